@@ -1,0 +1,110 @@
+//! Builds the plugin's Rust part and the runtime, which the `pgokit` command embeds. They need
+//! profiles of their own, and so a Cargo run of their own.
+
+use std::env;
+use std::fs;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const TARGET: &str = "x86_64-unknown-linux-gnu";
+
+/// Everything that the embedded files are built from.
+const SOURCES: &[&str] = &[
+    "Cargo.lock",
+    "Cargo.toml",
+    "exchange",
+    "flow",
+    "instrument",
+    "llvm",
+    "plan",
+    "plugin",
+    "profdata",
+    "profile-use",
+    "runtime",
+];
+
+fn main() {
+    for source in SOURCES {
+        println!("cargo::rerun-if-changed={source}");
+    }
+    if env::var_os("CARGO_FEATURE_PGO").is_none() {
+        return;
+    }
+    if env::var("TARGET").as_deref() != Ok(TARGET) {
+        println!(
+            "cargo::error=pgokit builds for {TARGET} only; \
+             add --no-default-features to build just the portable profdata command"
+        );
+        return;
+    }
+    let out = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets OUT_DIR"));
+    // OUT_DIR is TARGET/PROFILE/build/PACKAGE/out. One folder for all profiles lets `check`,
+    // `clippy` and `test` share the work.
+    let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
+    let files = [
+        ("PGOKIT_PASSES", build_passes(&target_dir, &out)),
+        ("PGOKIT_RUNTIME", build_runtime(&target_dir, &out)),
+        ("PGOKIT_SHIM", join_shim(&out)),
+    ];
+    for (variable, path) in files {
+        let mut hasher = DefaultHasher::new();
+        fs::read(&path).expect("the file was just made").hash(&mut hasher);
+        println!("cargo::rustc-env={variable}={}", path.display());
+        println!("cargo::rustc-env={variable}_DIGEST={:016x}", hasher.finish());
+    }
+}
+
+fn build_passes(target_dir: &Path, out: &Path) -> PathBuf {
+    let release = env::var("PROFILE").as_deref() == Ok("release");
+    let profile = if release { "plugin" } else { "plugin-dev" };
+    run(cargo("build", "pgokit-plugin", profile, target_dir));
+    let built = target_dir.join(TARGET).join(profile).join("libpgokit_plugin.so");
+    keep(&built, out)
+}
+
+/// One object file, in which link-time optimization has left no Rust symbol visible.
+fn build_runtime(target_dir: &Path, out: &Path) -> PathBuf {
+    let built = target_dir.join("pgokit_runtime.o");
+    let mut emit = std::ffi::OsString::from("--emit=obj=");
+    emit.push(&built);
+    let mut command = cargo("rustc", "pgokit-runtime", "runtime", target_dir);
+    command.args(["--crate-type=staticlib", "--features=standalone", "--"]).arg(emit);
+    run(command);
+    keep(&built, out)
+}
+
+/// The shim as one translation unit: LLVM's headers take most of its compile time.
+fn join_shim(out: &Path) -> PathBuf {
+    let entries = fs::read_dir("plugin/shim").expect("plugin/shim is part of the package");
+    let mut parts: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
+    parts.sort();
+    let text: Vec<u8> =
+        parts.iter().flat_map(|part| fs::read(part).expect("the shim is readable")).collect();
+    let joined = out.join("shim.cpp");
+    fs::write(&joined, text).expect("OUT_DIR is writable");
+    joined
+}
+
+fn cargo(verb: &str, package: &str, profile: &str, target_dir: &Path) -> Command {
+    let mut command = Command::new(env::var_os("CARGO").expect("Cargo sets CARGO"));
+    command.args([verb, "--locked", "--package", package, "--profile", profile]);
+    command.args(["--target", TARGET, "--target-dir"]).arg(target_dir);
+    // Flags meant for the command, such as coverage or a CPU, must not reach code that runs inside
+    // other programs. An empty value also overrides flags from configuration files.
+    command.env("CARGO_ENCODED_RUSTFLAGS", "").env_remove("RUSTC_WORKSPACE_WRAPPER");
+    // A shared build folder is locked by the Cargo that runs this script.
+    command.env("CARGO_BUILD_BUILD_DIR", target_dir);
+    command
+}
+
+fn run(mut command: Command) {
+    let status = command.status().expect("Cargo can be started");
+    assert!(status.success(), "{command:?} failed");
+}
+
+fn keep(built: &Path, out: &Path) -> PathBuf {
+    let copy = out.join(built.file_name().expect("a built file has a name"));
+    fs::copy(built, &copy).expect("the build left its output");
+    copy
+}

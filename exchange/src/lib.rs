@@ -1,0 +1,10 @@
+//! Plain data that the command and the passes hand to each other.
+//!
+//! [`settings`] go in, through a file beside the plugin. Reports come out, as [`section`] records
+//! in the object file, where they survive compiler caches and linking.
+
+#![forbid(unsafe_code)]
+
+pub mod applied;
+pub mod section;
+pub mod settings;

@@ -1,0 +1,99 @@
+//! What the plugin is to do. rustc takes no plugin options and compiler caches see only arguments,
+//! so settings lie in a file beside the plugin, whose path changes whenever they do.
+
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// The name of the JSON file, in the folder of the path by which the plugin is loaded.
+pub const FILE_NAME: &str = "settings.json";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Settings {
+    Instrument(InstrumentSettings),
+    ProfileUse(ProfileUseSettings),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct InstrumentSettings {
+    /// The absolute folder for raw files when `LLVM_PROFILE_FILE` is not set.
+    #[serde(with = "any_path::optional")]
+    pub raw_dir: Option<PathBuf>,
+    pub counters: Counters,
+}
+
+/// How threads update counters.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Counters {
+    #[default]
+    PerThread,
+    Shared,
+    Atomic,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ProfileUseSettings {
+    /// The absolute path of an indexed profile.
+    #[serde(with = "any_path")]
+    pub profile: PathBuf,
+    /// Use a record only where its name and hash both fit.
+    pub exact: bool,
+    /// Treat functions that training never reached as having no profile.
+    pub partial: bool,
+    /// Keep what `pgokit explain` needs.
+    pub explain: bool,
+}
+
+/// JSON strings hold only UTF-8, so any other path is stored as its bytes.
+mod any_path {
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use std::ffi::OsString;
+    use std::os::unix::ffi::{OsStrExt, OsStringExt};
+    use std::path::{Path, PathBuf};
+
+    #[derive(Serialize, Deserialize)]
+    #[serde(untagged)]
+    enum Stored {
+        Text(String),
+        Bytes(Vec<u8>),
+    }
+
+    fn store(path: &Path) -> Stored {
+        match path.to_str() {
+            Some(text) => Stored::Text(text.to_owned()),
+            None => Stored::Bytes(path.as_os_str().as_bytes().to_vec()),
+        }
+    }
+
+    fn load(stored: Stored) -> PathBuf {
+        match stored {
+            Stored::Text(text) => text.into(),
+            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
+        }
+    }
+
+    pub fn serialize<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
+        store(path).serialize(out)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<PathBuf, D::Error> {
+        Stored::deserialize(input).map(load)
+    }
+
+    pub mod optional {
+        use super::*;
+
+        pub fn serialize<S: Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, S::Error> {
+            path.as_deref().map(store).serialize(out)
+        }
+
+        pub fn deserialize<'de, D: Deserializer<'de>>(
+            input: D,
+        ) -> Result<Option<PathBuf>, D::Error> {
+            Ok(Option::<Stored>::deserialize(input)?.map(load))
+        }
+    }
+}

@@ -1,0 +1,1 @@
+//! Algorithms on plain control-flow graphs.

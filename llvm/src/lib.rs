@@ -1,0 +1,1 @@
+//! A safe view of LLVM IR, and the traits that passes implement.

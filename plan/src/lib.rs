@@ -1,0 +1,1 @@
+//! What both passes must agree on: a function's name, hash, counters and value sites.

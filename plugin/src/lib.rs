@@ -1,0 +1,1 @@
+//! The pass plugin that compilers load.

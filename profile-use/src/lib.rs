@@ -1,0 +1,1 @@
+//! The pass that attaches a profile to the IR.

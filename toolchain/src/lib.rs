@@ -1,0 +1,1 @@
+//! Finds compilers, caches the plugin and wraps builds.
