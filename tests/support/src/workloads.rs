@@ -1,0 +1,209 @@
+//! Real programs to build and run. Their drivers are in `benches/workloads`, and the bulk of their
+//! code comes from packages.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::folders::create_folder;
+use crate::{Cmd, repository};
+
+/// Naming the target keeps `RUSTFLAGS` away from build scripts. It also changes symbol names, so
+/// every variant has to do it.
+const CARGO_BUILD: &str = "cargo build --release --locked --target x86_64-unknown-linux-gnu";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    C,
+    Cpp,
+    Rust,
+}
+
+/// What a workload is given to do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Input {
+    /// A few hundredths of a second of the training input, for tests.
+    Tiny,
+    /// About a second.
+    Train,
+    /// About a second, with other data and another mix of work than in training.
+    Eval,
+}
+
+/// The `folder` of a package's source that a workload compiles.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Package {
+    pub name: &'static str,
+    pub version: &'static str,
+    pub folder: &'static str,
+}
+
+/// A deterministic program that prints a checksum of its work. Its build uses relative paths only,
+/// so its functions have the same names in whichever folder it is staged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Workload {
+    /// Also its folder in `benches/workloads`.
+    pub name: &'static str,
+    pub language: Language,
+    pub package: Option<Package>,
+    /// Where the build leaves the program.
+    pub program: &'static str,
+    /// A Rust workload's other lock file, in its folder.
+    pub lock_file: Option<&'static str>,
+    script: Option<&'static str>,
+    tiny_size: u32,
+    full_size: u32,
+}
+
+impl Workload {
+    /// Lua 5.4.9.
+    pub const LUA: Self = Self {
+        script: Some("tasks.lua"),
+        ..Self::new("lua", Language::C, "lua", 1, 38).using("lua-src", "551.1.1", "lua-5.4.9")
+    };
+    /// SQLite 3.50.2.
+    pub const SQLITE: Self = Self::new("sqlite", Language::C, "sqlite", 1, 35).using(
+        "libsqlite3-sys",
+        "0.35.0",
+        "sqlite3",
+    );
+    /// zstd 1.6.0. One more argument sets the number of threads, which share the same work.
+    pub const ZSTD: Self =
+        Self::new("zstd", Language::C, "zstd", 3, 60).using("zstd-sys", "2.2.1", "zstd/lib");
+    /// nlohmann-json, with exceptions, templates and virtual calls.
+    pub const CPP: Self = Self::new("cpp", Language::Cpp, "orders", 1, 110);
+    /// regex and serde_json.
+    pub const RUST: Self = Self::new(
+        "rust",
+        Language::Rust,
+        "target/x86_64-unknown-linux-gnu/release/logscan",
+        1,
+        170,
+    );
+
+    pub const ALL: [Self; 5] = [Self::LUA, Self::SQLITE, Self::ZSTD, Self::CPP, Self::RUST];
+
+    const fn new(
+        name: &'static str,
+        language: Language,
+        program: &'static str,
+        tiny_size: u32,
+        full_size: u32,
+    ) -> Self {
+        let (package, lock_file, script) = (None, None, None);
+        Self { name, language, package, program, lock_file, script, tiny_size, full_size }
+    }
+
+    /// The same driver on another package or version.
+    pub const fn using(
+        self,
+        name: &'static str,
+        version: &'static str,
+        folder: &'static str,
+    ) -> Self {
+        Self { package: Some(Package { name, version, folder }), ..self }
+    }
+
+    /// The same Rust driver on the dependencies in another lock file of its folder.
+    pub const fn locked_by(self, lock_file: &'static str) -> Self {
+        Self { lock_file: Some(lock_file), ..self }
+    }
+
+    /// The folders of this checkout that [`Self::stage`] copies.
+    pub fn driver_folders(&self) -> Vec<PathBuf> {
+        let workloads = repository().join("benches/workloads");
+        let common = (self.language != Language::Rust).then(|| workloads.join("common"));
+        common.into_iter().chain([workloads.join(self.name)]).collect()
+    }
+
+    /// Copies all that the build needs into `dir`, the package's source into `dir/package`.
+    pub fn stage(&self, dir: impl AsRef<Path>) {
+        let dir = dir.as_ref();
+        for folder in self.driver_folders() {
+            copy_folder(&folder, dir);
+        }
+        if let Some(Package { name, version, folder }) = self.package {
+            copy_folder(&crate_source(name, version).join(folder), &dir.join("package"));
+        }
+        if let Some(lock_file) = self.lock_file {
+            fs::copy(dir.join(lock_file), dir.join("Cargo.lock")).expect("the lock file exists");
+        }
+    }
+
+    /// The shell line that builds the staged workload: by default with clang 22 at `-O2`, and
+    /// otherwise as `CC`, `CXX`, `CFLAGS`, `CXXFLAGS` or `RUSTFLAGS` say.
+    pub fn build_line(&self) -> &'static str {
+        if self.language == Language::Rust { CARGO_BUILD } else { "make" }
+    }
+
+    /// The shell line that removes what the build made.
+    pub fn clean_line(&self) -> &'static str {
+        if self.language == Language::Rust { "cargo clean" } else { "make clean" }
+    }
+
+    /// The build of the workload staged in `dir`, with more `flags` for its compiler.
+    pub fn build(&self, dir: impl AsRef<Path>, flags: &str) -> Cmd {
+        let (program, arguments) =
+            self.build_line().split_once(' ').unwrap_or((self.build_line(), ""));
+        let command = Cmd::new(program).words(arguments).dir(dir);
+        match self.language {
+            _ if flags.is_empty() => command,
+            Language::C => command.env("CFLAGS", format!("-O2 {flags}")),
+            Language::Cpp => command.env("CXXFLAGS", format!("-O2 {flags}")),
+            Language::Rust => command.env("RUSTFLAGS", flags),
+        }
+    }
+
+    /// The flag for stock instrumentation.
+    pub fn stock_instrument_flag(&self) -> &'static str {
+        if self.language == Language::Rust { "-Cprofile-generate" } else { "-fprofile-generate" }
+    }
+
+    /// The flag with which stock applies a profile, whose path must be absolute.
+    pub fn stock_use_flag(&self, profile: &Path) -> String {
+        let prefix = if self.language == Language::Rust { "-C" } else { "-f" };
+        format!("{prefix}profile-use={}", profile.display())
+    }
+
+    /// The program's arguments, when it runs in the staged folder.
+    pub fn arguments(&self, input: Input) -> String {
+        let script = self.script.map(|script| format!("{script} ")).unwrap_or_default();
+        match input {
+            Input::Tiny => format!("{script}train {}", self.tiny_size),
+            Input::Train => format!("{script}train {}", self.full_size),
+            Input::Eval => format!("{script}eval {}", self.full_size),
+        }
+    }
+
+    /// The shell line that runs the program in the staged folder.
+    pub fn run_line(&self, input: Input) -> String {
+        format!("./{} {}", self.program, self.arguments(input))
+    }
+
+    /// A run of the program that was built in `dir`.
+    pub fn command(&self, dir: impl AsRef<Path>, input: Input) -> Cmd {
+        Cmd::new(format!("./{}", self.program)).words(&self.arguments(input)).dir(dir)
+    }
+}
+
+/// The source of one exact version of a Cargo package, downloaded on first use. Do not write there.
+#[track_caller]
+pub fn crate_source(name: &str, version: &str) -> PathBuf {
+    let script = Cmd::new(repository().join("scripts/crate-source"));
+    script.args([name, version]).run().stdout.trim_end().into()
+}
+
+/// Copies what `from` holds into `to`, except for Cargo's `target` folders.
+pub fn copy_folder(from: &Path, to: &Path) {
+    create_folder(to);
+    let entries = fs::read_dir(from)
+        .unwrap_or_else(|error| panic!("cannot read {}: {error}", from.display()));
+    for source in entries.flatten().map(|entry| entry.path()) {
+        let copy = to.join(source.file_name().expect("an entry has a name"));
+        if !source.is_dir() {
+            fs::copy(&source, &copy)
+                .unwrap_or_else(|error| panic!("cannot copy {}: {error}", source.display()));
+        } else if !source.join("CACHEDIR.TAG").exists() {
+            copy_folder(&source, &copy);
+        }
+    }
+}
