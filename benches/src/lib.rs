@@ -1,1 +1,20 @@
-//! The benchmark beside stock LLVM.
+//! What the benchmarks in `src/bin` share: cached builds of the workloads, ways to measure that
+//! hold on a busy machine, and tables. Like the test kit, it panics on failure.
+
+mod builds;
+mod cache;
+mod cores;
+mod options;
+mod process;
+mod table;
+mod timing;
+mod variant;
+
+pub use builds::{Bench, Build};
+pub use cache::{cache_folder, cached};
+pub use cores::in_parallel;
+pub use options::Options;
+pub use process::{Usage, instructions, usage};
+pub use table::{Table, Target, ratio};
+pub use timing::{Ratio, Timings, median, time_together};
+pub use variant::Variant;

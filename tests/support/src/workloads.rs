@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::folders::create_folder;
-use crate::{Cmd, repository};
+use crate::{Cmd, files_ending_in, repository};
 
 /// Naming the target keeps `RUSTFLAGS` away from build scripts. It also changes symbol names, so
 /// every variant has to do it.
@@ -108,24 +108,30 @@ impl Workload {
         Self { lock_file: Some(lock_file), ..self }
     }
 
-    /// The folders of this checkout that [`Self::stage`] copies.
-    pub fn driver_folders(&self) -> Vec<PathBuf> {
+    /// The driver's files: the name of each in a staged folder, and its path in this checkout.
+    pub fn driver_files(&self) -> Vec<(PathBuf, PathBuf)> {
         let workloads = repository().join("benches/workloads");
-        let common = (self.language != Language::Rust).then(|| workloads.join("common"));
-        common.into_iter().chain([workloads.join(self.name)]).collect()
+        let own = workloads.join(self.name);
+        let (mut files, sources) = match self.language {
+            Language::Rust => {
+                let lock_file = own.join(self.lock_file.unwrap_or("Cargo.lock"));
+                (vec![("Cargo.lock".into(), lock_file)], ["Cargo.toml", "src/"].as_slice())
+            }
+            _ => (files_by_name(&workloads.join("common")), [""].as_slice()),
+        };
+        let is_source = |name: &Path| sources.iter().any(|start| name.starts_with(start));
+        files.extend(files_by_name(&own).into_iter().filter(|(name, _)| is_source(name)));
+        files
     }
 
     /// Copies all that the build needs into `dir`, the package's source into `dir/package`.
     pub fn stage(&self, dir: impl AsRef<Path>) {
         let dir = dir.as_ref();
-        for folder in self.driver_folders() {
-            copy_folder(&folder, dir);
+        for (name, source) in self.driver_files() {
+            copy_file(&source, &dir.join(name));
         }
         if let Some(Package { name, version, folder }) = self.package {
             copy_folder(&crate_source(name, version).join(folder), &dir.join("package"));
-        }
-        if let Some(lock_file) = self.lock_file {
-            fs::copy(dir.join(lock_file), dir.join("Cargo.lock")).expect("the lock file exists");
         }
     }
 
@@ -192,18 +198,21 @@ pub fn crate_source(name: &str, version: &str) -> PathBuf {
     script.args([name, version]).run().stdout.trim_end().into()
 }
 
-/// Copies what `from` holds into `to`, except for Cargo's `target` folders.
+/// Copies the files under `from` to the same places under `to`.
 pub fn copy_folder(from: &Path, to: &Path) {
-    create_folder(to);
-    let entries = fs::read_dir(from)
-        .unwrap_or_else(|error| panic!("cannot read {}: {error}", from.display()));
-    for source in entries.flatten().map(|entry| entry.path()) {
-        let copy = to.join(source.file_name().expect("an entry has a name"));
-        if !source.is_dir() {
-            fs::copy(&source, &copy)
-                .unwrap_or_else(|error| panic!("cannot copy {}: {error}", source.display()));
-        } else if !source.join("CACHEDIR.TAG").exists() {
-            copy_folder(&source, &copy);
-        }
+    assert!(from.is_dir(), "{} is no folder", from.display());
+    for (name, source) in files_by_name(from) {
+        copy_file(&source, &to.join(name));
     }
+}
+
+fn files_by_name(folder: &Path) -> Vec<(PathBuf, PathBuf)> {
+    let name = |path: &Path| path.strip_prefix(folder).expect("it was found there").to_owned();
+    files_ending_in(folder, "").into_iter().map(|path| (name(&path), path)).collect()
+}
+
+fn copy_file(source: &Path, copy: &Path) {
+    create_folder(copy.parent().expect("a file is inside a folder"));
+    fs::copy(source, copy)
+        .unwrap_or_else(|error| panic!("cannot copy {}: {error}", source.display()));
 }
