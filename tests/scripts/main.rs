@@ -1,0 +1,3 @@
+//! The scripts that the README tells users to run.
+
+mod install_packages;
