@@ -1,0 +1,172 @@
+//! Bounds-checked reading of binary profiles. Offsets always count from the start of the file.
+
+use crate::error::{Error, Result};
+
+/// The byte order of a file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Endian {
+    Little,
+    Big,
+}
+
+impl Endian {
+    #[inline]
+    pub fn u64(self, bytes: [u8; 8]) -> u64 {
+        match self {
+            Self::Little => u64::from_le_bytes(bytes),
+            Self::Big => u64::from_be_bytes(bytes),
+        }
+    }
+
+    #[inline]
+    pub fn u32(self, bytes: [u8; 4]) -> u32 {
+        match self {
+            Self::Little => u32::from_le_bytes(bytes),
+            Self::Big => u32::from_be_bytes(bytes),
+        }
+    }
+
+    #[inline]
+    pub fn u16(self, bytes: [u8; 2]) -> u16 {
+        match self {
+            Self::Little => u16::from_le_bytes(bytes),
+            Self::Big => u16::from_be_bytes(bytes),
+        }
+    }
+
+    /// The 64-bit words of `bytes`.
+    #[inline]
+    pub fn words(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
+        bytes.as_chunks().0.iter().map(move |&word| self.u64(word))
+    }
+}
+
+/// A position in a file, or in a section of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Cursor<'a> {
+    rest: &'a [u8],
+    /// The file offset at which `rest` ends.
+    end: usize,
+    /// Running past the end of a section means damage; past the end of the file, a cut.
+    in_section: bool,
+    pub endian: Endian,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(file: &'a [u8], endian: Endian) -> Self {
+        Self { rest: file, end: file.len(), in_section: false, endian }
+    }
+
+    /// A little-endian cursor at `offset`, where the file says that `what` begins.
+    pub fn at(file: &'a [u8], offset: u64, what: &str) -> Result<Self> {
+        let mut cursor = Self::new(file, Endian::Little);
+        match cursor.take(offset, what) {
+            Ok(_) => Ok(cursor),
+            Err(_) => Err(Error::cut_off(
+                file.len(),
+                format_args!("it ends before {what}, due at offset {offset}"),
+            )),
+        }
+    }
+
+    #[inline]
+    pub fn offset(&self) -> usize {
+        self.end - self.rest.len()
+    }
+
+    #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        self.rest
+    }
+
+    #[inline]
+    pub fn is_empty(&self) -> bool {
+        self.rest.is_empty()
+    }
+
+    #[inline]
+    pub fn take(&mut self, len: u64, what: &str) -> Result<&'a [u8]> {
+        match usize::try_from(len).ok().and_then(|len| self.rest.split_at_checked(len)) {
+            Some((taken, rest)) => {
+                self.rest = rest;
+                Ok(taken)
+            }
+            None => Err(self.too_short(len, what)),
+        }
+    }
+
+    /// The next `len` bytes, as a cursor that cannot leave them.
+    #[inline]
+    pub fn section(&mut self, len: u64, what: &str) -> Result<Self> {
+        let rest = self.take(len, what)?;
+        Ok(Self { rest, end: self.offset(), in_section: true, endian: self.endian })
+    }
+
+    #[inline]
+    fn array<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
+        let (taken, rest) =
+            self.rest.split_first_chunk().ok_or_else(|| self.too_short(N as u64, what))?;
+        self.rest = rest;
+        Ok(*taken)
+    }
+
+    #[inline]
+    pub fn u64(&mut self, what: &str) -> Result<u64> {
+        Ok(self.endian.u64(self.array(what)?))
+    }
+
+    #[inline]
+    pub fn u32(&mut self, what: &str) -> Result<u32> {
+        Ok(self.endian.u32(self.array(what)?))
+    }
+
+    #[inline]
+    pub fn u16(&mut self, what: &str) -> Result<u16> {
+        Ok(self.endian.u16(self.array(what)?))
+    }
+
+    /// The next `count` 64-bit words.
+    #[inline]
+    pub fn words(
+        &mut self,
+        count: u64,
+        what: &str,
+    ) -> Result<impl ExactSizeIterator<Item = u64> + use<'a>> {
+        Ok(self.endian.words(self.take(count.saturating_mul(8), what)?))
+    }
+
+    pub fn leb128(&mut self, what: &str) -> Result<u64> {
+        let start = self.offset();
+        let mut value = 0;
+        for shift in (0..63).step_by(7) {
+            let [byte] = self.array(what)?;
+            value |= u64::from(byte & 0x7f) << shift;
+            if byte < 0x80 {
+                return Ok(value);
+            }
+        }
+        Err(Error::damaged(start, format_args!("{what} has too many digits")))
+    }
+
+    /// Skips zero bytes.
+    pub fn skip_padding(&mut self) {
+        let zeros = self.rest.iter().take_while(|&&byte| byte == 0).count();
+        self.rest = &self.rest[zeros..];
+    }
+
+    #[cold]
+    fn too_short(self, len: u64, what: &str) -> Error {
+        let cause = format!("{len} bytes are needed for {what}, and {} are left", self.rest.len());
+        if self.in_section {
+            Error::damaged(self.offset(), cause)
+        } else {
+            Error::cut_off(self.offset(), cause)
+        }
+    }
+}
+
+/// The bytes that bring `len` up to a multiple of eight.
+#[inline]
+pub(crate) fn padding(len: u64) -> u64 {
+    len.wrapping_neg() % 8
+}

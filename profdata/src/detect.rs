@@ -1,0 +1,92 @@
+//! Tells formats apart by their content.
+
+use crate::cursor::Endian;
+use crate::error::{Error, ErrorKind, Result};
+use crate::kind::unsupported;
+
+pub(crate) const INDEXED_MAGIC: [u8; 8] = *b"\xfflprofi\x81";
+const RAW_MAGIC_64: u64 = u64::from_be_bytes(*b"\xfflprofr\x81");
+const RAW_MAGIC_32: u64 = u64::from_be_bytes(*b"\xfflprofR\x81");
+const MEMPROF_MAGIC: u64 = u64::from_be_bytes(*b"\xffmprofr\x81");
+/// `SPROF42` as a LEB128 number, without the two bytes that hold the encoding.
+const SAMPLE_MAGIC_TAIL: &[u8] = b"\xd0\xb1\xf4\xc9\x94\xa8\x53";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Family {
+    Raw,
+    Indexed,
+    Text,
+}
+
+/// The byte order and pointer size that a raw profile's first word gives.
+pub(crate) fn raw_target(bytes: &[u8]) -> Option<(Endian, usize)> {
+    let &magic = bytes.first_chunk()?;
+    [Endian::Little, Endian::Big].into_iter().find_map(|endian| match endian.u64(magic) {
+        RAW_MAGIC_64 => Some((endian, 8)),
+        RAW_MAGIC_32 => Some((endian, 4)),
+        _ => None,
+    })
+}
+
+/// The family of an instrumentation profile, or an error that says what else the file is.
+pub(crate) fn detect(bytes: &[u8]) -> Result<Family> {
+    if bytes.is_empty() {
+        return Err(empty());
+    }
+    if raw_target(bytes).is_some() {
+        return Ok(Family::Raw);
+    }
+    if bytes.starts_with(&INDEXED_MAGIC) {
+        return Ok(Family::Indexed);
+    }
+    let head = &bytes[..bytes.len().min(4096)];
+    if let Some(what) = foreign_profile(head) {
+        return Err(unsupported(what));
+    }
+    let magics =
+        [RAW_MAGIC_64, RAW_MAGIC_32].map(|magic| [magic.to_le_bytes(), magic.to_be_bytes()]);
+    if magics.as_flattened().iter().chain([&INDEXED_MAGIC]).any(|magic| magic.starts_with(bytes)) {
+        return Err(Error::cut_off(bytes.len(), "it ends within its first word"));
+    }
+    if crate::lines::looks_like_text(head) {
+        return Ok(Family::Text);
+    }
+    let cause = "not an instrumentation profile: it begins like no raw, indexed or text profile";
+    Err(Error::new(ErrorKind::WrongFormat, cause)
+        .at(0)
+        .mend("name a .profraw, .profdata or .proftext file"))
+}
+
+fn empty() -> Error {
+    let cause = "the file is empty, which happens when a program ends by a signal, _exit or exec before it writes \
+                 its profile, when it is still running, or when the disk is full";
+    Error::new(ErrorKind::Empty, cause)
+        .mend("let the program exit normally, or link it with pgokit's runtime")
+}
+
+fn foreign_profile(head: &[u8]) -> Option<&'static str> {
+    if head.starts_with(&MEMPROF_MAGIC.to_le_bytes()) {
+        return Some("MemProf profiles");
+    }
+    if head.get(2..).is_some_and(|rest| rest.starts_with(SAMPLE_MAGIC_TAIL))
+        || head.starts_with(b"adcg*704")
+    {
+        return Some("sample profiles");
+    }
+    if head.starts_with(b"PERFILE2") {
+        return Some("perf recordings and other sample profiles");
+    }
+    let text = crate::lines::decode(head);
+    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    let mut next = || lines.find(|line| !line.is_empty() && !line.starts_with(b"#"));
+    let (first, second) = (next()?, next().unwrap_or_default());
+    if first == b"---" && !second.first().is_some_and(u8::is_ascii_digit) {
+        return Some("MemProf profiles in YAML");
+    }
+    // `name:total:head` opens a sample profile. After a function's name, its hash would follow.
+    let is_number = |field: &[u8]| !field.is_empty() && field.iter().all(u8::is_ascii_digit);
+    let fields: Vec<_> = first.rsplitn(3, |&byte| byte == b':').collect();
+    let is_sample_head =
+        matches!(fields[..], [head, total, _] if is_number(head) && is_number(total));
+    (is_sample_head && (second.is_empty() || second.contains(&b':'))).then_some("sample profiles")
+}

@@ -1,0 +1,165 @@
+//! Errors that name the file, the place, the cause and the mend.
+
+use std::fmt::{self, Write};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The result of every call that can fail.
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// What went wrong, for callers that act on it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The file does not exist.
+    Missing,
+    /// The file could not be read or written.
+    Io,
+    /// The file has no content.
+    Empty,
+    /// The file ends before its content does, or shrank while it was read.
+    CutOff,
+    /// The file contradicts itself.
+    Damaged,
+    /// The file is not a profile, or not in the format that the call needs.
+    WrongFormat,
+    /// A version or a sort of profile that this library does not handle.
+    Unsupported,
+    /// The file exceeds a stated limit.
+    TooLarge,
+    /// The inputs cannot be merged with each other.
+    Incompatible,
+    /// There was nothing to work on.
+    NoInput,
+}
+
+/// A failure. Its text is one line: the file, the cause, the offset or line, and the mend.
+#[derive(Clone, Debug)]
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug)]
+struct Details {
+    kind: ErrorKind,
+    path: Option<PathBuf>,
+    place: Option<Place>,
+    cause: String,
+    mend: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Place {
+    Byte(usize),
+    Line(usize),
+}
+
+const MAKE_AGAIN: &str = "make the profile again, or restore it from a good copy";
+
+impl Error {
+    /// What went wrong.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The file at fault, if there is one.
+    pub fn path(&self) -> Option<&Path> {
+        self.0.path.as_deref()
+    }
+
+    #[cold]
+    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, path: None, place: None, cause: cause.into(), mend: None }))
+    }
+
+    #[cold]
+    pub(crate) fn damaged(offset: usize, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Damaged, format!("damaged profile: {cause}"))
+            .at(offset)
+            .mend(MAKE_AGAIN)
+    }
+
+    #[cold]
+    pub(crate) fn cut_off(offset: usize, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::CutOff, format!("the profile is cut off: {cause}"))
+            .at(offset)
+            .mend(MAKE_AGAIN)
+    }
+
+    pub(crate) fn reading(path: &Path, error: &io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::new(ErrorKind::Missing, "no such file or directory")
+                .mend("check the path, and that the step that writes it has run"),
+            io::ErrorKind::IsADirectory => {
+                Self::new(ErrorKind::WrongFormat, "this is a folder, not a profile")
+                    .mend("make one profile of it with `profdata merge FOLDER -o FILE`")
+            }
+            _ => Self::new(ErrorKind::Io, format!("cannot read: {error}"))
+                .mend("check the path and its permissions"),
+        }
+        .in_file(path)
+    }
+
+    pub(crate) fn writing(path: &Path, error: &io::Error) -> Self {
+        Self::new(ErrorKind::Io, format!("cannot write: {error}"))
+            .mend("check that the folder exists, is writable and has room")
+            .in_file(path)
+    }
+
+    pub(crate) fn at(mut self, offset: usize) -> Self {
+        self.0.place = Some(Place::Byte(offset));
+        self
+    }
+
+    pub(crate) fn on_line(mut self, line: usize) -> Self {
+        self.0.place = Some(Place::Line(line));
+        self
+    }
+
+    pub(crate) fn mend(mut self, mend: impl Into<String>) -> Self {
+        self.0.mend = Some(mend.into());
+        self
+    }
+
+    /// Names the file, unless one is named already.
+    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+        self.0.path.get_or_insert_with(|| path.to_owned());
+        self
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(path) = &self.0.path {
+            write!(f, "{}: ", Printable::path(path))?;
+        }
+        f.write_str(&self.0.cause)?;
+        match self.0.place {
+            Some(Place::Byte(offset)) => write!(f, " (at offset {offset})")?,
+            Some(Place::Line(line)) => write!(f, " (on line {line})")?,
+            None => {}
+        }
+        self.0.mend.iter().try_for_each(|mend| write!(f, "; {mend}"))
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Shows a name or a path with control characters and invalid UTF-8 escaped.
+pub(crate) struct Printable<'a>(pub &'a [u8]);
+
+impl<'a> Printable<'a> {
+    pub fn path(path: &'a Path) -> Self {
+        Self(path.as_os_str().as_encoded_bytes())
+    }
+}
+
+impl fmt::Display for Printable<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for chunk in self.0.utf8_chunks() {
+            for c in chunk.valid().chars() {
+                if c.is_control() { write!(f, "{}", c.escape_default())? } else { f.write_char(c)? }
+            }
+            write!(f, "{}", chunk.invalid().escape_ascii())?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,243 @@
+//! Writes indexed profiles, laid out as LLVM lays them out.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use super::since;
+use crate::cursor::padding;
+use crate::detect::INDEXED_MAGIC;
+use crate::profile::Profile;
+use crate::record::{Record, Site, ValueKind};
+use crate::sections::NAME_SEPARATOR;
+use crate::summary::Summary;
+
+/// A site's length is stored in one byte.
+pub(crate) const MAX_SITE_VALUES: usize = 255;
+
+/// The records that share a name.
+type Group<'a> = &'a [&'a Record];
+
+/// Writes `profile` front to back, so `out` may be a pipe. `records` are its records, sorted by
+/// name and hash. What `version` cannot hold is left out.
+pub(crate) fn write(
+    profile: &Profile,
+    records: &[&Record],
+    version: u32,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let mut kind = profile.kind;
+    kind.temporal &= version >= since::TRACES;
+    let summaries = summaries(profile);
+    let groups: Vec<Group> =
+        records.chunk_by(|a, b| a.name_hash() == b.name_hash() && a.name() == b.name()).collect();
+    let (ordered, num_buckets) = table_order(&groups);
+    let bucket_of = |group: &Group| group[0].name_hash() as usize & (num_buckets - 1);
+    let buckets = || ordered.chunk_by(|a, b| bucket_of(a) == bucket_of(b));
+
+    let later_fields = [since::MEMPROF, since::BINARY_IDS, since::TRACES, since::VTABLES];
+    let num_fields = 4 + later_fields.iter().filter(|&&since| version >= since).count();
+    let mut end = 8 + 8 * num_fields as u64 + summaries.len() as u64;
+    let mut bucket_offsets = vec![0; num_buckets];
+    for bucket in buckets() {
+        bucket_offsets[bucket_of(&bucket[0])] = end;
+        end += 2 + bucket
+            .iter()
+            .map(|group| 24 + group[0].name().len() as u64 + size(group, version))
+            .sum::<u64>();
+    }
+    let table = end + padding(end);
+    let binary_ids =
+        if version >= since::BINARY_IDS { binary_ids(&profile.binary_ids) } else { Vec::new() };
+    let vtable_names =
+        if version >= since::VTABLES { names(&profile.vtable_names) } else { Vec::new() };
+    let binary_ids_at = table + 16 + 8 * num_buckets as u64;
+    let vtable_names_at = binary_ids_at + binary_ids.len() as u64;
+    let traces_at = if kind.temporal { vtable_names_at + vtable_names.len() as u64 } else { 0 };
+
+    out.write_all(&INDEXED_MAGIC)?;
+    let fields = [
+        u64::from(version) | kind.bits(),
+        0,
+        0,
+        table,
+        0,
+        binary_ids_at,
+        traces_at,
+        vtable_names_at,
+    ];
+    let mut buffer = Vec::new();
+    put(&mut buffer, fields.into_iter().take(num_fields));
+    buffer.extend(summaries);
+    for bucket in buckets() {
+        let len = u16::try_from(bucket.len())
+            .map_err(|_| io::Error::other("too many names share a hash"))?;
+        buffer.extend(len.to_le_bytes());
+        bucket.iter().try_for_each(|group| put_entry(&mut buffer, group, version))?;
+        if buffer.len() >= 128 << 10 {
+            out.write_all(&buffer)?;
+            buffer.clear();
+        }
+    }
+    buffer.resize(buffer.len() + padding(end) as usize, 0);
+    put(&mut buffer, [num_buckets as u64, groups.len() as u64]);
+    put(&mut buffer, bucket_offsets);
+    buffer.extend(binary_ids);
+    buffer.extend(vtable_names);
+    if kind.temporal {
+        put_traces(&mut buffer, profile);
+    }
+    out.write_all(&buffer)?;
+    out.write_all(&profile.trailer)
+}
+
+#[inline]
+fn put(out: &mut Vec<u8>, words: impl IntoIterator<Item = u64>) {
+    words.into_iter().for_each(|word| out.extend_from_slice(&word.to_le_bytes()));
+}
+
+fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
+    put(out, [bytes.len() as u64]);
+    out.extend_from_slice(bytes);
+    out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
+}
+
+/// The groups in file order, and the number of buckets.
+///
+/// Any order within a bucket would be valid. This is the order of LLVM's file for the same records,
+/// so that listings of the two can be compared: its table starts with 64 buckets and doubles at a
+/// load of 3/4, each name goes to the front of its bucket, and each doubling reverses the buckets.
+fn table_order<'a>(groups: &[Group<'a>]) -> (Vec<Group<'a>>, usize) {
+    let len = groups.len();
+    let num_buckets = if len <= 2 { 1 } else { (len * 4 / 3 + 1).next_power_of_two() };
+    let mut size_when_full = 64;
+    // A name's place relative to all earlier ones is decided by the number of reversals it goes through.
+    let mut doublings_before = Vec::with_capacity(len);
+    for count in 1..=len {
+        if 4 * count >= 3 * size_when_full {
+            size_when_full *= 2;
+        }
+        doublings_before.push(size_when_full.ilog2());
+    }
+    let last = size_when_full.ilog2() + u32::from(num_buckets != size_when_full);
+    let mut keys: Vec<(usize, Reverse<usize>, isize)> = (1..)
+        .zip(groups.iter().zip(doublings_before))
+        .map(|(rank, (group, before))| {
+            let hash = group[0].name_hash() as usize;
+            let place = if (last - before) % 2 == 0 { -rank } else { rank };
+            // A small table shrinks at the end, which joins its buckets in reverse.
+            (hash & (num_buckets - 1), Reverse(hash & (size_when_full - 1)), place)
+        })
+        .collect();
+    keys.sort_unstable();
+    (keys.into_iter().map(|(.., rank)| groups[rank.unsigned_abs() - 1]).collect(), num_buckets)
+}
+
+fn summaries(profile: &Profile) -> Vec<u8> {
+    let mut out = Vec::new();
+    // LLVM leaves front-end records whose hash happens to have the mark out of the summary too.
+    for context_sensitive in
+        [false, true].into_iter().filter(|&second| !second || profile.kind.context_sensitive)
+    {
+        let s = Summary::of(
+            profile
+                .records
+                .iter()
+                .filter(|record| record.is_context_sensitive() == context_sensitive),
+        );
+        let fields = [
+            s.num_functions,
+            s.num_counts,
+            s.max_function_count,
+            s.max_count,
+            s.max_internal_count,
+        ];
+        put(&mut out, [fields.len() as u64 + 1, s.cutoffs.len() as u64]);
+        put(&mut out, fields.into_iter().chain([s.total_count]));
+        put(
+            &mut out,
+            s.cutoffs
+                .iter()
+                .flat_map(|entry| [entry.cutoff.into(), entry.min_count, entry.num_counts]),
+        );
+    }
+    out
+}
+
+fn stored_kinds(record: &Record, version: u32) -> impl Iterator<Item = (ValueKind, &[Site])> {
+    let kinds = ValueKind::ALL
+        .iter()
+        .filter(move |&&kind| kind != ValueKind::VTable || version >= since::VTABLES);
+    kinds.map(|&kind| (kind, record.sites(kind))).filter(|(_, sites)| !sites.is_empty())
+}
+
+fn value_data_size(record: &Record, version: u32) -> u64 {
+    let of_kind = |(_, sites): (_, &[Site])| {
+        let values: usize = sites.iter().map(|site| site.len().min(MAX_SITE_VALUES)).sum();
+        (8 + sites.len().next_multiple_of(8) + 16 * values) as u64
+    };
+    8 + stored_kinds(record, version).map(of_kind).sum::<u64>()
+}
+
+fn size(group: Group<'_>, version: u32) -> u64 {
+    let of_record = |record: &&Record| {
+        let bitmap = if version >= since::BITMAPS { 1 + record.bitmap.len() } else { 0 };
+        8 * (2 + record.counters.len() + bitmap) as u64 + value_data_size(record, version)
+    };
+    group.iter().map(of_record).sum()
+}
+
+fn put_entry(out: &mut Vec<u8>, group: Group<'_>, version: u32) -> io::Result<()> {
+    put(out, [group[0].name_hash(), group[0].name().len() as u64, size(group, version)]);
+    out.extend_from_slice(group[0].name());
+    for record in group {
+        put(out, [record.hash, record.counters.len() as u64]);
+        put(out, record.counters.iter().copied());
+        if version >= since::BITMAPS {
+            put(out, [record.bitmap.len() as u64]);
+            put(out, record.bitmap.iter().map(|&byte| byte.into()));
+        }
+        let size = u32::try_from(value_data_size(record, version))
+            .map_err(|_| io::Error::other("a function has more than 4 GiB of value data"))?;
+        put(out, [u64::from(size) | (stored_kinds(record, version).count() as u64) << 32]);
+        for (kind, sites) in stored_kinds(record, version) {
+            put(out, [kind as u64 | (sites.len() as u64) << 32]);
+            out.extend(sites.iter().map(|site| site.len().min(MAX_SITE_VALUES) as u8));
+            out.resize(out.len() + padding(sites.len() as u64) as usize, 0);
+            let entries = sites.iter().flat_map(|site| site.iter().take(MAX_SITE_VALUES));
+            put(out, entries.flat_map(|entry| [entry.value, entry.count]));
+        }
+    }
+    Ok(())
+}
+
+fn binary_ids(ids: &[Vec<u8>]) -> Vec<u8> {
+    let (mut list, mut out) = (Vec::new(), Vec::new());
+    ids.iter().filter(|id| !id.is_empty()).for_each(|id| put_padded(&mut list, id));
+    put_padded(&mut out, &list);
+    out
+}
+
+/// A names section that is not compressed, which an LLVM built without zlib can read too.
+fn names(names: &[Vec<u8>]) -> Vec<u8> {
+    let (mut section, mut out) = (Vec::new(), Vec::new());
+    if !names.is_empty() {
+        let joined = names.join(&NAME_SEPARATOR);
+        let mut len = joined.len();
+        while len >= 0x80 {
+            section.push(len as u8 | 0x80);
+            len >>= 7;
+        }
+        section.extend([len as u8, 0]);
+        section.extend(joined);
+    }
+    put_padded(&mut out, &section);
+    out
+}
+
+fn put_traces(out: &mut Vec<u8>, profile: &Profile) {
+    put(out, [profile.traces.len() as u64, profile.traces_seen]);
+    for trace in &profile.traces {
+        put(out, [trace.weight, trace.functions.len() as u64]);
+        put(out, trace.functions.iter().copied());
+    }
+}

@@ -1,0 +1,127 @@
+//! The counts of one function.
+
+use md5::{Digest, Md5};
+
+/// Counts saturate here. The two values above it mark a function as hot or warm without counts.
+pub const MAX_COUNT: u64 = u64::MAX - 2;
+
+/// The hash by which profiles refer to a function: the first eight bytes of the name's MD5.
+///
+/// ```
+/// assert_eq!(pgokit_profdata::name_hash(b"main"), 0xdb95_6436_e78d_d5fa);
+/// ```
+pub fn name_hash(name: &[u8]) -> u64 {
+    u128::from_le_bytes(Md5::digest(name).into()) as u64
+}
+
+/// What a value site observes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueKind {
+    /// The target of an indirect call, as its [`name_hash`], or 0 if it is unknown.
+    CallTarget = 0,
+    /// The size of a memory operation.
+    MemorySize = 1,
+    /// The vtable of a virtual call, as its [`name_hash`], or 0 if it is unknown.
+    VTable = 2,
+}
+
+impl ValueKind {
+    /// Every kind, in the order of LLVM's numbers.
+    pub const ALL: &[Self] = &[Self::CallTarget, Self::MemorySize, Self::VTable];
+}
+
+pub(crate) const VALUE_KINDS: usize = ValueKind::ALL.len();
+
+/// How often a site saw one value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ValueCount {
+    /// Its meaning depends on the [`ValueKind`].
+    pub value: u64,
+    /// The number of times it was seen.
+    pub count: u64,
+}
+
+/// The values that one instruction saw. A merge puts the most frequent first.
+pub type Site = Vec<ValueCount>;
+
+/// The counts of one function. Several records may share a name, with different hashes.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Record {
+    name: Box<[u8]>,
+    name_hash: u64,
+    /// The hash of the function's control flow, as the compiler computed it.
+    pub hash: u64,
+    /// The counters, in the compiler's order.
+    pub counters: Vec<u64>,
+    /// The MC/DC test vectors that were executed.
+    pub bitmap: Vec<u8>,
+    /// Boxed, since most functions have no sites.
+    sites: Option<Box<[Vec<Site>; VALUE_KINDS]>>,
+}
+
+impl Record {
+    /// A record without a bitmap or value sites.
+    pub fn new(name: impl AsRef<[u8]>, hash: u64, counters: Vec<u64>) -> Self {
+        Self::hashed(name.as_ref(), name_hash(name.as_ref()), hash, counters)
+    }
+
+    pub(crate) fn hashed(name: &[u8], name_hash: u64, hash: u64, counters: Vec<u64>) -> Self {
+        Self { name: name.into(), name_hash, hash, counters, bitmap: Vec::new(), sites: None }
+    }
+
+    /// The symbol name, after the source path and `;` for a function with internal linkage.
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// The [`name_hash`] of the name.
+    pub fn name_hash(&self) -> u64 {
+        self.name_hash
+    }
+
+    /// Gives the record another name.
+    pub fn rename(&mut self, name: impl AsRef<[u8]>) {
+        self.name = name.as_ref().into();
+        self.name_hash = name_hash(&self.name);
+    }
+
+    /// The value sites of one kind, in the compiler's order.
+    pub fn sites(&self, kind: ValueKind) -> &[Site] {
+        self.sites.as_ref().map_or(&[], |sites| &sites[kind as usize])
+    }
+
+    /// Replaces the value sites of one kind.
+    pub fn set_sites(&mut self, kind: ValueKind, sites: Vec<Site>) {
+        if sites.is_empty() && self.sites.is_none() {
+            return;
+        }
+        let all = self.sites.get_or_insert_default();
+        all[kind as usize] = sites;
+        if all.iter().all(Vec::is_empty) {
+            self.sites = None;
+        }
+    }
+
+    /// The value sites of one kind, to change their values.
+    pub fn sites_mut(&mut self, kind: ValueKind) -> &mut [Site] {
+        self.sites.as_mut().map_or(&mut [], |sites| &mut sites[kind as usize])
+    }
+
+    /// Whether the hash marks this as a record of the second, context-sensitive instrumentation.
+    /// The mark has that meaning in IR profiles only.
+    pub fn is_context_sensitive(&self) -> bool {
+        self.hash >> 60 & 1 == 1
+    }
+
+    /// Whether the record holds no counts, only a mark from a sample profile: a first counter of
+    /// `u64::MAX` for a hot function, or one less for a warm one.
+    pub fn is_pseudo(&self) -> bool {
+        self.counters.first().is_some_and(|&first| first > MAX_COUNT)
+    }
+
+    /// Whether any counter or bitmap bit is set.
+    pub fn ran(&self) -> bool {
+        self.counters.iter().any(|&count| count != 0) || self.bitmap.iter().any(|&byte| byte != 0)
+    }
+}

@@ -1,0 +1,87 @@
+//! The distribution of counts, from which compilers derive what is hot and what is cold.
+
+use crate::record::Record;
+
+/// Cutoffs are given in parts of this.
+pub(crate) const CUTOFF_SCALE: u32 = 1_000_000;
+
+/// The cutoffs that LLVM stores.
+pub(crate) const DEFAULT_CUTOFFS: &[u32] = &[
+    10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
+    950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
+];
+
+/// LLVM's profile summary.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The number of records.
+    pub num_functions: u64,
+    /// The number of counters.
+    pub num_counts: u64,
+    /// The largest first counter.
+    pub max_function_count: u64,
+    /// The largest counter.
+    pub max_count: u64,
+    /// The largest counter that is not its function's first.
+    pub max_internal_count: u64,
+    /// The sum of all counters.
+    pub total_count: u64,
+    /// In rising order.
+    pub cutoffs: Vec<Cutoff>,
+}
+
+/// The `num_counts` counters of at least `min_count` make up `cutoff` millionths of the total.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Cutoff {
+    /// The share of the total count, in millionths.
+    pub cutoff: u32,
+    /// The smallest counter needed to reach that share.
+    pub min_count: u64,
+    /// The number of counters that are at least as large.
+    pub num_counts: u64,
+}
+
+impl Summary {
+    /// The summary of `records`, with LLVM's usual cutoffs.
+    pub fn of<'a>(records: impl IntoIterator<Item = &'a Record>) -> Self {
+        Self::with_cutoffs(records, DEFAULT_CUTOFFS)
+    }
+
+    /// `cutoffs` must rise, and stay below [`CUTOFF_SCALE`].
+    pub(crate) fn with_cutoffs<'a>(
+        records: impl IntoIterator<Item = &'a Record>,
+        cutoffs: &[u32],
+    ) -> Self {
+        let mut summary = Self::default();
+        let mut counts = Vec::new();
+        for record in records.into_iter().filter(|record| !record.is_pseudo()) {
+            let Some((&first, rest)) = record.counters.split_first() else { continue };
+            summary.num_functions += 1;
+            summary.num_counts += record.counters.len() as u64;
+            summary.max_function_count = summary.max_function_count.max(first);
+            summary.max_internal_count =
+                rest.iter().copied().fold(summary.max_internal_count, u64::max);
+            counts.extend(record.counters.iter().copied().filter(|&count| count != 0));
+        }
+        summary.max_count = summary.max_function_count.max(summary.max_internal_count);
+        summary.total_count = counts.iter().copied().fold(0, u64::saturating_add);
+
+        counts.sort_unstable();
+        let mut equal_counts = counts.chunk_by(|a, b| a == b).rev();
+        let (mut sum, mut min_count, mut num_counts) = (0, 0, 0);
+        for &cutoff in cutoffs {
+            let wanted =
+                u128::from(summary.total_count) * u128::from(cutoff) / u128::from(CUTOFF_SCALE);
+            while sum < wanted
+                && let Some(run) = equal_counts.next()
+            {
+                min_count = run[0];
+                num_counts += run.len() as u64;
+                sum += u128::from(min_count) * run.len() as u128;
+            }
+            summary.cutoffs.push(Cutoff { cutoff, min_count, num_counts });
+        }
+        summary
+    }
+}

@@ -1,0 +1,199 @@
+//! Parses text profiles.
+
+use std::iter::Peekable;
+
+use super::UNKNOWN_SYMBOL;
+use crate::error::{Error, ErrorKind, Printable, Result};
+use crate::lines::{content_lines, decode};
+use crate::profile::{Format, Profile, Trace};
+use crate::record::{Record, Site, VALUE_KINDS, ValueCount, ValueKind, name_hash};
+
+pub(crate) fn read(file: &[u8]) -> Result<Profile> {
+    let text = decode(file);
+    let mut parser = Parser {
+        lines: content_lines(&text).peekable(),
+        number: 1,
+        line: &[],
+        profile: Profile::default(),
+    };
+    parser.header()?;
+    while parser.lines.peek().is_some() {
+        let record = parser.record()?;
+        parser.profile.records.push(record);
+    }
+    let mut profile = parser.profile;
+    profile.format = Some(Format::Text);
+    for names in [&mut profile.vtable_names, &mut profile.other_names] {
+        names.sort_unstable();
+        names.dedup();
+    }
+    Ok(profile)
+}
+
+struct Parser<'a, I: Iterator<Item = (usize, &'a [u8])>> {
+    lines: Peekable<I>,
+    /// The line read last, and its number.
+    line: &'a [u8],
+    number: usize,
+    profile: Profile,
+}
+
+impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
+    fn next(&mut self, what: &str) -> Result<&'a [u8]> {
+        (self.number, self.line) = self.lines.next().ok_or_else(|| {
+            let error = Error::new(
+                ErrorKind::CutOff,
+                format!("the text profile is cut off: {what} should follow"),
+            );
+            error.on_line(self.number).mend("complete the record, or make the profile again")
+        })?;
+        Ok(self.line)
+    }
+
+    fn next_is(&mut self, test: impl Fn(&[u8]) -> bool) -> bool {
+        self.lines.peek().is_some_and(|(_, line)| test(line))
+    }
+
+    fn unexpected(&self, what: &str) -> Error {
+        let found = Printable(&self.line[..self.line.len().min(60)]);
+        let error = Error::new(
+            ErrorKind::Damaged,
+            format!("malformed text profile: expected {what}, found `{found}`"),
+        );
+        error
+            .on_line(self.number)
+            .mend("correct that line, or leave the file out if it is no profile")
+    }
+
+    /// The next line as a number that `parse` accepts.
+    fn number<T>(&mut self, what: &str, parse: impl Fn(&[u8]) -> Option<T>) -> Result<T> {
+        parse(self.next(what)?).ok_or_else(|| self.unexpected(what))
+    }
+
+    fn header(&mut self) -> Result<()> {
+        let mut front_end = false;
+        while self.next_is(|line| line.starts_with(b":")) {
+            let flag = self.next("a flag")?[1..].to_ascii_lowercase();
+            let kind = &mut self.profile.kind;
+            match &flag[..] {
+                b"fe" => front_end = true,
+                b"ir" => kind.ir = true,
+                b"csir" => (kind.ir, kind.context_sensitive) = (true, true),
+                b"entry_first" => kind.entry_first = true,
+                b"not_entry_first" => kind.entry_first = false,
+                b"instrument_loop_entries" => kind.loop_entries = true,
+                b"single_byte_coverage" => kind.single_byte_coverage = true,
+                b"temporal_prof_traces" => self.traces()?,
+                _ => return Err(self.unexpected("a flag such as :ir, :fe, :csir or :entry_first")),
+            }
+            if front_end && self.profile.kind.ir {
+                return Err(self.unexpected("only one of :fe and :ir"));
+            }
+        }
+        Ok(())
+    }
+
+    fn traces(&mut self) -> Result<()> {
+        self.profile.kind.temporal = true;
+        let count = self.number("the number of traces", integer)?;
+        self.profile.traces_seen = self.number("the number of traces seen", integer)?;
+        for _ in 0..count {
+            let weight = self.number("a trace's weight", integer)?;
+            let names =
+                self.next("a trace")?.split(|&byte| byte == b',').filter(|name| !name.is_empty());
+            self.profile.traces.push(Trace {
+                weight,
+                functions: names.map(<[u8]>::trim_ascii).map(name_hash).collect(),
+            });
+        }
+        Ok(())
+    }
+
+    fn record(&mut self) -> Result<Record> {
+        let name = self.next("a function's name")?;
+        let hash = self.number("a function's hash", integer)?;
+        let len = self.number("a number of counters above zero", |line| {
+            decimal(line).filter(|&len| len > 0)
+        })?;
+        let counters = (0..len).map(|_| self.number("a count", decimal)).collect::<Result<_>>()?;
+        let mut record = Record::new(name, hash, counters);
+        if self.next_is(|line| bitmap_len(line).is_some()) {
+            for _ in 0..self.number("the size of a bitmap", bitmap_len)? {
+                record.bitmap.push(
+                    self.number("a byte of a bitmap", |line| integer(line)?.try_into().ok())?,
+                );
+            }
+        }
+        if self.next_is(|line| decimal(line).is_some()) {
+            self.value_data(&mut record)?;
+        }
+        Ok(record)
+    }
+
+    fn value_data(&mut self, record: &mut Record) -> Result<()> {
+        let in_range =
+            |line: &[u8]| decimal(line).filter(|kinds| (1..=VALUE_KINDS as u64).contains(kinds));
+        for _ in
+            0..self.number("a function's name, or a number of value kinds from 1 to 3", in_range)?
+        {
+            let kind = self.number("a value kind from 0 to 2, each at most once", |line| {
+                let &kind = ValueKind::ALL.get(usize::try_from(decimal(line)?).ok()?)?;
+                record.sites(kind).is_empty().then_some(kind)
+            })?;
+            let len = self.number("the number of value sites", decimal)?;
+            record.set_sites(kind, (0..len).map(|_| self.site(kind)).collect::<Result<_>>()?);
+        }
+        Ok(())
+    }
+
+    fn site(&mut self, kind: ValueKind) -> Result<Site> {
+        const WHAT: &str = "a value and its count, as VALUE:COUNT";
+        let len = self.number("the number of values at a site", decimal)?;
+        (0..len)
+            .map(|_| {
+                self.next(WHAT)
+                    .and_then(|line| self.entry(kind, line).ok_or_else(|| self.unexpected(WHAT)))
+            })
+            .collect()
+    }
+
+    fn entry(&mut self, kind: ValueKind, line: &[u8]) -> Option<ValueCount> {
+        let colon = line.iter().rposition(|&byte| byte == b':').filter(|&colon| colon > 0)?;
+        let (value, count) = (&line[..colon], decimal(&line[colon + 1..])?);
+        let names = match kind {
+            ValueKind::MemorySize => return Some(ValueCount { value: decimal(value)?, count }),
+            _ if value == UNKNOWN_SYMBOL => return Some(ValueCount { value: 0, count }),
+            ValueKind::CallTarget => &mut self.profile.other_names,
+            ValueKind::VTable => &mut self.profile.vtable_names,
+        };
+        names.push(value.to_vec());
+        Some(ValueCount { value: name_hash(value), count })
+    }
+}
+
+fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
+    let step = |value: u64, &digit: &u8| {
+        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    };
+    digits.iter().try_fold(0, step).filter(|_| !digits.is_empty())
+}
+
+fn decimal(digits: &[u8]) -> Option<u64> {
+    in_radix(digits, 10)
+}
+
+/// A number whose prefix gives its radix, as in C.
+fn integer(digits: &[u8]) -> Option<u64> {
+    match digits {
+        [b'0', b'x' | b'X', rest @ ..] => in_radix(rest, 16),
+        [b'0', b'b' | b'B', rest @ ..] => in_radix(rest, 2),
+        [b'0', b'o', rest @ ..] => in_radix(rest, 8),
+        [b'0', ..] => in_radix(digits, 8),
+        _ => decimal(digits),
+    }
+}
+
+/// `$N`. Swift's function names begin with `$` too.
+fn bitmap_len(line: &[u8]) -> Option<u64> {
+    integer(line.strip_prefix(b"$")?.trim_ascii())
+}

@@ -1,0 +1,127 @@
+//! Writes text profiles, byte for byte as LLVM does.
+
+use std::io::{self, Write};
+
+use foldhash::HashMap;
+
+use super::UNKNOWN_SYMBOL;
+use crate::profile::Profile;
+use crate::record::{Record, ValueKind, name_hash};
+
+/// The names that a profile knows, by their hashes.
+pub(crate) struct Symbols<'a>(HashMap<u64, &'a [u8]>);
+
+impl<'a> Symbols<'a> {
+    pub fn of(profile: &'a Profile) -> Self {
+        let functions = profile.records.iter().map(|record| (record.name_hash(), record.name()));
+        let others = profile
+            .vtable_names
+            .iter()
+            .chain(&profile.other_names)
+            .map(|name| (name_hash(name), &name[..]));
+        Self(functions.chain(others).collect())
+    }
+
+    pub fn get(&self, name_hash: u64) -> Option<&'a [u8]> {
+        self.0.get(&name_hash).copied()
+    }
+}
+
+/// `records` are the profile's records, sorted by name and hash.
+pub(crate) fn write(
+    profile: &Profile,
+    records: &[&Record],
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let kind = profile.kind;
+    let flags = [
+        (kind.context_sensitive, "CSIR level Instrumentation Flag", "csir"),
+        (kind.ir && !kind.context_sensitive, "IR level Instrumentation Flag", "ir"),
+        (kind.entry_first, "Always instrument the function entry block", "entry_first"),
+        (kind.loop_entries, "Always instrument the loop entry blocks", "instrument_loop_entries"),
+        (kind.single_byte_coverage, "Instrument block coverage", "single_byte_coverage"),
+    ];
+    for (_, comment, flag) in flags.into_iter().filter(|(set, ..)| *set) {
+        writeln!(out, "# {comment}\n:{flag}")?;
+    }
+    let symbols = Symbols::of(profile);
+    if kind.temporal {
+        write_traces(profile, &symbols, out)?;
+    }
+    records.iter().try_for_each(|record| write_record(record, &symbols, out))
+}
+
+fn write_traces(profile: &Profile, symbols: &Symbols<'_>, out: &mut impl Write) -> io::Result<()> {
+    writeln!(
+        out,
+        ":temporal_prof_traces\n# Num Temporal Profile Traces:\n{}",
+        profile.traces.len()
+    )?;
+    writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", profile.traces_seen)?;
+    for trace in &profile.traces {
+        writeln!(out, "# Weight:\n{}", trace.weight)?;
+        for &function in &trace.functions {
+            out.write_all(symbols.get(function).unwrap_or_default())?;
+            out.write_all(b",")?;
+        }
+        // A blank line would be skipped on reading.
+        writeln!(out, "{}", if trace.functions.is_empty() { "," } else { "" })?;
+    }
+    writeln!(out)
+}
+
+pub(crate) fn write_record(
+    record: &Record,
+    symbols: &Symbols<'_>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    out.write_all(record.name())?;
+    writeln!(
+        out,
+        "\n# Func Hash:\n{}\n# Num Counters:\n{}\n# Counter Values:",
+        record.hash,
+        record.counters.len()
+    )?;
+    record.counters.iter().try_for_each(|count| writeln!(out, "{count}"))?;
+    if !record.bitmap.is_empty() {
+        writeln!(out, "# Num Bitmap Bytes:\n${}\n# Bitmap Byte Values:", record.bitmap.len())?;
+        record.bitmap.iter().try_for_each(|byte| writeln!(out, "{byte:#x}"))?;
+        writeln!(out)?;
+    }
+    let kinds = || ValueKind::ALL.iter().filter(|&&kind| !record.sites(kind).is_empty());
+    if kinds().count() > 0 {
+        writeln!(out, "# Num Value Kinds:\n{}", kinds().count())?;
+    }
+    kinds().try_for_each(|&kind| write_sites(record, kind, symbols, out))?;
+    writeln!(out)
+}
+
+fn write_sites(
+    record: &Record,
+    kind: ValueKind,
+    symbols: &Symbols<'_>,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let label = match kind {
+        ValueKind::CallTarget => "IndirectCallTarget",
+        ValueKind::MemorySize => "MemOPSize",
+        ValueKind::VTable => "VTableTarget",
+    };
+    writeln!(
+        out,
+        "# ValueKind = IPVK_{label}:\n{}\n# NumValueSites:\n{}",
+        kind as u8,
+        record.sites(kind).len()
+    )?;
+    for site in record.sites(kind) {
+        writeln!(out, "{}", site.len())?;
+        for entry in site {
+            match kind {
+                ValueKind::MemorySize => write!(out, "{}", entry.value)?,
+                _ => out.write_all(symbols.get(entry.value).unwrap_or(UNKNOWN_SYMBOL))?,
+            }
+            writeln!(out, ":{}", entry.count)?;
+        }
+    }
+    Ok(())
+}
