@@ -1,0 +1,127 @@
+//! Chooses the arcs to count: those outside a maximum spanning tree. Flow conservation gives the
+//! tree's arcs back, so the arcs expected to be hottest cost nothing.
+
+use crate::{Arc, BlockId, Cfg, EdgeId};
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+/// An arc, with how much we want to spare it a counter.
+#[derive(Clone, Copy, Debug)]
+pub struct Candidate {
+    pub arc: Arc,
+    pub weight: u64,
+    pub preference: Preference,
+    /// Whether there is a place for a counter. An arc that needs one and has none reads as zero.
+    pub countable: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preference {
+    /// Joins the tree before all others, where it can.
+    Tree,
+    ByWeight,
+    /// Never joins the tree.
+    Outside,
+}
+
+/// Which arc each of a function's counters counts.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct CounterLayout {
+    /// In the order of the counters: heaviest first.
+    pub counted: Vec<Arc>,
+    /// Outside the tree, but without a counter.
+    pub assumed_zero: Vec<Arc>,
+}
+
+/// Where the counter of an arc goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CounterSite {
+    /// At the top of a block that runs exactly as often as the arc.
+    Block(BlockId),
+    /// In a new block on this edge.
+    SplitEdge(EdgeId),
+}
+
+impl CounterSite {
+    pub fn of(cfg: &Cfg, arc: Arc) -> Self {
+        match arc {
+            Arc::Entry => Self::Block(BlockId::ENTRY),
+            Arc::Exit(block) => Self::Block(block),
+            Arc::Edge(edge) if cfg.is_critical(edge) => Self::SplitEdge(edge),
+            Arc::Edge(edge) if cfg.outgoing(cfg.source(edge)).len() == 1 => {
+                Self::Block(cfg.source(edge))
+            }
+            Arc::Edge(edge) => Self::Block(cfg.target(edge)),
+        }
+    }
+}
+
+impl CounterLayout {
+    /// `candidates` holds every arc once. Among equal weights, the earlier one joins the tree.
+    pub fn choose(cfg: &Cfg, mut candidates: Vec<Candidate>) -> Self {
+        candidates.sort_by_key(|candidate| Reverse(candidate.weight));
+        let mut forest = Forest::new(cfg);
+        let mut in_tree = vec![false; candidates.len()];
+        for round in [Preference::Tree, Preference::ByWeight] {
+            for (candidate, joined) in candidates.iter().zip(&mut in_tree) {
+                *joined |=
+                    candidate.preference == round && forest.join(cfg.arc_ends(candidate.arc));
+            }
+        }
+        let mut layout = Self::default();
+        for (candidate, _) in candidates.iter().zip(in_tree).filter(|(_, joined)| !joined) {
+            let list =
+                if candidate.countable { &mut layout.counted } else { &mut layout.assumed_zero };
+            list.push(candidate.arc);
+        }
+        layout.give_first_slots_to_counted_twins(cfg);
+        layout
+    }
+
+    /// Edges that share both ends are interchangeable in the tree. LLVM hands their counters to
+    /// the first successor slots, in counter order, and a profile means the same to us only if we
+    /// do too.
+    fn give_first_slots_to_counted_twins(&mut self, cfg: &Cfg) {
+        let ends = |edge: EdgeId| (cfg.source(edge), cfg.target(edge));
+        let mut free_slots: HashMap<_, Vec<EdgeId>> = HashMap::new();
+        for block in cfg.blocks() {
+            for edge in cfg.outgoing(block).rev().filter(|&edge| cfg.is_critical(edge)) {
+                free_slots.entry(ends(edge)).or_default().push(edge);
+            }
+        }
+        for arc in &mut self.counted {
+            if let Arc::Edge(edge) = arc
+                && let Some(first) = free_slots.get_mut(&ends(*edge)).and_then(Vec::pop)
+            {
+                *edge = first;
+            }
+        }
+    }
+}
+
+/// Disjoint sets of blocks, with one more member for the world outside.
+struct Forest {
+    parent: Vec<usize>,
+}
+
+impl Forest {
+    fn new(cfg: &Cfg) -> Self {
+        Self { parent: (0..=cfg.block_count()).collect() }
+    }
+
+    fn root(&mut self, block: Option<BlockId>) -> usize {
+        let mut member = block.map_or(self.parent.len() - 1, BlockId::index);
+        while self.parent[member] != member {
+            self.parent[member] = self.parent[self.parent[member]];
+            member = self.parent[member];
+        }
+        member
+    }
+
+    /// Joins two sets, unless they are one already.
+    fn join(&mut self, (source, target): (Option<BlockId>, Option<BlockId>)) -> bool {
+        let (source, target) = (self.root(source), self.root(target));
+        self.parent[target] = source;
+        source != target
+    }
+}

@@ -1,0 +1,202 @@
+//! Recovers the count of every block and edge from the counters.
+
+use crate::{Arc, BlockId, Cfg, CounterLayout, CounterSite, PerBlock, PerEdge};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+/// How often each part of a function ran.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Counts {
+    pub blocks: PerBlock<u64>,
+    pub edges: PerEdge<u64>,
+}
+
+impl Counts {
+    /// `counters` follows `layout.counted`.
+    ///
+    /// Counts need not add up: `exit`, `longjmp` and racing threads all break conservation. A
+    /// difference then stops at zero and a sum at the largest count.
+    pub fn recover(cfg: &Cfg, layout: &CounterLayout, counters: &[u64]) -> Self {
+        let mut solver = Solver::new(cfg);
+        for &arc in &layout.assumed_zero {
+            solver.settle(arc, 0);
+        }
+        for (&arc, &count) in layout.counted.iter().zip(counters) {
+            solver.settle(arc, count);
+            if let CounterSite::Block(block) = CounterSite::of(cfg, arc) {
+                solver.blocks[block].count = Some(count);
+            }
+        }
+        solver.run();
+        Self {
+            blocks: solver.blocks.iter().map(|block| block.count.unwrap_or(0)).collect(),
+            edges: solver.edges.iter().map(|count| count.unwrap_or(0)).collect(),
+        }
+    }
+}
+
+/// The arcs on one side of a block.
+#[derive(Clone, Copy)]
+struct Side {
+    unknown: usize,
+    known_sum: u64,
+}
+
+impl Side {
+    fn total(self) -> Option<u64> {
+        (self.unknown == 0).then_some(self.known_sum)
+    }
+
+    fn learn(&mut self, count: u64) {
+        self.unknown -= 1;
+        self.known_sum = self.known_sum.saturating_add(count);
+    }
+}
+
+struct BlockState {
+    count: Option<u64>,
+    incoming: Side,
+    outgoing: Side,
+}
+
+struct Solver<'a> {
+    cfg: &'a Cfg,
+    blocks: PerBlock<BlockState>,
+    entry: Option<u64>,
+    edges: PerEdge<Option<u64>>,
+    exits: PerBlock<Option<u64>>,
+}
+
+impl<'a> Solver<'a> {
+    fn new(cfg: &'a Cfg) -> Self {
+        let side = |unknown| Side { unknown, known_sum: 0 };
+        let blocks = cfg.blocks().map(|block| BlockState {
+            count: None,
+            incoming: side(cfg.arcs_into(block).count()),
+            outgoing: side(cfg.arcs_out_of(block).count()),
+        });
+        let (edges, exits) = (cfg.per_edge(None), cfg.per_block(None));
+        Self { cfg, blocks: blocks.collect(), entry: None, edges, exits }
+    }
+
+    fn count_of(&mut self, arc: Arc) -> &mut Option<u64> {
+        match arc {
+            Arc::Entry => &mut self.entry,
+            Arc::Edge(edge) => &mut self.edges[edge],
+            Arc::Exit(block) => &mut self.exits[block],
+        }
+    }
+
+    fn settle(&mut self, arc: Arc, count: u64) {
+        if self.count_of(arc).replace(count).is_some() {
+            return;
+        }
+        let (source, target) = self.cfg.arc_ends(arc);
+        if let Some(source) = source {
+            self.blocks[source].outgoing.learn(count);
+        }
+        if let Some(target) = target {
+            self.blocks[target].incoming.learn(count);
+        }
+    }
+
+    /// Sweeps from the last block to the first until nothing changes, visiting only blocks that
+    /// have news. In a function that never returns, one equation is spare and the order decides
+    /// which; this order agrees with LLVM.
+    fn run(&mut self) {
+        let mut visits: BTreeSet<(u32, Reverse<BlockId>)> =
+            self.cfg.blocks().map(|block| (0, Reverse(block))).collect();
+        while let Some((sweep, Reverse(block))) = visits.pop_first() {
+            for arc in self.solve(block).into_iter().flatten() {
+                let (source, target) = self.cfg.arc_ends(arc);
+                for end in [source, target].into_iter().flatten() {
+                    visits.insert((sweep + u32::from(end >= block), Reverse(end)));
+                }
+            }
+        }
+    }
+
+    /// Settles what the block's own equations allow, and returns those arcs.
+    fn solve(&mut self, block: BlockId) -> [Option<Arc>; 2] {
+        let cfg = self.cfg;
+        let state = &mut self.blocks[block];
+        state.count = state.count.or(state.outgoing.total()).or(state.incoming.total());
+        let (Some(count), outgoing) = (state.count, state.outgoing) else {
+            return [None, None];
+        };
+        let out = self.settle_last(count, outgoing, cfg.arcs_out_of(block));
+        [out, self.settle_last(count, self.blocks[block].incoming, cfg.arcs_into(block))]
+    }
+
+    fn settle_last(
+        &mut self,
+        total: u64,
+        side: Side,
+        mut arcs: impl Iterator<Item = Arc>,
+    ) -> Option<Arc> {
+        if side.unknown != 1 {
+            return None;
+        }
+        let arc = arcs.find(|&arc| self.count_of(arc).is_none())?;
+        self.settle(arc, total.saturating_sub(side.known_sum));
+        Some(arc)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Walks, graph, random_graph, seeded};
+    use crate::{Candidate, EdgeId, Preference};
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    fn layout_with(cfg: &Cfg, weights: &[u64]) -> CounterLayout {
+        let candidates = cfg.arcs().zip(weights.iter().cycle()).map(|(arc, &weight)| {
+            let preference = if weight % 7 == 0 { Preference::Tree } else { Preference::ByWeight };
+            Candidate { arc, weight, preference, countable: true }
+        });
+        CounterLayout::choose(cfg, candidates.collect())
+    }
+
+    #[test]
+    fn random_walks_over_random_graphs_are_recovered_exactly() {
+        let cases = (random_graph(40), vec(0..50u64, 1..60), any::<u64>());
+        seeded(2000, cases, |(cfg, weights, seed)| {
+            let layout = layout_with(&cfg, &weights);
+            assert_eq!(layout.counted.len(), cfg.arcs().count() - cfg.block_count());
+            let walks = Walks::take(&cfg, 30, seed);
+            let counters: Vec<u64> = layout.counted.iter().map(|&arc| walks.count(arc)).collect();
+            assert_eq!(Counts::recover(&cfg, &layout, &counters), walks.counts);
+        });
+    }
+
+    #[test]
+    fn counters_that_do_not_add_up_never_wrap() {
+        let cases = (random_graph(20), vec(0..50u64, 1..60), vec(0..1000u64, 100));
+        seeded(500, cases, |(cfg, weights, counters)| {
+            let counts = Counts::recover(&cfg, &layout_with(&cfg, &weights), &counters);
+            assert!(counts.edges.iter().chain(counts.blocks.iter()).all(|&count| count < 1 << 40));
+        });
+    }
+
+    #[test]
+    fn a_difference_stops_at_zero_and_a_sum_at_the_largest_count() {
+        let diamond = graph(&[&[1, 2], &[3], &[3], &[]]);
+        let layout = |counted| CounterLayout { counted, assumed_zero: Vec::new() };
+        let short = layout(vec![Arc::Entry, Arc::Edge(EdgeId(2))]);
+        assert_eq!(Counts::recover(&diamond, &short, &[5, 9]).edges.0, [9, 0, 9, 0]);
+        let arms = layout(vec![Arc::Edge(EdgeId(2)), Arc::Edge(EdgeId(3))]);
+        assert_eq!(
+            Counts::recover(&diamond, &arms, &[u64::MAX, 9]).blocks[BlockId::ENTRY],
+            u64::MAX
+        );
+    }
+
+    #[test]
+    fn the_heaviest_arcs_get_no_counter() {
+        let cfg = graph(&[&[1, 2], &[3], &[3], &[]]);
+        let layout = layout_with(&cfg, &[10, 9, 1, 8, 2, 11]);
+        assert_eq!(layout.counted, [Arc::Edge(EdgeId(2)), Arc::Edge(EdgeId(1))]);
+    }
+}
