@@ -1,0 +1,76 @@
+//! LLVM's analyses, computed on first use and kept for the rest of the pass.
+
+use crate::{Block, Function, Instruction, shim};
+use std::ffi::c_void;
+use std::marker::PhantomData;
+
+/// Answers describe a function as it was at the first question, so ask before changing it.
+pub struct Analyses<'ir> {
+    pub(crate) raw: *mut c_void,
+    ir: PhantomData<&'ir ()>,
+}
+
+impl<'ir> Analyses<'ir> {
+    /// `raw` must be the shim's `Analyses`, live for `'ir`.
+    pub(crate) fn new(raw: *mut c_void) -> Self {
+        Self { raw, ir: PhantomData }
+    }
+
+    /// How often the block is expected to run, relative to the others of its function.
+    pub fn block_frequency(&self, block: Block<'ir>) -> u64 {
+        // SAFETY: both are live.
+        unsafe { shim::pgokit_shim_block_frequency(self.raw, block.raw) }
+    }
+
+    /// The chance, over 2^31, of going from one block to the other by any edge.
+    pub fn edge_probability(&self, from: Block<'ir>, to: Block<'ir>) -> u32 {
+        // SAFETY: all are live.
+        unsafe { shim::pgokit_shim_edge_probability(self.raw, from.raw, to.raw) }
+    }
+
+    pub fn heads_irreducible_loop(&self, block: Block<'ir>) -> bool {
+        // SAFETY: both are live.
+        unsafe { shim::pgokit_shim_heads_irreducible_loop(self.raw, block.raw) }
+    }
+
+    /// Whether `to` heads a loop that `from` lies outside of.
+    pub fn enters_loop(&self, from: Block<'ir>, to: Block<'ir>) -> bool {
+        // SAFETY: all are live.
+        unsafe { shim::pgokit_shim_enters_loop(self.raw, from.raw, to.raw) }
+    }
+
+    /// Whether this calls the C library's `memcmp` or `bcmp`.
+    pub fn compares_memory(&self, call: Instruction<'ir>) -> bool {
+        // SAFETY: both are live.
+        unsafe { shim::pgokit_shim_compares_memory(self.raw, call.value().raw) }
+    }
+
+    /// Tells this and all later passes that the module now has a profile summary.
+    pub fn refresh_summary(&self) {
+        // SAFETY: the analyses are live.
+        unsafe { shim::pgokit_shim_refresh_summary(self.raw) }
+    }
+
+    /// By the module's profile summary.
+    pub fn is_hot_count(&self, count: u64) -> bool {
+        // SAFETY: the analyses are live.
+        unsafe { shim::pgokit_shim_is_hot_count(self.raw, count) }
+    }
+
+    /// By the module's profile summary.
+    pub fn is_cold_count(&self, count: u64) -> bool {
+        // SAFETY: the analyses are live.
+        unsafe { shim::pgokit_shim_is_cold_count(self.raw, count) }
+    }
+
+    /// Splits what critical edges of computed gotos can be split, keeping frequencies up to date.
+    ///
+    /// LLVM replaces phis while it does so. Call this before taking any of the function's
+    /// instructions.
+    pub fn split_indirect_edges(&self, function: Function<'ir>) {
+        if !function.is_declaration() {
+            // SAFETY: both are live, and the function has a body.
+            unsafe { shim::pgokit_shim_split_indirect_edges(self.raw, function.value().raw) }
+        }
+    }
+}

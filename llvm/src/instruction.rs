@@ -1,0 +1,121 @@
+//! Instructions.
+
+use crate::{Block, Function, Metadata, Value, shim};
+use llvm_sys::LLVMOpcode;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+
+/// The kinds of instruction that passes tell apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Branch,
+    Switch,
+    IndirectBranch,
+    Call,
+    Invoke,
+    /// `asm goto`.
+    CallBranch,
+    Select,
+    Phi,
+    Compare,
+    LandingPad,
+    /// The pads of Windows and WebAssembly exceptions.
+    FuncletPad,
+    Other,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Instruction<'ir>(Value<'ir>);
+
+impl<'ir> Instruction<'ir> {
+    /// `raw` must be an instruction in a block, live for `'ir`.
+    pub(crate) fn new(raw: LLVMValueRef) -> Self {
+        Self(Value::new(raw))
+    }
+
+    pub fn value(self) -> Value<'ir> {
+        self.0
+    }
+
+    pub fn block(self) -> Block<'ir> {
+        // SAFETY: the instruction is live and lies in a block.
+        Block::new(unsafe { LLVMGetInstructionParent(self.0.raw) })
+    }
+
+    /// The C API's number for the operation, which stays the same from version to version.
+    pub fn opcode(self) -> u32 {
+        unsafe extern "C" {
+            fn LLVMGetInstructionOpcode(instruction: LLVMValueRef) -> u32;
+        }
+        // SAFETY: the instruction is live.
+        unsafe { LLVMGetInstructionOpcode(self.0.raw) }
+    }
+
+    pub fn kind(self) -> Kind {
+        const KINDS: [(u32, Kind); 14] = [
+            (LLVMOpcode::LLVMBr as u32, Kind::Branch),
+            (LLVMOpcode::LLVMCall as u32, Kind::Call),
+            (LLVMOpcode::LLVMPHI as u32, Kind::Phi),
+            (LLVMOpcode::LLVMICmp as u32, Kind::Compare),
+            (LLVMOpcode::LLVMFCmp as u32, Kind::Compare),
+            (LLVMOpcode::LLVMSelect as u32, Kind::Select),
+            (LLVMOpcode::LLVMSwitch as u32, Kind::Switch),
+            (LLVMOpcode::LLVMInvoke as u32, Kind::Invoke),
+            (LLVMOpcode::LLVMLandingPad as u32, Kind::LandingPad),
+            (LLVMOpcode::LLVMIndirectBr as u32, Kind::IndirectBranch),
+            (LLVMOpcode::LLVMCallBr as u32, Kind::CallBranch),
+            (LLVMOpcode::LLVMCatchPad as u32, Kind::FuncletPad),
+            (LLVMOpcode::LLVMCleanupPad as u32, Kind::FuncletPad),
+            (LLVMOpcode::LLVMCatchSwitch as u32, Kind::FuncletPad),
+        ];
+        let opcode = self.opcode();
+        KINDS.iter().find(|&&(known, _)| known == opcode).map_or(Kind::Other, |&(_, kind)| kind)
+    }
+
+    pub fn operands(self) -> impl ExactSizeIterator<Item = Value<'ir>> {
+        // SAFETY: the instruction is live.
+        let count = unsafe { LLVMGetNumOperands(self.0.raw) } as u32;
+        // SAFETY: the index is below its number of operands.
+        (0..count).map(move |index| Value::new(unsafe { LLVMGetOperand(self.0.raw, index) }))
+    }
+
+    pub fn operand(self, index: usize) -> Option<Value<'ir>> {
+        self.operands().nth(index)
+    }
+
+    /// What a call, an invoke or an `asm goto` calls.
+    pub fn called_value(self) -> Option<Value<'ir>> {
+        let calls = matches!(self.kind(), Kind::Call | Kind::Invoke | Kind::CallBranch);
+        // SAFETY: the instruction is a live call of some kind.
+        calls.then(|| Value::new(unsafe { LLVMGetCalledValue(self.0.raw) }))
+    }
+
+    pub fn called_function(self) -> Option<Function<'ir>> {
+        self.called_value()?.as_function()
+    }
+
+    /// The pointer that is called, if it is known only at run time.
+    pub fn indirect_callee(self) -> Option<Value<'ir>> {
+        self.called_value().filter(|callee| !callee.is_constant() && !callee.is(LLVMIsAInlineAsm))
+    }
+
+    /// Whether this is one of the intrinsics for `memcpy`, `memmove` and `memset`.
+    pub fn is_memory_intrinsic(self) -> bool {
+        self.0.is(LLVMIsAMemIntrinsic)
+    }
+
+    /// The value that sends a switch to its successor `slot`. Slot 0 is the default.
+    pub fn case_value(self, slot: usize) -> Option<Value<'ir>> {
+        // SAFETY: the instruction is live, and the shim checks its kind and the slot.
+        Value::unless_null(unsafe {
+            shim::pgokit_shim_case_value(self.0.raw, slot.try_into().ok()?)
+        })
+    }
+
+    pub fn set_metadata(self, kind: &str, metadata: &Metadata) {
+        let context = self.0.context();
+        let (kind, node) = metadata.attachment(context, kind);
+        // SAFETY: the instruction is live, and the node is of its context.
+        unsafe { LLVMSetMetadata(self.0.raw, kind, LLVMMetadataAsValue(context, node)) }
+    }
+}

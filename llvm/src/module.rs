@@ -1,0 +1,92 @@
+//! A module: one translation unit or codegen unit.
+
+use crate::shim::{self, copy_text, walk};
+use crate::{Function, Metadata};
+use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use std::ffi::CStr;
+use std::fmt::Write;
+use std::marker::PhantomData;
+
+#[derive(Clone, Copy)]
+pub struct Module<'ir> {
+    pub(crate) raw: LLVMModuleRef,
+    ir: PhantomData<&'ir ()>,
+}
+
+impl<'ir> Module<'ir> {
+    /// `raw` must be live for `'ir`.
+    pub(crate) fn new(raw: LLVMModuleRef) -> Self {
+        Self { raw, ir: PhantomData }
+    }
+
+    pub(crate) fn context(self) -> LLVMContextRef {
+        // SAFETY: the module is live.
+        unsafe { LLVMGetModuleContext(self.raw) }
+    }
+
+    /// Definitions and declarations, as they are now.
+    pub fn functions(self) -> Vec<Function<'ir>> {
+        // SAFETY: the module is live.
+        let first = unsafe { LLVMGetFirstFunction(self.raw) };
+        // SAFETY: and so are its functions.
+        walk(first, |raw| unsafe { LLVMGetNextFunction(raw) }).map(Function::new).collect()
+    }
+
+    pub fn source_name(self) -> Vec<u8> {
+        let mut length = 0;
+        // SAFETY: the module is live, and LLVM gives the text's length.
+        unsafe { copy_text(LLVMGetSourceFileName(self.raw, &mut length), length) }
+    }
+
+    pub fn target(self) -> String {
+        // SAFETY: the module is live, and its triple is a C string.
+        unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
+    }
+
+    pub fn defines_variable(self, name: &CStr) -> bool {
+        // SAFETY: the module is live, and so is a variable found in it.
+        unsafe {
+            let variable = LLVMGetNamedGlobal(self.raw, name.as_ptr());
+            !variable.is_null() && LLVMIsDeclaration(variable) == 0
+        }
+    }
+
+    pub fn has_flag(self, key: &str) -> bool {
+        // SAFETY: the module is live, and the key has that length.
+        !unsafe { LLVMGetModuleFlag(self.raw, key.as_ptr().cast(), key.len()) }.is_null()
+    }
+
+    /// Adds a flag on which all modules of one link must agree.
+    pub fn add_flag(self, key: &str, value: &Metadata) {
+        let (value, behavior) = (value.build(self.context()), LLVMModuleFlagBehaviorError);
+        // SAFETY: the module is live, the key has that length, and the value is of its context.
+        unsafe { LLVMAddModuleFlag(self.raw, behavior, key.as_ptr().cast(), key.len(), value) }
+    }
+
+    /// Appends bytes to an ELF section that is linked but not loaded. Only assembly can ask for
+    /// one. A module for another object format is left as it is.
+    pub fn append_unloaded(self, section: &'static str, bytes: &[u8]) {
+        if !self.target().contains("linux") {
+            return;
+        }
+        let mut assembly = format!(".pushsection {section},\"\",%progbits\n.ascii \"");
+        for &byte in bytes {
+            if byte.is_ascii_alphanumeric() {
+                assembly.push(char::from(byte));
+            } else {
+                let _infallible = write!(assembly, "\\{byte:03o}");
+            }
+        }
+        assembly.push_str("\"\n.popsection\n");
+        // SAFETY: the module is live, and the text has that length.
+        unsafe { LLVMAppendModuleInlineAsm(self.raw, assembly.as_ptr().cast(), assembly.len()) }
+    }
+
+    /// Makes the compilation fail with this message.
+    pub(crate) fn report_error(self, message: &str) {
+        // SAFETY: the module is live, and the text has that length.
+        unsafe { shim::pgokit_shim_report_error(self.raw, message.as_ptr().cast(), message.len()) }
+    }
+}

@@ -1,0 +1,19 @@
+//! What a pass is.
+
+use crate::{Analyses, Module};
+
+/// Which of LLVM's analyses still hold after a pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preserved {
+    All,
+    Nothing,
+}
+
+/// A pass over a whole module. rustc runs one instance on many modules at once.
+pub trait ModulePass: Send + Sync + 'static {
+    /// The name in `opt -passes=`.
+    const NAME: &'static str;
+
+    /// An error ends the compilation with that message.
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
+}

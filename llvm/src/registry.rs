@@ -1,0 +1,99 @@
+//! The passes that a plugin offers, and where in the default pipelines they run.
+
+use crate::{Analyses, Module, ModulePass, Preserved};
+use std::ffi::c_void;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+/// A place in LLVM's default pipelines. The shim mirrors the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Point {
+    /// Where LLVM's own PGO passes run: after early inlining, and never after a link.
+    Profiling = 0,
+    /// For function passes, once calls to the C library are simplified.
+    AfterLibraryCalls = 1,
+    /// After all other optimization.
+    Last = 2,
+}
+
+/// A set of optimization levels. From the lowest bit: O0, O1, O2, O3, Os, Oz.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Levels(u8);
+
+impl Levels {
+    pub const ALL: Self = Self(0b11_1111);
+    /// All but O0.
+    pub const OPTIMIZED: Self = Self(0b11_1110);
+    /// O1 to O3.
+    pub const FOR_SPEED: Self = Self(0b00_1110);
+    /// O2 and O3.
+    pub const FOR_MOST_SPEED: Self = Self(0b00_1100);
+}
+
+type Run = dyn for<'ir> Fn(Module<'ir>, &Analyses<'ir>) -> Result<Preserved, String> + Send + Sync;
+
+pub struct RegisteredPass {
+    name: &'static str,
+    run: Box<Run>,
+}
+
+impl RegisteredPass {
+    /// Runs the pass. A failure or a panic becomes an error of the compiler.
+    ///
+    /// # Safety
+    /// The arguments are the live module and `Analyses` that the shim passed for this run.
+    pub unsafe fn run(&self, module: *mut c_void, analyses: *mut c_void) -> Preserved {
+        let (module, analyses) = (Module::new(module.cast()), Analyses::new(analyses));
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.run)(module, &analyses)));
+        let bug =
+            |_| Err(format!("{} failed; this is a bug in pgokit, please report it", self.name));
+        outcome.unwrap_or_else(bug).unwrap_or_else(|message| {
+            module.report_error(&format!("pgokit: {message}"));
+            Preserved::Nothing
+        })
+    }
+}
+
+#[derive(Default)]
+pub struct Registry {
+    passes: Vec<RegisteredPass>,
+    schedule: Vec<(&'static str, Point, Levels)>,
+}
+
+/// A pass that can be given a place in the default pipelines.
+pub struct Entry<'a> {
+    registry: &'a mut Registry,
+    name: &'static str,
+}
+
+impl Entry<'_> {
+    /// Passes at one point run in the order of these calls.
+    pub fn at(self, point: Point, levels: Levels) {
+        self.registry.schedule.push((self.name, point, levels));
+    }
+}
+
+impl Registry {
+    /// Offers a pass by its name.
+    pub fn module<P: ModulePass>(&mut self, pass: P) -> Entry<'_> {
+        let run: Box<Run> = Box::new(move |module, analyses| pass.run(module, analyses));
+        self.passes.push(RegisteredPass { name: P::NAME, run });
+        self.named(P::NAME)
+    }
+
+    /// Refers to passes as `opt -passes=` does, LLVM's own included.
+    pub fn named(&mut self, name: &'static str) -> Entry<'_> {
+        Entry { registry: self, name }
+    }
+
+    pub fn find(&self, name: &[u8]) -> Option<&RegisteredPass> {
+        self.passes.iter().find(|pass| pass.name.as_bytes() == name)
+    }
+
+    /// The pipeline text for a point and a level, both by the shim's numbers.
+    pub fn pipeline_at(&self, point: u32, level: u32) -> String {
+        let wanted = self.schedule.iter().filter(|&&(_, at, Levels(levels))| {
+            at as u32 == point && levels.checked_shr(level).is_some_and(|bits| bits & 1 == 1)
+        });
+        wanted.map(|&(name, ..)| name).collect::<Vec<_>>().join(",")
+    }
+}

@@ -1,0 +1,79 @@
+//! Any value: an instruction, an argument, a constant or a global.
+
+use crate::shim::copy_text;
+use crate::{Function, Instruction};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use std::marker::PhantomData;
+
+/// One of LLVM's `LLVMIsA*` tests.
+type ClassTest = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Value<'ir> {
+    pub(crate) raw: LLVMValueRef,
+    ir: PhantomData<&'ir ()>,
+}
+
+impl<'ir> Value<'ir> {
+    /// `raw` must be live for `'ir`.
+    pub(crate) fn new(raw: LLVMValueRef) -> Self {
+        Self { raw, ir: PhantomData }
+    }
+
+    pub(crate) fn unless_null(raw: LLVMValueRef) -> Option<Self> {
+        (!raw.is_null()).then(|| Self::new(raw))
+    }
+
+    pub(crate) fn is(self, test: ClassTest) -> bool {
+        // SAFETY: the value is live, and class tests take any value.
+        !unsafe { test(self.raw) }.is_null()
+    }
+
+    pub(crate) fn context(self) -> LLVMContextRef {
+        // SAFETY: the value is live, and every value has a type.
+        unsafe { LLVMGetTypeContext(LLVMTypeOf(self.raw)) }
+    }
+
+    pub fn name(self) -> Vec<u8> {
+        let mut length = 0;
+        // SAFETY: the value is live, and LLVM gives the name's length.
+        unsafe { copy_text(LLVMGetValueName2(self.raw, &mut length), length) }
+    }
+
+    pub fn as_function(self) -> Option<Function<'ir>> {
+        self.is(LLVMIsAFunction).then(|| Function::new(self.raw))
+    }
+
+    pub fn as_instruction(self) -> Option<Instruction<'ir>> {
+        self.is(LLVMIsAInstruction).then(|| Instruction::new(self.raw))
+    }
+
+    pub fn is_constant(self) -> bool {
+        self.is(LLVMIsAConstant)
+    }
+
+    pub fn is_constant_integer(self) -> bool {
+        self.is(LLVMIsAConstantInt)
+    }
+
+    /// The width in bits, if the value is a plain integer and not a vector of them.
+    pub fn integer_width(self) -> Option<u32> {
+        unsafe extern "C" {
+            fn LLVMGetTypeKind(of: LLVMTypeRef) -> u32;
+        }
+        const INTEGER: u32 = llvm_sys::LLVMTypeKind::LLVMIntegerTypeKind as u32;
+        // SAFETY: the value is live, and the width is asked only of an integer type.
+        unsafe {
+            let own_type = LLVMTypeOf(self.raw);
+            (LLVMGetTypeKind(own_type) == INTEGER).then(|| LLVMGetIntTypeWidth(own_type))
+        }
+    }
+
+    /// The value of an integer constant of at most 64 bits, sign-extended.
+    pub fn as_integer(self) -> Option<i64> {
+        let fits = self.is_constant_integer() && self.integer_width()? <= 64;
+        // SAFETY: the value is a live integer constant that fits.
+        fits.then(|| unsafe { LLVMConstIntGetSExtValue(self.raw) })
+    }
+}
