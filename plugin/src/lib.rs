@@ -1,1 +1,54 @@
-//! The pass plugin that compilers load.
+//! The pass plugin that compilers load: which passes there are, and where they run.
+
+mod exports;
+
+use pgokit_exchange::settings::{self, Settings};
+use pgokit_instrument::Instrument;
+use pgokit_llvm::{Analyses, Levels, Module, ModulePass, Point, Preserved, Registry};
+use pgokit_profile_use::ProfileUse;
+use std::io::ErrorKind;
+use std::path::Path;
+
+/// Without settings, passes run only by name.
+fn register(settings: &Result<Option<Settings>, String>) -> Registry {
+    let mut passes = Registry::default();
+    match settings {
+        Ok(Some(Settings::Instrument(settings))) => {
+            passes.module(Instrument(settings.clone())).at(Point::Profiling, Levels::ALL);
+        }
+        Ok(Some(Settings::ProfileUse(settings))) => {
+            passes.module(ProfileUse::new(settings.clone())).at(Point::Profiling, Levels::ALL);
+            passes.named("pgo-icall-prom").at(Point::Profiling, Levels::OPTIMIZED);
+            passes.named("pgo-memop-opt").at(Point::AfterLibraryCalls, Levels::FOR_SPEED);
+        }
+        Ok(None) => {
+            passes.module(Instrument(Default::default()));
+            passes.module(ProfileUse::new(Default::default()));
+        }
+        Err(cause) => passes.module(Refuse(cause.clone())).at(Point::Profiling, Levels::ALL),
+    }
+    passes
+}
+
+fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
+    let path = plugin.with_file_name(settings::FILE_NAME);
+    let parsed = match std::fs::read(&path) {
+        Ok(json) => serde_json::from_slice(&json).map_err(|error| error.to_string()),
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+        Err(error) => Err(error.to_string()),
+    };
+    parsed.map(Some).map_err(|cause| {
+        format!("{}: {cause}; delete its folder and run pgokit again", path.display())
+    })
+}
+
+/// Fails the compilation, which must not go on as if no pass had been asked for.
+struct Refuse(String);
+
+impl ModulePass for Refuse {
+    const NAME: &'static str = "pgokit-refuse";
+
+    fn run<'ir>(&self, _: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+        Err(self.0.clone())
+    }
+}

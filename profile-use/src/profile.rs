@@ -1,0 +1,50 @@
+//! The indexed profile, checked for being of a kind that this pass can apply.
+
+use pgokit_plan::Placement;
+use pgokit_profdata::{IndexedProfile, Record, Summary};
+use std::path::Path;
+
+pub struct Profile {
+    indexed: IndexedProfile,
+}
+
+impl Profile {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        if path.as_os_str().is_empty() {
+            return Err("no profile is set; run `pgokit profile-use --profile FILE`".to_owned());
+        }
+        let indexed = IndexedProfile::open(path).map_err(|error| error.to_string())?;
+        let kind = indexed.kind();
+        let unfit = if !kind.ir {
+            "this is a front-end profile, made for -fprofile-instr-use or coverage"
+        } else if kind.function_entry_only || kind.single_byte_coverage {
+            "this profile tells only which code ran, not how often"
+        } else {
+            return Ok(Self { indexed });
+        };
+        Err(format!("{}: {unfit}; train again with `pgokit instrument`", path.display()))
+    }
+
+    pub fn summary(&self) -> &Summary {
+        self.indexed.summary()
+    }
+
+    pub fn placement(&self) -> Placement {
+        let kind = self.indexed.kind();
+        Placement { count_entry: kind.entry_first, count_loop_entries: kind.loop_entries }
+    }
+
+    /// The records of this name, without those counted after inlining.
+    pub fn records_of(&self, name: &[u8]) -> Result<Vec<Record>, String> {
+        let mut records = self.indexed.get(name).map_err(|error| error.to_string())?;
+        // Before LLVM 18, a colon followed the path of a local function.
+        if let (true, Some(separator)) = (records.is_empty(), name.iter().rposition(|&b| b == b';'))
+        {
+            let mut old_spelling = name.to_vec();
+            old_spelling[separator] = b':';
+            return self.records_of(&old_spelling);
+        }
+        records.retain(|record| !record.is_context_sensitive());
+        Ok(records)
+    }
+}

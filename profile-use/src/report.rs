@@ -1,0 +1,28 @@
+//! Tells the build what became of the profile. The pass prints nothing itself, so that one summary
+//! covers the whole build, cached objects included, and `-Werror` is never tripped.
+
+use pgokit_exchange::applied::{FOLDER_VARIABLE, ModuleReport};
+use pgokit_exchange::section::{self, Record};
+use pgokit_llvm::Module;
+use std::path::Path;
+
+pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
+    let bytes = section::encode(report);
+    module.append_unloaded(ModuleReport::SECTION, &bytes);
+    match std::env::var_os(FOLDER_VARIABLE) {
+        Some(folder) => leave_in(Path::new(&folder), &module.source_name(), &bytes),
+        None => Ok(()),
+    }
+}
+
+fn leave_in(folder: &Path, source: &[u8], bytes: &[u8]) -> Result<(), String> {
+    let name = pgokit_profdata::name_hash(&[source, bytes].concat());
+    let path = folder.join(format!("{name:016x}-{}.applied", std::process::id()));
+    match std::fs::write(&path, bytes) {
+        // A compiler cache's server outlives the build whose environment it was started in.
+        Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+            Err(format!("{}: {error}; make room there, or unset {FOLDER_VARIABLE}", path.display()))
+        }
+        _ => Ok(()),
+    }
+}
