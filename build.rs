@@ -44,7 +44,8 @@ fn main() {
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
     let files = [
         ("PGOKIT_PASSES", build_passes(&target_dir, &out)),
-        ("PGOKIT_RUNTIME", build_runtime(&target_dir, &out)),
+        ("PGOKIT_RUNTIME", build_runtime("executable", &target_dir, &out)),
+        ("PGOKIT_LIBRARY_RUNTIME", build_runtime("standalone", &target_dir, &out)),
         ("PGOKIT_SHIM", join_shim(&out)),
     ];
     for (variable, path) in files {
@@ -64,12 +65,13 @@ fn build_passes(target_dir: &Path, out: &Path) -> PathBuf {
 }
 
 /// One object file, in which link-time optimization has left no Rust symbol visible.
-fn build_runtime(target_dir: &Path, out: &Path) -> PathBuf {
-    let built = target_dir.join("pgokit_runtime.o");
+fn build_runtime(feature: &str, target_dir: &Path, out: &Path) -> PathBuf {
+    let built = target_dir.join(format!("{feature}_runtime.o"));
     let mut emit = std::ffi::OsString::from("--emit=obj=");
     emit.push(&built);
     let mut command = cargo("rustc", "pgokit-runtime", "runtime", target_dir);
-    command.args(["--crate-type=staticlib", "--features=standalone", "--"]).arg(emit);
+    command.args(["--crate-type=staticlib", "--features", feature, "--"]);
+    command.arg("-Cforce-unwind-tables=no").arg(emit);
     run(command);
     keep(&built, out)
 }

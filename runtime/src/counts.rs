@@ -1,0 +1,113 @@
+//! Works on the counts in one thread's memory.
+//!
+//! That memory is a segment which earlier runs have counted in too. A *mark* has the layout of a
+//! segment and holds the counts of some moment, so that this run's own can be told apart. An empty
+//! mark stands for no counts.
+
+use crate::abi;
+use crate::module::{BITMAPS, COUNTERS, Module};
+use crate::raw::memory::{Word, Words, part};
+use crate::values;
+use core::sync::atomic::AtomicU64;
+
+/// The memory behind each of a module's areas; empty where a thread has no copy of its own.
+pub type View<'a> = [&'a Words; 4];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Sort {
+    Counters,
+    /// Bits that are set once and stay.
+    Flags,
+    Sizes,
+    Addresses,
+}
+
+/// Neighbouring words of one sort.
+struct Run<'a> {
+    words: &'a Words,
+    /// Their place in a segment.
+    offset: usize,
+    sort: Sort,
+    /// A word in which nothing was counted.
+    blank: u64,
+}
+
+/// Calls `visit` for each count that is not blank, with its index in its run. Without `blank_too`,
+/// pages that nothing touched are only read.
+fn sweep(module: &Module, view: &View, blank_too: bool, visit: &mut dyn FnMut(&Run, usize, &AtomicU64)) {
+    let blank = module.blank_counter();
+    let sort = if blank == 0 { Sort::Counters } else { Sort::Flags };
+    for (area, sort, blank) in [(COUNTERS, sort, blank), (BITMAPS, Sort::Flags, 0)] {
+        let run = Run { words: view[area], offset: module.areas[area].offset, sort, blank };
+        sweep_run(&run, 1, blank_too, visit);
+    }
+    for record in module.tabled_records() {
+        let (area, start, offset) = module.table_of(record);
+        for kind in (0..=abi::VTABLES).filter(|&kind| record.sites.of_kind(kind) > 0) {
+            let (first, length) = (record.sites.site_offset(kind, 0), 2 * abi::entries(kind));
+            let sort = if kind == abi::SIZES { Sort::Sizes } else { Sort::Addresses };
+            for site in (0..record.sites.of_kind(kind)).map(|site| first + site * length) {
+                let words = part(view[area % 4], start + site, length);
+                sweep_run(&Run { words, offset: offset + site, sort, blank: 0 }, 2, blank_too, visit);
+            }
+        }
+    }
+}
+
+#[inline(never)]
+fn sweep_run(run: &Run, stride: usize, blank_too: bool, visit: &mut dyn FnMut(&Run, usize, &AtomicU64)) {
+    let mut index = stride - 1;
+    while let Some(count) = run.words.get(index) {
+        if blank_too || count.get() != run.blank {
+            visit(run, index, count);
+        }
+        index += stride;
+    }
+}
+
+/// A count as `mark` has it, with blank as zero.
+fn marked(mark: &Words, run: &Run, index: usize) -> u64 {
+    mark.get(run.offset + index).map_or(0, Word::get)
+}
+
+/// `mark` must be all zeros.
+pub fn remember(module: &Module, view: &View, mark: &Words) {
+    sweep(module, view, false, &mut |run, index, count| {
+        mark.get(run.offset + index).into_iter().for_each(|place| place.set(count.get() ^ run.blank));
+    });
+}
+
+/// The same for those parts of `segment` that `view` is about to be mapped onto.
+pub fn remember_segment(module: &Module, view: &View, segment: &Words, mark: &Words) {
+    let parts = core::array::from_fn(|area| part(segment, module.areas[area].offset, view[area].len()));
+    remember(module, &parts, mark);
+}
+
+/// Takes back what was counted since `mark`.
+pub fn restore(module: &Module, view: &View, mark: &Words) {
+    sweep(module, view, !mark.is_empty(), &mut |run, index, count| {
+        let old = marked(mark, run, index) ^ run.blank;
+        if count.get() != old {
+            count.set(old);
+        }
+    });
+}
+
+/// Adds what was counted since `mark` to another segment.
+pub fn add_to(module: &Module, view: &View, mark: &Words, segment: &Words) {
+    sweep(module, view, false, &mut |run, index, count| {
+        let own = count.get().saturating_sub(marked(mark, run, index));
+        let target = part(segment, run.offset, run.words.len());
+        let place = match (run.sort, run.words.get(index.wrapping_sub(1))) {
+            (Sort::Addresses, Some(value)) if own > 0 => {
+                values::count_of(target, value.get()).map(|(count, _)| count)
+            }
+            _ => target.get(index),
+        };
+        let Some(place) = place else { return };
+        place.set(match run.sort {
+            Sort::Flags => ((place.get() ^ run.blank) | (count.get() ^ run.blank)) ^ run.blank,
+            _ => place.get().saturating_add(own),
+        });
+    });
+}
