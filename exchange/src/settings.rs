@@ -21,6 +21,18 @@ pub struct InstrumentSettings {
     #[serde(with = "any_path::optional")]
     pub raw_dir: Option<PathBuf>,
     pub counters: Counters,
+    pub destination: Destination,
+}
+
+/// What compiled code will be linked into. Per-thread counters cost less in an executable.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Destination {
+    /// An executable, unless the code is position-independent in the way that libraries need.
+    #[default]
+    ByFlags,
+    Executable,
+    Library,
 }
 
 /// How threads update counters.

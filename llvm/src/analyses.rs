@@ -1,19 +1,36 @@
 //! LLVM's analyses, computed on first use and kept for the rest of the pass.
 
 use crate::{Block, Function, Instruction, shim};
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::ffi::c_void;
-use std::marker::PhantomData;
 
 /// Answers describe a function as it was at the first question, so ask before changing it.
 pub struct Analyses<'ir> {
     pub(crate) raw: *mut c_void,
-    ir: PhantomData<&'ir ()>,
+    removed: RefCell<HashSet<Instruction<'ir>>>,
 }
 
 impl<'ir> Analyses<'ir> {
     /// `raw` must be the shim's `Analyses`, live for `'ir`.
     pub(crate) fn new(raw: *mut c_void) -> Self {
-        Self { raw, ir: PhantomData }
+        Self { raw, removed: RefCell::default() }
+    }
+
+    /// Removes a call whose result is not used. That happens when the pass ends, so that handles stay live.
+    pub fn remove_later(&self, call: Instruction<'ir>) {
+        // SAFETY: the instruction is live.
+        let is_unused = unsafe { llvm_sys::core::LLVMGetFirstUse(call.value().raw) }.is_null();
+        assert!(is_unused && call.kind() == crate::Kind::Call);
+        self.removed.borrow_mut().insert(call);
+    }
+
+    /// No handle of this run may be used afterwards.
+    pub(crate) fn finish(&self) {
+        for call in self.removed.take() {
+            // SAFETY: the call is live and unused, and is in the set only once.
+            unsafe { llvm_sys::core::LLVMInstructionEraseFromParent(call.value().raw) }
+        }
     }
 
     /// How often the block is expected to run, relative to the others of its function.

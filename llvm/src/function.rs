@@ -130,6 +130,11 @@ impl<'ir> Block<'ir> {
         Self { raw, ir: PhantomData }
     }
 
+    pub fn module(self) -> crate::Module<'ir> {
+        // SAFETY: the block is live, and so are the function and the module around it.
+        crate::Module::new(unsafe { LLVMGetGlobalParent(LLVMGetBasicBlockParent(self.raw)) })
+    }
+
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'ir>> {
         // SAFETY: the block is live.
         let first = unsafe { LLVMGetFirstInstruction(self.raw) };

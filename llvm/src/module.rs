@@ -34,6 +34,12 @@ impl<'ir> Module<'ir> {
         walk(first, |raw| unsafe { LLVMGetNextFunction(raw) }).map(Function::new).collect()
     }
 
+    pub fn function(self, name: &CStr) -> Option<Function<'ir>> {
+        // SAFETY: the module is live, and the name is a C string.
+        crate::Value::unless_null(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) })?
+            .as_function()
+    }
+
     pub fn source_name(self) -> Vec<u8> {
         let mut length = 0;
         // SAFETY: the module is live, and LLVM gives the text's length.

@@ -1,6 +1,6 @@
 //! What a pass is.
 
-use crate::{Analyses, Module};
+use crate::{Analyses, Loop, Module};
 
 /// Which of LLVM's analyses still hold after a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,4 +16,12 @@ pub trait ModulePass: Send + Sync + 'static {
 
     /// An error ends the compilation with that message.
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
+}
+
+/// A pass over each loop, inner ones first. It may add and remove instructions, but no blocks or edges.
+pub trait LoopPass: Send + Sync + 'static {
+    /// The name in `opt -passes='loop(...)'`.
+    const NAME: &'static str;
+
+    fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
 }

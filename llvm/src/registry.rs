@@ -1,6 +1,6 @@
 //! The passes that a plugin offers, and where in the default pipelines they run.
 
-use crate::{Analyses, Module, ModulePass, Preserved};
+use crate::{Analyses, Loop, LoopPass, Module, ModulePass, Preserved};
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -13,6 +13,8 @@ pub enum Point {
     AfterLibraryCalls = 1,
     /// After all other optimization.
     Last = 2,
+    /// For loop passes: after inlining into the loop, and before unrolling and vectorization.
+    LateLoops = 3,
 }
 
 /// A set of optimization levels. From the lowest bit: O0, O1, O2, O3, Os, Oz.
@@ -23,16 +25,23 @@ impl Levels {
     pub const ALL: Self = Self(0b11_1111);
     /// All but O0.
     pub const OPTIMIZED: Self = Self(0b11_1110);
-    /// O1 to O3.
-    pub const FOR_SPEED: Self = Self(0b00_1110);
     /// O2 and O3.
-    pub const FOR_MOST_SPEED: Self = Self(0b00_1100);
+    pub const FOR_SPEED: Self = Self(0b00_1100);
 }
 
-type Run = dyn for<'ir> Fn(Module<'ir>, &Analyses<'ir>) -> Result<Preserved, String> + Send + Sync;
+/// What a pass works on. The shim mirrors the numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unit {
+    Module = 0,
+    Loop = 1,
+}
+
+/// Takes LLVM's pointer to the unit.
+type Run = dyn for<'ir> Fn(*mut c_void, &Analyses<'ir>) -> Result<Preserved, String> + Send + Sync;
 
 pub struct RegisteredPass {
     name: &'static str,
+    unit: Unit,
     run: Box<Run>,
 }
 
@@ -40,14 +49,21 @@ impl RegisteredPass {
     /// Runs the pass. A failure or a panic becomes an error of the compiler.
     ///
     /// # Safety
-    /// The arguments are the live module and `Analyses` that the shim passed for this run.
-    pub unsafe fn run(&self, module: *mut c_void, analyses: *mut c_void) -> Preserved {
-        let (module, analyses) = (Module::new(module.cast()), Analyses::new(analyses));
-        let outcome = catch_unwind(AssertUnwindSafe(|| (self.run)(module, &analyses)));
+    /// The arguments are what the shim passed for this run: a live unit of the pass's kind, its
+    /// module, and its `Analyses`.
+    pub unsafe fn run(
+        &self,
+        unit: *mut c_void,
+        module: *mut c_void,
+        analyses: *mut c_void,
+    ) -> Preserved {
+        let analyses = Analyses::new(analyses);
+        let outcome = catch_unwind(AssertUnwindSafe(|| (self.run)(unit, &analyses)));
+        analyses.finish();
         let bug =
             |_| Err(format!("{} failed; this is a bug in pgokit, please report it", self.name));
         outcome.unwrap_or_else(bug).unwrap_or_else(|message| {
-            module.report_error(&format!("pgokit: {message}"));
+            Module::new(module.cast()).report_error(&format!("pgokit: {message}"));
             Preserved::Nothing
         })
     }
@@ -73,11 +89,26 @@ impl Entry<'_> {
 }
 
 impl Registry {
-    /// Offers a pass by its name.
+    /// Offers a module pass by its name.
     pub fn module<P: ModulePass>(&mut self, pass: P) -> Entry<'_> {
-        let run: Box<Run> = Box::new(move |module, analyses| pass.run(module, analyses));
-        self.passes.push(RegisteredPass { name: P::NAME, run });
-        self.named(P::NAME)
+        self.add(
+            P::NAME,
+            Unit::Module,
+            Box::new(move |unit, analyses| pass.run(Module::new(unit.cast()), analyses)),
+        )
+    }
+
+    pub fn each_loop<P: LoopPass>(&mut self, pass: P) -> Entry<'_> {
+        self.add(
+            P::NAME,
+            Unit::Loop,
+            Box::new(move |unit, analyses| pass.run(Loop::new(unit), analyses)),
+        )
+    }
+
+    fn add(&mut self, name: &'static str, unit: Unit, run: Box<Run>) -> Entry<'_> {
+        self.passes.push(RegisteredPass { name, unit, run });
+        self.named(name)
     }
 
     /// Refers to passes as `opt -passes=` does, LLVM's own included.
@@ -85,8 +116,8 @@ impl Registry {
         Entry { registry: self, name }
     }
 
-    pub fn find(&self, name: &[u8]) -> Option<&RegisteredPass> {
-        self.passes.iter().find(|pass| pass.name.as_bytes() == name)
+    pub fn find(&self, unit: u32, name: &[u8]) -> Option<&RegisteredPass> {
+        self.passes.iter().find(|pass| pass.unit as u32 == unit && pass.name.as_bytes() == name)
     }
 
     /// The pipeline text for a point and a level, both by the shim's numbers.

@@ -23,7 +23,10 @@ unsafe extern "C" {
     pub fn pgokit_shim_split_indirect_edges(analyses: Analyses, function: LLVMValueRef);
     pub fn pgokit_shim_first_insertion_point(block: Block) -> LLVMValueRef;
     pub fn pgokit_shim_case_value(switch: LLVMValueRef, successor: c_uint) -> LLVMValueRef;
+    pub fn pgokit_shim_constant_base(pointer: LLVMValueRef, bytes: *mut u64) -> LLVMValueRef;
     pub fn pgokit_shim_profile_name(function: LLVMValueRef, sink: TextSink, receiver: *mut c_void);
+    pub fn pgokit_shim_loop_block(the_loop: *mut c_void, index: usize) -> Block;
+    pub fn pgokit_shim_loop_preheader(the_loop: *mut c_void) -> Block;
     pub fn pgokit_shim_report_error(module: LLVMModuleRef, text: *const c_char, length: usize);
 }
 

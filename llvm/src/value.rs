@@ -57,6 +57,13 @@ impl<'ir> Value<'ir> {
         self.is(LLVMIsAConstantInt)
     }
 
+    /// A constant pointer as a base and the bytes from there. Any other pointer is its own base.
+    pub fn split_constant_offset(self) -> (Self, u64) {
+        let mut bytes = 0;
+        // SAFETY: the value is live, and the shim checks what it is.
+        (Self::new(unsafe { crate::shim::pgokit_shim_constant_base(self.raw, &mut bytes) }), bytes)
+    }
+
     /// The width in bits, if the value is a plain integer and not a vector of them.
     pub fn integer_width(self) -> Option<u32> {
         unsafe extern "C" {

@@ -3,11 +3,19 @@
 // What a running pass may ask questions of.
 struct Analyses {
   Module &TheModule;
-  ModuleAnalysisManager &Manager;
+  // Null where LLVM gives a pass of that kind no such manager. We then compute results afresh.
+  ModuleAnalysisManager *OfModule = nullptr;
+  FunctionAnalysisManager *OfFunctions = nullptr;
+  std::unique_ptr<FunctionAnalysisManager> OwnManager = nullptr;
+  std::optional<ProfileSummaryInfo> OwnSummary = std::nullopt;
 
   template <typename Analysis> typename Analysis::Result &of(Function &F) {
-    auto &Proxy = Manager.getResult<FunctionAnalysisManagerModuleProxy>(TheModule);
-    return Proxy.getManager().getResult<Analysis>(F);
+    if (!OfFunctions) {
+      OwnManager = std::make_unique<FunctionAnalysisManager>();
+      OfFunctions = OwnManager.get();
+      PassBuilder().registerFunctionAnalyses(*OfFunctions);
+    }
+    return OfFunctions->getResult<Analysis>(F);
   }
 
   template <typename Analysis> typename Analysis::Result &around(LLVMBasicBlockRef Block) {
@@ -15,7 +23,9 @@ struct Analyses {
   }
 
   ProfileSummaryInfo &summary() {
-    auto &Summary = Manager.getResult<ProfileSummaryAnalysis>(TheModule);
+    if (!OfModule)
+      return OwnSummary.emplace(TheModule);
+    auto &Summary = OfModule->getResult<ProfileSummaryAnalysis>(TheModule);
     // The result may date from before the module had a summary.
     if (!Summary.hasProfileSummary())
       Summary.refresh();
@@ -48,6 +58,14 @@ bool pgokit_shim_compares_memory(Analyses *A, LLVMValueRef Value) {
   LibFunc Known;
   return Call && A->of<TargetLibraryAnalysis>(*Call->getFunction()).getLibFunc(*Call, Known) &&
          (Known == LibFunc_memcmp || Known == LibFunc_bcmp);
+}
+
+LLVMBasicBlockRef pgokit_shim_loop_block(Loop *L, size_t Index) {
+  return Index < L->getNumBlocks() ? wrap(L->getBlocks()[Index]) : nullptr;
+}
+
+LLVMBasicBlockRef pgokit_shim_loop_preheader(Loop *L) {
+  return L->hasDedicatedExits() ? wrap(L->getLoopPreheader()) : nullptr;
 }
 
 void pgokit_shim_refresh_summary(Analyses *A) { A->summary(); }

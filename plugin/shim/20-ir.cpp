@@ -28,6 +28,16 @@ LLVMValueRef pgokit_shim_case_value(LLVMValueRef Value, unsigned Successor) {
   return wrap((Switch->case_begin() + (Successor - 1))->getCaseValue());
 }
 
+LLVMValueRef pgokit_shim_constant_base(LLVMValueRef Pointer, uint64_t *Bytes) {
+  auto *Step = dyn_cast<GEPOperator>(unwrap(Pointer));
+  auto *Base = Step ? dyn_cast<GlobalValue>(Step->getPointerOperand()) : nullptr;
+  APInt Offset(64, 0);
+  if (!Base || !Step->accumulateConstantOffset(Base->getParent()->getDataLayout(), Offset))
+    return Pointer;
+  *Bytes = Offset.getZExtValue();
+  return wrap(Base);
+}
+
 // LLVM's own spelling, because indirect-call promotion finds its targets by it.
 void pgokit_shim_profile_name(LLVMValueRef Value, TextSink Sink, void *Receiver) {
   std::string Name = getIRPGOFuncName(*unwrap<Function>(Value), /*InLTO=*/false);

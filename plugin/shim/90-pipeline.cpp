@@ -1,10 +1,8 @@
-// Offers the Rust passes to the pass builder, by name and at extension points.
+// Puts the Rust passes into the default pipelines.
 
 // Defined in `plugin/src/exports.rs`.
 extern "C" {
 void pgokit_load(const char *PluginPath);
-const void *pgokit_find_pass(const char *Name, size_t Length);
-bool pgokit_run_pass(const void *Pass, LLVMModuleRef, Analyses *);
 void pgokit_pipeline_at(unsigned Point, unsigned Level, TextSink, void *Receiver);
 bool pgokit_applies_profile();
 }
@@ -12,28 +10,12 @@ bool pgokit_applies_profile();
 namespace {
 
 // Mirrors `Point` in `llvm/src/registry.rs`.
-enum Point : unsigned { Profiling, AfterLibraryCalls, Last };
+enum Point : unsigned { Profiling, AfterLibraryCalls, Last, LateLoops };
 
 // Mirrors the bits of `Levels` in the same file: O0 to O3, then Os and Oz.
 unsigned levelNumber(OptimizationLevel Level) {
   return Level.getSizeLevel() ? 3 + Level.getSizeLevel() : Level.getSpeedupLevel();
 }
-
-struct PgokitPass : PassInfoMixin<PgokitPass> {
-  const void *Pass;
-  std::string Name;
-
-  PgokitPass(const void *Pass, StringRef Name) : Pass(Pass), Name(Name) {}
-
-  PreservedAnalyses run(Module &M, ModuleAnalysisManager &Manager) {
-    Analyses A{M, Manager};
-    return pgokit_run_pass(Pass, wrap(&M), &A) ? PreservedAnalyses::all()
-                                               : PreservedAnalyses::none();
-  }
-
-  void printPipeline(raw_ostream &Out, function_ref<StringRef(StringRef)>) { Out << Name; }
-  static bool isRequired() { return true; }
-};
 
 template <typename T> cl::opt<T> *findOption(StringRef Name) {
   return static_cast<cl::opt<T> *>(cl::getRegisteredOptions().lookup(Name));
@@ -125,6 +107,10 @@ public:
       append(Passes, pipelineAt(AfterLibraryCalls, Level));
   }
 
+  void atLateLoops(LoopPassManager &Passes, OptimizationLevel Level) {
+    append(Passes, pipelineAt(LateLoops, Level));
+  }
+
   void atEnd(ModulePassManager &Passes, OptimizationLevel Level) {
     append(Passes, pipelineAt(Last, Level));
   }
@@ -144,13 +130,7 @@ bool loadOnce() {
 
 void registerCallbacks(PassBuilder &Builder) {
   [[maybe_unused]] static bool Loaded = loadOnce();
-  Builder.registerPipelineParsingCallback(
-      [](StringRef Name, ModulePassManager &Passes, ArrayRef<PassBuilder::PipelineElement>) {
-        const void *Pass = pgokit_find_pass(Name.data(), Name.size());
-        if (Pass)
-          Passes.addPass(PgokitPass(Pass, Name));
-        return Pass != nullptr;
-      });
+  offerPassesByName(Builder);
   // From LLVM 20 on, some points also pass the LTO phase.
   auto Follower = std::make_shared<PipelineFollower>(Builder);
   Builder.registerPipelineStartEPCallback([Follower](auto &, auto...) { Follower->atStart(); });
@@ -161,6 +141,10 @@ void registerCallbacks(PassBuilder &Builder) {
   Builder.registerPeepholeEPCallback(
       [Follower](FunctionPassManager &Passes, OptimizationLevel Level) {
         Follower->atPeephole(Passes, Level);
+      });
+  Builder.registerLateLoopOptimizationsEPCallback(
+      [Follower](LoopPassManager &Passes, OptimizationLevel Level) {
+        Follower->atLateLoops(Passes, Level);
       });
   Builder.registerOptimizerLastEPCallback(
       [Follower](ModulePassManager &Passes, OptimizationLevel Level, auto...) {

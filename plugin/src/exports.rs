@@ -36,12 +36,13 @@ extern "C" fn pgokit_applies_profile() -> bool {
 /// `name` is null or points to `length` bytes.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pgokit_find_pass(
+    unit: u32,
     name: *const u8,
     length: usize,
 ) -> Option<&'static RegisteredPass> {
     // SAFETY: the caller's contract.
     let name = unsafe { std::ptr::slice_from_raw_parts(name, length).as_ref() }?;
-    PLUGIN.get()?.passes.find(name)
+    PLUGIN.get()?.passes.find(unit, name)
 }
 
 /// Returns whether all analyses still hold.
@@ -51,11 +52,12 @@ unsafe extern "C" fn pgokit_find_pass(
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pgokit_run_pass(
     pass: &RegisteredPass,
+    unit: *mut c_void,
     module: *mut c_void,
     analyses: *mut c_void,
 ) -> bool {
     // SAFETY: the caller's contract.
-    unsafe { pass.run(module, analyses) == Preserved::All }
+    unsafe { pass.run(unit, module, analyses) == Preserved::All }
 }
 
 /// # Safety

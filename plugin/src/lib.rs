@@ -3,7 +3,7 @@
 mod exports;
 
 use pgokit_exchange::settings::{self, Settings};
-use pgokit_instrument::Instrument;
+use pgokit_instrument::{Hoist, Instrument, Lower, Probe};
 use pgokit_llvm::{Analyses, Levels, Module, ModulePass, Point, Preserved, Registry};
 use pgokit_profile_use::ProfileUse;
 use std::io::ErrorKind;
@@ -14,7 +14,10 @@ fn register(settings: &Result<Option<Settings>, String>) -> Registry {
     let mut passes = Registry::default();
     match settings {
         Ok(Some(Settings::Instrument(settings))) => {
-            passes.module(Instrument(settings.clone())).at(Point::Profiling, Levels::ALL);
+            passes.module(Instrument(settings.clone()));
+            passes.module(Probe(settings.clone())).at(Point::Profiling, Levels::ALL);
+            passes.each_loop(Hoist).at(Point::LateLoops, Levels::OPTIMIZED);
+            passes.module(Lower(settings.clone())).at(Point::Last, Levels::ALL);
         }
         Ok(Some(Settings::ProfileUse(settings))) => {
             passes.module(ProfileUse::new(settings.clone())).at(Point::Profiling, Levels::ALL);

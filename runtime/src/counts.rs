@@ -34,7 +34,12 @@ struct Run<'a> {
 
 /// Calls `visit` for each count that is not blank, with its index in its run. Without `blank_too`,
 /// pages that nothing touched are only read.
-fn sweep(module: &Module, view: &View, blank_too: bool, visit: &mut dyn FnMut(&Run, usize, &AtomicU64)) {
+fn sweep(
+    module: &Module,
+    view: &View,
+    blank_too: bool,
+    visit: &mut dyn FnMut(&Run, usize, &AtomicU64),
+) {
     let blank = module.blank_counter();
     let sort = if blank == 0 { Sort::Counters } else { Sort::Flags };
     for (area, sort, blank) in [(COUNTERS, sort, blank), (BITMAPS, Sort::Flags, 0)] {
@@ -48,14 +53,24 @@ fn sweep(module: &Module, view: &View, blank_too: bool, visit: &mut dyn FnMut(&R
             let sort = if kind == abi::SIZES { Sort::Sizes } else { Sort::Addresses };
             for site in (0..record.sites.of_kind(kind)).map(|site| first + site * length) {
                 let words = part(view[area % 4], start + site, length);
-                sweep_run(&Run { words, offset: offset + site, sort, blank: 0 }, 2, blank_too, visit);
+                sweep_run(
+                    &Run { words, offset: offset + site, sort, blank: 0 },
+                    2,
+                    blank_too,
+                    visit,
+                );
             }
         }
     }
 }
 
 #[inline(never)]
-fn sweep_run(run: &Run, stride: usize, blank_too: bool, visit: &mut dyn FnMut(&Run, usize, &AtomicU64)) {
+fn sweep_run(
+    run: &Run,
+    stride: usize,
+    blank_too: bool,
+    visit: &mut dyn FnMut(&Run, usize, &AtomicU64),
+) {
     let mut index = stride - 1;
     while let Some(count) = run.words.get(index) {
         if blank_too || count.get() != run.blank {
@@ -73,13 +88,16 @@ fn marked(mark: &Words, run: &Run, index: usize) -> u64 {
 /// `mark` must be all zeros.
 pub fn remember(module: &Module, view: &View, mark: &Words) {
     sweep(module, view, false, &mut |run, index, count| {
-        mark.get(run.offset + index).into_iter().for_each(|place| place.set(count.get() ^ run.blank));
+        mark.get(run.offset + index)
+            .into_iter()
+            .for_each(|place| place.set(count.get() ^ run.blank));
     });
 }
 
 /// The same for those parts of `segment` that `view` is about to be mapped onto.
 pub fn remember_segment(module: &Module, view: &View, segment: &Words, mark: &Words) {
-    let parts = core::array::from_fn(|area| part(segment, module.areas[area].offset, view[area].len()));
+    let parts =
+        core::array::from_fn(|area| part(segment, module.areas[area].offset, view[area].len()));
     remember(module, &parts, mark);
 }
 

@@ -81,7 +81,9 @@ struct Pen<'a> {
 impl Pen<'_> {
     #[inline(never)]
     fn put(&mut self, words: &[u64]) {
-        for (place, &word) in memory::part(self.segment, self.position, words.len()).iter().zip(words) {
+        for (place, &word) in
+            memory::part(self.segment, self.position, words.len()).iter().zip(words)
+        {
             if self.writes {
                 place.set(word);
             } else {
@@ -95,8 +97,14 @@ impl Pen<'_> {
     fn put_bytes(&mut self, bytes: &[u8]) {
         for chunk in bytes.chunks(64) {
             let mut padded = [[0; 8]; 8];
-            padded.as_flattened_mut().iter_mut().zip(chunk).for_each(|(place, &byte)| *place = byte);
-            self.put(padded.map(u64::from_ne_bytes).get(..chunk.len().div_ceil(8)).unwrap_or_default());
+            padded
+                .as_flattened_mut()
+                .iter_mut()
+                .zip(chunk)
+                .for_each(|(place, &byte)| *place = byte);
+            self.put(
+                padded.map(u64::from_ne_bytes).get(..chunk.len().div_ceil(8)).unwrap_or_default(),
+            );
         }
     }
 
@@ -108,7 +116,8 @@ impl Pen<'_> {
             self.put_bytes(module.build_id);
         }
         // Readers expect value data in the order of the records.
-        let others = module.records.iter().filter(|record| record.sites.0 == [0; 3] && !record.is_padding());
+        let others =
+            module.records.iter().filter(|record| record.sites.0 == [0; 3] && !record.is_padding());
         for (index, record) in module.tabled_records().chain(others).enumerate() {
             self.put_record(module, record, index);
         }
@@ -120,7 +129,11 @@ impl Pen<'_> {
         }
         let (vtables, vtable_names) = sections::vtables();
         for vtable in vtables {
-            self.put(&[vtable.name_hash, values::offset_of(vtable.address as u64), vtable.size.into()]);
+            self.put(&[
+                vtable.name_hash,
+                values::offset_of(vtable.address as u64),
+                vtable.size.into(),
+            ]);
         }
         self.put_bytes(vtable_names);
         let mut ends = module.tabled_records().skip(1).map(|next| module.table_of(next).2);
@@ -131,7 +144,9 @@ impl Pen<'_> {
 
     #[inline(never)]
     fn put_record(&mut self, module: &Module, record: &Record, index: usize) {
-        let relative = |area: usize, field| record.offset_in(&module.areas[area], field).wrapping_sub(64 * index);
+        let relative = |area: usize, field| {
+            record.offset_in(&module.areas[area], field).wrapping_sub(64 * index)
+        };
         let [calls, sizes, vtables] = record.sites.0.map(u64::from);
         self.put(&[
             record.name_hash,

@@ -114,12 +114,14 @@ impl Module {
                 return Err(Refusal::OtherVersion);
             }
             let function = record.function.wrapping_sub(sections::base());
-            let places = (counters as u64) << 32 | if function < extent { function as u64 } else { 0 };
+            let places =
+                (counters as u64) << 32 | if function < extent { function as u64 } else { 0 };
             self.signature = mix(mix(self.signature, record.name_hash ^ record.hash), places);
             self.record_count += 1;
             if record.sites.0 != [0; 3] {
                 tabled += 1;
-                stock_words += if self.has_own_table(record) { 0 } else { record.sites.table_words() };
+                stock_words +=
+                    if self.has_own_table(record) { 0 } else { record.sites.table_words() };
             }
         }
         if self.record_count == 0 {
@@ -168,7 +170,8 @@ impl Module {
 
     /// A Shell sort: linkers nearly always leave the tables in order, and the code is small.
     fn sort_tabled(&self) {
-        let key = |index: u64| self.records.get(index as usize).map(|record| self.table_of(record).2);
+        let key =
+            |index: u64| self.records.get(index as usize).map(|record| self.table_of(record).2);
         let mut gap = self.tabled.len();
         if self.tabled.is_sorted_by_key(|index| key(index.get())) {
             return;

@@ -60,7 +60,10 @@ impl Storage {
     /// Maps a segment over the counts, or else memory in which nothing has run.
     fn map(&mut self, module: &Module, segment: Option<&Segment>) -> os::Result<()> {
         for (pages, area) in self.view.iter().zip(&module.areas) {
-            memory::replace(pages, segment.map(|segment| (&segment.file, segment.offset + 8 * area.offset)))?;
+            memory::replace(
+                pages,
+                segment.map(|segment| (&segment.file, segment.offset + 8 * area.offset)),
+            )?;
         }
         // The entries that the caches lead to now belong to other targets.
         let own_bias = sections::segment_bias_address().wrapping_add(self.bias);
@@ -132,15 +135,21 @@ impl Process {
             match store::claim(&self.module, &mut self.path) {
                 Ok(segment) => return Some(segment),
                 // Somebody else's file or link has the name.
-                Err(Errno(libc::ELOOP | libc::EACCES | libc::EPERM)) if self.pattern.pool > 0 && attempt < 3 => {
+                Err(Errno(libc::ELOOP | libc::EACCES | libc::EPERM))
+                    if self.pattern.pool > 0 && attempt < 3 =>
+                {
                     attempt += 1;
                 }
                 Err(error) => break error,
             }
         };
         let is_first = self.storage(0).is_some_and(|first| first.place.is_none());
-        if error != store::DEVICE && is_first && !core::mem::replace(&mut self.said_unwritable, true) {
-            let cause = if error == Errno(libc::ELOOP) { b"it is a symbolic link" } else { error.text() };
+        if error != store::DEVICE
+            && is_first
+            && !core::mem::replace(&mut self.said_unwritable, true)
+        {
+            let cause =
+                if error == Errno(libc::ELOOP) { b"it is a symbolic link" } else { error.text() };
             let mend = b"; set LLVM_PROFILE_FILE to a file in a writable folder with room";
             self.pattern.expand(0, &mut self.path);
             say(&[b"cannot write the profile ", self.path.as_bytes(), b": ", cause, mend]);
@@ -220,7 +229,9 @@ impl Process {
             storage.owner = if is_own { os::thread_id() } else { NOBODY };
             if storage.place.is_none() || !is_own && index > 0 {
                 storage.detach(&self.module);
-            } else if !self.transfer(index, false) && !core::mem::replace(&mut self.said_threads_share, true) {
+            } else if !self.transfer(index, false)
+                && !core::mem::replace(&mut self.said_threads_share, true)
+            {
                 say(&[b"a forked process found no room in ", self.path.as_bytes(), b" and shares its \
                         parent's counters, so some counts may be lost; check the file's permissions"]);
             }
@@ -306,7 +317,12 @@ impl Process {
         image::write(&self.module, &segment);
         for storage in self.storages.iter().flatten() {
             let origin = storage.origin.as_ref().unwrap_or(&storage.kept);
-            counts::add_to(&self.module, &storage.view, origin.as_deref().unwrap_or_default(), &segment);
+            counts::add_to(
+                &self.module,
+                &storage.view,
+                origin.as_deref().unwrap_or_default(),
+                &segment,
+            );
         }
         receive(memory::part(&segment, PROFILE_OFFSET, self.module.length));
         Ok(())

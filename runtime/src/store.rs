@@ -63,7 +63,8 @@ pub fn release(path: &Text, offset: usize, inode: u64) -> Result<()> {
 /// A retired cover.
 fn cover(module: &Module, length: usize) -> [u64; PROFILE_OFFSET] {
     let mut words = [0; PROFILE_OFFSET];
-    (words[0], words[1], words[HEADER_WORDS - 1]) = (MAGIC, module.version, crate::abi::VTABLES as u64);
+    (words[0], words[1], words[HEADER_WORDS - 1]) =
+        (MAGIC, module.version, crate::abi::VTABLES as u64);
     words[PADDING] = (length - 8 * HEADER_WORDS) as u64;
     (words[TAG], words[LENGTH]) = (TAG_MAGIC, length as u64);
     words
@@ -88,7 +89,8 @@ fn open(module: &Module, path: &mut Text) -> Result<File> {
     let mut unnamed = Err(Errno(libc::ENOENT));
     path.for_each_folder(&mut |folder| os::create_folder(folder));
     let mut folder = Text::new();
-    let name_start = path.as_bytes().iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
+    let name_start =
+        path.as_bytes().iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1);
     if let Some(parent) = path.as_bytes().get(..name_start) {
         unnamed = File::open(folder.push(parent).push(b".").as_path()?, libc::O_TMPFILE);
     }
@@ -128,7 +130,8 @@ impl Store<'_> {
             self.file.read(offset, &mut start)?;
             let length = start[LENGTH] as usize;
             let is_live = start[PADDING] == LIVE_PADDING;
-            let is_retired = length >= PAGE && start[..=LENGTH] == self.cover_like(&start)[..=LENGTH];
+            let is_retired =
+                length >= PAGE && start[..=LENGTH] == self.cover_like(&start)[..=LENGTH];
             let is_whole = length % PAGE == 0 && (PAGE..=size - offset).contains(&length);
             if !(is_whole && (is_retired || is_live && self.has_cover(&start))) {
                 // Zeros are what a process leaves that is killed while it adds a segment.
@@ -159,7 +162,10 @@ impl Store<'_> {
             offset += length;
         }
         if is_damaged {
-            say(&[self.path.as_bytes(), b": dropped the damaged part of this profile; new counts are kept"]);
+            say(&[
+                self.path.as_bytes(),
+                b": dropped the damaged part of this profile; new counts are kept",
+            ]);
         }
         if !kept && (size != PAGE || offset != PAGE || !has_own_head) {
             return os::remove(self.path.as_path()?).and(Err(AGAIN));
@@ -233,7 +239,11 @@ impl Store<'_> {
     }
 
     fn grow(&self, size: usize) -> Result<()> {
-        if os::file_size_limit() < size { Err(Errno(libc::EFBIG)) } else { self.file.set_length(size) }
+        if os::file_size_limit() < size {
+            Err(Errno(libc::EFBIG))
+        } else {
+            self.file.set_length(size)
+        }
     }
 
     fn append(&self, offset: usize) -> Result<Mapping> {

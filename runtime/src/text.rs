@@ -119,7 +119,10 @@ impl Pattern {
                 Some(b't') => _ = text.push(temporary).push(b"/"),
                 Some(b'b') => {
                     let digit = |value: u8| b"0123456789abcdef"[usize::from(value & 15)];
-                    module.build_id.iter().for_each(|&byte| _ = text.push(&[digit(byte >> 4), digit(byte)]));
+                    module
+                        .build_id
+                        .iter()
+                        .for_each(|&byte| _ = text.push(&[digit(byte >> 4), digit(byte)]));
                 }
                 Some(b'm') => {
                     self.pool = number.max(1);

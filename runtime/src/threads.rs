@@ -72,8 +72,10 @@ impl Process {
     fn take_storage(&mut self, owner: i32) -> Option<usize> {
         let index = self.find_storage();
         if index.is_none() && !core::mem::replace(&mut self.said_threads_share, true) {
-            say(&[b"threads share counters, so some counts may be lost: more than 64 are alive, or \
-                    there is no room for theirs; instrument with --counters atomic"]);
+            say(&[
+                b"threads share counters, so some counts may be lost: more than 64 are alive, or \
+                    there is no room for theirs; instrument with --counters atomic",
+            ]);
         }
         self.storage(index?)?.owner = owner;
         index
@@ -107,9 +109,11 @@ impl Process {
     fn new_storage(&self) -> Option<Storage> {
         let areas = &self.module.areas;
         let originals = [areas[COUNTERS].memory, areas[TABLES].memory, sections::caches()];
-        let low = originals.iter().map(|words| memory::address(words)).min()? / x86_64::PAGE * x86_64::PAGE;
+        let low = originals.iter().map(|words| memory::address(words)).min()? / x86_64::PAGE
+            * x86_64::PAGE;
         let offset_of = |address: usize| address.wrapping_sub(low) / 8;
-        let end = originals.iter().map(|words| offset_of(memory::address(words)) + words.len()).max()?;
+        let end =
+            originals.iter().map(|words| offset_of(memory::address(words)) + words.len()).max()?;
         let region = Mapping::new(end + PAGE_WORDS, None).ok()?;
         let bias = memory::address(&region).wrapping_sub(low);
         if self.uses_segment() && !x86_64::segment_can_reach(bias) {
@@ -117,8 +121,8 @@ impl Process {
         }
         let region = region.leak();
         region.get(offset_of(sections::segment_bias_address()))?.set(bias as u64);
-        let [counters, tables, caches] =
-            originals.map(|words| memory::part(region, offset_of(memory::address(words)), words.len()));
+        let [counters, tables, caches] = originals
+            .map(|words| memory::part(region, offset_of(memory::address(words)), words.len()));
         let view: View = [counters, &[], tables, &[]];
         Some(Storage::new(view, caches, bias))
     }
@@ -129,13 +133,24 @@ impl Process {
             return;
         }
         let process = os::process_id();
-        let lives = |storage: &&Storage| storage.owner == STARTING || os::thread_lives(process, storage.owner);
-        let seen = self.storages.iter().flatten().filter(|storage| storage.owner != NOBODY).filter(lives).count();
+        let lives = |storage: &&Storage| {
+            storage.owner == STARTING || os::thread_lives(process, storage.owner)
+        };
+        let seen = self
+            .storages
+            .iter()
+            .flatten()
+            .filter(|storage| storage.owner != NOBODY)
+            .filter(lives)
+            .count();
         // The folder has a link for each thread, and two more.
-        let alive = os::status(c"/proc/self/task").map_or(0, |folder| folder.st_nlink.saturating_sub(2));
+        let alive =
+            os::status(c"/proc/self/task").map_or(0, |folder| folder.st_nlink.saturating_sub(2));
         if !self.saw_a_thread || alive > seen as u64 {
-            say(&[b"threads that did not come from pthread_create shared counters, so some counts \
-                    may be lost; instrument with --counters atomic"]);
+            say(&[
+                b"threads that did not come from pthread_create shared counters, so some counts \
+                    may be lost; instrument with --counters atomic",
+            ]);
         }
     }
 }

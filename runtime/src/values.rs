@@ -34,7 +34,8 @@ pub fn offset_of(address: u64) -> u64 {
 
 /// The count of `offset`, and whether another value had to make room for it.
 pub fn count_of(site: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
-    let (targets, [[_, unnamed], ..]) = site.as_chunks::<2>().0.split_first_chunk::<TARGETS>()? else {
+    let (targets, [[_, unnamed], ..]) = site.as_chunks::<2>().0.split_first_chunk::<TARGETS>()?
+    else {
         return None;
     };
     if offset == 0 {
@@ -69,7 +70,8 @@ pub fn count_cached(site: &Words, target: u64, cache: &[AtomicU64; 2]) {
     count.set(count.get() + 1);
     let place = core::ptr::from_ref(count) as u64;
     let cached = site.get((cache[1].get() as usize).wrapping_sub(site.as_ptr() as usize) / 8);
-    if cached.is_none_or(|cached| cached.get() < count.get()) || evicted && cache[1].get() == place {
+    if cached.is_none_or(|cached| cached.get() < count.get()) || evicted && cache[1].get() == place
+    {
         x86_64::store_pair(cache, [target, place]);
     }
 }

@@ -1,6 +1,12 @@
 //! Adds globals and instructions to a module.
 
-use crate::{Function, Instruction, Module, Value};
+mod code;
+mod hooks;
+
+pub use code::{Builder, Phi};
+pub use hooks::{Hook, Type};
+
+use crate::{Function, Module, Value};
 use llvm_sys::comdat::*;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
@@ -82,6 +88,20 @@ impl<'ir> Module<'ir> {
         }
     }
 
+    /// A variable that another object of the same executable or library defines.
+    pub fn hidden_variable(self, name: &CStr) -> Value<'ir> {
+        // SAFETY: the module and the global are live, and the name is a C string.
+        unsafe {
+            let mut global = LLVMGetNamedGlobal(self.raw, name.as_ptr());
+            if global.is_null() {
+                global =
+                    LLVMAddGlobal(self.raw, LLVMInt8TypeInContext(self.context()), name.as_ptr());
+                LLVMSetVisibility(global, LLVMVisibility::LLVMHiddenVisibility);
+            }
+            Value::new(global)
+        }
+    }
+
     pub fn add_variable(self, variable: &Variable<'_, 'ir>) -> Value<'ir> {
         let initial = self.constant(&variable.initial);
         let c_string = |name: &[u8]| CString::new(name).unwrap_or_default();
@@ -140,83 +160,5 @@ impl Function<'_> {
     pub fn address_is_taken(self) -> bool {
         // SAFETY: the function is live.
         unsafe { pgokit_shim_address_is_taken(self.value().raw) }
-    }
-}
-
-/// Inserts instructions before one that exists, with its debug location.
-pub struct Builder<'ir> {
-    raw: LLVMBuilderRef,
-    module: Module<'ir>,
-}
-
-impl<'ir> Builder<'ir> {
-    pub fn before(module: Module<'ir>, instruction: Instruction<'ir>) -> Self {
-        // SAFETY: the context and the instruction are live.
-        unsafe {
-            let raw = LLVMCreateBuilderInContext(module.context());
-            LLVMPositionBuilderBefore(raw, instruction.value().raw);
-            Self { raw, module }
-        }
-    }
-
-    pub fn constant(&self, constant: &Constant<'ir>) -> Value<'ir> {
-        Value::new(self.module.constant(constant))
-    }
-
-    /// An integer or a pointer as a 64-bit integer.
-    pub fn to_word(&self, value: Value<'ir>) -> Value<'ir> {
-        // SAFETY: the builder and the value are live.
-        Value::new(unsafe {
-            let word = LLVMInt64TypeInContext(self.module.context());
-            match value.integer_width() {
-                Some(_) => LLVMBuildIntCast2(self.raw, value.raw, word, 0, c"".as_ptr()),
-                None => LLVMBuildPtrToInt(self.raw, value.raw, word, c"".as_ptr()),
-            }
-        })
-    }
-
-    /// `array[index] += step`, on 64-bit words.
-    pub fn add_to_word(&self, array: Value<'ir>, index: u64, step: Value<'ir>) {
-        // SAFETY: the builder and the values are live.
-        unsafe {
-            let word = LLVMInt64TypeInContext(self.module.context());
-            let mut index = LLVMConstInt(word, index, 0);
-            let address =
-                LLVMBuildInBoundsGEP2(self.raw, word, array.raw, &mut index, 1, c"".as_ptr());
-            let old = LLVMBuildLoad2(self.raw, word, address, c"".as_ptr());
-            LLVMBuildStore(self.raw, LLVMBuildAdd(self.raw, old, step.raw, c"".as_ptr()), address);
-        }
-    }
-
-    /// Calls a function that returns nothing, declaring it if need be.
-    pub fn call(&self, name: &CStr, arguments: &[Value<'ir>]) {
-        let mut arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
-        let count = arguments.len() as u32;
-        // SAFETY: the builder and the values are live, and each pointer goes with its length.
-        unsafe {
-            let mut types: Vec<_> =
-                arguments.iter().map(|&argument| LLVMTypeOf(argument)).collect();
-            let void = LLVMVoidTypeInContext(self.module.context());
-            let signature = LLVMFunctionType(void, types.as_mut_ptr(), count, 0);
-            let mut callee = LLVMGetNamedFunction(self.module.raw, name.as_ptr());
-            if callee.is_null() {
-                callee = LLVMAddFunction(self.module.raw, name.as_ptr(), signature);
-            }
-            LLVMBuildCall2(
-                self.raw,
-                signature,
-                callee,
-                arguments.as_mut_ptr(),
-                count,
-                c"".as_ptr(),
-            );
-        }
-    }
-}
-
-impl Drop for Builder<'_> {
-    fn drop(&mut self) {
-        // SAFETY: the builder is ours, and is not used again.
-        unsafe { LLVMDisposeBuilder(self.raw) }
     }
 }

@@ -226,7 +226,8 @@ pub(super) unsafe extern "C" fn create_thread(
         return unsafe { create(thread, attributes, function, argument) };
     };
     // SAFETY: the caller's contract, and our first function takes the storage's index.
-    let error = unsafe { create(thread, attributes, __pgokit_start_thread as *const () as usize, storage) };
+    let error =
+        unsafe { create(thread, attributes, __pgokit_start_thread as *const () as usize, storage) };
     if error != 0 {
         PROCESS.with(|process| process.as_mut().map(|process| process.cancel_thread(storage)));
     }

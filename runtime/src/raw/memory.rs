@@ -36,7 +36,12 @@ pub fn address(words: &Words) -> usize {
 
 /// # Safety
 /// With `MAP_FIXED`, nothing but words that may take any value lies in the range.
-unsafe fn map(at: usize, bytes: usize, fixed: i32, source: Option<(&File, usize)>) -> Result<usize> {
+unsafe fn map(
+    at: usize,
+    bytes: usize,
+    fixed: i32,
+    source: Option<(&File, usize)>,
+) -> Result<usize> {
     let (flags, file, offset) = match source {
         Some((file, offset)) => (libc::MAP_SHARED, file.0, offset),
         None => (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, usize::MAX, 0),

@@ -125,7 +125,8 @@ pub fn current_folder(buffer: &mut [u8]) -> usize {
 }
 
 pub fn program_path(buffer: &mut [u8]) -> &[u8] {
-    let arguments = [c"/proc/self/exe".as_ptr() as usize, buffer.as_mut_ptr() as usize, buffer.len()];
+    let arguments =
+        [c"/proc/self/exe".as_ptr() as usize, buffer.as_mut_ptr() as usize, buffer.len()];
     // SAFETY: the path is a C string, and the buffer has that length.
     let length = unsafe { call(libc::SYS_readlink, arguments) };
     buffer.get(..length.unwrap_or(0)).unwrap_or_default()
@@ -160,8 +161,10 @@ pub fn remove(path: &CStr) -> Result<()> {
 pub fn link(from: &CStr, to: &CStr) -> Result<()> {
     let (here, follow) = (libc::AT_FDCWD as usize, libc::AT_SYMLINK_FOLLOW as usize);
     // SAFETY: both paths are C strings.
-    unsafe { call(libc::SYS_linkat, [here, from.as_ptr() as usize, here, to.as_ptr() as usize, follow]) }
-        .map(drop)
+    unsafe {
+        call(libc::SYS_linkat, [here, from.as_ptr() as usize, here, to.as_ptr() as usize, follow])
+    }
+    .map(drop)
 }
 
 /// # Safety
@@ -183,7 +186,9 @@ pub fn status(path: &CStr) -> Result<libc::stat> {
 pub fn file_size_limit() -> usize {
     let mut limit = [usize::MAX; 2];
     // SAFETY: the array has the layout of an `rlimit`.
-    let _ = unsafe { call(libc::SYS_getrlimit, [libc::RLIMIT_FSIZE as usize, &raw mut limit as usize]) };
+    let _ = unsafe {
+        call(libc::SYS_getrlimit, [libc::RLIMIT_FSIZE as usize, &raw mut limit as usize])
+    };
     limit[0]
 }
 
@@ -192,9 +197,11 @@ pub struct File(pub usize);
 impl File {
     /// Opens for reading and writing. The last part of the path may not be a link.
     pub fn open(path: &CStr, flags: i32) -> Result<Self> {
-        let always = libc::O_RDWR | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+        let always =
+            libc::O_RDWR | libc::O_CLOEXEC | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
         // SAFETY: the path is a C string.
-        unsafe { call(libc::SYS_open, [path.as_ptr() as usize, (flags | always) as usize, 0o666]) }.map(Self)
+        unsafe { call(libc::SYS_open, [path.as_ptr() as usize, (flags | always) as usize, 0o666]) }
+            .map(Self)
     }
 
     pub fn status(&self) -> Result<libc::stat> {
@@ -205,13 +212,19 @@ impl File {
     /// What lies past the end of the file is left as it was.
     pub fn read(&self, offset: usize, words: &mut [u64]) -> Result<usize> {
         // SAFETY: the buffer has that length.
-        unsafe { call(libc::SYS_pread64, [self.0, words.as_mut_ptr() as usize, size_of_val(words), offset]) }
+        unsafe {
+            call(
+                libc::SYS_pread64,
+                [self.0, words.as_mut_ptr() as usize, size_of_val(words), offset],
+            )
+        }
     }
 
     pub fn write(&self, offset: usize, words: &[u64]) -> Result<()> {
         let length = size_of_val(words);
         // SAFETY: the buffer has that length.
-        let written = unsafe { call(libc::SYS_pwrite64, [self.0, words.as_ptr() as usize, length, offset]) }?;
+        let written =
+            unsafe { call(libc::SYS_pwrite64, [self.0, words.as_ptr() as usize, length, offset]) }?;
         if written == length { Ok(()) } else { Err(Errno(libc::ENOSPC)) }
     }
 
@@ -221,7 +234,8 @@ impl File {
 
     /// Takes disk space for a range, without changing the file's length.
     pub fn reserve(&self, offset: usize, length: usize) -> Result<()> {
-        plain(libc::SYS_fallocate, [self.0, libc::FALLOC_FL_KEEP_SIZE as usize, offset, length]).map(drop)
+        plain(libc::SYS_fallocate, [self.0, libc::FALLOC_FL_KEEP_SIZE as usize, offset, length])
+            .map(drop)
     }
 
     /// Gives a range's disk space back, where the file system can.
@@ -232,9 +246,16 @@ impl File {
 
     /// Locks or unlocks one byte. The lock lasts while this descriptor or a mapping of it does.
     pub fn lock(&self, command: i32, kind: i32, offset: usize) -> Result<()> {
-        let range = libc::flock { l_type: kind as i16, l_whence: 0, l_start: offset as i64, l_len: 1, l_pid: 0 };
+        let range = libc::flock {
+            l_type: kind as i16,
+            l_whence: 0,
+            l_start: offset as i64,
+            l_len: 1,
+            l_pid: 0,
+        };
         // SAFETY: the pointer is to a `flock`.
-        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, &raw const range as usize]) }.map(drop)
+        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, &raw const range as usize]) }
+            .map(drop)
     }
 }
 

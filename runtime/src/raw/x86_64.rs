@@ -74,7 +74,9 @@ fn locate_bias_word() -> (isize, bool) {
 pub fn thread_bias() -> Option<usize> {
     let word: usize;
     // SAFETY: the offset is that of our own thread-local word.
-    unsafe { asm!("mov {}, fs:[{}]", out(reg) word, in(reg) locate_bias_word().0, options(nostack)) };
+    unsafe {
+        asm!("mov {}, fs:[{}]", out(reg) word, in(reg) locate_bias_word().0, options(nostack))
+    };
     (word != 0).then(|| word - 1)
 }
 

@@ -1,0 +1,153 @@
+//! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
+
+use flate2::{Compression, write::ZlibEncoder};
+use pgokit_exchange::settings::InstrumentSettings;
+use pgokit_llvm::build::{Constant, Group, Variable};
+use pgokit_llvm::{Function, Linkage, Module, Value};
+use pgokit_plan::Plan;
+use pgokit_runtime::abi;
+use std::io::Write;
+use std::os::unix::ffi::OsStringExt;
+
+const IR_LEVEL: u64 = 1 << 56;
+
+/// What one function counts in.
+pub struct Storage<'ir> {
+    pub counters: Value<'ir>,
+    pub sites: abi::Sites,
+    pub table: Option<Value<'ir>>,
+    pub caches: Option<Value<'ir>>,
+    record: Value<'ir>,
+}
+
+pub fn add<'a, 'ir: 'a>(
+    module: Module<'ir>,
+    plans: impl Iterator<Item = &'a Plan<'ir>> + Clone,
+    settings: &InstrumentSettings,
+) -> Vec<Storage<'ir>> {
+    let folder = settings.raw_dir.clone().unwrap_or_default();
+    let pattern = [folder.join("default_%m.profraw").into_os_string().into_vec(), vec![0]].concat();
+    let mut kept = vec![
+        add_setting(
+            module,
+            b"__llvm_profile_raw_version",
+            integer(64, abi::RAW_VERSION | IR_LEVEL),
+        ),
+        add_setting(module, b"__llvm_profile_filename", Constant::Bytes(pattern)),
+    ];
+    let storages: Vec<_> = plans.clone().map(|plan| add_storage(module, plan)).collect();
+    kept.extend(storages.iter().map(|storage| storage.record));
+    module.mark_used(&kept, false);
+    if !storages.is_empty() {
+        let names: Vec<&[u8]> = plans.map(|plan| &plan.name[..]).collect();
+        module.mark_used(&[add_names(module, &names.join(&1))], true);
+    }
+    storages
+}
+
+fn integer<'ir>(bits: u32, value: u64) -> Constant<'ir> {
+    Constant::Integer { bits, value }
+}
+
+/// A constant that every module defines alike, for the runtime to read.
+pub fn add_setting<'ir>(module: Module<'ir>, name: &[u8], initial: Constant<'ir>) -> Value<'ir> {
+    let group = Group::Merged(name);
+    module.add_variable(&Variable {
+        name,
+        initial,
+        read_only: true,
+        shared: true,
+        section: None,
+        alignment: 8,
+        group,
+    })
+}
+
+fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
+    let mut deflate = ZlibEncoder::new(Vec::new(), Compression::default());
+    let packed = deflate.write_all(names).and_then(|()| deflate.finish()).unwrap_or_default();
+    let mut bytes = Vec::new();
+    // A compressed size of zero stands for names as they are.
+    for mut length in [names.len(), packed.len()] {
+        while length >= 0x80 {
+            bytes.push(length as u8 | 0x80);
+            length >>= 7;
+        }
+        bytes.push(length as u8);
+    }
+    bytes.extend(if packed.is_empty() { names } else { &packed });
+    module.add_variable(&Variable {
+        name: b"__llvm_prf_nm",
+        initial: Constant::Bytes(bytes),
+        read_only: true,
+        shared: false,
+        section: Some(c"__llvm_prf_names"),
+        alignment: 1,
+        group: Group::None,
+    })
+}
+
+fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>) -> Storage<'ir> {
+    let linkage = plan.function.linkage();
+    // Copies of an inline function share counters, unless their control flow differs.
+    let shared = linkage != Linkage::Local
+        && (plan.function.has_comdat() || linkage == Linkage::AvailableExternally);
+    let name_hash = pgokit_profdata::name_hash(&plan.name);
+    let name_of = |part: &str| format!("__prof{part}_{name_hash:016x}.{:x}", plan.cfg_hash);
+    let group_name = name_of("c");
+    let add = |part, section, alignment, initial| {
+        module.add_variable(&Variable {
+            name: name_of(part).as_bytes(),
+            initial,
+            read_only: false,
+            shared,
+            section: Some(section),
+            alignment,
+            group: if shared { Group::Merged } else { Group::Unique }(group_name.as_bytes()),
+        })
+    };
+    let zeros = |words: usize| Constant::ZeroWords(words as u64);
+    // The format has 16 bits for a number of sites. A function with more goes without.
+    let sites = abi::Sites(
+        [plan.sites.calls.len(), plan.sites.sizes.len(), 0]
+            .map(|count| count.try_into().unwrap_or(0)),
+    );
+    let cache_words = abi::CACHE_WORDS * sites.of_kind(abi::CALLS);
+
+    let counters = add("c", c"__llvm_prf_cnts", 8, zeros(plan.counter_count()));
+    let table = (sites.table_words() > 0)
+        .then(|| add("t", abi::TABLES_SECTION, 8, zeros(sites.table_words())));
+    let caches = (cache_words > 0).then(|| add("k", abi::CACHES_SECTION, 16, zeros(cache_words)));
+    let address = call_target_address(plan.function);
+    let fields = |distance| {
+        Constant::Struct(vec![
+            integer(64, name_hash),
+            integer(64, plan.cfg_hash),
+            distance,
+            integer(64, 0),
+            address.clone(),
+            table.map_or(Constant::Null, Constant::Address),
+            integer(32, plan.counter_count() as u64),
+            integer(16, sites.0[0].into()),
+            integer(16, sites.0[1].into()),
+            integer(16, 0),
+            integer(32, 0),
+        ])
+    };
+    let record = add("d", c"__llvm_prf_data", 8, fields(integer(64, 0)));
+    module.set_initial(record, &fields(Constant::Distance(counters, record)));
+    Storage { counters, sites, table, caches, record }
+}
+
+/// An address in the record keeps the function alive, so it is there only if the function may be
+/// called through a pointer. For an inline function, another module may be the one to do so.
+fn call_target_address(function: Function<'_>) -> Constant<'_> {
+    let wanted = match function.linkage() {
+        Linkage::AvailableExternally => {
+            !function.has_attribute("alwaysinline") && function.address_is_taken()
+        }
+        Linkage::Local => !function.has_comdat() && function.address_is_taken(),
+        _ => true,
+    };
+    if wanted { Constant::Address(function.value()) } else { Constant::Null }
+}

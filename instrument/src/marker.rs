@@ -1,0 +1,64 @@
+//! Calls that stand for counting until it is lowered.
+
+use pgokit_llvm::build::{Builder, Hook, Type};
+use pgokit_llvm::{Function, Instruction, Module, Value};
+
+const COUNT: Hook = hook(c"pgokit.count", &[Type::Pointer, Type::Word]);
+const SIZE: Hook = hook(c"pgokit.size", &[Type::Pointer, Type::Word]);
+const TARGET: Hook = hook(c"pgokit.target", &[Type::Pointer, Type::Pointer, Type::Word]);
+
+pub const fn hook(name: &'static std::ffi::CStr, parameters: &'static [Type]) -> Hook {
+    Hook { name, parameters, result: Type::Nothing }
+}
+
+#[derive(Clone, Copy)]
+pub enum Marker<'ir> {
+    Count { counter: Value<'ir>, step: Value<'ir> },
+    Size { site: Value<'ir>, size: Value<'ir> },
+    Target { site: Value<'ir>, cache: Value<'ir>, target: Value<'ir> },
+}
+
+impl<'ir> Marker<'ir> {
+    pub fn insert(self, builder: &Builder<'ir>) {
+        let (hook, arguments) = match self {
+            Self::Count { counter, step } => (COUNT, vec![counter, step]),
+            Self::Size { site, size } => (SIZE, vec![site, size]),
+            Self::Target { site, cache, target } => (TARGET, vec![site, cache, target]),
+        };
+        builder.call(builder.module().marker(hook), &arguments);
+    }
+}
+
+/// Recognises the markers of one module.
+pub struct Markers<'ir>([Option<Function<'ir>>; 3]);
+
+impl<'ir> Markers<'ir> {
+    /// `None` if the module has none.
+    pub fn of(module: Module<'ir>) -> Option<Self> {
+        let functions = [COUNT, SIZE, TARGET].map(|hook| module.function(hook.name));
+        functions.iter().any(Option::is_some).then_some(Self(functions))
+    }
+
+    pub fn read(&self, instruction: Instruction<'ir>) -> Option<Marker<'ir>> {
+        let callee = instruction.called_function()?;
+        let argument = |index| instruction.operand(index);
+        Some(match self.0.iter().position(|&marker| marker == Some(callee))? {
+            0 => Marker::Count { counter: argument(0)?, step: argument(1)? },
+            1 => Marker::Size { site: argument(0)?, size: argument(1)? },
+            _ => Marker::Target { site: argument(0)?, cache: argument(1)?, target: argument(2)? },
+        })
+    }
+}
+
+/// Whether the program may end, fork or leave the function at this instruction. Counts must be in
+/// memory by then.
+pub fn may_leave(instruction: Instruction) -> bool {
+    let Some(callee) = instruction.called_value() else { return false };
+    let Some(intrinsic) = callee.as_function().filter(|callee| callee.is_intrinsic()) else {
+        return true;
+    };
+    if instruction.is_memory_intrinsic() {
+        return !instruction.operand(2).is_some_and(Value::is_constant_integer);
+    }
+    !intrinsic.has_attribute("willreturn") || intrinsic.name().starts_with(b"llvm.coro.")
+}

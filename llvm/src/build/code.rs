@@ -1,0 +1,215 @@
+//! Inserts instructions. Numbers are 64-bit words throughout.
+
+use super::{Constant, Type};
+use crate::{Block, Function, Instruction, Metadata, Module, Value};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMIntPredicate};
+use std::ffi::c_char;
+
+unsafe extern "C" {
+    fn pgokit_shim_branch(
+        condition: LLVMValueRef,
+        before: LLVMValueRef,
+        arms: *mut [LLVMValueRef; 2],
+    );
+}
+
+const UNNAMED: *const c_char = c"".as_ptr();
+
+/// Inserts instructions before one that exists, with its debug location.
+///
+/// Operands must have the types that the operation takes. LLVM's verifier, which the tests run,
+/// checks that.
+pub struct Builder<'ir> {
+    raw: LLVMBuilderRef,
+    module: Module<'ir>,
+    place: Instruction<'ir>,
+}
+
+impl<'ir> Builder<'ir> {
+    pub fn before(place: Instruction<'ir>) -> Self {
+        let module = place.block().module();
+        // SAFETY: the context and the instruction are live.
+        unsafe {
+            let raw = LLVMCreateBuilderInContext(module.context());
+            LLVMPositionBuilderBefore(raw, place.value().raw);
+            Self { raw, module, place }
+        }
+    }
+
+    pub fn module(&self) -> Module<'ir> {
+        self.module
+    }
+
+    pub fn block(&self) -> Block<'ir> {
+        self.place.block()
+    }
+
+    fn word_type(&self) -> LLVMTypeRef {
+        self.module.llvm_type(Type::Word)
+    }
+
+    pub fn word(&self, value: u64) -> Value<'ir> {
+        Value::new(self.module.constant(&Constant::Integer { bits: 64, value }))
+    }
+
+    /// An integer or a pointer as a word.
+    pub fn to_word(&self, value: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        Value::new(unsafe {
+            match value.integer_width() {
+                Some(_) => LLVMBuildIntCast2(self.raw, value.raw, self.word_type(), 0, UNNAMED),
+                None => LLVMBuildPtrToInt(self.raw, value.raw, self.word_type(), UNNAMED),
+            }
+        })
+    }
+
+    /// A word as a pointer into an address space.
+    pub fn to_pointer(&self, word: Value<'ir>, space: u32) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        Value::new(unsafe {
+            LLVMBuildIntToPtr(
+                self.raw,
+                word.raw,
+                LLVMPointerTypeInContext(self.module.context(), space),
+                UNNAMED,
+            )
+        })
+    }
+
+    /// A pointer moved on by some bytes, perhaps out of its object.
+    pub fn offset(&self, pointer: Value<'ir>, bytes: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live, and there is one index.
+        Value::new(unsafe {
+            let byte = LLVMInt8TypeInContext(self.module.context());
+            LLVMBuildGEP2(self.raw, byte, pointer.raw, &mut { bytes.raw }, 1, UNNAMED)
+        })
+    }
+
+    pub fn add(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildAdd(self.raw, left.raw, right.raw, UNNAMED) })
+    }
+
+    pub fn multiply(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildMul(self.raw, left.raw, right.raw, UNNAMED) })
+    }
+
+    /// The smaller of two unsigned words.
+    pub fn least(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe {
+            let is_less =
+                LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntULT, left.raw, right.raw, UNNAMED);
+            LLVMBuildSelect(self.raw, is_less, left.raw, right.raw, UNNAMED)
+        })
+    }
+
+    pub fn is_equal(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe {
+            LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntEQ, left.raw, right.raw, UNNAMED)
+        })
+    }
+
+    pub fn is_odd(&self, word: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        Value::new(unsafe {
+            LLVMBuildTrunc(
+                self.raw,
+                word.raw,
+                LLVMInt1TypeInContext(self.module.context()),
+                UNNAMED,
+            )
+        })
+    }
+
+    /// Makes an access one that neither the optimizer nor a sanitizer touches.
+    fn seal(&self, access: LLVMValueRef) -> Value<'ir> {
+        // SAFETY: the value is a new load, store or atomic operation.
+        unsafe { LLVMSetVolatile(access, 1) };
+        Instruction::new(access).set_metadata("nosanitize", &Metadata::Tuple(Vec::new()));
+        Value::new(access)
+    }
+
+    /// Loads an unsigned integer of this many bits, as a word. Like all accesses here, it is volatile.
+    pub fn load(&self, pointer: Value<'ir>, bits: u32) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        self.to_word(self.seal(unsafe {
+            LLVMBuildLoad2(
+                self.raw,
+                LLVMIntTypeInContext(self.module.context(), bits),
+                pointer.raw,
+                UNNAMED,
+            )
+        }))
+    }
+
+    pub fn add_in_memory(&self, pointer: Value<'ir>, step: Value<'ir>) {
+        let sum = self.add(self.load(pointer, 64), step);
+        // SAFETY: the builder and the values are live.
+        self.seal(unsafe { LLVMBuildStore(self.raw, sum.raw, pointer.raw) });
+    }
+
+    pub fn add_atomically(&self, pointer: Value<'ir>, step: Value<'ir>) {
+        let (add, order) = (
+            LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd,
+            LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic,
+        );
+        // SAFETY: the builder and the values are live.
+        self.seal(unsafe { LLVMBuildAtomicRMW(self.raw, add, pointer.raw, step.raw, order, 0) });
+    }
+
+    pub fn call(&self, callee: Function<'ir>, arguments: &[Value<'ir>]) -> Value<'ir> {
+        let mut arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
+        let (callee, count) = (callee.value().raw, arguments.len() as u32);
+        // SAFETY: the builder and the values are live, and the pointer goes with its length.
+        Value::new(unsafe {
+            let signature = LLVMGlobalGetValueType(callee);
+            let call =
+                LLVMBuildCall2(self.raw, signature, callee, arguments.as_mut_ptr(), count, UNNAMED);
+            LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
+            call
+        })
+    }
+
+    /// Splits the block here. Gives the arm for a true condition, which is the usual one, then the other.
+    pub fn branch(self, condition: Value<'ir>) -> [Self; 2] {
+        let mut arms = [std::ptr::null_mut(); 2];
+        // SAFETY: both values are live, and the shim stores two terminators.
+        unsafe { pgokit_shim_branch(condition.raw, self.place.value().raw, &mut arms) };
+        arms.map(|terminator| Self::before(Instruction::new(terminator)))
+    }
+}
+
+impl Drop for Builder<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the builder is ours, and is not used again.
+        unsafe { LLVMDisposeBuilder(self.raw) }
+    }
+}
+
+/// A word that depends on the edge by which its block is entered.
+#[derive(Clone, Copy)]
+pub struct Phi<'ir>(Value<'ir>);
+
+impl<'ir> Phi<'ir> {
+    pub fn new(block: Block<'ir>) -> Self {
+        let builder =
+            Builder::before(block.instructions().next().unwrap_or_else(|| block.terminator()));
+        // SAFETY: the builder is live, and stands at the start of a block.
+        Self(Value::new(unsafe { LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED) }))
+    }
+
+    /// To be called once for each edge into the block.
+    pub fn add(self, from: Block<'ir>, value: Value<'ir>) {
+        // SAFETY: all are live, and there is one value with one block.
+        unsafe { LLVMAddIncoming(self.0.raw, &mut { value.raw }, &mut { from.raw }, 1) }
+    }
+
+    pub fn value(self) -> Value<'ir> {
+        self.0
+    }
+}

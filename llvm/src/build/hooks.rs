@@ -1,0 +1,104 @@
+//! Declares the functions that inserted code calls.
+
+use crate::{Function, Module};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMVisibility};
+use std::ffi::CStr;
+
+#[derive(Clone, Copy)]
+pub enum Type {
+    Nothing,
+    Word,
+    Pointer,
+}
+
+/// A function that does not unwind.
+#[derive(Clone, Copy)]
+pub struct Hook {
+    pub name: &'static CStr,
+    pub parameters: &'static [Type],
+    pub result: Type,
+}
+
+impl<'ir> Module<'ir> {
+    pub(super) fn llvm_type(self, of: Type) -> LLVMTypeRef {
+        // SAFETY: the context is live.
+        unsafe {
+            match of {
+                Type::Nothing => LLVMVoidTypeInContext(self.context()),
+                Type::Word => LLVMInt64TypeInContext(self.context()),
+                Type::Pointer => LLVMPointerTypeInContext(self.context(), 0),
+            }
+        }
+    }
+
+    fn declare(self, hook: Hook) -> Function<'ir> {
+        let mut parameters: Vec<_> = hook.parameters.iter().map(|&of| self.llvm_type(of)).collect();
+        // SAFETY: the module is live, and the pointer goes with its length.
+        let function = Function::new(unsafe {
+            let signature = LLVMFunctionType(
+                self.llvm_type(hook.result),
+                parameters.as_mut_ptr(),
+                parameters.len() as u32,
+                0,
+            );
+            LLVMAddFunction(self.raw, hook.name.as_ptr(), signature)
+        });
+        function.add_attribute("nounwind");
+        function
+    }
+
+    /// A function of the runtime, which saves nearly all registers itself.
+    pub fn runtime_hook(self, hook: Hook) -> Function<'ir> {
+        self.function(hook.name).unwrap_or_else(|| {
+            let function = self.declare(hook);
+            // SAFETY: the function is live.
+            unsafe {
+                LLVMSetVisibility(function.value().raw, LLVMVisibility::LLVMHiddenVisibility);
+                LLVMSetFunctionCallConv(
+                    function.value().raw,
+                    LLVMCallConv::LLVMPreserveMostCallConv as u32,
+                );
+            }
+            function
+        })
+    }
+
+    /// A function whose calls only hold a place until a later pass replaces them. The optimizer
+    /// keeps each call, but knows that it touches none of the program's memory, and the inliner
+    /// counts it as free.
+    pub fn marker(self, hook: Hook) -> Function<'ir> {
+        /// `memory(inaccessiblemem: readwrite)`: two bits for each location, of which this is the second.
+        const ONLY_HIDDEN_MEMORY: u64 = 0b11 << 2;
+        self.function(hook.name).unwrap_or_else(|| {
+            let function = self.declare(hook);
+            for attribute in ["willreturn", "nosync", "nofree", "nocallback", "nomerge"] {
+                function.add_attribute(attribute);
+            }
+            let (context, key) = (self.context(), "call-inline-cost");
+            // SAFETY: the function is live, and each text goes with its length.
+            unsafe {
+                let memory = LLVMGetEnumAttributeKindForName(c"memory".as_ptr(), 6);
+                let attributes = [
+                    LLVMCreateEnumAttribute(context, memory, ONLY_HIDDEN_MEMORY),
+                    LLVMCreateStringAttribute(
+                        context,
+                        key.as_ptr().cast(),
+                        key.len() as u32,
+                        c"0".as_ptr(),
+                        1,
+                    ),
+                ];
+                for attribute in attributes {
+                    LLVMAddAttributeAtIndex(
+                        function.value().raw,
+                        LLVMAttributeFunctionIndex,
+                        attribute,
+                    );
+                }
+            }
+            function
+        })
+    }
+}
