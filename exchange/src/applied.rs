@@ -52,6 +52,8 @@ pub enum DropReason {
     LowConfidence,
     /// Two records fit the function equally well.
     Ambiguous,
+    /// The function goes by another name now, and only exact matches were asked for.
+    Moved,
 }
 
 impl DropReason {
@@ -61,6 +63,7 @@ impl DropReason {
             Self::CounterMismatch => "its number of counters differs from the profile's",
             Self::LowConfidence => "it changed too much since training to be matched",
             Self::Ambiguous => "several functions in the profile fit it equally well",
+            Self::Moved => "it moved or was renamed since training, and --exact is set",
         }
     }
 }

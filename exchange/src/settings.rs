@@ -2,7 +2,9 @@
 //! so settings lie in a file beside the plugin, whose path changes whenever they do.
 
 use serde::{Deserialize, Serialize};
-use std::path::PathBuf;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
 
 /// The name of the JSON file, in the folder of the path by which the plugin is loaded.
 pub const FILE_NAME: &str = "settings.json";
@@ -33,6 +35,12 @@ pub enum Destination {
     ByFlags,
     Executable,
     Library,
+}
+
+/// The value of `LLVM_PROFILE_FILE` that puts raw files in `folder`.
+pub fn raw_pattern(folder: &Path) -> OsString {
+    let pieces: Vec<&[u8]> = folder.as_os_str().as_bytes().split(|&byte| byte == b'%').collect();
+    PathBuf::from(OsString::from_vec(pieces.join(&b"%%"[..]))).join("default_%m.profraw").into()
 }
 
 /// How threads update counters.

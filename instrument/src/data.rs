@@ -1,13 +1,14 @@
 //! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
 
 use flate2::{Compression, write::ZlibEncoder};
-use pgokit_exchange::settings::InstrumentSettings;
+use pgokit_exchange::settings::{InstrumentSettings, raw_pattern};
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
 use pgokit_plan::Plan;
 use pgokit_runtime::abi;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 
 const IR_LEVEL: u64 = 1 << 56;
 
@@ -25,8 +26,8 @@ pub fn add<'a, 'ir: 'a>(
     plans: impl Iterator<Item = &'a Plan<'ir>> + Clone,
     settings: &InstrumentSettings,
 ) -> Vec<Storage<'ir>> {
-    let folder = settings.raw_dir.clone().unwrap_or_default();
-    let pattern = [folder.join("default_%m.profraw").into_os_string().into_vec(), vec![0]].concat();
+    let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
+    let pattern = [pattern.into_vec(), vec![0]].concat();
     let mut kept = vec![
         add_setting(
             module,

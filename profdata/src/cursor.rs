@@ -150,7 +150,9 @@ impl<'a> Cursor<'a> {
 
     /// Skips zero bytes.
     pub fn skip_padding(&mut self) {
-        let zeros = self.rest.iter().take_while(|&&byte| byte == 0).count();
+        let whole = 64
+            * self.rest.as_chunks::<64>().0.iter().take_while(|&chunk| chunk == &[0; 64]).count();
+        let zeros = whole + self.rest[whole..].iter().take_while(|&&byte| byte == 0).count();
         self.rest = &self.rest[zeros..];
     }
 

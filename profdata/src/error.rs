@@ -33,7 +33,7 @@ pub enum ErrorKind {
     NoInput,
 }
 
-/// A failure. Its text is one line: the file, the cause, the offset or line, and the mend.
+/// A failure. Its text is one line for each file at fault: the file, the cause, the offset or line, and the mend.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -102,6 +102,23 @@ impl Error {
         Self::new(ErrorKind::Io, format!("cannot write: {error}"))
             .mend("check that the folder exists, is writable and has room")
             .in_file(path)
+    }
+
+    /// The error for a merge that `bad` inputs make fail. It names the first few.
+    pub(crate) fn first_of(bad: &[&Self], others_are_good: bool) -> Self {
+        const NAMED: usize = 10;
+        let mut first = bad[0].clone();
+        let mend = first.0.mend.get_or_insert_default();
+        if others_are_good {
+            mend.push_str(", or pass --failure-mode=all to merge the other files");
+        }
+        for other in bad.iter().take(NAMED).skip(1) {
+            let _infallible = write!(mend, "\n{other}");
+        }
+        if bad.len() > NAMED {
+            let _infallible = write!(mend, "\nand {} more files", bad.len() - NAMED);
+        }
+        first
     }
 
     pub(crate) fn at(mut self, offset: usize) -> Self {

@@ -1,15 +1,33 @@
 //! Read, merge and write LLVM instrumentation profiles without LLVM.
+//!
+//! [`Profile`] is a whole profile of any format in memory, [`IndexedProfile`] looks single
+//! functions up as a compiler does, and [`Merge`] adds profiles up.
+//!
+//! ```
+//! use pgokit_profdata::{Format, IndexedProfile, Profile};
+//!
+//! let profile = Profile::from_bytes(b":ir\nmain\n7\n2\n1\n10\n")?;
+//! let indexed = IndexedProfile::from_bytes(profile.to_bytes(Format::Indexed(12))?)?;
+//! assert_eq!(indexed.get(b"main")?[0].counters, [1, 10]);
+//! assert_eq!(indexed.summary().total_count, 11);
+//! # Ok::<(), pgokit_profdata::Error>(())
+//! ```
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod cursor;
 mod detect;
 mod error;
 mod indexed;
 mod kind;
 mod lines;
+mod merge;
 mod output;
 mod profile;
+mod raw;
 mod record;
 mod sections;
 mod source;
@@ -19,6 +37,8 @@ mod text;
 pub use error::{Error, ErrorKind, Result};
 pub use indexed::IndexedProfile;
 pub use kind::Kind;
+pub use merge::{FailureMode, Merge, Merged};
 pub use profile::{Format, Profile, Trace};
+pub use raw::{Reset, reset};
 pub use record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, name_hash};
 pub use summary::{Cutoff, Summary};

@@ -40,3 +40,13 @@ pub(crate) fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])>
     let lines = text.split(move |&byte| byte == line_end).map(<[u8]>::trim_ascii);
     (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with(b"#"))
 }
+
+#[cfg(all(feature = "cli", unix))]
+pub(crate) fn path_of(bytes: &[u8]) -> std::path::PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}
+
+#[cfg(all(feature = "cli", not(unix)))]
+pub(crate) fn path_of(bytes: &[u8]) -> std::path::PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}

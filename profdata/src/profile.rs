@@ -87,7 +87,7 @@ impl Profile {
     /// Like [`Self::read`], for a file's content.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match detect(bytes)? {
-            Family::Raw => Err(crate::kind::unsupported("raw profiles")),
+            Family::Raw => crate::raw::read(bytes),
             Family::Indexed => indexed::read(bytes),
             Family::Text => text::read(bytes),
         }

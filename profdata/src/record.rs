@@ -45,6 +45,29 @@ pub struct ValueCount {
 /// The values that one instruction saw. A merge puts the most frequent first.
 pub type Site = Vec<ValueCount>;
 
+/// Returns whether the sum saturated.
+#[inline]
+pub(crate) fn add_count(sum: &mut u64, count: u64) -> bool {
+    let exact = sum.saturating_add(count);
+    *sum = exact.min(MAX_COUNT);
+    exact > MAX_COUNT
+}
+
+/// Returns whether the value's count saturated. A site stops growing at a length far above real
+/// ones, since each addition searches it.
+#[inline]
+pub(crate) fn add_value(site: &mut Site, value: u64, count: u64) -> bool {
+    const MOST_VALUES: usize = 1 << 16;
+    match site.iter().position(|entry| entry.value == value) {
+        Some(index) => add_count(&mut site[index].count, count),
+        None if site.len() == MOST_VALUES => true,
+        None => {
+            site.push(ValueCount { value, count: count.min(MAX_COUNT) });
+            count > MAX_COUNT
+        }
+    }
+}
+
 /// The counts of one function. Several records may share a name, with different hashes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -118,6 +141,23 @@ impl Record {
     /// `u64::MAX` for a hot function, or one less for a warm one.
     pub fn is_pseudo(&self) -> bool {
         self.counters.first().is_some_and(|&first| first > MAX_COUNT)
+    }
+
+    /// Multiplies all counts, drops empty values and joins repeated ones. Returns whether a count saturated.
+    pub(crate) fn scale_and_tidy(&mut self, weight: u64) -> bool {
+        let mut overflowed = false;
+        if weight != 1 && !self.is_pseudo() {
+            for counter in &mut self.counters {
+                let scaled = std::mem::take(counter).saturating_mul(weight);
+                overflowed |= add_count(counter, scaled);
+            }
+        }
+        for site in self.sites.iter_mut().flat_map(|kinds| kinds.iter_mut()).flatten() {
+            for entry in std::mem::take(site).into_iter().filter(|entry| entry.count > 0) {
+                overflowed |= add_value(site, entry.value, entry.count.saturating_mul(weight));
+            }
+        }
+        overflowed
     }
 
     /// Whether any counter or bitmap bit is set.

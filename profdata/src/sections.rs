@@ -19,6 +19,8 @@ pub(crate) struct StoredSites<'a> {
     /// The number of values at each site.
     pub lengths: &'a [u8],
     entries: &'a [u8],
+    /// The file offset at which the entries end.
+    end: usize,
     endian: Endian,
 }
 
@@ -26,6 +28,10 @@ impl StoredSites<'_> {
     #[inline]
     pub fn has_values(&self) -> bool {
         !self.entries.is_empty()
+    }
+
+    pub fn entries_range(&self) -> std::ops::Range<usize> {
+        self.end - self.entries.len()..self.end
     }
 
     /// The values of each site.
@@ -73,7 +79,7 @@ pub(crate) fn read_value_data<'a>(
             &data.take(sites + padding(sites), "a function's value sites")?[..sites as usize];
         let values: u64 = lengths.iter().map(|&length| u64::from(length)).sum();
         let entries = data.take(values * 16, "a function's values")?;
-        visit(StoredSites { kind, lengths, entries, endian: data.endian })?;
+        visit(StoredSites { kind, lengths, entries, end: data.offset(), endian: data.endian })?;
     }
     Ok(())
 }
@@ -87,7 +93,9 @@ pub(crate) fn read_names(mut section: Cursor<'_>) -> Result<Vec<u8>> {
         let len = section.leb128("the size of the names")?;
         let packed_len = section.leb128("the compressed size of the names")?;
         if packed_len == 0 {
-            names.extend_from_slice(section.take(len, "the names")?);
+            let plain = section.take(len, "the names")?;
+            check_inflated_size(names.len(), len, len, start)?;
+            names.extend_from_slice(plain);
         } else {
             let packed = section.take(packed_len, "the compressed names")?;
             check_inflated_size(names.len(), len, packed_len, start)?;

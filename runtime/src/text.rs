@@ -114,6 +114,7 @@ impl Pattern {
                 letter = bytes.next();
             }
             match letter {
+                Some(b'%') => _ = text.push(b"%"),
                 Some(b'p') => _ = text.push(&[PROCESS_ID]),
                 Some(b'h') => _ = text.push(os::host_name(&mut [0; 390])),
                 Some(b't') => _ = text.push(temporary).push(b"/"),

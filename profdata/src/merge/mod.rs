@@ -1,0 +1,196 @@
+//! Merges profiles of any format and version.
+
+mod inputs;
+mod totals;
+mod traces;
+mod worker;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::error::{Error, ErrorKind, Result};
+use crate::indexed::since;
+use crate::profile::{Format, OLDEST_WRITTEN, Profile};
+use crate::record::ValueKind;
+pub(crate) use inputs::files_below;
+#[cfg(feature = "cli")]
+pub(crate) use inputs::{read_list, weighted};
+use totals::Totals;
+pub(crate) use traces::TraceLimits;
+use worker::{SharedBinaries, Worker};
+
+/// More threads than this only wait for the disk and add memory.
+const MOST_DEFAULT_THREADS: usize = 16;
+
+/// When inputs that cannot be read make a merge fail. One that does not is left out whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureMode {
+    /// If any input is bad.
+    #[default]
+    Any,
+    /// If all inputs are bad.
+    All,
+    /// Never.
+    Warn,
+}
+
+/// A merge to be run. Its result does not depend on the order of the inputs or the number of threads.
+///
+/// ```
+/// use pgokit_profdata::{Format, Kind, Merge, Profile, Record};
+///
+/// let folder = tempfile::tempdir()?;
+/// let run = folder.path().join("run.proftext");
+/// let mut profile = Profile::new(Kind::ir());
+/// profile.records.push(Record::new("main", 7, vec![1, 10]));
+/// profile.write(&run, Format::Text)?;
+///
+/// let merged = Merge::new().input(&run, 1).input(&run, 2).run()?;
+/// assert_eq!(merged.profile.records[0].counters, [3, 30]);
+/// merged.profile.write(folder.path().join("all.profdata"), merged.format)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Merge {
+    inputs: Vec<Input>,
+    failure_mode: FailureMode,
+    threads: usize,
+    pub(crate) renames: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub(crate) trace_limits: TraceLimits,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Input {
+    pub path: PathBuf,
+    pub weight: u64,
+}
+
+/// The result of a merge.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The sum of the inputs.
+    pub profile: Profile,
+    /// The indexed format that the compilers which made the inputs can read.
+    pub format: Format,
+    /// How many files were added up.
+    pub files: usize,
+    /// Inputs that were left out, counts that saturated, and functions that did not agree.
+    pub warnings: Vec<Error>,
+}
+
+impl Merge {
+    /// A merge without inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file, or all files below a folder. Each count is multiplied by `weight`.
+    pub fn input(&mut self, path: impl AsRef<Path>, weight: u64) -> &mut Self {
+        self.inputs.push(Input { path: path.as_ref().to_owned(), weight });
+        self
+    }
+
+    /// Sets when bad inputs make the merge fail.
+    pub fn failure_mode(&mut self, mode: FailureMode) -> &mut Self {
+        self.failure_mode = mode;
+        self
+    }
+
+    /// Sets the most threads to use. Zero, the default, goes by the machine.
+    pub fn threads(&mut self, threads: usize) -> &mut Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Each file with its weight, in the order given.
+    pub(crate) fn files(&self) -> Result<Vec<Input>> {
+        inputs::expand(&self.inputs)
+    }
+
+    /// Reads and adds up the inputs.
+    pub fn run(&self) -> Result<Merged> {
+        self.run_with_progress(|_, _| {})
+    }
+
+    /// Like [`Self::run`]. After each file, `progress` gets the number done and the number in all.
+    pub fn run_with_progress(&self, progress: impl Fn(usize, usize) + Sync) -> Result<Merged> {
+        let mut files = self.files()?;
+        // Where inputs disagree, the first in this order wins.
+        files.sort_unstable();
+        let (next, done, binaries) =
+            (AtomicUsize::new(0), AtomicUsize::new(0), SharedBinaries::default());
+        let work = || {
+            let mut worker = Worker::new(self, &binaries);
+            while let Some((rank, input)) =
+                Some(next.fetch_add(1, Relaxed)).and_then(|rank| Some((rank, files.get(rank)?)))
+            {
+                worker.add(rank, input);
+                progress(done.fetch_add(1, Relaxed) + 1, files.len());
+            }
+            worker.finish()
+        };
+        let totals = std::thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the others.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..self.thread_count(files.len())).filter_map(spawn).collect();
+            others.into_iter().fold(work(), |totals, other| {
+                totals.join(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            })
+        });
+        self.conclude(totals, &files)
+    }
+
+    fn thread_count(&self, files: usize) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        match self.threads {
+            0 => cores().min(MOST_DEFAULT_THREADS).min(files.div_ceil(2)),
+            asked => asked.min(files),
+        }
+    }
+
+    fn conclude(&self, mut totals: Totals, files: &[Input]) -> Result<Merged> {
+        let failures: Vec<Error> = std::mem::take(&mut totals.failures).into_values().collect();
+        let bad: Vec<&Error> =
+            failures.iter().filter(|error| error.kind() != ErrorKind::Empty).collect();
+        let fails = match self.failure_mode {
+            FailureMode::Any => !bad.is_empty(),
+            FailureMode::All => !bad.is_empty() && failures.len() == files.len(),
+            FailureMode::Warn => false,
+        };
+        if fails {
+            return Err(Error::first_of(&bad, failures.len() < files.len()));
+        }
+        let version = totals.version;
+        let (profile, conflicts) = totals.into_profile(files, self.trace_limits)?;
+        let format = Format::Indexed(version.max(version_needed(&profile)));
+        let files = files.len() - failures.len();
+        Ok(Merged {
+            profile,
+            format,
+            files,
+            warnings: failures.into_iter().chain(conflicts).collect(),
+        })
+    }
+}
+
+/// The oldest indexed version that holds all counts of `profile`. Binary IDs do not raise it:
+/// LLVM 13 to 15 write them in raw files, and cannot read them in indexed ones.
+pub(crate) fn version_needed(profile: &Profile) -> u32 {
+    let any = |test: fn(&crate::Record) -> bool| profile.records.iter().any(test);
+    let needs = [
+        (profile.kind.temporal, since::TRACES),
+        (any(|record| !record.bitmap.is_empty()), since::BITMAPS),
+        (
+            profile.kind.loop_entries || any(|record| !record.sites(ValueKind::VTable).is_empty()),
+            since::VTABLES,
+        ),
+    ];
+    needs
+        .into_iter()
+        .filter(|&(needed, _)| needed)
+        .map(|(_, version)| version)
+        .fold(OLDEST_WRITTEN, u32::max)
+}

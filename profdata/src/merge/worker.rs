@@ -1,0 +1,229 @@
+//! One thread's share of a merge.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use foldhash::HashMap;
+
+use super::totals::{Entry, Totals};
+use super::{Input, Merge};
+use crate::detect::{Family, detect};
+use crate::error::Result;
+use crate::kind::Kind;
+use crate::output::folder_of;
+use crate::profile::{Format, Profile};
+use crate::raw::{self, Binary, RawProfile, Snapshot, Tally, Timestamps};
+use crate::record::Record;
+use crate::source::Source;
+
+/// Binaries that have not been seen for a while are folded into the totals beyond these.
+const MOST_OPEN_BINARIES: usize = 256;
+const MOST_OPEN_FUNCTIONS: usize = 200_000;
+
+type Decoded = OnceLock<Option<Binary>>;
+type SharedBinary = Arc<Decoded>;
+
+/// Lets threads decode each binary's names only once between them.
+#[derive(Default)]
+pub(super) struct SharedBinaries(Mutex<HashMap<(usize, u32), Weak<Decoded>>>);
+
+impl SharedBinaries {
+    fn for_profile(&self, raw: &RawProfile) -> Result<SharedBinary> {
+        let key = (raw.data.rest().len(), crc32fast::hash(raw.names.rest()));
+        let shared = {
+            let mut known = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+            known.retain(|_, binary| binary.strong_count() > 0);
+            let shared = known.get(&key).and_then(Weak::upgrade).unwrap_or_default();
+            known.insert(key, Arc::downgrade(&shared));
+            shared
+        };
+        match shared.get_or_init(|| Binary::decode(raw).ok()) {
+            Some(binary) if binary.recognise(raw).is_some() => Ok(shared),
+            _ => Ok(Arc::new(Some(Binary::decode(raw)?).into())),
+        }
+    }
+}
+
+struct OpenBinary {
+    shared: SharedBinary,
+    tally: Tally,
+    /// The rank of its first input, and how many records came before its own there.
+    origin: (usize, usize),
+    last_rank: usize,
+}
+
+fn binary_of(shared: &SharedBinary) -> &Binary {
+    shared.get().and_then(Option::as_ref).expect("only decoded binaries are opened")
+}
+
+/// What a raw file holds besides counts.
+#[derive(Default)]
+struct Extras {
+    kinds: Vec<(Kind, bool)>,
+    version: u32,
+    binary_ids: Vec<Vec<u8>>,
+    timestamps: Timestamps,
+    records: usize,
+}
+
+pub(super) struct Worker<'a> {
+    merge: &'a Merge,
+    shared: &'a SharedBinaries,
+    /// The one used last comes first.
+    open: Vec<OpenBinary>,
+    totals: Totals,
+    /// Of the folder that the last file lay in.
+    snapshot: Option<(PathBuf, Result<Option<Snapshot>>)>,
+}
+
+impl<'a> Worker<'a> {
+    pub fn new(merge: &'a Merge, shared: &'a SharedBinaries) -> Self {
+        Self { merge, shared, open: Vec::new(), totals: Totals::default(), snapshot: None }
+    }
+
+    pub fn add(&mut self, rank: usize, input: &Input) {
+        if let Err(error) = self.try_add(rank, input) {
+            self.open.iter_mut().for_each(|open| open.tally.discard());
+            self.open.retain(|open| open.tally.profiles() > 0);
+            self.totals.failures.insert(rank, error);
+        }
+        let functions = |open: &[OpenBinary]| {
+            open.iter().map(|open| binary_of(&open.shared).functions.len()).sum::<usize>()
+        };
+        while (self.open.len() > MOST_OPEN_BINARIES || functions(&self.open) > MOST_OPEN_FUNCTIONS)
+            && let Some(oldest) = self.open.pop_if(|open| open.last_rank != rank)
+        {
+            self.close(oldest);
+        }
+    }
+
+    fn try_add(&mut self, rank: usize, input: &Input) -> Result<()> {
+        let source = Source::open(&input.path)?;
+        if source
+            .vouch(Ok(()))
+            .and_then(|()| detect(source.bytes()))
+            .map_err(|error| error.in_file(&input.path))?
+            != Family::Raw
+        {
+            let profile = source.vouch(Profile::from_bytes(source.bytes()))?;
+            drop(source);
+            self.add_profile(rank, profile, input.weight);
+            return Ok(());
+        }
+        let since_reset = source.vouch(self.since_reset(&input.path, source.bytes()))?;
+        let mut extras = Extras::default();
+        let file = since_reset.as_deref().unwrap_or(source.bytes());
+        source.vouch(raw::for_each_profile(file, |raw| self.stage(rank, raw, &mut extras)))?;
+
+        self.open
+            .iter_mut()
+            .filter(|open| open.tally.is_staged())
+            .for_each(|open| open.tally.commit(input.weight));
+        let totals = &mut self.totals;
+        extras
+            .kinds
+            .into_iter()
+            .for_each(|(kind, is_empty)| totals.note_kind(kind, is_empty, rank));
+        totals.version = totals.version.max(extras.version);
+        totals.binary_ids.extend(extras.binary_ids);
+        totals.traces.add(
+            rank,
+            extras.timestamps.into_trace(input.weight).into_iter().collect(),
+            0,
+            self.merge.trace_limits,
+        );
+        Ok(())
+    }
+
+    /// The file less its counts from before a `pgokit reset`, if there was one.
+    fn since_reset(&mut self, path: &Path, file: &[u8]) -> Result<Option<Vec<u8>>> {
+        if !raw::has_segments(file) {
+            return Ok(None);
+        }
+        let folder = folder_of(path);
+        self.snapshot.take_if(|(known, _)| known != folder);
+        let (_, snapshot) =
+            self.snapshot.get_or_insert_with(|| (folder.to_owned(), Snapshot::in_folder(folder)));
+        snapshot
+            .as_ref()
+            .map_err(Clone::clone)?
+            .as_ref()
+            .map(|snapshot| snapshot.subtract_from(file))
+            .transpose()
+    }
+
+    fn stage(&mut self, rank: usize, raw: &mut RawProfile, extras: &mut Extras) -> Result<()> {
+        if !extras.kinds.contains(&(raw.kind, raw.is_empty())) {
+            extras.kinds.push((raw.kind, raw.is_empty()));
+        }
+        extras.binary_ids.extend(raw.binary_ids()?);
+        if raw.is_empty() {
+            return Ok(());
+        }
+        let mut found = None;
+        for (index, open) in self.open.iter_mut().enumerate() {
+            let binary = binary_of(&open.shared);
+            if let Some(symbols) = binary.recognise(raw) {
+                open.tally.stage_with(binary, &symbols, raw, &mut extras.timestamps)?;
+                found = Some(index);
+                break;
+            }
+        }
+        match found {
+            Some(index) => self.open[..=index].rotate_right(1),
+            None => {
+                let shared = self.shared.for_profile(raw)?;
+                let binary = binary_of(&shared);
+                let mut tally = Tally::new(binary);
+                tally.stage(binary, raw, &mut extras.timestamps)?;
+                extras.version = extras.version.max(binary.indexed_version());
+                self.open.insert(
+                    0,
+                    OpenBinary { shared, tally, origin: (rank, extras.records), last_rank: rank },
+                );
+            }
+        }
+        self.open[0].last_rank = rank;
+        extras.records += raw.functions().len();
+        Ok(())
+    }
+
+    fn add_profile(&mut self, rank: usize, profile: Profile, weight: u64) {
+        let totals = &mut self.totals;
+        totals.note_kind(profile.kind, profile.records.is_empty(), rank);
+        if let Some(Format::Indexed(version)) = profile.format {
+            totals.version = totals.version.max(version);
+        }
+        totals.binary_ids.extend(profile.binary_ids);
+        totals.vtable_names.extend(profile.vtable_names);
+        totals.traces.add(rank, profile.traces, profile.traces_seen, self.merge.trace_limits);
+        totals.reserve(profile.records.len());
+        for (place, mut record) in profile.records.into_iter().enumerate() {
+            self.totals.overflowed |= record.scale_and_tidy(weight);
+            self.add_record(record, (rank, place), false);
+        }
+    }
+
+    fn add_record(&mut self, mut record: Record, (rank, place): (usize, usize), is_sum: bool) {
+        if let Some(name) = self.merge.renames.get(record.name()) {
+            record.rename(name);
+        }
+        self.totals.add(Entry { record, origin: (rank as u32, place as u32), is_sum });
+    }
+
+    fn close(&mut self, OpenBinary { shared, tally, origin, .. }: OpenBinary) {
+        let binary = binary_of(&shared);
+        self.totals.overflowed |= tally.overflowed;
+        self.totals.vtable_names.extend(binary.vtable_names());
+        self.totals.reserve(binary.functions.len());
+        let is_sum = tally.profiles() > 1;
+        for (place, record) in (origin.1..).zip(tally.into_records(binary)) {
+            self.add_record(record, (origin.0, place), is_sum);
+        }
+    }
+
+    pub fn finish(mut self) -> Totals {
+        std::mem::take(&mut self.open).into_iter().for_each(|open| self.close(open));
+        self.totals
+    }
+}

@@ -1,0 +1,217 @@
+//! What is the same in every raw profile from one binary: its functions and their names.
+
+use std::ops::Range;
+
+use foldhash::HashMap;
+
+use super::header::{RawProfile, Shape, Stored, StoredVTable};
+use crate::error::{Error, ErrorKind, Result};
+use crate::kind::Kind;
+use crate::record::name_hash;
+use crate::sections::{read_names, split_names};
+
+/// Records may share counters and names, which must not multiply a small file into a huge profile.
+const MAX_SHARING: u64 = 64;
+
+pub(crate) struct Binary {
+    shape: Shape,
+    pub kind: Kind,
+    stored_names: [Vec<u8>; 2],
+    pub counter_bytes: usize,
+    pub bitmap_bytes: usize,
+    pub functions: Vec<Stored>,
+    /// The functions that have value sites.
+    pub valued: Vec<u32>,
+    names: Vec<u8>,
+    name_ranges: Vec<Range<u32>>,
+    vtable_names: Vec<u8>,
+    /// The functions' addresses in the run that this was decoded from.
+    addresses: Vec<u64>,
+    by_address: HashMap<u64, u64>,
+}
+
+/// Turns the addresses of one run into name hashes, or zero.
+pub(crate) struct Symbols<'a> {
+    functions: std::borrow::Cow<'a, HashMap<u64, u64>>,
+    /// How far the binary was loaded from where `functions` has it.
+    shift: u64,
+    /// Sorted by address.
+    vtables: Vec<StoredVTable>,
+}
+
+impl Symbols<'_> {
+    #[inline]
+    pub fn function(&self, address: u64) -> u64 {
+        self.functions.get(&address.wrapping_sub(self.shift)).copied().unwrap_or(0)
+    }
+
+    /// An object points into the middle of its vtable.
+    pub fn vtable(&self, address: u64) -> u64 {
+        let below =
+            &self.vtables[..self.vtables.partition_point(|&(_, start, _)| start <= address)];
+        below
+            .last()
+            .filter(|&&(_, start, size)| address - start < size.into())
+            .map_or(0, |&(name, ..)| name)
+    }
+}
+
+/// Where functions were folded into one address, LLVM takes the least name hash.
+fn map_addresses(raw: &RawProfile) -> HashMap<u64, u64> {
+    let mut map = HashMap::default();
+    for (function, address) in raw.functions().filter(|&(_, address)| address != 0) {
+        let name = map.entry(address).or_insert(function.name_hash);
+        *name = function.name_hash.min(*name);
+    }
+    map
+}
+
+impl Binary {
+    pub fn decode(raw: &RawProfile) -> Result<Self> {
+        let (functions, addresses): (Vec<Stored>, Vec<u64>) = raw.functions().unzip();
+        let names = read_names(raw.names)?;
+        let mut by_hash = HashMap::with_capacity_and_hasher(functions.len(), Default::default());
+        for name in split_names(&names) {
+            let start = (name.as_ptr() as usize - names.as_ptr() as usize) as u32;
+            by_hash.insert(name_hash(name), start..start + name.len() as u32);
+        }
+        let mut name_ranges = Vec::with_capacity(functions.len());
+        let parts = [raw.counters.rest(), raw.bitmaps, raw.data.rest(), &names];
+        let mut budget = parts.iter().map(|part| part.len() as u64).sum::<u64>() * MAX_SHARING;
+        for (index, function) in functions.iter().enumerate() {
+            let damaged = |cause| Error::damaged(raw.offset_of(index), cause);
+            check_ranges(raw, function).map_err(damaged)?;
+            let name = by_hash
+                .get(&function.name_hash)
+                .ok_or_else(|| damaged("a function's name is missing"))?;
+            let bytes = u64::from(function.counter_count)
+                + u64::from(function.bitmap_bytes)
+                + name.len() as u64;
+            budget = budget.checked_sub(bytes).ok_or_else(|| {
+                let cause =
+                    format!("functions share the same counters or names over {MAX_SHARING} times");
+                Error::new(ErrorKind::TooLarge, cause)
+                    .at(raw.offset_of(index))
+                    .mend("make the profile again")
+            })?;
+            name_ranges.push(name.clone());
+        }
+        let valued: Vec<u32> = (0..)
+            .zip(&functions)
+            .filter(|(_, stored)| stored.sites != [0; 3])
+            .map(|(index, _)| index)
+            .collect();
+        // Each site has a length byte in the value data.
+        let sites: usize = functions.iter().flat_map(|stored| stored.sites).map(usize::from).sum();
+        { raw.values }.take(sites as u64, "the value data")?;
+        Ok(Self {
+            shape: raw.shape,
+            kind: raw.kind,
+            stored_names: [raw.names.rest().to_vec(), raw.vtable_names.rest().to_vec()],
+            counter_bytes: raw.counters.rest().len(),
+            bitmap_bytes: raw.bitmaps.len(),
+            by_address: if valued.is_empty() { HashMap::default() } else { map_addresses(raw) },
+            functions,
+            valued,
+            names,
+            name_ranges,
+            vtable_names: read_names(raw.vtable_names)?,
+            addresses,
+        })
+    }
+
+    /// The symbols of `raw`, if that comes from this binary.
+    pub fn recognise(&self, raw: &RawProfile) -> Option<Symbols<'_>> {
+        let functions = raw.functions();
+        let sizes = [functions.len(), raw.counters.rest().len(), raw.bitmaps.len()];
+        if (raw.shape, raw.kind) != (self.shape, self.kind)
+            || sizes != [self.functions.len(), self.counter_bytes, self.bitmap_bytes]
+            || [raw.names.rest(), raw.vtable_names.rest()] != self.stored_names
+        {
+            return None;
+        }
+        let first = self.addresses.iter().position(|&address| address != 0);
+        let shift = first.and_then(|first| {
+            Some(raw.functions().nth(first)?.1.wrapping_sub(self.addresses[first]))
+        });
+        let shift = shift.unwrap_or(0);
+        let mut moved_alike = true;
+        for ((function, address), (known, &known_address)) in
+            functions.zip(self.functions.iter().zip(&self.addresses))
+        {
+            if function != *known {
+                return None;
+            }
+            moved_alike &=
+                address == if known_address == 0 { 0 } else { known_address.wrapping_add(shift) };
+        }
+        let mut vtables: Vec<_> = raw.vtables().filter(|&(_, address, _)| address != 0).collect();
+        vtables.sort_unstable_by_key(|&(name, address, _)| (address, name));
+        Some(match moved_alike || self.valued.is_empty() {
+            true => {
+                Symbols { functions: std::borrow::Cow::Borrowed(&self.by_address), shift, vtables }
+            }
+            false => Symbols {
+                functions: std::borrow::Cow::Owned(map_addresses(raw)),
+                shift: 0,
+                vtables,
+            },
+        })
+    }
+
+    pub fn name(&self, function: usize) -> &[u8] {
+        let Range { start, end } = self.name_ranges[function];
+        &self.names[start as usize..end as usize]
+    }
+
+    pub fn vtable_names(&self) -> impl Iterator<Item = Vec<u8>> {
+        split_names(&self.vtable_names).map(<[u8]>::to_vec)
+    }
+
+    /// The indexed version of the oldest LLVM that can have made this binary.
+    pub fn indexed_version(&self) -> u32 {
+        match self.shape.version {
+            ..=8 => 7,
+            9 => 11,
+            10 if !self.has_masked_hashes() => 12,
+            _ => 13,
+        }
+    }
+
+    /// clang 22 clears the top four bits of front-end hashes, and looks for such hashes only in a
+    /// profile of version 13. Short functions' hashes are lists of small six-bit codes in every
+    /// version; the others are random, so their top bits tell.
+    fn has_masked_hashes(&self) -> bool {
+        const LAST_CODE: u64 = 33;
+        let is_list = |hash: u64| {
+            let rests = (0..10).map(|code| hash >> (6 * code)).take_while(|&rest| rest != 0);
+            rests.into_iter().all(|rest| (1..=LAST_CODE).contains(&(rest & 63)))
+        };
+        let hashes = || self.functions.iter().map(|function| function.hash);
+        let is_rust = |name: &[u8]| name.starts_with(b"_R");
+        !self.kind.ir
+            && hashes().all(|hash| hash >> 60 == 0)
+            && hashes()
+                .enumerate()
+                .any(|(index, hash)| !is_list(hash) && !is_rust(self.name(index)))
+    }
+}
+
+fn check_ranges(raw: &RawProfile, function: &Stored) -> Result<(), &'static str> {
+    let width = if raw.kind.single_byte_coverage { 1 } else { 8 };
+    let fits = |start: u64, bytes: u64, section: &[u8]| {
+        start.saturating_add(bytes) <= section.len() as u64
+    };
+    let bytes = width * u64::from(function.counter_count);
+    if bytes < if raw.kind.temporal { 8 } else { 1 } {
+        Err("a function has no counters")
+    } else if !fits(function.counters_at, bytes, raw.counters.rest())
+        || !function.counters_at.is_multiple_of(width)
+    {
+        Err("a function's counters lie outside their section")
+    } else if !fits(function.bitmap_at, function.bitmap_bytes.into(), raw.bitmaps) {
+        Err("a function's bitmap lies outside its section")
+    } else {
+        Ok(())
+    }
+}

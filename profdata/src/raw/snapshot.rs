@@ -1,0 +1,173 @@
+//! Drops what running programs have counted so far. Zeroing a hot counter from outside would lose
+//! the race with its program, so a copy is saved instead, which a merge subtracts.
+//!
+//! pgokit's runtime writes a raw file as segments, each with an identity. The snapshot is a raw
+//! profile without functions, whose padding holds copies of the folder's segments.
+
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+
+use super::header::RawProfile;
+use crate::cursor::{Cursor, Endian};
+use crate::detect::raw_target;
+use crate::error::{Error, ErrorKind, Result};
+use crate::output::{self, folder_of};
+use crate::sections::read_value_data;
+use crate::source::Source;
+
+const FILE_NAME: &str = "pgokit-reset.profraw";
+
+const HEADER_BYTES: usize = 128;
+const COVER_BYTES: usize = 256;
+/// Words of a cover. `docs/runtime.md` has the format.
+const PADDING: usize = 4;
+const TAG: usize = 16;
+const LENGTH: usize = 17;
+const ID: usize = 18;
+const SEGMENT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x01");
+const SNAPSHOT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x02");
+/// In a snapshot's cover, where a segment has its identity.
+const CHECKSUM: usize = ID;
+
+fn word(bytes: &[u8], index: usize) -> u64 {
+    bytes.as_chunks().0.get(index).map_or(0, |&word| u64::from_le_bytes(word))
+}
+
+pub(crate) fn has_segments(file: &[u8]) -> bool {
+    word(file, TAG) == SEGMENT_TAG
+}
+
+/// The identity and the bytes of each segment in use.
+fn segments(file: &[u8]) -> impl Iterator<Item = (u64, Range<usize>)> {
+    let mut offset = 0;
+    let all = std::iter::from_fn(move || {
+        let (start, rest) = (offset, &file[offset..]);
+        let length = usize::try_from(word(rest, LENGTH)).ok()?;
+        (has_segments(rest) && (COVER_BYTES..=rest.len()).contains(&length))
+            .then(|| offset += length)?;
+        let is_in_use = word(rest, PADDING) == (COVER_BYTES - HEADER_BYTES) as u64;
+        Some(is_in_use.then(|| (word(rest, ID), start..offset)))
+    });
+    all.flatten()
+}
+
+/// What [`reset`] did.
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct Reset {
+    /// The files whose counts so far will be left out of a merge.
+    pub files: Vec<PathBuf>,
+    /// Raw files from another runtime, whose counts cannot be told from later ones.
+    pub passed_over: Vec<PathBuf>,
+}
+
+/// Makes later merges leave out all that the raw files in `folder`, and below it, have counted so
+/// far. Their programs may be running.
+pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
+    let folder = folder.as_ref();
+    if !std::fs::metadata(folder).map_err(|error| Error::reading(folder, &error))?.is_dir() {
+        return Err(Error::new(ErrorKind::WrongFormat, "not a folder")
+            .mend("name the folder that holds the raw files")
+            .in_file(folder));
+    }
+    let mut done = Reset::default();
+    let mut copies: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
+    for path in
+        crate::merge::files_below(folder)?.into_iter().filter(|path| !path.ends_with(FILE_NAME))
+    {
+        let source = Source::open(&path)?;
+        let file = source.bytes();
+        if has_segments(file) {
+            let copy = copies.entry(folder_of(&path).to_owned()).or_default();
+            segments(file).for_each(|(_, range)| copy.extend_from_slice(&file[range]));
+            source.vouch(Ok(()))?;
+            done.files.push(path);
+        } else if raw_target(file).is_some() {
+            done.passed_over.push(path);
+        }
+    }
+    if done.files.is_empty() {
+        let error =
+            Error::new(ErrorKind::NoInput, "there is no raw profile from pgokit's runtime here");
+        return Err(error
+            .mend("name the folder that the running program writes to")
+            .in_file(folder));
+    }
+    for (folder, copy) in copies.iter().filter(|(_, copy)| !copy.is_empty()) {
+        let mut cover = [0; COVER_BYTES / 8];
+        cover
+            .iter_mut()
+            .enumerate()
+            .take(TAG)
+            .for_each(|(index, field)| *field = word(copy, index));
+        cover[PADDING] = (COVER_BYTES - HEADER_BYTES + copy.len()) as u64;
+        (cover[TAG], cover[CHECKSUM]) = (SNAPSHOT_TAG, crc32fast::hash(copy).into());
+        output::replace(&folder.join(FILE_NAME), |out| {
+            out.write_all(cover.map(u64::to_le_bytes).as_flattened())
+                .and_then(|()| out.write_all(copy))
+        })?;
+    }
+    Ok(done)
+}
+
+pub(crate) struct Snapshot(Source);
+
+impl Snapshot {
+    /// The snapshot in a folder of raw files, if there is one.
+    pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
+        let source = match Source::open(&folder.join(FILE_NAME)) {
+            Err(error) if error.kind() == ErrorKind::Missing => return Ok(None),
+            opened => opened?,
+        };
+        let file = source.bytes();
+        let checksum = file.get(COVER_BYTES..).map(|copies| u64::from(crc32fast::hash(copies)));
+        if word(file, TAG) != SNAPSHOT_TAG || checksum != Some(word(file, CHECKSUM)) {
+            let error = Error::damaged(0, "the snapshot does not match its checksum");
+            return Err(error
+                .mend("delete it to merge the counts from before the reset too")
+                .in_file(source.path()));
+        }
+        Ok(Some(Self(source)))
+    }
+
+    /// A copy of a raw file, less the counts that it had at the reset.
+    pub fn subtract_from(&self, file: &[u8]) -> Result<Vec<u8>> {
+        let copies = &self.0.bytes()[COVER_BYTES..];
+        let earlier: BTreeMap<u64, Range<usize>> = segments(copies).collect();
+        let mut later = file.to_vec();
+        for (id, range) in segments(file) {
+            let Some(old) = earlier
+                .get(&id)
+                .map(|old| &copies[old.clone()])
+                .filter(|old| old.len() == range.len())
+            else {
+                continue;
+            };
+            let new = &mut later[range];
+            for offset in count_offsets(old).map_err(|error| error.in_file(self.0.path()))? {
+                let rest = word(&new[offset..], 0).saturating_sub(word(&old[offset..], 0));
+                new[offset..offset + 8].copy_from_slice(&rest.to_le_bytes());
+            }
+        }
+        Ok(later)
+    }
+}
+
+/// Where a segment's counts lie. Bits and bytes that only say that something ran are left alone.
+fn count_offsets(segment: &[u8]) -> Result<Vec<usize>> {
+    let mut cursor = Cursor::new(segment, Endian::Little);
+    cursor.take(COVER_BYTES as u64, "a cover")?;
+    let mut raw = RawProfile::parse(cursor)?;
+    let counters = if raw.kind.single_byte_coverage { 0 } else { raw.counters.rest().len() };
+    let mut offsets: Vec<usize> =
+        (0..counters).step_by(8).map(|at| raw.counters.offset() + at).collect();
+    for _ in raw.functions().filter(|(function, _)| function.sites != [0; 3]) {
+        read_value_data(&mut raw.values, |stored| {
+            offsets.extend(stored.entries_range().step_by(16).map(|entry| entry + 8));
+            Ok(())
+        })?;
+    }
+    Ok(offsets)
+}
