@@ -26,6 +26,17 @@ template <typename T> T optionValue(StringRef Name, T Default) {
   return Option ? Option->getValue() : Default;
 }
 
+struct RaiseFlag : PassInfoMixin<RaiseFlag> {
+  std::shared_ptr<bool> Flag;
+
+  PreservedAnalyses run(Module &, ModuleAnalysisManager &) {
+    *Flag = true;
+    return PreservedAnalyses::all();
+  }
+
+  void printPipeline(raw_ostream &Out, function_ref<StringRef(StringRef)>) { Out << "no-op-module"; }
+};
+
 // Follows one pass builder through the default pipelines that it builds.
 //
 // No extension point sits where stock instruments: after the global clean-up, and before the
@@ -73,6 +84,21 @@ class PipelineFollower {
     append(To, "globaldce");
   }
 
+  // The builder will still add the clean-up's last pass, which would now run a second time.
+  void skipRestOfCleanUp() {
+    PassInstrumentationCallbacks *Callbacks = Builder.getPassInstrumentationCallbacks();
+    if (!Callbacks)
+      return;
+    auto Skipping = std::make_shared<bool>(false);
+    OpenPipeline->addPass(RaiseFlag{{}, Skipping});
+    Callbacks->registerShouldRunOptionalPassCallback([Skipping](StringRef Name, Any) {
+      return !*Skipping || Name != "SimplifyCFGPass";
+    });
+    Callbacks->registerAfterPassCallback([Skipping](StringRef Name, Any, const auto &) {
+      *Skipping = *Skipping && Name != "ModuleToFunctionPassAdaptor";
+    });
+  }
+
   void appendProfiling(FunctionPassManager &CleanUp, OptimizationLevel Level) {
     std::string Pipeline = pipelineAt(Profiling, Level);
     if (Pipeline.empty())
@@ -82,6 +108,7 @@ class PipelineFollower {
     OpenPipeline->addPass(createModuleToFunctionPassAdaptor(std::move(Finished), true));
     appendEarlyInliner(*OpenPipeline, Level);
     append(*OpenPipeline, Pipeline);
+    skipRestOfCleanUp();
   }
 
 public:

@@ -199,8 +199,11 @@ impl<'ir> Phi<'ir> {
     pub fn new(block: Block<'ir>) -> Self {
         let builder =
             Builder::before(block.instructions().next().unwrap_or_else(|| block.terminator()));
-        // SAFETY: the builder is live, and stands at the start of a block.
-        Self(Value::new(unsafe { LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED) }))
+        // SAFETY: the builder is live. A phi must come before a block's debug records too.
+        Self(Value::new(unsafe {
+            LLVMPositionBuilderBeforeInstrAndDbgRecords(builder.raw, builder.place.value().raw);
+            LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED)
+        }))
     }
 
     /// To be called once for each edge into the block.

@@ -1,0 +1,186 @@
+//! One build of the project, and the copies that are kept of it.
+
+use crate::Run;
+use crate::process::Line;
+use crate::resume::is_unchanged;
+use anyhow::{Context, Result, bail, ensure};
+use pgokit_toolchain::files::{self, AnyPath, Stamp};
+use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::summary::Summary;
+use pgokit_toolchain::{BuildRecord, Session, Stage, text};
+use serde::{Deserialize, Serialize};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Built {
+    pub name: String,
+    pub stage: Stage,
+    /// Programs, shared libraries and artifacts, where the build left them.
+    pub products: Vec<(AnyPath, Stamp)>,
+    /// The artifacts, or without any, each linked file once.
+    pub main_products: Vec<AnyPath>,
+    pub ran_cargo: bool,
+    pub summary: Option<Summary>,
+}
+
+/// Copies a file whole or not at all, with its permissions and its time.
+pub fn copy(from: &Path, to: &Path) -> Result<()> {
+    let copied = || -> std::io::Result<()> {
+        let draft = files::draft_for(to, 0o600)?.into_temp_path();
+        fs::copy(from, &draft)?;
+        File::open(&draft)?.set_modified(fs::metadata(from)?.modified()?)?;
+        Ok(draft.persist(to)?)
+    };
+    copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+impl Run<'_> {
+    /// `profile` is the one that `stage` applies.
+    pub fn build(&mut self, name: &str, stage: &Stage, profile: Option<&Profile>) -> Result<Built> {
+        let is_usable = |built: &Built| match name {
+            "baseline" => self.folder.copies(name).exists(),
+            _ => {
+                self.in_place.as_deref().is_none_or(|in_place| in_place == name)
+                    && built.products.iter().all(is_unchanged)
+            }
+        };
+        if let Some(built) = self.journal.recall(name, stage.key()).filter(is_usable) {
+            self.observer
+                .note(&format!("taking up the finished {name} build, whose inputs are unchanged"));
+            return Ok(built);
+        }
+        self.observer.begin(&format!("building the {name} program"));
+        self.in_place = Some(name.to_owned());
+        let record = self.run_build(name, stage)?;
+        record.remarks.iter().for_each(|remark| self.observer.note(remark));
+        record.check_took_effect()?;
+        self.check_all_was_rebuilt(&record)?;
+        let summary = profile.and_then(|profile| record.summary(profile));
+        let built = self.keep(name, stage, &record, summary)?;
+        self.journal.note_sources(&record.sources);
+        self.journal.record(name, stage.key(), &built)?;
+        Ok(built)
+    }
+
+    fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildRecord> {
+        let log = self.folder.new_log(name)?;
+        // Cleaning may have a build system configure itself again, which must find the same compilers.
+        let session = Session::start(self.kit, &self.toolchain, stage)?;
+        let made = self.journal.take_made();
+        let run = |what: &str, text: &str| -> Result<()> {
+            let mut line = Line::new(text, &log)?;
+            session.enter(&mut line.command);
+            // What the build itself runs is not training.
+            line.command.env("LLVM_PROFILE_FILE", "/dev/null");
+            let mut job = line.start()?;
+            job.finish(what, &self.signals, Some(&|news| self.observer.detail(news)))?;
+            job.let_go();
+            Ok(())
+        };
+        let cleaned =
+            self.config.clean.as_deref().map_or(Ok(()), |clean| run("the clean command", clean));
+        // A project that has never been built often cannot be cleaned either.
+        if let Err(error) = cleaned {
+            self.signals.check()?;
+            ensure!(made.is_empty() && !error.to_string().contains("exit status: 127"), error);
+            self.observer.note(&format!(
+                "the clean command failed, as it may before a first build; its output is in {}",
+                log.display()
+            ));
+        }
+        for path in made {
+            // A file that stays makes the build compile too little, which is checked below.
+            let _ = fs::remove_file(path);
+        }
+        let outcome = run("the build", self.config.build.as_deref().unwrap_or_default());
+        let record = session.finish()?;
+        self.note_made(&record)?;
+        outcome.map(|()| record)
+    }
+
+    /// Cargo rebuilds by itself when the stage changes. Other builds need these files removed.
+    pub fn note_made(&mut self, record: &BuildRecord) -> Result<()> {
+        let made = record
+            .objects
+            .iter()
+            .chain(&record.linked)
+            .filter(|(_, stamp)| !record.ran_cargo && stamp.modified >= record.started);
+        self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))
+    }
+
+    fn check_all_was_rebuilt(&self, record: &BuildRecord) -> Result<()> {
+        let stale = record.stale_inputs(self.folder.project());
+        let Some(first) = stale.first().filter(|_| !record.ran_cargo) else { return Ok(()) };
+        let fact = format!(
+            "the build linked {} that it did not compile, such as {}",
+            text::counted(stale.len(), "file"),
+            first.display()
+        );
+        if self.config.clean.is_none() {
+            bail!(
+                "{fact}; pass --clean with a command that removes old objects, or `true` if these are prebuilt"
+            );
+        }
+        self.observer
+            .note(&format!("{fact}; they gain nothing unless the clean command removes them"));
+        Ok(())
+    }
+
+    fn keep(
+        &self,
+        name: &str,
+        stage: &Stage,
+        record: &BuildRecord,
+        summary: Option<Summary>,
+    ) -> Result<Built> {
+        let mut products = record.linked.clone();
+        let mut main_products = Vec::new();
+        for artifact in &self.config.artifacts {
+            let stamp = Stamp::of(artifact).with_context(|| {
+                format!("the build left no file {}; check --artifact", artifact.display())
+            })?;
+            let path = AnyPath(std::path::absolute(artifact)?);
+            ensure!(
+                !main_products
+                    .iter()
+                    .any(|other: &AnyPath| other.file_name() == path.file_name() && *other != path),
+                "two artifacts are named like {}, and $PGOKIT_OUT can hold only one; rename one in the build",
+                artifact.display()
+            );
+            products.insert(path.clone(), stamp);
+            main_products.push(path);
+        }
+        if main_products.is_empty() {
+            main_products = record.distinct_linked().into_iter().map(AnyPath).collect();
+        }
+        let (out, copies) = (self.folder.out(name), self.folder.copies(name));
+        self.folder.renew(&out)?;
+        for path in main_products.iter().rev() {
+            copy(path, &out.join(path.file_name().unwrap_or_default()))?;
+        }
+        let built = Built {
+            name: name.to_owned(),
+            stage: stage.clone(),
+            products: products.into_iter().collect(),
+            main_products,
+            ran_cargo: record.ran_cargo,
+            summary,
+        };
+        self.folder.renew(&copies)?;
+        if self.config.measure.is_some() && name != "instrumented" {
+            built
+                .products
+                .iter()
+                .try_for_each(|(path, _)| copy(path, &self.copy_of(&built, path)))?;
+        }
+        Ok(built)
+    }
+
+    /// Where the copy of one of a measured build's products is.
+    pub fn copy_of(&self, built: &Built, product: &Path) -> PathBuf {
+        self.folder
+            .copies(&built.name)
+            .join(files::digest([product.as_os_str().as_encoded_bytes()]))
+    }
+}

@@ -1,0 +1,76 @@
+//! `.pgokit`, where a run keeps its logs, raw profiles and copies of builds.
+
+use anyhow::{Context, Result, bail, ensure};
+use pgokit_toolchain::files;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
+
+pub const NAME: &str = ".pgokit";
+/// Also tells a folder of ours, in which we may delete, from anybody else's.
+const LOCK_FILE: &str = "pgokit.lock";
+
+pub struct WorkFolder {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl WorkFolder {
+    /// Fails at once if another run has the folder.
+    pub fn take() -> Result<Self> {
+        let path = std::path::absolute(NAME).context("cannot find the current folder")?;
+        let is_empty = fs::read_dir(&path).map_or(true, |mut entries| entries.next().is_none());
+        ensure!(
+            is_empty || path.join(LOCK_FILE).exists(),
+            "{NAME} holds files that pgokit did not make; move it out of the way"
+        );
+        files::create_folder(&path)?;
+        let lock = File::options().append(true).create(true).open(path.join(LOCK_FILE));
+        let lock = lock.with_context(|| format!("cannot write in {}", path.display()))?;
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => {
+                bail!("another `pgokit optimize` is running in this folder; wait for it to end")
+            }
+            locked => locked.with_context(|| format!("cannot lock {}", path.display()))?,
+        }
+        files::write(&path.join(".gitignore"), b"*\n")?;
+        files::create_folder(&path.join("logs"))?;
+        Ok(Self { path, _lock: lock })
+    }
+
+    pub fn project(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    pub fn journal(&self) -> PathBuf {
+        self.path.join("journal.json")
+    }
+
+    /// An empty log, by a path that is short enough to print.
+    pub fn new_log(&self, stage: &str) -> Result<PathBuf> {
+        let path = Path::new(NAME).join("logs").join(format!("{stage}.log"));
+        files::write(&path, b"").map(|()| path)
+    }
+
+    pub fn raw(&self, name: &str) -> PathBuf {
+        self.path.join("raw").join(name)
+    }
+
+    /// What `$PGOKIT_OUT` names for a build.
+    pub fn out(&self, build: &str) -> PathBuf {
+        self.path.join("out").join(build)
+    }
+
+    /// Holds copies of all that a build linked.
+    pub fn copies(&self, build: &str) -> PathBuf {
+        self.path.join("copies").join(build)
+    }
+
+    /// Makes one of the folders above anew.
+    pub fn renew(&self, folder: &Path) -> Result<()> {
+        if folder.exists() {
+            fs::remove_dir_all(folder)
+                .with_context(|| format!("cannot empty {}", folder.display()))?;
+        }
+        files::create_folder(folder)
+    }
+}

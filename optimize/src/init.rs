@@ -1,0 +1,83 @@
+//! Writes a `pgokit.toml` for the build system in the current folder.
+
+use crate::config::FILE_NAME;
+use anyhow::{Context, Result, ensure};
+use pgokit_toolchain::files;
+use std::path::Path;
+
+struct System {
+    name: &'static str,
+    marks: &'static [&'static str],
+    build: &'static str,
+    clean: Option<&'static str>,
+}
+
+/// CMake and Meson remember their compiler, so they get a build folder that only pgokit configures.
+const SYSTEMS: &[System] = &[
+    System { name: "Cargo", marks: &["Cargo.toml"], build: "cargo build --release", clean: None },
+    System {
+        name: "CMake",
+        marks: &["CMakeLists.txt"],
+        build: "cmake -B build-pgo -DCMAKE_BUILD_TYPE=Release && cmake --build build-pgo -j $(nproc)",
+        clean: Some("test ! -e build-pgo/CMakeCache.txt || cmake --build build-pgo --target clean"),
+    },
+    System {
+        name: "Meson",
+        marks: &["meson.build"],
+        build: "(test -e build-pgo/build.ninja || meson setup --buildtype=release build-pgo) && meson compile -C build-pgo",
+        clean: Some("test ! -e build-pgo/build.ninja || meson compile -C build-pgo --clean"),
+    },
+    System {
+        name: "autotools",
+        marks: &["configure", "configure.ac"],
+        build: "(test -x configure || autoreconf -i) && ./configure && make -j $(nproc)",
+        clean: Some("test ! -e Makefile || make clean"),
+    },
+    System {
+        name: "make",
+        marks: &["GNUmakefile", "Makefile", "makefile"],
+        build: "make -j $(nproc)",
+        clean: Some("make clean"),
+    },
+];
+
+const REST: &str = r#"
+# Commands that run the program as it is really used.
+train = [
+    # "./program typical-input",
+    # { command = "./program other-input", weight = 2, time-limit = 60 },
+    # { server = "./server", ready = "./client ping", command = "./client load" },
+]
+
+# A command to time against a build without the profile. Give it other input than training.
+# measure = "./program held-out-input"
+
+# Fail if less than this percentage of the profile's counts is applied.
+# min-applied = 90
+"#;
+
+/// Returns the name of the build system.
+pub fn write() -> Result<&'static str> {
+    let path = Path::new(FILE_NAME);
+    ensure!(
+        path.symlink_metadata().is_err(),
+        "{FILE_NAME} exists already; edit it, or remove it first"
+    );
+    let system =
+        SYSTEMS.iter().find(|system| system.marks.iter().any(|mark| Path::new(mark).is_file()));
+    let system = system.context("no Cargo, CMake, Meson, autotools or make project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
+    let has_clean_rule = |mark: &&str| {
+        std::fs::read(mark).is_ok_and(|text| {
+            String::from_utf8_lossy(&text).lines().any(|line| line.starts_with("clean"))
+        })
+    };
+    let clean =
+        system.clean.filter(|_| system.name != "make" || system.marks.iter().any(has_clean_rule));
+    let clean = clean.map(|command| format!("clean = \"{command}\"\n")).unwrap_or_default();
+    files::write(
+        path,
+        format!("# Settings for `pgokit optimize`.\n\nbuild = \"{}\"\n{clean}{REST}", system.build)
+            .as_bytes(),
+    )?;
+    Ok(system.name)
+}

@@ -1,0 +1,17 @@
+//! `cargo pgokit`, which the `pgokit` beside this program carries out.
+
+use std::os::unix::process::CommandExt;
+use std::process::{Command, ExitCode};
+
+fn main() -> ExitCode {
+    let pgokit = std::env::current_exe().unwrap_or_default().with_file_name("pgokit");
+    // Cargo passes the subcommand's name first.
+    let mut arguments = std::env::args_os().skip(1).peekable();
+    arguments.next_if(|first| first == "pgokit");
+    let failure = Command::new(&pgokit).arg("cargo").args(arguments).exec();
+    eprintln!(
+        "pgokit: error: cannot start {}: {failure}; install both programs in one folder",
+        pgokit.display()
+    );
+    ExitCode::FAILURE
+}

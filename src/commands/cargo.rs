@@ -1,0 +1,92 @@
+//! `cargo pgokit`: the same commands, with the build and its folder filled in.
+
+use super::{optimize, wrapped};
+use anyhow::{Context, Result};
+use clap::ArgMatches;
+use pgokit_toolchain::text::shell_word;
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::ExitCode;
+
+const BUILD: [&str; 3] = ["cargo", "build", "--release"];
+/// Set once the target folder has been moved.
+const MOVED: &str = "PGOKIT_CARGO_TARGET_DIR";
+
+/// Builds in target/pgokit, so that the usual build stays fresh. Arguments after `--` go to `cargo build`.
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Options {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    whole_loop: WholeLoop,
+}
+
+#[derive(clap::Args)]
+struct WholeLoop {
+    #[command(flatten)]
+    options: optimize::Options,
+    /// More arguments for `cargo build`
+    #[arg(last = true)]
+    arguments: Vec<OsString>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// The whole loop (the default); commands find the programs in $PGOKIT_OUT
+    Optimize(Box<WholeLoop>),
+    /// Build with counters
+    Instrument(wrapped::Instrument),
+    /// Build with a profile
+    ProfileUse(wrapped::ProfileUse),
+}
+
+fn build_command(arguments: &[OsString]) -> Vec<OsString> {
+    let names_profile = arguments
+        .iter()
+        .any(|word| word == "--release" || word.as_encoded_bytes().starts_with(b"--profile"));
+    BUILD[..if names_profile { 2 } else { 3 }]
+        .iter()
+        .map(OsString::from)
+        .chain(arguments.iter().cloned())
+        .collect()
+}
+
+impl Options {
+    pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
+        // Training commands must see the folder too, and a running program cannot safely change its environment.
+        if std::env::var_os(MOVED).is_none() {
+            let folder = pgokit_toolchain::target_folder()?.join("pgokit");
+            let mut again = std::process::Command::new(std::env::current_exe()?);
+            again
+                .args(std::env::args_os().skip(1))
+                .env(MOVED, &folder)
+                .env("CARGO_TARGET_DIR", &folder);
+            return Err(again.exec()).context("cannot start pgokit again");
+        }
+        let whole_loop = match self.command {
+            None => self.whole_loop,
+            Some(Command::Optimize(whole_loop)) => *whole_loop,
+            Some(Command::Instrument(mut options)) => {
+                options.subject.command = build_command(&options.subject.command);
+                return options.run();
+            }
+            Some(Command::ProfileUse(mut options)) => {
+                options.subject.command = build_command(&options.subject.command);
+                return options.run();
+            }
+        };
+        let mut config =
+            whole_loop.options.config(matches.subcommand().map_or(matches, |(_, own)| own))?;
+        if config.build.is_none() || !whole_loop.arguments.is_empty() {
+            config.build = Some(
+                build_command(&whole_loop.arguments)
+                    .iter()
+                    .map(shell_word)
+                    .collect::<Vec<_>>()
+                    .join(" "),
+            );
+        }
+        whole_loop.options.run(config).map(|()| ExitCode::SUCCESS)
+    }
+}

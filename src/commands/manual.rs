@@ -1,0 +1,42 @@
+//! Shell completions and man pages.
+
+use anyhow::{Context, Result};
+use clap::CommandFactory;
+use pgokit_toolchain::files;
+use std::path::Path;
+
+#[derive(clap::Args)]
+pub struct Completions {
+    shell: clap_complete::Shell,
+    /// The command to complete
+    #[arg(value_parser = ["pgokit", "profdata"], default_value = "pgokit")]
+    command: String,
+}
+
+/// Both commands, with all their flags.
+fn commands() -> [clap::Command; 2] {
+    let profdata = pgokit_profdata::cli::command();
+    [
+        super::Command::command().mut_subcommand("profdata", |_| profdata.clone().version(None)),
+        profdata,
+    ]
+}
+
+impl Completions {
+    pub fn run(&self) -> Result<()> {
+        let mut script = Vec::new();
+        for mut command in
+            commands().into_iter().filter(|command| command.get_name() == self.command)
+        {
+            clap_complete::generate(self.shell, &mut command, &self.command, &mut script);
+        }
+        files::deliver(Path::new("-"), &script)
+    }
+}
+
+pub fn write_pages(folder: &Path) -> Result<()> {
+    files::create_folder(folder)?;
+    let written =
+        commands().into_iter().try_for_each(|command| clap_mangen::generate_to(command, folder));
+    written.with_context(|| format!("cannot write in {}", folder.display()))
+}

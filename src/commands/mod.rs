@@ -1,0 +1,107 @@
+//! The subcommands.
+
+mod cargo;
+mod manual;
+mod optimize;
+mod values;
+mod wrapped;
+
+use crate::{console, kit};
+use anyhow::Result;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use pgokit_toolchain::{doctor, files, text};
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+/// Profile-guided optimization for C, C++ and Rust, interchangeable with LLVM's
+#[derive(Parser)]
+#[command(name = "pgokit", version)]
+enum Command {
+    /// Build with counters, train, merge, build with the profile, and measure the gain
+    Optimize(optimize::Options),
+    /// Run a compiler or a build with counters and the runtime added
+    Instrument(wrapped::Instrument),
+    /// Run a compiler or a build with a profile applied
+    ProfileUse(wrapped::ProfileUse),
+    /// Merge and inspect profiles, with llvm-profdata's flags
+    #[command(disable_help_flag = true)]
+    Profdata {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<OsString>,
+    },
+    /// Show which compilers, headers and linkers were found, and how to get what is missing
+    Doctor {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write a pgokit.toml for the build system in this folder
+    Init,
+    /// Make later merges leave out what running programs have counted so far
+    Reset {
+        /// The folder of raw profiles
+        dir: PathBuf,
+    },
+    /// Print the path of the runtime, an object file to put last on a link line
+    RuntimePath,
+    /// Print completions for a shell
+    Completions(manual::Completions),
+    /// Write the man pages
+    Man {
+        /// The folder to write them to
+        dir: PathBuf,
+    },
+    /// What `cargo pgokit` runs
+    #[command(hide = true, bin_name = "cargo pgokit")]
+    Cargo(cargo::Options),
+}
+
+pub fn run() -> Result<ExitCode> {
+    let matches = Command::command().get_matches();
+    let own = matches.subcommand().map_or(&matches, |(_, own)| own);
+    match Command::from_arg_matches(&matches)? {
+        Command::Optimize(options) => options.run(options.config(own)?)?,
+        Command::Instrument(options) => return options.run(),
+        Command::ProfileUse(options) => return options.run(),
+        Command::Profdata { arguments } => {
+            return Ok(pgokit_profdata::cli::run("pgokit profdata", arguments).into());
+        }
+        Command::Doctor { json } => {
+            let report = doctor::examine(&kit()?);
+            console::report(&report, json)?;
+            return Ok(u8::from(!report.ready).into());
+        }
+        Command::Init => {
+            let system = pgokit_optimize::init::write()?;
+            console::note(&format!(
+                "wrote pgokit.toml for {system}; set `train` in it, then run `pgokit optimize`"
+            ));
+        }
+        Command::Reset { dir } => reset(&dir)?,
+        Command::RuntimePath => files::deliver(
+            Path::new("-"),
+            &[kit()?.runtime()?.as_os_str().as_encoded_bytes(), b"\n"].concat(),
+        )?,
+        Command::Completions(options) => options.run()?,
+        Command::Man { dir } => manual::write_pages(&dir)?,
+        Command::Cargo(options) => return options.run(own),
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn reset(folder: &Path) -> Result<()> {
+    let done = pgokit_profdata::reset(folder)?;
+    if let Some(first) = done.passed_over.first() {
+        let count = text::counted(done.passed_over.len(), "file");
+        console::note(&format!(
+            "{count} from another runtime, such as {}, kept all counts; delete such files instead",
+            first.display()
+        ));
+    }
+    console::note(&format!(
+        "merges will leave out the counts so far of {}",
+        text::counted(done.files.len(), "raw file")
+    ));
+    Ok(())
+}

@@ -1,0 +1,36 @@
+//! Parsers for the values of flags.
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use pgokit_exchange::settings::Counters;
+use pgokit_optimize::config;
+use pgokit_toolchain::{Passes, Tuning};
+use serde::de::{DeserializeOwned, IntoDeserializer, value};
+
+/// One of `names`, as `pgokit.toml` spells it.
+fn named<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+    names: impl Into<PossibleValuesParser>,
+) -> impl TypedValueParser<Value = T> {
+    names
+        .into()
+        .try_map(|name| T::deserialize(IntoDeserializer::<value::Error>::into_deserializer(name)))
+}
+
+pub fn counters() -> impl TypedValueParser<Value = Counters> {
+    named(["per-thread", "shared", "atomic"])
+}
+
+pub fn passes() -> impl TypedValueParser<Value = Passes> {
+    named(["auto", "own", "compiler"])
+}
+
+pub fn tuning() -> impl TypedValueParser<Value = Tuning> {
+    named(Tuning::ALL.map(Tuning::name))
+}
+
+pub fn percent(text: &str) -> Result<f64, &'static str> {
+    config::check_percent(text.trim_end_matches('%').parse().unwrap_or(f64::NAN))
+}
+
+pub fn seconds(text: &str) -> Result<f64, &'static str> {
+    config::check_seconds(text.trim_end_matches('s').parse().unwrap_or(f64::NAN))
+}

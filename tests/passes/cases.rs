@@ -1,0 +1,111 @@
+//! Each file in `cases` goes through both loops, with each set of flags. A first line of
+//! `// flags: ...` adds flags of its own.
+
+use crate::common::{counts, driver, instrument, profile_use, stage};
+use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile};
+use pgokit_testkit::{Scratch, TextProfile, files_ending_in, pgokit, repository};
+
+fn check(case: &str, version: u32, flags: &str) {
+    let dir = Scratch::new();
+    let source = stage(&dir, &format!("tests/passes/cases/{case}"));
+    let text = dir.read(&source);
+    let own_flags =
+        text.lines().next().and_then(|line| line.strip_prefix("// flags:")).unwrap_or_default();
+    let compile = format!(
+        "{} {source} -Werror -fverify-intermediate-code {flags} {own_flags}",
+        driver(&source, version)
+    );
+    let link =
+        if flags.contains("-flto") { format!("-fuse-ld=lld-{version}") } else { String::new() };
+
+    instrument(&dir).words(&format!("{compile} {link} -o ours")).run();
+    dir.sh(&format!("{compile} {link} -fprofile-generate=stock {EXACT_STOCK} -o stock-program"))
+        .run();
+    let (ours, stock) = (dir.cmd("./ours").run(), dir.cmd("./stock-program").run());
+    assert_eq!((&ours.stdout, ours.stderr.as_str()), (&stock.stdout, ""));
+    assert_same_profile(&counts(&dir), &TextProfile::read(dir.join("stock")), &[]);
+
+    // A mismatch would be a warning, and so an error.
+    dir.sh(&format!("{compile} -fprofile-use=p.profdata -c -emit-llvm -o stock.bc")).run();
+    profile_use(&dir, "--no-explain --min-applied 100")
+        .words(&format!("{compile} -c -emit-llvm -o ours.bc"))
+        .run();
+    let text = |file| dir.llvm("llvm-dis", 22).stdin(dir.bytes(file)).run().stdout;
+    assert_same_ir(&text("ours.bc"), &text("stock.bc"));
+    profile_use(&dir, "--min-applied 100").words(&format!("{compile} {link} -o optimized")).run();
+    assert_eq!(dir.cmd("./optimized").run().stdout, stock.stdout);
+}
+
+fn all_cases() -> Vec<String> {
+    let files = files_ending_in(&repository().join("tests/passes/cases"), "");
+    assert!(!files.is_empty());
+    files.iter().map(|path| path.file_name().unwrap().to_str().unwrap().to_owned()).collect()
+}
+
+macro_rules! each_case_with {
+    ($($name:ident: $version:literal $flags:literal,)*) => {$(
+        #[test]
+        fn $name() {
+            for case in all_cases() {
+                eprintln!("{case}");
+                check(&case, $version, $flags);
+            }
+        }
+    )*};
+}
+
+each_case_with! {
+    o0: 22 "-O0",
+    o1: 22 "-O1",
+    o2_with_debug_info: 22 "-O2 -g",
+    o3_collecting_sections: 22 "-O3 -ffunction-sections -fdata-sections -Wl,--gc-sections -Qunused-arguments",
+    os: 22 "-Os",
+    oz: 22 "-Oz",
+    thin_lto: 22 "-O2 -flto=thin",
+    full_lto: 22 "-O2 -flto",
+    clang_19_o0: 19 "-O0 -g",
+    clang_19_o2: 19 "-O2",
+    clang_19_thin_lto: 19 "-O2 -flto=thin",
+}
+
+/// Library code reaches its counters in another way, and each mode lowers them in its own.
+#[test]
+fn every_lowering_counts_alike_and_verifies() {
+    for case in all_cases() {
+        let dir = Scratch::new();
+        let source = stage(&dir, &format!("tests/passes/cases/{case}"));
+        let compiler = driver(&source, 22);
+        let standard = if source.ends_with(".cpp") { "-std=c++20" } else { "" };
+        let profiles = ["per-thread -fPIE", "per-thread -fPIC", "shared -fPIC", "atomic -fPIE"].map(|variant| {
+            let (counters, model) = variant.split_once(' ').unwrap();
+            let ours = || pgokit!(dir).words("instrument --passes own --raw-dir raw --counters").args([counters, "--", &compiler]);
+            ours().words(&format!("-O2 -g {model} {standard} -fverify-intermediate-code -Xclang -llvm-verify-each -c {source} -o case.o")).run();
+            ours().words("case.o -o program").run();
+            dir.sh("rm -rf raw; ./program").run();
+            counts(&dir)
+        });
+        assert!(profiles.iter().all(|profile| *profile == profiles[0]), "{case}");
+    }
+}
+
+#[test]
+fn inline_functions_of_a_library_and_its_program_add_up_under_each_linker() {
+    let dir = Scratch::new();
+    dir.write("twice.h", "template <class T> __attribute__((noinline)) T twice(T (*f)(T), T x) { return x > 2 ? f(x) : x; }\ninline int same(int x) { return x; }\n");
+    dir.write("a.cpp", "#include \"twice.h\"\nint a(int x) { return twice(same, x); }\nint unused(int x) { return x ? twice<long>(nullptr, x) : 1; }");
+    dir.write("b.cpp", "#include \"twice.h\"\nint b(int x) { return twice(same, x); }");
+    dir.write("main.cpp", "#include \"twice.h\"\nint a(int), b(int);\nint main() { for (int i = 0; i < 5; i++) a(i), b(i), twice(same, i); }");
+    for linker in ["bfd", "gold", "lld-22"] {
+        let flags = format!(
+            "-O1 -fno-inline -ffunction-sections -fvisibility-inlines-hidden -Wl,--gc-sections -fuse-ld={linker}"
+        );
+        let library = format!("clang++-22 {flags} -Wl,-Bsymbolic -fPIC -shared b.cpp -o libb.so");
+        let program = format!("clang++-22 {flags} a.cpp main.cpp ./libb.so -o program");
+        instrument(&dir).args(["sh", "-c", &format!("{library} && {program}")]).run();
+        dir.sh("rm -rf raw; ./program").run();
+        let profile = counts(&dir);
+        let twice = profile.function("_Z5twiceIiET_PFS0_S0_ES0_");
+        assert_eq!(twice.counters, [15, 6], "{linker}: {twice:?}");
+        assert_eq!(twice.call_sites[0]["_Z4samei"], 6);
+    }
+}

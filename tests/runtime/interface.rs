@@ -1,0 +1,115 @@
+//! The runtime in place of compiler-rt's.
+
+use crate::common::{counts, stage, tidied};
+use crate::{built, steps_in, take_steps};
+use pgokit_testkit::{LLVM_VERSIONS, Scratch, TextProfile, pgokit};
+
+fn runtime() -> String {
+    pgokit!().arg("runtime-path").run().stdout.trim().to_owned()
+}
+
+#[test]
+fn calls_act_on_this_run_and_leave_earlier_ones() {
+    let dir = built("interface.c", "");
+    for (arguments, steps) in [
+        ("100 reset 20 kill", 20),
+        ("100 reset 20 dump 3", 20),
+        ("100 dump 20 reset 3", 103),
+        ("100 write 20 reset 3 write write", 103),
+        ("100 elsewhere 20 kill", 0),
+        ("100 elsewhere 20 raw/back 3", 123),
+    ] {
+        dir.cmd("./program").arg("5000").run();
+        assert_eq!(dir.cmd("./program").words(arguments).output().stderr, "");
+        assert_eq!(take_steps(&dir), 5000 + steps, "{arguments}");
+    }
+    assert_eq!(steps_in(&TextProfile::read(dir.join("elsewhere"))), 120);
+    dir.sh("./program 5000; ./program 100 reset 20 write 3 buffer").run();
+    assert_eq!(steps_in(&TextProfile::read(dir.join("buffer"))), 23);
+}
+
+/// Stock objects, linked once with stock's runtime and once with ours.
+fn with_both_runtimes(version: u32, source: &str, flags: &str, arguments: &str) -> Scratch {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/work.h");
+    let source = stage(&dir, source);
+    let compiler = crate::common::driver(&source, version);
+    dir.sh(&format!("{compiler} -O1 {flags} -c {source} -o case.o && {compiler} {flags} -w case.o -o stock && {compiler} case.o {} -o program", runtime())).run();
+    dir.cmd("./stock").words(arguments).env("LLVM_PROFILE_FILE", "stock.profraw").run();
+    assert_eq!(
+        dir.cmd("./program")
+            .words(arguments)
+            .env("LLVM_PROFILE_FILE", "raw/%c%m.profraw")
+            .run()
+            .stderr,
+        ""
+    );
+    assert_eq!(
+        counts(&dir),
+        tidied(TextProfile::read(dir.join("stock.profraw"))),
+        "{version} {flags}"
+    );
+    dir
+}
+
+#[test]
+fn stock_objects_give_the_profile_that_stock_gives() {
+    for version in LLVM_VERSIONS {
+        let dir = with_both_runtimes(
+            version,
+            "tests/runtime/programs/interface.c",
+            "-fprofile-generate",
+            "7 reset 20",
+        );
+        dir.cmd("./program").words("3 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
+        assert_eq!(take_steps(&dir), 23);
+        for flags in [
+            "-mllvm -enable-vtable-value-profiling",
+            "-mllvm -pgo-block-coverage",
+            "-mllvm -pgo-temporal-instrumentation",
+        ] {
+            with_both_runtimes(
+                version,
+                "tests/passes/cases/exceptions.cpp",
+                &format!("-fprofile-generate {flags}"),
+                "",
+            );
+        }
+    }
+}
+
+#[test]
+fn coverage_survives_a_kill() {
+    for version in LLVM_VERSIONS {
+        let flags = "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
+        let dir = with_both_runtimes(version, "tests/runtime/programs/processes.c", flags, "spawn");
+        assert!(counts(&dir).function("main").bitmap.iter().any(|&byte| byte != 0));
+        let dir = with_both_runtimes(version, "tests/runtime/programs/interface.c", flags, "");
+        dir.cmd("./program").words("42 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
+        counts(&dir);
+        dir.llvm("llvm-cov", version)
+            .words("show program -instr-profile p.profdata")
+            .run()
+            .stdout_has("42|  pointer();");
+    }
+}
+
+#[test]
+fn objects_of_another_raw_version_get_a_message() {
+    let dir = Scratch::new();
+    dir.write("a.c", "int f(int x) { return x ? 3 : 4; }\nint main(void) { return f(1); }");
+    for flag in ["-fprofile-generate", "-fprofile-instr-generate"] {
+        dir.sh(&format!("clang-14 {flag} -c a.c && clang-14 a.o {} -o program", runtime())).run();
+        let output = dir.cmd("./program").output().stderr_has("raw profile version other than 10");
+        assert_eq!((output.status.code(), dir.files(".profraw").len()), (Some(3), 0));
+    }
+}
+
+#[test]
+fn the_object_has_no_rust_symbol_to_offer_or_to_ask_for() {
+    let symbols = pgokit_testkit::Cmd::new("nm").args(["--extern-only", &runtime()]).run().stdout;
+    let is_rust =
+        |name: &&str| name.starts_with("_ZN") || name.starts_with("_R") || name.contains("rust");
+    assert!(symbols.contains("__llvm_profile_dump"));
+    assert_eq!(symbols.split_whitespace().find(is_rust), None);
+}

@@ -1,0 +1,84 @@
+//! Forks, many processes, and programs that are still running.
+
+use crate::common::{counts, merge};
+use crate::{built, raw_bytes, steps_in, take_steps};
+use pgokit_testkit::{TextProfile, pgokit};
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+use std::time::Duration;
+
+#[test]
+fn parents_and_children_keep_their_own_counts() {
+    let dir = built("processes.c", "");
+    for pattern in ["raw/%m.profraw", "raw/%p.profraw", "raw/one.profraw"] {
+        for (mode, steps) in
+            [("fork", 8_001_000), ("vfork", 1105), ("spawn", 1105), ("daemon", 4_001_000)]
+        {
+            dir.cmd("./program").arg(mode).env("LLVM_PROFILE_FILE", pattern).run();
+            assert_eq!(take_steps(&dir), steps, "{mode} {pattern}");
+        }
+    }
+}
+
+#[test]
+fn fifty_processes_at_once_are_exact() {
+    let dir = built("processes.c", "");
+    dir.cmd("./program").words("many 50 50 1000000").run();
+    assert_eq!(take_steps(&dir), 50_000_000);
+}
+
+#[test]
+fn disk_grows_with_the_runs_at_once_and_not_with_all_runs() {
+    let dir = built("processes.c", "");
+    dir.cmd("./program").words("work 0").run();
+    let one = raw_bytes(&dir);
+    dir.cmd("./program").words("many 10000 4 3").run();
+    // Each child has one segment from its fork and another after its exec.
+    assert!(raw_bytes(&dir) <= 12 * one, "{} of {one}", raw_bytes(&dir));
+    assert_eq!(take_steps(&dir), 30_000);
+}
+
+#[test]
+fn a_running_server_can_be_merged_and_reset() {
+    let dir = built("processes.c", "");
+    let command = dir.cmd("./program").arg("serve");
+    let mut server =
+        command.start(command.to_command().stdin(Stdio::piped()).stdout(Stdio::piped()));
+    let (mut requests, mut answers) =
+        (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
+    let mut ask = |steps: u64| {
+        writeln!(requests, "{steps}").unwrap();
+        answers.next().unwrap().unwrap();
+    };
+    ask(1000);
+    assert_eq!(steps_in(&counts(&dir)), 1000);
+    pgokit!(dir).words("reset raw").run();
+    ask(30);
+    dir.cmd("./program").words("work 4").run();
+    assert_eq!(steps_in(&merge(&dir)), 34);
+    assert_eq!(steps_in(&TextProfile::read(dir.join("raw"))), 1034);
+
+    pgokit!(dir).words("reset raw").run();
+    ask(5);
+    server.kill().unwrap();
+    server.wait().unwrap();
+    dir.sh("mv raw moved && mkdir raw && cp moved/* raw").run();
+    assert_eq!(steps_in(&merge(&dir)), 5);
+    dir.sh("mkdir empty").run();
+    pgokit!(dir).words("reset empty").fails().stderr_has("no raw profile");
+}
+
+#[test]
+fn kills_at_any_moment_leave_readable_files() {
+    let dir = built("processes.c", "");
+    for run in 0..200 {
+        let pattern = format!("raw/{}.profraw", run / 8);
+        let mut child =
+            dir.cmd("./program").arg("forever").env("LLVM_PROFILE_FILE", pattern).spawn();
+        std::thread::sleep(Duration::from_micros(run * 37 % 1500));
+        child.kill().unwrap();
+        assert_eq!(child.wait_with_output().unwrap().stderr, b"");
+    }
+    dir.cmd("./program").words("work 1").run();
+    assert!(counts(&dir).total() > 0);
+}

@@ -1,0 +1,122 @@
+//! Each thread counts by itself.
+
+use crate::common::{counts, instrument, remarks, stage};
+use crate::{built, raw_bytes, take_steps};
+use pgokit_testkit::{Scratch, pgokit};
+
+#[test]
+fn threads_lose_nothing_however_they_end() {
+    for flags in ["", "-fno-pie -no-pie", "-static", "-static-pie", "-flto=thin -fuse-ld=lld-22"] {
+        let dir = built("threads.cpp", flags);
+        for (ending, threads, steps) in [
+            ("join", 2, 2_000_000),
+            ("stay", 8, 500_000),
+            ("kill", 8, 500_000),
+            ("kill", 64, 100_000),
+            ("join", 64, 100_000),
+        ] {
+            let output =
+                dir.cmd("./program").words(&format!("{ending} {threads} {steps}")).output();
+            assert_eq!(
+                (take_steps(&dir), output.stderr.as_str()),
+                ((threads + 1) * steps, ""),
+                "{flags} {ending} {threads}"
+            );
+        }
+        dir.cmd("./program").words("fork 1 1000000").run();
+        assert_eq!(take_steps(&dir), 5_000_000, "{flags}");
+    }
+}
+
+#[test]
+fn library_code_in_a_program_is_exact_too() {
+    let dir = Scratch::new();
+    crate::build_in(&dir, "threads.cpp", "-fPIC -c");
+    instrument(&dir).words("clang++-22 threads.o -o program").run();
+    for (arguments, steps) in [
+        ("kill 64 100000", 6_500_000),
+        ("fork 1 1000000", 5_000_000),
+        ("c11 1 5", 5),
+        ("churn 400 9", 4000),
+    ] {
+        assert_eq!(dir.cmd("./program").words(arguments).output().stderr, "");
+        assert_eq!(take_steps(&dir), steps, "{arguments}");
+    }
+}
+
+#[test]
+fn ten_thousand_short_threads_reuse_their_storage() {
+    let dir = built("threads.cpp", "");
+    dir.cmd("./program").words("churn 0 0").run();
+    let one = raw_bytes(&dir);
+    assert_eq!(dir.cmd("./program").words("churn 10000 9").run().stderr, "");
+    assert!(raw_bytes(&dir) <= 16 * one);
+    assert_eq!(take_steps(&dir), 100_000);
+}
+
+#[test]
+fn sharing_is_said_once() {
+    let dir = built("threads.cpp", "");
+    for (arguments, cause) in [("join 100 10", "more than 64"), ("c11 1 10", "pthread_create")] {
+        assert_eq!(
+            remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(),
+            1
+        );
+        assert!(take_steps(&dir) >= 10);
+    }
+}
+
+#[test]
+fn only_atomic_counters_use_atomic_instructions_and_only_per_thread_ones_use_gs() {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/work.h");
+    stage(&dir, "tests/runtime/programs/threads.cpp");
+    for (counters, has_lock, has_gs) in
+        [("per-thread", false, true), ("shared", false, false), ("atomic", true, false)]
+    {
+        let compile = || {
+            pgokit!(dir)
+                .words("instrument --raw-dir raw --counters")
+                .arg(counters)
+                .words("-- clang++-22 -O2 threads.cpp")
+        };
+        let assembly = compile().words("-S -o -").run().stdout;
+        assert_eq!([assembly.contains("\tlock"), assembly.contains("%gs:")], [has_lock, has_gs]);
+        compile().words("-o program").run();
+        let threads = if counters == "shared" { 0 } else { 8 };
+        dir.cmd("./program").words(&format!("join {threads} 200000")).run();
+        assert_eq!(take_steps(&dir), (threads + 1) * 200_000);
+    }
+}
+
+#[test]
+fn valgrind_and_gdb_can_run_the_program() {
+    let dir = built("threads.cpp", "-gdwarf-4");
+    for tool in
+        ["valgrind -q --error-exitcode=1", "gdb -q -batch -return-child-result -ex run --args"]
+    {
+        assert!(remarks(&dir.sh(&format!("{tool} ./program join 4 1000")).run()).is_empty());
+        assert_eq!(take_steps(&dir), 5000);
+    }
+}
+
+#[test]
+fn rust_threads_and_c_share_one_profile() {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/work.h");
+    dir.write("work.c", "#include \"work.h\"");
+    dir.write("main.rs", r#"
+        unsafe extern "C" { fn work(steps: i64); }
+        #[inline(never)]
+        #[unsafe(no_mangle)]
+        extern "C" fn in_rust() { unsafe { work(1) } }
+        fn main() {
+            std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| (0..500_000).for_each(|_| in_rust())))));
+            std::process::abort();
+        }"#);
+    instrument(&dir).words("clang-22 -O2 -c work.c").run();
+    instrument(&dir).words("rustc -O --edition 2024 main.rs -Clink-arg=work.o").run();
+    assert_eq!(dir.cmd("./main").output().stderr, "");
+    assert_eq!(counts(&dir).function("in_rust").counters, [4_000_000]);
+    assert_eq!(take_steps(&dir), 4_000_000);
+}

@@ -1,0 +1,53 @@
+//! Value tables.
+
+use crate::built;
+use crate::common::counts;
+use pgokit_testkit::{ValueSite, profdata};
+
+fn targets(runs: &str) -> ValueSite {
+    let dir = built("values.c", "");
+    dir.sh(runs).run();
+    counts(&dir).function("call").call_sites[0].clone()
+}
+
+#[test]
+fn targets_add_up_across_runs_at_other_addresses() {
+    let site = targets("for i in 1 2 3 4 5 6 7 8 9 10; do ./program 1 100 0 and-libc; done");
+    let expected = [("** External Symbol **", 10), ("f10", 10), ("late", 1000)];
+    assert_eq!(site, expected.map(|(name, count)| (name.to_owned(), count)).into());
+}
+
+#[test]
+fn a_late_value_is_found_and_the_total_is_kept() {
+    for (arguments, total, late) in [
+        ("6900 3100 0", 10_000, 3100),
+        ("0 3000 2", 9000, 3000),
+        ("100 50 0", 150, 50),
+        ("0 40 2", 120, 40),
+    ] {
+        let site = targets(&format!("./program {arguments}"));
+        assert_eq!(site.values().sum::<u64>(), total);
+        assert!(site["late"].abs_diff(late) <= total / 16, "{arguments}: {site:?}");
+    }
+}
+
+#[test]
+fn calls_at_start_up_do_not_add_to_the_target_that_follows() {
+    assert_eq!(targets("./program 50 1000 0")["late"], 1000);
+}
+
+#[test]
+fn sizes_fall_in_llvms_ranges_and_no_empty_entry_is_merged() {
+    let dir = built("values.c", "");
+    dir.cmd("./program").words("0 1 0").run();
+    let sizes = counts(&dir).function("copy").size_sites[0].clone();
+    assert_eq!(
+        [sizes["0"], sizes["8"], sizes["9"], sizes["16"], sizes["257"], sizes["513"]],
+        [1, 1, 7, 1, 255, 1487]
+    );
+    let shown = profdata!(dir).words("show --json --function call p.profdata").run().json();
+    assert_eq!(
+        shown["functions"][0]["call_targets"],
+        serde_json::json!([[{"name": "late", "count": 1}]])
+    );
+}

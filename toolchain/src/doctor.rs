@@ -1,0 +1,130 @@
+//! What was found on this machine, and the command that mends what is missing.
+
+use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
+use crate::llvm::{self, PLUGIN_VERSIONS};
+use crate::{Kit, files, toolchain};
+use serde::Serialize;
+use std::collections::BTreeSet;
+use std::fmt;
+
+#[derive(Serialize)]
+pub struct Report {
+    /// Whether some compiler can run pgokit's passes, and there is a linker.
+    pub ready: bool,
+    pub compilers: Vec<Found>,
+    pub linkers: Vec<String>,
+    pub cache: String,
+    /// The command that installs what is missing.
+    pub mend: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Found {
+    pub name: String,
+    pub path: String,
+    pub version: String,
+    pub llvm: u32,
+    /// Whether builds that name no compiler get this one.
+    pub default: bool,
+    pub headers: Option<String>,
+    /// `own`, `compiler` or `none`.
+    pub passes: &'static str,
+    /// Why not `own`.
+    pub problem: Option<String>,
+}
+
+pub fn examine(kit: &Kit) -> Report {
+    let programs = compiler::on_path();
+    let clangs: Vec<Compiler> = compiler::clangs(&programs)
+        .filter_map(|path| Compiler::identify(path.as_os_str()).ok())
+        .collect();
+    let rustc =
+        Compiler::identify(&std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into())).ok();
+    let named = toolchain::CompilerVariable::read("CC")
+        .and_then(|named| Compiler::identify(named.compiler.as_ref()).ok());
+    let best = named.or_else(|| toolchain::best_clang(kit, clangs.iter().cloned(), None));
+    let unlisted = best.iter().filter(|best| !clangs.contains(best));
+    let mut missing = BTreeSet::new();
+    let compilers: Vec<Found> = (clangs.iter().chain(unlisted).chain(&rustc))
+        .map(|compiler| {
+            let problem = kit.check_plugin(compiler.llvm).err().map(|cause| format!("{cause:#}"));
+            let default = compiler.role == Role::Rustc || best.as_ref() == Some(compiler);
+            if problem.is_some() && default && PLUGIN_VERSIONS.contains(&compiler.llvm) {
+                missing.extend([format!("llvm-{}-dev", compiler.llvm), "g++".to_owned()]);
+            }
+            Found {
+                name: compiler.name().to_owned(),
+                path: compiler.path.display().to_string(),
+                version: compiler.version.clone(),
+                llvm: compiler.llvm,
+                default,
+                headers: llvm::headers(compiler.llvm).map(|folder| folder.display().to_string()),
+                passes: match problem {
+                    None => "own",
+                    Some(_) if compiler.llvm >= OLDEST_LLVM => "compiler",
+                    Some(_) => "none",
+                },
+                problem,
+            }
+        })
+        .collect();
+    if best.is_none_or(|clang| !PLUGIN_VERSIONS.contains(&clang.llvm)) {
+        missing.extend(toolchain::newest_packages());
+    }
+    let versioned = PLUGIN_VERSIONS.map(|major| format!("ld.lld-{major}"));
+    let linkers: Vec<String> = ["ld.bfd", "ld.gold", "ld.lld"]
+        .map(String::from)
+        .into_iter()
+        .chain(versioned)
+        .filter(|name| files::which(name).is_some())
+        .collect();
+    missing.extend(linkers.is_empty().then(|| "binutils".to_owned()));
+    Report {
+        ready: !linkers.is_empty() && compilers.iter().any(|found| found.problem.is_none()),
+        compilers,
+        linkers,
+        cache: kit.cache_folder().display().to_string(),
+        mend: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(
+            f,
+            "compilers:{}",
+            if self.compilers.is_empty() { " no clang or rustc was found on PATH" } else { "" }
+        )?;
+        for found in &self.compilers {
+            writeln!(
+                f,
+                "  {}{}: {}, LLVM {}",
+                found.name,
+                if found.default { " (default)" } else { "" },
+                found.version,
+                found.llvm
+            )?;
+            match (&found.problem, found.passes) {
+                (None, _) => writeln!(
+                    f,
+                    "    runs pgokit's passes; headers in {}",
+                    found.headers.as_deref().unwrap_or("no need, the plugin is built")
+                )?,
+                (Some(problem), "compiler") => writeln!(f, "    uses its own passes: {problem}")?,
+                (Some(_), _) => {
+                    writeln!(f, "    is too old: pgokit needs LLVM {OLDEST_LLVM} or later")?
+                }
+            }
+        }
+        writeln!(
+            f,
+            "linkers: {}",
+            if self.linkers.is_empty() { "none".to_owned() } else { self.linkers.join(", ") }
+        )?;
+        writeln!(f, "cache: {}", self.cache)?;
+        match &self.mend {
+            Some(command) => write!(f, "to install what is missing, run: {command}"),
+            None => write!(f, "nothing is missing"),
+        }
+    }
+}

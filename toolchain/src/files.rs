@@ -1,0 +1,202 @@
+//! Writing files whole, naming them by content, and finding programs.
+
+use anyhow::{Context, Result};
+use md5::{Digest, Md5};
+use serde::{Deserialize, Serialize};
+use std::ffi::OsStr;
+use std::fs::{self, File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use tempfile::NamedTempFile;
+
+/// Marks a folder of compiler wrappers, in which a search for a real program must not end.
+pub(crate) const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
+
+/// A short name for a sequence of byte strings.
+pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
+    let mut hasher = Md5::new();
+    for part in parts {
+        hasher.update((part.as_ref().len() as u64).to_le_bytes());
+        hasher.update(part);
+    }
+    hasher.finalize()[..10].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+pub fn create_folder(folder: &Path) -> Result<()> {
+    fs::create_dir_all(folder).with_context(|| format!("cannot create {}", folder.display()))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// An empty file beside `path`, for [`NamedTempFile::persist`] to move there once it is complete.
+pub fn draft_for(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
+    tempfile::Builder::new()
+        .prefix(".pgokit-")
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder.unwrap_or(Path::new(".")))
+}
+
+/// Replaces `path` whole or not at all.
+pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+    write_with_mode(path, bytes, 0o666)
+}
+
+pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+    let replace = || -> io::Result<()> {
+        let mut draft = draft_for(path, mode)?;
+        draft.write_all(bytes)?;
+        draft.into_temp_path().persist(path).map_err(|failure| failure.error)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Writes a file whose path determines its content, unless it is there already.
+pub(crate) fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
+    if path.exists() {
+        return Ok(());
+    }
+    create_folder(path.parent().unwrap_or(path))?;
+    write(path, bytes)
+}
+
+/// Makes a link whose path determines its target, unless it is there already.
+pub(crate) fn link_once(target: &Path, link: &Path) -> Result<()> {
+    match std::os::unix::fs::symlink(target, link) {
+        Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+            Err(error).with_context(|| format!("cannot create {}", link.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Waits for sole use of `folder`, which lasts until the result is dropped.
+pub(crate) fn lock(folder: &Path) -> Result<File> {
+    create_folder(folder)?;
+    let path = folder.join("lock");
+    let locked = File::create(&path).and_then(|file| file.lock().map(|()| file));
+    locked.with_context(|| format!("cannot lock {}", path.display()))
+}
+
+/// Tells one version of a file from the next without reading it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stamp {
+    pub bytes: u64,
+    /// Nanoseconds since 1970.
+    pub modified: i64,
+}
+
+impl Stamp {
+    /// `None` for anything but a regular file.
+    pub fn of(path: &Path) -> Option<Self> {
+        let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
+        let seconds = metadata.mtime().saturating_mul(1_000_000_000);
+        Some(Self {
+            bytes: metadata.len(),
+            modified: seconds.saturating_add(metadata.mtime_nsec()),
+        })
+    }
+}
+
+/// The folders of `PATH`, without those that hold our wrappers.
+pub(crate) fn search_path() -> Vec<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).filter(|dir| !dir.join(WRAPPER_FOLDER_MARK).exists()).collect()
+}
+
+pub(crate) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+}
+
+/// The absolute path of the program that a shell would start for `name`. Links stay as they are,
+/// since clang and rustup go by the name under which they are called.
+pub fn which(name: impl AsRef<OsStr>) -> Option<PathBuf> {
+    let name = name.as_ref();
+    let found = if name.as_bytes().contains(&b'/') {
+        Some(PathBuf::from(name)).filter(|path| is_executable(path))
+    } else {
+        search_path().into_iter().map(|dir| dir.join(name)).find(|path| is_executable(path))
+    };
+    std::path::absolute(found?).ok()
+}
+
+/// The last part of a path, or nothing if that is not UTF-8.
+pub(crate) fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
+    Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
+}
+
+/// A path that can be stored as JSON even when it is not UTF-8.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "StoredPath", into = "StoredPath")]
+pub struct AnyPath(pub PathBuf);
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum StoredPath {
+    Text(String),
+    Bytes(std::ffi::OsString),
+}
+
+impl From<AnyPath> for StoredPath {
+    fn from(path: AnyPath) -> Self {
+        path.0.into_os_string().into_string().map_or_else(Self::Bytes, Self::Text)
+    }
+}
+
+impl From<StoredPath> for AnyPath {
+    fn from(stored: StoredPath) -> Self {
+        match stored {
+            StoredPath::Text(text) => Self(text.into()),
+            StoredPath::Bytes(bytes) => Self(bytes.into()),
+        }
+    }
+}
+
+impl std::ops::Deref for AnyPath {
+    type Target = Path;
+
+    fn deref(&self) -> &Path {
+        &self.0
+    }
+}
+
+/// Reads what [`store`] wrote. A missing or damaged file counts as no knowledge.
+pub fn recall<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+    serde_json::from_slice(&fs::read(path).ok()?).ok()
+}
+
+pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+    create_folder(path.parent().unwrap_or(path))?;
+    write(path, &serde_json::to_vec(value)?)
+}
+
+/// Like [`write`], for a path that the user chose: `-` is standard output, a link stays a link, and a
+/// device or a pipe is written in place.
+pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
+    let written = if path == Path::new("-") {
+        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
+    } else if path.starts_with("/dev") || fs::metadata(path).is_ok_and(|file| !file.is_file()) {
+        File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut device| device.write_all(bytes))
+    } else {
+        return write(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes);
+    };
+    // A reader such as `head` may stop listening.
+    let written = written.or_else(|error| {
+        if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+    });
+    written.with_context(|| format!("cannot write {}", path.display()))
+}
+
+impl AsRef<Path> for AnyPath {
+    fn as_ref(&self) -> &Path {
+        &self.0
+    }
+}

@@ -1,0 +1,71 @@
+//! The profile that a build is to use, checked whole before any compiler sees it.
+
+use crate::files;
+use anyhow::{Result, ensure};
+use pgokit_profdata::{IndexedProfile, Record};
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+pub struct Profile {
+    path: PathBuf,
+    bytes: Vec<u8>,
+    digest: String,
+    /// Without those counted after inlining.
+    records: Vec<Record>,
+}
+
+impl Profile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let indexed = IndexedProfile::open(path)?;
+        let (kind, shown) = (indexed.kind(), path.display());
+        ensure!(
+            kind.ir,
+            "{shown}: this is a front-end profile, made for -fprofile-instr-use or coverage; train again with `pgokit instrument`"
+        );
+        ensure!(
+            !kind.function_entry_only && !kind.single_byte_coverage,
+            "{shown}: this profile tells only which code ran, not how often; train again with `pgokit instrument`"
+        );
+        let mut records = indexed.records().collect::<Result<Vec<_>, _>>()?;
+        records.retain(|record| !record.is_context_sensitive());
+        ensure!(
+            !records.is_empty(),
+            "{shown}: the profile has no functions; run the instrumented program, and merge again"
+        );
+        let bytes = files::read(path)?;
+        Ok(Self { path: path.to_owned(), digest: files::digest([&bytes]), bytes, records })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub fn digest(&self) -> &str {
+        &self.digest
+    }
+
+    pub fn records(&self) -> &[Record] {
+        &self.records
+    }
+
+    pub(crate) fn indexed_bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    /// A symbol on each line, for a linker's order file.
+    pub(crate) fn symbols_hottest_first(&self) -> Vec<u8> {
+        let mut ran: Vec<&Record> = self.records.iter().filter(|record| record.ran()).collect();
+        ran.sort_by_cached_key(|record| (Reverse(total_count(record)), record.name()));
+        let symbols =
+            ran.iter().filter_map(|record| record.name().rsplit(|&byte| byte == b';').next());
+        symbols.flat_map(|symbol| [symbol, b"\n"]).flatten().copied().collect()
+    }
+}
+
+pub fn total_count(record: &Record) -> u64 {
+    if record.is_pseudo() {
+        0
+    } else {
+        record.counters.iter().copied().fold(0, u64::saturating_add)
+    }
+}

@@ -1,0 +1,88 @@
+//! The folder of wrappers that goes first on a build's `PATH`.
+//!
+//! CMake and Meson remember these paths, so each wrapper is a script that needs neither pgokit nor
+//! a session: without them it runs its compiler.
+
+use crate::files::{self, WRAPPER_FOLDER_MARK};
+use crate::session::{Environment, PROGRAM_LINK, SESSION_VARIABLE};
+use crate::text::shell_word_bytes;
+use crate::toolchain::CompilerVariable;
+use crate::{Kit, Toolchain};
+use anyhow::{Context, Result};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// Makes the wrappers, and returns the variables that lead a build to them.
+pub(crate) fn install(kit: &Kit, toolchain: &Toolchain) -> Result<Environment> {
+    let mut targets = toolchain.programs.clone();
+    let mut drivers = Vec::new();
+    if let Some(clang) = &toolchain.clang {
+        let named_cxx = CompilerVariable::read("CXX").filter(|named| named.compiler != "c++");
+        let cxx =
+            named_cxx.map_or_else(|| clang.cxx_driver(), |named| files::which(named.compiler));
+        for (variable, generic, driver) in
+            [("CC", "cc", Some(clang.path.0.clone())), ("CXX", "c++", cxx)]
+        {
+            let Some(driver) = driver.map(unwrapped) else { continue };
+            let name = files::file_name(&driver).to_owned();
+            let is_on_path = targets.insert(name.clone(), driver.clone()).as_ref() == Some(&driver);
+            targets.insert(generic.to_owned(), driver);
+            drivers.push((variable, name, is_on_path));
+        }
+    }
+    let folder = write_folder(kit, &targets)?;
+    let path = std::env::join_paths([folder.clone()].into_iter().chain(files::search_path()))
+        .context(
+            "the cache folder cannot go on PATH; set PGOKIT_CACHE_DIR to a path without ':'",
+        )?;
+    let mut environment = vec![("PATH".into(), path)];
+    for (variable, name, is_on_path) in drivers {
+        // A bare name survives spaces in the folder's path, but must mean the same without us.
+        let whole = folder.join(&name).into_os_string().into_string().ok();
+        let word = whole.filter(|path| !is_on_path && !path.contains(' ')).unwrap_or(name);
+        let value = match CompilerVariable::read(variable) {
+            Some(named) => format!("{}{word}{}", named.before, named.after),
+            None => word,
+        };
+        environment.push((variable.into(), value.into()));
+    }
+    Ok(environment)
+}
+
+/// The compiler behind `program`, if that is one of our wrappers.
+pub(crate) fn unwrapped(program: PathBuf) -> PathBuf {
+    let targets = files::recall::<BTreeMap<String, files::AnyPath>>(
+        &program.with_file_name(WRAPPER_FOLDER_MARK),
+    );
+    let target = targets.and_then(|mut targets| targets.remove(files::file_name(&program)));
+    target.map_or(program, |target| target.0)
+}
+
+fn write_folder(kit: &Kit, targets: &BTreeMap<String, PathBuf>) -> Result<PathBuf> {
+    let scripts: Vec<_> = targets.iter().map(|(name, target)| (name, script(target))).collect();
+    let key = files::digest(scripts.iter().flat_map(|(name, script)| [name.as_bytes(), script]));
+    let folder = kit.cache.join("wrappers").join(key);
+    let mark = folder.join(WRAPPER_FOLDER_MARK);
+    if !mark.exists() {
+        let _lock = files::lock(&folder)?;
+        for (name, script) in scripts.iter().filter(|(name, _)| !folder.join(name).exists()) {
+            files::write_with_mode(&folder.join(name), script, 0o777)?;
+        }
+        let stored = targets.iter().map(|(name, target)| (name, files::AnyPath(target.clone())));
+        files::store(&mark, &stored.collect::<BTreeMap<_, _>>())?;
+    }
+    Ok(folder)
+}
+
+fn script(target: &Path) -> Vec<u8> {
+    let entry = crate::wrap::ENTRY_ARGUMENT;
+    let head = "#!/bin/sh\n# Runs this program, through pgokit while that wraps a build.\nset -- ";
+    let tail = format!(
+        " \"$@\"\n\
+         if [ -n \"${SESSION_VARIABLE}\" ] && [ -x \"${SESSION_VARIABLE}/{PROGRAM_LINK}\" ]; then\n  \
+           exec \"${SESSION_VARIABLE}/{PROGRAM_LINK}\" {entry} \"$@\"\n\
+         fi\n\
+         exec \"$@\"\n"
+    );
+    [head.as_bytes(), &shell_word_bytes(target.as_os_str()), tail.as_bytes()].concat()
+}

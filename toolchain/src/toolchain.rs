@@ -1,0 +1,172 @@
+//! Chooses the compilers and passes for a build, before it starts.
+
+use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
+use crate::llvm::{self, PLUGIN_VERSIONS};
+use crate::{Kit, Notify, Passes, files};
+use anyhow::{Context, Result, bail, ensure};
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+
+/// What a build is expected to compile. Other compilers are still wrapped when they turn up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Languages {
+    C,
+    Rust,
+    /// A script or a Makefile, which may call either.
+    Unknown,
+}
+
+impl Languages {
+    /// A guess from the words of the build command and the files in the current folder.
+    pub fn of_command<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
+        let named = words.into_iter().find_map(|word| match (Role::of(word), word) {
+            (Some(Role::Cargo | Role::Rustc), _) => Some(Self::Rust),
+            (Some(Role::Clang), _) | (_, "cmake" | "meson" | "./configure") => Some(Self::C),
+            _ => None,
+        });
+        named.unwrap_or(if Path::new("Cargo.toml").exists() { Self::Rust } else { Self::Unknown })
+    }
+}
+
+/// `CC` or `CXX`: a compiler, perhaps with a launcher before it and flags after it.
+pub(crate) struct CompilerVariable {
+    pub before: String,
+    pub compiler: String,
+    pub after: String,
+}
+
+impl CompilerVariable {
+    pub fn read(name: &str) -> Option<Self> {
+        let value = std::env::var(name).ok()?;
+        let words: Vec<&str> = match files::which(&value) {
+            Some(_) => vec![&value],
+            None => value.split_whitespace().collect(),
+        };
+        let index = words.iter().position(|word| Role::of(word) != Some(Role::Launcher))?;
+        Some(Self {
+            before: words[..index].iter().map(|word| format!("{word} ")).collect(),
+            compiler: words[index].to_owned(),
+            after: words[index + 1..].iter().map(|word| format!(" {word}")).collect(),
+        })
+    }
+}
+
+pub struct Toolchain {
+    /// What `cc`, and a build that names no compiler, will run.
+    pub clang: Option<Compiler>,
+    pub rustc: Option<Compiler>,
+    /// [`Passes::Auto`] only if the main compiler loads the plugin.
+    pub passes: Passes,
+    pub(crate) programs: BTreeMap<String, PathBuf>,
+}
+
+impl Toolchain {
+    /// Finds the compilers for a whole build.
+    pub fn for_build(
+        kit: &Kit,
+        languages: Languages,
+        passes: Passes,
+        notify: Notify,
+    ) -> Result<Self> {
+        let programs = compiler::on_path();
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let identify = |program: &OsStr| Compiler::recall(program, &kit.cache, scratch.path());
+        let rustc_name = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
+        let mut rustc =
+            (languages == Languages::Rust).then(|| identify(&rustc_name)).transpose()?;
+        let installed =
+            compiler::clangs(&programs).filter_map(|path| identify(path.as_os_str()).ok());
+        let preferred = best_clang(kit, installed, rustc.as_ref());
+        let clang = match CompilerVariable::read("CC").filter(|named| named.compiler != "cc") {
+            None => preferred,
+            // Rust code gains even when the C in its dependencies cannot.
+            Some(named) if rustc.is_some() => identify(named.compiler.as_ref()).ok(),
+            Some(named) => Some(identify(named.compiler.as_ref()).with_context(|| {
+                let better = preferred.as_ref().map_or("clang", Compiler::name);
+                format!("CC must name a clang, as in CC={better}, or be unset")
+            })?),
+        };
+        if clang.is_none() && languages == Languages::Unknown {
+            rustc = identify(&rustc_name).ok();
+        }
+        let Some(main) = rustc.as_ref().or(clang.as_ref()) else {
+            bail!("no clang was found on PATH; {}", llvm::install(&newest_packages()));
+        };
+        let passes = settle_passes(kit, main, passes, notify)?;
+        Ok(Self { clang, rustc, passes, programs })
+    }
+
+    /// For a command that is itself one call of `program`.
+    pub fn for_call(kit: &Kit, program: &OsStr, passes: Passes, notify: Notify) -> Result<Self> {
+        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let compiler = Compiler::recall(program, &kit.cache, scratch.path())?;
+        let passes = settle_passes(kit, &compiler, passes, notify)?;
+        let (rustc, clang) = match compiler.role {
+            Role::Rustc => (Some(compiler), None),
+            _ => (None, Some(compiler)),
+        };
+        Ok(Self { clang, rustc, passes, programs: BTreeMap::new() })
+    }
+
+    pub fn compilers(&self) -> impl Iterator<Item = &Compiler> {
+        self.rustc.iter().chain(&self.clang)
+    }
+}
+
+pub(crate) fn newest_packages() -> [String; 2] {
+    let newest = PLUGIN_VERSIONS.end();
+    [format!("clang-{newest}"), format!("llvm-{newest}-dev")]
+}
+
+/// One that takes the plugin; then one on rustc's LLVM; then plain `clang`; then the newest.
+pub(crate) fn best_clang(
+    kit: &Kit,
+    installed: impl Iterator<Item = Compiler>,
+    rustc: Option<&Compiler>,
+) -> Option<Compiler> {
+    installed.filter(|clang| clang.llvm >= OLDEST_LLVM).max_by_key(|clang| {
+        let like_rustc = rustc.is_some_and(|rustc| rustc.llvm == clang.llvm);
+        (kit.check_plugin(clang.llvm).is_ok(), like_rustc, clang.name() == "clang", clang.llvm)
+    })
+}
+
+/// Stock and our own instrumentation need different runtimes, so when the main compiler cannot
+/// load the plugin, the whole build does without.
+fn settle_passes(kit: &Kit, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
+    ensure!(
+        main.llvm >= OLDEST_LLVM,
+        "{} is built on LLVM {}, and pgokit needs {OLDEST_LLVM} or later; {}",
+        main.name(),
+        main.llvm,
+        llvm::install(&newest_packages())
+    );
+    Ok(match choose_plugin(kit, main, passes, notify, notify)? {
+        Some(_) => passes,
+        None => Passes::Compiler,
+    })
+}
+
+/// The plugin for `compiler`, or `None` where it is to use its own passes.
+pub(crate) fn choose_plugin(
+    kit: &Kit,
+    compiler: &Compiler,
+    passes: Passes,
+    progress: Notify,
+    warn: Notify,
+) -> Result<Option<PathBuf>> {
+    if passes == Passes::Compiler {
+        return Ok(None);
+    }
+    let name = compiler.name();
+    match kit.plugin_for(compiler, progress) {
+        Ok(plugin) => Ok(Some(plugin)),
+        Err(cause) if passes == Passes::Own => {
+            Err(cause.context(format!("{name} cannot run pgokit's passes")))
+        }
+        Err(cause) => {
+            warn(&format!("using {name}'s own passes, since it cannot load the plugin: {cause:#}"));
+            Ok(None)
+        }
+    }
+}

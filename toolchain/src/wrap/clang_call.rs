@@ -1,0 +1,332 @@
+//! Reads a clang or gcc command line.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+/// Options whose value is the next argument, besides those that are read below.
+const TAKE_A_VALUE: &[&str] = &[
+    "--config",
+    "--define-macro",
+    "--include",
+    "--include-directory",
+    "--param",
+    "--serialize-diagnostics",
+    "--sysroot",
+    "-A",
+    "-B",
+    "-D",
+    "-F",
+    "-G",
+    "-I",
+    "-MF",
+    "-MJ",
+    "-MQ",
+    "-MT",
+    "-T",
+    "-U",
+    "-Xanalyzer",
+    "-Xarch_host",
+    "-Xassembler",
+    "-Xclang",
+    "-Xopenmp-target",
+    "-Xpreprocessor",
+    "-arch",
+    "-cxx-isystem",
+    "-dependency-dot",
+    "-dependency-file",
+    "-dumpbase",
+    "-dumpdir",
+    "-e",
+    "-fdebug-compilation-dir",
+    "-gcc-toolchain",
+    "-idirafter",
+    "-iframework",
+    "-imacros",
+    "-imultilib",
+    "-include",
+    "-include-pch",
+    "-iprefix",
+    "-iquote",
+    "-isysroot",
+    "-isystem",
+    "-isystem-after",
+    "-ivfsoverlay",
+    "-iwithprefix",
+    "-iwithprefixbefore",
+    "-iwithsysroot",
+    "-mllvm",
+    "-resource-dir",
+    "-rpath",
+    "-serialize-diagnostics",
+    "-stdlib++-isystem",
+    "-u",
+    "-working-directory",
+    "-z",
+];
+
+/// Options with which no code is generated.
+const MAKE_NO_CODE: &[&str] = &[
+    "--analyze",
+    "--dependencies",
+    "--help",
+    "--precompile",
+    "--preprocess",
+    "--user-dependencies",
+    "--version",
+    "-E",
+    "-M",
+    "-MM",
+    "-cc1",
+    "-cc1as",
+    "-dumpmachine",
+    "-dumpversion",
+    "-emit-ast",
+    "-fsyntax-only",
+    "-help",
+];
+
+const STOCK_PROFILING: &[&str] = &[
+    "-fprofile-generate",
+    "-fprofile-use",
+    "-fprofile-instr-generate",
+    "-fprofile-instr-use",
+    "-fcs-profile-generate",
+];
+
+/// Parts of the paths that configure scripts, CMake, Meson and the cc crate try compilers on.
+const PROBE_PATHS: &[&str] = &[
+    "/conftest.",
+    "/CMakeScratch/",
+    "/CMakeTmp/",
+    "/CompilerIdC",
+    "/_CMakeLTOTest-",
+    "/meson-private/",
+    "/flag_check.",
+];
+
+/// Where the driver stops.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Goal {
+    NoCode,
+    Assembly,
+    Object,
+    /// `-r`: objects are joined into another, which is linked later.
+    Relocatable,
+    SharedLibrary,
+    #[default]
+    Program,
+}
+
+#[derive(Debug, Default)]
+pub struct ClangCall {
+    pub goal: Goal,
+    /// Inputs that go through LLVM's optimizer.
+    pub sources: Vec<PathBuf>,
+    pub assembly: Vec<PathBuf>,
+    pub link_inputs: Vec<PathBuf>,
+    pub output: Option<PathBuf>,
+    pub library_folders: Vec<PathBuf>,
+    pub libraries: Vec<OsString>,
+    pub lto: bool,
+    /// The value of `-fuse-ld` or `--ld-path`.
+    pub linker: Option<String>,
+    pub collects_sections: bool,
+    pub other_target: bool,
+    pub external_assembler: bool,
+    pub stock_flag: Option<String>,
+    language: Option<String>,
+}
+
+impl ClangCall {
+    /// `arguments` have their response files expanded.
+    pub fn parse(arguments: &[OsString]) -> Self {
+        let mut call = Self::default();
+        let mut words = arguments.iter().map(OsString::as_os_str);
+        while let Some(word) = words.next() {
+            match word.as_bytes() {
+                b"--" => words.by_ref().for_each(|input| call.add_input(input)),
+                [b'-', _, ..] => call.add_option(word, &mut words),
+                _ => call.add_input(word),
+            }
+        }
+        let inputs = [&call.sources, &call.assembly, &call.link_inputs];
+        if inputs.iter().all(|list| list.is_empty()) && call.libraries.is_empty() {
+            call.goal = Goal::NoCode;
+        }
+        call
+    }
+
+    fn add_option<'a>(&mut self, word: &'a OsStr, rest: &mut impl Iterator<Item = &'a OsStr>) {
+        let text = &*word.to_string_lossy();
+        let mut value = |flag: &str| match &word.as_bytes()[flag.len()..] {
+            [] => rest.next().unwrap_or_default(),
+            joined => OsStr::from_bytes(joined),
+        };
+        let (name, assigned) = text.split_once('=').unwrap_or((text, ""));
+        match name {
+            "-c" | "--compile" => self.stop_at(Goal::Object),
+            "-S" | "--assemble" => self.stop_at(Goal::Assembly),
+            "-r" | "--emit-static-lib" => self.stop_at(Goal::Relocatable),
+            "-shared" | "--shared" => self.stop_at(Goal::SharedLibrary),
+            "-flto" | "-fno-lto" => self.lto = name == "-flto",
+            "-fno-integrated-as" | "-no-integrated-as" => self.external_assembler = true,
+            "-fuse-ld" | "--ld-path" => self.linker = Some(assigned.to_owned()),
+            "-m16" | "-m32" | "-mx32" | "-m64" => self.other_target = name != "-m64",
+            "--target" => self.other_target = !super::is_our_target(assigned),
+            "-target" => self.other_target = !super::is_our_target(&value(text).to_string_lossy()),
+            "-Xlinker" => self.add_linker_option(value(text).as_bytes()),
+            "--output" if assigned.is_empty() => self.output = Some(value(text).into()),
+            "--output" => self.output = Some(value("--output=").into()),
+            _ if TAKE_A_VALUE.contains(&text) => drop(value(text)),
+            _ if MAKE_NO_CODE.contains(&text) => self.stop_at(Goal::NoCode),
+            _ if text.starts_with("-print-") || text.starts_with("--print-") => {
+                self.stop_at(Goal::NoCode)
+            }
+            _ if STOCK_PROFILING.contains(&name) => self.stock_flag = Some(name.to_owned()),
+            _ if text.starts_with("-Wl,") => {
+                word.as_bytes()
+                    .split(|&byte| byte == b',')
+                    .skip(1)
+                    .for_each(|part| self.add_linker_option(part));
+            }
+            _ if text.starts_with("-o") && !text.starts_with("-obj") => {
+                self.output = Some(value("-o").into())
+            }
+            _ if text.starts_with("-L") => self.library_folders.push(value("-L").into()),
+            _ if text.starts_with("-l") => self.libraries.push(value("-l").into()),
+            _ if text.starts_with("-x") => {
+                self.language =
+                    Some(value("-x").to_string_lossy().into_owned()).filter(|name| name != "none");
+            }
+            _ => {}
+        }
+    }
+
+    fn stop_at(&mut self, goal: Goal) {
+        self.goal = self.goal.min(goal);
+    }
+
+    fn add_linker_option(&mut self, option: &[u8]) {
+        match option {
+            b"-r" | b"-i" | b"--relocatable" | b"-Ur" => self.stop_at(Goal::Relocatable),
+            b"-shared" | b"--shared" => self.stop_at(Goal::SharedLibrary),
+            b"--version" | b"--help" => self.stop_at(Goal::NoCode),
+            b"--gc-sections" | b"-gc-sections" => self.collects_sections = true,
+            b"--no-gc-sections" => self.collects_sections = false,
+            [b'-', ..] => {}
+            [.., b'.', b'a' | b'o'] => self.link_inputs.push(OsStr::from_bytes(option).into()),
+            _ => {}
+        }
+    }
+
+    fn add_input(&mut self, input: &OsStr) {
+        let extension = Path::new(input).extension().and_then(OsStr::to_str).unwrap_or_default();
+        let list = match (self.language.as_deref(), extension) {
+            (Some(language), _) if language.ends_with("-header") => return,
+            (Some("assembler" | "assembler-with-cpp"), _) | (None, "s" | "S" | "sx" | "asm") => {
+                &mut self.assembly
+            }
+            (Some(_), _) => &mut self.sources,
+            (None, "h" | "H" | "hh" | "hpp" | "hxx") => return,
+            (
+                None,
+                "c" | "i" | "C" | "cc" | "CC" | "cp" | "cpp" | "CPP" | "cxx" | "CXX" | "c++"
+                | "C++" | "ii",
+            ) => &mut self.sources,
+            (
+                None,
+                "cppm" | "ccm" | "cxxm" | "c++m" | "pcm" | "m" | "mi" | "M" | "mm" | "mii" | "ll"
+                | "bc",
+            ) => &mut self.sources,
+            (None, _) => &mut self.link_inputs,
+        };
+        list.push(input.into());
+    }
+
+    pub fn links(&self) -> bool {
+        self.goal >= Goal::SharedLibrary
+    }
+
+    pub fn uses_linker(&self, name: &str) -> bool {
+        self.linker.as_deref().is_some_and(|linker| crate::files::file_name(linker).contains(name))
+    }
+
+    pub fn outputs(&self) -> Vec<PathBuf> {
+        let named_after_inputs = |extension| {
+            let names =
+                self.sources.iter().chain(&self.assembly).filter_map(|input| input.file_name());
+            names.map(|name| Path::new(name).with_extension(extension)).collect()
+        };
+        match (&self.output, self.goal) {
+            (_, Goal::NoCode) => Vec::new(),
+            (Some(output), _) => vec![output.clone()],
+            (None, Goal::Assembly) => named_after_inputs("s"),
+            (None, Goal::Object) => named_after_inputs("o"),
+            (None, _) => vec!["a.out".into()],
+        }
+    }
+
+    /// The objects and static libraries that a link reads, as far as the arguments tell.
+    pub fn static_inputs(&self) -> Vec<PathBuf> {
+        let found = self.libraries.iter().filter_map(|library| {
+            let mut name = super::joined("lib", library);
+            name.push(".a");
+            self.library_folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
+        });
+        let is_static = |path: &&PathBuf| {
+            path.extension().is_some_and(|end| end == "o" || end == "a" || end == "lo")
+        };
+        self.link_inputs.iter().filter(is_static).cloned().chain(found).collect()
+    }
+
+    /// Whether a build system is only trying out the compiler.
+    pub fn is_probe(&self) -> bool {
+        let paths = self
+            .sources
+            .iter()
+            .chain(&self.output)
+            .filter_map(|path| std::path::absolute(path).ok());
+        paths
+            .into_iter()
+            .any(|path| PROBE_PATHS.iter().any(|part| path.to_string_lossy().contains(part)))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(line: &str) -> ClangCall {
+        ClangCall::parse(&line.split(' ').map(OsString::from).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn the_earliest_stop_wins() {
+        for (line, goal) in [
+            ("a.c", Goal::Program),
+            ("-MD -MF a.d -c a.c", Goal::Object),
+            ("-c -E a.c", Goal::NoCode),
+            ("-MM a.c", Goal::NoCode),
+            ("-S -c a.c", Goal::Assembly),
+            ("-shared -fPIC -c a.c", Goal::Object),
+            ("-nostdlib -Wl,-r a.o b.o", Goal::Relocatable),
+            ("-shared a.o", Goal::SharedLibrary),
+            ("-v", Goal::NoCode),
+            ("-x c++-header all.h -o all.pch", Goal::NoCode),
+            ("-print-file-name=libc.a a.o", Goal::NoCode),
+            ("-Xclang -E a.c", Goal::Program),
+        ] {
+            assert_eq!(parse(line).goal, goal, "{line}");
+        }
+    }
+
+    #[test]
+    fn values_of_options_are_not_inputs() {
+        let call = parse("-include x.c -MT y.c -oout.c -x c - -x none a.S b.o -l m -- -z.cc");
+        assert_eq!(call.sources, ["-", "-z.cc"].map(PathBuf::from));
+        assert_eq!(call.assembly, [Path::new("a.S")]);
+        assert_eq!(call.link_inputs, [Path::new("b.o")]);
+        assert_eq!(call.outputs(), [Path::new("out.c")]);
+    }
+}

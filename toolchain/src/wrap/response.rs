@@ -1,0 +1,82 @@
+//! Reads `@file` arguments, to see what a call does. The compiler still gets the `@file`.
+
+use crate::text::decoded;
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+
+/// Deeper nesting is taken for a cycle, which the compiler will report.
+const MAX_DEPTH: usize = 16;
+const MAX_FILES: usize = 4096;
+
+fn contents(argument: &OsStr) -> Option<Vec<u8>> {
+    let path = std::path::Path::new(OsStr::from_bytes(argument.as_bytes().strip_prefix(b"@")?));
+    // Reading a pipe would take its content away from the compiler.
+    path.is_file().then(|| std::fs::read(path).ok())?
+}
+
+/// Expands as clang does: words are split at white space, with quotes and backslashes.
+pub fn expand_for_clang(arguments: &[OsString]) -> Vec<OsString> {
+    let mut expanded = Vec::new();
+    let mut pending: Vec<_> = arguments.iter().rev().map(|word| (word.clone(), 0)).collect();
+    let mut files = 0;
+    while let Some((word, depth)) = pending.pop() {
+        match (depth < MAX_DEPTH && files < MAX_FILES).then(|| contents(&word)).flatten() {
+            Some(text) => {
+                files += 1;
+                pending
+                    .extend(split(&decoded(text)).into_iter().rev().map(|word| (word, depth + 1)));
+            }
+            None => expanded.push(word),
+        }
+    }
+    expanded
+}
+
+/// Expands as rustc does: one argument a line, and no nesting.
+pub fn expand_for_rustc(arguments: &[OsString]) -> Vec<OsString> {
+    let lines =
+        |text: Vec<u8>| String::from_utf8_lossy(&text).lines().map(OsString::from).collect();
+    arguments
+        .iter()
+        .flat_map(|word| contents(word).map_or_else(|| vec![word.clone()], lines))
+        .collect()
+}
+
+fn split(text: &[u8]) -> Vec<OsString> {
+    let mut words = vec![Vec::new()];
+    let mut quote = None;
+    let mut bytes = text.iter().copied();
+    while let Some(byte) = bytes.next() {
+        let literal = match byte {
+            b'\\' => bytes.next(),
+            _ if quote == Some(byte) => quote.take().and(None),
+            b'"' | b'\'' if quote.is_none() => quote.replace(byte),
+            _ if quote.is_none() && byte.is_ascii_whitespace() => {
+                words.push(Vec::new());
+                None
+            }
+            _ => Some(byte),
+        };
+        words.last_mut().into_iter().for_each(|word| word.extend(literal));
+    }
+    words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quotes_and_backslashes_join_words() {
+        let words = split(b"-c  'a b.c'\r\n-o \"it's\"\\ x.o -DX=\\\"1\\\"");
+        assert_eq!(words, ["-c", "a b.c", "-o", "it's x.o", "-DX=\"1\""]);
+    }
+
+    #[test]
+    fn a_file_that_names_itself_ends() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let word = crate::wrap::joined("@", file.path());
+        std::fs::write(&file, format!("\u{feff}-c {0} {0} {0}", word.display())).unwrap();
+        assert_eq!(expand_for_clang(&[word])[0], "-c");
+    }
+}
