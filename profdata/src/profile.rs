@@ -56,7 +56,7 @@ pub struct Profile {
     pub format: Option<Format>,
     /// How the program was instrumented.
     pub kind: Kind,
-    /// In file order after reading, where a function may come twice. Sorted by name and hash after a merge.
+    /// In file order after reading, where a function may come twice. After a merge each comes once, in no particular order.
     pub records: Vec<Record>,
     /// The build IDs of the binaries that were run.
     pub binary_ids: Vec<Vec<u8>>,
@@ -88,7 +88,7 @@ impl Profile {
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         match detect(bytes)? {
             Family::Raw => crate::raw::read(bytes),
-            Family::Indexed => indexed::read(bytes),
+            Family::Indexed => indexed::read(bytes, |_| false),
             Family::Text => text::read(bytes),
         }
     }
@@ -111,11 +111,9 @@ impl Profile {
     }
 
     fn encode(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
-        let mut records: Vec<&Record> = self.records.iter().collect();
-        records.sort_by_key(|record| (record.name(), record.hash));
         match format {
-            Format::Indexed(version) => indexed::write(self, &records, version, out),
-            _ => text::write(self, &records, out),
+            Format::Indexed(version) => indexed::write(self, version, out),
+            _ => text::write(self, out),
         }
     }
 }

@@ -14,6 +14,7 @@ const MOVED: &str = "PGOKIT_CARGO_TARGET_DIR";
 
 /// Builds in target/pgokit, so that the usual build stays fresh. Arguments after `--` go to `cargo build`.
 #[derive(clap::Args)]
+#[group(skip)]
 #[command(args_conflicts_with_subcommands = true)]
 pub struct Options {
     #[command(subcommand)]

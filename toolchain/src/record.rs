@@ -76,6 +76,7 @@ impl BuildRecord {
         brief: &Brief,
         events: impl Iterator<Item = Event>,
         started: i64,
+        is_build: bool,
     ) -> Result<Self> {
         let mut record =
             Self { started, instruments: brief.stage.instruments(), ..Self::default() };
@@ -85,7 +86,9 @@ impl BuildRecord {
             record.linked_now.extend(copies.collect::<Vec<_>>());
         }
         record.linked.extend(stamped(record.linked_now.clone()));
-        record.join_earlier_links(&brief.stage.folder)?;
+        if is_build {
+            record.join_earlier_links(&brief.stage.folder)?;
+        }
         record.loose_reports = reports_in_folder(&brief.reports_folder());
         if record.compiled > 0 {
             for (compiler, count) in &record.bypassed {

@@ -126,7 +126,7 @@ impl Session {
         let log = std::fs::read(self.brief.folder.join(EVENTS_FILE)).unwrap_or_default();
         let events =
             log.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        BuildRecord::gather(&self.brief, events, self.started)
+        BuildRecord::gather(&self.brief, events, self.started, !self.environment.is_empty())
     }
 }
 

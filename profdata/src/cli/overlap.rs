@@ -198,11 +198,10 @@ impl Options {
         test: &'a Profile,
         whole: &mut Comparison,
     ) -> Vec<(&'a Record, Comparison)> {
-        let by_name: HashMap<&[u8], &[Record]> = base
-            .records
-            .chunk_by(|a, b| a.name() == b.name())
-            .map(|group| (group[0].name(), group))
-            .collect();
+        let mut by_name: HashMap<&[u8], Vec<&Record>> = HashMap::default();
+        base.records
+            .iter()
+            .for_each(|record| by_name.entry(record.name()).or_default().push(record));
         let lengths = |record: &Record| {
             (
                 record.counters.len(),

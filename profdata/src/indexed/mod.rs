@@ -7,6 +7,7 @@ mod write;
 
 pub use read::IndexedProfile;
 pub(crate) use read::read;
+pub(crate) use table::PlainRecord;
 pub(crate) use write::{MAX_SITE_VALUES, write};
 
 /// The first version with each part of the format.

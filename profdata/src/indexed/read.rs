@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::header::{Header, part};
 use super::since;
-use super::table::Entries;
+use super::table::{Entries, PlainRecord};
 use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::Kind;
@@ -152,8 +152,9 @@ fn require_indexed(file: &[u8]) -> Result<()> {
     Err(error.mend("make one with `pgokit profdata merge FILE -o FILE.profdata`"))
 }
 
-/// Reads and checks all of an indexed profile.
-pub(crate) fn read(file: &[u8]) -> Result<Profile> {
+/// Reads and checks all of an indexed profile. `take` may claim a plain record of a name that it
+/// knows, which is then left out.
+pub(crate) fn read(file: &[u8], mut take: impl FnMut(&PlainRecord) -> bool) -> Result<Profile> {
     let header = Header::parse(file)?;
     let mut profile = Profile::new(header.kind);
     profile.format = Some(Format::Indexed(header.version));
@@ -161,8 +162,10 @@ pub(crate) fn read(file: &[u8]) -> Result<Profile> {
     let mut entries = Entries::all(file, &header)?;
     for entry in &mut entries {
         let entry = entry?;
-        entry.check_name()?;
-        entry.read_records(header.version, &mut profile.records)?;
+        if !entry.as_plain(header.version).is_some_and(|plain| take(&plain)) {
+            entry.check_name()?;
+            entry.read_records(header.version, &mut profile.records)?;
+        }
     }
     entries.check_end()?;
     profile.binary_ids = read_binary_ids(part(file, &header.binary_ids)?)?;

@@ -4,7 +4,7 @@ use super::header::{Header, part};
 use super::since;
 use crate::cursor::{Cursor, Endian};
 use crate::error::{Error, Printable, Result};
-use crate::record::{Record, name_hash};
+use crate::record::{MAX_COUNT, Record, name_hash};
 use crate::sections::read_value_data;
 
 /// A name with its records, still encoded.
@@ -84,7 +84,34 @@ impl<'a> Iterator for Entries<'a> {
     }
 }
 
-impl Entry<'_> {
+/// The only record of a name, with nothing but counters. Most are.
+pub(crate) struct PlainRecord<'a> {
+    pub name_hash: u64,
+    pub name: &'a [u8],
+    pub hash: u64,
+    pub counters: &'a [[u8; 8]],
+}
+
+impl<'a> Entry<'a> {
+    #[inline]
+    pub fn as_plain(&self, version: u32) -> Option<PlainRecord<'a>> {
+        const NO_VALUES: [u8; 8] = 8_u64.to_le_bytes();
+        let ([hash, count, rest @ ..], []) = self.data.rest().as_chunks() else { return None };
+        let (counters, rest) =
+            rest.split_at_checked(usize::try_from(u64::from_le_bytes(*count)).ok()?)?;
+        let ending: &[_] =
+            if version >= since::BITMAPS { &[[0; 8], NO_VALUES] } else { &[NO_VALUES] };
+        let is_plain = version >= since::VALUES
+            && rest == ending
+            && u64::from_le_bytes(*counters.first()?) <= MAX_COUNT;
+        is_plain.then_some(PlainRecord {
+            name_hash: self.name_hash,
+            name: self.name,
+            hash: u64::from_le_bytes(*hash),
+            counters,
+        })
+    }
+
     pub fn check_name(&self) -> Result<()> {
         if name_hash(self.name) == self.name_hash {
             return Ok(());

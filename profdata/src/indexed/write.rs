@@ -1,6 +1,5 @@
-//! Writes indexed profiles, laid out as LLVM lays them out.
+//! Writes indexed profiles.
 
-use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use super::since;
@@ -14,35 +13,60 @@ use crate::summary::Summary;
 /// A site's length is stored in one byte.
 pub(crate) const MAX_SITE_VALUES: usize = 255;
 
-/// The records that share a name.
-type Group<'a> = &'a [&'a Record];
+/// A record's place in the hash table. Laying the table out from these touches no record again.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Slot {
+    bucket: usize,
+    name_hash: u64,
+    hash: u64,
+    record: usize,
+    name_bytes: u64,
+    data_bytes: u64,
+}
 
-/// Writes `profile` front to back, so `out` may be a pipe. `records` are its records, sorted by
-/// name and hash. What `version` cannot hold is left out.
-pub(crate) fn write(
-    profile: &Profile,
-    records: &[&Record],
-    version: u32,
-    out: &mut impl Write,
-) -> io::Result<()> {
+/// The slots in file order, and the number of names and of buckets.
+fn slots(records: &[Record], version: u32) -> (Vec<Slot>, usize, usize) {
+    // Like LLVM's, the table is at most three quarters full.
+    let buckets = (records.len() * 4 / 3 + 1).next_power_of_two();
+    let slot = |(index, record): (usize, &Record)| Slot {
+        bucket: record.name_hash() as usize & (buckets - 1),
+        name_hash: record.name_hash(),
+        hash: record.hash,
+        record: index,
+        name_bytes: record.name().len() as u64,
+        data_bytes: size(record, version),
+    };
+    let mut slots: Vec<Slot> = records.iter().enumerate().map(slot).collect();
+    slots.sort_unstable_by_key(|slot| slot.bucket);
+    slots.chunk_by_mut(|a, b| a.bucket == b.bucket).for_each(<[Slot]>::sort_unstable);
+    let names = names_in(&slots).count();
+    (slots, names, buckets)
+}
+
+fn names_in(slots: &[Slot]) -> impl Iterator<Item = &[Slot]> {
+    slots.chunk_by(|a, b| a.name_hash == b.name_hash)
+}
+
+fn data_bytes(name: &[Slot]) -> u64 {
+    name.iter().map(|slot| slot.data_bytes).sum()
+}
+
+/// Writes `profile` front to back, so `out` may be a pipe. What `version` cannot hold is left out.
+pub(crate) fn write(profile: &Profile, version: u32, out: &mut impl Write) -> io::Result<()> {
     let mut kind = profile.kind;
     kind.temporal &= version >= since::TRACES;
     let summaries = summaries(profile);
-    let groups: Vec<Group> =
-        records.chunk_by(|a, b| a.name_hash() == b.name_hash() && a.name() == b.name()).collect();
-    let (ordered, num_buckets) = table_order(&groups);
-    let bucket_of = |group: &Group| group[0].name_hash() as usize & (num_buckets - 1);
-    let buckets = || ordered.chunk_by(|a, b| bucket_of(a) == bucket_of(b));
+    let (slots, num_names, num_buckets) = slots(&profile.records, version);
+    let buckets = || slots.chunk_by(|a, b| a.bucket == b.bucket);
 
     let later_fields = [since::MEMPROF, since::BINARY_IDS, since::TRACES, since::VTABLES];
     let num_fields = 4 + later_fields.iter().filter(|&&since| version >= since).count();
     let mut end = 8 + 8 * num_fields as u64 + summaries.len() as u64;
     let mut bucket_offsets = vec![0; num_buckets];
     for bucket in buckets() {
-        bucket_offsets[bucket_of(&bucket[0])] = end;
-        end += 2 + bucket
-            .iter()
-            .map(|group| 24 + group[0].name().len() as u64 + size(group, version))
+        bucket_offsets[bucket[0].bucket] = end;
+        end += 2 + names_in(bucket)
+            .map(|name| 24 + name[0].name_bytes + data_bytes(name))
             .sum::<u64>();
     }
     let table = end + padding(end);
@@ -69,17 +93,23 @@ pub(crate) fn write(
     put(&mut buffer, fields.into_iter().take(num_fields));
     buffer.extend(summaries);
     for bucket in buckets() {
-        let len = u16::try_from(bucket.len())
+        let len = u16::try_from(names_in(bucket).count())
             .map_err(|_| io::Error::other("too many names share a hash"))?;
         buffer.extend(len.to_le_bytes());
-        bucket.iter().try_for_each(|group| put_entry(&mut buffer, group, version))?;
+        for name in names_in(bucket) {
+            put(&mut buffer, [name[0].name_hash, name[0].name_bytes, data_bytes(name)]);
+            buffer.extend_from_slice(profile.records[name[0].record].name());
+            name.iter().try_for_each(|slot| {
+                put_record(&mut buffer, &profile.records[slot.record], version)
+            })?;
+        }
         if buffer.len() >= 128 << 10 {
             out.write_all(&buffer)?;
             buffer.clear();
         }
     }
     buffer.resize(buffer.len() + padding(end) as usize, 0);
-    put(&mut buffer, [num_buckets as u64, groups.len() as u64]);
+    put(&mut buffer, [num_buckets as u64, num_names as u64]);
     put(&mut buffer, bucket_offsets);
     buffer.extend(binary_ids);
     buffer.extend(vtable_names);
@@ -99,37 +129,6 @@ fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
     put(out, [bytes.len() as u64]);
     out.extend_from_slice(bytes);
     out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
-}
-
-/// The groups in file order, and the number of buckets.
-///
-/// Any order within a bucket would be valid. This is the order of LLVM's file for the same records,
-/// so that listings of the two can be compared: its table starts with 64 buckets and doubles at a
-/// load of 3/4, each name goes to the front of its bucket, and each doubling reverses the buckets.
-fn table_order<'a>(groups: &[Group<'a>]) -> (Vec<Group<'a>>, usize) {
-    let len = groups.len();
-    let num_buckets = if len <= 2 { 1 } else { (len * 4 / 3 + 1).next_power_of_two() };
-    let mut size_when_full = 64;
-    // A name's place relative to all earlier ones is decided by the number of reversals it goes through.
-    let mut doublings_before = Vec::with_capacity(len);
-    for count in 1..=len {
-        if 4 * count >= 3 * size_when_full {
-            size_when_full *= 2;
-        }
-        doublings_before.push(size_when_full.ilog2());
-    }
-    let last = size_when_full.ilog2() + u32::from(num_buckets != size_when_full);
-    let mut keys: Vec<(usize, Reverse<usize>, isize)> = (1..)
-        .zip(groups.iter().zip(doublings_before))
-        .map(|(rank, (group, before))| {
-            let hash = group[0].name_hash() as usize;
-            let place = if (last - before) % 2 == 0 { -rank } else { rank };
-            // A small table shrinks at the end, which joins its buckets in reverse.
-            (hash & (num_buckets - 1), Reverse(hash & (size_when_full - 1)), place)
-        })
-        .collect();
-    keys.sort_unstable();
-    (keys.into_iter().map(|(.., rank)| groups[rank.unsigned_abs() - 1]).collect(), num_buckets)
 }
 
 fn summaries(profile: &Profile) -> Vec<u8> {
@@ -178,34 +177,27 @@ fn value_data_size(record: &Record, version: u32) -> u64 {
     8 + stored_kinds(record, version).map(of_kind).sum::<u64>()
 }
 
-fn size(group: Group<'_>, version: u32) -> u64 {
-    let of_record = |record: &&Record| {
-        let bitmap = if version >= since::BITMAPS { 1 + record.bitmap.len() } else { 0 };
-        8 * (2 + record.counters.len() + bitmap) as u64 + value_data_size(record, version)
-    };
-    group.iter().map(of_record).sum()
+fn size(record: &Record, version: u32) -> u64 {
+    let bitmap = if version >= since::BITMAPS { 1 + record.bitmap.len() } else { 0 };
+    8 * (2 + record.counters.len() + bitmap) as u64 + value_data_size(record, version)
 }
 
-fn put_entry(out: &mut Vec<u8>, group: Group<'_>, version: u32) -> io::Result<()> {
-    put(out, [group[0].name_hash(), group[0].name().len() as u64, size(group, version)]);
-    out.extend_from_slice(group[0].name());
-    for record in group {
-        put(out, [record.hash, record.counters.len() as u64]);
-        put(out, record.counters.iter().copied());
-        if version >= since::BITMAPS {
-            put(out, [record.bitmap.len() as u64]);
-            put(out, record.bitmap.iter().map(|&byte| byte.into()));
-        }
-        let size = u32::try_from(value_data_size(record, version))
-            .map_err(|_| io::Error::other("a function has more than 4 GiB of value data"))?;
-        put(out, [u64::from(size) | (stored_kinds(record, version).count() as u64) << 32]);
-        for (kind, sites) in stored_kinds(record, version) {
-            put(out, [kind as u64 | (sites.len() as u64) << 32]);
-            out.extend(sites.iter().map(|site| site.len().min(MAX_SITE_VALUES) as u8));
-            out.resize(out.len() + padding(sites.len() as u64) as usize, 0);
-            let entries = sites.iter().flat_map(|site| site.iter().take(MAX_SITE_VALUES));
-            put(out, entries.flat_map(|entry| [entry.value, entry.count]));
-        }
+fn put_record(out: &mut Vec<u8>, record: &Record, version: u32) -> io::Result<()> {
+    put(out, [record.hash, record.counters.len() as u64]);
+    put(out, record.counters.iter().copied());
+    if version >= since::BITMAPS {
+        put(out, [record.bitmap.len() as u64]);
+        put(out, record.bitmap.iter().map(|&byte| byte.into()));
+    }
+    let size = u32::try_from(value_data_size(record, version))
+        .map_err(|_| io::Error::other("a function has more than 4 GiB of value data"))?;
+    put(out, [u64::from(size) | (stored_kinds(record, version).count() as u64) << 32]);
+    for (kind, sites) in stored_kinds(record, version) {
+        put(out, [kind as u64 | (sites.len() as u64) << 32]);
+        out.extend(sites.iter().map(|site| site.len().min(MAX_SITE_VALUES) as u8));
+        out.resize(out.len() + padding(sites.len() as u64) as usize, 0);
+        let entries = sites.iter().flat_map(|site| site.iter().take(MAX_SITE_VALUES));
+        put(out, entries.flat_map(|entry| [entry.value, entry.count]));
     }
     Ok(())
 }

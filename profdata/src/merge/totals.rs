@@ -1,7 +1,6 @@
 //! The sum of any number of profiles, by function.
 
 use std::cmp::Reverse;
-use std::collections::hash_map::Entry as Slot;
 use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
@@ -9,37 +8,23 @@ use foldhash::HashMap;
 use super::Input;
 use super::traces::{TraceLimits, TraceSample};
 use crate::error::{Error, ErrorKind, Printable, Result};
-use crate::indexed::MAX_SITE_VALUES;
+use crate::indexed::{MAX_SITE_VALUES, PlainRecord};
 use crate::kind::Kind;
 use crate::profile::Profile;
-use crate::record::{Record, VALUE_KINDS, ValueKind, add_count, add_value};
+use crate::record::{Record, ValueKind, add_count, add_value};
 
 /// Functions that disagree are named up to this many times.
 const MOST_CONFLICTS_NAMED: usize = 10;
 
-/// Records with equal keys can be added up.
-#[derive(PartialEq, Eq, Hash)]
-struct Key {
-    name_hash: u64,
-    hash: u64,
-    /// Of the counters, the bitmap and each kind's sites.
-    lengths: [u32; 2 + VALUE_KINDS],
-    is_pseudo: bool,
+/// Whether two records of one function can be added up in full.
+fn agree(a: &Record, b: &Record) -> bool {
+    have_like_counters(a, b)
+        && a.bitmap.len() == b.bitmap.len()
+        && ValueKind::ALL.iter().all(|&kind| a.sites(kind).len() == b.sites(kind).len())
 }
 
-impl Key {
-    fn of(record: &Record) -> Self {
-        let [calls, sizes, vtables] =
-            std::array::from_fn(|kind| record.sites(ValueKind::ALL[kind]).len());
-        let lengths = [record.counters.len(), record.bitmap.len(), calls, sizes, vtables]
-            .map(|length| length as u32);
-        Self {
-            name_hash: record.name_hash(),
-            hash: record.hash,
-            lengths,
-            is_pseudo: record.is_pseudo(),
-        }
-    }
+fn have_like_counters(a: &Record, b: &Record) -> bool {
+    a.counters.len() == b.counters.len() && a.is_pseudo() == b.is_pseudo()
 }
 
 pub(super) struct Entry {
@@ -52,7 +37,12 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Totals {
     entries: Vec<Entry>,
-    index: HashMap<Key, u32>,
+    /// By name hash and hash.
+    index: HashMap<(u64, u64), u32>,
+    /// Records that do not agree with the entry of their function, by that entry's index.
+    dissenters: BTreeMap<u32, Vec<Entry>>,
+    /// The entry after the one found last. Files of one program list its functions in one order.
+    expected: u32,
     /// Each kind of profile, with the rank of its first input. Kinds of inputs without records come last.
     kinds: BTreeMap<u64, (bool, usize, Kind)>,
     /// The newest indexed version that an input calls for.
@@ -80,25 +70,101 @@ impl Totals {
         }
     }
 
+    fn find_expected(&mut self, name_hash: u64, hash: u64) -> Option<u32> {
+        let record = &self.entries.get(self.expected as usize)?.record;
+        ((record.name_hash(), record.hash) == (name_hash, hash)).then_some(self.expected)
+    }
+
+    /// The entry that just these counters can be added to, if there is one.
+    pub fn find_plain(&mut self, plain: &PlainRecord) -> Option<u32> {
+        let index = self
+            .find_expected(plain.name_hash, plain.hash)
+            .or_else(|| self.index.get(&(plain.name_hash, plain.hash)).copied())?;
+        self.expected = index + 1;
+        let record = &self.entries[index as usize].record;
+        let is_plain = record.bitmap.is_empty()
+            && !record.is_pseudo()
+            && ValueKind::ALL.iter().all(|&kind| record.sites(kind).is_empty());
+        (is_plain && record.name() == plain.name && record.counters.len() == plain.counters.len())
+            .then_some(index)
+    }
+
+    /// Takes as many of `counters` as the entry has.
+    pub fn add_plain(&mut self, index: u32, counters: &mut impl Iterator<Item = u64>) {
+        let entry = &mut self.entries[index as usize];
+        entry
+            .record
+            .counters
+            .iter_mut()
+            .zip(counters)
+            .for_each(|(sum, count)| self.overflowed |= add_count(sum, count));
+        entry.is_sum = true;
+    }
+
     pub fn add(&mut self, entry: Entry) {
-        match self.index.entry(Key::of(&entry.record)) {
-            Slot::Vacant(slot) => {
-                slot.insert(self.entries.len() as u32);
-                self.entries.push(entry);
-            }
-            Slot::Occupied(slot) => {
-                let sum = &mut self.entries[*slot.get() as usize];
-                self.overflowed |= add_record(&mut sum.record, &entry.record);
-                (sum.origin, sum.is_sum) = (sum.origin.min(entry.origin), true);
+        let key = (entry.record.name_hash(), entry.record.hash);
+        let next = self.entries.len() as u32;
+        let index = self
+            .find_expected(key.0, key.1)
+            .unwrap_or_else(|| *self.index.entry(key).or_insert(next));
+        self.expected = index + 1;
+        let Some(first) = self.entries.get_mut(index as usize) else {
+            return self.entries.push(entry);
+        };
+        if agree(&first.record, &entry.record) {
+            return self.overflowed |= first.add(&entry);
+        }
+        let dissenters = self.dissenters.entry(index).or_default();
+        match dissenters.iter_mut().find(|other| agree(&other.record, &entry.record)) {
+            Some(other) => self.overflowed |= other.add(&entry),
+            None => dissenters.push(entry),
+        }
+    }
+
+    /// Of the records of one function that disagree, the first in the inputs wins.
+    fn settle_conflicts(&mut self, files: &[Input]) -> Vec<Error> {
+        let mut conflicts = Vec::new();
+        for (index, mut others) in std::mem::take(&mut self.dissenters) {
+            let first = &mut self.entries[index as usize];
+            others.iter_mut().for_each(|other| {
+                if other.origin < first.origin {
+                    std::mem::swap(first, other)
+                }
+            });
+            others.sort_unstable_by_key(|other| other.origin);
+            for other in others {
+                let error = conflict(&first.record, &other.record, &files[first.origin.0 as usize]);
+                conflicts.push((other.origin, error.in_file(&files[other.origin.0 as usize].path)));
+                if have_like_counters(&first.record, &other.record) {
+                    self.overflowed |= first.add(&other);
+                }
             }
         }
+        conflicts.sort_unstable_by_key(|&(origin, _)| origin);
+        let unnamed = conflicts.len().saturating_sub(MOST_CONFLICTS_NAMED);
+        let rest = (unnamed > 0).then(|| {
+            Error::new(
+                ErrorKind::Incompatible,
+                format!("{unnamed} more functions disagree in the same way"),
+            )
+        });
+        conflicts
+            .into_iter()
+            .take(MOST_CONFLICTS_NAMED)
+            .map(|(_, error)| error)
+            .chain(rest)
+            .collect()
     }
 
     pub fn join(mut self, mut other: Self) -> Self {
         if self.entries.len() < other.entries.len() {
             std::mem::swap(&mut self, &mut other);
         }
-        other.entries.into_iter().for_each(|entry| self.add(entry));
+        other
+            .entries
+            .into_iter()
+            .chain(other.dissenters.into_values().flatten())
+            .for_each(|entry| self.add(entry));
         other
             .kinds
             .into_values()
@@ -119,40 +185,7 @@ impl Totals {
         limits: TraceLimits,
     ) -> Result<(Profile, Vec<Error>)> {
         let mut profile = Profile::new(self.common_kind(files)?);
-        self.index = HashMap::default();
-        self.entries.sort_unstable_by(|a, b| {
-            a.record
-                .name()
-                .cmp(b.record.name())
-                .then((a.record.hash, a.origin).cmp(&(b.record.hash, b.origin)))
-        });
-        let (mut warnings, mut conflicts) = (Vec::new(), 0);
-        self.entries.dedup_by(|later, first| {
-            let (kept, other) = (&first.record, &later.record);
-            if (kept.name_hash(), kept.hash) != (other.name_hash(), other.hash) {
-                return false;
-            }
-            conflicts += 1;
-            if conflicts <= MOST_CONFLICTS_NAMED {
-                warnings.push(
-                    conflict(kept, other, &files[first.origin.0 as usize])
-                        .in_file(&files[later.origin.0 as usize].path),
-                );
-            }
-            if kept.counters.len() == other.counters.len() && kept.is_pseudo() == other.is_pseudo()
-            {
-                self.overflowed |= add_record(&mut first.record, &later.record);
-                first.is_sum = true;
-            }
-            true
-        });
-        if conflicts > MOST_CONFLICTS_NAMED {
-            let cause = format!(
-                "{} more functions disagree in the same way",
-                conflicts - MOST_CONFLICTS_NAMED
-            );
-            warnings.push(Error::new(ErrorKind::Incompatible, cause));
-        }
+        let mut warnings = self.settle_conflicts(files);
         if self.overflowed {
             let error = Error::new(
                 ErrorKind::TooLarge,
@@ -204,14 +237,13 @@ fn difference(a: Kind, b: Kind) -> Option<[&'static str; 2]> {
 }
 
 fn conflict(kept: &Record, other: &Record, first: &Input) -> Error {
-    let (what, lost) =
-        if kept.counters.len() != other.counters.len() || kept.is_pseudo() != other.is_pseudo() {
-            ("function basic block count change detected (counter mismatch)", "its counts")
-        } else if kept.bitmap.len() != other.bitmap.len() {
-            ("function bitmap size change detected (bitmap size mismatch)", "its bitmap")
-        } else {
-            ("function value site count change detected (counter mismatch)", "its values")
-        };
+    let (what, lost) = if !have_like_counters(kept, other) {
+        ("function basic block count change detected (counter mismatch)", "its counts")
+    } else if kept.bitmap.len() != other.bitmap.len() {
+        ("function bitmap size change detected (bitmap size mismatch)", "its bitmap")
+    } else {
+        ("function value site count change detected (counter mismatch)", "its values")
+    };
     let (name, first) = (Printable(kept.name()), Printable::path(&first.path));
     Error::new(
         ErrorKind::Incompatible,
@@ -247,6 +279,12 @@ fn add_record(sum: &mut Record, other: &Record) -> bool {
 }
 
 impl Entry {
+    /// Returns whether a count saturated.
+    fn add(&mut self, other: &Self) -> bool {
+        (self.origin, self.is_sum) = (self.origin.min(other.origin), true);
+        add_record(&mut self.record, &other.record)
+    }
+
     /// Equal counts keep their order if one input gave it, and otherwise go by value, as in LLVM.
     fn finish(mut self) -> Record {
         for &kind in ValueKind::ALL {

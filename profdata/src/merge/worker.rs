@@ -99,17 +99,41 @@ impl<'a> Worker<'a> {
 
     fn try_add(&mut self, rank: usize, input: &Input) -> Result<()> {
         let source = Source::open(&input.path)?;
-        if source
-            .vouch(Ok(()))
-            .and_then(|()| detect(source.bytes()))
-            .map_err(|error| error.in_file(&input.path))?
-            != Family::Raw
-        {
-            let profile = source.vouch(Profile::from_bytes(source.bytes()))?;
-            drop(source);
-            self.add_profile(rank, profile, input.weight);
-            return Ok(());
+        match detect(source.bytes()).or_else(|error| source.vouch(Err(error)))? {
+            Family::Raw => self.add_raw(rank, input, &source),
+            Family::Indexed => self.add_indexed(rank, input.weight, &source),
+            Family::Text => source
+                .vouch(Profile::from_bytes(source.bytes()))
+                .map(|profile| self.add_profile(rank, profile, input.weight)),
         }
+    }
+
+    /// Counters of functions that are known already need no record of their own.
+    fn add_indexed(&mut self, rank: usize, weight: u64, source: &Source) -> Result<()> {
+        let (mut entries, mut counters) = (Vec::new(), Vec::new());
+        let profile = source.vouch(crate::indexed::read(source.bytes(), |plain| {
+            let Some(entry) =
+                self.totals.find_plain(plain).filter(|_| self.merge.renames.is_empty())
+            else {
+                return false;
+            };
+            entries.push(entry);
+            counters.extend(
+                plain
+                    .counters
+                    .iter()
+                    .map(|&count| u64::from_le_bytes(count).saturating_mul(weight)),
+            );
+            true
+        }))?;
+        self.totals.note_kind(profile.kind, entries.is_empty(), rank);
+        let mut counters = counters.into_iter();
+        entries.into_iter().for_each(|entry| self.totals.add_plain(entry, &mut counters));
+        self.add_profile(rank, profile, weight);
+        Ok(())
+    }
+
+    fn add_raw(&mut self, rank: usize, input: &Input, source: &Source) -> Result<()> {
         let since_reset = source.vouch(self.since_reset(&input.path, source.bytes()))?;
         let mut extras = Extras::default();
         let file = since_reset.as_deref().unwrap_or(source.bytes());

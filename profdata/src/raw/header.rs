@@ -27,6 +27,7 @@ pub(crate) struct Shape {
     endian: Endian,
     pointer: usize,
     value_kinds: usize,
+    has_relative_pointers: bool,
     bitmap_pointer: usize,
     function: usize,
     counter_count: usize,
@@ -49,6 +50,7 @@ impl Shape {
             endian,
             pointer,
             value_kinds,
+            has_relative_pointers: version >= since::RELATIVE_POINTERS,
             bitmap_pointer,
             function,
             counter_count,
@@ -193,7 +195,7 @@ impl<'a> RawProfile<'a> {
             cursor.take(if cursor.is_empty() && after < 8 { 0 } else { after }, "padding")?;
             Ok(section)
         };
-        Ok(Self {
+        let mut profile = Self {
             shape,
             kind,
             ids: section(ids_bytes, 0, "the binary IDs")?,
@@ -222,7 +224,20 @@ impl<'a> RawProfile<'a> {
             )?,
             origins,
             values: cursor,
-        })
+        };
+        // Builds between LLVM 13 and 14 wrote relative pointers under the old version.
+        if version + 1 == since::RELATIVE_POINTERS && !profile.counters_follow_each_other() {
+            profile.shape.has_relative_pointers = true;
+            profile.shape.has_relative_pointers = profile.counters_follow_each_other();
+        }
+        Ok(profile)
+    }
+
+    fn counters_follow_each_other(&self) -> bool {
+        let next = |end: u64, (function, _): (Stored, u64)| {
+            (function.counters_at == end).then(|| end + 8 * u64::from(function.counter_count))
+        };
+        self.functions().try_fold(0, next).is_some()
     }
 
     pub fn version(&self) -> u32 {
@@ -247,7 +262,7 @@ impl<'a> RawProfile<'a> {
     pub fn functions(&self) -> impl ExactSizeIterator<Item = (Stored, u64)> + use<'a> {
         let (shape, origins) = (self.shape, self.origins);
         let mask = u64::MAX >> (64 - 8 * shape.pointer);
-        let stride = if shape.version >= since::RELATIVE_POINTERS { shape.size as u64 } else { 0 };
+        let stride = if shape.has_relative_pointers { shape.size as u64 } else { 0 };
         self.data.rest().chunks_exact(shape.size).enumerate().map(move |(index, record)| {
             let offset = |at, origin: u64| {
                 shape.address(record, at).wrapping_add(index as u64 * stride).wrapping_sub(origin)

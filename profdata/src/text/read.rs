@@ -71,12 +71,11 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
     }
 
     fn header(&mut self) -> Result<()> {
-        let mut front_end = false;
         while self.next_is(|line| line.starts_with(b":")) {
             let flag = self.next("a flag")?[1..].to_ascii_lowercase();
             let kind = &mut self.profile.kind;
             match &flag[..] {
-                b"fe" => front_end = true,
+                b"fe" => {}
                 b"ir" => kind.ir = true,
                 b"csir" => (kind.ir, kind.context_sensitive) = (true, true),
                 b"entry_first" => kind.entry_first = true,
@@ -85,9 +84,6 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
                 b"single_byte_coverage" => kind.single_byte_coverage = true,
                 b"temporal_prof_traces" => self.traces()?,
                 _ => return Err(self.unexpected("a flag such as :ir, :fe, :csir or :entry_first")),
-            }
-            if front_end && self.profile.kind.ir {
-                return Err(self.unexpected("only one of :fe and :ir"));
             }
         }
         Ok(())

@@ -27,12 +27,9 @@ impl<'a> Symbols<'a> {
     }
 }
 
-/// `records` are the profile's records, sorted by name and hash.
-pub(crate) fn write(
-    profile: &Profile,
-    records: &[&Record],
-    out: &mut impl Write,
-) -> io::Result<()> {
+pub(crate) fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+    let mut records: Vec<&Record> = profile.records.iter().collect();
+    records.sort_by_key(|record| (record.name(), record.hash));
     let kind = profile.kind;
     let flags = [
         (kind.context_sensitive, "CSIR level Instrumentation Flag", "csir"),

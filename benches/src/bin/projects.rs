@@ -1,0 +1,254 @@
+//! `pgokit optimize` on real projects, `--tune`, the honesty of `--measure`, and the wrapper's cost.
+
+use std::path::Path;
+
+use clap::Parser;
+use pgokit_bench::{
+    Bench, Options, Table, Target, cached, median, ratio, stage_ripgrep, text_folder, time_together,
+};
+use pgokit_testkit::{Cmd, Input, Scratch, Workload, copy_folder, crate_source};
+use serde_json::Value;
+
+/// Runs the whole loop as a user would.
+#[derive(Parser)]
+struct Arguments {
+    #[command(flatten)]
+    options: Options,
+    /// Measure only these figures
+    #[arg(long, value_enum, value_delimiter = ',')]
+    only: Vec<Figure>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Figure {
+    Projects,
+    Tune,
+    Honesty,
+}
+
+struct Project {
+    name: &'static str,
+    stage: fn(&Path),
+    build: &'static str,
+    artifact: &'static str,
+    /// Arguments, in which `$TEXT` is a folder of source code.
+    train: &'static str,
+    measure: &'static str,
+}
+
+const PROJECTS: [Project; 4] = [
+    Project {
+        name: "xz 5.2 (autotools)",
+        stage: |dir| {
+            copy_folder(&crate_source("lzma-sys", "0.1.20").join("xz-5.2"), dir);
+            Cmd::new("autoreconf").arg("-fi").dir(dir).run();
+        },
+        build: "./configure --disable-shared --disable-nls --disable-doc && make -j2 -C src",
+        artifact: "src/xz/xz",
+        train: "-c \"$TEXT\"/sqlite3/*.h \"$TEXT\"/sqlite3/*.rs | $program -d",
+        measure: "-2c \"$TEXT\"/sqlite3/sqlite3.c | $program -d",
+    },
+    Project {
+        name: "libdeflate 1.24 (CMake)",
+        stage: |dir| copy_folder(&crate_source("libdeflate-sys", "1.24.0").join("libdeflate"), dir),
+        build: "cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build -j2",
+        artifact: "build/programs/libdeflate-gzip",
+        train: "-9 <\"$TEXT\"/sqlcipher/sqlite3.h | $program -d",
+        measure: "-9 <\"$TEXT\"/sqlite3/sqlite3.c | $program -d",
+    },
+    Project {
+        name: "lz4 1.10 (Meson)",
+        stage: |dir| copy_folder(&crate_source("lz4-sys", "1.11.1+lz4-1.10.0").join("liblz4"), dir),
+        build: "(test -e out || meson setup out build/meson --buildtype=release -Dprograms=true -Ddefault_library=static) && ninja -C out",
+        artifact: "out/meson/programs/lz4",
+        train: "-9 <\"$TEXT\"/sqlcipher/sqlite3.h | $program -d",
+        measure: "-9 <\"$TEXT\"/sqlite3/sqlite3.c | $program -d",
+    },
+    Project {
+        name: "ripgrep 14.1 (Cargo)",
+        stage: stage_ripgrep,
+        build: "cargo build --release --locked",
+        artifact: "target/release/rg",
+        train: "-j1 -n -e '[a-z]+_[a-z]+\\(' -e '\\bif\\b' \"$TEXT\"/sqlcipher",
+        measure: "--sort path -n -e '\\w+->\\w+' -e '\\breturn\\b' \"$TEXT\"/sqlite3",
+    },
+];
+
+fn main() {
+    let Arguments { options, only } = Arguments::parse();
+    let bench = Bench::new(options);
+    let figures = [
+        (Figure::Projects, projects as fn(&Bench) -> Table),
+        (Figure::Tune, tuning),
+        (Figure::Honesty, honesty),
+    ];
+    for (_, table) in
+        figures.into_iter().filter(|(figure, _)| only.is_empty() || only.contains(figure))
+    {
+        println!("{}", table(&bench));
+    }
+}
+
+fn number(report: &Value, pointer: &str) -> f64 {
+    report
+        .pointer(pointer)
+        .and_then(Value::as_f64)
+        .unwrap_or_else(|| panic!("the report has no {pointer}"))
+}
+
+fn projects(bench: &Bench) -> Table {
+    let mut table = Table::new(
+        "`pgokit optimize --measure` on real projects",
+        &["project", "applied", "time", "99% interval", "verdict", "code size", "output"],
+    );
+    for project in PROJECTS {
+        let dir = Scratch::new();
+        (project.stage)(dir.path());
+        let line =
+            |arguments: &str| format!("program=./{}; $program {arguments}", project.artifact);
+        let optimize = bench.pgokit().args([
+            "optimize",
+            "--json",
+            "--build",
+            project.build,
+            "--artifact",
+            project.artifact,
+        ]);
+        let optimize =
+            optimize.args(["--train", &line(project.train), "--measure", &line(project.measure)]);
+        let report = optimize.env("TEXT", text_folder()).dir(&dir).run().json();
+        let measured = |figure| number(&report, &format!("/measurement/{figure}"));
+        table.row(&[
+            &project.name,
+            &format!("{:.1}%", number(&report, "/summary/applied_percent")),
+            &format!("{:+.1}%", measured("change/percent")),
+            &format!(
+                "{:+.1}% to {:+.1}%",
+                measured("change/low_percent"),
+                measured("change/high_percent")
+            ),
+            &report["measurement"]["verdict"].as_str().unwrap_or_default(),
+            &format!(
+                "{:+.0}%",
+                100.0 * (measured("optimized_code_bytes") / measured("baseline_code_bytes") - 1.0)
+            ),
+            &report["measurement"]["output"].as_str().unwrap_or_default(),
+        ]);
+    }
+    table
+}
+
+/// The options are chosen on a short run of the training input, and judged on the other input.
+fn tuning(bench: &Bench) -> Table {
+    let mut table = Table::new(
+        "`--tune` against stock PGO, in CPU time",
+        &["workload", "chosen", "tuned / stock", "copy of stock / stock", "no slower", "target"],
+    );
+    for workload in bench.options.selected() {
+        let dir = cached(&format!("{}-tuned", workload.name), bench.pgokit().to_string(), |dir| {
+            workload.stage(dir);
+            let (train, build) = (
+                workload.run_line(Input::Train),
+                format!("MAKEFLAGS=-j2 {}", workload.build_line()),
+            );
+            let (rest, size) = train.rsplit_once(' ').expect("the size comes last");
+            let short =
+                format!("{rest} {}", size.parse::<u32>().expect("the size is a number") / 8);
+            let optimize = bench.pgokit().args([
+                "optimize",
+                "--tune",
+                "--json",
+                "--build",
+                &build,
+                "--train",
+                &train,
+                "--measure",
+                &short,
+            ]);
+            let report = optimize.dir(dir).run().json();
+            std::fs::write(
+                dir.join("chosen"),
+                report["tuning"].to_string().replace(['"', '[', ']'], ""),
+            )
+            .expect("the cache is writable");
+        });
+        let stock = bench.stock_optimized(workload);
+        let commands = [
+            stock.command(Input::Eval),
+            workload.command(&dir, Input::Eval),
+            stock.control(Input::Eval),
+        ];
+        let times = time_together(&commands, bench.options.rounds);
+        let (tuned, noise) = (times.ratio(1, 0), times.ratio(2, 0));
+        let chosen =
+            std::fs::read_to_string(dir.join("chosen")).ok().filter(|names| !names.is_empty());
+        let target = if workload == Workload::LUA {
+            Target::AtMost(0.96).judge(tuned.value)
+        } else {
+            String::new()
+        };
+        table.row(&[
+            &workload.name,
+            &chosen.unwrap_or("nothing".into()),
+            &tuned,
+            &noise,
+            &Target::verdict(tuned.no_slower(noise)),
+            &target,
+        ]);
+    }
+    table
+}
+
+fn honesty(bench: &Bench) -> Table {
+    let mut table = Table::new("`--measure` and the wrapper", &["figure", "measured", "target"]);
+    let (dir, lua) = (Scratch::new(), bench.plain(Workload::LUA));
+    dir.write("main.c", "int main(void) {}");
+    // Each stage's artifact is a copy of one Lua.
+    let build = format!("clang-22 main.c && cp '{}' lua", lua.program().display());
+    let measure = format!("cd '{}' && \"$PGOKIT_OUT/lua\" tasks.lua eval 3", lua.dir.display());
+    let optimize = bench.pgokit().args([
+        "optimize",
+        "--json",
+        "--runs",
+        "30",
+        "--build",
+        &build,
+        "--train",
+        "./a.out",
+        "--artifact",
+        "lua",
+        "--measure",
+        &measure,
+    ]);
+    let is_called = |_: &u32| {
+        optimize.clone().dir(&dir).run().json()["measurement"]["verdict"] != "no-measurable-change"
+    };
+    let called = (0..20).filter(is_called).count();
+    table.row(&[
+        &"a build called faster or slower than its copy, of 20",
+        &called,
+        &Target::AtMost(2.0).judge(called as f64),
+    ]);
+
+    // With -###, the compiler only prints what it would do, so little but the wrapper differs.
+    let timed = "for compiler in clang-22 \"$REAL\"; do for round in $(seq 101); do a=$(date +%s%N); $compiler -### -c main.c 2>/dev/null; echo $(($(date +%s%N) - a)); done; done";
+    let real = Cmd::sh("command -v clang-22").run().stdout;
+    let output = bench
+        .pgokit()
+        .args(["instrument", "--", "sh", "-c", timed])
+        .env("REAL", real.trim())
+        .dir(&dir)
+        .run()
+        .stdout;
+    let times: Vec<f64> = output
+        .lines()
+        .map(|line| line.parse::<f64>().expect("a time in nanoseconds") / 1e6)
+        .collect();
+    let added = median(&times[..101]) - median(&times[101..]);
+    table.row(&[
+        &"milliseconds that the wrapper adds to a compiler call",
+        &ratio(added),
+        &Target::AtMost(5.0).judge(added),
+    ]);
+    table
+}

@@ -1,0 +1,108 @@
+//! What instrumentation costs at run time, beside stock.
+
+use pgokit_bench::{
+    Bench, Ratio, Table, Target, Variant, in_parallel, ratio, time_together, usage,
+};
+use pgokit_profdata::{Merge, Summary};
+use pgokit_testkit::{Input, Scratch, Workload};
+
+const OVERHEAD: Target = Target::AtMost(0.667);
+const SCALING: Target = Target::AtMost(1.05);
+
+fn main() {
+    let bench = Bench::from_args();
+    let workloads = bench.options.selected();
+    println!("{}", overheads(&bench, &workloads));
+    if workloads.contains(&Workload::ZSTD) {
+        println!("{}", two_threads(&bench));
+    }
+}
+
+fn overheads(bench: &Bench, workloads: &[Workload]) -> Table {
+    let variants = [Variant::plain(), Variant::stock_instrumented(), Variant::instrumented()];
+    let builds = in_parallel(workloads, |&workload| {
+        variants.clone().map(|variant| bench.build(workload, variant))
+    });
+    let mut table = Table::new(
+        &format!("CPU time of instrumented programs, {} rounds", bench.options.rounds),
+        &["workload", "stock / plain", "pgokit / plain", "overhead, pgokit / stock", "target"],
+    );
+    let mut product = 1.0;
+    // One at a time: a busy second core changes what a counter costs.
+    for builds in &builds {
+        let times = time_together(
+            &builds.each_ref().map(|build| build.command(Input::Eval)),
+            bench.options.rounds,
+        );
+        let (stock, ours) = (times.ratio(1, 0), times.ratio(2, 0));
+        // Noise can make a small overhead negative, which a geometric mean cannot take.
+        let share = (ours.value - 1.0).max(ours.margin) / (stock.value - 1.0);
+        product *= share;
+        table.row(&[
+            &builds[0].workload.name,
+            &stock,
+            &ours,
+            &ratio(share),
+            &Target::AtMost(1.0).judge(share),
+        ]);
+    }
+    let mean = product.powf(1.0 / builds.len() as f64);
+    table.row(&[&"geometric mean", &"", &"", &ratio(mean), &OVERHEAD.judge(mean)]);
+    table
+}
+
+fn two_threads(bench: &Bench) -> Table {
+    let variants = [
+        ("plain", Variant::plain()),
+        ("stock, atomic", Variant::stock_instrumented().flags("-fprofile-update=atomic")),
+        ("stock", Variant::stock_instrumented()),
+        ("pgokit", Variant::instrumented()),
+    ];
+    let builds =
+        in_parallel(&variants, |(_, variant)| bench.build(Workload::ZSTD, variant.clone()));
+    let run =
+        |build: usize, threads: usize| builds[build].command(Input::Eval).arg(threads.to_string());
+    let mut seconds = vec![[Vec::new(), Vec::new()]; builds.len()];
+    for _ in 0..bench.options.rounds {
+        for threads in 1..=2 {
+            (0..builds.len()).for_each(|build| {
+                seconds[build][threads - 1].push(usage(&run(build, threads)).cpu_seconds)
+            });
+        }
+    }
+    let total = |build| {
+        let dir = Scratch::new();
+        run(build, 2).env("LLVM_PROFILE_FILE", dir.join("%m.profraw")).run();
+        Summary::of(
+            &Merge::new().input(&dir, 1).run().expect("the profile can be read").profile.records,
+        )
+        .total_count as f64
+    };
+    let exact = total(1);
+    let mut table = Table::new(
+        "zstd: instrumented over plain CPU time",
+        &[
+            "counters",
+            "one thread",
+            "two threads",
+            "two / one",
+            "counts kept of atomic's",
+            "target",
+        ],
+    );
+    for (build, (name, _)) in variants.iter().enumerate().skip(1) {
+        let [one, two] =
+            [0, 1].map(|threads| Ratio::of(&seconds[build][threads], &seconds[0][threads]));
+        let growth = two.value / one.value;
+        let target = if *name == "pgokit" { SCALING.judge(growth) } else { String::new() };
+        table.row(&[
+            name,
+            &one,
+            &two,
+            &ratio(growth),
+            &format!("{:.2}%", 100.0 * total(build) / exact),
+            &target,
+        ]);
+    }
+    table
+}

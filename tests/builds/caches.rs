@@ -1,0 +1,62 @@
+//! Compiler caches hit when nothing changed, and only then.
+
+use crate::common::{instrument, merge, profile_use};
+use crate::{has_section, project};
+use pgokit_testkit::{Cmd, Scratch};
+
+fn check(dir: &Scratch, build: Cmd, misses: &dyn Fn() -> u64) {
+    let mut before = 0;
+    let mut run = |wrapper: Cmd, expected_misses: u64| {
+        wrapper.wrap(build.clone()).run();
+        assert_eq!(misses() - std::mem::replace(&mut before, misses()), expected_misses);
+    };
+    run(instrument(dir), 2);
+    run(instrument(dir), 0);
+    dir.sh("cp program trainee").run();
+    for training in ["./trainee", "./trainee 500"] {
+        dir.sh(training).run();
+        merge(dir);
+        run(profile_use(dir, "--min-applied 100"), 2);
+        dir.sh("touch p.profdata").run();
+        run(profile_use(dir, "--min-applied 100"), 0);
+        assert!(!has_section(dir, "program", "__llvm_prf"));
+    }
+}
+
+#[test]
+fn ccache() {
+    for compiler in ["CC=ccache clang-22", "CC=/usr/bin/ccache clang-22"] {
+        let dir = project();
+        let with_cache = |command: Cmd| command.env("CCACHE_DIR", dir.join("ccache"));
+        let misses = || {
+            let statistics = with_cache(dir.cmd("ccache")).arg("--print-stats").run().stdout;
+            statistics
+                .lines()
+                .find_map(|line| line.strip_prefix("cache_miss\t")?.parse().ok())
+                .unwrap()
+        };
+        check(&dir, with_cache(dir.cmd("make")).args(["-B", compiler]), &misses);
+    }
+}
+
+#[test]
+fn sccache() {
+    struct Server(Cmd);
+    impl Drop for Server {
+        fn drop(&mut self) {
+            self.0.clone().arg("--stop-server").output();
+        }
+    }
+    let dir = project();
+    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let with_cache = |command: Cmd| {
+        command.env("SCCACHE_DIR", dir.join("sccache")).env("SCCACHE_SERVER_PORT", port.to_string())
+    };
+    let server = Server(with_cache(dir.cmd("sccache")));
+    server.0.clone().arg("--start-server").run();
+    let misses = || {
+        let statistics = server.0.clone().words("--show-stats --stats-format json").run().json();
+        statistics["stats"]["cache_misses"]["counts"]["C/C++"].as_u64().unwrap_or(0)
+    };
+    check(&dir, with_cache(dir.cmd("make")).args(["-B", "CC=sccache clang-22"]), &misses);
+}

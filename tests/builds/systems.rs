@@ -1,0 +1,110 @@
+//! Each build system, by the settings that `pgokit init` writes for it.
+
+use crate::{assert_optimized, optimize, project};
+use pgokit_testkit::{Scratch, pgokit};
+
+fn check(dir: &Scratch, system: &str, program: &str) {
+    pgokit!(dir).arg("init").run().stderr_has(system);
+    pgokit!(dir).arg("init").fails().stderr_has("exists already");
+    pgokit!(dir).arg("optimize").fails().stderr_has("no training command");
+    for _ in 0..2 {
+        assert_optimized(
+            dir,
+            pgokit!(dir).args(["optimize", "--train", &format!("{program} 1000")]),
+            program,
+        );
+    }
+    assert_eq!(dir.cmd(program).run().stdout, "61\n");
+}
+
+#[test]
+fn make() {
+    check(&project(), "make", "./program");
+}
+
+#[test]
+fn cmake_with_a_shared_library() {
+    let dir = project();
+    dir.write("CMakeLists.txt", "cmake_minimum_required(VERSION 3.13)\nproject(p C)\ninclude(CheckSymbolExists)\ncheck_symbol_exists(atoi stdlib.h PRESENT)\n\
+        check_symbol_exists(nothing stdlib.h LACKING)\nif(LACKING)\nmessage(FATAL_ERROR probe)\nendif()\nadd_library(steps SHARED steps.c)\nadd_executable(program main.c)\ntarget_link_libraries(program steps)\n");
+    check(&dir, "CMake", "build-pgo/program");
+    // The compiler that CMake remembers is just a compiler outside pgokit.
+    dir.sh("cmake --build build-pgo --clean-first").run();
+    assert!(!crate::has_section(&dir, "build-pgo/program", ".pgokit"));
+}
+
+#[test]
+fn meson_with_a_static_library() {
+    let dir = project();
+    dir.write("meson.build", "project('p', 'c', default_options: ['werror=true'])\ncc = meson.get_compiler('c')\nassert(cc.has_function('atoi') and not cc.has_function('nothing'))\n\
+        assert(cc.run('int main(void) { return 0; }').stderr() == '')\nexecutable('program', 'main.c', link_with: static_library('steps', 'steps.c'))\n");
+    check(&dir, "Meson", "build-pgo/program");
+    dir.sh("ninja -C build-pgo clean && ninja -C build-pgo").run();
+}
+
+#[test]
+fn autotools_whose_probes_give_their_usual_answers() {
+    let dir = project();
+    dir.sh("rm Makefile").run();
+    dir.write("configure.ac", "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nAC_PROG_CC\nAC_CHECK_FUNCS([atoi nothing])\nAC_CHECK_SIZEOF([long])\nAC_CONFIG_HEADERS([config.h])\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n");
+    dir.write("Makefile.am", "bin_PROGRAMS = program\nprogram_SOURCES = main.c steps.c\n");
+    check(&dir, "autotools", "./program");
+    let answers = dir.read("config.h");
+    dir.sh("rm config.h; ./configure CC=clang-22").run();
+    assert_eq!((dir.read("config.h"), dir.files(".profraw").len()), (answers, 1));
+}
+
+#[test]
+fn builds_that_go_round_us_are_errors_that_say_what_to_change() {
+    let dir = project();
+    optimize(&dir, "make CC=gcc", "./program")
+        .fails()
+        .stderr_has("compiled with gcc")
+        .stderr_has("$CC");
+    optimize(&dir, "make -B CC=/usr/bin/clang-22", "./program")
+        .fails()
+        .stderr_has("compiled nothing")
+        .stderr_has("full path");
+    optimize(&dir, "make", "./program")
+        .fails()
+        .stderr_has("clean it first")
+        .stderr_lacks("training");
+    pgokit!(dir).words("instrument -- make").fails().stderr_has("compiled nothing");
+    dir.sh("touch main.c").run();
+    optimize(&dir, "make", "./program").fails().stderr_has("steps.o").stderr_has("--clean");
+    assert_optimized(
+        &dir,
+        optimize(&dir, "make", "./program").args(["--clean", "make clean"]),
+        "program",
+    );
+    // From here on we know which files are ours to remove.
+    assert_optimized(&dir, optimize(&dir, "make", "./program"), "program");
+}
+
+#[test]
+fn without_the_plugin_the_compilers_own_passes_are_used() {
+    let dir = project();
+    let (no_headers, cache) =
+        (("PGOKIT_LLVM_DIRS", "/nowhere".into()), ("PGOKIT_CACHE_DIR", dir.join("cache")));
+    for variables in
+        [vec![("CC", "clang-14".into())], vec![("CC", "clang-16".into())], vec![no_headers, cache]]
+    {
+        let command = variables
+            .iter()
+            .fold(optimize(&dir, "make", "./program 100"), |command, (name, value)| {
+                command.env(name, value)
+            });
+        assert_eq!(command.run().stderr.matches("cannot load the plugin").count(), 1);
+        assert!(crate::entries(&dir, "steps") > 1000);
+        command.words("--passes own").fails().stderr_has("cannot run pgokit's passes");
+    }
+    optimize(&dir, "make", "./program")
+        .words("--passes compiler")
+        .run()
+        .stderr_lacks("cannot load");
+    assert!(!crate::has_section(&dir, "program", ".pgokit"));
+    optimize(&dir, "make", "./program")
+        .words("--passes compiler --min-applied 1")
+        .fails()
+        .stderr_has("cannot be checked");
+}

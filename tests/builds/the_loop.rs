@@ -1,0 +1,174 @@
+//! Training, interruption, measuring and tuning.
+
+use crate::{assert_optimized, entries, optimize, project};
+use pgokit_testkit::{Scratch, pgokit};
+use std::time::Duration;
+
+fn wait_for(dir: &Scratch, file: &str) {
+    assert!((0..6000).any(|_| dir.join(file).exists() || {
+        std::thread::sleep(Duration::from_millis(20));
+        false
+    }));
+}
+
+#[test]
+fn only_this_runs_training_counts_each_with_its_weight() {
+    let dir = project();
+    dir.write("pgokit.toml", "\u{feff}build = 'make && ./program 7777'\r\ntrain = ['./program 100', { command = './program 10', weight = 3 }]\r\n");
+    for _ in 0..2 {
+        pgokit!(dir)
+            .arg("optimize")
+            .run()
+            .stdout_has("pgokit explain program --profile pgokit.profdata");
+        assert_eq!(entries(&dir, "main"), 130);
+    }
+    pgokit!(dir)
+        .args([
+            "optimize",
+            "--train",
+            "./program 1",
+            "--train",
+            "./program 5; sleep 100",
+            "--weight",
+            "10",
+            "--time-limit",
+            "1",
+        ])
+        .run()
+        .stderr_has("time limit");
+    assert_eq!(entries(&dir, "main"), 51);
+    dir.write("pgokit.toml", "\nbiuld = 'make'");
+    pgokit!(dir)
+        .arg("optimize")
+        .fails()
+        .stderr_has("pgokit.toml:2: unknown key `biuld`; did you mean `build`?");
+}
+
+#[test]
+fn failures_stop_the_loop_and_show_why() {
+    let dir = project();
+    optimize(&dir, "make", "./program; echo out of tea; exit 3")
+        .fails()
+        .stderr_has("training failed (exit status: 3)")
+        .stderr_has("out of tea");
+    optimize(&dir, "make", "true").fails().stderr_has("wrote no profile");
+    optimize(&dir, "make absent", "true")
+        .fails()
+        .stderr_has("No rule to make target")
+        .stderr_has(".pgokit/logs/instrumented.log");
+    optimize(&dir, "make", "./program")
+        .words("--artifact absent")
+        .fails()
+        .stderr_has("no file absent");
+    assert!(!dir.join("pgokit.profdata").exists());
+
+    let dir = project();
+    dir.write(".pgokit/raw/mine", "kept");
+    optimize(&dir, "make", "./program").fails().stderr_has("did not make");
+    assert_eq!(dir.read(".pgokit/raw/mine"), "kept");
+}
+
+#[test]
+fn a_server_is_started_used_and_stopped() {
+    let dir = project();
+    dir.write("main.c", "#include <stdio.h>\n#include <sys/stat.h>\nint steps(int);\nint main(void) {\n  mkfifo(\"replies\", 0600), mkfifo(\"requests\", 0600);\n\
+        FILE *in = fopen(\"requests\", \"r+\"), *out = fopen(\"replies\", \"r+\");\n  for (int n; fscanf(in, \"%d\", &n) == 1; fflush(out)) fprintf(out, \"%d\\n\", steps(n));\n}");
+    let command = optimize(&dir, "make", "echo 27 >requests; head -1 replies").args([
+        "--server",
+        "./program",
+        "--ready",
+        "test -p requests",
+    ]);
+    assert_optimized(&dir, command, "program");
+    assert!((110..=111).contains(&entries(&dir, "steps")));
+    optimize(&dir, "make", "true")
+        .args(["--server", "echo no port; exit 2"])
+        .fails()
+        .stderr_has("the server failed")
+        .stderr_has("no port");
+}
+
+#[test]
+fn an_interrupted_run_ends_its_children_and_is_taken_up() {
+    let dir = project();
+    let command = optimize(&dir, "make", "./program 10").args(["--train", "./program 3; test -e .pgokit/go || { sleep 1000 & echo $! >.pgokit/p; mv .pgokit/p .pgokit/child; wait; }"]);
+    let interrupt = || {
+        dir.sh("rm -f .pgokit/child .pgokit/go").run();
+        let running = command.spawn();
+        wait_for(&dir, ".pgokit/child");
+        command.fails().stderr_has("another `pgokit optimize` is running");
+        dir.sh(&format!("kill -INT {}", running.id())).run();
+        assert_eq!(running.wait_with_output().unwrap().status.code(), Some(130));
+        let state =
+            std::fs::read_to_string(format!("/proc/{}/stat", dir.read(".pgokit/child").trim()))
+                .unwrap_or(") Z".into());
+        assert!(state.contains(") Z"));
+        dir.write(".pgokit/go", "");
+    };
+    interrupt();
+    command
+        .run()
+        .stderr_has("taking up the finished training command 1")
+        .stderr_lacks("building the instrumented");
+    assert_eq!(entries(&dir, "main"), 13);
+    interrupt();
+    dir.sh("echo >>steps.c").run();
+    command.run().stderr_lacks("taking up");
+}
+
+/// Succeeds on a build with the profile.
+const IS_OPTIMIZED: &str = "grep -q pgokit.applied";
+
+#[test]
+fn measuring_runs_each_build_and_reports_what_it_saw() {
+    let dir = project();
+    let measure = |line: &str, more: &str| {
+        assert_optimized(
+            &dir,
+            optimize(&dir, "make", "./program")
+                .args(["--runs", "8", "--measure", line])
+                .words(more),
+            "program",
+        )["measurement"]
+            .clone()
+    };
+    let in_place = measure(&format!("./program; {IS_OPTIMIZED} program || sleep 0.3"), "");
+    assert_eq!((in_place["output"].as_str(), in_place["runs"].as_u64()), (Some("agrees"), Some(8)));
+    assert!(
+        in_place["baseline_seconds"].as_f64().unwrap() >= 0.3
+            && in_place["baseline_code_bytes"].as_u64().unwrap() > 100
+    );
+    assert_eq!(
+        measure(
+            &format!("{IS_OPTIMIZED} \"$PGOKIT_OUT/program\" || echo plain"),
+            "--artifact program"
+        )["output"],
+        "differs"
+    );
+    assert_eq!(measure("echo $$", "")["output"], "varies");
+}
+
+#[test]
+fn tuning_builds_every_candidate_and_records_the_choice() {
+    let dir = project();
+    // Only ThinLTO's build has the right output, besides the one without tuning.
+    let measure = "case $PGOKIT_OUT in *thin-lto) ;; *+*) echo wrong ;; *) sleep 0.25 ;; esac";
+    dir.write("pgokit.toml", format!("# Mine.\nbuild = 'make'\nmeasure = '{measure}'\nruns = 10\n[[train]]\ncommand = './program'\n"));
+    let report = assert_optimized(&dir, pgokit!(dir).words("optimize --tune"), "program");
+    assert_eq!(
+        report["candidates"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .filter(|tried| tried["failure"].is_null())
+            .count(),
+        4
+    );
+    assert_eq!(report["tuning"], serde_json::json!(["thin-lto"]));
+    assert!(
+        dir.read("pgokit.toml").starts_with("# Mine.")
+            && dir.read("pgokit.toml").contains("tuning = [\"thin-lto\"]\n[[train]]")
+    );
+    pgokit!(dir).args(["optimize", "--measure", "true"]).run().stdout_has("tuning:    thin-lto");
+    assert!(dir.bytes("steps.o").starts_with(b"BC"));
+}

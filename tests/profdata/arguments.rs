@@ -1,0 +1,114 @@
+//! Scripts written for `llvm-profdata` run unchanged.
+
+use crate::{SAMPLE, merged, merged_by_stock};
+use pgokit_testkit::{Scratch, TextProfile, pgokit, profdata};
+use std::os::unix::ffi::OsStrExt;
+
+fn folder() -> Scratch {
+    let dir = Scratch::new();
+    for (name, text) in [
+        ("a", SAMPLE),
+        ("d/e/b c", ":ir\nnever\n1\n1\n0\n\nc\n3\n2\n1\n1\n$2\n2\n0\n"),
+        ("list", "# two\na\n3,d/e/b c\n"),
+        ("more", "'d/e/b c' -sparse\n@inner"),
+        ("inner", "a"),
+        ("renames", "c a2\nnever a\n"),
+    ] {
+        dir.write(name, text);
+    }
+    dir.sh(&format!("mkdir bin && ln -s {} bin/llvm-profdata", env!("CARGO_BIN_EXE_profdata")))
+        .run();
+    dir
+}
+
+#[test]
+fn every_spelling_gives_what_llvm_gives() {
+    let dir = folder();
+    for line in [
+        "-sparse -f list -o OUT",
+        "-f - -sparse -o OUT <list",
+        "-output=OUT a d",
+        "-output OUT a a",
+        "a 'd/e/b c' -output OUT",
+        "--sparse=true --o=OUT d",
+        "-sparse=false d -o - --text >OUT",
+        "@more --output=OUT -j 2",
+        "-weighted-input=5,a --weighted-input 2,d --failure-mode=all -num-threads=1 -instr -binary -o OUT",
+        "--input-files=list --function '^(a|c)$' -no-function=c --o OUT",
+        "-r renames a d -use-md5 --memprof-version=3 -o OUT",
+    ] {
+        for (tool, out) in [("bin/llvm-profdata", "ours"), ("llvm-profdata-22", "stock")] {
+            dir.sh(&format!("{tool} merge {}", line.replace("OUT", out))).run();
+        }
+        assert_eq!(
+            TextProfile::read(dir.join("ours")),
+            TextProfile::read(dir.join("stock")),
+            "{line}"
+        );
+    }
+    assert_eq!(
+        profdata!(dir).words("merge - --text").stdin("f\n1\n1\n7").run().stdout.lines().nth(6),
+        Some("7")
+    );
+    let dump = "merge --dump-input-file-list -f list -weighted-input=2,d a";
+    assert_eq!(
+        pgokit!(dir).arg("profdata").words(dump).run().stdout,
+        dir.llvm("llvm-profdata", 22).words(dump).run().stdout
+    );
+    assert_eq!(profdata!(dir).words("merge a -o -").run().stdout_bytes[..8], *b"\xfflprofi\x81");
+}
+
+#[test]
+fn text_and_lists_read_the_same_however_they_were_saved() {
+    let dir = folder();
+    let expected = merged_by_stock(&dir, 22, "-f list");
+    let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
+        format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
+    };
+    let savings: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+        &|text| text.replace('\n', "\r\n").into(),
+        &|text| format!("\u{feff}{text}").into(),
+        &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),
+        &|text| utf16(text, u16::to_be_bytes),
+        &|text| text.replace('\n', " \t\n\n").into(),
+        &|text| text.trim_end().into(),
+    ];
+    let list = dir.read("list");
+    for save in savings {
+        dir.write("a", save(SAMPLE));
+        dir.write("list", save(&list));
+        assert_eq!(merged(&dir, "-f list"), expected);
+    }
+}
+
+#[test]
+fn paths_may_hold_commas_and_need_not_be_utf8() {
+    let dir = Scratch::new();
+    dir.write(std::ffi::OsStr::from_bytes(b"caf\xe9,1"), "f\n1\n1\n7\n");
+    dir.write("list", b"caf\xe9,1\n2,caf\xe9,1");
+    assert_eq!(merged(&dir, "-f list").total(), 21);
+}
+
+#[test]
+fn other_sorts_of_profile_are_refused_by_name() {
+    let dir = folder();
+    dir.write("sampled", "main:100:1\n 1: 10\n");
+    dir.write("memory", b"\x81rforpm\xff\x04\0\0\0\0\0\0\0");
+    dir.write("a.c", "int main(void) {}");
+    dir.sh("llvm-profdata-22 merge --sample sampled -o binary-samples && clang-22 -g -fprofile-generate -mllvm -profile-correlate=debug-info a.c && ./a.out").env("LLVM_PROFILE_FILE", "light").run();
+    for (arguments, sort) in [
+        ("sampled", "sample profiles"),
+        ("binary-samples", "sample profiles"),
+        ("--sample a", "sample profiles"),
+        ("memory", "MemProf"),
+        ("light", "debug-info correlation"),
+        ("-debug-info=a.out a", "debug-info correlation"),
+    ] {
+        profdata!(dir)
+            .words("merge -o out")
+            .words(arguments)
+            .fails()
+            .stderr_has(sort)
+            .stderr_has("not supported");
+    }
+}

@@ -1,0 +1,160 @@
+//! Fresh profiles from each compiler, and our output back in its tools.
+
+use crate::{SAMPLE, indexed_version, merged, merged_by_stock};
+use pgokit_testkit::{Scratch, TextProfile, profdata, repository};
+
+/// `long_one` has so many branches that its front-end hash differs from LLVM 22 on.
+fn program() -> Scratch {
+    let dir = Scratch::new();
+    let source =
+        std::fs::read_to_string(repository().join("tests/passes/cases/branches.c")).unwrap();
+    let long_one = |name: u32| {
+        format!(
+            "int long_one{name}(int x) {{ {} return x; }}\n",
+            "if (x > 3 && x != 9) x--;".repeat(6 + name as usize)
+        )
+    };
+    dir.write("a.c", source + &(0..4).map(long_one).collect::<String>());
+    dir
+}
+
+#[test]
+fn each_clang_reads_what_we_make_of_its_profiles() {
+    for (version, indexed) in
+        [(13, [7, 7]), (14, [7, 7]), (16, [7, 7]), (19, [12, 12]), (22, [12, 13])]
+    {
+        let dir = program();
+        for ((generate, apply), indexed) in
+            [("generate", "use"), ("instr-generate", "instr-use")].into_iter().zip(indexed)
+        {
+            dir.sh(&format!(
+                "rm -rf raw; clang-{version} -O2 -fprofile-{generate} a.c && ./a.out && ./a.out"
+            ))
+            .env("LLVM_PROFILE_FILE", "raw/%p")
+            .run();
+            assert_eq!(
+                merged(&dir, "raw"),
+                merged_by_stock(&dir, version, "raw"),
+                "{version} {generate}"
+            );
+            assert_eq!(indexed_version(&dir, "ours.profdata"), indexed);
+            dir.llvm("clang", version)
+                .words(&format!("-O2 -Werror -fprofile-{apply}=ours.profdata -c a.c"))
+                .run();
+        }
+    }
+}
+
+#[test]
+fn every_kind_of_instrumentation_merges_as_in_llvm() {
+    let dir = Scratch::new();
+    dir.write(
+        "a.cpp",
+        std::fs::read(repository().join("tests/passes/cases/exceptions.cpp")).unwrap(),
+    );
+    for flags in [
+        "-fprofile-generate -mllvm -enable-name-compression=false",
+        "-fprofile-generate -mllvm -pgo-instrument-entry",
+        "-fprofile-generate -mllvm -pgo-instrument-loop-entries",
+        "-fprofile-generate -mllvm -pgo-block-coverage",
+        "-fprofile-generate -mllvm -pgo-function-entry-coverage",
+        "-fprofile-generate -mllvm -pgo-temporal-instrumentation",
+        "-fprofile-generate -mllvm -pgo-temporal-instrumentation -mllvm -pgo-block-coverage",
+        "-fprofile-generate -mllvm -enable-vtable-value-profiling",
+        "-fcs-profile-generate",
+        "-fprofile-instr-generate -fcoverage-mapping -mllvm -enable-single-byte-coverage",
+    ] {
+        dir.sh(&format!("rm -rf raw; clang++-22 -O2 {flags} a.cpp && ./a.out && ./a.out"))
+            .env("LLVM_PROFILE_FILE", "raw/%p")
+            .run();
+        let text = "merge --text --keep-vtable-symbols raw";
+        assert_eq!(
+            profdata!(dir).words(text).run().stdout,
+            dir.llvm("llvm-profdata", 22).words(text).run().stdout,
+            "{flags}"
+        );
+        profdata!(dir).words("merge --keep-vtable-symbols --llvm-version 22 raw -o ours").run();
+        dir.llvm("llvm-profdata", 22).words("merge --keep-vtable-symbols raw -o stock").run();
+        let show = |file| {
+            dir.llvm("llvm-profdata", 22).words("show --all-functions --counts --show-vtables --temporal-profile-traces --binary-ids").arg(file).run()
+        };
+        // Functions that share a bucket of the hash table may come in any order.
+        let [ours, stock] = ["ours", "stock"].map(|file| {
+            let mut lines = Vec::from_iter(show(file).stdout.lines().map(str::to_owned));
+            lines.sort();
+            lines
+        });
+        assert_eq!(ours, stock, "{flags}");
+    }
+}
+
+#[test]
+fn llvm_cov_reports_the_same_with_mcdc() {
+    for version in [19, 22] {
+        let dir = program();
+        dir.sh(&format!("clang-{version} -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc a.c -Dmain=work -c")).run();
+        dir.write("main.c", "int work(void), long_one0(int);\nint main(int n, char **v) { work(); long_one0(4 * n); }");
+        dir.sh(&format!(
+            "clang-{version} -fprofile-instr-generate a.o main.c && ./a.out && ./a.out 1 2"
+        ))
+        .env("LLVM_PROFILE_FILE", "raw/%p")
+        .run();
+        assert_eq!(merged(&dir, "-sparse raw"), merged_by_stock(&dir, version, "-sparse raw"));
+        let report = |profile| {
+            dir.llvm("llvm-cov", version)
+                .words("show a.out --show-mcdc --show-branches=count -instr-profile")
+                .arg(profile)
+                .run()
+        };
+        assert_eq!(
+            report("ours.profdata").stdout_has("MC/DC Coverage for Decision: 50").stdout,
+            report("stock.profdata").stdout
+        );
+    }
+}
+
+#[test]
+fn rustc_profiles_merge_and_apply() {
+    let dir = Scratch::new();
+    dir.write("a.rs", "fn main() { println!(\"{:?}\", (0..99).map(|n| n.to_string()).max()); }");
+    for flag in ["-Cinstrument-coverage", "-Cprofile-generate"] {
+        dir.sh(&format!("rm -rf raw; rustc -O {flag} a.rs && ./a && ./a"))
+            .env("LLVM_PROFILE_FILE", "raw/%p")
+            .run();
+        assert_eq!(merged(&dir, "raw"), merged_by_stock(&dir, 22, "raw"));
+    }
+    assert_eq!(dir.sh("rustc -O -Cprofile-use=$PWD/ours.profdata a.rs").run().stderr, "");
+}
+
+#[test]
+fn each_indexed_version_is_accepted_by_an_llvm_of_its_time() {
+    let dir = Scratch::new();
+    dir.write("in", ":ir\na\n1\n2\n10\n20\n1\n0\n1\n1\na:5\n");
+    let expected = TextProfile::read(dir.join("in"));
+    for (llvm, indexed, reader) in [
+        (13, 7, 13),
+        (14, 7, 14),
+        (15, 8, 15),
+        (16, 9, 16),
+        (17, 10, 19),
+        (18, 11, 19),
+        (19, 12, 19),
+        (22, 13, 22),
+    ] {
+        profdata!(dir).words(&format!("merge in -o out --llvm-version {llvm}")).run();
+        assert_eq!(indexed_version(&dir, "out"), indexed);
+        assert_eq!(
+            (merged_by_stock(&dir, reader, "out"), merged(&dir, "out")),
+            (expected.clone(), expected.clone())
+        );
+        assert_eq!(merged(&dir, "stock.profdata"), expected);
+    }
+    dir.write("rich", SAMPLE);
+    merged(&dir, "rich");
+    assert_eq!(indexed_version(&dir, "ours.profdata"), 12);
+    profdata!(dir)
+        .words("merge rich --write-prev-version -o out")
+        .run()
+        .stderr_has("cannot hold all");
+    assert_eq!(indexed_version(&dir, "out"), 11);
+}

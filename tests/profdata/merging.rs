@@ -1,0 +1,143 @@
+//! A merge is the same however it is split up, and its formats hold all that it makes.
+
+use crate::raw_versions::{Layout, NATIVE};
+use crate::{merged, merged_by_stock};
+use pgokit_profdata::{Format, Kind, Profile, Record, Trace, ValueCount, ValueKind, name_hash};
+use pgokit_testkit::{Scratch, profdata};
+
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn below(&mut self, limit: u64) -> u64 {
+        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (self.0 >> 33) % limit
+    }
+
+    /// Functions of one name have the same numbers of counters and sites.
+    pub fn profile(&mut self) -> Profile {
+        let mut kind = Kind::ir();
+        kind.temporal = true;
+        let mut profile = Profile::new(kind);
+        let name = |index: u64| format!("function {index}");
+        for index in (0..12).filter(|&index| index < 4 || self.below(3) > 0).collect::<Vec<_>>() {
+            let mut record = Record::new(
+                name(index),
+                self.below(2),
+                (0..=index % 5).map(|_| self.below(1000)).collect(),
+            );
+            record.bitmap = (0..=index % 3).map(|_| self.below(256) as u8).collect();
+            for kind in [ValueKind::CallTarget, ValueKind::MemorySize] {
+                let value = |number: u64| {
+                    if kind == ValueKind::CallTarget {
+                        name_hash(name(number).as_bytes())
+                    } else {
+                        number
+                    }
+                };
+                let mut site = |_| {
+                    (self.below(4)..4)
+                        .map(|number| ValueCount { value: value(number), count: 1 + self.below(3) })
+                        .collect()
+                };
+                record.set_sites(kind, (0..index % 4).map(&mut site).collect());
+            }
+            profile.records.push(record);
+        }
+        profile.traces = vec![Trace {
+            weight: 1 + self.below(9),
+            functions: vec![name_hash(name(self.below(4)).as_bytes())],
+        }];
+        profile.traces_seen = 1;
+        profile
+    }
+}
+
+#[test]
+fn generated_profiles_survive_both_formats() {
+    let mut random = Random(1);
+    for _ in 0..200 {
+        let profile = random.profile();
+        for format in [Format::Text, Format::Indexed(11), Format::Indexed(12), Format::Indexed(13)]
+        {
+            let mut back = Profile::from_bytes(&profile.to_bytes(format).unwrap()).unwrap();
+            back.records.sort_by_key(|record| {
+                profile.records.iter().position(|original| original.name() == record.name())
+            });
+            assert_eq!(
+                (back.kind, &back.records, &back.traces),
+                (profile.kind, &profile.records, &profile.traces)
+            );
+        }
+    }
+}
+
+#[test]
+fn order_threads_and_shards_change_nothing() {
+    let (dir, mut random) = (Scratch::new(), Random(2));
+    let mut names: Vec<String> =
+        (0..150).map(|index| format!("shard{}/{index}", index % 3)).collect();
+    for (index, name) in (0..).zip(&names) {
+        match index % 4 {
+            0 => dir.write(name, NATIVE.encode(0x1000 * (index + 1), index)),
+            1 => dir.write(name, random.profile().to_bytes(Format::Text).unwrap()),
+            _ => dir.write(name, random.profile().to_bytes(Format::Indexed(12)).unwrap()),
+        };
+    }
+    let whole = merged(&dir, &names.join(" "));
+    assert_eq!(whole.records, merged_by_stock(&dir, 22, "shard0 shard1 shard2").records);
+
+    dir.write("old", Layout { version: 5, ..NATIVE }.encode(0x1000, 0));
+    dir.write("clash", ":ir\nfunction 0\n0\n2\n1\n1\n");
+    names.extend(["old", "clash"].map(String::from));
+    let mut outputs = std::collections::BTreeSet::new();
+    for threads in [1, 2, 7, 1, 3] {
+        names.sort_by_cached_key(|_| random.below(1000));
+        let output = profdata!(dir)
+            .words(&format!("merge -j {threads} -o - --temporal-profile-trace-reservoir-size 9"))
+            .args(&names)
+            .run();
+        outputs.insert((output.stdout_bytes, output.stderr));
+    }
+    assert_eq!(outputs.len(), 1);
+    assert!(outputs.first().unwrap().1.contains("counter mismatch"));
+
+    (0..3).for_each(|shard| {
+        drop(profdata!(dir).words(&format!("merge shard{shard} -o part{shard}")).run())
+    });
+    assert_eq!(merged(&dir, "part0 part1 part2"), whole);
+}
+
+#[test]
+fn overflow_saturates_with_a_warning() {
+    let dir = Scratch::new();
+    dir.write("raw", NATIVE.encode(0x1000, u64::MAX / 4));
+    dir.write("text", ":ir\nf\n77\n2\n1\n9223372036854775808\n");
+    for inputs in ["raw raw raw", "text text", "--weighted-input=3,raw", "--weighted-input=2,text"]
+    {
+        profdata!(dir)
+            .words("merge --text")
+            .words(inputs)
+            .run()
+            .stderr_has("overflow")
+            .stdout_has("\n18446744073709551613\n");
+    }
+}
+
+#[test]
+fn kinds_that_count_differently_are_not_mixed() {
+    let dir = Scratch::new();
+    for (name, header) in
+        [("ir", ":ir"), ("fe", ":fe"), ("bare", ""), ("first", ":ir\n:entry_first")]
+    {
+        dir.write(name, format!("{header}\nf\n1\n1\n1\n"));
+    }
+    for (other, what) in [("fe", "front-end"), ("bare", "front-end"), ("first", "entry-first")] {
+        profdata!(dir)
+            .args(["merge", "ir", other])
+            .words("--failure-mode=warn -o out")
+            .fails()
+            .stderr_has(what)
+            .stderr_has("ir: ");
+    }
+    assert!(!dir.join("out").exists());
+}
