@@ -22,6 +22,7 @@ const SOURCES: &[&str] = &[
     "profdata",
     "profile-use",
     "runtime",
+    "shapes",
 ];
 
 fn main() {

@@ -189,6 +189,33 @@ impl Cfg {
         self.outgoing(block).map(Arc::Edge).chain(self.is_exit(block).then_some(Arc::Exit(block)))
     }
 
+    /// The blocks that can be reached, each after all that a depth-first search finds from it.
+    pub fn post_order(&self) -> Vec<BlockId> {
+        let (mut is_seen, mut order) = (self.per_block(false), Vec::new());
+        is_seen[BlockId::ENTRY] = true;
+        let mut path = vec![(BlockId::ENTRY, self.outgoing(BlockId::ENTRY))];
+        while let Some((block, edges)) = path.last_mut() {
+            match edges
+                .map(|edge| self.target(edge))
+                .find(|&next| !std::mem::replace(&mut is_seen[next], true))
+            {
+                Some(next) => path.push((next, self.outgoing(next))),
+                None => {
+                    order.push(*block);
+                    path.pop();
+                }
+            }
+        }
+        order
+    }
+
+    /// Where each block is in `order`. One that is missing comes after all.
+    pub fn places(&self, order: &[BlockId]) -> PerBlock<usize> {
+        let mut places = self.per_block(usize::MAX);
+        order.iter().enumerate().for_each(|(place, &block)| places[block] = place);
+        places
+    }
+
     /// The entry, then each block's ways out.
     pub fn arcs(&self) -> impl Iterator<Item = Arc> {
         std::iter::once(Arc::Entry).chain(self.blocks().flat_map(|block| self.arcs_out_of(block)))

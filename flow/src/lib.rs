@@ -3,7 +3,11 @@
 #![forbid(unsafe_code)]
 
 mod cfg;
+mod conservation;
 mod counters;
+mod frequencies;
+mod inference;
+mod matching;
 mod recovery;
 #[cfg(test)]
 mod testing;
@@ -11,5 +15,8 @@ mod weights;
 
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 pub use counters::{Candidate, CounterLayout, CounterSite, Preference};
+pub use frequencies::frequencies;
+pub use inference::Transfer;
+pub use matching::{Matching, Print, Sketch, Test, match_blocks};
 pub use recovery::Counts;
 pub use weights::branch_weights;

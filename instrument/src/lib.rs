@@ -18,7 +18,7 @@ use marker::Marker;
 use pgokit_exchange::settings::InstrumentSettings;
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
-use pgokit_plan::{Placement, Plan};
+use pgokit_plan::{Placement, Plan, Sketcher};
 use pgokit_runtime::abi;
 
 /// [`Probe`] and [`Lower`] at once, for IR that no pipeline of ours will see again.
@@ -45,10 +45,17 @@ impl ModulePass for Probe {
             return Ok(Preserved::All);
         }
         check_module(module)?;
-        let mut plans = Vec::new();
+        let (mut plans, mut shapes, mut sketcher) = (Vec::new(), Vec::new(), Sketcher::default());
         for function in module.functions().into_iter().filter(|&function| wants_probes(function)) {
             let Some(plan) = Plan::new(function, analyses, Placement::default()) else { continue };
+            shapes.push((pgokit_profdata::name_hash(&plan.name), sketcher.shape(&plan)));
             plans.push((plan.split_counted_edges()?, plan));
+        }
+        if !shapes.is_empty() {
+            module.append_unloaded(
+                pgokit_shapes::SECTION,
+                &pgokit_shapes::encode_module(&module.source_name(), &shapes),
+            );
         }
         let storages = data::add(module, plans.iter().map(|(_, plan)| plan), &self.0);
         for ((counted, plan), storage) in plans.iter().zip(storages) {

@@ -18,10 +18,19 @@ pub enum Kind {
     Select,
     Phi,
     Compare,
+    And,
+    Or,
     LandingPad,
     /// The pads of Windows and WebAssembly exceptions.
     FuncletPad,
     Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Relation {
+    pub less: bool,
+    pub equal: bool,
+    pub greater: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -52,12 +61,14 @@ impl<'ir> Instruction<'ir> {
     }
 
     pub fn kind(self) -> Kind {
-        const KINDS: [(u32, Kind); 14] = [
+        const KINDS: [(u32, Kind); 16] = [
             (LLVMOpcode::LLVMBr as u32, Kind::Branch),
             (LLVMOpcode::LLVMCall as u32, Kind::Call),
             (LLVMOpcode::LLVMPHI as u32, Kind::Phi),
             (LLVMOpcode::LLVMICmp as u32, Kind::Compare),
             (LLVMOpcode::LLVMFCmp as u32, Kind::Compare),
+            (LLVMOpcode::LLVMAnd as u32, Kind::And),
+            (LLVMOpcode::LLVMOr as u32, Kind::Or),
             (LLVMOpcode::LLVMSelect as u32, Kind::Select),
             (LLVMOpcode::LLVMSwitch as u32, Kind::Switch),
             (LLVMOpcode::LLVMInvoke as u32, Kind::Invoke),
@@ -80,7 +91,39 @@ impl<'ir> Instruction<'ir> {
     }
 
     pub fn operand(self, index: usize) -> Option<Value<'ir>> {
-        self.operands().nth(index)
+        // SAFETY: the instruction is live, and has that operand.
+        (index < self.operands().len())
+            .then(|| Value::new(unsafe { LLVMGetOperand(self.0.raw, index as u32) }))
+    }
+
+    /// The outcomes for which a comparison holds. Signedness is left out.
+    pub fn relation(self) -> Option<Relation> {
+        unsafe extern "C" {
+            fn LLVMGetICmpPredicate(instruction: LLVMValueRef) -> u32;
+            fn LLVMGetFCmpPredicate(instruction: LLVMValueRef) -> u32;
+        }
+        // A floating-point predicate is these bits already. Integer ones run from 32: eq, ne, then
+        // gt, ge, lt and le, unsigned and signed.
+        const OF_INTEGERS: [u32; 10] = [1, 6, 2, 3, 4, 5, 2, 3, 4, 5];
+        // SAFETY: the instruction is live, and of the kind that each call takes.
+        let bits = unsafe {
+            match self.0.is(LLVMIsAICmpInst) {
+                true => {
+                    *OF_INTEGERS.get(LLVMGetICmpPredicate(self.0.raw).checked_sub(32)? as usize)?
+                }
+                false => self.0.is(LLVMIsAFCmpInst).then(|| LLVMGetFCmpPredicate(self.0.raw))?,
+            }
+        };
+        Some(Relation { equal: bits & 1 != 0, greater: bits & 2 != 0, less: bits & 4 != 0 })
+    }
+
+    /// What a two-way branch, a switch or a select goes by.
+    pub fn condition(self) -> Option<Value<'ir>> {
+        let has_one = match self.kind() {
+            Kind::Branch => self.operands().len() == 3,
+            kind => matches!(kind, Kind::Switch | Kind::Select),
+        };
+        self.operand(0).filter(|_| has_one)
     }
 
     /// What a call, an invoke or an `asm goto` calls.

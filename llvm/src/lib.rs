@@ -22,7 +22,7 @@ mod value;
 
 pub use analyses::Analyses;
 pub use function::{Block, Function, Linkage};
-pub use instruction::{Instruction, Kind};
+pub use instruction::{Instruction, Kind, Relation};
 pub use loops::Loop;
 pub use metadata::Metadata;
 pub use module::Module;

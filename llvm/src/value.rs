@@ -53,6 +53,25 @@ impl<'ir> Value<'ir> {
         self.is(LLVMIsAConstant)
     }
 
+    /// Whether this is a function, a variable or an alias.
+    pub fn is_global(self) -> bool {
+        self.is(LLVMIsAGlobalValue)
+    }
+
+    /// Which of its function's parameters this is.
+    pub fn parameter_index(self) -> Option<usize> {
+        // SAFETY: the value is a live parameter.
+        let earlier = |raw| unsafe { LLVMGetPreviousParam(raw) };
+        self.is(LLVMIsAArgument).then(|| crate::shim::walk(self.raw, earlier).count() - 1)
+    }
+
+    /// The source line of an instruction or a function, or zero.
+    pub fn line(self) -> u32 {
+        let has_line = self.is(LLVMIsAInstruction) || self.is(LLVMIsAFunction);
+        // SAFETY: the value is live, and of a kind that has a line.
+        if has_line { unsafe { LLVMGetDebugLocLine(self.raw) } } else { 0 }
+    }
+
     pub fn is_constant_integer(self) -> bool {
         self.is(LLVMIsAConstantInt)
     }

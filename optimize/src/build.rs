@@ -20,6 +20,8 @@ pub struct Built {
     pub products: Vec<(AnyPath, Stamp)>,
     /// The artifacts, or without any, each linked file once.
     pub main_products: Vec<AnyPath>,
+    /// The linked files that have shapes for the profile.
+    pub shaped: Vec<AnyPath>,
     pub ran_cargo: bool,
     pub summary: Option<Summary>,
 }
@@ -164,6 +166,7 @@ impl Run<'_> {
             stage: stage.clone(),
             products: products.into_iter().collect(),
             main_products,
+            shaped: record.instrumented().into_iter().map(AnyPath).collect(),
             ran_cargo: record.ran_cargo,
             summary,
         };

@@ -8,7 +8,8 @@ use anyhow::Result;
 use pgokit_exchange::settings::raw_pattern;
 use pgokit_profdata::Merge;
 use pgokit_toolchain::Session;
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 const READY_WITHIN: Duration = Duration::from_secs(60);
@@ -25,6 +26,8 @@ impl Run<'_> {
         // Programs that do not inherit our environment write here.
         let default = self.folder.raw("default");
         let mut merge = Merge::new();
+        let mut programs: BTreeSet<PathBuf> =
+            instrumented.shaped.iter().map(|path| path.0.clone()).collect();
         // What a command leaves running may serve the next ones, and ends with training.
         let mut background: Vec<Job> = Vec::new();
         let mut key = format!("{:?}", instrumented.products);
@@ -42,7 +45,9 @@ impl Run<'_> {
                 // `make check` and `cargo run` compile too, and must do so as the build did.
                 let session = Session::start(self.kit, &self.toolchain, &instrumented.stage)?;
                 let job = self.run_training(training, &name, &raw, &session, instrumented);
-                self.note_made(&session.finish()?)?;
+                let record = session.finish()?;
+                self.note_made(&record)?;
+                programs.extend(record.instrumented());
                 background.push(job?);
                 let is_served = background.iter().any(Job::is_alive);
                 if let Some(job) = background
@@ -61,6 +66,7 @@ impl Run<'_> {
         }
         drop(background);
         merge.input(&default, 1);
+        programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
         Ok(merge)
     }
 

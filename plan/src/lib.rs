@@ -4,9 +4,12 @@
 #![forbid(unsafe_code)]
 
 mod hash;
+mod shape;
 mod sites;
+pub mod symbols;
 mod weights;
 
+pub use shape::Sketcher;
 pub use sites::{Site, Sites};
 
 use pgokit_flow::{BlockId, Cfg, CounterLayout, CounterSite, PerBlock};

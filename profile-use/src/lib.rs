@@ -4,18 +4,20 @@
 
 mod annotate;
 mod counted;
+mod identity;
 mod profile;
 mod report;
+mod resolve;
+mod stale;
 mod summary;
 
 use annotate::Heat;
-use counted::FunctionProfile;
-use pgokit_exchange::applied::{Claim, DropReason, ModuleReport, Outcome};
+use pgokit_exchange::applied::ModuleReport;
 use pgokit_exchange::settings::ProfileUseSettings;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_plan::Plan;
-use pgokit_profdata::Record;
 use profile::Profile;
+use resolve::{Resolution, resolve};
 use std::sync::OnceLock;
 
 pub struct ProfileUse {
@@ -43,46 +45,30 @@ impl ModulePass for ProfileUse {
         module.add_flag(summary::FLAG, &summary::metadata(profile.summary()));
         analyses.refresh_summary();
 
-        let mut report = ModuleReport::default();
+        let plans: Vec<Plan> = module
+            .functions()
+            .into_iter()
+            .filter_map(|function| Plan::new(function, analyses, profile.placement()))
+            .collect();
+        let (resolutions, claims) =
+            resolve(profile, module, &plans, analyses, self.settings.exact)?;
         let mut heats = Vec::new();
-        for function in module.functions() {
-            let Some(plan) = Plan::new(function, analyses, profile.placement()) else { continue };
-            report.functions += 1;
-            let records = profile.records_of(&plan.name)?;
-            let claim = |record: &Record, outcome| Claim {
-                name_hash: record.name_hash(),
-                cfg_hash: record.hash,
-                outcome,
+        for (plan, resolution) in plans.iter().zip(resolutions) {
+            let heat = match resolution {
+                Resolution::Ran(counted) => annotate::function(plan, &counted, analyses)?,
+                Resolution::Marked(record) => Heat::marked(&record),
+                Resolution::NeverRan if !self.settings.partial => {
+                    annotate::never_run(plan, profile.summary().max_function_count > 0)?
+                }
+                Resolution::NeverRan | Resolution::Unknown => Heat::Neither,
             };
-            match records.iter().find(|record| record.hash == plan.cfg_hash) {
-                Some(record) if record.is_pseudo() => heats.push((function, Heat::marked(record))),
-                Some(record) if record.counters.len() != plan.counter_count() => {
-                    report
-                        .claims
-                        .push(claim(record, Outcome::Dropped(DropReason::CounterMismatch)));
-                }
-                Some(record) => {
-                    report.claims.push(claim(record, Outcome::Exact));
-                    let heat = if record.ran() {
-                        annotate::function(&plan, &FunctionProfile::of(&plan, record), analyses)?
-                    } else if self.settings.partial {
-                        Heat::Neither
-                    } else {
-                        annotate::never_run(&plan, profile.summary().max_function_count > 0)?
-                    };
-                    heats.push((function, heat));
-                }
-                None => {
-                    let changed = Outcome::Dropped(DropReason::ControlFlowChanged);
-                    report.claims.extend(records.iter().map(|record| claim(record, changed)));
-                }
-            }
+            heats.push((plan.function, heat));
         }
         // A callee's attributes sway the static estimates that place its callers' counters.
         for (function, heat) in heats {
             heat.mark(function);
         }
-        report::deliver(module, &report)?;
+        report::deliver(module, &ModuleReport { functions: plans.len() as u64, claims })?;
         Ok(Preserved::Nothing)
     }
 }

@@ -1,11 +1,16 @@
 //! The indexed profile, checked for being of a kind that this pass can apply.
 
+use crate::identity::NameIndex;
 use pgokit_plan::Placement;
 use pgokit_profdata::{IndexedProfile, Record, Summary};
+use pgokit_shapes::Store;
 use std::path::Path;
+use std::sync::OnceLock;
 
 pub struct Profile {
     indexed: IndexedProfile,
+    name_index: OnceLock<Result<NameIndex, String>>,
+    is_sparse: OnceLock<bool>,
 }
 
 impl Profile {
@@ -20,7 +25,7 @@ impl Profile {
         } else if kind.function_entry_only || kind.single_byte_coverage {
             "this profile tells only which code ran, not how often"
         } else {
-            return Ok(Self { indexed });
+            return Ok(Self { indexed, name_index: OnceLock::new(), is_sparse: OnceLock::new() });
         };
         Err(format!("{}: {unfit}; train again with `pgokit instrument`", path.display()))
     }
@@ -32,6 +37,27 @@ impl Profile {
     pub fn placement(&self) -> Placement {
         let kind = self.indexed.kind();
         Placement { count_entry: kind.entry_first, count_loop_entries: kind.loop_entries }
+    }
+
+    /// The command warns of shapes that cannot be read, once for the whole build.
+    pub fn shapes(&self) -> Store<'_> {
+        Store::open(self.indexed.trailer()).unwrap_or_default()
+    }
+
+    pub fn name_index(&self) -> Result<&NameIndex, String> {
+        self.name_index.get_or_init(|| NameIndex::of(&self.indexed)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether functions that never ran may have been left out.
+    pub fn is_sparse(&self) -> bool {
+        *self.is_sparse.get_or_init(|| self.indexed.records().flatten().all(|record| record.ran()))
+    }
+
+    pub fn records_by_hash(&self, name_hash: u64) -> Result<Vec<Record>, String> {
+        let mut records =
+            self.indexed.get_by_name_hash(name_hash).map_err(|error| error.to_string())?;
+        records.retain(|record| !record.is_context_sensitive());
+        Ok(records)
     }
 
     /// The records of this name, without those counted after inlining.

@@ -154,6 +154,7 @@ impl ProfileUse {
     pub fn run(&self) -> Result<ExitCode> {
         let Applying { min_applied, exact, partial, no_explain, ref tuning, json } = self.applying;
         let profile = Profile::open(&self.profile)?;
+        profile.warning.iter().for_each(|warning| console::note(warning));
         let mode = Mode::ProfileUse {
             profile: &profile,
             exact,

@@ -12,6 +12,8 @@ pub struct Profile {
     digest: String,
     /// Without those counted after inlining.
     records: Vec<Record>,
+    /// Why its shapes will be ignored.
+    pub warning: Option<String>,
 }
 
 impl Profile {
@@ -32,8 +34,10 @@ impl Profile {
             !records.is_empty(),
             "{shown}: the profile has no functions; run the instrumented program, and merge again"
         );
+        let fault = pgokit_shapes::Store::open(indexed.trailer()).err();
+        let warning = fault.map(|fault| format!("warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"));
         let bytes = files::read(path)?;
-        Ok(Self { path: path.to_owned(), digest: files::digest([&bytes]), bytes, records })
+        Ok(Self { path: path.to_owned(), digest: files::digest([&bytes]), bytes, records, warning })
     }
 
     pub fn path(&self) -> &Path {

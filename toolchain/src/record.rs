@@ -181,9 +181,12 @@ impl BuildRecord {
         )
     }
 
-    /// The programs and shared libraries that hold counters, one path for each.
+    /// The programs and shared libraries that hold our counters, one path for each.
     pub fn instrumented(&self) -> Vec<PathBuf> {
-        self.distinct_linked().into_iter().filter(|path| mentions(path, COUNTERS_SECTION)).collect()
+        self.distinct_linked()
+            .into_iter()
+            .filter(|path| mentions(path, pgokit_shapes::SECTION))
+            .collect()
     }
 
     /// [`Self::linked`], with only the shortest path of those that name one file.

@@ -33,6 +33,9 @@ pub struct Options {
     /// An input whose counts are multiplied
     #[arg(long, value_name = "WEIGHT,PATH")]
     weighted_input: Vec<OsString>,
+    /// An instrumented program or library, whose shapes let the profile survive edits; may be repeated
+    #[arg(long, value_name = "BINARY", conflicts_with = "text")]
+    program: Vec<PathBuf>,
     /// Fail if any input is bad, if all are, or never
     #[arg(long, value_parser = ["any", "all", "warn"], default_value = "any")]
     failure_mode: String,
@@ -154,6 +157,7 @@ impl Options {
     fn plan(&self) -> Result<Merge> {
         let mut merge = Merge::new();
         self.inputs.iter().for_each(|path| _ = merge.input(path, 1));
+        self.program.iter().for_each(|path| _ = merge.program(path));
         let mut listed: Vec<_> = self
             .weighted_input
             .iter()

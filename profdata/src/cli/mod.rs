@@ -21,7 +21,7 @@ pub use names::{demangle, printable};
 #[command(name = "profdata", version, args_override_self = true)]
 enum Command {
     /// Add up raw, indexed and text profiles
-    Merge(merge::Options),
+    Merge(Box<merge::Options>),
     /// Print what a profile holds
     Show(show::Options),
     /// Measure how alike two profiles are

@@ -1,6 +1,7 @@
 //! Merges profiles of any format and version.
 
 mod inputs;
+mod shapes;
 mod totals;
 mod traces;
 mod worker;
@@ -55,6 +56,7 @@ pub enum FailureMode {
 #[derive(Clone, Debug, Default)]
 pub struct Merge {
     inputs: Vec<Input>,
+    programs: Vec<PathBuf>,
     failure_mode: FailureMode,
     threads: usize,
     pub(crate) renames: BTreeMap<Vec<u8>, Vec<u8>>,
@@ -90,6 +92,13 @@ impl Merge {
     /// Adds a file, or all files below a folder. Each count is multiplied by `weight`.
     pub fn input(&mut self, path: impl AsRef<Path>, weight: u64) -> &mut Self {
         self.inputs.push(Input { path: path.as_ref().to_owned(), weight });
+        self
+    }
+
+    /// Stores the shapes of this instrumented program's functions with the result, by which
+    /// `pgokit profile-use` finds them again after edits. Shapes that inputs hold are always kept.
+    pub fn program(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.programs.push(path.as_ref().to_owned());
         self
     }
 
@@ -164,7 +173,9 @@ impl Merge {
             return Err(Error::first_of(&bad, failures.len() < files.len()));
         }
         let version = totals.version;
-        let (profile, conflicts) = totals.into_profile(files, self.trace_limits)?;
+        let stored = std::mem::take(&mut totals.shapes);
+        let (mut profile, mut conflicts) = totals.into_profile(files, self.trace_limits)?;
+        conflicts.extend(stored.attach(&self.programs, files, &mut profile)?);
         let format = Format::Indexed(version.max(version_needed(&profile)));
         let files = files.len() - failures.len();
         Ok(Merged {

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 
 use super::Input;
+use super::shapes::StoredShapes;
 use super::traces::{TraceLimits, TraceSample};
 use crate::error::{Error, ErrorKind, Printable, Result};
 use crate::indexed::{MAX_SITE_VALUES, PlainRecord};
@@ -50,6 +51,7 @@ pub(super) struct Totals {
     pub binary_ids: BTreeSet<Vec<u8>>,
     pub vtable_names: BTreeSet<Vec<u8>>,
     pub traces: TraceSample,
+    pub shapes: StoredShapes,
     pub overflowed: bool,
     /// By rank.
     pub failures: BTreeMap<usize, Error>,
@@ -173,6 +175,7 @@ impl Totals {
         self.binary_ids.extend(other.binary_ids);
         self.vtable_names.extend(other.vtable_names);
         self.traces.join(other.traces);
+        self.shapes.join(other.shapes);
         self.overflowed |= other.overflowed;
         self.failures.extend(other.failures);
         self

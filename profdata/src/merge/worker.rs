@@ -220,6 +220,7 @@ impl<'a> Worker<'a> {
         }
         totals.binary_ids.extend(profile.binary_ids);
         totals.vtable_names.extend(profile.vtable_names);
+        totals.shapes.add(rank, &profile.trailer);
         totals.traces.add(rank, profile.traces, profile.traces_seen, self.merge.trace_limits);
         totals.reserve(profile.records.len());
         for (place, mut record) in profile.records.into_iter().enumerate() {

@@ -1,0 +1,149 @@
+//! How often each block runs for one entry, given the chance of each edge.
+//!
+//! The frequencies solve a linear system. Blocks are eliminated one at a time, those that add the
+//! fewest edges first, which is exact for any graph and near linear for those of real programs.
+
+use crate::{BlockId, Cfg, PerBlock, PerEdge};
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
+
+/// How often a loop without an exit is taken to run, as in LLVM.
+const ENDLESS_ROUNDS: f64 = 4096.0;
+/// Once every elimination would add more edges than this, the rest is solved by iteration.
+const MOST_NEW_EDGES: usize = 400;
+const SWEEPS: usize = 300;
+
+#[derive(Clone, Default)]
+struct Node {
+    /// The chance of going to each other node.
+    next: BTreeMap<usize, f64>,
+    previous: BTreeSet<usize>,
+    /// The chance of leaving the function.
+    out: f64,
+    /// The flow that arrives from the caller.
+    from_entry: f64,
+}
+
+impl Node {
+    /// The visits for each arrival. Summing the ways out avoids taking a tiny difference from one.
+    fn rounds(&self) -> f64 {
+        let leaving = self.out + self.next.values().sum::<f64>();
+        if leaving > 0.0 { (1.0 / leaving).min(1e18) } else { ENDLESS_ROUNDS }
+    }
+
+    fn cost(&self) -> usize {
+        self.next.len() * self.previous.len()
+    }
+}
+
+/// A node's frequency in terms of those that outlasted it.
+struct Equation {
+    node: usize,
+    constant: f64,
+    terms: Vec<(usize, f64)>,
+}
+
+impl Equation {
+    fn of(nodes: &[Node], node: usize) -> Self {
+        let rounds = nodes[node].rounds();
+        let terms =
+            nodes[node].previous.iter().map(|&from| (from, nodes[from].next[&node] * rounds));
+        Self { node, constant: nodes[node].from_entry * rounds, terms: terms.collect() }
+    }
+
+    fn solve(&self, frequencies: &mut [f64]) {
+        let sum: f64 = self.terms.iter().map(|&(from, factor)| frequencies[from] * factor).sum();
+        frequencies[self.node] = (self.constant + sum).min(1e300);
+    }
+}
+
+/// The chances of a block's edges add up to one.
+pub fn frequencies(cfg: &Cfg, chances: &PerEdge<f64>) -> PerBlock<f64> {
+    let mut nodes = vec![Node::default(); cfg.block_count()];
+    nodes[BlockId::ENTRY.index()].from_entry = 1.0;
+    cfg.blocks().filter(|&block| cfg.is_exit(block)).for_each(|exit| nodes[exit.index()].out = 1.0);
+    for edge in cfg.edges().filter(|&edge| chances[edge] > 0.0) {
+        connect(&mut nodes, cfg.source(edge).index(), cfg.target(edge).index(), chances[edge]);
+    }
+    let mut cheapest: BinaryHeap<_> =
+        nodes.iter().enumerate().map(|(index, node)| Reverse((node.cost(), index))).collect();
+    let (mut is_left, mut equations) = (vec![true; nodes.len()], Vec::new());
+    while let Some(Reverse((cost @ ..=MOST_NEW_EDGES, node))) = cheapest.pop() {
+        if is_left[node] && cost == nodes[node].cost() {
+            is_left[node] = false;
+            equations.push(Equation::of(&nodes, node));
+            let neighbours = eliminate(&mut nodes, node);
+            cheapest
+                .extend(neighbours.into_iter().map(|other| Reverse((nodes[other].cost(), other))));
+        }
+    }
+    let mut frequencies = vec![0.0; nodes.len()];
+    let tangle: Vec<_> = (0..nodes.len())
+        .filter(|&node| is_left[node])
+        .map(|node| Equation::of(&nodes, node))
+        .collect();
+    (0..SWEEPS)
+        .flat_map(|_| &tangle)
+        .chain(equations.iter().rev())
+        .for_each(|equation| equation.solve(&mut frequencies));
+    PerBlock(frequencies)
+}
+
+fn connect(nodes: &mut [Node], from: usize, to: usize, chance: f64) {
+    if from != to {
+        *nodes[from].next.entry(to).or_default() += chance;
+        nodes[to].previous.insert(from);
+    }
+}
+
+/// Leads each way through `node` past it, and returns its neighbours.
+fn eliminate(nodes: &mut [Node], node: usize) -> Vec<usize> {
+    let gone = std::mem::take(&mut nodes[node]);
+    let rounds = gone.rounds();
+    // What enters an endless loop never comes back.
+    let out = if gone.next.is_empty() { 1.0 } else { gone.out * rounds };
+    for (&to, chance) in &gone.next {
+        nodes[to].previous.remove(&node);
+        nodes[to].from_entry += gone.from_entry * chance * rounds;
+    }
+    for &from in &gone.previous {
+        let reach = nodes[from].next.remove(&node).unwrap_or(0.0);
+        nodes[from].out += reach * out;
+        gone.next
+            .iter()
+            .for_each(|(&to, chance)| connect(nodes, from, to, reach * chance * rounds));
+    }
+    gone.previous.into_iter().chain(gone.next.into_keys()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{Walks, graph, random_graph, seeded};
+    use proptest::prelude::any;
+
+    #[test]
+    fn the_chances_of_real_walks_give_their_counts_back() {
+        seeded(500, (random_graph(40), any::<u64>()), |(cfg, seed)| {
+            let counts = Walks::take(&cfg, 20, seed).counts;
+            let chances = cfg
+                .edges()
+                .map(|edge| {
+                    counts.edges[edge] as f64 / counts.blocks[cfg.source(edge)].max(1) as f64
+                })
+                .collect();
+            for (frequency, &count) in frequencies(&cfg, &chances).iter().zip(counts.blocks.iter())
+            {
+                assert!((20.0 * frequency - count as f64).abs() < 1e-6 * (1 + count) as f64);
+            }
+        });
+    }
+
+    #[test]
+    fn an_endless_loop_is_finite() {
+        assert_eq!(
+            frequencies(&graph(&[&[1], &[2], &[1]]), &PerEdge(vec![1.0; 3])).0,
+            [1.0, 4096.0, 4096.0]
+        );
+    }
+}

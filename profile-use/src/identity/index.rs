@@ -1,0 +1,91 @@
+//! A profile's names by what is left of them after a move. It is built only once a name is missing.
+
+use foldhash::HashMap;
+use pgokit_plan::symbols;
+use pgokit_profdata::IndexedProfile;
+use std::sync::OnceLock;
+
+type BySpelling = HashMap<String, Vec<Box<[u8]>>>;
+
+pub struct Entry {
+    pub name_hash: u64,
+    /// An index into the paths.
+    path: Option<usize>,
+}
+
+#[derive(Default)]
+pub struct NameIndex {
+    by_symbol: HashMap<Box<[u8]>, Vec<Entry>>,
+    paths: Vec<Box<[u8]>>,
+    /// Each path's index, and its number of functions.
+    by_path: HashMap<Box<[u8]>, (usize, usize)>,
+    /// Rust symbols by their path without hashes, and by its loose form.
+    by_rust_path: OnceLock<[BySpelling; 2]>,
+}
+
+impl NameIndex {
+    pub fn of(profile: &IndexedProfile) -> Result<Self, String> {
+        let mut index = Self::default();
+        for name in profile.names() {
+            let (name, name_hash) = name.map_err(|error| error.to_string())?;
+            let (path, symbol) = symbols::split(name);
+            let path = path.map(|path| {
+                let (number, functions) = index.by_path.entry(path.into()).or_insert_with(|| {
+                    index.paths.push(path.into());
+                    (index.paths.len() - 1, 0)
+                });
+                *functions += 1;
+                *number
+            });
+            index
+                .by_symbol
+                .entry(symbols::stem(symbol).into())
+                .or_default()
+                .push(Entry { name_hash, path });
+        }
+        Ok(index)
+    }
+
+    pub fn path_of(&self, entry: &Entry) -> Option<&[u8]> {
+        entry.path.map(|index| &*self.paths[index])
+    }
+
+    pub fn functions_at(&self, path: &[u8]) -> usize {
+        self.by_path.get(path).map_or(0, |&(_, functions)| functions)
+    }
+
+    /// The names with this symbol, at any path. Failing that, those of a Rust function of the same path.
+    pub fn namesakes(&self, symbol: &[u8]) -> Vec<&Entry> {
+        if let Some(entries) = self.by_symbol.get(symbols::stem(symbol)) {
+            return entries.iter().collect();
+        }
+        let Some(path) = symbols::rust_path(symbol) else { return Vec::new() };
+        let [precise, loose] = self.by_rust_path.get_or_init(|| self.demangle_all());
+        // Within one mangling, a function that is not there by its precise path is a new one.
+        let is_new_style = symbol.starts_with(b"_R");
+        let found: Vec<&Box<[u8]>> = match precise.get(&path) {
+            Some(same) => same.iter().collect(),
+            None => loose
+                .get(&symbols::loosened(&path))
+                .into_iter()
+                .flatten()
+                .filter(|old| old.starts_with(b"_R") != is_new_style)
+                .collect(),
+        };
+        let mut entries: Vec<&Entry> =
+            found.into_iter().flat_map(|symbol| &self.by_symbol[symbol]).collect();
+        entries.sort_unstable_by_key(|entry| entry.name_hash);
+        entries
+    }
+
+    fn demangle_all(&self) -> [BySpelling; 2] {
+        let [mut precise, mut loose]: [HashMap<_, Vec<_>>; 2] = Default::default();
+        for (symbol, path) in
+            self.by_symbol.keys().filter_map(|symbol| Some((symbol, symbols::rust_path(symbol)?)))
+        {
+            loose.entry(symbols::loosened(&path)).or_default().push(symbol.clone());
+            precise.entry(path).or_default().push(symbol.clone());
+        }
+        [precise, loose]
+    }
+}

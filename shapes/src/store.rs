@@ -1,0 +1,161 @@
+//! Stored shapes. Each module's are deflated apart, so that a compiler inflates only its own.
+
+use crate::wire::Function;
+use crate::{Error, Named, Shape};
+use flate2::Compression;
+use flate2::read::{DeflateDecoder, DeflateEncoder};
+use serde::{Deserialize, Serialize};
+use std::io::Read;
+use std::sync::OnceLock;
+
+const MAGIC: &[u8; 8] = b"PGOSHAPE";
+const VERSION: u32 = 1;
+const HEADER_BYTES: usize = 24;
+/// No module's shapes come near this size once inflated.
+const MOST_INFLATED_BYTES: u64 = 1 << 28;
+
+#[derive(Default, Serialize, Deserialize)]
+struct Body<'a> {
+    /// Sorted entries of a name hash's low four bytes and a module's index, both big-endian.
+    directory: &'a [u8],
+    /// Each module's key and its deflated functions.
+    #[serde(borrow)]
+    modules: Vec<(u32, &'a [u8])>,
+}
+
+#[derive(Default)]
+pub struct Store<'a> {
+    body: Body<'a>,
+    inflated: Vec<OnceLock<Option<Vec<Function>>>>,
+}
+
+/// `functions` come with their modules' keys.
+pub fn encode(mut functions: Vec<(u32, Function)>, level: Compression) -> Vec<u8> {
+    functions.sort_unstable_by_key(|(module, function)| (*module, function.key()));
+    let (mut directory, mut modules) = (Vec::new(), Vec::new());
+    for (index, group) in (0_u64..).zip(functions.chunk_by(|a, b| a.0 == b.0)) {
+        directory.extend(
+            group.iter().map(|(_, function)| (function.key().0 << 32 | index).to_be_bytes()),
+        );
+        let plain =
+            postcard::to_stdvec(&Vec::from_iter(group.iter().map(|(_, function)| function)))
+                .expect("plain data serializes");
+        let mut packed = Vec::new();
+        DeflateEncoder::new(&plain[..], level)
+            .read_to_end(&mut packed)
+            .expect("memory can be read");
+        modules.push((group[0].0, packed));
+    }
+    directory.sort_unstable();
+    let body = Body {
+        directory: directory.as_flattened(),
+        modules: modules.iter().map(|(key, packed)| (*key, &packed[..])).collect(),
+    };
+    let body = postcard::to_stdvec(&body).expect("plain data serializes");
+    [
+        &MAGIC[..],
+        &VERSION.to_le_bytes(),
+        &crc32fast::hash(&body).to_le_bytes(),
+        &(body.len() as u64).to_le_bytes(),
+        &body,
+    ]
+    .concat()
+}
+
+impl<'a> Store<'a> {
+    /// The shapes after the end of an indexed profile. There are none if nothing follows it.
+    pub fn open(trailer: &'a [u8]) -> Result<Self, Error> {
+        if trailer.iter().all(|&byte| byte == 0) {
+            Ok(Self::default())
+        } else {
+            Self::split_first(trailer).map(|(store, _)| store)
+        }
+    }
+
+    /// The store that `bytes` start with, and what follows it.
+    pub(crate) fn split_first(bytes: &'a [u8]) -> Result<(Self, &'a [u8]), Error> {
+        let (header, rest) = bytes
+            .split_at_checked(HEADER_BYTES)
+            .filter(|_| bytes.starts_with(MAGIC))
+            .ok_or(Error::Damaged)?;
+        let [version, checksum, length, high_length] =
+            std::array::from_fn(|index| u32::from_le_bytes(header.as_chunks().0[2 + index]));
+        if version > VERSION {
+            return Err(Error::Newer(version));
+        }
+        let (body, rest) = rest.split_at_checked(length as usize).ok_or(Error::Damaged)?;
+        if version != VERSION || high_length != 0 || crc32fast::hash(body) != checksum {
+            return Err(Error::Damaged);
+        }
+        let body: Body = postcard::from_bytes(body).map_err(|_| Error::Damaged)?;
+        Ok((Self { inflated: body.modules.iter().map(|_| OnceLock::new()).collect(), body }, rest))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.body.modules.is_empty()
+    }
+
+    fn functions(&self, module: usize) -> Option<&[Function]> {
+        let inflate = || {
+            let mut plain = Vec::new();
+            DeflateDecoder::new(self.body.modules[module].1)
+                .take(MOST_INFLATED_BYTES)
+                .read_to_end(&mut plain)
+                .ok()?;
+            postcard::from_bytes(&plain).ok()
+        };
+        self.inflated.get(module)?.get_or_init(inflate).as_deref()
+    }
+
+    pub(crate) fn all(&self) -> Result<Vec<(u32, Function)>, Error> {
+        let mut all = Vec::new();
+        for (index, &(key, _)) in self.body.modules.iter().enumerate() {
+            all.extend(
+                self.functions(index)
+                    .ok_or(Error::Damaged)?
+                    .iter()
+                    .map(|function| (key, function.clone())),
+            );
+        }
+        Ok(all)
+    }
+
+    fn locate(&self, name_hash: u64, cfg_hash: u64) -> Option<(u32, &Function)> {
+        let entries = self.body.directory.as_chunks().0;
+        let later = &entries
+            [entries.partition_point(|&entry| u64::from_be_bytes(entry) < name_hash << 32)..];
+        let entries = later
+            .iter()
+            .map(|&entry| u64::from_be_bytes(entry))
+            .take_while(|entry| *entry >> 32 == name_hash & 0xffff_ffff);
+        entries.map(|entry| entry as u32 as usize).find_map(|module| {
+            let functions = self.functions(module)?;
+            let index =
+                functions.binary_search_by_key(&(name_hash, cfg_hash), Function::key).ok()?;
+            Some((self.body.modules[module].0, &functions[index]))
+        })
+    }
+
+    pub fn find(&self, name_hash: u64, cfg_hash: u64) -> Option<Shape> {
+        self.locate(name_hash, cfg_hash)?.1.shape()
+    }
+
+    /// The key of the module that a function was in.
+    pub fn module_of(&self, name_hash: u64, cfg_hash: u64) -> Option<u32> {
+        self.locate(name_hash, cfg_hash).map(|(key, _)| key)
+    }
+
+    pub fn module(&self, key: u32) -> Vec<Named> {
+        let functions = self
+            .body
+            .modules
+            .binary_search_by_key(&key, |&(key, _)| key)
+            .ok()
+            .and_then(|index| self.functions(index));
+        functions
+            .into_iter()
+            .flatten()
+            .filter_map(|function| Some((function.key().0, function.shape()?)))
+            .collect()
+    }
+}
