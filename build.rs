@@ -23,6 +23,7 @@ const SOURCES: &[&str] = &[
     "profile-use",
     "runtime",
     "shapes",
+    "survey",
 ];
 
 fn main() {

@@ -8,3 +8,4 @@
 pub mod applied;
 pub mod section;
 pub mod settings;
+pub mod survey;

@@ -24,6 +24,8 @@ pub struct InstrumentSettings {
     pub raw_dir: Option<PathBuf>,
     pub counters: Counters,
     pub destination: Destination,
+    /// Whether the compiler that prepares a module for ThinLTO is sure to finish it too, with the plugin.
+    pub links_itself: bool,
 }
 
 /// What compiled code will be linked into. Per-thread counters cost less in an executable.
@@ -65,6 +67,8 @@ pub struct ProfileUseSettings {
     pub partial: bool,
     /// Keep what `pgokit explain` needs.
     pub explain: bool,
+    /// Stands for the profile's counts.
+    pub profile_id: u64,
 }
 
 /// JSON strings hold only UTF-8, so any other path is stored as its bytes.

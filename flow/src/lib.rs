@@ -8,6 +8,8 @@ mod counters;
 mod frequencies;
 mod inference;
 mod matching;
+mod placement;
+mod probabilities;
 mod recovery;
 #[cfg(test)]
 mod testing;
@@ -18,5 +20,7 @@ pub use counters::{Candidate, CounterLayout, CounterSite, Preference};
 pub use frequencies::frequencies;
 pub use inference::Transfer;
 pub use matching::{Matching, Print, Sketch, Test, match_blocks};
+pub use placement::{place, taken_flow};
+pub use probabilities::{Expectation, Probability, dead_blocks, probabilities};
 pub use recovery::Counts;
 pub use weights::branch_weights;

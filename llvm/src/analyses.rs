@@ -1,9 +1,13 @@
 //! LLVM's analyses, computed on first use and kept for the rest of the pass.
 
-use crate::{Block, Function, Instruction, shim};
+use crate::{Analysis, Block, Function, Instruction, Module, shim};
+use std::any::{Any, TypeId};
 use std::cell::RefCell;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ffi::c_void;
+use std::rc::Rc;
+
+pub(crate) type Results = RefCell<HashMap<TypeId, Rc<dyn Any>>>;
 
 /// Answers describe a function as it was at the first question, so ask before changing it.
 pub struct Analyses<'ir> {
@@ -31,6 +35,34 @@ impl<'ir> Analyses<'ir> {
             // SAFETY: the call is live and unused, and is in the set only once.
             unsafe { llvm_sys::core::LLVMInstructionEraseFromParent(call.value().raw) }
         }
+    }
+
+    /// The result of an analysis written in Rust. A loop pass gets it computed afresh.
+    pub fn get<A: Analysis>(&self, module: Module<'ir>) -> Rc<A> {
+        // SAFETY: the analyses are live. The slot is null, or holds what an earlier call put there,
+        // which the shim drops only between passes.
+        let results: Option<&Results> = unsafe {
+            shim::pgokit_shim_results(self.raw).as_mut().map(|slot| {
+                if slot.is_null() {
+                    *slot = Box::into_raw(Box::<Results>::default()).cast();
+                }
+                &*slot.cast::<Results>()
+            })
+        };
+        let known = results
+            .and_then(|results| results.borrow().get(&TypeId::of::<A>())?.clone().downcast().ok());
+        known.unwrap_or_else(|| {
+            let result = Rc::new(A::run(module, self));
+            results.map(|results| results.borrow_mut().insert(TypeId::of::<A>(), result.clone()));
+            result
+        })
+    }
+
+    /// The chance, over 2^31, of leaving a block by one of its successor slots.
+    pub fn slot_probability(&self, from: Block<'ir>, slot: usize) -> u32 {
+        assert!(slot < from.successors().len());
+        // SAFETY: both are live, and the block has that slot.
+        unsafe { shim::pgokit_shim_slot_probability(self.raw, from.raw, slot as u32) }
     }
 
     /// How often the block is expected to run, relative to the others of its function.

@@ -20,6 +20,7 @@ pub enum Kind {
     Compare,
     And,
     Or,
+    Unreachable,
     LandingPad,
     /// The pads of Windows and WebAssembly exceptions.
     FuncletPad,
@@ -61,7 +62,7 @@ impl<'ir> Instruction<'ir> {
     }
 
     pub fn kind(self) -> Kind {
-        const KINDS: [(u32, Kind); 16] = [
+        const KINDS: [(u32, Kind); 17] = [
             (LLVMOpcode::LLVMBr as u32, Kind::Branch),
             (LLVMOpcode::LLVMCall as u32, Kind::Call),
             (LLVMOpcode::LLVMPHI as u32, Kind::Phi),
@@ -72,6 +73,7 @@ impl<'ir> Instruction<'ir> {
             (LLVMOpcode::LLVMSelect as u32, Kind::Select),
             (LLVMOpcode::LLVMSwitch as u32, Kind::Switch),
             (LLVMOpcode::LLVMInvoke as u32, Kind::Invoke),
+            (LLVMOpcode::LLVMUnreachable as u32, Kind::Unreachable),
             (LLVMOpcode::LLVMLandingPad as u32, Kind::LandingPad),
             (LLVMOpcode::LLVMIndirectBr as u32, Kind::IndirectBranch),
             (LLVMOpcode::LLVMCallBr as u32, Kind::CallBranch),

@@ -10,6 +10,8 @@
 
 mod analyses;
 pub mod build;
+mod exports;
+mod facts;
 mod function;
 mod instruction;
 mod loops;
@@ -21,12 +23,12 @@ mod shim;
 mod value;
 
 pub use analyses::Analyses;
+pub use facts::SourcePlace;
 pub use function::{Block, Function, Linkage};
 pub use instruction::{Instruction, Kind, Relation};
 pub use loops::Loop;
 pub use metadata::Metadata;
 pub use module::Module;
-pub use pass::{LoopPass, ModulePass, Preserved};
-pub use registry::{Levels, Point, RegisteredPass, Registry, Unit};
-pub use shim::TextSink;
+pub use pass::{Analysis, LoopPass, ModulePass, Preserved};
+pub use registry::{Levels, Point, Registry};
 pub use value::Value;

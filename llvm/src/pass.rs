@@ -25,3 +25,9 @@ pub trait LoopPass: Send + Sync + 'static {
 
     fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
 }
+
+/// Facts about a module, which passes get from [`Analyses::get`]. They are kept until a pass that
+/// does not preserve all has run, so they are plain data and hold no handles.
+pub trait Analysis: Sized + 'static {
+    fn run<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> Self;
+}

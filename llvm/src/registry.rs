@@ -11,10 +11,12 @@ pub enum Point {
     Profiling = 0,
     /// For function passes, once calls to the C library are simplified.
     AfterLibraryCalls = 1,
-    /// After all other optimization.
+    /// After all other optimization, unless ThinLTO is still to come.
     Last = 2,
     /// For loop passes: after inlining into the loop, and before unrolling and vectorization.
     LateLoops = 3,
+    /// In place of `Last` before ThinLTO, whose linker may not load the plugin. Needs LLVM 20.
+    BeforeThinLink = 4,
 }
 
 /// A set of optimization levels. From the lowest bit: O0, O1, O2, O3, Os, Oz.
@@ -22,7 +24,9 @@ pub enum Point {
 pub struct Levels(u8);
 
 impl Levels {
+    pub const NONE: Self = Self(0);
     pub const ALL: Self = Self(0b11_1111);
+    pub const UNOPTIMIZED: Self = Self(0b00_0001);
     /// All but O0.
     pub const OPTIMIZED: Self = Self(0b11_1110);
     /// O2 and O3.
@@ -31,7 +35,7 @@ impl Levels {
 
 /// What a pass works on. The shim mirrors the numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+enum Unit {
     Module = 0,
     Loop = 1,
 }
@@ -39,7 +43,7 @@ pub enum Unit {
 /// Takes LLVM's pointer to the unit.
 type Run = dyn for<'ir> Fn(*mut c_void, &Analyses<'ir>) -> Result<Preserved, String> + Send + Sync;
 
-pub struct RegisteredPass {
+pub(crate) struct RegisteredPass {
     name: &'static str,
     unit: Unit,
     run: Box<Run>,
@@ -71,6 +75,8 @@ impl RegisteredPass {
 
 #[derive(Default)]
 pub struct Registry {
+    /// Has LLVM set its inliner up as it does when it knows of a profile.
+    pub applies_profile: bool,
     passes: Vec<RegisteredPass>,
     schedule: Vec<(&'static str, Point, Levels)>,
 }
@@ -116,12 +122,12 @@ impl Registry {
         Entry { registry: self, name }
     }
 
-    pub fn find(&self, unit: u32, name: &[u8]) -> Option<&RegisteredPass> {
+    pub(crate) fn find(&self, unit: u32, name: &[u8]) -> Option<&RegisteredPass> {
         self.passes.iter().find(|pass| pass.unit as u32 == unit && pass.name.as_bytes() == name)
     }
 
     /// The pipeline text for a point and a level, both by the shim's numbers.
-    pub fn pipeline_at(&self, point: u32, level: u32) -> String {
+    pub(crate) fn pipeline_at(&self, point: u32, level: u32) -> String {
         let wanted = self.schedule.iter().filter(|&&(_, at, Levels(levels))| {
             at as u32 == point && levels.checked_shr(level).is_some_and(|bits| bits & 1 == 1)
         });

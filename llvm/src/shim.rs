@@ -12,6 +12,8 @@ type Block = LLVMBasicBlockRef;
 unsafe extern "C" {
     pub fn pgokit_shim_block_frequency(analyses: Analyses, block: Block) -> u64;
     pub fn pgokit_shim_edge_probability(analyses: Analyses, from: Block, to: Block) -> u32;
+    pub fn pgokit_shim_slot_probability(analyses: Analyses, from: Block, slot: c_uint) -> u32;
+    pub fn pgokit_shim_results(analyses: Analyses) -> *mut *mut c_void;
     pub fn pgokit_shim_heads_irreducible_loop(analyses: Analyses, block: Block) -> bool;
     pub fn pgokit_shim_enters_loop(analyses: Analyses, from: Block, to: Block) -> bool;
     pub fn pgokit_shim_compares_memory(analyses: Analyses, call: LLVMValueRef) -> bool;

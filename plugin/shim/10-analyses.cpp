@@ -1,5 +1,25 @@
 // LLVM's analyses, which the C API does not offer.
 
+// Defined in `llvm/src/exports.rs`.
+extern "C" void pgokit_drop_results(void *);
+
+// Holds the results of all analyses written in Rust, so that LLVM decides how long they last.
+struct RustAnalyses : AnalysisInfoMixin<RustAnalyses> {
+  struct Result {
+    std::unique_ptr<void *, void (*)(void **)> Slot;
+  };
+  static inline AnalysisKey Key;
+
+  Result run(Module &, ModuleAnalysisManager &) {
+    auto Drop = [](void **Slot) {
+      if (*Slot)
+        pgokit_drop_results(*Slot);
+      delete Slot;
+    };
+    return {{new void *(nullptr), Drop}};
+  }
+};
+
 // What a running pass may ask questions of.
 struct Analyses {
   Module &TheModule;
@@ -42,6 +62,18 @@ uint64_t pgokit_shim_block_frequency(Analyses *A, LLVMBasicBlockRef Block) {
 uint32_t pgokit_shim_edge_probability(Analyses *A, LLVMBasicBlockRef From, LLVMBasicBlockRef To) {
   auto &Probabilities = A->around<BranchProbabilityAnalysis>(From);
   return Probabilities.getEdgeProbability(unwrap(From), unwrap(To)).getNumerator();
+}
+
+uint32_t pgokit_shim_slot_probability(Analyses *A, LLVMBasicBlockRef From, unsigned Slot) {
+  auto &Probabilities = A->around<BranchProbabilityAnalysis>(From);
+  return Probabilities.getEdgeProbability(unwrap(From), Slot).getNumerator();
+}
+
+void **pgokit_shim_results(Analyses *A) {
+  if (!A->OfModule)
+    return nullptr;
+  A->OfModule->registerPass([] { return RustAnalyses(); });
+  return A->OfModule->getResult<RustAnalyses>(A->TheModule).Slot.get();
 }
 
 bool pgokit_shim_heads_irreducible_loop(Analyses *A, LLVMBasicBlockRef Block) {

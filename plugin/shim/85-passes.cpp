@@ -1,6 +1,6 @@
 // Presents a Rust pass to the pass manager of its kind.
 
-// Defined in `plugin/src/exports.rs`.
+// Defined in `llvm/src/exports.rs`.
 extern "C" {
 const void *pgokit_find_pass(unsigned Unit, const char *Name, size_t Length);
 bool pgokit_run_pass(const void *Pass, void *Unit, LLVMModuleRef, Analyses *);

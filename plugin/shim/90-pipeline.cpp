@@ -1,6 +1,6 @@
 // Puts the Rust passes into the default pipelines.
 
-// Defined in `plugin/src/exports.rs`.
+// Defined in `llvm/src/exports.rs`.
 extern "C" {
 void pgokit_load(const char *PluginPath);
 void pgokit_pipeline_at(unsigned Point, unsigned Level, TextSink, void *Receiver);
@@ -10,7 +10,7 @@ bool pgokit_applies_profile();
 namespace {
 
 // Mirrors `Point` in `llvm/src/registry.rs`.
-enum Point : unsigned { Profiling, AfterLibraryCalls, Last, LateLoops };
+enum Point : unsigned { Profiling, AfterLibraryCalls, Last, LateLoops, BeforeThinLink };
 
 // Mirrors the bits of `Levels` in the same file: O0 to O3, then Os and Oz.
 unsigned levelNumber(OptimizationLevel Level) {
@@ -138,8 +138,10 @@ public:
     append(Passes, pipelineAt(LateLoops, Level));
   }
 
-  void atEnd(ModulePassManager &Passes, OptimizationLevel Level) {
-    append(Passes, pipelineAt(Last, Level));
+  void atEnd(ModulePassManager &Passes, OptimizationLevel Level,
+             ThinOrFullLTOPhase Phase = ThinOrFullLTOPhase::None) {
+    bool IsBeforeLink = Phase == ThinOrFullLTOPhase::ThinLTOPreLink;
+    append(Passes, pipelineAt(IsBeforeLink ? BeforeThinLink : Last, Level));
   }
 };
 
@@ -174,8 +176,8 @@ void registerCallbacks(PassBuilder &Builder) {
         Follower->atLateLoops(Passes, Level);
       });
   Builder.registerOptimizerLastEPCallback(
-      [Follower](ModulePassManager &Passes, OptimizationLevel Level, auto...) {
-        Follower->atEnd(Passes, Level);
+      [Follower](ModulePassManager &Passes, OptimizationLevel Level, auto... Phase) {
+        Follower->atEnd(Passes, Level, Phase...);
       });
 }
 

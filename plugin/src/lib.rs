@@ -1,32 +1,46 @@
 //! The pass plugin that compilers load: which passes there are, and where they run.
 
-mod exports;
-
 use pgokit_exchange::settings::{self, Settings};
 use pgokit_instrument::{Hoist, Instrument, Lower, Probe};
 use pgokit_llvm::{Analyses, Levels, Module, ModulePass, Point, Preserved, Registry};
 use pgokit_profile_use::ProfileUse;
+use pgokit_survey::{Describe, KeepPromotions, KeepWeights};
 use std::io::ErrorKind;
 use std::path::Path;
 
+pgokit_llvm::plugin!(register);
+
 /// Without settings, passes run only by name.
-fn register(settings: &Result<Option<Settings>, String>) -> Registry {
+fn register(plugin: &Path) -> Registry {
     let mut passes = Registry::default();
-    match settings {
+    match &read_settings(plugin) {
         Ok(Some(Settings::Instrument(settings))) => {
             passes.module(Instrument(settings.clone()));
             passes.module(Probe(settings.clone())).at(Point::Profiling, Levels::ALL);
             passes.each_loop(Hoist).at(Point::LateLoops, Levels::OPTIMIZED);
+            if std::env::var("TI").is_ok() {
+                passes.named("indvars").at(Point::LateLoops, Levels::OPTIMIZED);
+            }
             passes.module(Lower(settings.clone())).at(Point::Last, Levels::ALL);
+            // Markers that last until then do not keep functions from being inlined across modules.
+            passes.named(Lower::NAME).at(
+                Point::BeforeThinLink,
+                if settings.links_itself { Levels::UNOPTIMIZED } else { Levels::ALL },
+            );
         }
         Ok(Some(Settings::ProfileUse(settings))) => {
             passes.module(ProfileUse::new(settings.clone())).at(Point::Profiling, Levels::ALL);
+            let (profile_id, kept) =
+                (settings.profile_id, if settings.explain { Levels::ALL } else { Levels::NONE });
+            passes.module(KeepWeights { profile_id }).at(Point::Profiling, kept);
             passes.named("pgo-icall-prom").at(Point::Profiling, Levels::OPTIMIZED);
+            passes.module(KeepPromotions { profile_id }).at(Point::Profiling, kept);
+            passes.applies_profile = true;
             passes.named("pgo-memop-opt").at(Point::AfterLibraryCalls, Levels::FOR_SPEED);
         }
         Ok(None) => {
             passes.module(Instrument(Default::default()));
-            passes.module(ProfileUse::new(Default::default()));
+            passes.module(Describe);
         }
         Err(cause) => passes.module(Refuse(cause.clone())).at(Point::Profiling, Levels::ALL),
     }

@@ -15,9 +15,6 @@ pub struct Profile {
 
 impl Profile {
     pub fn open(path: &Path) -> Result<Self, String> {
-        if path.as_os_str().is_empty() {
-            return Err("no profile is set; run `pgokit profile-use --profile FILE`".to_owned());
-        }
         let indexed = IndexedProfile::open(path).map_err(|error| error.to_string())?;
         let kind = indexed.kind();
         let unfit = if !kind.ir {

@@ -2,7 +2,7 @@
 
 use crate::counted::FunctionProfile;
 use pgokit_exchange::applied::{DropReason, Outcome};
-use pgokit_flow::{BlockId, Counts, PerEdge, Print, Transfer, match_blocks};
+use pgokit_flow::{BlockId, Counts, PerEdge, Print, Probability, Transfer, match_blocks};
 use pgokit_llvm::Analyses;
 use pgokit_plan::Plan;
 use pgokit_profdata::{Record, Site, ValueCount, ValueKind};
@@ -100,21 +100,12 @@ pub fn apply<'ir>(
 /// LLVM's static chance of each edge.
 fn guesses<'ir>(plan: &Plan<'ir>, analyses: &Analyses<'ir>) -> PerEdge<f64> {
     let cfg = &plan.cfg;
-    let of_block = |block| {
-        let mut repeats: HashMap<BlockId, f64> = HashMap::new();
-        cfg.successors(block).for_each(|next| *repeats.entry(next).or_default() += 1.0);
-        // LLVM takes time for each edge of the block to give one chance, and guesses little of large switches.
-        let is_large = cfg.outgoing(block).len() > 64;
-        cfg.successors(block).map(move |next| match is_large {
-            true => 1.0 / cfg.outgoing(block).len() as f64,
-            false => {
-                f64::from(analyses.edge_probability(plan.blocks[block], plan.blocks[next]))
-                    / f64::from(1_u32 << 31)
-                    / repeats[&next]
-            }
+    cfg.edges()
+        .map(|edge| {
+            Probability(analyses.slot_probability(plan.blocks[cfg.source(edge)], cfg.slot(edge)))
+                .as_f64()
         })
-    };
-    cfg.blocks().flat_map(of_block).collect()
+        .collect()
 }
 
 /// Carries over what was seen at single instructions.

@@ -11,7 +11,7 @@ pub const CACHES_SECTION: &CStr = c"__pgokit_caches";
 pub const CACHE_WORDS: usize = 2;
 
 /// A call site's table has this many targets, then one entry for all that cannot be named.
-pub const TARGETS: usize = 16;
+pub const TARGETS: usize = 32;
 
 /// LLVM counts sizes in ranges, each named by its least size.
 pub const SIZE_RANGES: [u16; 22] =

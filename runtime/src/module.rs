@@ -76,6 +76,7 @@ impl Record {
 }
 
 impl Module {
+    #[inline(never)]
     pub fn survey() -> Result<Self, Refusal> {
         let version = sections::version();
         let fits = version as u32 as u64 == RAW_VERSION && version & DEBUG_INFO_CORRELATION == 0;
@@ -106,6 +107,7 @@ impl Module {
         Ok(module)
     }
 
+    #[inline(never)]
     fn survey_records(&mut self, extent: usize) -> Result<(), Refusal> {
         let (mut tabled, mut stock_words) = (0, 0);
         for record in self.records.iter().filter(|record| !record.is_padding()) {
@@ -153,6 +155,7 @@ impl Module {
         }
     }
 
+    #[inline(never)]
     fn lay_out(&mut self) {
         let pages = |words: usize| words.next_multiple_of(PAGE_WORDS);
         let mut end = pages(image::records_offset(self) + 8 * self.record_count);

@@ -92,6 +92,7 @@ impl Storage {
 
 impl Process {
     /// Returns whether there is anything to count.
+    #[inline(never)]
     pub fn start(place: &mut Option<Self>) -> bool {
         let module = match Module::survey() {
             Ok(module) => module,
@@ -128,6 +129,7 @@ impl Process {
         self.storages.get_mut(index)?.as_mut()
     }
 
+    #[inline(never)]
     fn claim(&mut self) -> Option<Segment> {
         let mut attempt = 0;
         let error = loop {
@@ -135,7 +137,7 @@ impl Process {
             match store::claim(&self.module, &mut self.path) {
                 Ok(segment) => return Some(segment),
                 // Somebody else's file or link has the name.
-                Err(Errno(libc::ELOOP | libc::EACCES | libc::EPERM))
+                Err(Errno::ELOOP | Errno::EACCES | Errno::EPERM)
                     if self.pattern.pool > 0 && attempt < 3 =>
                 {
                     attempt += 1;
@@ -148,8 +150,7 @@ impl Process {
             && is_first
             && !core::mem::replace(&mut self.said_unwritable, true)
         {
-            let cause =
-                if error == Errno(libc::ELOOP) { b"it is a symbolic link" } else { error.text() };
+            let cause = if error == Errno::ELOOP { b"it is a symbolic link" } else { error.text() };
             let mend = b"; set LLVM_PROFILE_FILE to a file in a writable folder with room";
             self.pattern.expand(0, &mut self.path);
             say(&[b"cannot write the profile ", self.path.as_bytes(), b": ", cause, mend]);
@@ -253,7 +254,7 @@ impl Process {
     /// Saves what is not in the file, because that was deleted or could not be mapped.
     fn save(&mut self) -> bool {
         let on_disk = self.path.as_path().and_then(os::status);
-        let is_deleted = matches!(on_disk, Err(Errno(libc::ENOENT)));
+        let is_deleted = matches!(on_disk, Err(Errno::ENOENT));
         let mut is_saved = true;
         for index in 0..STORAGES {
             let Some(storage) = self.storage(index) else { break };

@@ -26,9 +26,9 @@ const UNLOADED: usize = 24;
 const TAG_MAGIC: u64 = u64::from_le_bytes(*b"pgokit\0\x01");
 const LIVE_PADDING: u64 = 8 * (PROFILE_OFFSET - HEADER_WORDS) as u64;
 /// The file changed under us; open it again.
-const AGAIN: Errno = Errno(libc::ESTALE);
+const AGAIN: Errno = Errno::ESTALE;
 /// The path names a device such as `/dev/null`.
-pub const DEVICE: Errno = Errno(libc::ENODEV);
+pub const DEVICE: Errno = Errno::ENODEV;
 
 /// A segment that is ours for as long as a mapping of it lasts.
 pub struct Segment {
@@ -61,6 +61,7 @@ pub fn release(path: &Text, offset: usize, inode: u64) -> Result<()> {
 }
 
 /// A retired cover.
+#[inline(never)]
 fn cover(module: &Module, length: usize) -> [u64; PROFILE_OFFSET] {
     let mut words = [0; PROFILE_OFFSET];
     (words[0], words[1], words[HEADER_WORDS - 1]) =
@@ -71,22 +72,24 @@ fn cover(module: &Module, length: usize) -> [u64; PROFILE_OFFSET] {
 }
 
 /// Readers take zeros for padding only after a first profile, so a file starts with a retired page.
+#[inline(never)]
 fn write_head(module: &Module, file: &File) -> Result<()> {
     if os::file_size_limit() < PAGE + 8 * module.length {
-        return Err(Errno(libc::EFBIG));
+        return Err(Errno::EFBIG);
     }
     let mut page = [0; PAGE / 8];
     page[..PROFILE_OFFSET].copy_from_slice(&cover(module, PAGE));
     file.write(0, &page)
 }
 
+#[inline(never)]
 fn open(module: &Module, path: &mut Text) -> Result<File> {
     match File::open(path.as_path()?, 0) {
-        Err(Errno(libc::ENOENT)) => {}
+        Err(Errno::ENOENT) => {}
         opened => return opened,
     }
     // A file that gets its name only once it has a head is never seen empty.
-    let mut unnamed = Err(Errno(libc::ENOENT));
+    let mut unnamed = Err(Errno::ENOENT);
     path.for_each_folder(&mut |folder| os::create_folder(folder));
     let mut folder = Text::new();
     let name_start =
@@ -111,13 +114,14 @@ struct Store<'a> {
 type Start = [u64; PROFILE_OFFSET + HEADER_WORDS];
 
 impl Store<'_> {
+    #[inline(never)]
     fn claim(&self) -> Result<(usize, Mapping, bool)> {
         let status = self.file.status()?;
         match status.st_mode & libc::S_IFMT {
             libc::S_IFREG if status.st_nlink == 0 => return Err(AGAIN),
             libc::S_IFREG => {}
             libc::S_IFCHR => return Err(DEVICE),
-            _ => return Err(Errno(libc::ESPIPE)),
+            _ => return Err(Errno::ESPIPE),
         }
         let size = status.st_size as usize;
         if size == 0 && status.st_nlink == 1 {
@@ -192,6 +196,7 @@ impl Store<'_> {
         expected
     }
 
+    #[inline(never)]
     fn has_cover(&self, start: &Start) -> bool {
         let mut expected = self.cover_like(start);
         expected[PADDING] = LIVE_PADDING;
@@ -221,7 +226,7 @@ impl Store<'_> {
     }
 
     fn lock(&self, offset: usize) -> bool {
-        self.file.lock(libc::F_OFD_SETLK, libc::F_WRLCK, offset) != Err(Errno(libc::EAGAIN))
+        self.file.lock(libc::F_OFD_SETLK, libc::F_WRLCK, offset) != Err(Errno::EAGAIN)
     }
 
     fn retire(&self, offset: usize, length: usize) -> Result<()> {
@@ -233,23 +238,20 @@ impl Store<'_> {
     fn map(&self, offset: usize) -> Result<Mapping> {
         // A copy of the file may have holes, and touching one on a full disk raises SIGBUS.
         match self.file.reserve(offset, 8 * self.module.length) {
-            Err(error @ Errno(libc::ENOSPC | libc::EDQUOT)) => Err(error),
+            Err(error @ (Errno::ENOSPC | Errno::EDQUOT)) => Err(error),
             _ => Mapping::new(self.module.length, Some((self.file, offset))),
         }
     }
 
     fn grow(&self, size: usize) -> Result<()> {
-        if os::file_size_limit() < size {
-            Err(Errno(libc::EFBIG))
-        } else {
-            self.file.set_length(size)
-        }
+        if os::file_size_limit() < size { Err(Errno::EFBIG) } else { self.file.set_length(size) }
     }
 
+    #[inline(never)]
     fn append(&self, offset: usize) -> Result<Mapping> {
         let length = 8 * self.module.length;
         let reserved = self.file.reserve(offset, length);
-        if let Err(error @ Errno(libc::ENOSPC | libc::EDQUOT)) = reserved {
+        if let Err(error @ (Errno::ENOSPC | Errno::EDQUOT)) = reserved {
             self.file.discard(offset, length);
             return Err(error);
         }

@@ -26,8 +26,9 @@ impl Text {
         self.bytes.get(..self.length).unwrap_or(&self.bytes)
     }
 
+    #[inline(never)]
     pub fn as_path(&self) -> os::Result<&CStr> {
-        CStr::from_bytes_until_nul(&self.bytes).or(Err(os::Errno(libc::ENAMETOOLONG)))
+        CStr::from_bytes_until_nul(&self.bytes).or(Err(os::Errno::ENAMETOOLONG))
     }
 
     pub fn clear(&mut self) -> &mut Self {
@@ -93,6 +94,7 @@ impl Pattern {
     }
 
     /// Fixes the current folder, so that a later `chdir` does not move the file.
+    #[inline(never)]
     pub fn set(&mut self, pattern: &[u8], module: &Module) {
         self.pool = 0;
         let text = self.text.clear();

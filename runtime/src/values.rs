@@ -8,7 +8,7 @@ use crate::raw::memory::{Word, Words};
 use crate::raw::{sections, x86_64};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-/// The top four bits of an offset's product with this are where the search for it starts.
+/// The top bits of an offset's product with this are where the search for it starts.
 pub const SPREAD: u32 = 0x9e37_79b1;
 
 /// Until the unnamed entry has this count, evicted counts go to it. Calls that a program makes once
@@ -41,7 +41,7 @@ pub fn count_of(site: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
     if offset == 0 {
         return Some((unnamed, false));
     }
-    let home = ((offset as u32).wrapping_mul(SPREAD) >> 28) as usize;
+    let home = ((offset as u32).wrapping_mul(SPREAD) >> (32 - TARGETS.ilog2())) as usize;
     let mut least = &targets[home];
     for step in 0..TARGETS {
         let entry @ [value, count] = &targets[(home + step) % TARGETS];

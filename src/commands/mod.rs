@@ -1,6 +1,7 @@
 //! The subcommands.
 
 mod cargo;
+mod explain;
 mod manual;
 mod optimize;
 mod values;
@@ -30,6 +31,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Show what a profile did: counts, edge probabilities and block order
+    Explain(explain::Options),
     /// Show which compilers, headers and linkers were found, and how to get what is missing
     Doctor {
         /// Print JSON
@@ -67,6 +70,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Profdata { arguments } => {
             return Ok(pgokit_profdata::cli::run("pgokit profdata", arguments).into());
         }
+        Command::Explain(options) => options.run()?,
         Command::Doctor { json } => {
             let report = doctor::examine(&kit()?);
             console::report(&report, json)?;

@@ -27,7 +27,7 @@ fn a_late_value_is_found_and_the_total_is_kept() {
     ] {
         let site = targets(&format!("./program {arguments}"));
         assert_eq!(site.values().sum::<u64>(), total);
-        assert!(site["late"].abs_diff(late) <= total / 16, "{arguments}: {site:?}");
+        assert!(site["late"].abs_diff(late) <= total / 32 + 1, "{arguments}: {site:?}");
     }
 }
 

@@ -4,9 +4,13 @@ use crate::llvm::{self, PLUGIN_VERSIONS};
 use crate::{Kit, Notify, Stage, files, kit, record};
 use anyhow::{Context, Result, ensure};
 use pgokit_exchange::applied::{self, ModuleReport};
+use pgokit_exchange::section;
 use pgokit_exchange::settings::Destination;
+use pgokit_exchange::survey::{self, Survey};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+const BITCODE: &[u8] = b"BC\xc0\xde";
 
 /// `opt` and the plugin, of one LLVM version.
 pub struct Opt {
@@ -39,15 +43,34 @@ impl Opt {
     }
 
     /// `opt` with a stage's plugin, or the one without settings.
-    pub fn command(&self, stage: Option<&Stage>, passes: &str) -> Result<Command> {
+    fn command(&self, stage: Option<&Stage>, passes: &str) -> Result<Command> {
         let plugin = stage.map_or(Ok(self.plugin.clone()), |stage| {
-            stage.adopt(&self.plugin, Destination::ByFlags)
+            stage.adopt(&self.plugin, Destination::ByFlags, false)
         })?;
         let mut command = Command::new(&self.program);
         command
             .arg(crate::wrap::joined("-load-pass-plugin=", plugin))
             .arg(format!("-passes={passes}"));
         Ok(command)
+    }
+
+    /// What `pgokit explain` needs to know of an IR file.
+    pub fn survey(&self, input: &Path) -> Result<Vec<Survey>> {
+        let file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+        let mut command = self.command(None, "pgokit-describe")?;
+        self.run(command.env(survey::FILE_VARIABLE, file.path()).arg("-disable-output"), input)?;
+        Ok(section::decode(&files::read(file.path())?)?)
+    }
+
+    fn run(&self, command: &mut Command, input: &Path) -> Result<()> {
+        let mend = || {
+            format!(
+                "cannot process {}; it must be LLVM IR of version {} or older",
+                input.display(),
+                self.llvm
+            )
+        };
+        kit::run(command.arg("--").arg(input)).with_context(mend)
     }
 
     /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output.
@@ -65,14 +88,7 @@ impl Opt {
             if stage.instruments() { "pgokit-instrument" } else { "pgokit-profile-use" },
         )?;
         command.args(output.extension().is_none_or(|end| end != "bc").then_some("-S"));
-        command.env(applied::FOLDER_VARIABLE, &reports).arg("-o").arg(&result).arg("--").arg(input);
-        kit::run(&mut command).with_context(|| {
-            format!(
-                "cannot process {}; it must be LLVM IR of version {} or older",
-                input.display(),
-                self.llvm
-            )
-        })?;
+        self.run(command.env(applied::FOLDER_VARIABLE, &reports).arg("-o").arg(&result), input)?;
         files::deliver(output, &files::read(&result)?)?;
         Ok(record::reports_in_folder(&reports))
     }
@@ -82,7 +98,7 @@ impl Opt {
 fn producer(input: &Path, bytes: &[u8], reader: u32) -> Option<u32> {
     let disassembled;
     let mut text = bytes;
-    if bytes.starts_with(b"BC\xc0\xde") {
+    if bytes.starts_with(BITCODE) {
         disassembled = Command::new(llvm::tool("llvm-dis", reader).ok()?)
             .args(["-o", "-", "--"])
             .arg(input)
@@ -94,4 +110,9 @@ fn producer(input: &Path, bytes: &[u8], reader: u32) -> Option<u32> {
     const LABEL: &str = "clang version ";
     let start = memchr::memmem::rfind(text, LABEL.as_bytes())?;
     llvm::version_after(&String::from_utf8_lossy(&text[start..text.len().min(start + 40)]), LABEL)
+}
+
+/// Whether a file is bitcode, or is named as textual IR.
+pub fn is_ir(path: &Path, bytes: &[u8]) -> bool {
+    bytes.starts_with(BITCODE) || path.extension().is_some_and(|ending| ending == "ll")
 }

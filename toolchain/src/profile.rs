@@ -48,6 +48,17 @@ impl Profile {
         &self.digest
     }
 
+    /// The same for any two files with the same counters.
+    pub fn id(&self) -> u64 {
+        let mix = |hash: u64, word: u64| {
+            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+        };
+        let of_record = |record: &Record| {
+            record.counters.iter().copied().fold(mix(record.name_hash(), record.hash), mix)
+        };
+        self.records.iter().filter(|record| record.ran()).map(of_record).fold(0, u64::wrapping_add)
+    }
+
     pub fn records(&self) -> &[Record] {
         &self.records
     }

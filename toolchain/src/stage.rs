@@ -145,14 +145,22 @@ impl Stage {
     }
 
     /// The path by which `plugin` finds this stage's settings.
-    pub(crate) fn adopt(&self, plugin: &Path, destination: Destination) -> Result<PathBuf> {
+    pub(crate) fn adopt(
+        &self,
+        plugin: &Path,
+        destination: Destination,
+        links_itself: bool,
+    ) -> Result<PathBuf> {
         let mut folder = self.folder.0.clone();
         if let Some(Settings::Instrument(settings)) = &self.settings
-            && destination != settings.destination
+            && (destination, links_itself) != (settings.destination, settings.links_itself)
         {
-            folder.push(format!("{destination:?}"));
-            let settings =
-                Settings::Instrument(InstrumentSettings { destination, ..settings.clone() });
+            folder.push(format!("{destination:?}-{links_itself}"));
+            let settings = Settings::Instrument(InstrumentSettings {
+                destination,
+                links_itself,
+                ..settings.clone()
+            });
             files::write_once(&folder.join(settings::FILE_NAME), &serde_json::to_vec(&settings)?)?;
         }
         let link = folder.join(files::file_name(plugin));
@@ -165,8 +173,9 @@ impl Stage {
         &self,
         plugin: &Path,
         destination: Destination,
+        links_itself: bool,
     ) -> Result<PathBuf> {
-        let link = self.adopt(plugin, destination)?;
+        let link = self.adopt(plugin, destination, links_itself)?;
         if link.to_str().is_some_and(|text| !text.contains(char::is_whitespace)) {
             return Ok(link);
         }
@@ -198,12 +207,18 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
             Some(Settings::Instrument(InstrumentSettings {
                 raw_dir,
                 counters,
-                destination: Destination::ByFlags,
+                ..Default::default()
             }))
         }
-        Mode::ProfileUse { exact, partial, explain, .. } => {
-            let profile = profile_in(folder);
-            Some(Settings::ProfileUse(ProfileUseSettings { profile, exact, partial, explain }))
+        Mode::ProfileUse { profile, exact, partial, explain, .. } => {
+            let (profile_id, profile) = (profile.id(), profile_in(folder));
+            Some(Settings::ProfileUse(ProfileUseSettings {
+                profile,
+                exact,
+                partial,
+                explain,
+                profile_id,
+            }))
         }
     })
 }

@@ -55,7 +55,7 @@ unsafe fn map(
 pub fn replace(pages: &Words, source: Option<(&File, usize)>) -> Result<()> {
     match size_of_val(pages) {
         0 => Ok(()),
-        bytes if bytes % super::x86_64::PAGE != 0 => Err(super::os::Errno(libc::EINVAL)),
+        bytes if bytes % super::x86_64::PAGE != 0 => Err(super::os::Errno::EINVAL),
         // SAFETY: the range is exactly these words, which stay readable and writable.
         bytes => unsafe { map(address(pages), bytes, libc::MAP_FIXED, source) }.map(drop),
     }

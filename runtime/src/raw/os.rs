@@ -4,39 +4,71 @@
 use super::x86_64::syscall;
 use core::ffi::{CStr, c_char};
 
+/// As wide as a result, so that both fit in registers, which makes the code much smaller.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Errno(pub i32);
+pub struct Errno(usize);
+
+macro_rules! errors {
+    ($($name:ident)*) => {
+        impl Errno {
+            $(pub const $name: Self = Self(libc::$name as usize);)*
+        }
+    };
+}
+errors!(EACCES EAGAIN EDQUOT EFBIG EINVAL ELOOP ENAMETOOLONG ENODEV ENOENT ENOSPC EPERM ESPIPE ESRCH ESTALE);
 
 pub type Result<T> = core::result::Result<T, Errno>;
 
 impl Errno {
     pub fn text(self) -> &'static [u8] {
         // SAFETY: the C library returns a string that lasts until we have printed it.
-        unsafe { CStr::from_ptr(libc::strerror(self.0)) }.to_bytes()
+        unsafe { CStr::from_ptr(libc::strerror(self.0 as i32)) }.to_bytes()
     }
 }
 
 /// # Safety
 /// The arguments must be valid for the call.
+#[inline(always)]
 pub(super) unsafe fn call<const N: usize>(number: i64, given: [usize; N]) -> Result<usize> {
-    let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+    let at = |index: usize| if index < N { given[index] } else { 0 };
     // SAFETY: the caller's contract.
-    unsafe { retry(number, arguments) }
+    unsafe {
+        if N <= 4 {
+            call_4(at(0), at(1), at(2), at(3), number)
+        } else {
+            retry(at(0), at(1), at(2), at(3), at(4), at(5), number)
+        }
+    }
 }
 
 #[inline(never)]
-unsafe fn retry(number: i64, arguments: [usize; 6]) -> Result<usize> {
+unsafe fn call_4(a: usize, b: usize, c: usize, d: usize, number: i64) -> Result<usize> {
+    // SAFETY: the caller's contract.
+    unsafe { retry(a, b, c, d, 0, 0, number) }
+}
+
+#[inline(never)]
+unsafe fn retry(
+    a: usize,
+    b: usize,
+    c: usize,
+    d: usize,
+    e: usize,
+    f: usize,
+    number: i64,
+) -> Result<usize> {
     loop {
         // SAFETY: the caller's contract.
-        match unsafe { syscall(number, arguments) } {
+        match unsafe { syscall(number, [a, b, c, d, e, f]) } {
             failure if failure == -(libc::EINTR as isize) => {}
-            failure @ -4095..0 => return Err(Errno(-failure as i32)),
+            failure @ -4095..0 => return Err(Errno(-failure as usize)),
             result => return Ok(result as usize),
         }
     }
 }
 
 /// For calls that take only numbers and change no memory.
+#[inline(always)]
 fn plain<const N: usize>(number: i64, arguments: [usize; N]) -> Result<usize> {
     // SAFETY: no argument is a pointer.
     unsafe { call(number, arguments) }
@@ -51,11 +83,11 @@ pub fn thread_id() -> i32 {
 }
 
 pub fn process_lives(process: i32) -> bool {
-    plain(libc::SYS_kill, [process as usize, 0]) != Err(Errno(libc::ESRCH))
+    plain(libc::SYS_kill, [process as usize, 0]) != Err(Errno::ESRCH)
 }
 
 pub fn thread_lives(process: i32, thread: i32) -> bool {
-    plain(libc::SYS_tgkill, [process as usize, thread as usize, 0]) != Err(Errno(libc::ESRCH))
+    plain(libc::SYS_tgkill, [process as usize, thread as usize, 0]) != Err(Errno::ESRCH)
 }
 
 /// Lets other threads run, whatever their priority.
@@ -225,7 +257,7 @@ impl File {
         // SAFETY: the buffer has that length.
         let written =
             unsafe { call(libc::SYS_pwrite64, [self.0, words.as_ptr() as usize, length, offset]) }?;
-        if written == length { Ok(()) } else { Err(Errno(libc::ENOSPC)) }
+        if written == length { Ok(()) } else { Err(Errno::ENOSPC) }
     }
 
     pub fn set_length(&self, length: usize) -> Result<()> {

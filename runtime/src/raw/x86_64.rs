@@ -8,7 +8,7 @@ pub const PAGE: usize = 4096;
 
 /// # Safety
 /// The arguments must be valid for the call.
-#[inline(never)]
+#[inline(always)]
 pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
     // SAFETY: the caller's contract; the kernel changes only these registers.
@@ -153,10 +153,20 @@ pgokit_hook __pgokit_count_target_in_segment
     mov rax, rdi
     sub rax, r11
     imul r11d, eax, {spread}
-    shr r11d, 28
+    shr r11d, 32 - {target_bits}
     shl r11d, 4
-    cmp gs:[rsi + r11], rax
-    jne 2f
+    pgokit_push rcx
+    mov ecx, 1 << {target_bits}
+1:  cmp gs:[rsi + r11], rax
+    je 5f
+    add r11d, 16
+    and r11d, (16 << {target_bits}) - 1
+    dec ecx
+    jnz 1b
+    pgokit_pop rcx
+    jmp 2f
+    .cfi_adjust_cfa_offset 8
+5:  pgokit_pop rcx
     // Every 256th call takes the long way, which keeps the cache on the commonest target.
     cmp byte ptr gs:[rsi + r11 + 8], 0
     je 2f
@@ -202,6 +212,7 @@ pgokit_hook __pgokit_start_thread
     jmp rax
     .cfi_endproc
     "#,
+    target_bits = const crate::abi::TARGETS.ilog2(),
     spread = const crate::values::SPREAD as i32,
     count_target = sym exports::count_target,
     count_target_atomic = sym exports::count_target_atomic,

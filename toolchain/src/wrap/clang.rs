@@ -147,7 +147,7 @@ fn add_own_passes(
             Goal::SharedLibrary => Destination::Library,
             _ => Destination::ByFlags,
         };
-        additions.options.push(joined("-fpass-plugin=", stage.adopt(plugin, destination)?));
+        additions.options.push(joined("-fpass-plugin=", stage.adopt(plugin, destination, false)?));
     }
     if stage.instruments() && parsed.links() {
         additions.runtime = Some(call.kit.runtime_for(parsed.goal == Goal::Program)?);

@@ -90,7 +90,12 @@ fn add_own_passes(
         std::env::var_os(cargo::ONLY_PROGRAMS).is_some_and(|value| !value.is_empty());
     let destination =
         if only_programs && !is_library { Destination::Executable } else { Destination::ByFlags };
-    let mut plugins = joined("-Zllvm-plugins=", stage.adopt_without_spaces(plugin, destination)?);
+    // Without these settings, the only ThinLTO is that among the crate's own codegen units.
+    let links_itself =
+        ["lto", "linker-plugin-lto"].iter().all(|key| parsed.setting("-C", key).is_none())
+            && !parsed.has("-Z");
+    let mut plugins =
+        joined("-Zllvm-plugins=", stage.adopt_without_spaces(plugin, destination, links_itself)?);
     if let Some(others) = parsed.setting("-Z", "llvm-plugins") {
         plugins.push(format!(" {others}"));
     }

@@ -1,18 +1,31 @@
 //! The functions that the shim calls.
 
-use pgokit_exchange::settings::Settings;
-use pgokit_llvm::{Preserved, RegisteredPass, Registry, TextSink};
+use crate::registry::RegisteredPass;
+use crate::shim::TextSink;
+use crate::{Preserved, Registry};
 use std::ffi::{CStr, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
-struct Plugin {
-    passes: Registry,
-    applies_profile: bool,
+/// Makes this crate a plugin. The argument is a `fn(&Path) -> Registry`, which gets the path that
+/// the plugin was loaded by.
+#[macro_export]
+macro_rules! plugin {
+    ($register:expr) => {
+        #[unsafe(no_mangle)]
+        fn pgokit_register(path: &std::path::Path) -> $crate::Registry {
+            $register(path)
+        }
+    };
 }
 
-static PLUGIN: OnceLock<Plugin> = OnceLock::new();
+unsafe extern "Rust" {
+    /// [`plugin!`] defines it, with this type.
+    safe fn pgokit_register(path: &Path) -> Registry;
+}
+
+static PLUGIN: OnceLock<Registry> = OnceLock::new();
 
 /// # Safety
 /// `path` is a C string.
@@ -20,11 +33,7 @@ static PLUGIN: OnceLock<Plugin> = OnceLock::new();
 unsafe extern "C" fn pgokit_load(path: *const c_char) {
     // SAFETY: the caller's contract.
     let path = Path::new(OsStr::from_bytes(unsafe { CStr::from_ptr(path) }.to_bytes()));
-    PLUGIN.get_or_init(|| {
-        let settings = crate::read_settings(path);
-        let applies_profile = matches!(settings, Ok(Some(Settings::ProfileUse(_))));
-        Plugin { passes: crate::register(&settings), applies_profile }
-    });
+    PLUGIN.get_or_init(|| pgokit_register(path));
 }
 
 #[unsafe(no_mangle)]
@@ -42,7 +51,7 @@ unsafe extern "C" fn pgokit_find_pass(
 ) -> Option<&'static RegisteredPass> {
     // SAFETY: the caller's contract.
     let name = unsafe { std::ptr::slice_from_raw_parts(name, length).as_ref() }?;
-    PLUGIN.get()?.passes.find(unit, name)
+    PLUGIN.get()?.find(unit, name)
 }
 
 /// Returns whether all analyses still hold.
@@ -69,8 +78,15 @@ unsafe extern "C" fn pgokit_pipeline_at(
     sink: TextSink,
     receiver: *mut c_void,
 ) {
-    let text =
-        PLUGIN.get().map(|plugin| plugin.passes.pipeline_at(point, level)).unwrap_or_default();
+    let text = PLUGIN.get().map(|plugin| plugin.pipeline_at(point, level)).unwrap_or_default();
     // SAFETY: the caller's contract, and the text has that length.
     unsafe { sink(receiver, text.as_ptr().cast(), text.len()) }
+}
+
+/// # Safety
+/// `results` came from `Analyses::get`, and is not used again.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pgokit_drop_results(results: *mut crate::analyses::Results) {
+    // SAFETY: the caller's contract.
+    drop(unsafe { Box::from_raw(results) });
 }

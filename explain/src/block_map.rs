@@ -1,0 +1,111 @@
+//! Reads `.llvm_bb_addr_map`, in which LLVM 19 to 22 record the final machine blocks.
+
+use anyhow::{Context, Result, ensure};
+
+pub const SECTION: &str = ".llvm_bb_addr_map";
+const VERSIONS: std::ops::RangeInclusive<u8> = 2..=5;
+
+mod feature {
+    pub const ENTRY_COUNT: u16 = 1;
+    pub const FREQUENCIES: u16 = 1 << 1;
+    pub const PROBABILITIES: u16 = 1 << 2;
+    pub const SEVERAL_RANGES: u16 = 1 << 3;
+    pub const CALL_SITES: u16 = 1 << 5;
+    pub const HASHES: u16 = 1 << 6;
+    pub const KNOWN: u16 =
+        ENTRY_COUNT | FREQUENCIES | PROBABILITIES | SEVERAL_RANGES | CALL_SITES | HASHES;
+}
+
+pub struct MachineFunction {
+    pub entry_count: u64,
+    /// In the order of the code, the entry first.
+    pub blocks: Vec<MachineBlock>,
+}
+
+#[derive(Default)]
+pub struct MachineBlock {
+    pub id: u64,
+    pub address: u64,
+    pub size: u64,
+    pub frequency: u64,
+    /// Each with its probability over 2^31.
+    pub successors: Vec<(u64, u32)>,
+}
+
+impl MachineFunction {
+    pub fn count(&self, block: &MachineBlock) -> f64 {
+        self.entry_count as f64 * block.frequency as f64 / self.blocks[0].frequency.max(1) as f64
+    }
+}
+
+struct Reader<'a>(&'a [u8]);
+
+impl Reader<'_> {
+    fn bytes<const N: usize>(&mut self) -> Option<[u8; N]> {
+        self.0.split_off(..N)?.try_into().ok()
+    }
+
+    fn number(&mut self) -> Option<u64> {
+        let length = 1 + self.0.iter().take(10).position(|&byte| byte < 0x80)?;
+        Some(
+            self.0
+                .split_off(..length)?
+                .iter()
+                .rev()
+                .fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f)),
+        )
+    }
+
+    fn number_if(&mut self, is_there: bool, otherwise: u64) -> Option<u64> {
+        if is_there { self.number() } else { Some(otherwise) }
+    }
+
+    fn function(&mut self, features: u16) -> Option<MachineFunction> {
+        let has = |feature| features & feature != 0;
+        let mut blocks = Vec::new();
+        for _ in 0..self.number_if(has(feature::SEVERAL_RANGES), 1)? {
+            let mut end = u64::from_le_bytes(self.bytes()?);
+            for _ in 0..self.number()? {
+                let (id, address) = (self.number()?, end.checked_add(self.number()?)?);
+                // The size is given in steps: to the end of each call, and then to the block's.
+                let steps = self.number_if(has(feature::CALL_SITES), 0)?;
+                end = (0..=steps).try_fold(address, |end, _| end.checked_add(self.number()?))?;
+                let _flags = self.number()?;
+                self.0.split_off(..if has(feature::HASHES) { 8 } else { 0 })?;
+                blocks.push(MachineBlock {
+                    id,
+                    address,
+                    size: end - address,
+                    ..MachineBlock::default()
+                });
+            }
+        }
+        let entry_count = self.number_if(has(feature::ENTRY_COUNT), 0)?;
+        for block in &mut blocks {
+            block.frequency = self.number_if(has(feature::FREQUENCIES), 0)?;
+            for _ in 0..self.number_if(has(feature::PROBABILITIES), 0)? {
+                block.successors.push((self.number()?, self.number()?.try_into().ok()?));
+            }
+        }
+        (!blocks.is_empty()).then_some(MachineFunction { entry_count, blocks })
+    }
+}
+
+pub fn parse(section: &[u8]) -> Result<Vec<MachineFunction>> {
+    const DAMAGED: &str = "its block map is damaged; build it again";
+    let (mut reader, mut functions) = (Reader(section), Vec::new());
+    while let Some([version]) = reader.bytes() {
+        let features = if version >= 5 {
+            reader.bytes().map(u16::from_le_bytes)
+        } else {
+            reader.bytes().map(|[byte]| byte.into())
+        };
+        let features = features.context(DAMAGED)?;
+        ensure!(
+            VERSIONS.contains(&version) && features & !feature::KNOWN == 0,
+            "its block map has version {version} and features {features:#x}, which this pgokit cannot read; build with LLVM 19 to 22"
+        );
+        functions.push(reader.function(features).context(DAMAGED)?);
+    }
+    Ok(functions)
+}

@@ -1,0 +1,84 @@
+//! `pgokit explain`.
+
+use crate::console;
+use anyhow::{Result, ensure};
+use pgokit_exchange::section;
+use pgokit_explain::{Report, Subject};
+use pgokit_toolchain::files;
+use pgokit_toolchain::opt::{self, Opt};
+use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::summary::Summary;
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// A program or library that profile-use or optimize built, or an annotated .ll or .bc file
+    program: PathBuf,
+    /// The profile that it was built with
+    #[arg(long, value_name = "FILE")]
+    profile: Option<PathBuf>,
+    /// Show this function's branches and blocks
+    #[arg(long, value_name = "NAME")]
+    function: Option<String>,
+    /// Show the branches and blocks that differ from another build's
+    #[arg(long, value_name = "OTHER_PROGRAM")]
+    against: Option<PathBuf>,
+    /// Write a page that works offline
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+    /// Write the graphs for Graphviz, by default to standard output
+    #[arg(long, value_name = "OUT", num_args = 0..=1, default_missing_value = "-")]
+    dot: Option<PathBuf>,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The subject, and its bytes if it is a program.
+fn load(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
+    let bytes = files::read(path)?;
+    if opt::is_ir(path, &bytes) {
+        let surveys = Opt::for_file(&crate::kit()?, path, &console::note)?.survey(path)?;
+        return Ok((Subject::of_ir(path, surveys), None));
+    }
+    let subject = Subject::of_program(path, &bytes)?;
+    subject.remarks.iter().for_each(|remark| console::note(remark));
+    Ok((subject, Some(bytes)))
+}
+
+impl Options {
+    pub fn run(&self) -> Result<()> {
+        let profile = self.profile.as_deref().map(Profile::open).transpose()?;
+        let (subject, program) = load(&self.program)?;
+        let mut applied = None;
+        if let Some((profile, program)) = profile.zip(program) {
+            let (path, profile_path) = (self.program.display(), profile.path().display());
+            ensure!(
+                subject.was_built_from(profile.id()),
+                "{path} was built from another profile than {profile_path}; name that one, or build again"
+            );
+            applied = Some(Summary::new(&profile, &section::read(&program)?, true).applied_percent);
+        }
+        let other = self.against.as_deref().map(load).transpose()?;
+        let report = Report::new(
+            &subject,
+            self.function.as_deref(),
+            other.as_ref().map(|(other, _)| other),
+            applied,
+        )?;
+        for (path, render) in
+            [(&self.html, Report::to_html as fn(&Report) -> String), (&self.dot, Report::to_dot)]
+        {
+            let Some(path) = path else { continue };
+            files::deliver(path, render(&report).as_bytes())?;
+            if path != Path::new("-") {
+                console::note(&format!("wrote {}", path.display()));
+            }
+        }
+        if self.json || self.html.is_none() && self.dot.is_none() {
+            console::report(&report, self.json)
+        } else {
+            Ok(())
+        }
+    }
+}
