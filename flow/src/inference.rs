@@ -11,6 +11,8 @@ use std::collections::{BTreeMap, BTreeSet};
 /// A new way out of a block gets up to this share of it, so that new code does not look cold.
 const NEW_EDGE_SHARE: f64 = 1.0 / 32.0;
 
+const OLD_WAY_PREFERENCE: f64 = 8.0;
+
 pub struct Transfer<'a> {
     pub old: &'a Sketch,
     pub old_counts: &'a Counts,
@@ -23,6 +25,8 @@ pub struct Transfer<'a> {
 struct Beyond {
     /// The most flow that one of them lacks.
     lack: f64,
+    /// The one that lacks it.
+    lacking: Option<BlockId>,
     /// The most that one of them ran.
     count: f64,
     /// Whether the way closes a loop that the old function did not have.
@@ -152,6 +156,7 @@ impl Transfer<'_> {
                 Beyond {
                     lack: self.old_count(block).map_or(0.0, |count| (count - arrived).max(0.0)),
                     count,
+                    lacking: self.matching[block].map(|_| block),
                     closes_new_loop: false,
                 }
             })
@@ -169,6 +174,9 @@ impl Transfer<'_> {
                 of_edges[edge] = beyond;
                 if self.matching[block].is_none() {
                     let own = &mut of_blocks[block];
+                    if own.lacking.is_none() || beyond.lack > own.lack {
+                        own.lacking = beyond.lacking;
+                    }
                     (own.lack, own.count) =
                         (own.lack.max(beyond.lack), own.count.max(beyond.count));
                     own.closes_new_loop |= beyond.closes_new_loop && cfg.outgoing(block).len() == 1;
@@ -197,9 +205,17 @@ impl Transfer<'_> {
         if unknown().any(|edge| beyond[edge].closes_new_loop) && edges.len() == 2 {
             return guessed();
         }
-        // Ways that join again lack the same, and only the guess tells them apart.
+        // Ways that join again lack the same. One without new code is how the function used to run.
         let is_undecided = unknown().all(|edge| beyond[edge].lack >= 0.9 * most_lack);
-        let pull = |edge: EdgeId| if is_undecided { guesses[edge] } else { beyond[edge].lack };
+        let join = unknown()
+            .map(|edge| beyond[edge].lacking)
+            .reduce(|a, b| a.filter(|_| a == b))
+            .flatten();
+        let pull = |edge: EdgeId| match is_undecided {
+            true if join == Some(self.new.cfg.target(edge)) => OLD_WAY_PREFERENCE * guesses[edge],
+            true => guesses[edge],
+            false => beyond[edge].lack,
+        };
         let total_pull = unknown().map(pull).sum::<f64>().max(f64::MIN_POSITIVE);
         let (total, unknowns) =
             (self.old_count(block).unwrap_or(most_lack), unknown().count() as f64);

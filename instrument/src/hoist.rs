@@ -6,7 +6,7 @@ use pgokit_llvm::{Analyses, Block, Instruction, Loop, LoopPass, Preserved, Value
 use std::collections::HashMap;
 
 /// Each counter takes a register, and an addition at each exit even if the loop never reached it.
-/// These limits were measured on the benchmark's workloads.
+/// Higher limits gain nothing on the benchmark's workloads.
 const MOST_COUNTERS: usize = 4;
 const MOST_EXITS: usize = 3;
 const MOST_BLOCKS: usize = 16;
@@ -51,12 +51,8 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
 
 impl<'ir> Hoisting<'ir> {
     fn plan(the_loop: Loop<'ir>) -> Option<Self> {
-        let tune = |name: &str, default: usize| {
-            std::env::var(name).map_or(default, |v| v.parse().unwrap())
-        };
-        let most_blocks = tune("TB", MOST_BLOCKS);
-        let blocks: Vec<Block> = the_loop.blocks().take(most_blocks + 1).collect();
-        let preheader = the_loop.preheader().filter(|_| blocks.len() <= most_blocks)?;
+        let blocks: Vec<Block> = the_loop.blocks().take(MOST_BLOCKS + 1).collect();
+        let preheader = the_loop.preheader().filter(|_| blocks.len() <= MOST_BLOCKS)?;
         let markers = Markers::of(preheader.module())?;
         let mut steps = Vec::new();
         for call in blocks.iter().flat_map(|block| block.instructions()) {
@@ -75,8 +71,8 @@ impl<'ir> Hoisting<'ir> {
                 .flat_map(|block| block.successors())
                 .filter(|next| !blocks.contains(next)),
         );
-        if !(1..=tune("TC", MOST_COUNTERS)).contains(&counters.len())
-            || !(1..=tune("TE", MOST_EXITS)).contains(&exits.len())
+        if !(1..=MOST_COUNTERS).contains(&counters.len())
+            || !(1..=MOST_EXITS).contains(&exits.len())
         {
             return None;
         }

@@ -109,12 +109,10 @@ impl Run<'_> {
             optimized = self.tune(&profile, optimized, &mut report)?;
         }
         if let Some(baseline) = &baseline {
-            report.measurement = Some(self.measure(
-                "measuring against the baseline",
-                baseline,
-                &optimized,
-                &optimized,
-            )?);
+            let measurement =
+                self.measure("measuring against the baseline", baseline, &optimized, &optimized)?;
+            let stack = self.stack_growth(baseline, &optimized);
+            report.measurement = Some(report::Measurement { stack, ..measurement });
         }
         report.conclude(optimized);
         self.journal.finish()?;

@@ -7,6 +7,8 @@ use crate::report::{Agreement, Measurement};
 use crate::statistics::{CONFIDENCE, Change, median};
 use anyhow::{Context, Result, ensure};
 use object::{Object, ObjectSection, SectionKind};
+use pgokit_resources::{Growth, Unit, x86};
+use pgokit_toolchain::files::AnyPath;
 use pgokit_toolchain::{Session, files};
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -79,6 +81,7 @@ impl Run<'_> {
             optimized_seconds,
             baseline_code_bytes,
             optimized_code_bytes,
+            stack: None,
             output: match &outputs {
                 [baseline, _] if baseline.len() > 1 => Agreement::Varies,
                 [baseline, optimized] if baseline == optimized => Agreement::Agrees,
@@ -119,6 +122,19 @@ impl Run<'_> {
             None,
         )?;
         Ok((time.as_secs_f64(), files::digest([files::read(&output)?])))
+    }
+
+    /// How the use of the stack differs, if the programs' functions can be found.
+    pub fn stack_growth(&self, before: &Built, after: &Built) -> Option<Growth> {
+        let [before, after] = [before, after].map(|built| {
+            let read =
+                |path: &AnyPath| x86::read(&std::fs::read(self.copy_of(built, path)).ok()?).ok();
+            let units: Vec<Unit> = built.main_products.iter().filter_map(read).collect();
+            Unit::join(Some(units).filter(|units| !units.is_empty())?)
+                .ok()
+                .map(|unit| pgokit_resources::Report::new(&unit, None))
+        });
+        Some(after?.growth_over(&before?))
     }
 
     fn code_bytes(&self, built: &Built) -> u64 {

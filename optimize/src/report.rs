@@ -34,6 +34,8 @@ pub struct Measurement {
     pub baseline_code_bytes: u64,
     pub optimized_code_bytes: u64,
     pub output: Agreement,
+    /// Null for programs without symbols.
+    pub stack: Option<pgokit_resources::Growth>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
@@ -123,6 +125,7 @@ impl fmt::Display for Measurement {
             "code size: {before} -> {after} bytes ({:+.1}%)",
             100.0 * (after as f64 - before as f64) / before.max(1) as f64
         )?;
+        self.stack.iter().try_for_each(|growth| writeln!(f, "stack:     {}", growth.headline()))?;
         f.write_str(match self.output {
             Agreement::Agrees => "output:    agrees\n",
             Agreement::Differs => {

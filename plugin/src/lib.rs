@@ -18,9 +18,6 @@ fn register(plugin: &Path) -> Registry {
             passes.module(Instrument(settings.clone()));
             passes.module(Probe(settings.clone())).at(Point::Profiling, Levels::ALL);
             passes.each_loop(Hoist).at(Point::LateLoops, Levels::OPTIMIZED);
-            if std::env::var("TI").is_ok() {
-                passes.named("indvars").at(Point::LateLoops, Levels::OPTIMIZED);
-            }
             passes.module(Lower(settings.clone())).at(Point::Last, Levels::ALL);
             // Markers that last until then do not keep functions from being inlined across modules.
             passes.named(Lower::NAME).at(

@@ -261,8 +261,9 @@ impl Store<'_> {
         (cover[SIGNATURE], cover[MODULE_PATH]) = (self.module.signature, self.module.path_hash);
         self.file.write(offset, &cover)?;
         if reserved.is_err() {
+            let zeros = [0; PAGE / 8];
             for page in (offset + PAGE..offset + length).step_by(PAGE) {
-                self.file.write(page, &[0; PAGE / 8])?;
+                self.file.write(page, &zeros)?;
             }
         }
         let words = self.map(offset)?;

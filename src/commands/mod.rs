@@ -4,6 +4,7 @@ mod cargo;
 mod explain;
 mod manual;
 mod optimize;
+mod resources;
 mod values;
 mod wrapped;
 
@@ -33,6 +34,8 @@ enum Command {
     },
     /// Show what a profile did: counts, edge probabilities and block order
     Explain(explain::Options),
+    /// Show stack and register use over the call graph
+    Resources(resources::Options),
     /// Show which compilers, headers and linkers were found, and how to get what is missing
     Doctor {
         /// Print JSON
@@ -71,6 +74,7 @@ pub fn run() -> Result<ExitCode> {
             return Ok(pgokit_profdata::cli::run("pgokit profdata", arguments).into());
         }
         Command::Explain(options) => options.run()?,
+        Command::Resources(options) => options.run()?,
         Command::Doctor { json } => {
             let report = doctor::examine(&kit()?);
             console::report(&report, json)?;

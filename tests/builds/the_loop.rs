@@ -145,6 +145,7 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
         )["output"],
         "differs"
     );
+    assert!(in_place["stack"]["deepest_stack"][1].as_u64().unwrap() >= 16);
     assert_eq!(measure("echo $$", "")["output"], "varies");
 }
 

@@ -3,7 +3,7 @@
 use crate::optimized;
 use pgokit_testkit::{Scratch, pgokit};
 
-const LOUD: &str = "</script><img src=x onerror=document.title='taken'>&amp;\\\"";
+const LOUD: &str = "</script><img src=x onerror=document.title='taken'>&lt\\\"";
 
 fn explained() -> Scratch {
     let dir = Scratch::new();
@@ -63,6 +63,6 @@ fn graphviz_draws_names_as_they_are() {
         .stdin(graph)
         .run()
         .stdout_has("&lt;/script&gt;&lt;img")
-        .stdout_has("&amp;amp;&quot;")
+        .stdout_has("&amp;lt&quot;")
         .stdout_has("66.67%");
 }

@@ -21,8 +21,11 @@ fn stock_tools_read_the_file_and_our_merge_keeps_the_shapes() {
     for version in LLVM_VERSIONS {
         dir.llvm("clang", version).words("-O2 -Werror -c a.c -fprofile-use=p.profdata").run();
     }
-    dir.write("a.rs", "fn main() {}");
-    assert_eq!(dir.sh("rustc -O a.rs -Cprofile-use=$PWD/p.profdata").run().stderr, "");
+    dir.write("a.rs", "pub fn f() {}");
+    assert_eq!(
+        dir.sh("rustc -O --crate-type=lib a.rs -Cprofile-use=$PWD/p.profdata").run().stderr,
+        ""
+    );
     assert!(!dir.cmd("readelf").words("-lW program").run().stdout.contains(".pgokit.shapes"));
 
     let trailer = |file| pgokit_profdata::Profile::read(dir.join(file)).unwrap().trailer;
@@ -33,9 +36,9 @@ fn stock_tools_read_the_file_and_our_merge_keeps_the_shapes() {
         .fails()
         .stderr_has("a.c: it is not an ELF");
     profdata!(dir)
-        .words("merge raw --program a -o again")
+        .words("merge raw --program /bin/sh -o again")
         .fails()
-        .stderr_has("a: it has no shapes");
+        .stderr_has("sh: it has no shapes");
 }
 
 #[test]

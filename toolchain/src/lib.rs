@@ -11,6 +11,7 @@ pub mod compiler;
 pub mod doctor;
 pub mod files;
 mod kit;
+pub mod llc;
 pub mod llvm;
 pub mod opt;
 pub mod profile;

@@ -36,7 +36,7 @@ impl Opt {
             .find(|&major| usable(major).is_ok())
             .unwrap_or(*PLUGIN_VERSIONS.end());
         usable(newest)?;
-        let llvm = producer(input, &bytes, newest)
+        let llvm = producer(&as_text(input, bytes, newest))
             .filter(|&major| usable(major).is_ok())
             .unwrap_or(newest);
         Ok(Self { program: usable(llvm)?, plugin: kit.plugin(llvm, notify)?, llvm })
@@ -94,19 +94,24 @@ impl Opt {
     }
 }
 
-/// The LLVM version of the clang that a module names as its maker.
-fn producer(input: &Path, bytes: &[u8], reader: u32) -> Option<u32> {
-    let disassembled;
-    let mut text = bytes;
-    if bytes.starts_with(BITCODE) {
-        disassembled = Command::new(llvm::tool("llvm-dis", reader).ok()?)
+/// IR as text, in which to look for a name. It is empty for bitcode that LLVM `reader` cannot read.
+pub(crate) fn as_text(input: &Path, bytes: Vec<u8>, reader: u32) -> Vec<u8> {
+    let disassembled = || {
+        Command::new(llvm::tool("llvm-dis", reader).ok()?)
             .args(["-o", "-", "--"])
             .arg(input)
             .output()
-            .ok()?
-            .stdout;
-        text = &disassembled;
+            .ok()
+    };
+    if bytes.starts_with(BITCODE) {
+        disassembled().map(|output| output.stdout).unwrap_or_default()
+    } else {
+        bytes
     }
+}
+
+/// The LLVM version of the clang that a module names as its maker.
+fn producer(text: &[u8]) -> Option<u32> {
     const LABEL: &str = "clang version ";
     let start = memchr::memmem::rfind(text, LABEL.as_bytes())?;
     llvm::version_after(&String::from_utf8_lossy(&text[start..text.len().min(start + 40)]), LABEL)

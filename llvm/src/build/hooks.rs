@@ -73,13 +73,7 @@ impl<'ir> Module<'ir> {
         const ONLY_HIDDEN_MEMORY: u64 = 0b11 << 2;
         self.function(hook.name).unwrap_or_else(|| {
             let function = self.declare(hook);
-            for attribute in [
-                "willreturn",
-                "nosync",
-                "nofree",
-                "nocallback",
-                if std::env::var("TM").is_ok() { "nounwind" } else { "nomerge" },
-            ] {
+            for attribute in ["willreturn", "nosync", "nofree", "nocallback", "nomerge"] {
                 function.add_attribute(attribute);
             }
             let (context, key) = (self.context(), "call-inline-cost");

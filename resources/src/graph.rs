@@ -1,0 +1,105 @@
+//! Functions with their own use and their calls, whatever the target.
+
+use std::collections::HashMap;
+
+/// What is ORed over a function and all that it calls.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Flags {
+    pub recursion: bool,
+    pub indirect_call: bool,
+    pub dynamic_stack: bool,
+    pub unknown_callee: bool,
+    pub vcc: bool,
+    pub flat_scratch: bool,
+}
+
+impl std::ops::BitOrAssign for Flags {
+    fn bitor_assign(&mut self, other: Self) {
+        self.recursion |= other.recursion;
+        self.indirect_call |= other.indirect_call;
+        self.dynamic_stack |= other.dynamic_stack;
+        self.unknown_callee |= other.unknown_callee;
+        self.vcc |= other.vcc;
+        self.flat_scratch |= other.flat_scratch;
+    }
+}
+
+/// VGPRs, AGPRs and numbered SGPRs.
+pub type Registers = [u32; 3];
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Callee {
+    Function(usize),
+    /// Not in this file, though another may have it.
+    Named(String),
+    Indirect,
+}
+
+#[derive(Clone, Debug)]
+pub struct Call {
+    pub callee: Callee,
+    /// The caller's bytes that are in use while the callee runs.
+    pub below: u64,
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub symbol: String,
+    /// Whether other files can name it.
+    pub is_global: bool,
+    pub is_address_taken: bool,
+    pub stack: u64,
+    pub registers: Registers,
+    pub flags: Flags,
+    pub calls: Vec<Call>,
+}
+
+/// The functions of one file, or of several that were joined.
+#[derive(Clone, Debug, Default)]
+pub struct Unit {
+    pub(crate) functions: Vec<Function>,
+    /// Functions of other files whose addresses are taken here.
+    pub(crate) taken_elsewhere: Vec<String>,
+    pub(crate) gpu: Option<crate::amdgpu::Gpu>,
+}
+
+impl Unit {
+    /// Resolves calls between the files by name.
+    pub fn join(units: Vec<Self>) -> anyhow::Result<Self> {
+        let mut joined = Self { gpu: units.first().and_then(|unit| unit.gpu), ..Self::default() };
+        for mut unit in units {
+            anyhow::ensure!(
+                unit.gpu == joined.gpu,
+                "the files are for different targets; analyse each target's by themselves"
+            );
+            let first = joined.functions.len();
+            for call in unit.functions.iter_mut().flat_map(|function| &mut function.calls) {
+                if let Callee::Function(index) = &mut call.callee {
+                    *index += first;
+                }
+            }
+            joined.functions.extend(unit.functions);
+            joined.taken_elsewhere.extend(unit.taken_elsewhere);
+        }
+        let globals =
+            joined.functions.iter().enumerate().rev().filter(|(_, function)| function.is_global);
+        let by_name: HashMap<String, usize> =
+            globals.map(|(index, function)| (function.symbol.clone(), index)).collect();
+        joined
+            .taken_elsewhere
+            .iter()
+            .filter_map(|name| by_name.get(name))
+            .for_each(|&index| joined.functions[index].is_address_taken = true);
+        for function in &mut joined.functions {
+            for call in &mut function.calls {
+                let Callee::Named(name) = &call.callee else { continue };
+                match by_name.get(name) {
+                    Some(&index) => call.callee = Callee::Function(index),
+                    None => function.flags.unknown_callee = true,
+                }
+            }
+        }
+        Ok(joined)
+    }
+}

@@ -1,0 +1,73 @@
+//! Generates code from an IR file, through `llc`.
+
+use crate::llvm::{self, PLUGIN_VERSIONS};
+use crate::{files, kit};
+use anyhow::{Context, Result, bail};
+use std::path::Path;
+use std::process::Command;
+
+pub enum Code {
+    X86Object(Vec<u8>),
+    AmdgpuAssembly(String),
+}
+
+/// The processor of AMDGPU code that names none.
+const DEFAULT_GPU: &str = "gfx90a";
+
+/// `target` and `cpu` replace what the file says.
+pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result<Code> {
+    let llc = llvm::tool("llc", *PLUGIN_VERSIONS.end())?;
+    let output = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+    let run = |arguments: &[String]| -> Result<Vec<u8>> {
+        let mut command = Command::new(&llc);
+        command.args(arguments).arg("-o").arg(output.path()).arg("--").arg(input);
+        kit::run(&mut command).with_context(|| {
+            format!(
+                "cannot generate code for {}; check the file, --target and --cpu",
+                input.display()
+            )
+        })?;
+        files::read(output.path())
+    };
+    let (own_target, own_cpu) = named_target(input)?;
+    let triple = match target.or(own_target.as_deref()) {
+        None if cpu.is_some_and(|cpu| cpu.starts_with("gfx")) => "amdgcn-amd-amdhsa",
+        Some("amdgcn" | "amdgpu") => "amdgcn-amd-amdhsa",
+        None | Some("x86_64" | "x86-64") => crate::TARGET,
+        Some(triple) => triple,
+    };
+    let mut arguments = vec![format!("-mtriple={triple}")];
+    if triple.starts_with("amdgcn") {
+        arguments.push(format!(
+            "-mcpu={}",
+            cpu.or(own_cpu.as_deref().filter(|cpu| cpu.starts_with("gfx"))).unwrap_or(DEFAULT_GPU)
+        ));
+        return Ok(Code::AmdgpuAssembly(String::from_utf8_lossy(&run(&arguments)?).into_owned()));
+    }
+    if !triple.starts_with("x86_64")
+        || ["windows", "apple"].iter().any(|system| triple.contains(system))
+    {
+        bail!(
+            "{}: the target {triple} is not supported; pass --target {} or --target amdgcn-amd-amdhsa",
+            input.display(),
+            crate::TARGET
+        );
+    }
+    arguments.extend(
+        ["-filetype=obj".to_owned(), "-relocation-model=pic".to_owned()]
+            .into_iter()
+            .chain(cpu.map(|cpu| format!("-mcpu={cpu}"))),
+    );
+    run(&arguments).map(Code::X86Object)
+}
+
+/// The triple of a module, and the processor of its first function that names one.
+fn named_target(input: &Path) -> Result<(Option<String>, Option<String>)> {
+    let text = crate::opt::as_text(input, files::read(input)?, *PLUGIN_VERSIONS.end());
+    let quoted_after = |label: &str| {
+        let rest = &text[memchr::memmem::find(&text, label.as_bytes())? + label.len()..];
+        Some(String::from_utf8_lossy(rest.split(|&byte| byte == b'"').next()?).into_owned())
+            .filter(|value| !value.is_empty())
+    };
+    Ok((quoted_after("target triple = \""), quoted_after("\"target-cpu\"=\"")))
+}
