@@ -90,13 +90,14 @@ fn check_ir(dir: &Scratch, file: &str) -> [usize; 2] {
             line.split_once("float = ")?.1.split(',').next()?.parse::<f64>().ok()
         });
         for (block, expected) in blocks.iter().zip(theirs).filter({
-            let is_reducible = blocks.len() < 400 && is_reducible(blocks);
+            let is_moderate = blocks.iter().all(|block| block["frequency"].as_f64().unwrap() < 1e6);
+            let is_reducible = is_moderate && blocks.len() < 400 && is_reducible(blocks);
             move |_| is_reducible
         }) {
             // LLVM's fixed point runs out far from one run for each entry.
             let ours = block["frequency"].as_f64().unwrap();
             assert!(
-                (ours - expected).abs() <= 0.01 * expected + 1e-3 || expected > 1e6,
+                (ours - expected).abs() <= 0.01 * expected + 1e-3,
                 "{symbol} {}: {ours} against {expected}",
                 block["name"]
             );
