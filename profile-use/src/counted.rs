@@ -4,6 +4,7 @@ use pgokit_flow::{BlockId, Counts};
 use pgokit_plan::Plan;
 use pgokit_profdata::{Record, Site, ValueKind};
 
+#[derive(Clone)]
 pub struct FunctionProfile {
     pub counts: Counts,
     /// How often each select took its first value, where that is known.
@@ -27,6 +28,27 @@ impl FunctionProfile {
             calls: values(ValueKind::CallTarget, plan.sites.calls.len()),
             sizes: values(ValueKind::MemorySize, plan.sites.sizes.len()),
         }
+    }
+
+    /// Both must be of the same graph.
+    pub fn plus(mut self, other: Self) -> Self {
+        let add = |(own, more): (&mut u64, &u64)| *own = own.saturating_add(*more);
+        self.counts.blocks.iter_mut().zip(other.counts.blocks.iter()).for_each(add);
+        self.counts.edges.iter_mut().zip(other.counts.edges.iter()).for_each(add);
+        for (own, more) in self.selects.iter_mut().zip(other.selects) {
+            *own = own.zip(more).map(|(own, more)| own.saturating_add(more));
+        }
+        let calls = self.calls.iter_mut().zip(other.calls);
+        for (site, more) in calls.chain(self.sizes.iter_mut().zip(other.sizes)) {
+            for entry in more {
+                match site.iter_mut().find(|own| own.value == entry.value) {
+                    Some(own) => add((&mut own.count, &entry.count)),
+                    None => site.push(entry),
+                }
+            }
+            site.sort_by_key(|entry| std::cmp::Reverse(entry.count));
+        }
+        self
     }
 
     pub fn hottest_block(&self) -> u64 {

@@ -16,10 +16,11 @@ pub struct Completions {
 /// Both commands, with all their flags.
 fn commands() -> [clap::Command; 2] {
     let profdata = pgokit_profdata::cli::command();
-    [
-        super::Command::command().mut_subcommand("profdata", |_| profdata.clone().version(None)),
-        profdata,
-    ]
+    let pgokit = super::Command::command()
+        .mut_subcommand("profdata", |_| profdata.clone().version(None))
+        // The generator for bash finds a subcommand by the words of this name.
+        .mut_subcommand("cargo", |cargo| cargo.bin_name("pgokit cargo"));
+    [pgokit, profdata]
 }
 
 impl Completions {

@@ -61,7 +61,8 @@ fn settings_are_kept_host_code_is_left_alone_and_a_new_profile_rebuilds() {
 fn cargo_pgokit_finds_the_build_and_leaves_the_usual_one_fresh() {
     let dir = workspace();
     dir.write("Cargo.toml", dir.read("Cargo.toml").replace("cc = '1'\n", ""));
-    dir.write("build.rs", "fn main() {}");
+    // Without this line, Cargo rebuilds after any file of the package has changed.
+    dir.write("build.rs", r#"fn main() { println!("cargo::rerun-if-changed=build.rs") }"#);
     dir.write("src/main.rs", MAIN.replace("unsafe { steps(n) }", "n % 7"));
     let programs = std::path::Path::new(env!("CARGO_BIN_EXE_cargo-pgokit")).parent().unwrap();
     let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());

@@ -96,6 +96,40 @@ fn rust_functions_are_found_despite_hashes_units_and_mangling() {
     }
 }
 
+/// The two instances of `scan` have the same blocks, and their callers are in another unit.
+const TWINS: &str = r#"
+    use std::hint::black_box;
+    mod twins {
+        #[inline(never)]
+        pub fn scan<T>(numbers: &[u64]) {
+            for &number in numbers { if number == 0 { std::hint::black_box(number); } }
+        }
+    }
+    fn main() {
+        twins::scan::<u8>(black_box(&[1; 9000]));
+        twins::scan::<i8>(black_box(&[SECOND; 7000]));
+    }"#;
+
+#[test]
+fn instances_that_nothing_tells_apart_share_their_counts_only_if_they_agree() {
+    for (second, agree) in [("1", true), ("0", false)] {
+        let dir = Scratch::new();
+        dir.write("a.rs", TWINS.replace("SECOND", second));
+        // Incremental builds keep one unit for each module.
+        let compile = "rustc -O a.rs -Cincremental=state -Ccodegen-units=256";
+        train(&dir, &format!("{compile} -Cmetadata=one"), "");
+        let report = summary(&dir, "", &format!("{compile} -Cmetadata=two"));
+        if agree {
+            assert_eq!(percent(&report, "applied"), 100.0, "{report}");
+        } else {
+            assert!(
+                report["missed"][0]["reason"].as_str().unwrap().contains("equally"),
+                "{report}"
+            );
+        }
+    }
+}
+
 #[test]
 fn a_fresh_profile_gives_the_same_code_with_and_without_matching() {
     let (dir, lua) = (Scratch::new(), Workload::LUA);

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-const MISSES_NAMED: usize = 5;
+/// How many of the functions that missed are named, in JSON and in text.
+const MISSES_KEPT: usize = 50;
+const MISSES_PRINTED: usize = 5;
 const NOT_IN_BUILD: &str = "the build has no such function";
 
 /// Shares are percentages of the profile's counts.
@@ -78,7 +80,7 @@ impl Summary {
             |part: f64| if counts == 0 { 0.0 } else { (100.0 * part / counts as f64).min(100.0) };
         missed.retain(|&(own, ..)| own > 0);
         missed.sort_by_key(|&(own, record, _)| (std::cmp::Reverse(own), record.name()));
-        let missed = missed.iter().take(MISSES_NAMED).map(|&(counts, record, reason)| Miss {
+        let missed = missed.iter().take(MISSES_KEPT).map(|&(counts, record, reason)| Miss {
             name: demangle(record.name()),
             counts,
             percent: percent(counts as f64),
@@ -161,7 +163,7 @@ impl fmt::Display for Summary {
             self.matched_percent,
             self.dropped_percent
         )?;
-        self.missed.iter().try_for_each(|miss| {
+        self.missed.iter().take(MISSES_PRINTED).try_for_each(|miss| {
             write!(
                 f,
                 "\n  {:5.1}% {}: {}",

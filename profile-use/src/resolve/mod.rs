@@ -1,16 +1,17 @@
 //! Decides, for each function of a module, which record it gets and how.
 
+mod instances;
+
 use crate::counted::FunctionProfile;
-use crate::identity::{self, Candidates};
+use crate::identity;
 use crate::profile::Profile;
 use crate::stale;
 use pgokit_exchange::applied::{Claim, DropReason, Outcome};
-use pgokit_flow::BlockId;
-use pgokit_llvm::{Analyses, Function, Module};
+use pgokit_llvm::{Analyses, Module};
 use pgokit_plan::{Plan, Sketcher, symbols};
 use pgokit_profdata::{Record, name_hash};
 use pgokit_shapes::{Shape, Store};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 pub enum Resolution {
     Unknown,
@@ -72,12 +73,17 @@ pub fn resolve<'ir>(
             several if found.is_same_name => {
                 resolver.drop_all(several, DropReason::ControlFlowChanged)
             }
-            _ => undecided.push((index, found)),
+            _ => undecided.push((index, found.records)),
         }
     }
-    resolver.settle_by_callers(undecided);
+    resolver.settle_instances(undecided, module);
     resolver.follow_call_targets(module, moved.filter(|_| !exact))?;
     Ok((resolver.resolutions, resolver.claims))
+}
+
+/// A record under another name is never an exact match.
+fn as_matched(outcome: Outcome) -> Outcome {
+    if outcome == Outcome::Exact { Outcome::Matched { share: 1.0 } } else { outcome }
 }
 
 /// Keeps the records with the highest score.
@@ -116,13 +122,14 @@ impl<'ir> Resolver<'_, 'ir> {
         }
     }
 
-    fn settle(&mut self, index: usize, record: &Record, is_same_name: bool) {
+    /// What the function would get from this record.
+    fn fit(&self, index: usize, record: &Record) -> Result<(Resolution, Outcome), DropReason> {
         let plan = &self.plans[index];
         let old = self
             .old_shape(record)
             .zip(self.shapes.get(index))
             .filter(|(old, new)| !stale::is_unchanged(old, new));
-        let applied = match old {
+        match old {
             Some((old, new)) => stale::apply(plan, new, &old, record, self.analyses)
                 .map(|(profile, outcome)| (Resolution::Ran(profile), outcome)),
             None if record.hash != plan.cfg_hash => Err(DropReason::ControlFlowChanged),
@@ -134,96 +141,20 @@ impl<'ir> Resolver<'_, 'ir> {
                 Ok((Resolution::Ran(FunctionProfile::of(plan, record)), Outcome::Exact))
             }
             None => Ok((Resolution::NeverRan, Outcome::Exact)),
-        };
-        if !is_same_name {
-            self.renamed.insert(record.name_hash(), name_hash(&plan.name));
         }
-        match applied {
+    }
+
+    fn settle(&mut self, index: usize, record: &Record, is_same_name: bool) {
+        if !is_same_name {
+            self.renamed.insert(record.name_hash(), name_hash(&self.plans[index].name));
+        }
+        match self.fit(index, record) {
             Ok((resolution, outcome)) => {
                 self.resolutions[index] = resolution;
-                self.claim(
-                    record,
-                    if outcome == Outcome::Exact && !is_same_name {
-                        Outcome::Matched { share: 1.0 }
-                    } else {
-                        outcome
-                    },
-                );
+                self.claim(record, if is_same_name { outcome } else { as_matched(outcome) });
             }
             Err(reason) => self.claim(record, Outcome::Dropped(reason)),
         }
-    }
-
-    /// How often each function is called by those whose counts are known, and whether that is all its callers.
-    fn calls(&self) -> HashMap<Function<'ir>, (u64, bool)> {
-        let mut calls = HashMap::new();
-        for (plan, resolution) in self.plans.iter().zip(&self.resolutions) {
-            for block in plan.cfg.blocks() {
-                for callee in
-                    plan.blocks[block].instructions().filter_map(|call| call.called_function())
-                {
-                    let (count, is_whole) = calls.entry(callee).or_insert((0_u64, true));
-                    match resolution {
-                        Resolution::Ran(profile) => {
-                            *count = count.saturating_add(profile.counts.blocks[block])
-                        }
-                        Resolution::NeverRan => {}
-                        _ => *is_whole = false,
-                    }
-                }
-            }
-        }
-        calls
-    }
-
-    fn entries(&self, index: usize, record: &Record) -> Option<u64> {
-        let plan = &self.plans[index];
-        (record.hash == plan.cfg_hash && record.counters.len() == plan.counter_count())
-            .then(|| FunctionProfile::of(plan, record).counts.blocks[BlockId::ENTRY])
-    }
-
-    /// Instances of one generic function differ only in a hash. The one that was entered as often as
-    /// its callers call it is the one.
-    fn settle_by_callers(&mut self, mut undecided: Vec<(usize, Candidates)>) {
-        const MOST_ROUNDS: usize = 8;
-        let is_generic =
-            |index: usize| symbols::rust_path(symbols::split(&self.plans[index].name).1).is_some();
-        let generic: HashSet<usize> =
-            undecided.iter().map(|&(index, _)| index).filter(|&index| is_generic(index)).collect();
-        for _ in 0..if generic.is_empty() { 0 } else { MOST_ROUNDS } {
-            let (calls, before) = (self.calls(), undecided.len());
-            undecided.retain(|(index, found)| {
-                let free: Vec<&Record> = found
-                    .records
-                    .iter()
-                    .filter(|record| !self.renamed.contains_key(&record.name_hash()))
-                    .collect();
-                let called = calls
-                    .get(&self.plans[*index].function)
-                    .filter(|&&(count, is_whole)| is_whole || count > 0);
-                let fitting: Vec<&Record> = free
-                    .iter()
-                    .copied()
-                    .filter(|record| {
-                        called
-                            .is_some_and(|&(count, _)| self.entries(*index, record) == Some(count))
-                    })
-                    .collect();
-                // Instances with equal counts are interchangeable.
-                let choice = [fitting, free].into_iter().find(|records| {
-                    !records.is_empty()
-                        && records.iter().all(|record| record.counters == records[0].counters)
-                });
-                let chosen = choice.filter(|_| generic.contains(index)).map(|records| records[0]);
-                chosen.inspect(|record| self.settle(*index, record, false)).is_none()
-            });
-            if undecided.len() == before {
-                break;
-            }
-        }
-        undecided
-            .iter()
-            .for_each(|(_, found)| self.drop_all(&found.records, DropReason::Ambiguous));
     }
 
     /// Gives call targets the names that they have now, so that the calls are still promoted.

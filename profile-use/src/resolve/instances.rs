@@ -1,0 +1,147 @@
+//! Tells apart the instances of a generic Rust function, whose names differ only in a hash.
+
+use super::{Resolution, Resolver, as_matched};
+use crate::counted::FunctionProfile;
+use pgokit_exchange::applied::{DropReason, Outcome};
+use pgokit_flow::{BlockId, Cfg};
+use pgokit_llvm::{Function, Module};
+use pgokit_plan::symbols;
+use pgokit_profdata::Record;
+use pgokit_shapes::{is_same_crate, module_key};
+use std::collections::HashMap;
+
+/// Instances are added up only if that gives at most this share of their branches' counts another
+/// hot successor. Then it hardly matters which is which.
+const MOST_DISSENT: f64 = 0.05;
+/// How many levels of callers are followed.
+const MOST_ROUNDS: usize = 8;
+
+/// A function's index, and the records that fit it equally well.
+type Undecided = (usize, Vec<Record>);
+
+impl<'ir> Resolver<'_, 'ir> {
+    pub(super) fn settle_instances(&mut self, undecided: Vec<Undecided>, module: Module) {
+        let (mut instances, mut left): (Vec<_>, Vec<_>) =
+            undecided.into_iter().partition(|&(index, _)| {
+                symbols::rust_path(symbols::split(&self.plans[index].name).1).is_some()
+            });
+        for _ in 0..MOST_ROUNDS {
+            if instances.is_empty() || !self.settle_by_callers(&mut instances) {
+                break;
+            }
+        }
+        let unit = module_key(&module.source_name());
+        instances.retain(|(index, records)| !self.settle_together(*index, records, unit));
+        left.extend(instances);
+        left.iter().for_each(|(_, records)| self.drop_all(records, DropReason::Ambiguous));
+    }
+
+    fn untaken<'r>(&self, records: &'r [Record]) -> Vec<&'r Record> {
+        records.iter().filter(|record| !self.renamed.contains_key(&record.name_hash())).collect()
+    }
+
+    /// How often each function is called by those whose counts are known, and whether that is all
+    /// its callers.
+    fn calls(&self) -> HashMap<Function<'ir>, (u64, bool)> {
+        let mut calls = HashMap::new();
+        for (plan, resolution) in self.plans.iter().zip(&self.resolutions) {
+            for block in plan.cfg.blocks() {
+                for callee in
+                    plan.blocks[block].instructions().filter_map(|call| call.called_function())
+                {
+                    let (count, is_whole) = calls.entry(callee).or_insert((0_u64, true));
+                    match resolution {
+                        Resolution::Ran(profile) => {
+                            *count = count.saturating_add(profile.counts.blocks[block])
+                        }
+                        Resolution::NeverRan => {}
+                        _ => *is_whole = false,
+                    }
+                }
+            }
+        }
+        calls
+    }
+
+    fn entries(&self, index: usize, record: &Record) -> Option<u64> {
+        let plan = &self.plans[index];
+        (record.hash == plan.cfg_hash && record.counters.len() == plan.counter_count())
+            .then(|| FunctionProfile::of(plan, record).counts.blocks[BlockId::ENTRY])
+    }
+
+    /// The instance that was entered as often as its callers call it is the one. Tells whether any
+    /// was settled.
+    fn settle_by_callers(&mut self, instances: &mut Vec<Undecided>) -> bool {
+        let (calls, before) = (self.calls(), instances.len());
+        instances.retain(|(index, records)| {
+            let (free, function) = (self.untaken(records), self.plans[*index].function);
+            // Callers in other units are unknown, so only a local function is known to be uncalled.
+            let is_local = symbols::split(&self.plans[*index].name).0.is_some();
+            let called = calls
+                .get(&function)
+                .filter(|&&(count, is_whole)| is_whole && is_local || count > 0);
+            let fits = |record: &&Record| {
+                called.is_some_and(|&(count, _)| self.entries(*index, record) == Some(count))
+            };
+            let fitting = free.iter().copied().filter(fits).collect();
+            // Instances with equal counts are interchangeable.
+            let choice = [fitting, free].into_iter().find(|records: &Vec<&Record>| {
+                !records.is_empty()
+                    && records.iter().all(|record| record.counters == records[0].counters)
+            });
+            choice.inspect(|records| self.settle(*index, records[0], false)).is_none()
+        });
+        instances.len() < before
+    }
+
+    /// The key of the codegen unit that held a function in training, if that is known.
+    fn old_unit(&self, record: &Record) -> Option<u32> {
+        let named = symbols::split(record.name()).0.map(module_key);
+        named.or_else(|| self.store.module_of(record.name_hash(), record.hash))
+    }
+
+    /// Gives a function the sum of the instances that ran in its crate, if they went the same ways.
+    fn settle_together(&mut self, index: usize, records: &[Record], unit: u32) -> bool {
+        let mut members = self.untaken(records);
+        members.retain(|record| {
+            record.ran() && self.old_unit(record).is_none_or(|old| is_same_crate(old, unit))
+        });
+        let (mut profiles, mut outcomes) = (Vec::new(), Vec::new());
+        for record in members {
+            match self.fit(index, record) {
+                Ok((Resolution::Ran(profile), outcome)) => {
+                    profiles.push(profile);
+                    outcomes.push((record, outcome));
+                }
+                Ok(_) => {}
+                Err(reason) => self.claim(record, Outcome::Dropped(reason)),
+            }
+        }
+        let Some(sum) = profiles.iter().cloned().reduce(FunctionProfile::plus) else {
+            return false;
+        };
+        if dissent(&self.plans[index].cfg, &profiles, &sum) > MOST_DISSENT {
+            return false;
+        }
+        self.resolutions[index] = Resolution::Ran(sum);
+        outcomes.into_iter().for_each(|(record, outcome)| self.claim(record, as_matched(outcome)));
+        true
+    }
+}
+
+/// The share of the parts' counts at branches that their sum sends another way.
+fn dissent(cfg: &Cfg, parts: &[FunctionProfile], sum: &FunctionProfile) -> f64 {
+    let (mut all, mut against) = (0.0, 0.0);
+    for block in cfg.blocks().filter(|&block| cfg.outgoing(block).len() > 1) {
+        let Some(hot) = cfg.outgoing(block).max_by_key(|&edge| sum.counts.edges[edge]) else {
+            continue;
+        };
+        for counts in parts.iter().map(|part| &part.counts) {
+            all += counts.blocks[block] as f64;
+            if cfg.outgoing(block).any(|edge| counts.edges[edge] > counts.edges[hot]) {
+                against += counts.blocks[block] as f64;
+            }
+        }
+    }
+    against / f64::max(all, 1.0)
+}
