@@ -73,7 +73,7 @@ fn build_runtime(feature: &str, target_dir: &Path, out: &Path) -> PathBuf {
     emit.push(&built);
     let mut command = cargo("rustc", "pgokit-runtime", "runtime", target_dir);
     command.args(["--crate-type=staticlib", "--features", feature, "--"]);
-    command.arg("-Cforce-unwind-tables=no").arg(emit);
+    command.arg(emit);
     run(command);
     keep(&built, out)
 }

@@ -64,7 +64,6 @@ fn sweep(
     }
 }
 
-#[inline(never)]
 fn sweep_run(
     run: &Run,
     stride: usize,
@@ -95,6 +94,7 @@ pub fn remember(module: &Module, view: &View, mark: &Words) {
 }
 
 /// The same for those parts of `segment` that `view` is about to be mapped onto.
+#[inline(never)]
 pub fn remember_segment(module: &Module, view: &View, segment: &Words, mark: &Words) {
     let parts =
         core::array::from_fn(|area| part(segment, module.areas[area].offset, view[area].len()));

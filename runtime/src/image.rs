@@ -2,7 +2,7 @@
 
 use crate::abi::{self, SIZE_RANGES};
 use crate::module::{BITMAPS, COUNTERS, Module, TABLES};
-use crate::raw::memory::{self, Word, Words};
+use crate::raw::memory::{self, Word, Words, words_for};
 use crate::raw::sections::{self, Record};
 use crate::values;
 
@@ -11,14 +11,15 @@ pub const HEADER_WORDS: usize = 16;
 /// The profile follows the segment's cover and tag.
 pub const PROFILE_OFFSET: usize = 2 * HEADER_WORDS;
 
+#[inline(never)]
 pub fn records_offset(module: &Module) -> usize {
-    let id_words = module.build_id.len().div_ceil(8);
+    let id_words = words_for(module.build_id.len());
     PROFILE_OFFSET + HEADER_WORDS + id_words + usize::from(id_words > 0)
 }
 
 pub fn vtable_words() -> usize {
     let (vtables, names) = sections::vtables();
-    3 * vtables.len() + names.len().div_ceil(8)
+    3 * vtables.len() + words_for(names.len())
 }
 
 /// Where the value data starts.
@@ -79,7 +80,6 @@ struct Pen<'a> {
 }
 
 impl Pen<'_> {
-    #[inline(never)]
     fn put(&mut self, words: &[u64]) {
         for (place, &word) in
             memory::part(self.segment, self.position, words.len()).iter().zip(words)
@@ -93,18 +93,11 @@ impl Pen<'_> {
         self.position += words.len();
     }
 
-    #[inline(never)]
     fn put_bytes(&mut self, bytes: &[u8]) {
-        for chunk in bytes.chunks(64) {
-            let mut padded = [[0; 8]; 8];
-            padded
-                .as_flattened_mut()
-                .iter_mut()
-                .zip(chunk)
-                .for_each(|(place, &byte)| *place = byte);
-            self.put(
-                padded.map(u64::from_ne_bytes).get(..chunk.len().div_ceil(8)).unwrap_or_default(),
-            );
+        let (words, rest) = bytes.as_chunks();
+        words.iter().for_each(|&word| self.put(&[u64::from_le_bytes(word)]));
+        if !rest.is_empty() {
+            self.put(&[rest.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte))]);
         }
     }
 
@@ -116,10 +109,9 @@ impl Pen<'_> {
             self.put_bytes(module.build_id);
         }
         // Readers expect value data in the order of the records.
-        let others =
-            module.records.iter().filter(|record| record.sites.0 == [0; 3] && !record.is_padding());
-        for (index, record) in module.tabled_records().chain(others).enumerate() {
-            self.put_record(module, record, index);
+        module.tabled_records().for_each(|record| self.put_record(module, record));
+        for record in module.records.iter().filter(|record| !record.has_sites()) {
+            self.put_record(module, record);
         }
         self.position = module.names_offset;
         self.put_bytes(sections::names());
@@ -142,10 +134,13 @@ impl Pen<'_> {
         }
     }
 
-    #[inline(never)]
-    fn put_record(&mut self, module: &Module, record: &Record, index: usize) {
+    fn put_record(&mut self, module: &Module, record: &Record) {
+        if record.is_padding() {
+            return;
+        }
+        let distance = 8 * (self.position - records_offset(module));
         let relative = |area: usize, field| {
-            record.offset_in(&module.areas[area], field).wrapping_sub(64 * index)
+            record.offset_in(&module.areas[area], field).wrapping_sub(distance)
         };
         let [calls, sizes, vtables] = record.sites.0.map(u64::from);
         self.put(&[
@@ -181,6 +176,7 @@ impl Pen<'_> {
         }
     }
 
+    #[inline(never)]
     fn put_size_ranges(&mut self, sites: usize) {
         let entries = memory::part(self.segment, self.position, 2 * SIZE_RANGES.len() * sites);
         for site in entries.as_chunks::<2>().0.as_chunks::<{ SIZE_RANGES.len() }>().0 {

@@ -19,20 +19,20 @@ const SINGLE_BYTE_COVERAGE: u64 = 1 << 60;
 const DEBUG_INFO_CORRELATION: u64 = 1 << 59;
 
 /// Memory that counts, and its place in a segment.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Area {
     pub memory: &'static Words,
     pub used_bytes: usize,
     pub offset: usize,
 }
 
+#[repr(C)]
 pub struct Module {
     pub version: u64,
     /// With any padding among them.
     pub records: &'static [Record],
     /// The indices of the records that have value tables, in the order of those tables in a segment.
     pub tabled: &'static Words,
-    pub areas: [Area; 4],
     pub record_count: usize,
     pub names_offset: usize,
     /// The length of a segment.
@@ -46,6 +46,7 @@ pub struct Module {
     /// Hashes of the paths of this module and of the running program.
     pub path_hash: u64,
     pub program_hash: u64,
+    pub areas: [Area; 4],
 }
 
 pub enum Refusal {
@@ -54,16 +55,20 @@ pub enum Refusal {
     NoMemory,
 }
 
+#[inline(never)]
 pub fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }
 
-#[inline(never)]
 fn hash_of(bytes: &[u8]) -> u64 {
     bytes.iter().fold(1, |hash, &byte| mix(hash, byte.into()))
 }
 
 impl Record {
+    pub fn has_sites(&self) -> bool {
+        self.sites.0 != [0; 3]
+    }
+
     pub fn is_padding(&self) -> bool {
         self.name_hash == 0 && self.counter_count == 0
     }
@@ -76,38 +81,43 @@ impl Record {
 }
 
 impl Module {
-    #[inline(never)]
-    pub fn survey() -> Result<Self, Refusal> {
-        let version = sections::version();
-        let fits = version as u32 as u64 == RAW_VERSION && version & DEBUG_INFO_CORRELATION == 0;
-        let records = sections::records().filter(|_| fits).ok_or(Refusal::OtherVersion)?;
+    pub const UNKNOWN: Self = Self {
+        version: 0,
+        records: &[],
+        tabled: &[],
+        record_count: 0,
+        names_offset: 0,
+        length: 0,
+        can_be_mapped: true,
+        is_program: false,
+        build_id: &[],
+        signature: 0,
+        path_hash: 0,
+        program_hash: 0,
+        areas: [Area { memory: &[], used_bytes: 0, offset: 0 }; 4],
+    };
+
+    /// Fills in [`Self::UNKNOWN`].
+    pub fn survey(&mut self) -> Result<(), Refusal> {
+        self.version = sections::version();
+        let fits = self.version & (u64::from(u32::MAX) | DEBUG_INFO_CORRELATION) == RAW_VERSION;
+        self.records = sections::records().filter(|_| fits).ok_or(Refusal::OtherVersion)?;
         let image = sections::image();
-        let program_hash = hash_of(os::program_path(&mut [0; 1024]));
-        let mut module = Self {
-            version,
-            records,
-            tabled: &[],
-            areas: Default::default(),
-            record_count: 0,
-            names_offset: 0,
-            length: 0,
-            can_be_mapped: true,
-            is_program: image.is_program,
-            build_id: image.build_id,
-            signature: mix(hash_of(image.build_id), version ^ sections::names().len() as u64),
-            path_hash: if image.is_program { program_hash } else { hash_of(os::library_path()) },
-            program_hash,
-        };
-        for (area, section) in module.areas.iter_mut().zip(sections::counting()) {
+        (self.is_program, self.build_id) = (image.is_program, image.build_id);
+        self.program_hash = hash_of(os::program_path(&mut [0; 1024]));
+        self.path_hash =
+            if image.is_program { self.program_hash } else { hash_of(os::library_path()) };
+        self.signature =
+            mix(hash_of(image.build_id), self.version ^ sections::names().len() as u64);
+        for (area, section) in self.areas.iter_mut().zip(sections::counting()) {
             (area.memory, area.used_bytes) = (section.words, section.used);
-            module.can_be_mapped &= section.owns_its_pages;
+            self.can_be_mapped &= section.owns_its_pages;
         }
-        module.survey_records(image.extent)?;
-        module.lay_out();
-        Ok(module)
+        self.survey_records(image.extent)?;
+        self.lay_out();
+        Ok(())
     }
 
-    #[inline(never)]
     fn survey_records(&mut self, extent: usize) -> Result<(), Refusal> {
         let (mut tabled, mut stock_words) = (0, 0);
         for record in self.records.iter().filter(|record| !record.is_padding()) {
@@ -120,7 +130,7 @@ impl Module {
                 (counters as u64) << 32 | if function < extent { function as u64 } else { 0 };
             self.signature = mix(mix(self.signature, record.name_hash ^ record.hash), places);
             self.record_count += 1;
-            if record.sites.0 != [0; 3] {
+            if record.has_sites() {
                 tabled += 1;
                 stock_words +=
                     if self.has_own_table(record) { 0 } else { record.sites.table_words() };
@@ -129,7 +139,7 @@ impl Module {
         if self.record_count == 0 {
             return Err(Refusal::NothingToCount);
         }
-        let stock_words = stock_words.next_multiple_of(PAGE_WORDS);
+        let stock_words = memory::round_up(stock_words, PAGE_WORDS);
         let memory = Mapping::new(stock_words + tabled, None).or(Err(Refusal::NoMemory))?.leak();
         self.areas[STOCK_TABLES].memory = memory::part(memory, 0, stock_words);
         self.tabled = memory::part(memory, stock_words, tabled);
@@ -145,7 +155,7 @@ impl Module {
 
     fn place_tables(&self) {
         let mut next = memory::address(self.areas[STOCK_TABLES].memory);
-        let with_sites = (0..).zip(self.records).filter(|(_, record)| record.sites.0 != [0; 3]);
+        let with_sites = (0..).zip(self.records).filter(|(_, record)| record.has_sites());
         for (slot, (index, record)) in self.tabled.iter().zip(with_sites) {
             slot.set(index);
             if !self.has_own_table(record) {
@@ -157,12 +167,13 @@ impl Module {
 
     #[inline(never)]
     fn lay_out(&mut self) {
-        let pages = |words: usize| words.next_multiple_of(PAGE_WORDS);
+        let pages = |words: usize| memory::round_up(words, PAGE_WORDS);
         let mut end = pages(image::records_offset(self) + 8 * self.record_count);
         for (index, area) in self.areas.iter_mut().enumerate() {
             if index == TABLES {
                 self.names_offset = end;
-                end = pages(end + sections::names().len().div_ceil(8) + image::vtable_words());
+                end =
+                    pages(end + memory::words_for(sections::names().len()) + image::vtable_words());
             }
             area.offset = end;
             end = pages(end + area.memory.len());
@@ -203,6 +214,7 @@ impl Module {
         (index, offset, area.offset + offset)
     }
 
+    #[inline(never)]
     pub fn tabled_records(&self) -> impl Iterator<Item = &'static Record> {
         let records = self.records;
         self.tabled.iter().filter_map(move |index| records.get(index.get() as usize))

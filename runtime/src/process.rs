@@ -10,24 +10,27 @@ use crate::store::{self, Segment};
 use crate::text::{Pattern, Text, say};
 use crate::threads::{NOBODY, STORAGES, Start};
 
-pub static PROCESS: Lock<Option<Process>> = Lock::new(None);
+pub static PROCESS: Lock<Process> = Lock::new(Process::IDLE);
 
+/// Here and in the other types, small fields come first, since near offsets make short instructions.
+#[repr(C)]
 pub struct Process {
-    pub module: Module,
-    pub storages: [Option<Storage>; STORAGES],
-    pattern: Pattern,
-    /// The file that was opened last.
-    path: Text,
+    has_started: bool,
     /// After `__llvm_profile_dump`, counts are not kept.
     is_dumped: bool,
     said_unwritable: bool,
     pub said_threads_share: bool,
     pub saw_a_thread: bool,
+    pub module: Module,
+    pattern: Pattern,
+    /// The file that was opened last.
+    path: Text,
+    pub storages: [Option<Storage>; STORAGES],
 }
 
 /// What one thread at a time counts in.
+#[repr(C)]
 pub struct Storage {
-    view: View<'static>,
     caches: &'static Words,
     pub bias: usize,
     pub owner: i32,
@@ -38,9 +41,11 @@ pub struct Storage {
     kept: Option<Mapping>,
     /// Marks the counts from before the last reset, if that is not `kept`.
     origin: Option<Option<Mapping>>,
+    view: View<'static>,
 }
 
 impl Storage {
+    #[inline(never)]
     pub fn new(view: View<'static>, caches: &'static Words, bias: usize) -> Self {
         let start = Start::default();
         Self { view, caches, bias, owner: NOBODY, start, place: None, kept: None, origin: None }
@@ -91,38 +96,47 @@ impl Storage {
 }
 
 impl Process {
-    /// Returns whether there is anything to count.
-    #[inline(never)]
-    pub fn start(place: &mut Option<Self>) -> bool {
-        let module = match Module::survey() {
-            Ok(module) => module,
+    const IDLE: Self = Self {
+        has_started: false,
+        is_dumped: false,
+        said_unwritable: false,
+        said_threads_share: false,
+        saw_a_thread: false,
+        module: Module::UNKNOWN,
+        pattern: Pattern::new(),
+        path: Text::new(),
+        storages: [const { None }; STORAGES],
+    };
+
+    /// Returns whether counting has begun with this call.
+    pub fn start(&mut self) -> bool {
+        if core::mem::replace(&mut self.has_started, true) {
+            return false;
+        }
+        let cause: &[u8] = match self.module.survey() {
+            Ok(()) => {
+                let [a, b, c, d] = &self.module.areas;
+                let view = [a.memory, b.memory, c.memory, d.memory];
+                let first = self.storages[0].insert(Storage::new(view, sections::caches(), 0));
+                first.owner = os::thread_id();
+                x86_64::set_thread_bias(0);
+                self.move_to(None);
+                return true;
+            }
             Err(Refusal::NothingToCount) => return false,
-            Err(refusal) => {
-                say(&[b"no profile is written: ", match refusal {
-                    Refusal::NoMemory => b"there is no memory for its tables",
-                    _ => b"this program has objects for a raw profile version other than 10, or for \
-                           debug-info correlation; compile them with LLVM 19 to 22, or link that \
-                           compiler's own runtime",
-                }]);
-                return false;
+            Err(Refusal::NoMemory) => b"there is no memory for its tables",
+            Err(Refusal::OtherVersion) => {
+                b"this program has objects for a raw profile version other than 10, or for \
+                  debug-info correlation; compile them with LLVM 19 to 22, or link that \
+                  compiler's own runtime"
             }
         };
-        let mut first = Storage::new(module.areas.map(|area| area.memory), sections::caches(), 0);
-        first.owner = os::thread_id();
-        let process = place.insert(Self {
-            module,
-            storages: [const { None }; STORAGES],
-            pattern: Pattern::new(),
-            path: Text::new(),
-            is_dumped: false,
-            said_unwritable: false,
-            said_threads_share: false,
-            saw_a_thread: false,
-        });
-        process.storages[0] = Some(first);
-        x86_64::set_thread_bias(0);
-        process.move_to(None);
-        true
+        say(&[b"no profile is written: ", cause]);
+        false
+    }
+
+    pub fn if_counting(&mut self) -> Option<&mut Self> {
+        self.storages[0].is_some().then_some(self)
     }
 
     pub fn storage(&mut self, index: usize) -> Option<&mut Storage> {
@@ -258,7 +272,7 @@ impl Process {
         let mut is_saved = true;
         for index in 0..STORAGES {
             let Some(storage) = self.storage(index) else { break };
-            let is_replaced = |(_, inode)| on_disk.is_ok_and(|file| file.st_ino != inode);
+            let is_replaced = |(_, inode)| on_disk.is_ok_and(|file| file.inode != inode);
             // Storage that a fork left behind has counted nothing since.
             let is_used = index == 0 || storage.owner != NOBODY || storage.place.is_some();
             if is_used && storage.place.is_none_or(|place| is_deleted || is_replaced(place)) {
@@ -331,5 +345,5 @@ impl Process {
 }
 
 fn inode_of(segment: &Segment) -> u64 {
-    segment.file.status().map_or(0, |status| status.st_ino)
+    segment.file.status().map_or(0, |status| status.inode)
 }

@@ -6,7 +6,7 @@
 
 use crate::image::{self, HEADER_WORDS, MAGIC, PROFILE_OFFSET};
 use crate::module::{Module, mix};
-use crate::raw::memory::Mapping;
+use crate::raw::memory::{Mapping, round_up};
 use crate::raw::os::{self, Errno, File, Result};
 use crate::raw::x86_64::PAGE;
 use crate::text::{Text, say};
@@ -57,7 +57,7 @@ pub fn claim(module: &Module, path: &mut Text) -> Result<Segment> {
 /// Lets a later load of this library in this process take the segment, although we still map it.
 pub fn release(path: &Text, offset: usize, inode: u64) -> Result<()> {
     let file = File::open(path.as_path()?, 0)?;
-    if file.status()?.st_ino == inode { file.write(offset + 8 * UNLOADED, &[1]) } else { Ok(()) }
+    if file.status()?.inode == inode { file.write(offset + 8 * UNLOADED, &[1]) } else { Ok(()) }
 }
 
 /// A retired cover.
@@ -72,7 +72,6 @@ fn cover(module: &Module, length: usize) -> [u64; PROFILE_OFFSET] {
 }
 
 /// Readers take zeros for padding only after a first profile, so a file starts with a retired page.
-#[inline(never)]
 fn write_head(module: &Module, file: &File) -> Result<()> {
     if os::file_size_limit() < PAGE + 8 * module.length {
         return Err(Errno::EFBIG);
@@ -82,7 +81,6 @@ fn write_head(module: &Module, file: &File) -> Result<()> {
     file.write(0, &page)
 }
 
-#[inline(never)]
 fn open(module: &Module, path: &mut Text) -> Result<File> {
     match File::open(path.as_path()?, 0) {
         Err(Errno::ENOENT) => {}
@@ -117,14 +115,14 @@ impl Store<'_> {
     #[inline(never)]
     fn claim(&self) -> Result<(usize, Mapping, bool)> {
         let status = self.file.status()?;
-        match status.st_mode & libc::S_IFMT {
-            libc::S_IFREG if status.st_nlink == 0 => return Err(AGAIN),
+        match status.mode & libc::S_IFMT {
+            libc::S_IFREG if status.links == 0 => return Err(AGAIN),
             libc::S_IFREG => {}
             libc::S_IFCHR => return Err(DEVICE),
             _ => return Err(Errno::ESPIPE),
         }
-        let size = status.st_size as usize;
-        if size == 0 && status.st_nlink == 1 {
+        let size = status.size;
+        if size == 0 && status.links == 1 {
             return write_head(self.module, self.file).and(Err(AGAIN));
         }
         let (mut offset, mut found, mut kept, mut is_damaged) = (0, None, false, false);
@@ -134,10 +132,8 @@ impl Store<'_> {
             self.file.read(offset, &mut start)?;
             let length = start[LENGTH] as usize;
             let is_live = start[PADDING] == LIVE_PADDING;
-            let is_retired =
-                length >= PAGE && start[..=LENGTH] == self.cover_like(&start)[..=LENGTH];
-            let is_whole = length % PAGE == 0 && (PAGE..=size - offset).contains(&length);
-            if !(is_whole && (is_retired || is_live && self.has_cover(&start))) {
+            let is_whole = length.is_multiple_of(PAGE) && (PAGE..=size - offset).contains(&length);
+            if !(is_whole && self.has_cover(&start)) {
                 // Zeros are what a process leaves that is killed while it adds a segment.
                 is_damaged |= start != [0; _] && (offset > 0 || start[0] != MAGIC);
                 break;
@@ -160,7 +156,7 @@ impl Store<'_> {
                 kept |= is_intact;
                 if !is_intact {
                     is_damaged = true;
-                    self.file.write(offset, &cover(self.module, length))?;
+                    self.write_cover(offset, length)?;
                 }
             }
             offset += length;
@@ -176,9 +172,9 @@ impl Store<'_> {
         }
         let mut end = offset;
         if offset < size {
-            end = size.next_multiple_of(PAGE);
+            end = round_up(size, PAGE);
             self.grow(end)?;
-            self.file.write(offset, &cover(self.module, end - offset))?;
+            self.write_cover(offset, end - offset)?;
         }
         let claimed = match found {
             Some(found) => found,
@@ -189,17 +185,14 @@ impl Store<'_> {
         Ok(claimed)
     }
 
-    /// The retired cover with the length and the version of this one.
-    fn cover_like(&self, start: &Start) -> [u64; PROFILE_OFFSET] {
-        let mut expected = cover(self.module, (start[LENGTH] as usize).max(PAGE));
-        expected[1] = start[1] & !u64::from(u32::MAX) | crate::abi::RAW_VERSION;
-        expected
-    }
-
+    /// Whether a segment of at least a page starts with a cover, live or retired, of any flags.
     #[inline(never)]
     fn has_cover(&self, start: &Start) -> bool {
-        let mut expected = self.cover_like(start);
-        expected[PADDING] = LIVE_PADDING;
+        let mut expected = cover(self.module, start[LENGTH] as usize);
+        expected[1] = start[1] & !u64::from(u32::MAX) | crate::abi::RAW_VERSION;
+        if start[PADDING] == LIVE_PADDING {
+            expected[PADDING] = LIVE_PADDING;
+        }
         start[..=LENGTH] == expected[..=LENGTH]
     }
 
@@ -229,8 +222,13 @@ impl Store<'_> {
         self.file.lock(libc::F_OFD_SETLK, libc::F_WRLCK, offset) != Err(Errno::EAGAIN)
     }
 
+    /// Makes readers skip a range.
+    fn write_cover(&self, offset: usize, length: usize) -> Result<()> {
+        self.file.write(offset, &cover(self.module, length))
+    }
+
     fn retire(&self, offset: usize, length: usize) -> Result<()> {
-        self.file.write(offset, &cover(self.module, length))?;
+        self.write_cover(offset, length)?;
         self.file.discard(offset + PAGE, length - PAGE);
         Ok(())
     }
@@ -247,7 +245,6 @@ impl Store<'_> {
         if os::file_size_limit() < size { Err(Errno::EFBIG) } else { self.file.set_length(size) }
     }
 
-    #[inline(never)]
     fn append(&self, offset: usize) -> Result<Mapping> {
         let length = 8 * self.module.length;
         let reserved = self.file.reserve(offset, length);

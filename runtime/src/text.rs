@@ -12,9 +12,10 @@ const PROCESS_ID: u8 = 1;
 const POOL_INDEX: u8 = 2;
 
 /// Text that is cut at its capacity, and then no longer serves as a path.
+#[repr(C)]
 pub struct Text {
-    bytes: [u8; CAPACITY],
     length: usize,
+    bytes: [u8; CAPACITY],
 }
 
 impl Text {
@@ -22,13 +23,13 @@ impl Text {
         Self { bytes: [0; CAPACITY], length: 0 }
     }
 
+    #[inline(never)]
     pub fn as_bytes(&self) -> &[u8] {
         self.bytes.get(..self.length).unwrap_or(&self.bytes)
     }
 
-    #[inline(never)]
     pub fn as_path(&self) -> os::Result<&CStr> {
-        CStr::from_bytes_until_nul(&self.bytes).or(Err(os::Errno::ENAMETOOLONG))
+        os::until_zero(&self.bytes).ok_or(os::Errno::ENAMETOOLONG)
     }
 
     pub fn clear(&mut self) -> &mut Self {
@@ -37,7 +38,6 @@ impl Text {
         self
     }
 
-    #[inline(never)]
     pub fn push(&mut self, text: &[u8]) -> &mut Self {
         for &byte in text {
             if let Some(place) = self.bytes.get_mut(self.length) {
@@ -48,7 +48,6 @@ impl Text {
         self
     }
 
-    #[inline(never)]
     pub fn push_number(&mut self, number: u64) -> &mut Self {
         if number >= 10 {
             self.push_number(number / 10);
@@ -68,7 +67,6 @@ impl Text {
 }
 
 /// Writes one line to standard error.
-#[inline(never)]
 pub fn say(parts: &[&[u8]]) {
     let mut line = [0; 1024];
     let bytes = [&b"pgokit: "[..]].into_iter().chain(parts.iter().copied()).flatten();
@@ -82,10 +80,11 @@ pub fn say(parts: &[&[u8]]) {
 }
 
 /// An absolute file name in which only the process id and the pool index are still open.
+#[repr(C)]
 pub struct Pattern {
-    text: Text,
     /// The N of `%Nm`; zero without `%m`.
     pub pool: u64,
+    text: Text,
 }
 
 impl Pattern {
@@ -94,7 +93,6 @@ impl Pattern {
     }
 
     /// Fixes the current folder, so that a later `chdir` does not move the file.
-    #[inline(never)]
     pub fn set(&mut self, pattern: &[u8], module: &Module) {
         self.pool = 0;
         let text = self.text.clear();

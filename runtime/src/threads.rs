@@ -145,7 +145,7 @@ impl Process {
             .count();
         // The folder has a link for each thread, and two more.
         let alive =
-            os::status(c"/proc/self/task").map_or(0, |folder| folder.st_nlink.saturating_sub(2));
+            os::status(c"/proc/self/task").map_or(0, |folder| folder.links.saturating_sub(2));
         if !self.saw_a_thread || alive > seen as u64 {
             say(&[
                 b"threads that did not come from pthread_create shared counters, so some counts \

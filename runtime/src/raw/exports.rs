@@ -54,9 +54,9 @@ extern "C" fn start() {
         PROCESS.release_after_fork(|_| {});
     }
     unsafe extern "C" fn in_child() {
-        PROCESS.release_after_fork(|process| process.iter_mut().for_each(Process::leave_parent));
+        PROCESS.release_after_fork(Process::leave_parent);
     }
-    let started = PROCESS.with(|process| process.is_none() && Process::start(process));
+    let started = PROCESS.with(Process::start);
     if started == Some(true) {
         // SAFETY: the handlers take no arguments, and glibc forgets them when we are unloaded.
         unsafe { libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child)) };
@@ -73,7 +73,7 @@ extern "C" fn finish() {
 /// Gives -1 if nothing is being counted.
 #[inline(never)]
 fn with_process(action: &mut dyn FnMut(&mut Process) -> isize) -> isize {
-    PROCESS.with(|process| process.as_mut().map(action)).flatten().unwrap_or(-1)
+    PROCESS.with(|process| process.if_counting().map(action)).flatten().unwrap_or(-1)
 }
 
 /// # Safety
@@ -183,13 +183,13 @@ pub(super) extern "C" fn find_bias() -> usize {
         return 1;
     }
     let known = x86_64::thread_bias().or_else(|| {
-        PROCESS.with(|process| process.as_mut().map(Process::adopt_this_thread)).flatten()
+        PROCESS.with(|process| process.if_counting().map(Process::adopt_this_thread)).flatten()
     });
     known.unwrap_or(0) + 1
 }
 
 pub(super) extern "C" fn enter_thread(storage: usize) -> Start {
-    let start = PROCESS.with(|process| process.as_mut()?.enter_thread(storage));
+    let start = PROCESS.with(|process| process.if_counting()?.enter_thread(storage));
     start.flatten().unwrap_or_default()
 }
 
@@ -220,7 +220,7 @@ pub(super) unsafe extern "C" fn create_thread(
     // A shared library's constructor may start threads before ours has run.
     start();
     let prepared =
-        PROCESS.with(|process| process.as_mut()?.prepare_thread(Start { function, argument }));
+        PROCESS.with(|process| process.if_counting()?.prepare_thread(Start { function, argument }));
     let Some(storage) = prepared.flatten() else {
         // SAFETY: the caller's contract.
         return unsafe { create(thread, attributes, function, argument) };
@@ -229,7 +229,7 @@ pub(super) unsafe extern "C" fn create_thread(
     let error =
         unsafe { create(thread, attributes, __pgokit_start_thread as *const () as usize, storage) };
     if error != 0 {
-        PROCESS.with(|process| process.as_mut().map(|process| process.cancel_thread(storage)));
+        PROCESS.with(|process| process.if_counting().map(|process| process.cancel_thread(storage)));
     }
     error
 }

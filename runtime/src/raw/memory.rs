@@ -30,6 +30,17 @@ pub fn part(words: &Words, start: usize, length: usize) -> &Words {
     rest.get(..length).unwrap_or(rest)
 }
 
+/// `unit` is a power of two. Much less code than the library's rounding, which avoids overflow.
+#[inline(always)]
+pub const fn round_up(number: usize, unit: usize) -> usize {
+    (number + (unit - 1)) & !(unit - 1)
+}
+
+#[inline(always)]
+pub const fn words_for(bytes: usize) -> usize {
+    round_up(bytes, 8) / 8
+}
+
 pub fn address(words: &Words) -> usize {
     words.as_ptr() as usize
 }

@@ -3,15 +3,16 @@
 
 use super::x86_64::syscall;
 use core::ffi::{CStr, c_char};
+use core::num::NonZeroUsize;
 
 /// As wide as a result, so that both fit in registers, which makes the code much smaller.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Errno(usize);
+pub struct Errno(NonZeroUsize);
 
 macro_rules! errors {
     ($($name:ident)*) => {
         impl Errno {
-            $(pub const $name: Self = Self(libc::$name as usize);)*
+            $(pub const $name: Self = Self(NonZeroUsize::new(libc::$name as usize).unwrap());)*
         }
     };
 }
@@ -22,7 +23,7 @@ pub type Result<T> = core::result::Result<T, Errno>;
 impl Errno {
     pub fn text(self) -> &'static [u8] {
         // SAFETY: the C library returns a string that lasts until we have printed it.
-        unsafe { CStr::from_ptr(libc::strerror(self.0 as i32)) }.to_bytes()
+        unsafe { CStr::from_ptr(libc::strerror(self.0.get() as i32)) }.to_bytes()
     }
 }
 
@@ -61,7 +62,9 @@ unsafe fn retry(
         // SAFETY: the caller's contract.
         match unsafe { syscall(number, [a, b, c, d, e, f]) } {
             failure if failure == -(libc::EINTR as isize) => {}
-            failure @ -4095..0 => return Err(Errno(-failure as usize)),
+            failure @ -4095..0 => {
+                return Err(NonZeroUsize::new(-failure as usize).map_or(Errno::EINVAL, Errno));
+            }
             result => return Ok(result as usize),
         }
     }
@@ -143,10 +146,16 @@ pub fn has_had_threads() -> bool {
     unsafe { (&raw const __libc_single_threaded).read_volatile() == 0 }
 }
 
+/// The text before the first zero, if the last byte is one. Smaller than the library's search.
+pub fn until_zero(bytes: &[u8]) -> Option<&CStr> {
+    // SAFETY: the bytes end in a zero.
+    (bytes.last() == Some(&0)).then(|| unsafe { CStr::from_ptr(bytes.as_ptr().cast()) })
+}
+
 pub fn host_name(buffer: &mut [u8; 390]) -> &[u8] {
     // SAFETY: the buffer has the size of the kernel's `utsname`: six fields of 65 bytes.
     let _ = unsafe { call(libc::SYS_uname, [buffer.as_mut_ptr() as usize]) };
-    CStr::from_bytes_until_nul(&buffer[65..]).map_or(&[], CStr::to_bytes)
+    until_zero(&buffer[65..]).map_or(&[], CStr::to_bytes)
 }
 
 /// Returns the length written.
@@ -199,17 +208,27 @@ pub fn link(from: &CStr, to: &CStr) -> Result<()> {
     .map(drop)
 }
 
-/// # Safety
-/// `subject` is what the call `number` takes.
-unsafe fn status_by(number: i64, subject: usize) -> Result<libc::stat> {
-    // SAFETY: all zeros is a valid `stat`, whose layout is the kernel's.
-    unsafe {
-        let mut status: libc::stat = core::mem::zeroed();
-        call(number, [subject, &raw mut status as usize]).map(|_| status)
-    }
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub mode: u32,
+    pub links: u64,
+    pub size: usize,
+    pub inode: u64,
 }
 
-pub fn status(path: &CStr) -> Result<libc::stat> {
+/// # Safety
+/// `subject` is what the call `number` takes.
+#[inline(never)]
+unsafe fn status_by(number: i64, subject: usize) -> Result<Status> {
+    // SAFETY: all zeros is a valid `stat`, whose layout is the kernel's.
+    let mut file: libc::stat = unsafe { core::mem::zeroed() };
+    // SAFETY: the caller's contract.
+    unsafe { call(number, [subject, &raw mut file as usize]) }?;
+    let (mode, links, inode) = (file.st_mode, file.st_nlink, file.st_ino);
+    Ok(Status { mode, links, size: file.st_size as usize, inode })
+}
+
+pub fn status(path: &CStr) -> Result<Status> {
     // SAFETY: the path is a C string.
     unsafe { status_by(libc::SYS_stat, path.as_ptr() as usize) }
 }
@@ -236,7 +255,7 @@ impl File {
             .map(Self)
     }
 
-    pub fn status(&self) -> Result<libc::stat> {
+    pub fn status(&self) -> Result<Status> {
         // SAFETY: the call takes a descriptor.
         unsafe { status_by(libc::SYS_fstat, self.0) }
     }

@@ -1,6 +1,6 @@
 //! What the linker gathered for this module.
 
-use super::memory::Words;
+use super::memory::{Words, round_up};
 use super::x86_64::{PAGE, address_of};
 use crate::abi::{self, Sites};
 use core::ffi::CStr;
@@ -75,16 +75,16 @@ pub struct Counting {
 }
 
 /// The counters, the bitmaps and the value tables.
-pub fn counting() -> [Counting; 3] {
+pub fn counting() -> impl Iterator<Item = Counting> {
     let all = [bounds!("__llvm_prf_cnts"), bounds!("__llvm_prf_bits"), bounds!("__pgokit_tables")];
     let starts = [all[0].0, all[1].0, all[2].0, bounds!("__llvm_prf_data").0];
-    all.map(|(start, stop)| {
-        let page_end = stop.next_multiple_of(PAGE);
+    all.into_iter().map(move |(start, stop)| {
+        let page_end = round_up(stop, PAGE);
         // SAFETY: the rest of a mapped page can be read.
         let is_padding = || unsafe { items::<u8>((stop, page_end)) }.iter().all(|&byte| byte == 0);
         let ends_well = stop == page_end || (starts.contains(&page_end) && is_padding());
         let owns_its_pages = start % PAGE == 0 && ends_well;
-        let end = if owns_its_pages { page_end } else { stop.next_multiple_of(8) };
+        let end = if owns_its_pages { page_end } else { round_up(stop, 8) };
         // SAFETY: the section is aligned by our piece, and any bits are valid words.
         Counting { words: unsafe { items((start, end)) }, used: stop - start, owns_its_pages }
     })
@@ -163,11 +163,13 @@ pub struct Image {
 pub fn image() -> Image {
     const BUILD_ID: [u32; 2] = [3, u32::from_le_bytes(*b"GNU\0")];
     let headers = program_headers();
-    let loads = || headers.iter().filter(|header| header.p_type == libc::PT_LOAD);
-    let first = loads().next().map_or(0, |load| load.p_vaddr as usize);
-    let end = loads().last().map_or(0, |load| (load.p_vaddr + load.p_memsz) as usize);
+    // Loaded segments are listed by rising address.
+    let (mut first, mut end) = (usize::MAX, 0);
+    for load in headers.iter().filter(|header| header.p_type == libc::PT_LOAD) {
+        (first, end) = (first.min(load.p_vaddr as usize), (load.p_vaddr + load.p_memsz) as usize);
+    }
     let is_program = headers.as_ptr() as usize == super::os::auxiliary(libc::AT_PHDR);
-    let mut image = Image { extent: end - first, is_program, build_id: &[] };
+    let mut image = Image { extent: end.saturating_sub(first), is_program, build_id: &[] };
     for header in headers.iter().filter(|header| header.p_type == libc::PT_NOTE) {
         let start = base() + header.p_vaddr as usize - first;
         // SAFETY: notes are loaded, and aligned to at least four bytes.
@@ -177,8 +179,8 @@ pub fn image() -> Image {
                 // SAFETY: the note has that many bytes left.
                 image.build_id = unsafe { from_raw_parts(rest.as_ptr().cast(), *bytes as usize) };
             }
-            let words = 3 + name_bytes.div_ceil(4) + bytes.div_ceil(4);
-            notes = notes.get(words as usize..).unwrap_or_default();
+            let size = 12 + round_up(*name_bytes as usize, 4) + round_up(*bytes as usize, 4);
+            notes = notes.get(size / 4..).unwrap_or_default();
         }
     }
     image
