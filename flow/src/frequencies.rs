@@ -141,9 +141,8 @@ mod tests {
 
     #[test]
     fn an_endless_loop_is_finite() {
-        assert_eq!(
-            frequencies(&graph(&[&[1], &[2], &[1]]), &PerEdge(vec![1.0; 3])).0,
-            [1.0, 4096.0, 4096.0]
-        );
+        let found = frequencies(&graph(&[&[1], &[2], &[1]]), &PerEdge(vec![1.0; 3]));
+        // The header also runs for the way in.
+        assert_eq!(found.0, [1.0, 1.0 + ENDLESS_ROUNDS, ENDLESS_ROUNDS]);
     }
 }

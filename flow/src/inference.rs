@@ -276,6 +276,10 @@ mod tests {
         let print = |block: BlockId| Print {
             exact: (block.0 % variety) as u16,
             test: Test((2 + block.0 % variety * 2) as u16),
+            cases: match cfg.outgoing(block).len() as i32 {
+                ..=2 => Vec::new(),
+                successors => (1..successors).collect(),
+            },
             ..Print::default()
         };
         Sketch { prints: cfg.blocks().map(print).collect(), cfg }

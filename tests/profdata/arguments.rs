@@ -65,7 +65,8 @@ fn text_and_lists_read_the_same_however_they_were_saved() {
     let utf16 = |text: &str, unit: fn(u16) -> [u8; 2]| {
         format!("\u{feff}{text}").encode_utf16().flat_map(unit).collect()
     };
-    let savings: [&dyn Fn(&str) -> Vec<u8>; 6] = [
+    type Saving<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savings: [Saving; 6] = [
         &|text| text.replace('\n', "\r\n").into(),
         &|text| format!("\u{feff}{text}").into(),
         &|text| utf16(&text.replace('\n', "\r\n"), u16::to_le_bytes),

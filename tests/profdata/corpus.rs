@@ -28,6 +28,12 @@ fn every_file_gives_the_records_that_llvm_gives() {
         dir.write("in", &file);
         let (for_stock, reader) = match (kind, version, readers.rsplit(',').next().unwrap().parse())
         {
+            ("sample-text", ..) => {
+                let output = profdata!(dir).words("merge in -o out").output();
+                assert!(!output.status.success(), "{output}");
+                output.stderr_has("in: sample profiles are not supported");
+                continue;
+            }
             ("raw", "5" | "9", _) => for_a_later_reader(&file),
             // From between two releases: version 8 in all but its number.
             ("raw", "7", _) if path.ends_with("compressed.profraw") => {
@@ -51,10 +57,12 @@ fn every_file_gives_the_records_that_llvm_gives() {
         compared += 1;
         if readers.ends_with("22") {
             let show = "show --all-functions --counts --ic-targets --memop-sizes --detailed-summary --binary-ids --profile-version in";
-            assert_eq!(
-                profdata!(dir).words(show).run().stdout,
-                dir.llvm("llvm-profdata", 22).words(show).run().stdout
-            );
+            let mut expected = dir.llvm("llvm-profdata", 22).words(show).run().stdout;
+            if path.ends_with("overflow-instr.proftext") {
+                // LLVM lets the total wrap around.
+                expected = expected.replace("9223372036854775802", &u64::MAX.to_string());
+            }
+            assert_eq!(profdata!(dir).words(show).run().stdout, expected);
         }
     }
     assert!(compared > 40);

@@ -120,6 +120,20 @@ fn every_version_size_and_byte_order_reads_alike() {
 }
 
 #[test]
+fn counters_may_start_askew_as_on_windows() {
+    let (dir, mut file) = (Scratch::new(), NATIVE.encode(0x1000, 5));
+    let counters = 128 + 2 * 64;
+    // One more word of counters, seven bytes of it before the first, and an origin that much lower.
+    file.insert(counters + 24, 0);
+    file.splice(counters..counters, [0; 7]);
+    file[40] += 1;
+    file[80..88].copy_from_slice(&(0x1000_u64 - 7).to_le_bytes());
+    dir.write("in", file);
+    assert_scale(&merged_by_stock(&dir, 22, "in"), 5);
+    assert_scale(&merged(&dir, "in"), 5);
+}
+
+#[test]
 fn unknown_versions_are_refused_by_number() {
     let dir = Scratch::new();
     for version in [3, 12] {

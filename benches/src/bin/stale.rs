@@ -146,7 +146,7 @@ fn large_function(bench: &Bench) -> Table {
             format!(
                 "if (x % {} == 0) sink += {index};{}\n",
                 2 + index % 97,
-                if index % 10 == 0 { edit } else { "" }
+                if index.is_multiple_of(10) { edit } else { "" }
             )
         };
         format!(

@@ -230,6 +230,13 @@ impl<'a> RawProfile<'a> {
             profile.shape.has_relative_pointers = true;
             profile.shape.has_relative_pointers = profile.counters_follow_each_other();
         }
+        // On Windows the section starts after a marker of one byte, so all counters are askew.
+        let skew =
+            profile.functions().next().map_or(0, |(first, _)| first.counters_at % counter_bytes);
+        if skew < profile.counters.rest().len() as u64 {
+            profile.counters.take(skew, "the counters")?;
+            profile.origins[0] = profile.origins[0].wrapping_add(skew);
+        }
         Ok(profile)
     }
 
