@@ -1,12 +1,12 @@
 //! Works on the counts in one thread's memory.
 //!
-//! That memory is a segment which earlier runs have counted in too. A *mark* has the layout of a
-//! segment and holds the counts of some moment, so that this run's own can be told apart. An empty
-//! mark stands for no counts.
+//! That memory is a segment which earlier runs have counted in too. A *mark* holds the counts of some
+//! moment, so that this run's own can be told apart: each one that is not blank after its place in a
+//! segment, by rising place, and then zeros. An empty mark stands for no counts.
 
 use crate::abi;
 use crate::module::{BITMAPS, COUNTERS, Module};
-use crate::raw::memory::{Word, Words, part};
+use crate::raw::memory::{Mapping, Word, Words, part};
 use crate::values;
 use core::sync::atomic::AtomicU64;
 
@@ -79,32 +79,45 @@ fn sweep_run(
     }
 }
 
-/// A count as `mark` has it, with blank as zero.
-fn marked(mark: &Words, run: &Run, index: usize) -> u64 {
-    mark.get(run.offset + index).map_or(0, Word::get)
+/// A count as `mark` has it, with blank as zero. Drops the entries before it from `mark`.
+#[inline(never)]
+fn marked(mark: &mut &Words, run: &Run, index: usize) -> u64 {
+    let place = (run.offset + index) as u64;
+    while let [at, count, rest @ ..] = *mark
+        && at.get().wrapping_sub(1) < place
+    {
+        *mark = rest;
+        if at.get() == place {
+            return count.get();
+        }
+    }
+    0
 }
 
-/// `mark` must be all zeros.
-pub fn remember(module: &Module, view: &View, mark: &Words) {
+pub fn remember(module: &Module, view: &View) -> Option<Mapping> {
+    let mark = Mapping::new(2 * module.length, None).ok()?;
+    let mut entries = mark.as_chunks().0.iter();
     sweep(module, view, false, &mut |run, index, count| {
-        mark.get(run.offset + index)
-            .into_iter()
-            .for_each(|place| place.set(count.get() ^ run.blank));
+        if let Some([at, value]) = entries.next() {
+            at.set((run.offset + index) as u64);
+            value.set(count.get() ^ run.blank);
+        }
     });
+    Some(mark)
 }
 
 /// The same for those parts of `segment` that `view` is about to be mapped onto.
 #[inline(never)]
-pub fn remember_segment(module: &Module, view: &View, segment: &Words, mark: &Words) {
+pub fn remember_segment(module: &Module, view: &View, segment: &Words) -> Option<Mapping> {
     let parts =
         core::array::from_fn(|area| part(segment, module.areas[area].offset, view[area].len()));
-    remember(module, &parts, mark);
+    remember(module, &parts)
 }
 
 /// Takes back what was counted since `mark`.
-pub fn restore(module: &Module, view: &View, mark: &Words) {
+pub fn restore(module: &Module, view: &View, mut mark: &Words) {
     sweep(module, view, !mark.is_empty(), &mut |run, index, count| {
-        let old = marked(mark, run, index) ^ run.blank;
+        let old = marked(&mut mark, run, index) ^ run.blank;
         if count.get() != old {
             count.set(old);
         }
@@ -112,9 +125,9 @@ pub fn restore(module: &Module, view: &View, mark: &Words) {
 }
 
 /// Adds what was counted since `mark` to another segment.
-pub fn add_to(module: &Module, view: &View, mark: &Words, segment: &Words) {
+pub fn add_to(module: &Module, view: &View, mut mark: &Words, segment: &Words) {
     sweep(module, view, false, &mut |run, index, count| {
-        let own = count.get().saturating_sub(marked(mark, run, index));
+        let own = count.get().saturating_sub(marked(&mut mark, run, index));
         let target = part(segment, run.offset, run.words.len());
         let place = match (run.sort, run.words.get(index.wrapping_sub(1))) {
             (Sort::Addresses, Some(value)) if own > 0 => {

@@ -81,14 +81,11 @@ struct Pen<'a> {
 
 impl Pen<'_> {
     fn put(&mut self, words: &[u64]) {
-        for (place, &word) in
-            memory::part(self.segment, self.position, words.len()).iter().zip(words)
-        {
-            if self.writes {
-                place.set(word);
-            } else {
-                self.differences |= place.get() ^ word;
-            }
+        let places = memory::part(self.segment, self.position, words.len()).iter().zip(words);
+        if self.writes {
+            places.for_each(|(place, &word)| place.set(word));
+        } else {
+            self.differences |= places.fold(0, |bits, (place, &word)| bits | (place.get() ^ word));
         }
         self.position += words.len();
     }
@@ -108,10 +105,11 @@ impl Pen<'_> {
             self.put(&[module.build_id.len() as u64]);
             self.put_bytes(module.build_id);
         }
+        let first = self.position;
         // Readers expect value data in the order of the records.
-        module.tabled_records().for_each(|record| self.put_record(module, record));
+        module.tabled_records().for_each(|record| self.put_record(module, record, first));
         for record in module.records.iter().filter(|record| !record.has_sites()) {
-            self.put_record(module, record);
+            self.put_record(module, record, first);
         }
         self.position = module.names_offset;
         self.put_bytes(sections::names());
@@ -134,15 +132,15 @@ impl Pen<'_> {
         }
     }
 
-    fn put_record(&mut self, module: &Module, record: &Record) {
+    fn put_record(&mut self, module: &Module, record: &Record, first: usize) {
         if record.is_padding() {
             return;
         }
-        let distance = 8 * (self.position - records_offset(module));
+        let distance = 8 * (self.position - first);
         let relative = |area: usize, field| {
             record.offset_in(&module.areas[area], field).wrapping_sub(distance)
         };
-        let [calls, sizes, vtables] = record.sites.0.map(u64::from);
+        let [calls, sizes, vtables] = record.sites.0;
         self.put(&[
             record.name_hash,
             record.hash,
@@ -150,8 +148,8 @@ impl Pen<'_> {
             if record.bitmap_bytes == 0 { 0 } else { relative(BITMAPS, record.bitmap) as u64 },
             values::offset_of(record.function as u64),
             0,
-            u64::from(record.counter_count) | calls << 32 | sizes << 48,
-            vtables | u64::from(record.bitmap_bytes) << 32,
+            u64::from(record.counter_count) | u64::from(calls) << 32 | u64::from(sizes) << 48,
+            u64::from(vtables) | u64::from(record.bitmap_bytes) << 32,
         ]);
     }
 

@@ -55,7 +55,6 @@ pub enum Refusal {
     NoMemory,
 }
 
-#[inline(never)]
 pub fn mix(hash: u64, word: u64) -> u64 {
     (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
 }

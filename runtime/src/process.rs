@@ -57,9 +57,7 @@ impl Storage {
 
     /// Makes what has been counted so far stay.
     fn keep(&mut self, module: &Module) -> Option<Mapping> {
-        let mark = Mapping::new(module.length, None).ok();
-        counts::remember(module, &self.view, mark.as_deref().unwrap_or_default());
-        core::mem::replace(&mut self.kept, mark)
+        core::mem::replace(&mut self.kept, counts::remember(module, &self.view))
     }
 
     /// Maps a segment over the counts, or else memory in which nothing has run.
@@ -182,10 +180,8 @@ impl Process {
         let Some(Some(storage)) = self.storages.get_mut(index) else { return false };
         let module = &self.module;
         // Taken before our own counts are added, so that a reset can still drop those.
-        let earlier = (!segment.is_new).then(|| Mapping::new(module.length, None).ok()).flatten();
-        if let Some(mark) = &earlier {
-            counts::remember_segment(module, &storage.view, &segment.words, mark);
-        }
+        let remember = || counts::remember_segment(module, &storage.view, &segment.words);
+        let earlier = (!segment.is_new).then(remember).flatten();
         if with_counts {
             counts::add_to(module, &storage.view, storage.kept(), &segment.words);
             if storage.place.is_some() || !module.can_be_mapped {
