@@ -13,13 +13,15 @@ use crate::summary::Summary;
 /// A site's length is stored in one byte.
 pub(crate) const MAX_SITE_VALUES: usize = 255;
 
+const FETCHED_TOGETHER: usize = 64;
+
 /// A record's place in the hash table. Laying the table out from these touches no record again.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Slot {
-    bucket: usize,
+    bucket: u32,
     name_hash: u64,
     hash: u64,
-    record: usize,
+    record: u32,
     name_bytes: u64,
     data_bytes: u64,
 }
@@ -29,10 +31,10 @@ fn slots(records: &[Record], version: u32) -> (Vec<Slot>, usize, usize) {
     // Like LLVM's, the table is at most three quarters full.
     let buckets = (records.len() * 4 / 3 + 1).next_power_of_two();
     let slot = |(index, record): (usize, &Record)| Slot {
-        bucket: record.name_hash() as usize & (buckets - 1),
+        bucket: (record.name_hash() as usize & (buckets - 1)) as u32,
         name_hash: record.name_hash(),
         hash: record.hash,
-        record: index,
+        record: index as u32,
         name_bytes: record.name().len() as u64,
         data_bytes: size(record, version),
     };
@@ -45,6 +47,17 @@ fn slots(records: &[Record], version: u32) -> (Vec<Slot>, usize, usize) {
 
 fn names_in(slots: &[Slot]) -> impl Iterator<Item = &[Slot]> {
     slots.chunk_by(|a, b| a.name_hash == b.name_hash)
+}
+
+/// Brings records into the cache. In file order they lie all over memory, and loads that are
+/// asked for together wait together.
+fn fetch(records: &[Record], slots: &[Slot]) {
+    let touch = |slot: &Slot| {
+        let record = &records[slot.record as usize];
+        let name = record.name().last().map_or(0, |&byte| byte.into());
+        name ^ record.counters.first().unwrap_or(&0) ^ record.hash
+    };
+    std::hint::black_box(slots.iter().map(touch).fold(0, |all, one| all ^ one));
 }
 
 fn data_bytes(name: &[Slot]) -> u64 {
@@ -64,7 +77,7 @@ pub(crate) fn write(profile: &Profile, version: u32, out: &mut impl Write) -> io
     let mut end = 8 + 8 * num_fields as u64 + summaries.len() as u64;
     let mut bucket_offsets = vec![0; num_buckets];
     for bucket in buckets() {
-        bucket_offsets[bucket[0].bucket] = end;
+        bucket_offsets[bucket[0].bucket as usize] = end;
         end += 2 + names_in(bucket)
             .map(|name| 24 + name[0].name_bytes + data_bytes(name))
             .sum::<u64>();
@@ -92,15 +105,22 @@ pub(crate) fn write(profile: &Profile, version: u32, out: &mut impl Write) -> io
     let mut buffer = Vec::new();
     put(&mut buffer, fields.into_iter().take(num_fields));
     buffer.extend(summaries);
+    let mut cold = slots.chunks(FETCHED_TOGETHER);
+    let mut warm_slots = 0;
     for bucket in buckets() {
+        while warm_slots < bucket.len() {
+            fetch(&profile.records, cold.next().unwrap_or_default());
+            warm_slots += FETCHED_TOGETHER;
+        }
+        warm_slots -= bucket.len();
         let len = u16::try_from(names_in(bucket).count())
             .map_err(|_| io::Error::other("too many names share a hash"))?;
         buffer.extend(len.to_le_bytes());
         for name in names_in(bucket) {
             put(&mut buffer, [name[0].name_hash, name[0].name_bytes, data_bytes(name)]);
-            buffer.extend_from_slice(profile.records[name[0].record].name());
+            buffer.extend_from_slice(profile.records[name[0].record as usize].name());
             name.iter().try_for_each(|slot| {
-                put_record(&mut buffer, &profile.records[slot.record], version)
+                put_record(&mut buffer, &profile.records[slot.record as usize], version)
             })?;
         }
         if buffer.len() >= 128 << 10 {

@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 
-use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 
 use super::Input;
 use super::shapes::StoredShapes;
@@ -38,8 +40,9 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Totals {
     entries: Vec<Entry>,
-    /// By name hash and hash.
-    index: HashMap<(u64, u64), u32>,
+    /// Bare indices, which keep the table in the cache.
+    index: HashTable<u32>,
+    hasher: RandomState,
     /// Records that do not agree with the entry of their function, by that entry's index.
     dissenters: BTreeMap<u32, Vec<Entry>>,
     /// The entry after the one found last. Files of one program list its functions in one order.
@@ -68,20 +71,22 @@ impl Totals {
     pub fn reserve(&mut self, records: usize) {
         if self.entries.is_empty() {
             self.entries.reserve(records);
-            self.index.reserve(records);
+            self.index = HashTable::with_capacity(records);
         }
     }
 
-    fn find_expected(&mut self, name_hash: u64, hash: u64) -> Option<u32> {
-        let record = &self.entries.get(self.expected as usize)?.record;
-        ((record.name_hash(), record.hash) == (name_hash, hash)).then_some(self.expected)
+    /// By name hash and hash.
+    fn find(&self, key: (u64, u64)) -> Option<u32> {
+        let has_key =
+            |&index: &u32| self.entries.get(index as usize).is_some_and(|entry| entry.key() == key);
+        Some(self.expected)
+            .filter(has_key)
+            .or_else(|| self.index.find(self.hasher.hash_one(key), has_key).copied())
     }
 
     /// The entry that just these counters can be added to, if there is one.
     pub fn find_plain(&mut self, plain: &PlainRecord) -> Option<u32> {
-        let index = self
-            .find_expected(plain.name_hash, plain.hash)
-            .or_else(|| self.index.get(&(plain.name_hash, plain.hash)).copied())?;
+        let index = self.find((plain.name_hash, plain.hash))?;
         self.expected = index + 1;
         let record = &self.entries[index as usize].record;
         let is_plain = record.bitmap.is_empty()
@@ -104,15 +109,14 @@ impl Totals {
     }
 
     pub fn add(&mut self, entry: Entry) {
-        let key = (entry.record.name_hash(), entry.record.hash);
-        let next = self.entries.len() as u32;
-        let index = self
-            .find_expected(key.0, key.1)
-            .unwrap_or_else(|| *self.index.entry(key).or_insert(next));
-        self.expected = index + 1;
-        let Some(first) = self.entries.get_mut(index as usize) else {
+        let Some(index) = self.find(entry.key()) else {
+            let hash_of = |&index: &u32| self.hasher.hash_one(self.entries[index as usize].key());
+            let next = self.entries.len() as u32;
+            self.index.insert_unique(self.hasher.hash_one(entry.key()), next, hash_of);
             return self.entries.push(entry);
         };
+        self.expected = index + 1;
+        let first = &mut self.entries[index as usize];
         if agree(&first.record, &entry.record) {
             return self.overflowed |= first.add(&entry);
         }
@@ -282,6 +286,10 @@ fn add_record(sum: &mut Record, other: &Record) -> bool {
 }
 
 impl Entry {
+    fn key(&self) -> (u64, u64) {
+        (self.record.name_hash(), self.record.hash)
+    }
+
     /// Returns whether a count saturated.
     fn add(&mut self, other: &Self) -> bool {
         (self.origin, self.is_sum) = (self.origin.min(other.origin), true);

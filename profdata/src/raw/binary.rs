@@ -27,12 +27,12 @@ pub(crate) struct Binary {
     vtable_names: Vec<u8>,
     /// The functions' addresses in the run that this was decoded from.
     addresses: Vec<u64>,
-    by_address: HashMap<u64, u64>,
+    by_address: AddressMap,
 }
 
 /// Turns the addresses of one run into name hashes, or zero.
 pub(crate) struct Symbols<'a> {
-    functions: std::borrow::Cow<'a, HashMap<u64, u64>>,
+    functions: std::borrow::Cow<'a, AddressMap>,
     /// How far the binary was loaded from where `functions` has it.
     shift: u64,
     /// Sorted by address.
@@ -42,7 +42,7 @@ pub(crate) struct Symbols<'a> {
 impl Symbols<'_> {
     #[inline]
     pub fn function(&self, address: u64) -> u64 {
-        self.functions.get(&address.wrapping_sub(self.shift)).copied().unwrap_or(0)
+        self.functions.name_at(address.wrapping_sub(self.shift)).unwrap_or(0)
     }
 
     /// An object points into the middle of its vtable.
@@ -56,33 +56,48 @@ impl Symbols<'_> {
     }
 }
 
-/// Where functions were folded into one address, LLVM takes the least name hash.
-fn map_addresses(raw: &RawProfile) -> HashMap<u64, u64> {
-    let mut map = HashMap::default();
-    for (function, address) in raw.functions().filter(|&(_, address)| address != 0) {
-        let name = map.entry(address).or_insert(function.name_hash);
-        *name = function.name_hash.min(*name);
+/// Addresses with their name hashes, in rising order, which linkers mostly leave them in.
+#[derive(Clone, Default)]
+struct AddressMap(Vec<(u64, u64)>);
+
+impl AddressMap {
+    fn of(raw: &RawProfile) -> Self {
+        let taken = raw.functions().filter(|&(_, address)| address != 0);
+        let mut entries: Vec<_> =
+            taken.map(|(function, address)| (address, function.name_hash)).collect();
+        entries.sort_unstable();
+        Self(entries)
     }
-    map
+
+    /// Where functions were folded into one address, LLVM takes the least name hash.
+    fn name_at(&self, address: u64) -> Option<u64> {
+        let &(found, name) = self.0.get(self.0.partition_point(|&(at, _)| at < address))?;
+        (found == address).then_some(name)
+    }
 }
 
 impl Binary {
     pub fn decode(raw: &RawProfile) -> Result<Self> {
         let (functions, addresses): (Vec<Stored>, Vec<u64>) = raw.functions().unzip();
         let names = read_names(raw.names)?;
-        let mut by_hash = HashMap::with_capacity_and_hasher(functions.len(), Default::default());
-        for name in split_names(&names) {
-            let start = (name.as_ptr() as usize - names.as_ptr() as usize) as u32;
-            by_hash.insert(name_hash(name), start..start + name.len() as u32);
-        }
+        let listed: Vec<(u64, Range<u32>)> = split_names(&names)
+            .map(|name| {
+                let start = (name.as_ptr() as usize - names.as_ptr() as usize) as u32;
+                (name_hash(name), start..start + name.len() as u32)
+            })
+            .collect();
+        // Linkers mostly keep names in the order of their functions, and then no table is needed.
+        let by_hash = std::cell::LazyCell::new(|| HashMap::from_iter(listed.iter().cloned()));
         let mut name_ranges = Vec::with_capacity(functions.len());
         let parts = [raw.counters.rest(), raw.bitmaps, raw.data.rest(), &names];
         let mut budget = parts.iter().map(|part| part.len() as u64).sum::<u64>() * MAX_SHARING;
         for (index, function) in functions.iter().enumerate() {
             let damaged = |cause| Error::damaged(raw.offset_of(index), cause);
             check_ranges(raw, function).map_err(damaged)?;
-            let name = by_hash
-                .get(&function.name_hash)
+            let name = listed
+                .get(index)
+                .and_then(|(hash, name)| (*hash == function.name_hash).then_some(name))
+                .or_else(|| by_hash.get(&function.name_hash))
                 .ok_or_else(|| damaged("a function's name is missing"))?;
             let bytes = u64::from(function.counter_count)
                 + u64::from(function.bitmap_bytes)
@@ -110,7 +125,7 @@ impl Binary {
             stored_names: [raw.names.rest().to_vec(), raw.vtable_names.rest().to_vec()],
             counter_bytes: raw.counters.rest().len(),
             bitmap_bytes: raw.bitmaps.len(),
-            by_address: if valued.is_empty() { HashMap::default() } else { map_addresses(raw) },
+            by_address: if valued.is_empty() { AddressMap::default() } else { AddressMap::of(raw) },
             functions,
             valued,
             names,
@@ -152,7 +167,7 @@ impl Binary {
                 Symbols { functions: std::borrow::Cow::Borrowed(&self.by_address), shift, vtables }
             }
             false => Symbols {
-                functions: std::borrow::Cow::Owned(map_addresses(raw)),
+                functions: std::borrow::Cow::Owned(AddressMap::of(raw)),
                 shift: 0,
                 vtables,
             },

@@ -270,34 +270,41 @@ impl<'a> RawProfile<'a> {
         let (shape, origins) = (self.shape, self.origins);
         let mask = u64::MAX >> (64 - 8 * shape.pointer);
         let stride = if shape.has_relative_pointers { shape.size as u64 } else { 0 };
-        self.data.rest().chunks_exact(shape.size).enumerate().map(move |(index, record)| {
-            let offset = |at, origin: u64| {
-                shape.address(record, at).wrapping_add(index as u64 * stride).wrapping_sub(origin)
-                    & mask
-            };
-            let bitmap_bytes = if shape.version >= since::BITMAPS {
-                shape.u32(record, shape.bitmap_bytes)
-            } else {
-                0
-            };
-            let sites = |kind| shape.endian.u16(field(record, shape.counter_count + 4 + 2 * kind));
-            let stored = Stored {
-                name_hash: shape.u64(record, 0),
-                hash: shape.u64(record, 8),
-                counters_at: offset(16, origins[0]),
-                bitmap_at: if bitmap_bytes == 0 {
-                    0
+        self.data.rest().chunks_exact(shape.size).enumerate().map(
+            #[inline(always)]
+            move |(index, record)| {
+                let offset = |at, origin: u64| {
+                    shape
+                        .address(record, at)
+                        .wrapping_add(index as u64 * stride)
+                        .wrapping_sub(origin)
+                        & mask
+                };
+                let bitmap_bytes = if shape.version >= since::BITMAPS {
+                    shape.u32(record, shape.bitmap_bytes)
                 } else {
-                    offset(shape.bitmap_pointer, origins[1])
-                },
-                counter_count: shape.u32(record, shape.counter_count),
-                bitmap_bytes,
-                sites: std::array::from_fn(
-                    |kind| if kind < shape.value_kinds { sites(kind) } else { 0 },
-                ),
-            };
-            (stored, shape.address(record, shape.function))
-        })
+                    0
+                };
+                let sites =
+                    |kind| shape.endian.u16(field(record, shape.counter_count + 4 + 2 * kind));
+                let stored = Stored {
+                    name_hash: shape.u64(record, 0),
+                    hash: shape.u64(record, 8),
+                    counters_at: offset(16, origins[0]),
+                    bitmap_at: if bitmap_bytes == 0 {
+                        0
+                    } else {
+                        offset(shape.bitmap_pointer, origins[1])
+                    },
+                    counter_count: shape.u32(record, shape.counter_count),
+                    bitmap_bytes,
+                    sites: std::array::from_fn(|kind| {
+                        if kind < shape.value_kinds { sites(kind) } else { 0 }
+                    }),
+                };
+                (stored, shape.address(record, shape.function))
+            },
+        )
     }
 
     pub fn vtables(&self) -> impl Iterator<Item = StoredVTable> + use<'a> {
