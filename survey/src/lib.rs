@@ -110,6 +110,8 @@ impl Surveyor {
                 let mut lines: Vec<u32> = location
                     .into_iter()
                     .flat_map(|_| block.instructions())
+                    // A phi has the line of its variable's first value, which may lie outside the loop.
+                    .filter(|instruction| instruction.kind() != Kind::Phi)
                     .map(Instruction::own_line)
                     .filter(|&line| line > 0)
                     .collect();
