@@ -11,6 +11,7 @@ use pgokit_toolchain::{BuildRecord, Session, Stage, text};
 use serde::{Deserialize, Serialize};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Built {
@@ -35,6 +36,14 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         Ok(draft.persist(to)?)
     };
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Under libtool, make knows `a.lo` and not the objects `a.o` and `.libs/a.o` that it stands for.
+fn outdate_libtool_stamp(object: &Path) -> Option<()> {
+    let folder = object.parent().filter(|_| object.extension().is_some_and(|end| end == "o"))?;
+    let folder = if folder.ends_with(".libs") { folder.parent()? } else { folder };
+    let stamp = folder.join(object.file_name()?).with_extension("lo");
+    File::open(stamp).ok()?.set_modified(UNIX_EPOCH + Duration::from_secs(1)).ok()
 }
 
 impl Run<'_> {
@@ -93,7 +102,8 @@ impl Run<'_> {
         }
         for path in made {
             // A file that stays makes the build compile too little, which is checked below.
-            let _ = fs::remove_file(path);
+            let _ = fs::remove_file(&path);
+            let _ = outdate_libtool_stamp(&path);
         }
         let outcome = run("the build", self.config.build.as_deref().unwrap_or_default());
         let record = session.finish()?;

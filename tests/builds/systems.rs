@@ -55,6 +55,16 @@ fn autotools_whose_probes_give_their_usual_answers() {
 }
 
 #[test]
+fn libtool_rebuilds_its_libraries_without_a_clean_command() {
+    let dir = project();
+    dir.write("configure.ac", "AC_INIT([p], [1])\nAM_INIT_AUTOMAKE([foreign])\nLT_INIT\nAC_CONFIG_FILES([Makefile])\nAC_OUTPUT\n");
+    dir.write("Makefile.am", "lib_LTLIBRARIES = libsteps.la\nlibsteps_la_SOURCES = steps.c\nbin_PROGRAMS = program\nprogram_SOURCES = main.c\nprogram_LDADD = libsteps.la\n");
+    dir.sh("rm Makefile; autoreconf -i").run();
+    let command = optimize(&dir, "(test -e Makefile || ./configure) && make", "./program 1000");
+    assert_optimized(&dir, command, ".libs/libsteps.so");
+}
+
+#[test]
 fn builds_that_go_round_us_are_errors_that_say_what_to_change() {
     let dir = project();
     optimize(&dir, "make CC=gcc", "./program")

@@ -52,6 +52,17 @@ fn the_two_arms_change_places() {
 }
 
 #[test]
+fn a_loop_does_not_heat_the_line_that_declares_its_variable() {
+    let dir = Scratch::new();
+    dir.write("a.c", "volatile int sink;\nint main(int n, char **words) {\n  int last = sink;\n  for (int i = 0; i < 500; i++)\n    if (sink < i) last = sink++;\n  return last < 0;\n}");
+    optimized(&dir, "clang-22 -O2 -g a.c", "./program", "a");
+    let report = pgokit!(dir).words("explain a --function main --json").run().json();
+    let blocks = report["functions"][0]["blocks"].as_array().unwrap().iter();
+    let with_line = blocks.filter(|block| block["lines"].as_array().unwrap().contains(&3.into()));
+    assert_eq!(Vec::from_iter(with_line.map(|block| &block["name"])), ["b0"]);
+}
+
+#[test]
 fn our_placement_of_annotated_ir_gives_both_layouts() {
     let dir = tutorial("clang-22 -O2 -DKEEP_BRANCH two-branches.c");
     dir.llvm("clang", 22).words("-DKEEP_BRANCH two-branches.c -S -emit-llvm -o plain.ll").run();
