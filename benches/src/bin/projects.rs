@@ -49,8 +49,8 @@ const PROJECTS: [Project; 4] = [
         measure: "-2c \"$TEXT\"/sqlite3/sqlite3.c | $program -d",
     },
     Project {
-        name: "libdeflate 1.24 (CMake)",
-        stage: |dir| copy_folder(&crate_source("libdeflate-sys", "1.24.0").join("libdeflate"), dir),
+        name: "libdeflate 1.25 (CMake)",
+        stage: |dir| copy_folder(&crate_source("libdeflate-sys", "1.25.2").join("libdeflate"), dir),
         build: "cmake -B build -DCMAKE_BUILD_TYPE=Release && cmake --build build -j2",
         artifact: "build/programs/libdeflate-gzip",
         train: "-9 <\"$TEXT\"/sqlcipher/sqlite3.h | $program -d",
