@@ -26,6 +26,7 @@ pub fn add<'a, 'ir: 'a>(
     plans: impl Iterator<Item = &'a Plan<'ir>> + Clone,
     settings: &InstrumentSettings,
 ) -> Vec<Storage<'ir>> {
+    let is_executable = crate::lower::needs_executable(settings, module);
     let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
     let pattern = [pattern.into_vec(), vec![0]].concat();
     let mut kept = vec![
@@ -36,7 +37,8 @@ pub fn add<'a, 'ir: 'a>(
         ),
         add_setting(module, b"__llvm_profile_filename", Constant::Bytes(pattern)),
     ];
-    let storages: Vec<_> = plans.clone().map(|plan| add_storage(module, plan)).collect();
+    let storages: Vec<_> =
+        plans.clone().map(|plan| add_storage(module, plan, is_executable)).collect();
     kept.extend(storages.iter().map(|storage| storage.record));
     module.mark_used(&kept, false);
     if !storages.is_empty() {
@@ -88,7 +90,7 @@ fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
     })
 }
 
-fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>) -> Storage<'ir> {
+fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_executable: bool) -> Storage<'ir> {
     let linkage = plan.function.linkage();
     // Copies of an inline function share counters, unless their control flow differs.
     let shared = linkage != Linkage::Local
@@ -119,15 +121,24 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>) -> Storage<'ir> {
     let table = (sites.table_words() > 0)
         .then(|| add("t", abi::TABLES_SECTION, 8, zeros(sites.table_words())));
     let caches = (cache_words > 0).then(|| add("k", abi::CACHES_SECTION, 16, zeros(cache_words)));
-    let address = call_target_address(plan.function);
-    let fields = |distance| {
+    let target = may_be_call_target(plan.function).then(|| plan.function.value());
+    // Only in an executable is a defined function sure to be the one that its symbol leads to.
+    let is_near =
+        is_executable && linkage != Linkage::AvailableExternally && !module.has_flag("Code Model");
+    let (near, far) = if is_near { (target, None) } else { (None, target) };
+    // The record must exist before distances from it can.
+    let fields = |record: Option<Value<'ir>>| {
+        let distance = |to: Option<Value<'ir>>| {
+            to.zip(record).map_or(integer(64, 0), |(to, from)| Constant::Distance(to, from))
+        };
         Constant::Struct(vec![
             integer(64, name_hash),
             integer(64, plan.cfg_hash),
-            distance,
-            integer(64, 0),
-            address.clone(),
-            table.map_or(Constant::Null, Constant::Address),
+            distance(Some(counters)),
+            near.zip(record).map_or(integer(32, 0), |(to, from)| Constant::NearDistance(to, from)),
+            integer(32, abi::OWN_RECORD.into()),
+            far.map_or(Constant::Null, Constant::Address),
+            distance(table),
             integer(32, plan.counter_count() as u64),
             integer(16, sites.0[0].into()),
             integer(16, sites.0[1].into()),
@@ -135,20 +146,19 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>) -> Storage<'ir> {
             integer(32, 0),
         ])
     };
-    let record = add("d", c"__llvm_prf_data", 8, fields(integer(64, 0)));
-    module.set_initial(record, &fields(Constant::Distance(counters, record)));
+    let record = add("d", c"__llvm_prf_data", 8, fields(None));
+    module.set_initial(record, &fields(Some(record)));
     Storage { counters, sites, table, caches, record }
 }
 
 /// An address in the record keeps the function alive, so it is there only if the function may be
 /// called through a pointer. For an inline function, another module may be the one to do so.
-fn call_target_address(function: Function<'_>) -> Constant<'_> {
-    let wanted = match function.linkage() {
+fn may_be_call_target(function: Function<'_>) -> bool {
+    match function.linkage() {
         Linkage::AvailableExternally => {
             !function.has_attribute("alwaysinline") && function.address_is_taken()
         }
         Linkage::Local => !function.has_comdat() && function.address_is_taken(),
         _ => true,
-    };
-    if wanted { Constant::Address(function.value()) } else { Constant::Null }
+    }
 }

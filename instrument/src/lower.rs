@@ -36,7 +36,7 @@ impl ModulePass for Lower {
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let Some(markers) = Markers::of(module) else { return Ok(Preserved::All) };
-        let reach = self.reach(module);
+        let reach = reach(&self.0, module);
         let mut preserved = Preserved::All;
         for function in module.functions() {
             let blocks = function.blocks().into_iter();
@@ -58,19 +58,22 @@ impl ModulePass for Lower {
     }
 }
 
-impl Lower {
-    fn reach<'ir>(&self, module: Module<'ir>) -> Reach<'ir> {
-        let may_be_library = match self.0.destination {
-            Destination::ByFlags => module.has_flag("PIC Level") && !module.has_flag("PIE Level"),
-            destination => destination == Destination::Library,
-        };
-        match self.0.counters {
-            Counters::Shared => Reach::Shared,
-            Counters::Atomic => Reach::Atomic,
-            Counters::PerThread if may_be_library => Reach::Biased(None),
-            Counters::PerThread => Reach::Segment,
-        }
+fn reach<'ir>(settings: &InstrumentSettings, module: Module<'ir>) -> Reach<'ir> {
+    let may_be_library = match settings.destination {
+        Destination::ByFlags => module.has_flag("PIC Level") && !module.has_flag("PIE Level"),
+        destination => destination == Destination::Library,
+    };
+    match settings.counters {
+        Counters::Shared => Reach::Shared,
+        Counters::Atomic => Reach::Atomic,
+        Counters::PerThread if may_be_library => Reach::Biased(None),
+        Counters::PerThread => Reach::Segment,
     }
+}
+
+/// Whether the module's code will refuse to be linked into a shared library.
+pub fn needs_executable(settings: &InstrumentSettings, module: Module) -> bool {
+    reach(settings, module) == Reach::Segment
 }
 
 /// The markers of a block. Those of one counter with no call between them, as unrolling leaves

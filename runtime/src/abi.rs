@@ -10,6 +10,11 @@ pub const TABLES_SECTION: &CStr = c"__pgokit_tables";
 pub const CACHES_SECTION: &CStr = c"__pgokit_caches";
 pub const CACHE_WORDS: usize = 2;
 
+/// Marks our own records, in the high half of the bitmap pointer, which they do not need. Addresses
+/// in them are distances where they can be, since relocating those copies each page at start-up:
+/// the table's always, and the function's in the low half of this word, unless that is zero.
+pub const OWN_RECORD: u32 = u32::from_le_bytes(*b"pgok");
+
 /// A call site's table has this many targets, then one entry for all that cannot be named.
 pub const TARGETS: usize = 32;
 

@@ -146,7 +146,7 @@ impl Pen<'_> {
             record.hash,
             relative(COUNTERS, record.counters) as u64,
             if record.bitmap_bytes == 0 { 0 } else { relative(BITMAPS, record.bitmap) as u64 },
-            values::offset_of(record.function as u64),
+            values::offset_of(record.function_address() as u64),
             0,
             u64::from(record.counter_count) | u64::from(calls) << 32 | u64::from(sizes) << 48,
             u64::from(vtables) | u64::from(record.bitmap_bytes) << 32,

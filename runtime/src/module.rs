@@ -1,7 +1,7 @@
 //! The executable or shared library that this copy of the runtime serves, and where its parts lie
 //! in a segment of a raw file. Offsets and lengths are in words unless they say bytes.
 
-use crate::abi::RAW_VERSION;
+use crate::abi::{OWN_RECORD, RAW_VERSION};
 use crate::raw::memory::{self, Mapping, Word, Words};
 use crate::raw::sections::{self, Record};
 use crate::raw::{os, x86_64};
@@ -72,10 +72,28 @@ impl Record {
         self.name_hash == 0 && self.counter_count == 0
     }
 
+    #[inline(always)]
+    fn is_own(&self) -> bool {
+        (self.bitmap >> 32) as u32 == OWN_RECORD
+    }
+
+    #[inline(always)]
+    fn follow(&self, distance: usize) -> usize {
+        (core::ptr::from_ref(self) as usize).wrapping_add(distance)
+    }
+
+    /// Zero if it is never called through a pointer.
+    #[inline(always)]
+    pub fn function_address(&self) -> usize {
+        match self.bitmap as i32 {
+            distance if self.is_own() && distance != 0 => self.follow(distance as usize),
+            _ => self.function,
+        }
+    }
+
     /// How many bytes into `area` the relative pointer `field` of this record leads.
     pub fn offset_in(&self, area: &Area, field: usize) -> usize {
-        let address = (core::ptr::from_ref(self) as usize).wrapping_add(field);
-        address.wrapping_sub(memory::address(area.memory))
+        self.follow(field).wrapping_sub(memory::address(area.memory))
     }
 }
 
@@ -124,15 +142,14 @@ impl Module {
             if counters >= self.areas[COUNTERS].used_bytes {
                 return Err(Refusal::OtherVersion);
             }
-            let function = record.function.wrapping_sub(sections::base());
+            let function = record.function_address().wrapping_sub(sections::base());
             let places =
                 (counters as u64) << 32 | if function < extent { function as u64 } else { 0 };
             self.signature = mix(mix(self.signature, record.name_hash ^ record.hash), places);
             self.record_count += 1;
             if record.has_sites() {
                 tabled += 1;
-                stock_words +=
-                    if self.has_own_table(record) { 0 } else { record.sites.table_words() };
+                stock_words += if record.is_own() { 0 } else { record.sites.table_words() };
             }
         }
         if self.record_count == 0 {
@@ -147,17 +164,12 @@ impl Module {
         Ok(())
     }
 
-    fn has_own_table(&self, record: &Record) -> bool {
-        let Area { memory, used_bytes, .. } = self.areas[TABLES];
-        (record.table.get() as usize).wrapping_sub(memory::address(memory)) < used_bytes
-    }
-
     fn place_tables(&self) {
         let mut next = memory::address(self.areas[STOCK_TABLES].memory);
         let with_sites = (0..).zip(self.records).filter(|(_, record)| record.has_sites());
         for (slot, (index, record)) in self.tabled.iter().zip(with_sites) {
             slot.set(index);
-            if !self.has_own_table(record) {
+            if !record.is_own() {
                 record.table.set(next as u64);
                 next += 8 * record.sites.table_words();
             }
@@ -207,9 +219,11 @@ impl Module {
 
     /// The area that holds a record's value table, and the table's offset there and in a segment.
     pub fn table_of(&self, record: &Record) -> (usize, usize, usize) {
-        let index = if self.has_own_table(record) { TABLES } else { STOCK_TABLES };
+        let table = record.table.get() as usize;
+        let (index, address) =
+            if record.is_own() { (TABLES, record.follow(table)) } else { (STOCK_TABLES, table) };
         let area = &self.areas[index];
-        let offset = (record.table.get() as usize).wrapping_sub(memory::address(area.memory)) / 8;
+        let offset = address.wrapping_sub(memory::address(area.memory)) / 8;
         (index, offset, area.offset + offset)
     }
 

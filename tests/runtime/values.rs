@@ -18,6 +18,31 @@ fn targets_add_up_across_runs_at_other_addresses() {
 }
 
 #[test]
+fn targets_are_named_whether_their_records_hold_distances_or_addresses() {
+    for flags in ["-fno-pic -no-pie", "-flto=thin -fuse-ld=lld", "-mcmodel=large"] {
+        let dir = built("values.c", flags);
+        dir.cmd("./program").words("0 7 0").run();
+        assert_eq!(counts(&dir).function("call").call_sites[0]["late"], 7, "{flags}");
+    }
+}
+
+#[test]
+fn an_executables_records_need_no_relocation_at_start_up() {
+    let dir = built("values.c", "");
+    let readelf = |option| dir.llvm("llvm-readelf", 22).args([option, "program"]).run().stdout;
+    let hex = |word: &str| u64::from_str_radix(word, 16).ok();
+    let sections = readelf("--section-headers");
+    let header: Vec<&str> =
+        sections.split_whitespace().skip_while(|&word| word != "__llvm_prf_data").collect();
+    let (start, size) = (hex(header[2]).unwrap(), hex(header[4]).unwrap());
+    let relocations = readelf("--relocations");
+    let places: Vec<u64> =
+        relocations.lines().filter_map(|line| hex(line.split(' ').next()?)).collect();
+    assert!(size >= 50 * 64 && places.len() >= 50, "{sections}{relocations}");
+    assert!(!places.iter().any(|place| (start..start + size).contains(place)), "{relocations}");
+}
+
+#[test]
 fn a_late_value_is_found_and_the_total_is_kept() {
     for (arguments, total, late) in [
         ("6900 3100 0", 10_000, 3100),

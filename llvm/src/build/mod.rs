@@ -36,6 +36,8 @@ pub enum Constant<'ir> {
     Address(Value<'ir>),
     /// The first address minus the second.
     Distance(Value<'ir>, Value<'ir>),
+    /// The same in 32 bits, the only width that ELF has for a distance to any function.
+    NearDistance(Value<'ir>, Value<'ir>),
     Struct(Vec<Constant<'ir>>),
 }
 
@@ -79,6 +81,10 @@ impl<'ir> Module<'ir> {
                 Constant::Distance(to, from) => {
                     LLVMConstSub(LLVMConstPtrToInt(to.raw, word), LLVMConstPtrToInt(from.raw, word))
                 }
+                Constant::NearDistance(to, from) => LLVMConstTrunc(
+                    self.constant(&Constant::Distance(*to, *from)),
+                    LLVMInt32TypeInContext(context),
+                ),
                 Constant::Struct(fields) => {
                     let mut fields: Vec<_> =
                         fields.iter().map(|field| self.constant(field)).collect();

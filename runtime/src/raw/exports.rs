@@ -132,7 +132,8 @@ extern "C" fn __llvm_profile_instrument_target(value: u64, record: &Record, site
     }
     if values::is_ready() && site < record.sites.of_kind(kind) {
         let start = record.table.get() as usize + 8 * record.sites.site_offset(kind, site);
-        // SAFETY: once values are ready, each record has a table that holds all its sites.
+        // SAFETY: only stock code calls this, and once values are ready, each of its records has
+        // the address of a table that holds all its sites.
         values::count_plainly(kind, unsafe { site_at(start, kind) }, value);
     }
 }

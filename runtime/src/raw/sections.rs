@@ -35,7 +35,7 @@ pub struct Record {
     pub counters: usize,
     pub bitmap: usize,
     pub function: usize,
-    /// The address of the value table. Stock objects get theirs from us.
+    /// The value table. Stock objects get its address from us; see [`crate::abi::OWN_RECORD`] for ours.
     pub table: AtomicU64,
     pub counter_count: u32,
     pub sites: Sites,
