@@ -92,6 +92,13 @@ impl Branch {
 }
 
 impl Explained {
+    /// How often its own code is entered, if other calls of it were inlined.
+    pub fn entries_left_by_inlining(&self) -> Option<u64> {
+        let order = self.order.as_ref().filter(|order| order.is_real)?;
+        let entries = order.blocks.iter().find(|block| block.id == 0)?.count;
+        (entries < self.entry_count?).then_some(entries)
+    }
+
     /// How often its blocks ran in all.
     pub fn heat(&self) -> f64 {
         self.entry_count.unwrap_or(0) as f64

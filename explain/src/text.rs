@@ -168,6 +168,12 @@ impl Explained {
                 "block order by our placement:"
             }
         )?;
+        if let Some(entries) = self.entries_left_by_inlining() {
+            writeln!(
+                f,
+                "  this copy takes {entries} of the entries; the other calls were inlined"
+            )?;
+        }
         let name = |id: u64| {
             self.blocks
                 .get(id as usize)

@@ -52,6 +52,17 @@ fn the_two_arms_change_places() {
 }
 
 #[test]
+fn the_order_says_when_it_is_of_a_copy_that_most_calls_pass_by() {
+    let dir = Scratch::new();
+    let body = "if (sink == x) sink++;".repeat(30);
+    dir.write("a.c", format!("volatile int sink;\nvoid f(int x) {{ {body} }}\nvoid (*volatile pointer)(int) = f;\nint main(void) {{ for (int i = 0; i < 9000; i++) f(i); pointer(1), pointer(2); }}"));
+    optimized(&dir, "clang-22 -O2 a.c", "./program", "a");
+    let explain = |name| pgokit!(dir).args(["explain", "a", "--function", name]).run();
+    explain("f").stdout_has("entry count: 9002").stdout_has("this copy takes 2 of the entries");
+    assert!(!explain("main").stdout.contains("this copy"));
+}
+
+#[test]
 fn a_loop_does_not_heat_the_line_that_declares_its_variable() {
     let dir = Scratch::new();
     dir.write("a.c", "volatile int sink;\nint main(int n, char **words) {\n  int last = sink;\n  for (int i = 0; i < 500; i++)\n    if (sink < i) last = sink++;\n  return last < 0;\n}");

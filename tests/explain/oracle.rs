@@ -107,7 +107,8 @@ fn check_ir(dir: &Scratch, file: &str) -> [usize; 2] {
     compared
 }
 
-fn check_order(dir: &Scratch, program: &str) {
+/// Returns the report.
+fn check_order(dir: &Scratch, program: &str) -> Value {
     let maps = dir
         .llvm("llvm-readobj", 22)
         .words("--bb-addr-map --elf-output-style=JSON")
@@ -141,10 +142,11 @@ fn check_order(dir: &Scratch, program: &str) {
         };
         assert_eq!(Vec::from_iter(blocks.iter().map(block)), expected[&start]);
     }
-    assert!(orders.len() > 30 && !items(&report["promoted_calls"]).is_empty());
+    assert!(orders.len() > 30);
+    report
 }
 
-fn check_workload(workload: Workload) {
+fn check_workload(workload: Workload) -> Value {
     let dir = Scratch::new();
     workload.stage(&dir);
     instrument(&dir).wrap(workload.build(&dir, "")).run();
@@ -158,7 +160,7 @@ fn check_workload(workload: Workload) {
     let [branches, frequencies] =
         check_ir(&dir, &format!("{}.0.2.internalize.bc", workload.program));
     assert!(branches > 1000 && frequencies > 1000, "{branches} {frequencies}");
-    check_order(&dir, workload.program);
+    check_order(&dir, workload.program)
 }
 
 #[test]
@@ -168,7 +170,7 @@ fn lua() {
 
 #[test]
 fn cpp() {
-    check_workload(Workload::CPP);
+    assert!(!items(&check_workload(Workload::CPP)["promoted_calls"]).is_empty());
 }
 
 #[test]

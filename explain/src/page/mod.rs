@@ -100,6 +100,7 @@ impl Report {
                 "name": function.name,
                 "share": (1e5 * function.heat() / total).round() / 1e3,
                 "entries": function.entry_count.unwrap_or(0),
+                "left": function.entries_left_by_inlining(),
                 "bytes": function.code_bytes,
                 "file": function.place.as_ref().map(|place| &place.file),
                 "graph": is_detailed.then(|| graph::lay_out(function)).flatten(),

@@ -78,9 +78,10 @@ function drawGraph({ nodes, edges, folded }) {
   byId("graph").scrollTo(nodes[0][3] + 90 - byId("graph").clientWidth / 2, 0);
 }
 
-function drawOrder({ real, taken, ours, blocks }) {
+function drawOrder({ real, taken, ours, blocks }, left) {
+  const copy = left === null ? "" : `. This copy takes ${short(left)} of the entries; the other calls were inlined.`;
   byId("order-title").textContent = real
-    ? `Block order in the binary, with its jumps: ${short(taken)} taken, against ${short(ours)} in our own placement`
+    ? `Block order in the binary, with its jumps: ${short(taken)} taken, against ${short(ours)} in our own placement${copy}`
     : `Block order by our placement, with its jumps: ${short(taken)} taken`;
   const sizes = blocks.map(([, bytes, count]) => Math.sqrt(bytes + 4) * (count || blocks.length < 60 ? 1 : 0.15));
   const scale = Math.max(1, (byId("order").clientWidth - 16) / sizes.reduce((sum, size) => sum + size));
@@ -114,7 +115,7 @@ function choose(chosen) {
   for (const pane of ["order", "graph", "source"]) byId(pane).replaceChildren();
   byId("order-title").textContent = chosen.bytes ? "For its blocks, run pgokit explain with --function" : "It has no code of its own: it was inlined into all its callers";
   byId("graph-title").textContent = "No graph";
-  if (chosen.order) drawOrder(chosen.order);
+  if (chosen.order) drawOrder(chosen.order, chosen.left);
   if (chosen.graph) drawGraph(chosen.graph);
   drawSource(chosen);
 }
