@@ -2,12 +2,15 @@
 
 use clap::Parser;
 use pgokit_bench::{
-    Bench, Options, Table, Target, Timings, Variant, in_parallel, ratio, time_together,
+    Bench, Build, Options, Ratio, Table, Target, Timings, Variant, cached, in_parallel, ratio,
+    time_together,
 };
-use pgokit_testkit::{Input, Workload};
+use pgokit_testkit::{Cmd, Input, Language, Workload};
 
 const INSTRUCTIONS: Target = Target::AtMost(1.01);
 const COMPILE_TIME: Target = Target::AtMost(1.1);
+/// Each place that a function, aligned to 16 bytes, can have in a cache line.
+const SHIFTS: [usize; 4] = [0, 16, 32, 48];
 
 /// Compares programs optimized by pgokit, and their compile time, with stock PGO.
 #[derive(Parser)]
@@ -23,6 +26,7 @@ struct Arguments {
 enum Figure {
     Instructions,
     Time,
+    Alignment,
     CompileTime,
 }
 
@@ -40,6 +44,9 @@ fn main() {
     }
     if wanted(Figure::Time) {
         println!("{}", run_times(&bench, &workloads));
+    }
+    if wanted(Figure::Alignment) {
+        println!("{}", alignments(&bench, &workloads));
     }
 }
 
@@ -131,6 +138,50 @@ fn run_times(bench: &Bench, workloads: &[Workload]) -> Table {
             &noise,
             &Target::verdict(against_stock.no_slower(noise)),
         ]);
+    }
+    table
+}
+
+/// The same objects, linked again with all their code `bytes` further on.
+fn shifted(build: &Build, bytes: usize) -> Cmd {
+    let dir = cached(&format!("{}-shifted", build.workload.name), (&build.dir, bytes), |dir| {
+        Cmd::new("cp").arg("-a").arg(build.dir.join(".")).arg(dir).run();
+        // The linker puts this section first.
+        let padding = format!(
+            ".section .text.unlikely.padding,\"ax\"\n.skip {bytes}\n.section .note.GNU-stack\n"
+        );
+        std::fs::write(dir.join("padding.s"), padding).expect("the cache is writable");
+        Cmd::new("rm").arg(build.workload.program).dir(dir).run();
+        Cmd::new("make").arg("LDFLAGS=padding.s").dir(dir).run();
+    });
+    build.workload.command(&dir, Input::Eval)
+}
+
+/// One function of another size moves all that follow it, which by itself changes the time.
+fn alignments(bench: &Bench, workloads: &[Workload]) -> Table {
+    let mut workloads = workloads.to_vec();
+    workloads.retain(|workload| workload.language != Language::Rust);
+    let measured = in_parallel(&workloads, |&workload| {
+        let builds = [bench.stock_optimized(workload), bench.optimized(workload)];
+        let commands = builds.map(|build| SHIFTS.map(|bytes| shifted(&build, bytes)));
+        time_together(commands.as_flattened(), bench.options.rounds)
+    });
+    let mut table = Table::new(
+        &format!("CPU time with the code moved by {SHIFTS:?} bytes"),
+        &["workload", "stock, slowest / fastest", "pgokit / stock, over all", "no slower"],
+    );
+    for (workload, times) in workloads.iter().zip(measured) {
+        let of_stock = (0..SHIFTS.len()).map(|shift| times.ratio(shift, 0).value);
+        let spread = of_stock.clone().fold(0.0, f64::max) / of_stock.fold(f64::MAX, f64::min);
+        let (stock, ours) = times.0.split_at(SHIFTS.len());
+        let [stock, ours] = [stock, ours].map(|side| {
+            Vec::from_iter(
+                (0..side[0].len()).map(|round| side.iter().map(|each| each[round]).sum()),
+            )
+        });
+        let overall = Ratio::of(&ours, &stock);
+        let verdict = Target::verdict(overall.value <= 1.0 + overall.margin);
+        table.row(&[&workload.name, &ratio(spread), &overall, &verdict]);
     }
     table
 }
