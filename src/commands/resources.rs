@@ -86,7 +86,7 @@ impl Options {
         let bounded = report.functions.iter().filter(|usage| !usage.exact).count();
         if bounded > 0 {
             console::note(&format!(
-                "no total is above {limit} bytes, but {bounded} are only lower bounds"
+                "no total is above {limit} bytes, but lower bounds stand in for {bounded} of them"
             ));
         }
         Ok(())

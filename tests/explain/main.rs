@@ -54,7 +54,7 @@ fn the_two_arms_change_places() {
 #[test]
 fn the_order_says_when_it_is_of_a_copy_that_most_calls_pass_by() {
     let dir = Scratch::new();
-    let body = "if (sink == x) sink++;".repeat(30);
+    let body = "if (sink == x) sink++;".repeat(8);
     dir.write("a.c", format!("volatile int sink;\nvoid f(int x) {{ {body} }}\nvoid (*volatile pointer)(int) = f;\nint main(void) {{ for (int i = 0; i < 9000; i++) f(i); pointer(1), pointer(2); }}"));
     optimized(&dir, "clang-22 -O2 a.c", "./program", "a");
     let explain = |name| pgokit!(dir).args(["explain", "a", "--function", name]).run();
