@@ -26,7 +26,10 @@ pub fn add<'a, 'ir: 'a>(
     plans: impl Iterator<Item = &'a Plan<'ir>> + Clone,
     settings: &InstrumentSettings,
 ) -> Vec<Storage<'ir>> {
-    let is_executable = crate::lower::needs_executable(settings, module);
+    // Only in an executable is a defined function sure to be the one that its symbol leads to, and
+    // only the default code model keeps it within 32 bits of its record.
+    let is_code_near =
+        crate::lower::needs_executable(settings, module) && !module.has_flag("Code Model");
     let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
     let pattern = [pattern.into_vec(), vec![0]].concat();
     let mut kept = vec![
@@ -38,7 +41,7 @@ pub fn add<'a, 'ir: 'a>(
         add_setting(module, b"__llvm_profile_filename", Constant::Bytes(pattern)),
     ];
     let storages: Vec<_> =
-        plans.clone().map(|plan| add_storage(module, plan, is_executable)).collect();
+        plans.clone().map(|plan| add_storage(module, plan, is_code_near)).collect();
     kept.extend(storages.iter().map(|storage| storage.record));
     module.mark_used(&kept, false);
     if !storages.is_empty() {
@@ -90,7 +93,7 @@ fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
     })
 }
 
-fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_executable: bool) -> Storage<'ir> {
+fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_code_near: bool) -> Storage<'ir> {
     let linkage = plan.function.linkage();
     // Copies of an inline function share counters, unless their control flow differs.
     let shared = linkage != Linkage::Local
@@ -122,9 +125,7 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_executable: bool) 
         .then(|| add("t", abi::TABLES_SECTION, 8, zeros(sites.table_words())));
     let caches = (cache_words > 0).then(|| add("k", abi::CACHES_SECTION, 16, zeros(cache_words)));
     let target = may_be_call_target(plan.function).then(|| plan.function.value());
-    // Only in an executable is a defined function sure to be the one that its symbol leads to.
-    let is_near =
-        is_executable && linkage != Linkage::AvailableExternally && !module.has_flag("Code Model");
+    let is_near = is_code_near && linkage != Linkage::AvailableExternally;
     let (near, far) = if is_near { (target, None) } else { (None, target) };
     // The record must exist before distances from it can.
     let fields = |record: Option<Value<'ir>>| {
