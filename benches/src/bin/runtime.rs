@@ -38,7 +38,7 @@ fn main() {
         &"code added",
         &format!("{stock:.1} KB"),
         &format!("{ours:.1} KB"),
-        &Target::AtMost(20.0).judge(ours),
+        &[16.0, 20.0].map(|most| Target::AtMost(most).judge(ours)).join("; "),
     ]);
     let unreadable = unreadable_after_kills(&bench, &small[1]);
     table.row(&[
