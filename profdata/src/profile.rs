@@ -20,7 +20,7 @@ pub(crate) const OLDEST_WRITTEN: u32 = 7;
 pub enum Format {
     /// What instrumented programs write. Versions 4 to 11 can be read.
     Raw(u32),
-    /// What compilers read. Versions 1 to 13 can be read, and 7 to 13 written.
+    /// What compilers read. Versions 1 to 14 can be read, and 7 to 14 written.
     Indexed(u32),
     /// LLVM's text format.
     Text,
@@ -34,7 +34,8 @@ impl Format {
             12..=14 => 7,
             15..=18 => major - 7,
             19..=21 => 12,
-            22.. => NEWEST_VERSION,
+            22 => 13,
+            23.. => NEWEST_VERSION,
         }))
     }
 }

@@ -45,6 +45,61 @@ fn each_clang_reads_what_we_make_of_its_profiles() {
     }
 }
 
+/// No `llvm-profdata` of LLVM 23 is packaged, so clang 23 is the judge: what it reads from our
+/// profile must be what clang 22 reads from stock's.
+#[test]
+fn clang_23_reads_what_we_make_of_its_profiles() {
+    let dir = program();
+    for (generate, apply) in
+        [("generate", "use"), ("instr-generate -fcoverage-mapping -fcoverage-mcdc", "instr-use")]
+    {
+        for version in [22, 23] {
+            dir.sh(&format!(
+                "rm -rf raw{version}; clang-{version} -fprofile-{generate} a.c && ./a.out"
+            ))
+            .env("LLVM_PROFILE_FILE", format!("raw{version}/one"))
+            .run();
+        }
+        assert_eq!(dir.bytes("raw23/one")[8], 11);
+        let expected = merged_by_stock(&dir, 22, "raw22 raw22");
+        assert_eq!(merged(&dir, "raw23 raw23"), expected);
+        profdata!(dir).words("merge raw23 --llvm-version 23 -o half").run();
+        profdata!(dir).words("merge half half -o newest").run();
+        assert_eq!(indexed_version(&dir, "newest"), 14);
+        assert_eq!(merged(&dir, "newest --llvm-version 22"), expected);
+
+        let weights = |version, profile: &str| {
+            let flags = format!("-Werror -S -emit-llvm a.c -o - -fprofile-{apply}={profile}");
+            let ir = dir.llvm("clang", version).words(&flags).run().stdout;
+            let lines = ir.lines().filter_map(|line| Some(line.split_once(" = !{!\"")?.1));
+            let counts =
+                lines.filter(|line| line.starts_with("branch_w") || line.contains("entry_"));
+            Vec::from_iter(counts.map(str::to_owned))
+        };
+        let expected = weights(22, "stock.profdata");
+        assert!(expected.len() > 4, "{expected:?}");
+        assert_eq!(weights(23, "newest"), expected);
+        assert_eq!(weights(23, "ours.profdata"), expected);
+    }
+}
+
+/// The record is as LLVM 23's own writer stored it.
+#[test]
+fn version_14_packs_bitmaps() {
+    let dir = Scratch::new();
+    dir.write("in", "function\n119\n2\n17\n34\n$3\n0x1\n0x2\n0x3\n");
+    profdata!(dir).words("merge in -o out --llvm-version 23").run();
+    let record = [119_u64, 2, 17, 34, 3, 0x03_02_01, 0, 8].map(u64::to_le_bytes);
+    let entry = [b"function", record.as_flattened()].concat();
+    let mut file = dir.bytes("out");
+    let start = file.windows(entry.len()).position(|window| window == entry).unwrap();
+    assert_eq!(merged(&dir, "out --llvm-version 22"), TextProfile::read(dir.join("in")));
+
+    file[start + 8 * 7] = 1;
+    dir.write("gpu", file);
+    profdata!(dir).words("merge gpu -o out").fails().stderr_has("gpu: GPU profiles");
+}
+
 #[test]
 fn every_kind_of_instrumentation_merges_as_in_llvm() {
     let dir = Scratch::new();

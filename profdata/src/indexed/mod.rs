@@ -20,6 +20,8 @@ pub(crate) mod since {
     pub const TRACES: u32 = 10;
     pub const BITMAPS: u32 = 11;
     pub const VTABLES: u32 = 12;
+    /// Bitmaps take one byte for each byte, not a word, and a GPU's uniformity bits follow them.
+    pub const UNIFORMITY: u32 = 14;
 }
 
-pub(crate) const NEWEST_VERSION: u32 = 13;
+pub(crate) const NEWEST_VERSION: u32 = 14;

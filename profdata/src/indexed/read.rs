@@ -15,7 +15,7 @@ use crate::sections::{read_binary_ids, read_names, split_names};
 use crate::source::Source;
 use crate::summary::Summary;
 
-/// An indexed profile of version 1 to 13, mapped into memory.
+/// An indexed profile of version 1 to 14, mapped into memory.
 ///
 /// Opening reads the header only, and starts no thread. Damage in a record shows when that record
 /// is read.

@@ -2,8 +2,9 @@
 
 use super::header::{Header, part};
 use super::since;
-use crate::cursor::{Cursor, Endian};
+use crate::cursor::{Cursor, Endian, padding};
 use crate::error::{Error, Printable, Result};
+use crate::kind::unsupported;
 use crate::record::{MAX_COUNT, Record, name_hash};
 use crate::sections::read_value_data;
 
@@ -99,8 +100,11 @@ impl<'a> Entry<'a> {
         let ([hash, count, rest @ ..], []) = self.data.rest().as_chunks() else { return None };
         let (counters, rest) =
             rest.split_at_checked(usize::try_from(u64::from_le_bytes(*count)).ok()?)?;
-        let ending: &[_] =
-            if version >= since::BITMAPS { &[[0; 8], NO_VALUES] } else { &[NO_VALUES] };
+        let ending: &[_] = match version {
+            since::UNIFORMITY.. => &[[0; 8], [0; 8], NO_VALUES],
+            since::BITMAPS.. => &[[0; 8], NO_VALUES],
+            _ => &[NO_VALUES],
+        };
         let is_plain = version >= since::VALUES
             && rest == ending
             && u64::from_le_bytes(*counters.first()?) <= MAX_COUNT;
@@ -147,7 +151,14 @@ impl<'a> Entry<'a> {
         };
         let mut record =
             Record::hashed(self.name, self.name_hash, hash, data.words(len, COUNTERS)?.collect());
-        if version >= since::BITMAPS {
+        if version >= since::UNIFORMITY {
+            let len = data.u64(BITMAP)?;
+            record.bitmap = data.take(len, BITMAP)?.to_vec();
+            data.take(padding(len), BITMAP)?;
+            if data.u64("a function's uniformity bits")? != 0 {
+                return Err(unsupported("GPU profiles with uniform counters"));
+            }
+        } else if version >= since::BITMAPS {
             // Each byte takes a whole word.
             let len = data.u64(BITMAP)?;
             record.bitmap = data.words(len, BITMAP)?.map(|word| word as u8).collect();

@@ -198,14 +198,22 @@ fn value_data_size(record: &Record, version: u32) -> u64 {
 }
 
 fn size(record: &Record, version: u32) -> u64 {
-    let bitmap = if version >= since::BITMAPS { 1 + record.bitmap.len() } else { 0 };
+    let bitmap = match version {
+        since::UNIFORMITY.. => 2 + record.bitmap.len().div_ceil(8),
+        since::BITMAPS.. => 1 + record.bitmap.len(),
+        _ => 0,
+    };
     8 * (2 + record.counters.len() + bitmap) as u64 + value_data_size(record, version)
 }
 
 fn put_record(out: &mut Vec<u8>, record: &Record, version: u32) -> io::Result<()> {
     put(out, [record.hash, record.counters.len() as u64]);
     put(out, record.counters.iter().copied());
-    if version >= since::BITMAPS {
+    if version >= since::UNIFORMITY {
+        put_padded(out, &record.bitmap);
+        // No uniformity bits.
+        put(out, [0]);
+    } else if version >= since::BITMAPS {
         put(out, [record.bitmap.len() as u64]);
         put(out, record.bitmap.iter().map(|&byte| byte.into()));
     }
