@@ -13,17 +13,12 @@ const TARGET: &str = "x86_64-unknown-linux-gnu";
 const SOURCES: &[&str] = &[
     "Cargo.lock",
     "Cargo.toml",
-    "exchange",
-    "flow",
+    "common",
+    "compiler",
     "instrument",
-    "llvm",
-    "plan",
-    "plugin",
     "profdata",
     "profile-use",
     "runtime",
-    "shapes",
-    "survey",
 ];
 
 fn main() {
@@ -61,8 +56,8 @@ fn main() {
 fn build_passes(target_dir: &Path, out: &Path) -> PathBuf {
     let release = env::var("PROFILE").as_deref() == Ok("release");
     let profile = if release { "plugin" } else { "plugin-dev" };
-    run(cargo("build", "pgokit-plugin", profile, target_dir));
-    let built = target_dir.join(TARGET).join(profile).join("libpgokit_plugin.so");
+    run(cargo("build", "pgokit-entry", profile, target_dir));
+    let built = target_dir.join(TARGET).join(profile).join("libpgokit_entry.so");
     keep(&built, out)
 }
 
@@ -80,7 +75,8 @@ fn build_runtime(feature: &str, target_dir: &Path, out: &Path) -> PathBuf {
 
 /// The shim as one translation unit: LLVM's headers take most of its compile time.
 fn join_shim(out: &Path) -> PathBuf {
-    let entries = fs::read_dir("plugin/shim").expect("plugin/shim is part of the package");
+    let entries =
+        fs::read_dir("compiler/entry/shim").expect("compiler/entry/shim is part of the package");
     let mut parts: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
     parts.sort();
     let text: Vec<u8> =

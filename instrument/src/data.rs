@@ -1,10 +1,10 @@
 //! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
 
 use flate2::{Compression, write::ZlibEncoder};
-use pgokit_exchange::settings::{InstrumentSettings, raw_pattern};
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
-use pgokit_plan::Plan;
+use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
 use pgokit_runtime::abi;
 use std::io::Write;
 use std::os::unix::ffi::OsStringExt;

@@ -15,10 +15,10 @@ pub use hoist::Hoist;
 pub use lower::Lower;
 
 use marker::Marker;
-use pgokit_exchange::settings::InstrumentSettings;
+use pgokit_counter_plan::{Placement, Plan, Sketcher};
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
-use pgokit_plan::{Placement, Plan, Sketcher};
+use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_runtime::abi;
 
 /// [`Probe`] and [`Lower`] at once, for IR that no pipeline of ours will see again.

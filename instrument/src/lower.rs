@@ -5,9 +5,9 @@
 
 use crate::data::add_setting;
 use crate::marker::{Marker, Markers, hook, may_leave};
-use pgokit_exchange::settings::{Counters, Destination, InstrumentSettings};
 use pgokit_llvm::build::{Builder, Constant, Hook, Phi, Type};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved, Value};
+use pgokit_protocol::settings::{Counters, Destination, InstrumentSettings};
 use pgokit_runtime::abi::{self, symbol};
 use std::collections::HashMap;
 

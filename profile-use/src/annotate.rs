@@ -1,9 +1,9 @@
 //! Writes counts into the IR as metadata.
 
 use crate::counted::FunctionProfile;
-use pgokit_flow::{Arc, BlockId, CounterSite, Counts};
+use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
+use pgokit_counter_plan::{Plan, Site};
 use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata};
-use pgokit_plan::{Plan, Site};
 use pgokit_profdata::Record;
 
 /// What a function's attributes should say of it.
@@ -132,7 +132,7 @@ fn may_head_irreducible_loop<'ir>(
 
 fn set_weights(instruction: Instruction, counts: &[u64]) {
     if counts.len() > 1 && counts.iter().any(|&count| count > 0) {
-        let weights = pgokit_flow::branch_weights(counts).map(Metadata::I32);
+        let weights = pgokit_cfg::branch_weights(counts).map(Metadata::I32);
         instruction.set_metadata("prof", &Metadata::tagged("branch_weights", weights));
     }
 }

@@ -1,7 +1,7 @@
 //! How one function ran, in terms of its graph as it is now.
 
-use pgokit_flow::{BlockId, Counts};
-use pgokit_plan::Plan;
+use pgokit_cfg::{BlockId, Counts};
+use pgokit_counter_plan::Plan;
 use pgokit_profdata::{Record, Site, ValueKind};
 
 #[derive(Clone)]

@@ -12,10 +12,10 @@ mod stale;
 mod summary;
 
 use annotate::Heat;
-use pgokit_exchange::applied::ModuleReport;
-use pgokit_exchange::settings::ProfileUseSettings;
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
-use pgokit_plan::Plan;
+use pgokit_protocol::applied::ModuleReport;
+use pgokit_protocol::settings::ProfileUseSettings;
 use profile::Profile;
 use resolve::{Resolution, resolve};
 use std::sync::OnceLock;

@@ -1,7 +1,7 @@
 //! The indexed profile, checked for being of a kind that this pass can apply.
 
 use crate::identity::NameIndex;
-use pgokit_plan::Placement;
+use pgokit_counter_plan::Placement;
 use pgokit_profdata::{IndexedProfile, Record, Summary};
 use pgokit_shapes::Store;
 use std::path::Path;

@@ -1,9 +1,9 @@
 //! Tells the build what became of the profile. The pass prints nothing itself, so that one summary
 //! covers the whole build, cached objects included, and `-Werror` is never tripped.
 
-use pgokit_exchange::applied::{FOLDER_VARIABLE, ModuleReport};
-use pgokit_exchange::section::{self, Record};
 use pgokit_llvm::Module;
+use pgokit_protocol::applied::{FOLDER_VARIABLE, ModuleReport};
+use pgokit_protocol::section::{self, Record};
 use std::path::Path;
 
 pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {

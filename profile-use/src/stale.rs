@@ -1,11 +1,11 @@
 //! Applies a record to a function that has changed since training.
 
 use crate::counted::FunctionProfile;
-use pgokit_exchange::applied::{DropReason, Outcome};
-use pgokit_flow::{BlockId, Counts, PerEdge, Print, Probability, Transfer, match_blocks};
+use pgokit_cfg::{BlockId, Counts, PerEdge, Print, Probability, Transfer, match_blocks};
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::Analyses;
-use pgokit_plan::Plan;
 use pgokit_profdata::{Record, Site, ValueCount, ValueKind};
+use pgokit_protocol::applied::{DropReason, Outcome};
 use pgokit_shapes::Shape;
 use std::collections::HashMap;
 
@@ -146,7 +146,7 @@ impl SiteTransfer<'_> {
 
     fn selects(&self, old: &Shape, new: &Shape, taken: &[u64]) -> Vec<Option<u64>> {
         let blocks = |shape: &Shape| Vec::from_iter(shape.selects.iter().map(|&(block, _)| block));
-        let carried = |(paired, &(block, test)): (Option<usize>, &(BlockId, pgokit_flow::Test))| {
+        let carried = |(paired, &(block, test)): (Option<usize>, &(BlockId, pgokit_cfg::Test))| {
             let index = paired.or_else(|| {
                 old.selects.iter().position(|&(was, asked)| {
                     Some(was) == self.transfer.matching[block]

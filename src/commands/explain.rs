@@ -2,8 +2,8 @@
 
 use crate::console;
 use anyhow::{Result, ensure};
-use pgokit_exchange::section;
 use pgokit_explain::{Report, Subject};
+use pgokit_protocol::section;
 use pgokit_toolchain::files;
 use pgokit_toolchain::opt::{self, Opt};
 use pgokit_toolchain::profile::Profile;

@@ -1,8 +1,8 @@
 //! Parsers for the values of flags.
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use pgokit_exchange::settings::Counters;
 use pgokit_optimize::config;
+use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::{Passes, Tuning};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 

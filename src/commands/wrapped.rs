@@ -3,7 +3,7 @@
 use super::values;
 use crate::{console, kit};
 use anyhow::{Context, Result, bail};
-use pgokit_exchange::settings::Counters;
+use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::{self, Summary};
@@ -77,7 +77,7 @@ pub struct Subject {
 }
 
 enum Done {
-    File(Vec<pgokit_exchange::applied::ModuleReport>),
+    File(Vec<pgokit_protocol::applied::ModuleReport>),
     Build(Box<BuildRecord>),
     /// The command failed, or made no code.
     Status(ExitCode),

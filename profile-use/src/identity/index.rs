@@ -1,7 +1,7 @@
 //! A profile's names by what is left of them after a move. It is built only once a name is missing.
 
 use foldhash::HashMap;
-use pgokit_plan::symbols;
+use pgokit_counter_plan::symbols;
 use pgokit_profdata::IndexedProfile;
 use std::sync::OnceLock;
 

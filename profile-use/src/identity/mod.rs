@@ -8,8 +8,8 @@ pub use renames::find_renamed;
 
 use crate::profile::Profile;
 use index::Entry;
+use pgokit_counter_plan::{Plan, symbols};
 use pgokit_llvm::Linkage;
-use pgokit_plan::{Plan, symbols};
 use pgokit_profdata::Record;
 use std::collections::{BTreeMap, HashSet};
 

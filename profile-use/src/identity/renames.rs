@@ -3,8 +3,8 @@
 use super::Candidates;
 use crate::profile::Profile;
 use crate::stale::likeness;
+use pgokit_counter_plan::{Plan, symbols};
 use pgokit_llvm::{Linkage, Module};
-use pgokit_plan::{Plan, symbols};
 use pgokit_shapes::{Shape, Store};
 use std::collections::{BTreeSet, HashSet};
 

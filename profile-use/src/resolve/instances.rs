@@ -2,11 +2,11 @@
 
 use super::{Resolution, Resolver, as_matched};
 use crate::counted::FunctionProfile;
-use pgokit_exchange::applied::{DropReason, Outcome};
-use pgokit_flow::{BlockId, Cfg};
+use pgokit_cfg::{BlockId, Cfg};
+use pgokit_counter_plan::symbols;
 use pgokit_llvm::{Function, Module};
-use pgokit_plan::symbols;
 use pgokit_profdata::Record;
+use pgokit_protocol::applied::{DropReason, Outcome};
 use pgokit_shapes::{is_same_crate, module_key};
 use std::collections::HashMap;
 

@@ -6,10 +6,10 @@ use crate::counted::FunctionProfile;
 use crate::identity;
 use crate::profile::Profile;
 use crate::stale;
-use pgokit_exchange::applied::{Claim, DropReason, Outcome};
+use pgokit_counter_plan::{Plan, Sketcher, symbols};
 use pgokit_llvm::{Analyses, Module};
-use pgokit_plan::{Plan, Sketcher, symbols};
 use pgokit_profdata::{Record, name_hash};
+use pgokit_protocol::applied::{Claim, DropReason, Outcome};
 use pgokit_shapes::{Shape, Store};
 use std::collections::HashMap;
 

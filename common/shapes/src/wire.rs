@@ -1,0 +1,130 @@
+//! A shape as it is stored: like fields side by side, and differences rather than values, which
+//! deflate well.
+
+use crate::Shape;
+use pgokit_cfg::{Arc, BlockId, Cfg, CounterLayout, EdgeId, Print, Sketch, Test};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Function {
+    pub name_hash: [u8; 8],
+    pub cfg_hash: [u8; 8],
+    /// Each block's successors, as distances from it.
+    successors: Vec<Vec<i64>>,
+    /// Each block's exact hash, opcodes, callees and test.
+    prints: Vec<[u8; 6]>,
+    /// From one block to the next.
+    line_steps: Vec<i64>,
+    cases: Vec<(u32, Vec<i32>)>,
+    /// Arcs are numbered: the entry, then each edge, then each block's exit.
+    counted: Vec<u32>,
+    assumed_zero: Vec<u32>,
+    selects: Vec<(u32, [u8; 2])>,
+    calls: Vec<u32>,
+    sizes: Vec<u32>,
+}
+
+impl Function {
+    pub fn key(&self) -> (u64, u64) {
+        (u64::from_le_bytes(self.name_hash), u64::from_le_bytes(self.cfg_hash))
+    }
+
+    pub fn of(name_hash: u64, shape: &Shape) -> Self {
+        let Sketch { cfg, prints } = &shape.sketch;
+        let number = |&arc: &Arc| match arc {
+            Arc::Entry => 0,
+            Arc::Edge(edge) => 1 + edge.0,
+            Arc::Exit(block) => 1 + cfg.edge_count() as u32 + block.0,
+        };
+        let bytes = |print: &Print| {
+            let ([a, b], [c, d]) = (print.exact.to_le_bytes(), print.test.0.to_le_bytes());
+            [a, b, print.opcodes, print.callees, c, d]
+        };
+        let lines = || prints.iter().map(|print| i64::from(print.line));
+        Self {
+            name_hash: name_hash.to_le_bytes(),
+            cfg_hash: shape.cfg_hash.to_le_bytes(),
+            successors: cfg
+                .blocks()
+                .map(|block| {
+                    cfg.successors(block)
+                        .map(|next| i64::from(next.0) - i64::from(block.0))
+                        .collect()
+                })
+                .collect(),
+            prints: prints.iter().map(bytes).collect(),
+            line_steps: lines()
+                .zip([0].into_iter().chain(lines()))
+                .map(|(line, before)| line - before)
+                .collect(),
+            cases: (0..)
+                .zip(prints.iter())
+                .filter(|(_, print)| !print.cases.is_empty())
+                .map(|(block, print)| (block, print.cases.clone()))
+                .collect(),
+            counted: shape.layout.counted.iter().map(number).collect(),
+            assumed_zero: shape.layout.assumed_zero.iter().map(number).collect(),
+            selects: shape
+                .selects
+                .iter()
+                .map(|(block, test)| (block.0, test.0.to_le_bytes()))
+                .collect(),
+            calls: shape.calls.iter().map(|block| block.0).collect(),
+            sizes: shape.sizes.iter().map(|block| block.0).collect(),
+        }
+    }
+
+    /// `None` unless every index fits the graph.
+    pub fn shape(&self) -> Option<Shape> {
+        let target = |block: i64, distance: &i64| {
+            BlockId(u32::try_from(block.saturating_add(*distance)).unwrap_or(u32::MAX))
+        };
+        let cfg = Cfg::new((0..).zip(&self.successors).map(|(block, distances)| {
+            distances.iter().map(move |distance| target(block, distance))
+        }))?;
+        let block = |&index: &u32| ((index as usize) < cfg.block_count()).then_some(BlockId(index));
+        let arc = |&number: &u32| match (
+            number.checked_sub(1),
+            number.checked_sub(1 + cfg.edge_count() as u32),
+        ) {
+            (None, _) => Some(Arc::Entry),
+            (Some(edge), None) => Some(Arc::Edge(EdgeId(edge))),
+            (_, Some(exit)) => block(&exit).filter(|&exit| cfg.is_exit(exit)).map(Arc::Exit),
+        };
+        let mut line = 0_i64;
+        let print = |(&[a, b, opcodes, callees, c, d], &step): (&[u8; 6], &i64)| {
+            line = line.wrapping_add(step);
+            Print {
+                exact: u16::from_le_bytes([a, b]),
+                opcodes,
+                callees,
+                test: Test(u16::from_le_bytes([c, d])),
+                line: line as u32,
+                cases: Vec::new(),
+            }
+        };
+        let mut prints: pgokit_cfg::PerBlock<Print> =
+            self.prints.iter().zip(&self.line_steps).map(print).collect();
+        (prints.len() == cfg.block_count()).then_some(())?;
+        for (index, cases) in &self.cases {
+            prints[block(index).filter(|&switch| cfg.outgoing(switch).len() == cases.len() + 1)?]
+                .cases
+                .clone_from(cases);
+        }
+        Some(Shape {
+            cfg_hash: self.key().1,
+            layout: CounterLayout {
+                counted: self.counted.iter().map(arc).collect::<Option<_>>()?,
+                assumed_zero: self.assumed_zero.iter().map(arc).collect::<Option<_>>()?,
+            },
+            selects: self
+                .selects
+                .iter()
+                .map(|(index, test)| Some((block(index)?, Test(u16::from_le_bytes(*test)))))
+                .collect::<Option<_>>()?,
+            calls: self.calls.iter().map(block).collect::<Option<_>>()?,
+            sizes: self.sizes.iter().map(block).collect::<Option<_>>()?,
+            sketch: Sketch { cfg, prints },
+        })
+    }
+}

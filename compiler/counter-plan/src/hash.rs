@@ -1,0 +1,35 @@
+//! The control-flow hash, by which a profile's record is known to fit a function.
+
+use crate::Sites;
+use pgokit_cfg::Cfg;
+
+/// The top four bits of a hash are flags.
+const HASH_MASK: u64 = u64::MAX >> 4;
+
+pub fn cfg_hash(cfg: &Cfg, sites: &Sites) -> u64 {
+    let numbers = number_blocks(cfg);
+    let targets = cfg.edges().flat_map(|edge| numbers[cfg.target(edge).index()].to_le_bytes());
+    let tallies = [sites.selects.len(), sites.calls.len(), sites.sizes.len(), cfg.arcs().count()];
+    let tallies = tallies.into_iter().flat_map(|tally| (tally as u64).to_le_bytes());
+    ((checksum(tallies) << 28) + checksum(targets)) & HASH_MASK
+}
+
+/// Numbers blocks from 1, in the order in which arcs first touch them.
+fn number_blocks(cfg: &Cfg) -> Vec<u32> {
+    let mut numbers = vec![0; cfg.block_count()];
+    let mut last = 0;
+    for (source, target) in cfg.arcs().map(|arc| cfg.arc_ends(arc)) {
+        for block in [source, target].into_iter().flatten() {
+            if numbers[block.index()] == 0 {
+                last += 1;
+                numbers[block.index()] = last;
+            }
+        }
+    }
+    numbers
+}
+
+/// CRC-32 without the final inversion, also known as JAMCRC.
+fn checksum(bytes: impl Iterator<Item = u8>) -> u64 {
+    u64::from(!crc32fast::hash(&bytes.collect::<Vec<u8>>()))
+}

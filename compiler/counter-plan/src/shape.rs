@@ -1,0 +1,171 @@
+//! Fingerprints of a function's blocks.
+//!
+//! They are stored in profiles, so a change to how they are made needs a new version of the shapes.
+
+use crate::{Plan, Site, symbols};
+use pgokit_cfg::{Print, Sketch, Test};
+use pgokit_llvm::{Block, Instruction, Kind, Value};
+use pgokit_shapes::Shape;
+use std::collections::HashMap;
+
+/// How far a condition's operands are followed.
+const DEPTH: u32 = 3;
+
+fn mix(hash: u32, word: u32) -> u32 {
+    (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b1).wrapping_add(1)
+}
+
+/// Makes the shapes of one module.
+#[derive(Default)]
+pub struct Sketcher<'ir> {
+    symbols: HashMap<Value<'ir>, u32>,
+}
+
+impl<'ir> Sketcher<'ir> {
+    /// Call this before the function is changed.
+    pub fn shape(&mut self, plan: &Plan<'ir>) -> Shape {
+        let first_line = plan.function.value().line();
+        let prints = plan.blocks.iter().map(|&block| self.print(block, first_line)).collect();
+        let blocks = |sites: &[Site]| sites.iter().map(|site| site.block).collect();
+        Shape {
+            cfg_hash: plan.cfg_hash,
+            sketch: Sketch { cfg: plan.cfg.clone(), prints },
+            layout: plan.layout.clone(),
+            selects: plan
+                .sites
+                .selects
+                .iter()
+                .map(|site| (site.block, self.test(site.value)))
+                .collect(),
+            calls: blocks(&plan.sites.calls),
+            sizes: blocks(&plan.sites.sizes),
+        }
+    }
+
+    fn print(&mut self, block: Block<'ir>, first_line: u32) -> Print {
+        let (mut exact, mut opcodes, mut callees, mut line) = (0, 0, None, 0);
+        for instruction in block.instructions() {
+            let callee = instruction.called_function();
+            // Phis and hints come and go with edits elsewhere.
+            let is_hint = callee.is_some_and(|callee| callee.is_intrinsic())
+                && !instruction.is_memory_intrinsic();
+            if is_hint || instruction.kind() == Kind::Phi {
+                continue;
+            }
+            opcodes = mix(opcodes, instruction.opcode());
+            // A switch's cases are operands in some versions of LLVM only.
+            let operands =
+                instruction.operands().take(if instruction.kind() == Kind::Switch { 0 } else { 8 });
+            exact = operands
+                .filter_map(|operand| self.constant(operand))
+                .fold(mix(exact, instruction.opcode()), mix);
+            if let Some(callee) = callee {
+                callees = Some(mix(callees.unwrap_or(0), self.symbol(callee.value())));
+            }
+            if line == 0 && first_line != 0 {
+                line = (instruction.value().line() + 1).saturating_sub(first_line);
+            }
+        }
+        let terminator = block.terminator();
+        let cases = (1..)
+            .map_while(|slot| terminator.case_value(slot))
+            .map(|value| value.as_integer().unwrap_or(0) as i32);
+        Print {
+            exact: (exact >> 16) as u16,
+            opcodes: (opcodes >> 24) as u8,
+            callees: callees.map_or(0, |hash| ((hash >> 24) as u8).max(1)),
+            test: terminator.condition().map_or(Test::default(), |condition| self.test(condition)),
+            line,
+            cases: cases.collect(),
+        }
+    }
+
+    fn symbol(&mut self, global: Value<'ir>) -> u32 {
+        *self.symbols.entry(global).or_insert_with(|| {
+            let name = global.name();
+            // rustc names constants after their content and its own hashes.
+            let stem = if name.starts_with(b"alloc_") || name.starts_with(b"anon.") {
+                &[]
+            } else {
+                symbols::stem(&name)
+            };
+            crc32fast::hash(
+                symbols::rust_path(stem)
+                    .map(|path| symbols::loosened(&path))
+                    .as_ref()
+                    .map_or(stem, |path| path.as_bytes()),
+            )
+        })
+    }
+
+    fn constant(&mut self, value: Value<'ir>) -> Option<u32> {
+        value.is_constant().then(|| match value.as_integer() {
+            Some(number) => mix(number as u32, (number >> 32) as u32),
+            None if value.is_global() => self.symbol(value),
+            None => 0,
+        })
+    }
+
+    /// Where a value comes from.
+    fn origin(&mut self, value: Value<'ir>, depth: u32) -> u32 {
+        let Some(instruction) = value.as_instruction() else {
+            return self
+                .constant(value)
+                .unwrap_or_else(|| mix(1, value.parameter_index().unwrap_or(0) as u32));
+        };
+        match (instruction.called_value(), instruction.kind()) {
+            (Some(callee), _) => self.constant(callee).unwrap_or(2),
+            (None, kind) if depth == 0 || kind == Kind::Phi => mix(3, instruction.opcode()),
+            _ => instruction.operands().take(4).fold(instruction.opcode(), |hash, operand| {
+                mix(hash, self.origin(operand, depth - 1))
+            }),
+        }
+    }
+
+    fn test(&mut self, condition: Value<'ir>) -> Test {
+        let (question, is_negated) = self.question(condition, DEPTH);
+        Test(((question >> 17).max(1) << 1) as u16 | u16::from(is_negated))
+    }
+
+    /// A condition and its negation ask the same question, however the optimizer has written them.
+    fn question(&mut self, condition: Value<'ir>, depth: u32) -> (u32, bool) {
+        let instruction = condition.as_instruction().filter(|_| depth > 0);
+        let asked = instruction.and_then(|instruction| {
+            self.comparison(instruction).or_else(|| self.conjunction(instruction, depth))
+        });
+        asked.unwrap_or_else(|| (self.origin(condition, DEPTH), false))
+    }
+
+    /// Each comparison is an equality or a "less than", perhaps negated.
+    fn comparison(&mut self, compare: Instruction<'ir>) -> Option<(u32, bool)> {
+        let (relation, bound) = (compare.relation()?, compare.operand(1)?);
+        let (left, right) = (self.origin(compare.operand(0)?, DEPTH), self.origin(bound, DEPTH));
+        Some(if relation.less == relation.greater {
+            (mix(left.min(right), left.max(right)), !relation.equal)
+        } else if bound.is_constant() {
+            // The negation of `x > 5` is written `x < 6`, so the bound is left out.
+            (mix(left, 4), relation.greater)
+        } else if relation.less != relation.equal {
+            (mix(mix(left, 5), right), relation.equal)
+        } else {
+            (mix(mix(right, 5), left), relation.equal)
+        })
+    }
+
+    /// An "or" is a negated "and" of negations. Either may be written as a select.
+    fn conjunction(&mut self, logic: Instruction<'ir>, depth: u32) -> Option<(u32, bool)> {
+        let is = |index, number| logic.operand(index).and_then(Value::as_integer) == Some(number);
+        let (second, is_or) = match logic.kind() {
+            _ if logic.value().integer_width() != Some(1) => return None,
+            kind @ (Kind::And | Kind::Or) => (1, kind == Kind::Or),
+            Kind::Select if is(2, 0) => (1, false),
+            Kind::Select if is(1, -1) => (2, true),
+            _ => return None,
+        };
+        let [a, b] = [logic.operand(0)?, logic.operand(second)?].map(|part| {
+            let (question, is_negated) = self.question(part, depth - 1);
+            mix(question, (is_negated != is_or).into())
+        });
+        Some((mix(a.min(b), a.max(b)), is_or))
+    }
+}

@@ -1,0 +1,239 @@
+//! `pgokit.toml`.
+
+use anyhow::{Context, Result, anyhow};
+use pgokit_protocol::settings::Counters;
+use pgokit_toolchain::{Passes, Tuning, files};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
+use std::io::Read;
+use std::num::NonZeroU64;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+use toml_edit::DocumentMut;
+
+pub const FILE_NAME: &str = "pgokit.toml";
+const MOST_BYTES: u64 = 1 << 20;
+/// With fewer rounds, no result can be told from chance.
+pub const FEWEST_RUNS: u32 = 8;
+pub const MOST_RUNS: u32 = 1000;
+
+/// Flags replace what the file says, so everything is optional.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Config {
+    pub build: Option<String>,
+    pub clean: Option<String>,
+    pub measure: Option<String>,
+    #[serde(deserialize_with = "runs")]
+    pub runs: Option<u32>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub artifacts: Vec<PathBuf>,
+    #[serde(deserialize_with = "percent")]
+    pub min_applied: Option<f64>,
+    pub passes: Option<Passes>,
+    pub counters: Option<Counters>,
+    pub exact: Option<bool>,
+    pub partial: Option<bool>,
+    pub explain: Option<bool>,
+    pub tuning: Option<Vec<Tuning>>,
+    #[serde(deserialize_with = "trainings")]
+    pub train: Vec<Training>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Training {
+    pub command: String,
+    pub weight: Option<NonZeroU64>,
+    /// In seconds. A command that reaches it is stopped, and its counts are kept.
+    #[serde(default, deserialize_with = "seconds")]
+    pub time_limit: Option<f64>,
+    /// Runs while `command` does.
+    pub server: Option<String>,
+    /// Succeeds once the server can be used.
+    pub ready: Option<String>,
+}
+
+impl Training {
+    pub fn new(command: impl Into<String>) -> Self {
+        Self { command: command.into(), ..Self::default() }
+    }
+}
+
+pub fn check_percent(value: f64) -> Result<f64, &'static str> {
+    (0.0..=100.0).contains(&value).then_some(value).ok_or("expected a percentage from 0 to 100")
+}
+
+pub fn check_seconds(value: f64) -> Result<f64, &'static str> {
+    (value > 0.0 && value < 1e9 && Duration::try_from_secs_f64(value).is_ok())
+        .then_some(value)
+        .ok_or("expected a number of seconds above 0")
+}
+
+fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    check_percent(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
+}
+
+fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
+    check_seconds(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
+}
+
+fn runs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
+    let runs =
+        Some(u32::deserialize(input)?).filter(|runs| (FEWEST_RUNS..=MOST_RUNS).contains(runs));
+    runs.map(Some).ok_or_else(|| {
+        de::Error::custom(format_args!("expected {FEWEST_RUNS} to {MOST_RUNS} runs"))
+    })
+}
+
+/// A command, a table, or a list of those. An untagged enum would lose the place of an error.
+fn trainings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Training>, D::Error> {
+    #[derive(Deserialize)]
+    struct Item(#[serde(deserialize_with = "trainings")] Vec<Training>);
+    struct Any;
+    impl<'de> Visitor<'de> for Any {
+        type Value = Vec<Training>;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+            f.write_str("a command, a table with `command`, or a list of those")
+        }
+
+        fn visit_str<E>(self, command: &str) -> Result<Self::Value, E> {
+            Ok(vec![Training::new(command)])
+        }
+
+        fn visit_map<M: MapAccess<'de>>(self, table: M) -> Result<Self::Value, M::Error> {
+            Training::deserialize(de::value::MapAccessDeserializer::new(table))
+                .map(|training| vec![training])
+        }
+
+        fn visit_seq<S: de::SeqAccess<'de>>(self, mut list: S) -> Result<Self::Value, S::Error> {
+            let mut all = Vec::new();
+            while let Some(Item(trainings)) = list.next_element()? {
+                all.extend(trainings);
+            }
+            Ok(all)
+        }
+    }
+    input.deserialize_any(Any)
+}
+
+/// The file's text, however an editor saved it; `None` if there is no file.
+fn read_text(path: &Path) -> Result<Option<String>> {
+    let mut bytes = Vec::new();
+    match std::fs::File::open(path)
+        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+    {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
+        read => read.with_context(|| format!("cannot read {}", path.display()))?,
+    };
+    anyhow::ensure!(
+        bytes.len() as u64 <= MOST_BYTES,
+        "{} is over the limit of 1 MiB; move long commands into scripts",
+        path.display()
+    );
+    let text = String::from_utf8(pgokit_toolchain::text::decoded(bytes));
+    let text = text.map_err(|_| anyhow!("{} is not text; save it as UTF-8", path.display()))?;
+    Ok(Some(text))
+}
+
+impl Config {
+    /// The settings of the current folder, which are empty without a file.
+    pub fn load() -> Result<Self> {
+        read_text(Path::new(FILE_NAME))?.map_or(Ok(Self::default()), |text| Self::parse(&text))
+    }
+
+    fn parse(text: &str) -> Result<Self> {
+        // A carriage return would otherwise end up within commands of several lines.
+        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        toml::from_str(&text).map_err(|error| {
+            let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+            anyhow!(
+                "{FILE_NAME}:{}: {}",
+                1 + before.matches('\n').count(),
+                with_suggestion(error.message())
+            )
+        })
+    }
+
+    /// Sets `tuning` in the file and keeps the rest of it. A new file gets all these settings.
+    pub(crate) fn record_tuning(&self, tuning: &[Tuning]) -> Result<()> {
+        let path = Path::new(FILE_NAME);
+        let old = read_text(path)?
+            .map_or_else(|| toml::to_string(self).context("a setting is not UTF-8"), Ok)?;
+        let mut document: DocumentMut =
+            old.parse().with_context(|| format!("{FILE_NAME} has changed and cannot be read"))?;
+        document["tuning"] = toml_edit::value(
+            tuning.iter().map(|tuning| tuning.name()).collect::<toml_edit::Array>(),
+        );
+        let text = document.to_string().replace("\r\n", "\n");
+        files::deliver(
+            path,
+            if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text }.as_bytes(),
+        )
+    }
+}
+
+/// Serde quotes the unknown name first, then each that it knows.
+fn with_suggestion(message: &str) -> String {
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let what = if message.starts_with("unknown field") { "key" } else { "value" };
+    let nearest = quoted.next().filter(|_| message.starts_with("unknown ")).and_then(|unknown| {
+        let likeness = |known: &&str| strsim::jaro_winkler(unknown, known);
+        Some((unknown, quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?))
+    });
+    nearest.map_or_else(
+        || message.to_owned(),
+        |(unknown, known)| format!("unknown {what} `{unknown}`; did you mean `{known}`?"),
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn training_takes_three_forms() {
+        let weighted =
+            Training { weight: NonZeroU64::new(2), time_limit: Some(5.0), ..Training::new("b") };
+        for text in [
+            "train = ['a', {command = 'b', weight = 2, time-limit = 5}]",
+            "[[train]]\ncommand = 'a'\n[[train]]\ncommand = 'b'\nweight = 2\ntime-limit = 5.0",
+        ] {
+            assert_eq!(Config::parse(text).unwrap().train, [Training::new("a"), weighted.clone()]);
+        }
+        assert_eq!(Config::parse("train = 'a'").unwrap().train, [Training::new("a")]);
+    }
+
+    #[test]
+    fn errors_have_their_line_and_the_nearest_name() {
+        for (text, expected) in [
+            (
+                "build = 'x'\r\n\r\nmesure = 'y'",
+                "pgokit.toml:3: unknown key `mesure`; did you mean `measure`?",
+            ),
+            (
+                "[[train]]\ncommand = 'a'\ntime_limit = 3",
+                "pgokit.toml:3: unknown key `time_limit`; did you mean `time-limit`?",
+            ),
+            (
+                "\ncounters = 'atomc'",
+                "pgokit.toml:2: unknown value `atomc`; did you mean `atomic`?",
+            ),
+            ("min-applied = 101", "pgokit.toml:1: expected a percentage from 0 to 100"),
+        ] {
+            assert_eq!(Config::parse(text).unwrap_err().to_string(), expected);
+        }
+    }
+
+    #[test]
+    fn what_is_written_reads_back() {
+        let config = Config {
+            build: Some("make".into()),
+            train: vec![Training::new("a")],
+            tuning: Some(vec![Tuning::ThinLto]),
+            ..Config::default()
+        };
+        assert_eq!(Config::parse(&toml::to_string(&config).unwrap()).unwrap(), config);
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs the training commands.
+
+use crate::Run;
+use crate::build::Built;
+use crate::config::Training;
+use crate::process::{Job, Line};
+use anyhow::Result;
+use pgokit_profdata::Merge;
+use pgokit_protocol::settings::raw_pattern;
+use pgokit_toolchain::Session;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+const READY_WITHIN: Duration = Duration::from_secs(60);
+/// What a server without a `ready` command gets to start.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+fn has_files(folder: &Path) -> bool {
+    std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
+}
+
+impl Run<'_> {
+    /// Returns the merge of what training wrote.
+    pub fn train(&mut self, instrumented: &Built) -> Result<Merge> {
+        // Programs that do not inherit our environment write here.
+        let default = self.folder.raw("default");
+        let mut merge = Merge::new();
+        let mut programs: BTreeSet<PathBuf> =
+            instrumented.shaped.iter().map(|path| path.0.clone()).collect();
+        // What a command leaves running may serve the next ones, and ends with training.
+        let mut background: Vec<Job> = Vec::new();
+        let mut key = format!("{:?}", instrumented.products);
+        let mut may_resume = !has_files(&default);
+        self.folder.renew(&default)?;
+        for (number, training) in (1..).zip(&self.config.train) {
+            let (name, raw) = (format!("train-{number}"), self.folder.raw(&number.to_string()));
+            key = pgokit_toolchain::files::digest([key, format!("{training:?}")]);
+            may_resume &= self.journal.recall::<()>(&name, &key).is_some() && has_files(&raw);
+            if may_resume {
+                self.observer.note(&format!("taking up the finished training command {number}"));
+            } else {
+                self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));
+                self.folder.renew(&raw)?;
+                // `make check` and `cargo run` compile too, and must do so as the build did.
+                let session = Session::start(self.kit, &self.toolchain, &instrumented.stage)?;
+                let job = self.run_training(training, &name, &raw, &session, instrumented);
+                let record = session.finish()?;
+                self.note_made(&record)?;
+                programs.extend(record.instrumented());
+                background.push(job?);
+                let is_served = background.iter().any(Job::is_alive);
+                if let Some(job) = background
+                    .last()
+                    .filter(|_| !has_files(&raw) && !has_files(&default) && !is_served)
+                {
+                    return Err(job.failure("training wrote no profile, so it ran no program of this build; check the command's path"));
+                }
+                if !is_served {
+                    self.journal.record(&name, &key, &())?;
+                }
+            }
+            if has_files(&raw) || background.iter().any(Job::is_alive) {
+                merge.input(&raw, training.weight.map_or(1, u64::from));
+            }
+        }
+        drop(background);
+        merge.input(&default, 1);
+        programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
+        Ok(merge)
+    }
+
+    fn run_training(
+        &self,
+        training: &Training,
+        name: &str,
+        raw: &Path,
+        session: &Session,
+        built: &Built,
+    ) -> Result<Job> {
+        let start = |text: &str, log: &Path| {
+            let mut line = Line::new(text, log)?;
+            session.enter(&mut line.command);
+            line.command
+                .env("LLVM_PROFILE_FILE", raw_pattern(raw))
+                .env("PGOKIT_OUT", self.folder.out(&built.name));
+            line.start()
+        };
+        let log = self.folder.new_log(name)?;
+        let mut server = training
+            .server
+            .as_deref()
+            .map(|text| start(text, &self.folder.new_log(&format!("{name}-server"))?))
+            .transpose()?;
+        if let Some(server) = &mut server {
+            self.await_server(
+                server,
+                training.ready.as_deref().map(|ready| || start(ready, &log)),
+            )?;
+        }
+        let mut job = start(&training.command, &log)?;
+        let limit = training.time_limit.map(Duration::from_secs_f64);
+        let show: &dyn Fn(&str) = &|news| self.observer.detail(news);
+        let timed_out = job.wait(&self.signals, limit, Some(show))?.is_none();
+        server.iter_mut().try_for_each(|server| self.check_server(server, Duration::ZERO))?;
+        if timed_out {
+            self.observer.note(&format!(
+                "`{}` reached its time limit and was stopped; its counts are kept",
+                training.command
+            ));
+            job.stop();
+        } else {
+            job.finish("training", &self.signals, None)?;
+        }
+        Ok(job)
+    }
+
+    /// A server that ends well may have gone to the background, or have been told to stop.
+    fn check_server(&self, server: &mut Job, patience: Duration) -> Result<()> {
+        match server.wait(&self.signals, Some(patience), None)? {
+            Some((status, _)) if !status.success() => {
+                Err(server.failure(&format!("the server failed ({status})")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn await_server(
+        &self,
+        server: &mut Job,
+        probe: Option<impl Fn() -> Result<Job>>,
+    ) -> Result<()> {
+        let Some(probe) = probe else { return self.check_server(server, HEAD_START) };
+        let began = Instant::now();
+        loop {
+            self.check_server(server, Duration::ZERO)?;
+            let mut attempt = probe()?;
+            match attempt.wait(&self.signals, Some(READY_WITHIN), None)? {
+                Some((status, _)) if status.success() => return Ok(()),
+                _ if began.elapsed() > READY_WITHIN => {
+                    return Err(attempt.failure(&format!(
+                        "the server was not ready within {} s",
+                        READY_WITHIN.as_secs()
+                    )));
+                }
+                _ => std::thread::sleep(Duration::from_millis(100)),
+            }
+        }
+    }
+}

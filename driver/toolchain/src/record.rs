@@ -1,0 +1,236 @@
+//! What a wrapped build made, and whether it was really built through us.
+
+use crate::files::{self, AnyPath, Stamp};
+use crate::session::Brief;
+use crate::text::counted;
+use anyhow::{Result, bail};
+use pgokit_protocol::applied::ModuleReport;
+use pgokit_protocol::section::{self, Record};
+use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, BTreeSet};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// What a wrapper logs, before it becomes the compiler. Paths are absolute.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    Compiled {
+        sources: Vec<AnyPath>,
+        outputs: Vec<AnyPath>,
+        own_passes: bool,
+    },
+    Linked {
+        output: AnyPath,
+        inputs: Vec<AnyPath>,
+        is_program: bool,
+    },
+    /// Made by the build, with nothing added: assembled code, or the result of `-r`.
+    Passed {
+        outputs: Vec<AnyPath>,
+    },
+    /// Source went to a compiler that we cannot work with.
+    Bypassed {
+        compiler: String,
+    },
+    Probed,
+    RanCargo,
+    Remark(String),
+}
+
+/// Files as a build left them.
+pub type Outputs = BTreeMap<AnyPath, Stamp>;
+
+#[derive(Debug, Default)]
+pub struct BuildRecord {
+    /// How many sources or crates were compiled with the stage's flags.
+    pub compiled: usize,
+    pub sources: Outputs,
+    /// Objects and Rust libraries.
+    pub objects: Outputs,
+    /// Programs and shared libraries, with those that an earlier build of this stage in this
+    /// folder linked and that have not changed since.
+    pub linked: Outputs,
+    /// Objects and archives that went into links.
+    pub link_inputs: Outputs,
+    /// When the build began, in the terms of [`Stamp::modified`].
+    pub started: i64,
+    pub linked_a_program: bool,
+    pub used_compiler_passes: bool,
+    pub ran_cargo: bool,
+    /// Each thing that the user should know, once.
+    pub remarks: BTreeSet<String>,
+    bypassed: BTreeMap<String, usize>,
+    probed: bool,
+    linked_now: Vec<AnyPath>,
+    instruments: bool,
+    loose_reports: Vec<ModuleReport>,
+}
+
+fn stamped(paths: impl IntoIterator<Item = AnyPath>) -> impl Iterator<Item = (AnyPath, Stamp)> {
+    paths.into_iter().filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
+}
+
+impl BuildRecord {
+    pub(crate) fn gather(
+        brief: &Brief,
+        events: impl Iterator<Item = Event>,
+        started: i64,
+        is_build: bool,
+    ) -> Result<Self> {
+        let mut record =
+            Self { started, instruments: brief.stage.instruments(), ..Self::default() };
+        events.for_each(|event| record.note(event));
+        if record.ran_cargo {
+            let copies = record.linked_now.iter().flat_map(|output| uplifted(output));
+            record.linked_now.extend(copies.collect::<Vec<_>>());
+        }
+        record.linked.extend(stamped(record.linked_now.clone()));
+        if is_build {
+            record.join_earlier_links(&brief.stage.folder)?;
+        }
+        record.loose_reports = reports_in_folder(&brief.reports_folder());
+        if record.compiled > 0 {
+            for (compiler, count) in &record.bypassed {
+                record.remarks.insert(format!(
+                    "{} went to {compiler} and gained nothing; have the build use clang for them",
+                    counted(*count, "source file")
+                ));
+            }
+        }
+        Ok(record)
+    }
+
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Compiled { sources, outputs, own_passes } => {
+                self.compiled += sources.len();
+                self.sources.extend(stamped(sources));
+                self.used_compiler_passes |= !own_passes;
+                self.objects.extend(stamped(outputs));
+            }
+            Event::Linked { output, inputs, is_program } => {
+                self.linked_now.push(output);
+                self.linked_a_program |= is_program;
+                self.link_inputs.extend(stamped(inputs));
+            }
+            Event::Passed { outputs } => self.objects.extend(stamped(outputs)),
+            Event::Bypassed { compiler } => *self.bypassed.entry(compiler).or_default() += 1,
+            Event::Probed => self.probed = true,
+            Event::RanCargo => self.ran_cargo = true,
+            Event::Remark(remark) => drop(self.remarks.insert(remark)),
+        }
+    }
+
+    /// A partial rebuild links only some programs, and a Cargo with nothing to do links none.
+    fn join_earlier_links(&mut self, stage_folder: &Path) -> Result<()> {
+        if self.linked.is_empty() && !self.ran_cargo {
+            return Ok(());
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        let note = stage_folder
+            .join(format!("linked-{}.json", files::digest([here.as_os_str().as_bytes()])));
+        let earlier: Vec<(AnyPath, Stamp)> = files::recall(&note).unwrap_or_default();
+        self.linked
+            .extend(earlier.into_iter().filter(|(path, stamp)| Stamp::of(path) == Some(*stamp)));
+        files::store(&note, &self.linked.iter().collect::<Vec<_>>())
+    }
+
+    /// Whether the command only ran a configure step.
+    pub fn only_configured(&self) -> bool {
+        self.probed && self.compiled == 0 && self.bypassed.is_empty() && self.linked_now.is_empty()
+    }
+
+    fn mark(&self) -> &'static str {
+        if self.instruments { COUNTERS_SECTION } else { ModuleReport::SECTION }
+    }
+
+    /// Objects and archives below `folder` that were linked, but come from an earlier build.
+    pub fn stale_inputs(&self, folder: &Path) -> Vec<&Path> {
+        let old = self
+            .link_inputs
+            .iter()
+            .filter(|(path, stamp)| stamp.modified < self.started && path.starts_with(folder));
+        old.map(|(path, _)| &**path).collect()
+    }
+
+    /// Fails, saying what to change, if the build got nothing from this stage.
+    pub fn check_took_effect(&self) -> Result<()> {
+        let mark = self.mark();
+        // A compiler cache in front of the wrapper hides compiles, but not their results.
+        let from_cache = || {
+            let mut fresh =
+                self.link_inputs.iter().filter(|(_, stamp)| stamp.modified >= self.started);
+            fresh.any(|(path, _)| mentions(path, mark))
+        };
+        // Cargo goes by the stage, so what it finds up to date is.
+        let up_to_date = self.ran_cargo && !self.linked.is_empty();
+        if self.compiled > 0 || up_to_date || from_cache() {
+            return Ok(());
+        }
+        if let Some(compiler) = self.bypassed.keys().next() {
+            bail!(
+                "the build compiled with {compiler}, and pgokit needs clang; make it use $CC and \
+                 $CXX, as in `make CC=cc CXX=c++`, or configure it anew under pgokit"
+            );
+        }
+        bail!(
+            "the build compiled nothing through pgokit. If it was up to date, clean it first. If \
+             it calls a compiler by its full path, make it use $CC and $CXX; for CMake or Meson, \
+             configure a new build folder under pgokit"
+        )
+    }
+
+    /// The programs and shared libraries that hold our counters, one path for each.
+    pub fn instrumented(&self) -> Vec<PathBuf> {
+        self.distinct_linked()
+            .into_iter()
+            .filter(|path| mentions(path, pgokit_shapes::SECTION))
+            .collect()
+    }
+
+    /// [`Self::linked`], with only the shortest path of those that name one file.
+    pub fn distinct_linked(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> = self.linked.keys().map(|path| path.0.clone()).collect();
+        paths.sort_by_key(|path| path.as_os_str().len());
+        let mut seen = BTreeSet::new();
+        paths
+            .retain(|path| path.metadata().is_ok_and(|file| seen.insert((file.dev(), file.ino()))));
+        paths
+    }
+
+    /// What the profile-use pass said about each module. Outputs are read too, since a compiler
+    /// that a cache stood in for has said nothing. A module may so turn up more than once.
+    pub fn reports(&self) -> Vec<ModuleReport> {
+        let outputs = self.objects.keys().map(|path| path.0.clone()).chain(self.distinct_linked());
+        let stored = outputs.filter_map(|path| section::read(&std::fs::read(path).ok()?).ok());
+        stored.flatten().chain(self.loose_reports.iter().cloned()).collect()
+    }
+}
+
+/// Every instrumented module has this section, and the runtime alone has none.
+const COUNTERS_SECTION: &str = "__llvm_prf_names";
+
+/// Whether a file holds this section name: as ELF, as bitcode or within an archive.
+pub(crate) fn mentions(path: &Path, section: &str) -> bool {
+    std::fs::read(path)
+        .is_ok_and(|bytes| memchr::memmem::find(&bytes, section.as_bytes()).is_some())
+}
+
+pub(crate) fn reports_in_folder(folder: &Path) -> Vec<ModuleReport> {
+    let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| section::decode(&std::fs::read(entry.path()).ok()?).ok())
+        .flatten()
+        .collect()
+}
+
+/// The names under which Cargo offers a file that rustc wrote: hard links beside it or one up.
+fn uplifted(output: &Path) -> Vec<AnyPath> {
+    let Ok(original) = output.metadata() else { return Vec::new() };
+    let folders = output.ancestors().skip(1).take(if original.nlink() > 1 { 2 } else { 0 });
+    let entries = folders.filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
+    let same =
+        entries.filter(|entry| entry.metadata().is_ok_and(|file| file.ino() == original.ino()));
+    same.map(|entry| AnyPath(entry.path())).collect()
+}
