@@ -7,6 +7,8 @@ use pgokit_profdata::{Record, Site, ValueKind};
 #[derive(Clone)]
 pub struct FunctionProfile {
     pub counts: Counts,
+    /// Whether the counts were worked out from those of other code.
+    pub is_inferred: bool,
     /// How often each select took its first value, where that is known.
     pub selects: Vec<Option<u64>>,
     pub calls: Vec<Site>,
@@ -24,6 +26,7 @@ impl FunctionProfile {
         };
         Self {
             counts: Counts::recover(&plan.cfg, &plan.layout, arcs),
+            is_inferred: false,
             selects: selects.iter().copied().map(Some).collect(),
             calls: values(ValueKind::CallTarget, plan.sites.calls.len()),
             sizes: values(ValueKind::MemorySize, plan.sites.sizes.len()),
@@ -32,6 +35,7 @@ impl FunctionProfile {
 
     /// Both must be of the same graph.
     pub fn plus(mut self, other: Self) -> Self {
+        self.is_inferred = true;
         let add = |(own, more): (&mut u64, &u64)| *own = own.saturating_add(*more);
         self.counts.blocks.iter_mut().zip(other.counts.blocks.iter()).for_each(add);
         self.counts.edges.iter_mut().zip(other.counts.edges.iter()).for_each(add);

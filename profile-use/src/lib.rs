@@ -12,6 +12,7 @@ mod stale;
 mod summary;
 
 use annotate::Heat;
+use pgokit_cfg::Counts;
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_protocol::applied::ModuleReport;
@@ -36,6 +37,18 @@ impl ModulePass for ProfileUse {
     const NAME: &'static str = "pgokit-profile-use";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        self.apply(module, analyses, |_, _, _| {})
+    }
+}
+
+impl ProfileUse {
+    /// `observe` sees the counts of each function that ran, and whether they were inferred.
+    pub fn apply<'ir>(
+        &self,
+        module: Module<'ir>,
+        analyses: &Analyses<'ir>,
+        mut observe: impl FnMut(&Plan<'ir>, &Counts, bool),
+    ) -> Result<Preserved, String> {
         // IR that was saved with a profile may be compiled again.
         if module.has_flag(summary::FLAG) {
             return Ok(Preserved::All);
@@ -55,7 +68,10 @@ impl ModulePass for ProfileUse {
         let mut heats = Vec::new();
         for (plan, resolution) in plans.iter().zip(resolutions) {
             let heat = match resolution {
-                Resolution::Ran(counted) => annotate::function(plan, &counted, analyses)?,
+                Resolution::Ran(counted) => {
+                    observe(plan, &counted.counts, counted.is_inferred);
+                    annotate::function(plan, &counted, analyses)?
+                }
                 Resolution::Marked(record) => Heat::marked(&record),
                 Resolution::NeverRan if !self.settings.partial => {
                     annotate::never_run(plan, profile.summary().max_function_count > 0)?

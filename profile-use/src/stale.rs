@@ -93,6 +93,7 @@ pub fn apply<'ir>(
         calls: sites.values(&old.calls, &new.calls, record.sites(ValueKind::CallTarget)),
         sizes: sites.values(&old.sizes, &new.sizes, record.sites(ValueKind::MemorySize)),
         counts,
+        is_inferred: !is_identity,
     };
     Ok((profile, if is_exact { Outcome::Exact } else { Outcome::Matched { share } }))
 }

@@ -4,7 +4,7 @@ use pgokit_instrument::{Hoist, Instrument, Lower, Probe};
 use pgokit_llvm::{Analyses, Levels, Module, ModulePass, Point, Preserved, Registry};
 use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, Settings};
-use pgokit_survey::{Describe, KeepPromotions, KeepWeights};
+use pgokit_survey::{Describe, KeepPromotions, Recorded, keep_weights};
 use std::io::ErrorKind;
 use std::path::Path;
 
@@ -26,10 +26,15 @@ fn register(plugin: &Path) -> Registry {
             );
         }
         Ok(Some(Settings::ProfileUse(settings))) => {
-            passes.module(ProfileUse::new(settings.clone())).at(Point::Profiling, Levels::ALL);
-            let (profile_id, kept) =
-                (settings.profile_id, if settings.explain { Levels::ALL } else { Levels::NONE });
-            passes.module(KeepWeights { profile_id }).at(Point::Profiling, kept);
+            let (profile_id, profile_use) =
+                (settings.profile_id, || ProfileUse::new(settings.clone()));
+            let (bare, kept) = if settings.explain {
+                (Levels::NONE, Levels::ALL)
+            } else {
+                (Levels::ALL, Levels::NONE)
+            };
+            passes.module(profile_use()).at(Point::Profiling, bare);
+            passes.module(UseAndKeep(profile_use(), profile_id)).at(Point::Profiling, kept);
             passes.named("pgo-icall-prom").at(Point::Profiling, Levels::OPTIMIZED);
             passes.module(KeepPromotions { profile_id }).at(Point::Profiling, kept);
             passes.applies_profile = true;
@@ -54,6 +59,23 @@ fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
     parsed.map(Some).map_err(|cause| {
         format!("{}: {cause}; delete its folder and run pgokit again", path.display())
     })
+}
+
+/// Applies the profile with this id, and keeps its counts for `pgokit explain`. The IR cannot carry
+/// them to a later pass: its weights are scaled, and its entry counts are fitted.
+struct UseAndKeep(ProfileUse, u64);
+
+impl ModulePass for UseAndKeep {
+    const NAME: &'static str = "pgokit-use-and-keep";
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let mut recorded = Recorded::default();
+        let preserved = self.0.apply(module, analyses, |plan, counts, are_inferred| {
+            recorded.add(plan, counts, are_inferred);
+        })?;
+        keep_weights(module, analyses, self.1, &recorded);
+        Ok(preserved)
+    }
 }
 
 /// Fails the compilation, which must not go on as if no pass had been asked for.
