@@ -1,0 +1,26 @@
+//! The layout of a raw profile, for the pass that describes functions, the runtime that writes
+//! them and the reader.
+//!
+//! The structs are those of raw version 10 on a 64-bit target, in the machine's byte order. A
+//! profile holds, in this order and each padded to eight bytes:
+//!
+//! | part | type |
+//! |---|---|
+//! | header | [`Header`] |
+//! | binary IDs | for each, its length in 64 bits and its bytes |
+//! | functions | [`Record`]s |
+//! | counters, then bitmaps | 64-bit counts, or bytes; then bits |
+//! | names | blocks of names, which may be compressed |
+//! | vtables, then their names | [`VTableRecord`]s; blocks of names |
+//! | value data | for each function that has value sites, in order: see [`values`] |
+//!
+//! A file is any number of profiles with any zeros between them. pgokit's runtime wraps each in a
+//! [`segment`].
+#![no_std]
+#![forbid(unsafe_code)]
+
+mod profile;
+pub mod segment;
+pub mod values;
+
+pub use profile::{Header, MAGIC, Record, VERSION, VTableRecord, flag};

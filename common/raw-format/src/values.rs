@@ -1,0 +1,92 @@
+//! The values that a function's sites have seen. Raw and indexed profiles store them alike.
+//!
+//! A function's value data is a [`DataHeader`], and then for each kind of which it has sites: a
+//! [`KindHeader`], one byte for each site with its number of entries, zeros up to a multiple of
+//! eight bytes, and the [`Entry`]s of all those sites.
+
+use bytemuck::{Pod, Zeroable};
+
+/// What a site observes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// The function that an indirect call reaches.
+    CallTarget = 0,
+    /// The length given to `memcpy` and its like.
+    MemorySize = 1,
+    /// The vtable of the object in a virtual call.
+    VTable = 2,
+}
+
+impl Kind {
+    pub const ALL: [Self; 3] = [Self::CallTarget, Self::MemorySize, Self::VTable];
+}
+
+/// How many sites of each [`Kind`] a function has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Sites(pub [u16; 3]);
+
+impl Sites {
+    pub fn of_kind(self, kind: Kind) -> usize {
+        self.0[kind as usize].into()
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.0 == [0; 3]
+    }
+
+    /// The kinds of which there are sites, each with their number.
+    pub fn kinds(self) -> impl Iterator<Item = (Kind, usize)> {
+        let all = Kind::ALL.into_iter().map(move |kind| (kind, self.of_kind(kind)));
+        all.filter(|&(_, count)| count > 0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct DataHeader {
+    /// The distance from this header to the next function's. It may take in unused bytes.
+    pub total_bytes: u32,
+    pub kind_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct KindHeader {
+    pub kind: u32,
+    pub site_count: u32,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Entry {
+    /// In a raw profile an address, or the least size of a range.
+    pub value: u64,
+    pub count: u64,
+}
+
+/// LLVM counts sizes in ranges, each named by its least size.
+pub const SIZE_RANGES: [u16; 22] =
+    [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513];
+
+/// The index in [`SIZE_RANGES`] of the range that holds `size`.
+pub const fn size_range(size: u64) -> usize {
+    match size {
+        0..=8 => size as usize,
+        9..=512 => 2 * size.ilog2() as usize + 3 - size.is_power_of_two() as usize,
+        _ => SIZE_RANGES.len() - 1,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_size_falls_in_its_range() {
+        for size in (0..2000).chain([u64::MAX]) {
+            let expected = SIZE_RANGES.iter().rposition(|&least| u64::from(least) <= size);
+            assert_eq!(Some(size_range(size)), expected, "{size}");
+        }
+    }
+}
