@@ -1,4 +1,4 @@
-//! Builds the plugin's Rust part and the runtime, which the `pgokit` command embeds. They need
+//! Builds the plugin, its preload and the runtime, which the `pgokit` command embeds. They need
 //! profiles of their own, and so a Cargo run of their own.
 
 use std::env;
@@ -40,10 +40,10 @@ fn main() {
     // `clippy` and `test` share the work.
     let target_dir = out.ancestors().nth(4).unwrap_or(&out).join("embedded");
     let files = [
-        ("PGOKIT_PASSES", build_passes(&target_dir, &out)),
+        ("PGOKIT_PASSES", build_library("pgokit-entry", &target_dir, &out)),
+        ("PGOKIT_PRELOAD", build_library("pgokit-preload", &target_dir, &out)),
         ("PGOKIT_RUNTIME", build_runtime("executable", &target_dir, &out)),
         ("PGOKIT_LIBRARY_RUNTIME", build_runtime("standalone", &target_dir, &out)),
-        ("PGOKIT_SHIM", join_shim(&out)),
     ];
     for (variable, path) in files {
         let mut hasher = DefaultHasher::new();
@@ -53,11 +53,12 @@ fn main() {
     }
 }
 
-fn build_passes(target_dir: &Path, out: &Path) -> PathBuf {
+fn build_library(package: &str, target_dir: &Path, out: &Path) -> PathBuf {
     let release = env::var("PROFILE").as_deref() == Ok("release");
     let profile = if release { "plugin" } else { "plugin-dev" };
-    run(cargo("build", "pgokit-entry", profile, target_dir));
-    let built = target_dir.join(TARGET).join(profile).join("libpgokit_entry.so");
+    run(cargo("build", package, profile, target_dir));
+    let built =
+        target_dir.join(TARGET).join(profile).join(format!("lib{}.so", package.replace('-', "_")));
     keep(&built, out)
 }
 
@@ -71,19 +72,6 @@ fn build_runtime(feature: &str, target_dir: &Path, out: &Path) -> PathBuf {
     command.arg(emit);
     run(command);
     keep(&built, out)
-}
-
-/// The shim as one translation unit: LLVM's headers take most of its compile time.
-fn join_shim(out: &Path) -> PathBuf {
-    let entries =
-        fs::read_dir("compiler/entry/shim").expect("compiler/entry/shim is part of the package");
-    let mut parts: Vec<PathBuf> = entries.flatten().map(|entry| entry.path()).collect();
-    parts.sort();
-    let text: Vec<u8> =
-        parts.iter().flat_map(|part| fs::read(part).expect("the shim is readable")).collect();
-    let joined = out.join("shim.cpp");
-    fs::write(&joined, text).expect("OUT_DIR is writable");
-    joined
 }
 
 fn cargo(verb: &str, package: &str, profile: &str, target_dir: &Path) -> Command {

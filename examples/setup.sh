@@ -6,7 +6,7 @@ example=$(cd "$(dirname "$0")" && pwd)
 root=$(cd "$example/../.." && pwd)
 target=$(cd "$root" && realpath -m "${CARGO_TARGET_DIR:-target}")
 
-"$root/scripts/install-packages" clang-22 llvm-22-dev g++ make
+"$root/scripts/install-packages" clang-22 make
 
 if [ -n "${PGOKIT_BIN:-}" ]; then
     PGOKIT_BIN=$(realpath "$PGOKIT_BIN")

@@ -19,7 +19,7 @@ macro_rules! embedded {
 
 static EMBEDDED: Embedded = Embedded {
     passes: embedded!("PGOKIT_PASSES"),
-    shim: embedded!("PGOKIT_SHIM"),
+    preload: embedded!("PGOKIT_PRELOAD"),
     runtime: embedded!("PGOKIT_RUNTIME"),
     library_runtime: embedded!("PGOKIT_LIBRARY_RUNTIME"),
 };

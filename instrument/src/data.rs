@@ -4,13 +4,9 @@ use flate2::{Compression, write::ZlibEncoder};
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
-use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
+use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_runtime::abi;
 use std::io::Write;
-use std::os::unix::ffi::OsStringExt;
-use std::path::Path;
-
-const IR_LEVEL: u64 = 1 << 56;
 
 /// What one function counts in.
 pub struct Storage<'ir> {
@@ -30,20 +26,9 @@ pub fn add<'a, 'ir: 'a>(
     // only the default code model keeps it within 32 bits of its record.
     let is_code_near =
         crate::lower::needs_executable(settings, module) && !module.has_flag("Code Model");
-    let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
-    let pattern = [pattern.into_vec(), vec![0]].concat();
-    let mut kept = vec![
-        add_setting(
-            module,
-            b"__llvm_profile_raw_version",
-            integer(64, abi::RAW_VERSION | IR_LEVEL),
-        ),
-        add_setting(module, b"__llvm_profile_filename", Constant::Bytes(pattern)),
-    ];
     let storages: Vec<_> =
         plans.clone().map(|plan| add_storage(module, plan, is_code_near)).collect();
-    kept.extend(storages.iter().map(|storage| storage.record));
-    module.mark_used(&kept, false);
+    module.mark_used(&Vec::from_iter(storages.iter().map(|storage| storage.record)), false);
     if !storages.is_empty() {
         let names: Vec<&[u8]> = plans.map(|plan| &plan.name[..]).collect();
         module.mark_used(&[add_names(module, &names.join(&1))], true);
@@ -69,7 +54,8 @@ pub fn add_setting<'ir>(module: Module<'ir>, name: &[u8], initial: Constant<'ir>
     })
 }
 
-fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
+/// Names that are joined by the byte 1, as the raw format stores them.
+pub fn packed_names(names: &[u8]) -> Vec<u8> {
     let mut deflate = ZlibEncoder::new(Vec::new(), Compression::default());
     let packed = deflate.write_all(names).and_then(|()| deflate.finish()).unwrap_or_default();
     let mut bytes = Vec::new();
@@ -82,9 +68,13 @@ fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
         bytes.push(length as u8);
     }
     bytes.extend(if packed.is_empty() { names } else { &packed });
+    bytes
+}
+
+fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
     module.add_variable(&Variable {
         name: b"__llvm_prf_nm",
-        initial: Constant::Bytes(bytes),
+        initial: Constant::Bytes(packed_names(names)),
         read_only: true,
         shared: false,
         section: Some(c"__llvm_prf_names"),
@@ -115,10 +105,10 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_code_near: bool) -
     let zeros = |words: usize| Constant::ZeroWords(words as u64);
     // The format has 16 bits for a number of sites. A function with more goes without.
     let sites = abi::Sites(
-        [plan.sites.calls.len(), plan.sites.sizes.len(), 0]
+        [plan.sites.calls.len(), plan.sites.sizes.len(), plan.sites.vtables.len()]
             .map(|count| count.try_into().unwrap_or(0)),
     );
-    let cache_words = abi::CACHE_WORDS * sites.of_kind(abi::CALLS);
+    let cache_words = abi::CACHE_WORDS * (sites.of_kind(abi::CALLS) + sites.of_kind(abi::VTABLES));
 
     let counters = add("c", c"__llvm_prf_cnts", 8, zeros(plan.counter_count()));
     let table = (sites.table_words() > 0)
@@ -143,7 +133,7 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_code_near: bool) -
             integer(32, plan.counter_count() as u64),
             integer(16, sites.0[0].into()),
             integer(16, sites.0[1].into()),
-            integer(16, 0),
+            integer(16, sites.0[2].into()),
             integer(32, 0),
         ])
     };

@@ -6,33 +6,26 @@
 
 #![forbid(unsafe_code)]
 
+mod announce;
 mod data;
 mod hoist;
 mod lower;
 mod marker;
+mod vtables;
 
 pub use hoist::Hoist;
 pub use lower::Lower;
 
 use marker::Marker;
-use pgokit_counter_plan::{Placement, Plan, Sketcher};
+use pgokit_counter_plan::{Plan, Round, Rules, Sketcher};
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
-use pgokit_protocol::settings::InstrumentSettings;
+use pgokit_protocol::log;
+use pgokit_protocol::settings::{COUNTED_MARK, InstrumentSettings};
 use pgokit_runtime::abi;
 
-/// [`Probe`] and [`Lower`] at once, for IR that no pipeline of ours will see again.
-pub struct Instrument(pub InstrumentSettings);
-
-impl ModulePass for Instrument {
-    const NAME: &'static str = "pgokit-instrument";
-
-    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        Probe(self.0.clone()).run(module, analyses)?;
-        Lower(self.0.clone()).run(module, analyses)?;
-        Ok(Preserved::Nothing)
-    }
-}
+/// Every module with counters defines this, whoever placed them.
+const NAMES: &std::ffi::CStr = c"__llvm_prf_nm";
 
 pub struct Probe(pub InstrumentSettings);
 
@@ -40,15 +33,41 @@ impl ModulePass for Probe {
     const NAME: &'static str = "pgokit-probe";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let settings = &self.0;
         // IR that was saved after instrumentation may be compiled again.
-        if module.defines_variable(c"__llvm_profile_raw_version") {
+        let sign = if settings.after_inlining { NAMES } else { announce::VERSION };
+        if module.defines_variable(sign) {
             return Ok(Preserved::All);
         }
         check_module(module)?;
+        module.leave_mark(COUNTED_MARK);
+        announce::add(module, settings);
+        let round =
+            if settings.after_inlining { Round::AfterInlining } else { Round::BeforeInlining };
+        let rules = Rules { options: settings.plan, placement: settings.options.placement, round };
         let (mut plans, mut shapes, mut sketcher) = (Vec::new(), Vec::new(), Sketcher::default());
-        for function in module.functions().into_iter().filter(|&function| wants_probes(function)) {
-            let Some(plan) = Plan::new(function, analyses, Placement::default()) else { continue };
-            shapes.push((pgokit_profdata::name_hash(&plan.name), sketcher.shape(&plan)));
+        for function in
+            module.functions().into_iter().filter(|&function| wants_probes(function, settings))
+        {
+            let Some(mut plan) = Plan::new(function, analyses, &rules) else { continue };
+            // What is left of a function after inlining is not worth matching once it has changed.
+            if round == Round::BeforeInlining {
+                shapes.push((pgokit_profdata::name_hash(&plan.name), sketcher.shape(&plan)));
+            }
+            // Sites that are not profiled still count in the hash.
+            if !settings.plan.values {
+                plan.sites.calls.clear();
+            }
+            if !settings.plan.values || !settings.options.sizes {
+                plan.sites.sizes.clear();
+            }
+            if settings.options.vtables {
+                plan.sites.vtables = plan.sites.find_vtables();
+            }
+            log::line(|| {
+                let (name, counters) = (plan.name.escape_ascii(), plan.counter_count());
+                format!("counting {name}: hash {:#x}, {counters} counters", plan.cfg_hash)
+            });
             plans.push((plan.split_counted_edges()?, plan));
         }
         if !shapes.is_empty() {
@@ -56,6 +75,9 @@ impl ModulePass for Probe {
                 pgokit_shapes::SECTION,
                 &pgokit_shapes::encode_module(&module.source_name(), &shapes),
             );
+        }
+        if settings.options.vtables {
+            vtables::add(module, &settings.plan);
         }
         let storages = data::add(module, plans.iter().map(|(_, plan)| plan), &self.0);
         for ((counted, plan), storage) in plans.iter().zip(storages) {
@@ -67,7 +89,7 @@ impl ModulePass for Probe {
 
 fn check_module(module: Module) -> Result<(), String> {
     let target = module.target();
-    let fault = if module.defines_variable(c"__llvm_prf_nm") {
+    let fault = if module.defines_variable(NAMES) {
         "already has the compiler's coverage counters, which cannot share a profile with ours; \
          remove -fprofile-instr-generate or -Cinstrument-coverage"
     } else if !(target.is_empty() || target.starts_with("x86_64-") && target.contains("linux")) {
@@ -78,8 +100,14 @@ fn check_module(module: Module) -> Result<(), String> {
     Err(format!("{} {fault}", String::from_utf8_lossy(&module.source_name()).escape_debug()))
 }
 
-fn wants_probes(function: Function) -> bool {
+fn wants_probes(function: Function, settings: &InstrumentSettings) -> bool {
+    let least = settings.options.least_instructions.try_into().unwrap_or(usize::MAX);
+    let is_large_enough = || {
+        let instructions = function.blocks().into_iter().flat_map(Block::instructions);
+        instructions.take(least).count() == least
+    };
     !["naked", "noprofile", "skipprofile"].iter().any(|attribute| function.has_attribute(attribute))
+        && (least == 0 || is_large_enough())
 }
 
 /// `counted` has the block of each counted arc.
@@ -100,12 +128,16 @@ fn add_markers<'ir>(plan: &Plan<'ir>, counted: &[Block<'ir>], storage: &data::St
     let Some(table) = storage.table else { return };
     let site_of =
         |builder: &_, kind, index| word_of(builder, table, storage.sites.site_offset(kind, index));
-    for (index, call) in (0..storage.sites.of_kind(abi::CALLS)).zip(&plan.sites.calls) {
-        let (builder, Some(caches)) = (Builder::before(call.instruction), storage.caches) else {
+    let of_kind =
+        |kind, sites| (0..storage.sites.of_kind(kind)).zip(sites).map(move |site| (kind, site));
+    let addresses =
+        of_kind(abi::CALLS, &plan.sites.calls).chain(of_kind(abi::VTABLES, &plan.sites.vtables));
+    for (cache, (kind, (index, address))) in addresses.enumerate() {
+        let (builder, Some(caches)) = (Builder::before(address.instruction), storage.caches) else {
             break;
         };
-        let (site, target) = (site_of(&builder, abi::CALLS, index), builder.to_word(call.value));
-        Marker::Target { site, cache: word_of(&builder, caches, abi::CACHE_WORDS * index), target }
+        let (site, target) = (site_of(&builder, kind, index), builder.to_word(address.value));
+        Marker::Target { site, cache: word_of(&builder, caches, abi::CACHE_WORDS * cache), target }
             .insert(&builder);
     }
     for (index, operation) in (0..storage.sites.of_kind(abi::SIZES)).zip(&plan.sites.sizes) {

@@ -2,9 +2,10 @@
 
 use crate::counted::FunctionProfile;
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
-use pgokit_counter_plan::{Plan, Site};
-use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata};
-use pgokit_profdata::Record;
+use pgokit_counter_plan::{Plan, source_in_names};
+use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata, Module};
+use pgokit_profdata::{Record, Site, ValueKind};
+use pgokit_protocol::settings::ProfileUseSettings;
 
 /// What a function's attributes should say of it.
 #[derive(Clone, Copy)]
@@ -39,62 +40,94 @@ impl Heat {
     }
 }
 
-/// The number of a value kind, and how many of a site's values LLVM's passes look at.
-struct ValueKind {
-    number: u32,
-    kept: usize,
+pub struct Annotator<'a, 'ir> {
+    pub analyses: &'a Analyses<'ir>,
+    pub settings: &'a ProfileUseSettings,
 }
 
-const CALL_TARGETS: ValueKind = ValueKind { number: 0, kept: 3 };
-const SIZES: ValueKind = ValueKind { number: 1, kept: 4 };
+impl<'ir> Annotator<'_, 'ir> {
+    pub fn ran(&self, plan: &Plan<'ir>, profile: &FunctionProfile) -> Result<Heat, String> {
+        let (counts, analyses) = (&profile.counts, self.analyses);
+        set_entry_count(plan.function, profile.entry_count());
+        for block in plan.cfg.blocks() {
+            let terminator = plan.blocks[block].terminator();
+            if counts.blocks[block] > 0 && terminator.kind() != Kind::FuncletPad {
+                let edges: Vec<u64> =
+                    plan.cfg.outgoing(block).map(|edge| counts.edges[edge]).collect();
+                set_weights(terminator, &edges);
+            }
+            if may_head_irreducible_loop(plan, block, analyses) {
+                let weight = [Metadata::I64(counts.blocks[block])];
+                terminator
+                    .set_metadata("irr_loop", &Metadata::tagged("loop_header_weight", weight));
+            }
+        }
+        for (site, taken) in plan.sites.selects.iter().zip(&profile.selects) {
+            if let Some(taken) = *taken {
+                let other = counts.blocks[site.block].saturating_sub(taken);
+                set_weights(site.instruction, &[taken, other]);
+            }
+        }
+        if self.settings.plan.values {
+            self.set_all_values(plan, profile);
+        }
+        // Stock splits these edges here too, and later passes should see the same IR from both.
+        plan.split_counted_edges()?;
+        if self.settings.options.fit_entry_count {
+            fit_entry_count(plan, counts, analyses);
+        }
+        Ok(if analyses.is_hot_count(profile.entry_count()) {
+            Heat::Hot
+        } else if analyses.is_cold_count(profile.hottest_block()) {
+            Heat::Cold
+        } else {
+            Heat::Neither
+        })
+    }
 
-pub fn function<'ir>(
-    plan: &Plan<'ir>,
-    profile: &FunctionProfile,
-    analyses: &Analyses<'ir>,
-) -> Result<Heat, String> {
-    let counts = &profile.counts;
-    set_entry_count(plan.function, profile.entry_count());
-    for block in plan.cfg.blocks() {
-        let terminator = plan.blocks[block].terminator();
-        if counts.blocks[block] > 0 && terminator.kind() != Kind::FuncletPad {
-            let edges: Vec<u64> = plan.cfg.outgoing(block).map(|edge| counts.edges[edge]).collect();
-            set_weights(terminator, &edges);
-        }
-        if may_head_irreducible_loop(plan, block, analyses) {
-            let weight = [Metadata::I64(counts.blocks[block])];
-            terminator.set_metadata("irr_loop", &Metadata::tagged("loop_header_weight", weight));
-        }
+    /// For a function that training never entered. That means little if nothing else ran either.
+    pub fn never_ran(&self, plan: &Plan, others_ran: bool) -> Result<Heat, String> {
+        plan.split_counted_edges()?;
+        set_entry_count(plan.function, 0);
+        Ok(if others_ran { Heat::Cold } else { Heat::Neither })
     }
-    for (site, taken) in plan.sites.selects.iter().zip(&profile.selects) {
-        if let Some(taken) = *taken {
-            let other = counts.blocks[site.block].saturating_sub(taken);
-            set_weights(site.instruction, &[taken, other]);
-        }
-    }
-    set_values(&plan.sites.calls, &profile.calls, CALL_TARGETS);
-    set_values(&plan.sites.sizes, &profile.sizes, SIZES);
-    // After a link, indirect-call promotion finds a renamed local function by this.
-    if plan.name != plan.function.name() {
-        plan.function.set_metadata("PGOFuncName", &Metadata::text(&plan.name));
-    }
-    // Stock splits these edges here too, and later passes should see the same IR from both.
-    plan.split_counted_edges()?;
-    fit_entry_count(plan, counts);
-    Ok(if analyses.is_hot_count(profile.entry_count()) {
-        Heat::Hot
-    } else if analyses.is_cold_count(profile.hottest_block()) {
-        Heat::Cold
-    } else {
-        Heat::Neither
-    })
-}
 
-/// For a function that training never entered. That means little if nothing else ran either.
-pub fn never_run(plan: &Plan, others_ran: bool) -> Result<Heat, String> {
-    plan.split_counted_edges()?;
-    set_entry_count(plan.function, 0);
-    Ok(if others_ran { Heat::Cold } else { Heat::Neither })
+    fn set_all_values(&self, plan: &Plan<'ir>, profile: &FunctionProfile) {
+        let options = &self.settings.options;
+        for (site, seen) in plan.sites.calls.iter().zip(&profile.calls) {
+            set_values(site.instruction, seen, ValueKind::CallTarget, options.most_call_targets);
+        }
+        for (site, seen) in plan.sites.sizes.iter().zip(&profile.sizes) {
+            set_values(site.instruction, seen, ValueKind::MemorySize, options.most_sizes);
+        }
+        let vtables = plan.sites.find_vtables();
+        if options.most_vtables > 0 && vtables.len() == profile.vtables.len() {
+            let tables = vtables.iter().filter_map(|site| site.value.as_instruction());
+            for (table, seen) in tables.zip(&profile.vtables) {
+                set_values(table, seen, ValueKind::VTable, options.most_vtables);
+            }
+        }
+        // After a link, indirect-call promotion finds a renamed local function by this.
+        if plan.name != plan.function.name() {
+            plan.function.set_metadata("PGOFuncName", &Metadata::text(&plan.name));
+        }
+    }
+
+    /// Lets promotion find local vtables after a link has renamed them.
+    pub fn name_vtables(&self, module: Module<'ir>) {
+        if !self.settings.options.vtables {
+            return;
+        }
+        let source = source_in_names(module, &self.settings.plan);
+        for vtable in
+            module.variables().into_iter().filter(|variable| variable.has_metadata("type"))
+        {
+            let name = vtable.profile_name_in(&source);
+            if name != vtable.value().name() && !vtable.has_metadata("PGOName") {
+                vtable.set_metadata("PGOName", &Metadata::text(name));
+            }
+        }
+    }
 }
 
 fn set_entry_count(function: Function, count: u64) {
@@ -104,7 +137,7 @@ fn set_entry_count(function: Function, count: u64) {
 
 /// Later passes derive each block's count from the entry count and the weights. Where that would
 /// miss the true counts, as in a loop left by `exit`, this scales the entry count to fit their sum.
-fn fit_entry_count(plan: &Plan, counts: &Counts) {
+fn fit_entry_count<'ir>(plan: &Plan<'ir>, counts: &Counts, analyses: &Analyses<'ir>) {
     let split_blocks = plan.layout.counted.iter().filter_map(|&arc| {
         match (arc, CounterSite::of(&plan.cfg, arc)) {
             (Arc::Edge(edge), CounterSite::SplitEdge(_)) => Some(counts.edges[edge]),
@@ -113,7 +146,10 @@ fn fit_entry_count(plan: &Plan, counts: &Counts) {
     });
     let total: f64 =
         counts.blocks.iter().copied().chain(split_blocks).map(|count| count as f64).sum();
-    let scale = total / plan.function.implied_block_total();
+    analyses.forget(plan.function);
+    let implied =
+        plan.function.blocks().into_iter().filter_map(|block| analyses.implied_count(block));
+    let scale = total / implied.map(|count| count as f64).sum::<f64>();
     if total > 0.0 && scale.is_finite() && (scale <= 0.999 || scale >= 1.001) {
         let fitted = (counts.blocks[BlockId::ENTRY] as f64 * scale + 0.5) as u64;
         set_entry_count(plan.function, fitted.max(1));
@@ -132,19 +168,20 @@ fn may_head_irreducible_loop<'ir>(
 
 fn set_weights(instruction: Instruction, counts: &[u64]) {
     if counts.len() > 1 && counts.iter().any(|&count| count > 0) {
-        let weights = pgokit_cfg::branch_weights(counts).map(Metadata::I32);
+        let weights: Vec<u32> = pgokit_cfg::branch_weights(counts).collect();
+        instruction.check_expectation(&weights);
+        let weights = weights.into_iter().map(Metadata::I32);
         instruction.set_metadata("prof", &Metadata::tagged("branch_weights", weights));
     }
 }
 
-fn set_values(sites: &[Site], seen: &[pgokit_profdata::Site], kind: ValueKind) {
-    for (site, values) in sites.iter().zip(seen) {
-        let total = values.iter().fold(0, |sum: u64, seen| sum.saturating_add(seen.count));
-        if total > 0 {
-            let kept = values.iter().take(kind.kept).flat_map(|seen| [seen.value, seen.count]);
-            let items = [Metadata::I32(kind.number), Metadata::I64(total)].into_iter();
-            let metadata = Metadata::tagged("VP", items.chain(kept.map(Metadata::I64)));
-            site.instruction.set_metadata("prof", &metadata);
-        }
+/// Keeps the `most` commonest values, which are all that LLVM's passes look at.
+fn set_values(instruction: Instruction, seen: &Site, kind: ValueKind, most: u64) {
+    let total = seen.iter().fold(0, |sum: u64, seen| sum.saturating_add(seen.count));
+    if total > 0 {
+        let kept = seen.iter().zip(0..most).flat_map(|(seen, _)| [seen.value, seen.count]);
+        let items = [Metadata::I32(kind as u32), Metadata::I64(total)].into_iter();
+        instruction
+            .set_metadata("prof", &Metadata::tagged("VP", items.chain(kept.map(Metadata::I64))));
     }
 }

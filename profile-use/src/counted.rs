@@ -13,6 +13,8 @@ pub struct FunctionProfile {
     pub selects: Vec<Option<u64>>,
     pub calls: Vec<Site>,
     pub sizes: Vec<Site>,
+    /// Empty unless training profiled them, and the function has not changed.
+    pub vtables: Vec<Site>,
 }
 
 impl FunctionProfile {
@@ -30,6 +32,7 @@ impl FunctionProfile {
             selects: selects.iter().copied().map(Some).collect(),
             calls: values(ValueKind::CallTarget, plan.sites.calls.len()),
             sizes: values(ValueKind::MemorySize, plan.sites.sizes.len()),
+            vtables: record.sites(ValueKind::VTable).to_vec(),
         }
     }
 

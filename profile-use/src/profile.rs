@@ -1,8 +1,9 @@
 //! The indexed profile, checked for being of a kind that this pass can apply.
 
-use crate::identity::NameIndex;
-use pgokit_counter_plan::Placement;
+use crate::name_index::NameIndex;
+use pgokit_counter_plan::{Round, symbols};
 use pgokit_profdata::{IndexedProfile, Record, Summary};
+use pgokit_protocol::options::Placement;
 use pgokit_shapes::Store;
 use std::path::Path;
 use std::sync::OnceLock;
@@ -27,8 +28,16 @@ impl Profile {
         Err(format!("{}: {unfit}; train again with `pgokit instrument`", path.display()))
     }
 
-    pub fn summary(&self) -> &Summary {
-        self.indexed.summary()
+    pub fn indexed(&self) -> &IndexedProfile {
+        &self.indexed
+    }
+
+    /// There is none for a round that training did not have.
+    pub fn summary(&self, round: Round) -> Option<&Summary> {
+        match round {
+            Round::BeforeInlining => Some(self.indexed.summary()),
+            Round::AfterInlining => self.indexed.context_sensitive_summary(),
+        }
     }
 
     pub fn placement(&self) -> Placement {
@@ -57,17 +66,14 @@ impl Profile {
         Ok(records)
     }
 
-    /// The records of this name, without those counted after inlining.
-    pub fn records_of(&self, name: &[u8]) -> Result<Vec<Record>, String> {
-        let mut records = self.indexed.get(name).map_err(|error| error.to_string())?;
-        // Before LLVM 18, a colon followed the path of a local function.
-        if let (true, Some(separator)) = (records.is_empty(), name.iter().rposition(|&b| b == b';'))
-        {
-            let mut old_spelling = name.to_vec();
-            old_spelling[separator] = b':';
-            return self.records_of(&old_spelling);
+    /// The records of this name, as any version of LLVM spells it.
+    pub fn records_of(&self, name: &[u8], round: Round) -> Result<Vec<Record>, String> {
+        let get = |name: &[u8]| self.indexed.get(name).map_err(|error| error.to_string());
+        let mut records = get(name)?;
+        if let (true, Some(other)) = (records.is_empty(), symbols::respelled(name)) {
+            records = get(&other)?;
         }
-        records.retain(|record| !record.is_context_sensitive());
+        records.retain(|record| record.is_context_sensitive() == (round == Round::AfterInlining));
         Ok(records)
     }
 }

@@ -1,18 +1,28 @@
-//! Tells the build what became of the profile. The pass prints nothing itself, so that one summary
+//! Tells the build what became of the profile. The pass hardly prints itself, so that one summary
 //! covers the whole build, cached objects included, and `-Werror` is never tripped.
 
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::Module;
 use pgokit_protocol::applied::{FOLDER_VARIABLE, ModuleReport};
 use pgokit_protocol::section::{self, Record};
+use pgokit_protocol::settings::APPLIED_MARK;
 use std::path::Path;
 
 pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
     let bytes = section::encode(report);
     module.append_unloaded(ModuleReport::SECTION, &bytes);
+    module.leave_mark(APPLIED_MARK);
     match std::env::var_os(FOLDER_VARIABLE) {
         Some(folder) => leave_in(Path::new(&folder), &module.source_name(), &bytes),
         None => Ok(()),
     }
+}
+
+/// The one thing that is said at once, because the user asked the compiler to.
+pub fn warn_of_missing(module: Module, plan: &Plan) {
+    let (source, name) = (module.source_name(), plan.function.name());
+    let (source, name) = (source.escape_ascii(), name.escape_ascii());
+    eprintln!("warning: {source}: no profile data available for function {name}");
 }
 
 fn leave_in(folder: &Path, source: &[u8], bytes: &[u8]) -> Result<(), String> {

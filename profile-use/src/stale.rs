@@ -92,6 +92,7 @@ pub fn apply<'ir>(
         selects: sites.selects(old, new, selects),
         calls: sites.values(&old.calls, &new.calls, record.sites(ValueKind::CallTarget)),
         sizes: sites.values(&old.sizes, &new.sizes, record.sites(ValueKind::MemorySize)),
+        vtables: Vec::new(),
         counts,
         is_inferred: !is_identity,
     };

@@ -1,12 +1,20 @@
 //! The module's `ProfileSummary`, from which later passes learn what is hot and what is cold.
 
+use pgokit_counter_plan::Round;
 use pgokit_llvm::Metadata;
 use pgokit_profdata::Summary;
 
-pub const FLAG: &str = "ProfileSummary";
+/// The key of the module flag that holds it.
+pub fn flag(round: Round) -> &'static str {
+    match round {
+        Round::BeforeInlining => "ProfileSummary",
+        Round::AfterInlining => "CSProfileSummary",
+    }
+}
 
 /// LLVM reads these fields by position.
-pub fn metadata(summary: &Summary) -> Metadata {
+pub fn metadata(summary: &Summary, round: Round) -> Metadata {
+    let format = if round == Round::AfterInlining { "CSInstrProf" } else { "InstrProf" };
     let number = |name, value| Metadata::tagged(name, [Metadata::I64(value)]);
     let cutoffs = summary.cutoffs.iter().map(|cutoff| {
         Metadata::Tuple(vec![
@@ -16,7 +24,7 @@ pub fn metadata(summary: &Summary) -> Metadata {
         ])
     });
     Metadata::Tuple(vec![
-        Metadata::tagged("ProfileFormat", [Metadata::text("InstrProf")]),
+        Metadata::tagged("ProfileFormat", [Metadata::text(format)]),
         number("TotalCount", summary.total_count),
         number("MaxCount", summary.max_count),
         number("MaxInternalCount", summary.max_internal_count),

@@ -36,7 +36,7 @@ enum Command {
     Explain(explain::Options),
     /// Show stack and register use over the call graph
     Resources(resources::Options),
-    /// Show which compilers, headers and linkers were found, and how to get what is missing
+    /// Show which compilers and linkers were found, how our passes get into each, and what is missing
     Doctor {
         /// Print JSON
         #[arg(long)]

@@ -62,7 +62,7 @@ pub struct Applying {
 
 #[derive(clap::Args)]
 pub struct Subject {
-    /// Whose passes to use; auto is ours wherever the plugin loads
+    /// Whose passes to use; auto is ours wherever they work
     #[arg(long, value_parser = values::passes(), default_value = "auto")]
     passes: Passes,
     /// A .ll or .bc file to run just this pass on
@@ -87,7 +87,7 @@ impl Subject {
     fn run(&self, mode: &Mode, keeps_stdout: bool) -> Result<Done> {
         let kit = kit()?;
         if let (Some(input), Some(output)) = (&self.input, &self.output) {
-            let opt = Opt::for_file(&kit, input, &console::note)?;
+            let opt = Opt::for_file(&kit, input)?;
             return opt
                 .transform(&Stage::prepare(&kit, mode, Passes::Own)?, input, output)
                 .map(Done::File);

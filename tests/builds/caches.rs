@@ -5,9 +5,9 @@ use crate::{has_section, project};
 use pgokit_testkit::{Cmd, Scratch};
 
 fn check(dir: &Scratch, build: Cmd, misses: &dyn Fn() -> u64) {
-    let mut before = 0;
+    let mut before = misses();
     let mut run = |wrapper: Cmd, expected_misses: u64| {
-        wrapper.wrap(build.clone()).run();
+        wrapper.wrap(build.clone()).run().stderr_lacks("did not run");
         assert_eq!(misses() - std::mem::replace(&mut before, misses()), expected_misses);
     };
     run(instrument(dir), 2);
@@ -39,14 +39,16 @@ fn ccache() {
     }
 }
 
+struct Server(Cmd);
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.0.clone().arg("--stop-server").output();
+    }
+}
+
 #[test]
 fn sccache() {
-    struct Server(Cmd);
-    impl Drop for Server {
-        fn drop(&mut self) {
-            self.0.clone().arg("--stop-server").output();
-        }
-    }
     let dir = project();
     let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
     let with_cache = |command: Cmd| {
@@ -56,7 +58,27 @@ fn sccache() {
     server.0.clone().arg("--start-server").run();
     let misses = || {
         let statistics = server.0.clone().words("--show-stats --stats-format json").run().json();
-        statistics["stats"]["cache_misses"]["counts"]["C/C++"].as_u64().unwrap_or(0)
+        let misses = &statistics["stats"]["cache_misses"]["counts"];
+        ["C/C++", "Rust"].iter().filter_map(|language| misses[language].as_u64()).sum()
     };
     check(&dir, with_cache(dir.cmd("make")).args(["-B", "CC=sccache clang-22"]), &misses);
+
+    // The server was started without the preload, and only libraries are cached.
+    dir.sh("rm -rf raw").run();
+    dir.write(
+        "one.rs",
+        "#[inline(never)] pub fn one(n: usize) -> usize { if n > 1 { 7 / n } else { n } }",
+    );
+    dir.write(
+        "two.rs",
+        "#[inline(never)] pub fn two(n: usize) -> usize { (0..n).map(one::one).sum() }",
+    );
+    dir.write("main.rs", "fn main() { println!(\"{}\", two::two(std::env::args().count())) }");
+    let library =
+        "sccache rustc -O --edition=2021 --crate-type=lib --emit=dep-info,link --out-dir=.";
+    let build = format!(
+        "{library} --crate-name=one one.rs && {library} --crate-name=two --extern=one=libone.rlib two.rs \
+         && rustc -O --edition=2021 -L. --extern=two=libtwo.rlib main.rs -o program"
+    );
+    check(&dir, with_cache(dir.sh(&build)), &misses);
 }

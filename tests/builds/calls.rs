@@ -43,8 +43,8 @@ fn a_wrapped_command_keeps_its_output_and_its_status() {
         (output.status.code(), &*output.stdout, &*output.stderr),
         (Some(7), "out\n", "err\n")
     );
-    let plain = dir.llvm("clang", 22).words("-E steps.c").run().stdout;
-    assert_eq!(instrument(&dir).words("clang-22 -E steps.c").run().stdout, plain);
+    let plain = dir.llvm("clang", 22).words("-E -P steps.c").run().stdout;
+    assert_eq!(instrument(&dir).words("clang-22 -E -P steps.c").run().stdout, plain);
     instrument(&dir)
         .words("clang-22 -fprofile-generate -c steps.c")
         .fails()
@@ -55,15 +55,7 @@ fn a_wrapped_command_keeps_its_output_and_its_status() {
 fn folders_may_hold_spaces_and_percent_signs() {
     let dir = project();
     dir.sh("mkdir 'a %p b' && mv *.c Makefile 'a %p b'").run();
-    // The compiled shims take long to make again.
     let cache = dir.join("my cache");
-    instrument(&dir).words("clang-22 -xc -c /dev/null").run();
-    dir.cmd("mkdir").arg(&cache).run();
-    dir.cmd("cp")
-        .arg("-r")
-        .arg(pgokit_testkit::shared_folder("cache").join("shims"))
-        .arg(&cache)
-        .run();
     dir.write("a %p b/a.rs", "fn main() {}");
     let optimize = |build, train| {
         pgokit!(dir.join("a %p b"))

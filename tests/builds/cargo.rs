@@ -37,7 +37,7 @@ fn settings_are_kept_host_code_is_left_alone_and_a_new_profile_rebuilds() {
     dir.sh("chmod +x wrapper").run();
     let build = || dir.cmd("cargo").words("build --release");
     instrument(&dir).wrap(build()).run();
-    assert!(dir.files(".profraw").is_empty() && dir.read("wrapped").contains("-Zllvm-plugins"));
+    assert!(dir.files(".profraw").is_empty() && dir.read("wrapped").contains("-Cprofile-generate"));
     dir.sh("cp target/release/app trainee").run();
     let mut binaries = Vec::new();
     for training in ["./trainee 60", "./trainee 100000"] {
@@ -54,7 +54,7 @@ fn settings_are_kept_host_code_is_left_alone_and_a_new_profile_rebuilds() {
     assert!(binaries[0] != binaries[1]);
     // Stable Rust stays stable.
     dir.write("src/main.rs", "#![feature(never_type)]\nfn main() {}");
-    instrument(&dir).wrap(build()).fails().stderr_has("never_type");
+    instrument(&dir).wrap(build()).fails().stderr_has("stable release channel");
 }
 
 #[test]

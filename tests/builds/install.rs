@@ -29,7 +29,6 @@ fn two_first_uses_at_once_work_from_a_copy_for_a_user_who_is_not_root() {
     });
     let outputs = runs.map(|run| run.wait_with_output().unwrap());
     assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
-    assert_eq!(outputs.iter().filter(|output| String::from_utf8_lossy(&output.stderr).contains("building the plugin")).count(), 1);
 }
 
 #[test]

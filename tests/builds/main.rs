@@ -6,8 +6,10 @@ mod cargo;
 #[path = "../common/mod.rs"]
 mod common;
 mod install;
+mod rust_matrix;
 mod systems;
 mod the_loop;
+mod ways_in;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};
 

@@ -40,22 +40,15 @@ fn missing_tools_are_named_with_their_package() {
     let dir = Scratch::new();
     dir.write("a.c", "int main(void) {}");
     instrument(&dir)
-        .words("clang-21 a.c")
+        .words("clang-77 a.c")
         .fails()
-        .stderr_has("clang-21 was not found")
-        .stderr_has("apt-get install clang-21");
-    let without_headers = |command: pgokit_testkit::Cmd| {
-        command.env("PGOKIT_LLVM_DIRS", "/nowhere").env("PGOKIT_CACHE_DIR", dir.join("cache"))
-    };
-    without_headers(instrument(&dir))
-        .words("clang-22 a.c")
-        .fails()
-        .stderr_has("apt-get install llvm-22-dev");
-    without_headers(pgokit!(dir))
+        .stderr_has("clang-77 was not found")
+        .stderr_has("apt-get install clang-77");
+    pgokit!(dir)
+        .env("PATH", "/nowhere")
         .arg("doctor")
         .fails()
-        .stdout_has("apt-get install")
-        .stdout_has("llvm-22-dev");
+        .stdout_has("apt-get install binutils clang-22");
     assert!(!dir.join("a.out").exists());
     assert_eq!(pgokit!(dir).words("doctor --json").run().json()["ready"], true);
 }

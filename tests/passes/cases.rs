@@ -2,8 +2,8 @@
 //! `// flags: ...` adds flags of its own.
 
 use crate::common::{counts, driver, instrument, profile_use, stage};
-use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile};
-use pgokit_testkit::{Scratch, TextProfile, files_ending_in, pgokit, repository};
+use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile, stock_counts, stock_use};
+use pgokit_testkit::{Scratch, clangs, files_ending_in, pgokit, repository};
 
 fn check(case: &str, version: u32, flags: &str) {
     let dir = Scratch::new();
@@ -11,10 +11,10 @@ fn check(case: &str, version: u32, flags: &str) {
     let text = dir.read(&source);
     let own_flags =
         text.lines().next().and_then(|line| line.strip_prefix("// flags:")).unwrap_or_default();
-    let compile = format!(
-        "{} {source} -Werror -fverify-intermediate-code {flags} {own_flags}",
-        driver(&source, version)
-    );
+    // Before that, clang always verifies.
+    let verify = if version >= 18 { "-fverify-intermediate-code" } else { "" };
+    let compile =
+        format!("{} {source} -Werror {verify} {flags} {own_flags}", driver(&source, version));
     let link =
         if flags.contains("-flto") { format!("-fuse-ld=lld-{version}") } else { String::new() };
 
@@ -23,15 +23,13 @@ fn check(case: &str, version: u32, flags: &str) {
         .run();
     let (ours, stock) = (dir.cmd("./ours").run(), dir.cmd("./stock-program").run());
     assert_eq!((&ours.stdout, ours.stderr.as_str()), (&stock.stdout, ""));
-    assert_same_profile(&counts(&dir), &TextProfile::read(dir.join("stock")), &[]);
+    assert_same_profile(&counts(&dir), &stock_counts(&dir, "stock", version), &[]);
 
     // A mismatch would be a warning, and so an error.
-    dir.sh(&format!("{compile} -fprofile-use=p.profdata -c -emit-llvm -o stock.bc")).run();
-    profile_use(&dir, "--no-explain --min-applied 100")
-        .words(&format!("{compile} -c -emit-llvm -o ours.bc"))
-        .run();
-    let text = |file| dir.llvm("llvm-dis", 22).stdin(dir.bytes(file)).run().stdout;
-    assert_same_ir(&text("ours.bc"), &text("stock.bc"));
+    let as_text = format!("{compile} -S -emit-llvm -o -");
+    let theirs = dir.sh(&format!("{as_text} {}", stock_use(&dir, version))).run();
+    let ours = profile_use(&dir, "--no-explain --min-applied 100").words(&as_text).run();
+    assert_same_ir(&ours.stdout, &theirs.stdout);
     profile_use(&dir, "--min-applied 100").words(&format!("{compile} {link} -o optimized")).run();
     assert_eq!(dir.cmd("./optimized").run().stdout, stock.stdout);
 }
@@ -63,9 +61,26 @@ each_case_with! {
     oz: 22 "-Oz",
     thin_lto: 22 "-O2 -flto=thin",
     full_lto: 22 "-O2 -flto",
-    clang_19_o0: 19 "-O0 -g",
-    clang_19_o2: 19 "-O2",
     clang_19_thin_lto: 19 "-O2 -flto=thin",
+}
+
+fn in_other_clangs(flags: &str) {
+    for version in clangs().into_iter().filter(|&version| version != 22) {
+        for case in all_cases() {
+            eprintln!("{case} in clang {version}");
+            check(&case, version, flags);
+        }
+    }
+}
+
+#[test]
+fn other_clangs_at_o0() {
+    in_other_clangs("-O0 -g");
+}
+
+#[test]
+fn other_clangs_at_o2() {
+    in_other_clangs("-O2 -g");
 }
 
 /// Library code reaches its counters in another way, and each mode lowers them in its own.

@@ -1,9 +1,27 @@
 //! What it means to be interchangeable with stock.
 
-use pgokit_testkit::{TextProfile, ValueSite};
+use pgokit_testkit::{Scratch, TextProfile, ValueSite, profdata};
 
 /// Keeps stock from losing the counts of loops that are left by `exit` or `longjmp`.
 pub const EXACT_STOCK: &str = "-mllvm -do-counter-promotion=false";
+
+/// What stock's runtime left in a folder. Each `llvm-profdata` reads one raw version only, and
+/// that of LLVM 23 is not packaged, so our merge reads the others.
+pub fn stock_counts(dir: &Scratch, folder: &str, version: u32) -> TextProfile {
+    if (19..=22).contains(&version) {
+        return TextProfile::read(dir.join(folder));
+    }
+    profdata!(dir).args(["merge", folder, "--llvm-version=22", "-o", "converted.profdata"]).run();
+    TextProfile::read(dir.join("converted.profdata"))
+}
+
+/// The flag that gives `p.profdata` to stock's pass, in a format that this version reads.
+pub fn stock_use(dir: &Scratch, version: u32) -> &'static str {
+    profdata!(dir)
+        .words(&format!("merge p.profdata --llvm-version={version} -o fit.profdata"))
+        .run();
+    "-fprofile-use=fit.profdata"
+}
 
 fn main_values(site: &ValueSite) -> Vec<(&String, &u64)> {
     let total: u64 = site.values().sum();
@@ -15,16 +33,21 @@ fn main_values(site: &ValueSite) -> Vec<(&String, &u64)> {
 pub fn assert_same_profile(ours: &TextProfile, stock: &TextProfile, unstable: &[&str]) {
     assert_eq!(ours.flags, stock.flags);
     let layout = |profile: &TextProfile| -> Vec<_> {
-        let sizes =
-            |r: &pgokit_testkit::Record| [r.counters.len(), r.call_sites.len(), r.size_sites.len()];
+        let sizes = |r: &pgokit_testkit::Record| {
+            [r.counters.len(), r.call_sites.len(), r.size_sites.len(), r.vtable_sites.len()]
+        };
         profile.records.iter().map(|r| (r.name.clone(), r.hash, sizes(r))).collect()
     };
     assert_eq!(layout(ours), layout(stock));
     assert!(ours.total() > 0);
     let mut differing = Vec::new();
     for (a, b) in ours.records.iter().zip(&stock.records) {
-        let mut sites =
-            a.call_sites.iter().zip(&b.call_sites).chain(a.size_sites.iter().zip(&b.size_sites));
+        let mut sites = a
+            .call_sites
+            .iter()
+            .zip(&b.call_sites)
+            .chain(a.size_sites.iter().zip(&b.size_sites))
+            .chain(a.vtable_sites.iter().zip(&b.vtable_sites));
         let is_same =
             a.counters == b.counters && sites.all(|(a, b)| main_values(a) == main_values(b));
         if !is_same && !unstable.iter().any(|name| a.name.contains(name)) {
@@ -44,7 +67,10 @@ pub fn assert_same_profile(ours: &TextProfile, stock: &TextProfile, unstable: &[
 pub fn assert_same_ir(ours: &str, stock: &str) {
     let lines = |ir: &str| -> Vec<String> {
         let is_ours = |line: &&str| {
-            line.starts_with("module asm") || line.starts_with('^') || line.is_empty()
+            line.starts_with("module asm")
+                || line.trim_start().starts_with("\".")
+                || line.starts_with('^')
+                || line.is_empty()
         };
         // Comments list predecessors in the order of their making.
         ir.lines()

@@ -5,5 +5,6 @@ mod cases;
 #[path = "../common/mod.rs"]
 mod common;
 mod compare;
+mod flags;
 mod two_branches;
 mod workloads;

@@ -1,7 +1,7 @@
 //! The smallest case, with values that can be worked out by hand.
 
 use crate::common::{instrument, merge, profile_use, stage};
-use pgokit_testkit::{LLVM_VERSIONS, Scratch, pgokit};
+use pgokit_testkit::{Scratch, clangs, pgokit};
 
 fn trained(compile: &str, runs: &str) -> Scratch {
     let dir = Scratch::new();
@@ -22,7 +22,7 @@ fn assert_has(ir: &str, parts: &[&str]) {
 
 #[test]
 fn counts_become_metadata() {
-    for version in LLVM_VERSIONS {
+    for version in clangs() {
         let compile = format!("clang-{version} -O2 two-branches.c");
         let ir = |runs| {
             profile_use(&trained(&compile, runs), "")
@@ -65,11 +65,14 @@ fn nothing_of_stock_pgo_takes_part() {
     let dir = trained("clang-22 -O2 two-branches.c", ONCE);
     let passes = "clang-22 -O2 two-branches.c -Xclang -fdebug-pass-manager -Wl,--trace";
     for (output, own) in [
-        (instrument(&dir).words(passes).run(), "pgokit_runtime.o"),
-        (profile_use(&dir, "").words(passes).run(), "PGOIndirectCallPromotion"),
+        (instrument(&dir).words(passes).run(), ["pgokit-probe", "pgokit_runtime.o"]),
+        (
+            profile_use(&dir, "").words(passes).run(),
+            ["pgokit-profile-use", "PGOIndirectCallPromotion"],
+        ),
     ] {
         let all = output.stdout + &output.stderr;
-        assert_has(&all, &["PgokitModulePass", own]);
+        assert_has(&all, &own);
         for stock in ["PGOInstrumentation", "InstrProfilingLowering", "clang_rt.profile"] {
             assert!(!all.contains(stock), "{stock}");
         }

@@ -1,11 +1,16 @@
 //! Interchange with stock on real programs.
 
 use crate::common::{instrument, merge, profile_use, tidied};
-use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile};
-use pgokit_testkit::{Input, Language, Scratch, TextProfile, Workload};
+use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile, stock_counts, stock_use};
+use pgokit_testkit::{Cmd, Input, Language, Scratch, TextProfile, Workload, clangs, profdata};
+
+fn build(workload: Workload, dir: &Scratch, version: u32, flags: &str) -> Cmd {
+    let build = workload.build(dir, flags);
+    build.env("CC", format!("clang-{version}")).env("CXX", format!("clang++-{version}"))
+}
 
 /// Returns the folder, with our profile in `p.profdata` and stock's in `stock.profdata`.
-fn train_both(workload: Workload, unstable: &[&str]) -> (Scratch, String) {
+fn train_both(workload: Workload, version: u32, unstable: &[&str]) -> (Scratch, String) {
     let dir = Scratch::new();
     workload.stage(&dir);
     let exact = if workload.language == Language::Rust {
@@ -13,30 +18,24 @@ fn train_both(workload: Workload, unstable: &[&str]) -> (Scratch, String) {
     } else {
         EXACT_STOCK
     };
-    workload
-        .build(
-            &dir,
-            &format!(
-                "{}={} {exact}",
-                workload.stock_instrument_flag(),
-                dir.join("stock").display()
-            ),
-        )
-        .run();
+    let counting =
+        format!("{}={} {exact}", workload.stock_instrument_flag(), dir.join("stock").display());
+    build(workload, &dir, version, &counting).run();
     let expected = workload.command(&dir, Input::Tiny).run().stdout;
-    dir.llvm("llvm-profdata", 22).words("merge stock -o stock.profdata").run();
+    let merger = if version == 22 { dir.llvm("llvm-profdata", 22) } else { profdata!(dir) };
+    merger.words("merge stock -o stock.profdata").run();
 
     dir.sh(workload.clean_line()).run();
-    instrument(&dir).wrap(workload.build(&dir, "")).run();
+    instrument(&dir).wrap(build(workload, &dir, version, "")).run();
     assert_eq!(workload.command(&dir, Input::Tiny).run().stdout, expected);
     let ours = merge(&dir);
     assert_eq!(ours, tidied(TextProfile::read(dir.join("raw"))));
-    assert_same_profile(&ours, &TextProfile::read(dir.join("stock.profdata")), unstable);
+    assert_same_profile(&ours, &stock_counts(&dir, "stock", version), unstable);
     (dir, expected)
 }
 
 fn check_c_family(workload: Workload, unstable: &[&str], compile_one: &str) {
-    let (dir, expected) = train_both(workload, unstable);
+    let (dir, expected) = train_both(workload, 22, unstable);
     dir.sh(workload.clean_line()).run();
     workload
         .build(
@@ -66,6 +65,32 @@ fn lua() {
     );
 }
 
+/// Every name, hash and count equals that of the compiler's own passes, and so does optimized IR.
+#[test]
+fn lua_in_other_clangs() {
+    for version in clangs().into_iter().filter(|&version| version != 22) {
+        eprintln!("clang {version}");
+        let (dir, _) = train_both(Workload::LUA, version, &["luaS_new"]);
+        let compile = format!(
+            "clang-{version} -O2 -DLUA_USE_POSIX -include seeds.h package/lvm.c -S -emit-llvm -o -"
+        );
+        let stock = dir.sh(&format!("{compile} {}", stock_use(&dir, version))).run();
+        assert_same_ir(
+            &profile_use(&dir, "--no-explain").words(&compile).run().stdout,
+            &stock.stdout,
+        );
+    }
+}
+
+#[test]
+#[ignore = "takes minutes; scripts/compiler-matrix runs it"]
+fn cpp_in_other_clangs() {
+    for version in clangs().into_iter().filter(|&version| version != 22) {
+        eprintln!("clang {version}");
+        train_both(Workload::CPP, version, &["basic_stringIcSt11char_traitsIcESaIcEE"]);
+    }
+}
+
 #[test]
 fn cpp_with_exceptions_templates_and_virtual_calls() {
     // The C++ library has its own copy, so only calls that were inlined are counted.
@@ -80,7 +105,7 @@ fn cpp_with_exceptions_templates_and_virtual_calls() {
 fn rust_with_dependencies() {
     let workload = Workload::RUST;
     // memchr takes other paths by the alignment of its buffers.
-    let (dir, expected) = train_both(workload, &["memchr"]);
+    let (dir, expected) = train_both(workload, 22, &["memchr"]);
     let stock = workload.build(&dir, &workload.stock_use_flag(&dir.join("p.profdata"))).run();
     stock.stderr_lacks("mismatch");
     assert_eq!(workload.command(&dir, Input::Tiny).run().stdout, expected);

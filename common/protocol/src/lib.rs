@@ -6,6 +6,8 @@
 #![forbid(unsafe_code)]
 
 pub mod applied;
+pub mod log;
+pub mod options;
 pub mod section;
 pub mod settings;
 pub mod survey;

@@ -1,6 +1,7 @@
 //! What the plugin is to do. rustc takes no plugin options and compiler caches see only arguments,
 //! so settings lie in a file beside the plugin, whose path changes whenever they do.
 
+use crate::options::{InstrumentOptions, PlanOptions, UseOptions};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -8,6 +9,11 @@ use std::path::{Path, PathBuf};
 
 /// The name of the JSON file, in the folder of the path by which the plugin is loaded.
 pub const FILE_NAME: &str = "settings.json";
+
+/// What the pass that counts leaves in every module, as proof that it ran.
+pub const COUNTED_MARK: &str = ".pgokit.counted";
+/// The same for the pass that applies a profile.
+pub const APPLIED_MARK: &str = ".pgokit.profiled";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -26,6 +32,10 @@ pub struct InstrumentSettings {
     pub destination: Destination,
     /// Whether the compiler that prepares a module for ThinLTO is sure to finish it too, with the plugin.
     pub links_itself: bool,
+    /// Whether this is the context-sensitive round, in a build that uses the first round's profile.
+    pub after_inlining: bool,
+    pub plan: PlanOptions,
+    pub options: InstrumentOptions,
 }
 
 /// What compiled code will be linked into. Per-thread counters cost less in an executable.
@@ -69,6 +79,13 @@ pub struct ProfileUseSettings {
     pub explain: bool,
     /// Stands for the profile's counts.
     pub profile_id: u64,
+    pub plan: PlanOptions,
+    pub options: UseOptions,
+    /// clang's `-fprofile-remapping-file`.
+    #[serde(with = "any_path::optional")]
+    pub remapping: Option<PathBuf>,
+    /// How to count again after inlining, for clang's `-fcs-profile-generate`.
+    pub second_round: Option<InstrumentSettings>,
 }
 
 /// JSON strings hold only UTF-8, so any other path is stored as its bytes.

@@ -11,6 +11,8 @@ pub const VERSION: u32 = 10;
 
 /// The bits of [`Header::version`] that say how the program was instrumented.
 pub mod flag {
+    /// The edges that enter loops always have counters.
+    pub const LOOP_ENTRIES: u64 = 1 << 55;
     /// Counters were placed in the IR, and not by the front end.
     pub const IR_LEVEL: u64 = 1 << 56;
     /// Counters were placed after inlining.

@@ -2,7 +2,9 @@
 //!
 //! They are stored in profiles, so a change to how they are made needs a new version of the shapes.
 
-use crate::{Plan, Site, symbols};
+use crate::plan::Plan;
+use crate::sites::Site;
+use crate::symbols;
 use pgokit_cfg::{Print, Sketch, Test};
 use pgokit_llvm::{Block, Instruction, Kind, Value};
 use pgokit_shapes::Shape;

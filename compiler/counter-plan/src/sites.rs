@@ -1,7 +1,8 @@
 //! The instructions whose operands are profiled.
 
+use crate::rules::{Round, Rules};
 use pgokit_cfg::{BlockId, PerBlock};
-use pgokit_llvm::{Analyses, Block, Instruction, Kind, Value};
+use pgokit_llvm::{Block, Instruction, Kind, Value};
 
 #[derive(Clone, Copy)]
 pub struct Site<'ir> {
@@ -20,27 +21,33 @@ pub struct Sites<'ir> {
     pub calls: Vec<Site<'ir>>,
     /// Memory operations whose size is not constant, with that size.
     pub sizes: Vec<Site<'ir>>,
+    /// Empty until filled from [`Self::find_vtables`], since they are profiled only on request.
+    pub vtables: Vec<Site<'ir>>,
 }
 
 /// `memcpy`, `memmove`, `memset`, `memcmp` and `bcmp` all take their size third.
 const SIZE_OPERAND: usize = 2;
 
 impl<'ir> Sites<'ir> {
-    pub(crate) fn find(blocks: &PerBlock<Block<'ir>>, analyses: &Analyses<'ir>) -> Self {
+    pub(crate) fn find(blocks: &PerBlock<Block<'ir>>, rules: &Rules) -> Self {
         let mut sites = Self::default();
         for (block, code) in (0..).map(BlockId).zip(blocks.iter()) {
             for instruction in code.instructions() {
                 let site = |value| Site { block, instruction, value };
                 let kind = instruction.kind();
-                if kind == Kind::Select {
+                if kind == Kind::Select && rules.options.selects {
                     let condition = instruction.operand(0);
                     sites
                         .selects
                         .extend(condition.filter(|on| on.integer_width().is_some()).map(site));
                 } else if let Some(callee) = instruction.indirect_callee() {
-                    sites.calls.push(site(callee));
+                    // By the second round, calls have been promoted.
+                    if rules.round == Round::BeforeInlining {
+                        sites.calls.push(site(callee));
+                    }
                 } else if kind == Kind::Call
-                    && (instruction.is_memory_intrinsic() || analyses.compares_memory(instruction))
+                    && (instruction.is_memory_intrinsic()
+                        || rules.options.memory_comparisons && instruction.compares_memory())
                 {
                     let size = instruction.operand(SIZE_OPERAND);
                     sites.sizes.extend(size.filter(|size| !size.is_constant_integer()).map(site));
@@ -48,5 +55,15 @@ impl<'ir> Sites<'ir> {
             }
         }
         sites
+    }
+
+    /// The tables that virtual calls go through, each with the instruction after the one that
+    /// yields it. They are no part of the hash.
+    pub fn find_vtables(&self) -> Vec<Site<'ir>> {
+        let site_of = |call: &Site<'ir>| {
+            let table = call.instruction.callee_table()?;
+            Some(Site { instruction: table.next_insertion_point()?, value: table.value(), ..*call })
+        };
+        self.calls.iter().filter_map(site_of).collect()
     }
 }

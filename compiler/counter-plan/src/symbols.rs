@@ -13,6 +13,13 @@ pub fn split(name: &[u8]) -> (Option<&[u8]>, &[u8]) {
     }
 }
 
+/// A local function's name with the separator that LLVM has on the other side of version 18.
+pub fn respelled(name: &[u8]) -> Option<Vec<u8>> {
+    let (path, symbol) = split(name);
+    let other = if name[path?.len()] == b';' { b':' } else { b';' };
+    Some([path?, symbol].join(&other))
+}
+
 /// Without what compilers append to keep local symbols apart, such as `.12` or `.__uniq.345`.
 pub fn stem(symbol: &[u8]) -> &[u8] {
     let is_suffix = |part: &[u8]| {

@@ -1,9 +1,9 @@
 //! Weighs each arc for the spanning tree. The weights decide which arcs get counters and in what
 //! order, so every rule here is part of the profile format.
 
-use crate::Placement;
 use pgokit_cfg::{Arc, BlockId, Candidate, Cfg, CounterSite, EdgeId, PerBlock, Preference};
 use pgokit_llvm::{Analyses, Block, Kind};
+use pgokit_protocol::options::Placement;
 
 /// A counter on a critical edge costs a new block, so such edges are kept in the tree.
 const CRITICAL_EDGE_FACTOR: u64 = 1000;

@@ -1,52 +1,56 @@
-//! The pass plugin that compilers load: which passes there are, and where they run.
+//! The plugin that compilers load: which of LLVM's passes ours stand in for, or run beside.
+//!
+//! The compiler gets its own PGO flags and builds its own pipeline, so all else that it does for a
+//! profile stays as it is.
 
-use pgokit_instrument::{Hoist, Instrument, Lower, Probe};
-use pgokit_llvm::{Analyses, Levels, Module, ModulePass, Point, Preserved, Registry};
+mod explaining;
+
+use explaining::{KeepFirstPromotions, UseAndKeep};
+use pgokit_instrument::{Hoist, Lower, Probe};
+use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_profile_use::ProfileUse;
-use pgokit_protocol::settings::{self, Settings};
-use pgokit_survey::{Describe, KeepPromotions, Recorded, keep_weights};
+use pgokit_protocol::settings::{self, InstrumentSettings, ProfileUseSettings, Settings};
+use pgokit_survey::Describe;
 use std::io::ErrorKind;
 use std::path::Path;
 
 pgokit_llvm::plugin!(register);
 
-/// Without settings, passes run only by name.
-fn register(plugin: &Path) -> Registry {
+fn register(plugin: &Path) -> Result<Registry, String> {
     let mut passes = Registry::default();
-    match &read_settings(plugin) {
-        Ok(Some(Settings::Instrument(settings))) => {
-            passes.module(Instrument(settings.clone()));
-            passes.module(Probe(settings.clone())).at(Point::Profiling, Levels::ALL);
-            passes.each_loop(Hoist).at(Point::LateLoops, Levels::OPTIMIZED);
-            passes.module(Lower(settings.clone())).at(Point::Last, Levels::ALL);
-            // Markers that last until then do not keep functions from being inlined across modules.
-            passes.named(Lower::NAME).at(
-                Point::BeforeThinLink,
-                if settings.links_itself { Levels::UNOPTIMIZED } else { Levels::ALL },
-            );
-        }
-        Ok(Some(Settings::ProfileUse(settings))) => {
-            let (profile_id, profile_use) =
-                (settings.profile_id, || ProfileUse::new(settings.clone()));
-            let (bare, kept) = if settings.explain {
-                (Levels::NONE, Levels::ALL)
-            } else {
-                (Levels::ALL, Levels::NONE)
-            };
-            passes.module(profile_use()).at(Point::Profiling, bare);
-            passes.module(UseAndKeep(profile_use(), profile_id)).at(Point::Profiling, kept);
-            passes.named("pgo-icall-prom").at(Point::Profiling, Levels::OPTIMIZED);
-            passes.module(KeepPromotions { profile_id }).at(Point::Profiling, kept);
-            passes.applies_profile = true;
-            passes.named("pgo-memop-opt").at(Point::AfterLibraryCalls, Levels::FOR_SPEED);
-        }
-        Ok(None) => {
-            passes.module(Instrument(Default::default()));
-            passes.module(Describe);
-        }
-        Err(cause) => passes.module(Refuse(cause.clone())).at(Point::Profiling, Levels::ALL),
+    match read_settings(plugin)? {
+        Some(Settings::Instrument(settings)) => add_counting(&mut passes, settings),
+        Some(Settings::ProfileUse(settings)) => add_profile_use(&mut passes, settings),
+        None => passes.instead_of("no-op-module", Describe),
     }
-    passes
+    Ok(passes)
+}
+
+fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
+    passes.instead_of("pgo-instr-gen", Probe(settings.clone()));
+    passes.instead_of("instrprof", LowerLater);
+    // After inlining into the loop, and before unrolling and vectorization.
+    passes.before_loop_pass("loop-deletion", Hoist);
+    // Only a pipeline that ends in machine code merges constants. Markers that last until then do
+    // not keep functions from being inlined across modules.
+    passes.before("constmerge", Lower(settings.clone()));
+    if !settings.links_itself {
+        passes.at_end(Lower(settings));
+    }
+}
+
+fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
+    if let Some(second_round) = &settings.second_round {
+        add_counting(passes, second_round.clone());
+    }
+    let (explain, profile_id) = (settings.explain, settings.profile_id);
+    let profile_use = ProfileUse::new(settings);
+    if explain {
+        passes.instead_of("pgo-instr-use", UseAndKeep { profile_use, profile_id });
+        passes.after("pgo-icall-prom", KeepFirstPromotions { profile_id });
+    } else {
+        passes.instead_of("pgo-instr-use", profile_use);
+    }
 }
 
 fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
@@ -61,30 +65,13 @@ fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
     })
 }
 
-/// Applies the profile with this id, and keeps its counts for `pgokit explain`. The IR cannot carry
-/// them to a later pass: its weights are scaled, and its entry counts are fitted.
-struct UseAndKeep(ProfileUse, u64);
+/// LLVM lowers its counters at once. Our markers stay until the optimizer is done.
+struct LowerLater;
 
-impl ModulePass for UseAndKeep {
-    const NAME: &'static str = "pgokit-use-and-keep";
-
-    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let mut recorded = Recorded::default();
-        let preserved = self.0.apply(module, analyses, |plan, counts, are_inferred| {
-            recorded.add(plan, counts, are_inferred);
-        })?;
-        keep_weights(module, analyses, self.1, &recorded);
-        Ok(preserved)
-    }
-}
-
-/// Fails the compilation, which must not go on as if no pass had been asked for.
-struct Refuse(String);
-
-impl ModulePass for Refuse {
-    const NAME: &'static str = "pgokit-refuse";
+impl ModulePass for LowerLater {
+    const NAME: &'static str = "pgokit-lower-later";
 
     fn run<'ir>(&self, _: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        Err(self.0.clone())
+        Ok(Preserved::All)
     }
 }

@@ -1,6 +1,9 @@
 //! Instructions.
 
-use crate::{Block, Function, Metadata, Value, shim};
+use crate::cxx::cxx;
+use crate::ffi::walk;
+use crate::handles::{Block, Instruction, Value};
+use crate::metadata::Metadata;
 use llvm_sys::LLVMOpcode;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
@@ -34,31 +37,23 @@ pub struct Relation {
     pub greater: bool,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Instruction<'ir>(Value<'ir>);
+/// LLVM 23 has an opcode for jumps and another for two-way branches.
+const SPLIT_BRANCH_OPCODES: [u32; 2] = [70, 71];
 
 impl<'ir> Instruction<'ir> {
-    /// `raw` must be an instruction in a block, live for `'ir`.
-    pub(crate) fn new(raw: LLVMValueRef) -> Self {
-        Self(Value::new(raw))
-    }
-
-    pub fn value(self) -> Value<'ir> {
-        self.0
-    }
-
     pub fn block(self) -> Block<'ir> {
         // SAFETY: the instruction is live and lies in a block.
-        Block::new(unsafe { LLVMGetInstructionParent(self.0.raw) })
+        Block::new(unsafe { LLVMGetInstructionParent(self.raw) })
     }
 
-    /// The C API's number for the operation, which stays the same from version to version.
+    /// The C API's number for the operation in LLVM 22. Stored fingerprints depend on it.
     pub fn opcode(self) -> u32 {
         unsafe extern "C" {
             fn LLVMGetInstructionOpcode(instruction: LLVMValueRef) -> u32;
         }
         // SAFETY: the instruction is live.
-        unsafe { LLVMGetInstructionOpcode(self.0.raw) }
+        let opcode = unsafe { LLVMGetInstructionOpcode(self.raw) };
+        if SPLIT_BRANCH_OPCODES.contains(&opcode) { LLVMOpcode::LLVMBr as u32 } else { opcode }
     }
 
     pub fn kind(self) -> Kind {
@@ -87,15 +82,15 @@ impl<'ir> Instruction<'ir> {
 
     pub fn operands(self) -> impl ExactSizeIterator<Item = Value<'ir>> {
         // SAFETY: the instruction is live.
-        let count = unsafe { LLVMGetNumOperands(self.0.raw) } as u32;
+        let count = unsafe { LLVMGetNumOperands(self.raw) } as u32;
         // SAFETY: the index is below its number of operands.
-        (0..count).map(move |index| Value::new(unsafe { LLVMGetOperand(self.0.raw, index) }))
+        (0..count).map(move |index| Value::new(unsafe { LLVMGetOperand(self.raw, index) }))
     }
 
     pub fn operand(self, index: usize) -> Option<Value<'ir>> {
         // SAFETY: the instruction is live, and has that operand.
         (index < self.operands().len())
-            .then(|| Value::new(unsafe { LLVMGetOperand(self.0.raw, index as u32) }))
+            .then(|| Value::new(unsafe { LLVMGetOperand(self.raw, index as u32) }))
     }
 
     /// The outcomes for which a comparison holds. Signedness is left out.
@@ -109,11 +104,13 @@ impl<'ir> Instruction<'ir> {
         const OF_INTEGERS: [u32; 10] = [1, 6, 2, 3, 4, 5, 2, 3, 4, 5];
         // SAFETY: the instruction is live, and of the kind that each call takes.
         let bits = unsafe {
-            match self.0.is(LLVMIsAICmpInst) {
+            match self.value().is(LLVMIsAICmpInst) {
                 true => {
-                    *OF_INTEGERS.get(LLVMGetICmpPredicate(self.0.raw).checked_sub(32)? as usize)?
+                    *OF_INTEGERS.get(LLVMGetICmpPredicate(self.raw).checked_sub(32)? as usize)?
                 }
-                false => self.0.is(LLVMIsAFCmpInst).then(|| LLVMGetFCmpPredicate(self.0.raw))?,
+                false => {
+                    self.value().is(LLVMIsAFCmpInst).then(|| LLVMGetFCmpPredicate(self.raw))?
+                }
             }
         };
         Some(Relation { equal: bits & 1 != 0, greater: bits & 2 != 0, less: bits & 4 != 0 })
@@ -128,39 +125,52 @@ impl<'ir> Instruction<'ir> {
         self.operand(0).filter(|_| has_one)
     }
 
-    /// What a call, an invoke or an `asm goto` calls.
-    pub fn called_value(self) -> Option<Value<'ir>> {
-        let calls = matches!(self.kind(), Kind::Call | Kind::Invoke | Kind::CallBranch);
-        // SAFETY: the instruction is a live call of some kind.
-        calls.then(|| Value::new(unsafe { LLVMGetCalledValue(self.0.raw) }))
+    /// Phis and exception pads must come first in their block.
+    pub(crate) fn may_have_code_before(self) -> bool {
+        !matches!(self.kind(), Kind::Phi | Kind::LandingPad | Kind::FuncletPad)
     }
 
-    pub fn called_function(self) -> Option<Function<'ir>> {
-        self.called_value()?.as_function()
+    /// The rest of its block.
+    pub(crate) fn later_instructions(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the instruction is live, and so are its neighbours.
+        walk(self.raw, |raw| unsafe { LLVMGetNextInstruction(raw) }).skip(1).map(Self::new)
     }
 
-    /// The pointer that is called, if it is known only at run time.
-    pub fn indirect_callee(self) -> Option<Value<'ir>> {
-        self.called_value().filter(|callee| !callee.is_constant() && !callee.is(LLVMIsAInlineAsm))
+    /// The first instruction that code which uses this one's result may go before. There is none
+    /// after a terminator.
+    pub fn next_insertion_point(self) -> Option<Self> {
+        self.later_instructions().find(|later| later.may_have_code_before())
     }
 
-    /// Whether this is one of the intrinsics for `memcpy`, `memmove` and `memset`.
-    pub fn is_memory_intrinsic(self) -> bool {
-        self.0.is(LLVMIsAMemIntrinsic)
+    /// Whether this takes stack space that is not part of the function's fixed frame.
+    pub fn is_dynamic_alloca(self) -> bool {
+        self.value().is(LLVMIsAAllocaInst) && !self.is_fixed_alloca()
+    }
+
+    pub(crate) fn is_fixed_alloca(self) -> bool {
+        // SAFETY: the function is live, and has a body.
+        let entry = || unsafe { LLVMGetEntryBasicBlock(self.block().function().raw) };
+        self.value().is(LLVMIsAAllocaInst)
+            && self.operand(0).is_some_and(Value::is_constant_integer)
+            && self.block().raw == entry()
     }
 
     /// The value that sends a switch to its successor `slot`. Slot 0 is the default.
     pub fn case_value(self, slot: usize) -> Option<Value<'ir>> {
-        // SAFETY: the instruction is live, and the shim checks its kind and the slot.
-        Value::unless_null(unsafe {
-            shim::pgokit_shim_case_value(self.0.raw, slot.try_into().ok()?)
-        })
+        if self.kind() != Kind::Switch || !(1..self.block().successors().len()).contains(&slot) {
+            return None;
+        }
+        match cxx().case_value {
+            // SAFETY: the instruction is a live switch that has this case.
+            Some(case_value) => Some(Value::new(unsafe { case_value(self.raw, slot as u32) })),
+            None => self.operand(2 * slot),
+        }
     }
 
     pub fn set_metadata(self, kind: &str, metadata: &Metadata) {
-        let context = self.0.context();
+        let context = self.value().context();
         let (kind, node) = metadata.attachment(context, kind);
         // SAFETY: the instruction is live, and the node is of its context.
-        unsafe { LLVMSetMetadata(self.0.raw, kind, LLVMMetadataAsValue(context, node)) }
+        unsafe { LLVMSetMetadata(self.raw, kind, LLVMMetadataAsValue(context, node)) }
     }
 }

@@ -2,33 +2,40 @@
 //! calls into LLVM are here.
 //!
 //! The crate links no LLVM: its symbols come from the compiler that loads the plugin. It may
-//! therefore import only what every supported version has, and reads enumerations as integers.
+//! therefore import only the C functions that every version from 16 on has, and reads enumerations
+//! as integers. All else is looked up in the table of `cxx.rs`.
 //!
 //! Every handle carries the lifetime `'ir` of one run of one pass. No function here deletes a
 //! value or a block that a handle can name, so a handle is valid for as long as it exists. That is
 //! the contract which the `SAFETY` comments call "live".
 
 mod analyses;
+mod block;
 pub mod build;
-mod exports;
-mod facts;
+mod calls;
+mod cxx;
+mod debug_info;
+mod ffi;
 mod function;
+mod globals;
+mod handles;
 mod instruction;
 mod loops;
+mod mangling;
 mod metadata;
 mod module;
 mod pass;
-mod registry;
-mod shim;
+mod pipeline;
+mod profile;
 mod value;
 
-pub use analyses::Analyses;
-pub use facts::SourcePlace;
-pub use function::{Block, Function, Linkage};
-pub use instruction::{Instruction, Kind, Relation};
-pub use loops::Loop;
+pub use analyses::{Analyses, Analysis};
+pub use cxx::llvm_version;
+pub use debug_info::SourcePlace;
+pub use globals::{GlobalVariable, Linkage};
+pub use handles::{Block, Function, Instruction, Loop, Module, Value};
+pub use instruction::{Kind, Relation};
+pub use mangling::{Equivalences, Fragment};
 pub use metadata::Metadata;
-pub use module::Module;
-pub use pass::{Analysis, LoopPass, ModulePass, Preserved};
-pub use registry::{Levels, Point, Registry};
-pub use value::Value;
+pub use pass::{LoopPass, ModulePass, Preserved};
+pub use pipeline::Registry;

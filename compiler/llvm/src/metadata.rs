@@ -53,10 +53,12 @@ impl Metadata {
             Self::Tuple(_) => self.build(context),
             single => Self::Tuple(vec![single.clone()]).build(context),
         };
-        // SAFETY: the context is live, and the name has that length.
-        (
-            unsafe { LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32) },
-            node,
-        )
+        (kind_number(context, kind), node)
     }
+}
+
+/// `context` must be live.
+pub(crate) fn kind_number(context: LLVMContextRef, kind: &str) -> u32 {
+    // SAFETY: the context is live, and the name has that length.
+    unsafe { LLVMGetMDKindIDInContext(context, kind.as_ptr().cast(), kind.len() as u32) }
 }

@@ -1,26 +1,15 @@
 //! A module: one translation unit or codegen unit.
 
-use crate::shim::{self, copy_text, walk};
-use crate::{Function, Metadata};
+use crate::ffi::{copy_text, walk};
+use crate::handles::{Function, Module, Value};
+use crate::metadata::Metadata;
 use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use std::ffi::CStr;
 use std::fmt::Write;
-use std::marker::PhantomData;
-
-#[derive(Clone, Copy)]
-pub struct Module<'ir> {
-    pub(crate) raw: LLVMModuleRef,
-    ir: PhantomData<&'ir ()>,
-}
 
 impl<'ir> Module<'ir> {
-    /// `raw` must be live for `'ir`.
-    pub(crate) fn new(raw: LLVMModuleRef) -> Self {
-        Self { raw, ir: PhantomData }
-    }
-
     pub(crate) fn context(self) -> LLVMContextRef {
         // SAFETY: the module is live.
         unsafe { LLVMGetModuleContext(self.raw) }
@@ -36,8 +25,7 @@ impl<'ir> Module<'ir> {
 
     pub fn function(self, name: &CStr) -> Option<Function<'ir>> {
         // SAFETY: the module is live, and the name is a C string.
-        crate::Value::unless_null(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) })?
-            .as_function()
+        Value::unless_null(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) })?.as_function()
     }
 
     pub fn source_name(self) -> Vec<u8> {
@@ -51,12 +39,17 @@ impl<'ir> Module<'ir> {
         unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
     }
 
-    pub fn defines_variable(self, name: &CStr) -> bool {
+    /// The variable of this name, if the module gives it a value.
+    pub fn variable(self, name: &CStr) -> Option<Value<'ir>> {
         // SAFETY: the module is live, and so is a variable found in it.
         unsafe {
-            let variable = LLVMGetNamedGlobal(self.raw, name.as_ptr());
-            !variable.is_null() && LLVMIsDeclaration(variable) == 0
+            let variable = Value::unless_null(LLVMGetNamedGlobal(self.raw, name.as_ptr()))?;
+            (LLVMIsDeclaration(variable.raw) == 0).then_some(variable)
         }
+    }
+
+    pub fn defines_variable(self, name: &CStr) -> bool {
+        self.variable(name).is_some()
     }
 
     pub fn has_flag(self, key: &str) -> bool {
@@ -86,13 +79,22 @@ impl<'ir> Module<'ir> {
             }
         }
         assembly.push_str("\"\n.popsection\n");
-        // SAFETY: the module is live, and the text has that length.
-        unsafe { LLVMAppendModuleInlineAsm(self.raw, assembly.as_ptr().cast(), assembly.len()) }
+        self.append_assembly(&assembly);
     }
 
-    /// Makes the compilation fail with this message.
-    pub(crate) fn report_error(self, message: &str) {
+    /// Puts `name` into whatever is made of this module, where a search for those bytes finds it:
+    /// as a section that outlasts links and stripping, and as a symbol, which bitcode spells out.
+    pub fn leave_mark(self, name: &'static str) {
+        self.append_unloaded(name, &[0]);
+        if self.target().contains("linux") {
+            self.append_assembly(&format!(
+                ".weak {name}.mark\n.hidden {name}.mark\n.set {name}.mark, 0\n"
+            ));
+        }
+    }
+
+    fn append_assembly(self, assembly: &str) {
         // SAFETY: the module is live, and the text has that length.
-        unsafe { shim::pgokit_shim_report_error(self.raw, message.as_ptr().cast(), message.len()) }
+        unsafe { LLVMAppendModuleInlineAsm(self.raw, assembly.as_ptr().cast(), assembly.len()) }
     }
 }

@@ -1,6 +1,7 @@
 //! What a pass is.
 
-use crate::{Analyses, Loop, Module};
+use crate::analyses::Analyses;
+use crate::handles::{Loop, Module};
 
 /// Which of LLVM's analyses still hold after a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,7 +12,7 @@ pub enum Preserved {
 
 /// A pass over a whole module. rustc runs one instance on many modules at once.
 pub trait ModulePass: Send + Sync + 'static {
-    /// The name in `opt -passes=`.
+    /// The name in errors and in the compiler's log of passes.
     const NAME: &'static str;
 
     /// An error ends the compilation with that message.
@@ -20,14 +21,7 @@ pub trait ModulePass: Send + Sync + 'static {
 
 /// A pass over each loop, inner ones first. It may add and remove instructions, but no blocks or edges.
 pub trait LoopPass: Send + Sync + 'static {
-    /// The name in `opt -passes='loop(...)'`.
     const NAME: &'static str;
 
     fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
-}
-
-/// Facts about a module, which passes get from [`Analyses::get`]. They are kept until a pass that
-/// does not preserve all has run, so they are plain data and hold no handles.
-pub trait Analysis: Sized + 'static {
-    fn run<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> Self;
 }

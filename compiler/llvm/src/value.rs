@@ -1,26 +1,14 @@
 //! Any value: an instruction, an argument, a constant or a global.
 
-use crate::shim::copy_text;
-use crate::{Function, Instruction};
+use crate::ffi::{copy_text, walk};
+use crate::handles::{Function, Instruction, Value};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use std::marker::PhantomData;
 
 /// One of LLVM's `LLVMIsA*` tests.
 type ClassTest = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Value<'ir> {
-    pub(crate) raw: LLVMValueRef,
-    ir: PhantomData<&'ir ()>,
-}
-
 impl<'ir> Value<'ir> {
-    /// `raw` must be live for `'ir`.
-    pub(crate) fn new(raw: LLVMValueRef) -> Self {
-        Self { raw, ir: PhantomData }
-    }
-
     pub(crate) fn unless_null(raw: LLVMValueRef) -> Option<Self> {
         (!raw.is_null()).then(|| Self::new(raw))
     }
@@ -62,7 +50,7 @@ impl<'ir> Value<'ir> {
     pub fn parameter_index(self) -> Option<usize> {
         // SAFETY: the value is a live parameter.
         let earlier = |raw| unsafe { LLVMGetPreviousParam(raw) };
-        self.is(LLVMIsAArgument).then(|| crate::shim::walk(self.raw, earlier).count() - 1)
+        self.is(LLVMIsAArgument).then(|| walk(self.raw, earlier).count() - 1)
     }
 
     /// The source line of an instruction or a function, or zero.
@@ -76,11 +64,22 @@ impl<'ir> Value<'ir> {
         self.is(LLVMIsAConstantInt)
     }
 
-    /// A constant pointer as a base and the bytes from there. Any other pointer is its own base.
+    /// A constant pointer that is a global plus some bytes, as those two. Any other pointer is its own base.
     pub fn split_constant_offset(self) -> (Self, u64) {
-        let mut bytes = 0;
-        // SAFETY: the value is live, and the shim checks what it is.
-        (Self::new(unsafe { crate::shim::pgokit_shim_constant_base(self.raw, &mut bytes) }), bytes)
+        unsafe extern "C" {
+            fn LLVMGetConstOpcode(expression: LLVMValueRef) -> u32;
+        }
+        const ADDS_OFFSET: u32 = llvm_sys::LLVMOpcode::LLVMGetElementPtr as u32;
+        // SAFETY: the value is live, and each question is asked only once its kind is known.
+        let parts = || unsafe {
+            let adds_bytes = self.is(LLVMIsAConstantExpr)
+                && LLVMGetConstOpcode(self.raw) == ADDS_OFFSET
+                && LLVMGetNumOperands(self.raw) == 2
+                && LLVMGetGEPSourceElementType(self.raw) == LLVMInt8TypeInContext(self.context());
+            let operand = |index| adds_bytes.then(|| Self::new(LLVMGetOperand(self.raw, index)));
+            Some((operand(0).filter(|base| base.is_global())?, operand(1)?.as_integer()? as u64))
+        };
+        parts().unwrap_or((self, 0))
     }
 
     /// The width in bits, if the value is a plain integer and not a vector of them.

@@ -4,14 +4,16 @@
 //! the linker out of symbol names. So it is told of a linker in the stage's folder, which the
 //! wrapper replaces with the user's own.
 
-use crate::session::{Environment, RUSTC_WRAPPER_LINK};
-use crate::{Stage, TARGET, files};
-use anyhow::{Context, Result, ensure};
+use crate::brief::{Environment, RUSTC_WRAPPER_LINK};
+use crate::stage::Stage;
+use crate::target::TARGET;
+use crate::{files, process};
+use anyhow::{Context, Result};
 use cargo_config2::{Config, ResolveOptions};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 const WRAPPER: &str = "RUSTC_WRAPPER";
 const LINKER: &str = "CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_LINKER";
@@ -74,13 +76,7 @@ fn metadata(arguments: &[&str]) -> Result<serde_json::Value> {
     let mut command = Command::new(
         files::which("cargo").ok_or_else(|| crate::compiler::not_found("cargo".as_ref()))?,
     );
-    crate::session::leave(command.args(["metadata", "--format-version=1"]).args(arguments));
-    let output = command.stdin(Stdio::null()).output().context("cannot start cargo")?;
-    ensure!(
-        output.status.success(),
-        "cargo metadata failed: {}",
-        crate::text::last_lines(&output.stderr, 5)
-    );
+    let output = process::run(command.args(["metadata", "--format-version=1"]).args(arguments))?;
     Ok(serde_json::from_slice(&output.stdout)?)
 }
 

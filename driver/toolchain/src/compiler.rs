@@ -2,13 +2,13 @@
 
 use crate::files::{self, AnyPath, Stamp};
 use crate::llvm::version_after;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 /// The oldest LLVM whose own passes pgokit drives.
 pub const OLDEST_LLVM: u32 = 13;
@@ -53,8 +53,6 @@ pub struct Compiler {
     /// The first line of its version.
     pub version: String,
     pub llvm: u32,
-    /// For rustc: whether its symbols have the v0 form unless it is told otherwise.
-    pub mangles_as_v0: bool,
 }
 
 impl Compiler {
@@ -66,19 +64,13 @@ impl Compiler {
             Some(Role::Rustc) => (Role::Rustc, "-vV", "LLVM version:"),
             _ => (Role::Clang, "--version", "clang version"),
         };
-        let mut command = Command::new(&path);
-        crate::session::leave(command.arg(flag).stdin(Stdio::null()));
-        let output = command.output().with_context(|| format!("cannot start {shown}"))?;
-        if !output.status.success() {
-            bail!("`{shown} {flag}` failed: {}", crate::text::last_lines(&output.stderr, 3));
-        }
+        let output = crate::process::run(Command::new(&path).arg(flag))?;
         let banner = String::from_utf8_lossy(&output.stdout);
         let version = banner.lines().next().unwrap_or_default().to_owned();
         let llvm = version_after(&banner, label).with_context(|| {
             format!("{shown} is not clang or rustc (it says \"{version}\"); use clang in its place")
         })?;
-        let mangles_as_v0 = role == Role::Rustc && mangles_as_v0(&path, &version);
-        Ok(Self { path: AnyPath(path), role, version, llvm, mangles_as_v0 })
+        Ok(Self { path: AnyPath(path), role, version, llvm })
     }
 
     /// Like [`Self::identify`], but starts the compiler only once. The answer of a real clang
@@ -117,20 +109,6 @@ impl Compiler {
         let installed = || Some(self.path.canonicalize().ok()?.with_file_name("clang++"));
         [Some(beside), installed()].into_iter().flatten().find(|path| files::is_executable(path))
     }
-}
-
-/// Releases up to 1.95 are known not to. Later ones are asked to name a function.
-fn mangles_as_v0(rustc: &Path, version: &str) -> bool {
-    let named = || {
-        let scratch = tempfile::tempdir().ok()?;
-        let source = scratch.path().join("sample.rs");
-        std::fs::write(&source, "#[inline(never)] pub fn sample() {}").ok()?;
-        let mut command = Command::new(rustc);
-        command.args(["--crate-type=lib", "--emit=asm", "--out-dir"]).arg(scratch.path());
-        crate::kit::run(command.arg(&source)).ok()?;
-        Some(std::fs::read_to_string(source.with_extension("s")).ok()?.contains("_RNv"))
-    };
-    version_after(version, "rustc 1.").is_none_or(|minor| minor > 95) && named() == Some(true)
 }
 
 pub(crate) fn not_found(program: &OsStr) -> anyhow::Error {

@@ -1,8 +1,9 @@
 //! What was found on this machine, and the command that mends what is missing.
 
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
-use crate::llvm::{self, PLUGIN_VERSIONS};
-use crate::{Kit, files, toolchain};
+use crate::kit::Kit;
+use crate::llvm::{self, TESTED_VERSIONS};
+use crate::{files, toolchain, trial, way_in};
 use serde::Serialize;
 use std::collections::BTreeSet;
 use std::fmt;
@@ -26,9 +27,12 @@ pub struct Found {
     pub llvm: u32,
     /// Whether builds that name no compiler get this one.
     pub default: bool,
-    pub headers: Option<String>,
+    /// Always null, since none are needed. Scripts may still ask for it.
+    pub headers: (),
     /// `own`, `compiler` or `none`.
     pub passes: &'static str,
+    /// How our passes get into it: `plugin` or `preload`.
+    pub way_in: Option<&'static str>,
     /// Why not `own`.
     pub problem: Option<String>,
 }
@@ -42,23 +46,21 @@ pub fn examine(kit: &Kit) -> Report {
         Compiler::identify(&std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into())).ok();
     let named = toolchain::CompilerVariable::read("CC")
         .and_then(|named| Compiler::identify(named.compiler.as_ref()).ok());
-    let best = named.or_else(|| toolchain::best_clang(kit, clangs.iter().cloned(), None));
+    let best = named.or_else(|| toolchain::best_clang(clangs.iter().cloned(), None));
     let unlisted = best.iter().filter(|best| !clangs.contains(best));
     let mut missing = BTreeSet::new();
     let compilers: Vec<Found> = (clangs.iter().chain(unlisted).chain(&rustc))
         .map(|compiler| {
-            let problem = kit.check_plugin(compiler.llvm).err().map(|cause| format!("{cause:#}"));
+            let problem = trial::repeat(kit, compiler).err().map(|cause| format!("{cause:#}"));
             let default = compiler.role == Role::Rustc || best.as_ref() == Some(compiler);
-            if problem.is_some() && default && PLUGIN_VERSIONS.contains(&compiler.llvm) {
-                missing.extend([format!("llvm-{}-dev", compiler.llvm), "g++".to_owned()]);
-            }
             Found {
                 name: compiler.name().to_owned(),
                 path: compiler.path.display().to_string(),
                 version: compiler.version.clone(),
                 llvm: compiler.llvm,
                 default,
-                headers: llvm::headers(compiler.llvm).map(|folder| folder.display().to_string()),
+                headers: (),
+                way_in: problem.is_none().then(|| way_in::name(compiler)),
                 passes: match problem {
                     None => "own",
                     Some(_) if compiler.llvm >= OLDEST_LLVM => "compiler",
@@ -68,10 +70,10 @@ pub fn examine(kit: &Kit) -> Report {
             }
         })
         .collect();
-    if best.is_none_or(|clang| !PLUGIN_VERSIONS.contains(&clang.llvm)) {
-        missing.extend(toolchain::newest_packages());
+    if best.is_none_or(|clang| clang.llvm < *TESTED_VERSIONS.start()) {
+        missing.extend(toolchain::suggested_packages());
     }
-    let versioned = PLUGIN_VERSIONS.map(|major| format!("ld.lld-{major}"));
+    let versioned = TESTED_VERSIONS.map(|major| format!("ld.lld-{major}"));
     let linkers: Vec<String> = ["ld.bfd", "ld.gold", "ld.lld"]
         .map(String::from)
         .into_iter()
@@ -85,6 +87,21 @@ pub fn examine(kit: &Kit) -> Report {
         linkers,
         cache: kit.cache_folder().display().to_string(),
         mend: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
+    }
+}
+
+impl Found {
+    fn how(&self) -> String {
+        let way = match self.way_in {
+            Some("preload") => "through a preloaded library, since stable rustc takes no plugin",
+            _ => "as a plugin, which every clang takes",
+        };
+        match TESTED_VERSIONS.contains(&self.llvm) {
+            true => way.to_owned(),
+            false => format!(
+                "{way}; this version is new to pgokit, and a trial against its own passes held"
+            ),
+        }
     }
 }
 
@@ -105,12 +122,10 @@ impl fmt::Display for Report {
                 found.llvm
             )?;
             match (&found.problem, found.passes) {
-                (None, _) => writeln!(
-                    f,
-                    "    runs pgokit's passes; headers in {}",
-                    found.headers.as_deref().unwrap_or("no need, the plugin is built")
-                )?,
-                (Some(problem), "compiler") => writeln!(f, "    uses its own passes: {problem}")?,
+                (None, _) => writeln!(f, "    runs pgokit's passes {}", found.how())?,
+                (Some(problem), "compiler") => {
+                    writeln!(f, "    uses its own passes, since it cannot run pgokit's: {problem}")?
+                }
                 (Some(_), _) => {
                     writeln!(f, "    is too old: pgokit needs LLVM {OLDEST_LLVM} or later")?
                 }

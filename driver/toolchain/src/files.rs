@@ -32,6 +32,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
+/// Whether a file holds this name of a section or a symbol: as ELF, as bitcode or within an archive.
+pub(crate) fn mentions(path: &Path, name: &str) -> bool {
+    fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
+}
+
 /// An empty file beside `path`, for [`NamedTempFile::persist`] to move there once it is complete.
 pub fn draft_for(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());

@@ -1,11 +1,20 @@
-//! Finds compilers, caches the plugin and wraps builds.
+//! Finds compilers, gets our passes into them, and wraps builds.
 //!
-//! A [`Kit`] turns the files embedded in the command into a plugin for each LLVM version. A
-//! [`Stage`] says what compilers are to do. A [`Session`] puts wrappers in the way of one build,
-//! which add that stage's flags and log each call, and ends in a [`BuildRecord`] of what was made.
+//! A [`Kit`] unpacks the files that the command carries. A [`Stage`] says what compilers are to do.
+//! A [`Session`] puts wrappers in the way of one build, which add that stage's flags and log each
+//! call, and ends in a [`BuildRecord`] of what was made.
+//!
+//! Imports point down this list:
+//!
+//! 1. `session`, `opt` and `doctor`, which commands call
+//! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
+//! 3. `toolchain`, `trial`, `way_in` and `compiler`, which know compilers
+//! 4. `stage`, `runtime` and `kit`, which fill the cache
+//! 5. `files`, `process`, `text` and the other leaves
 
 #![forbid(unsafe_code)]
 
+mod brief;
 mod cargo;
 pub mod compiler;
 pub mod doctor;
@@ -14,6 +23,7 @@ mod kit;
 pub mod llc;
 pub mod llvm;
 pub mod opt;
+mod process;
 pub mod profile;
 mod record;
 mod runtime;
@@ -21,16 +31,18 @@ mod session;
 mod shims;
 mod stage;
 pub mod summary;
+mod target;
 pub mod text;
 mod toolchain;
+mod trial;
+mod way_in;
 pub mod wrap;
 
 pub use cargo::target_folder;
-pub use kit::{Embedded, EmbeddedFile, Kit, Notify, run};
+pub use kit::{Embedded, EmbeddedFile, Kit};
+pub use process::run;
 pub use record::{BuildRecord, Outputs};
 pub use session::Session;
 pub use stage::{Mode, Passes, Stage, Tuning};
-pub use toolchain::{Languages, Toolchain};
-
-/// The only target whose code is instrumented.
-pub const TARGET: &str = "x86_64-unknown-linux-gnu";
+pub use target::TARGET;
+pub use toolchain::{Languages, Notify, Toolchain};

@@ -1,7 +1,7 @@
 //! Generates code from an IR file, through `llc`.
 
-use crate::llvm::{self, PLUGIN_VERSIONS};
-use crate::{files, kit};
+use crate::target::TARGET;
+use crate::{files, llvm, process};
 use anyhow::{Context, Result, bail};
 use std::path::Path;
 use std::process::Command;
@@ -16,12 +16,12 @@ const DEFAULT_GPU: &str = "gfx90a";
 
 /// `target` and `cpu` replace what the file says.
 pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result<Code> {
-    let llc = llvm::tool("llc", *PLUGIN_VERSIONS.end())?;
+    let (llc, _) = llvm::newest_tool("llc")?;
     let output = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
     let run = |arguments: &[String]| -> Result<Vec<u8>> {
         let mut command = Command::new(&llc);
         command.args(arguments).arg("-o").arg(output.path()).arg("--").arg(input);
-        kit::run(&mut command).with_context(|| {
+        process::run(&mut command).with_context(|| {
             format!(
                 "cannot generate code for {}; check the file, --target and --cpu",
                 input.display()
@@ -33,7 +33,7 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
     let triple = match target.or(own_target.as_deref()) {
         None if cpu.is_some_and(|cpu| cpu.starts_with("gfx")) => "amdgcn-amd-amdhsa",
         Some("amdgcn" | "amdgpu") => "amdgcn-amd-amdhsa",
-        None | Some("x86_64" | "x86-64") => crate::TARGET,
+        None | Some("x86_64" | "x86-64") => TARGET,
         Some(triple) => triple,
     };
     let mut arguments = vec![format!("-mtriple={triple}")];
@@ -50,7 +50,7 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
         bail!(
             "{}: the target {triple} is not supported; pass --target {} or --target amdgcn-amd-amdhsa",
             input.display(),
-            crate::TARGET
+            TARGET
         );
     }
     arguments.extend(
@@ -63,7 +63,7 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
 
 /// The triple of a module, and the processor of its first function that names one.
 fn named_target(input: &Path) -> Result<(Option<String>, Option<String>)> {
-    let text = crate::opt::as_text(input, files::read(input)?, *PLUGIN_VERSIONS.end());
+    let text = crate::opt::as_text(input, files::read(input)?);
     let quoted_after = |label: &str| {
         let rest = &text[memchr::memmem::find(&text, label.as_bytes())? + label.len()..];
         Some(String::from_utf8_lossy(rest.split(|&byte| byte == b'"').next()?).into_owned())

@@ -1,4 +1,4 @@
-//! Finds the headers and tools of an LLVM version.
+//! Finds the tools of an LLVM version, and says what each version can do.
 
 use crate::files;
 use anyhow::{Result, anyhow};
@@ -6,13 +6,19 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The major versions that can load the plugin.
-pub const PLUGIN_VERSIONS: RangeInclusive<u32> = 19..=22;
+/// The major versions in which the tests run our passes. Older ones cannot, and newer ones are tried.
+pub const TESTED_VERSIONS: RangeInclusive<u32> = 16..=23;
+/// Those that record the block maps that `pgokit explain` reads.
+pub(crate) const BLOCK_MAP_VERSIONS: RangeInclusive<u32> = 19..=23;
+/// Those whose own passes lay counters out as ours do.
+pub(crate) const RAW_10_VERSIONS: RangeInclusive<u32> = 19..=22;
+/// The version that we suggest installing: the newest that Debian packages.
+pub(crate) const SUGGESTED_VERSION: u32 = 22;
 
-/// Lists LLVM installations, like `PATH`. When it is set, headers are looked for nowhere else.
+/// Lists LLVM installations, like `PATH`. When it is set, tools without a version in their name are looked for only there and on `PATH`.
 pub const PREFIXES_VARIABLE: &str = "PGOKIT_LLVM_DIRS";
 
-/// Folders with `bin` and `include` that may hold LLVM `major`, best guess first.
+/// Folders with a `bin` that may hold LLVM `major`, best guess first.
 fn prefixes(major: u32) -> Vec<PathBuf> {
     if let Some(list) = std::env::var_os(PREFIXES_VARIABLE) {
         return std::env::split_paths(&list).filter(|dir| dir.is_absolute()).collect();
@@ -30,18 +36,6 @@ fn prefixes(major: u32) -> Vec<PathBuf> {
         Some(files::which(name)?.canonicalize().ok()?.parent()?.parent()?.to_owned())
     });
     packaged.iter().map(|stem| PathBuf::from(format!("{stem}{major}"))).chain(installed).collect()
-}
-
-fn header_version(include: &Path) -> Option<u32> {
-    let config = std::fs::read_to_string(include.join("llvm/Config/llvm-config.h")).ok()?;
-    let value = config.lines().find_map(|line| line.strip_prefix("#define LLVM_VERSION_MAJOR"))?;
-    value.trim().parse().ok()
-}
-
-/// The folder to put on the include path for LLVM `major`.
-pub fn headers(major: u32) -> Option<PathBuf> {
-    let mut folders = prefixes(major).into_iter().map(|prefix| prefix.join("include"));
-    folders.find(|include| header_version(include) == Some(major))
 }
 
 /// The major version in a banner such as "Debian clang version 19.1.7" or "LLVM version: 22.1.2".
@@ -71,6 +65,15 @@ pub fn tool(name: &str, major: u32) -> Result<PathBuf> {
         };
         anyhow!("{name} {major} was not found; {}", install(&[format!("{package}-{major}")]))
     })
+}
+
+/// The newest version of a tool that is installed, and its number.
+pub(crate) fn newest_tool(name: &str) -> Result<(PathBuf, u32)> {
+    let found = |major| tool(name, major).map(|path| (path, major));
+    TESTED_VERSIONS
+        .rev()
+        .find_map(|major| found(major).ok())
+        .map_or_else(|| found(SUGGESTED_VERSION), Ok)
 }
 
 /// The mend for missing Debian packages.

@@ -1,28 +1,30 @@
 //! Runs a pass on one IR file, through `opt`.
 
-use crate::llvm::{self, PLUGIN_VERSIONS};
-use crate::{Kit, Notify, Stage, files, kit, record};
+use crate::kit::{Kit, PLUGIN_FILE};
+use crate::llvm::{self, TESTED_VERSIONS};
+use crate::process::{self, joined};
+use crate::stage::Stage;
+use crate::{files, record};
 use anyhow::{Context, Result, ensure};
 use pgokit_protocol::applied::{self, ModuleReport};
 use pgokit_protocol::section;
-use pgokit_protocol::settings::Destination;
 use pgokit_protocol::survey::{self, Survey};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const BITCODE: &[u8] = b"BC\xc0\xde";
 
-/// `opt` and the plugin, of one LLVM version.
+/// `opt` of one LLVM version.
 pub struct Opt {
     program: PathBuf,
-    plugin: PathBuf,
+    kit: Kit,
     pub llvm: u32,
 }
 
 impl Opt {
     /// The version that made `input` if that is at hand, so that its compiler can read the result.
     /// Otherwise the newest, which reads what older ones wrote.
-    pub fn for_file(kit: &Kit, input: &Path, notify: Notify) -> Result<Self> {
+    pub fn for_file(kit: &Kit, input: &Path) -> Result<Self> {
         let bytes = std::fs::read(input)
             .with_context(|| format!("cannot read {}; name a .ll or .bc file", input.display()))?;
         ensure!(
@@ -30,34 +32,24 @@ impl Opt {
             "{} is empty; make IR with `clang -S -emit-llvm`",
             input.display()
         );
-        let usable = |major| kit.check_plugin(major).and_then(|()| llvm::tool("opt", major));
-        let newest = PLUGIN_VERSIONS
-            .rev()
-            .find(|&major| usable(major).is_ok())
-            .unwrap_or(*PLUGIN_VERSIONS.end());
-        usable(newest)?;
-        let llvm = producer(&as_text(input, bytes, newest))
-            .filter(|&major| usable(major).is_ok())
-            .unwrap_or(newest);
-        Ok(Self { program: usable(llvm)?, plugin: kit.plugin(llvm, notify)?, llvm })
+        let own = producer(&as_text(input, bytes)).filter(|major| major >= TESTED_VERSIONS.start());
+        let own = own.and_then(|major| Some((llvm::tool("opt", major).ok()?, major)));
+        let (program, llvm) = own.map_or_else(|| llvm::newest_tool("opt"), Ok)?;
+        Ok(Self { program, kit: kit.clone(), llvm })
     }
 
-    /// `opt` with a stage's plugin, or the one without settings.
-    fn command(&self, stage: Option<&Stage>, passes: &str) -> Result<Command> {
-        let plugin = stage.map_or(Ok(self.plugin.clone()), |stage| {
-            stage.adopt(&self.plugin, Destination::ByFlags, false)
-        })?;
+    /// `passes` are LLVM's names for the places that ours take.
+    fn command(&self, plugin_folder: &Path, passes: &str) -> Command {
         let mut command = Command::new(&self.program);
+        command.arg(joined("-load-pass-plugin=", plugin_folder.join(PLUGIN_FILE)));
+        command.arg(format!("-passes={passes}"));
         command
-            .arg(crate::wrap::joined("-load-pass-plugin=", plugin))
-            .arg(format!("-passes={passes}"));
-        Ok(command)
     }
 
     /// What `pgokit explain` needs to know of an IR file.
     pub fn survey(&self, input: &Path) -> Result<Vec<Survey>> {
         let file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
-        let mut command = self.command(None, "pgokit-describe")?;
+        let mut command = self.command(&self.kit.plugin_folder()?, "no-op-module");
         self.run(command.env(survey::FILE_VARIABLE, file.path()).arg("-disable-output"), input)?;
         Ok(section::decode(&files::read(file.path())?)?)
     }
@@ -70,7 +62,7 @@ impl Opt {
                 self.llvm
             )
         };
-        kit::run(command.arg("--").arg(input)).with_context(mend)
+        process::run(command.arg("--").arg(input)).map(drop).with_context(mend)
     }
 
     /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output.
@@ -83,10 +75,13 @@ impl Opt {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
         let (result, reports) = (scratch.path().join("result"), scratch.path().join("reports"));
         files::create_folder(&reports)?;
-        let mut command = self.command(
-            Some(stage),
-            if stage.instruments() { "pgokit-instrument" } else { "pgokit-profile-use" },
-        )?;
+        let settings = stage.settings.as_ref().context("a plain stage has no pass to run")?;
+        let passes = if stage.instruments() {
+            "pgo-instr-gen,function(annotation-remarks)"
+        } else {
+            "pgo-instr-use"
+        };
+        let mut command = self.command(&stage.plugin_folder(&self.kit, settings)?, passes);
         command.args(output.extension().is_none_or(|end| end != "bc").then_some("-S"));
         self.run(command.env(applied::FOLDER_VARIABLE, &reports).arg("-o").arg(&result), input)?;
         files::deliver(output, &files::read(&result)?)?;
@@ -94,10 +89,10 @@ impl Opt {
     }
 }
 
-/// IR as text, in which to look for a name. It is empty for bitcode that LLVM `reader` cannot read.
-pub(crate) fn as_text(input: &Path, bytes: Vec<u8>, reader: u32) -> Vec<u8> {
+/// IR as text, in which to look for a name. It is empty for bitcode that no `llvm-dis` here can read.
+pub(crate) fn as_text(input: &Path, bytes: Vec<u8>) -> Vec<u8> {
     let disassembled = || {
-        Command::new(llvm::tool("llvm-dis", reader).ok()?)
+        Command::new(llvm::newest_tool("llvm-dis").ok()?.0)
             .args(["-o", "-", "--"])
             .arg(input)
             .output()

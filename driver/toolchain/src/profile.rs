@@ -12,6 +12,10 @@ pub struct Profile {
     digest: String,
     /// Without those counted after inlining.
     records: Vec<Record>,
+    /// Of the indexed format.
+    pub(crate) version: u32,
+    /// Whether it also has counts from after inlining.
+    pub(crate) has_second_round: bool,
     /// Why its shapes will be ignored.
     pub warning: Option<String>,
 }
@@ -37,7 +41,15 @@ impl Profile {
         let fault = pgokit_shapes::Store::open(indexed.trailer()).err();
         let warning = fault.map(|fault| format!("warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"));
         let bytes = files::read(path)?;
-        Ok(Self { path: path.to_owned(), digest: files::digest([&bytes]), bytes, records, warning })
+        Ok(Self {
+            path: path.to_owned(),
+            digest: files::digest([&bytes]),
+            bytes,
+            records,
+            version: indexed.version(),
+            has_second_round: kind.context_sensitive,
+            warning,
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -1,42 +1,17 @@
 //! What a wrapped build made, and whether it was really built through us.
 
-use crate::files::{self, AnyPath, Stamp};
-use crate::session::Brief;
+use crate::brief::{Brief, Event};
+use crate::files::{self, AnyPath, Stamp, mentions};
+use crate::stage::Passes;
 use crate::text::counted;
 use anyhow::{Result, bail};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section::{self, Record};
-use serde::{Deserialize, Serialize};
+use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-
-/// What a wrapper logs, before it becomes the compiler. Paths are absolute.
-#[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum Event {
-    Compiled {
-        sources: Vec<AnyPath>,
-        outputs: Vec<AnyPath>,
-        own_passes: bool,
-    },
-    Linked {
-        output: AnyPath,
-        inputs: Vec<AnyPath>,
-        is_program: bool,
-    },
-    /// Made by the build, with nothing added: assembled code, or the result of `-r`.
-    Passed {
-        outputs: Vec<AnyPath>,
-    },
-    /// Source went to a compiler that we cannot work with.
-    Bypassed {
-        compiler: String,
-    },
-    Probed,
-    RanCargo,
-    Remark(String),
-}
 
 /// Files as a build left them.
 pub type Outputs = BTreeMap<AnyPath, Stamp>;
@@ -63,6 +38,8 @@ pub struct BuildRecord {
     bypassed: BTreeMap<String, usize>,
     probed: bool,
     linked_now: Vec<AnyPath>,
+    /// What our passes should have left their mark in.
+    to_be_marked: Outputs,
     instruments: bool,
     loose_reports: Vec<ModuleReport>,
 }
@@ -72,15 +49,10 @@ fn stamped(paths: impl IntoIterator<Item = AnyPath>) -> impl Iterator<Item = (An
 }
 
 impl BuildRecord {
-    pub(crate) fn gather(
-        brief: &Brief,
-        events: impl Iterator<Item = Event>,
-        started: i64,
-        is_build: bool,
-    ) -> Result<Self> {
+    pub(crate) fn gather(brief: &Brief, started: i64, is_build: bool) -> Result<Self> {
         let mut record =
             Self { started, instruments: brief.stage.instruments(), ..Self::default() };
-        events.for_each(|event| record.note(event));
+        brief.events().into_iter().for_each(|event| record.note(event));
         if record.ran_cargo {
             let copies = record.linked_now.iter().flat_map(|output| uplifted(output));
             record.linked_now.extend(copies.collect::<Vec<_>>());
@@ -98,16 +70,42 @@ impl BuildRecord {
                 ));
             }
         }
+        if brief.stage.settings.is_some() {
+            record.check_marks(brief.stage.passes)?;
+        }
         Ok(record)
+    }
+
+    /// A compiler can be kept from running our passes, and may then have run its own.
+    fn check_marks(&mut self, passes: Passes) -> Result<()> {
+        let mark = if self.instruments { COUNTED_MARK } else { APPLIED_MARK };
+        let made = self.to_be_marked.iter().filter(|(_, stamp)| stamp.modified >= self.started);
+        let (marked, unmarked): (Vec<_>, Vec<_>) =
+            made.map(|(path, _)| path).partition(|path| mentions(path, mark));
+        let Some(first) = unmarked.first() else { return Ok(()) };
+        let remark = format!(
+            "pgokit's passes did not run for {}, such as {}; look for a flag like \
+             -disable-llvm-passes, or a compiler wrapper that drops arguments or LD_PRELOAD",
+            counted(unmarked.len(), "file"),
+            first.display()
+        );
+        if marked.is_empty() && passes == Passes::Own {
+            bail!(remark);
+        }
+        self.remarks.insert(remark);
+        Ok(())
     }
 
     fn note(&mut self, event: Event) {
         match event {
-            Event::Compiled { sources, outputs, own_passes } => {
+            Event::Compiled { sources, objects, linked, own_passes } => {
                 self.compiled += sources.len();
                 self.sources.extend(stamped(sources));
                 self.used_compiler_passes |= !own_passes;
-                self.objects.extend(stamped(outputs));
+                if own_passes {
+                    self.to_be_marked.extend(stamped(objects.iter().cloned().chain(linked)));
+                }
+                self.objects.extend(stamped(objects));
             }
             Event::Linked { output, inputs, is_program } => {
                 self.linked_now.push(output);
@@ -210,12 +208,6 @@ impl BuildRecord {
 
 /// Every instrumented module has this section, and the runtime alone has none.
 const COUNTERS_SECTION: &str = "__llvm_prf_names";
-
-/// Whether a file holds this section name: as ELF, as bitcode or within an archive.
-pub(crate) fn mentions(path: &Path, section: &str) -> bool {
-    std::fs::read(path)
-        .is_ok_and(|bytes| memchr::memmem::find(&bytes, section.as_bytes()).is_some())
-}
 
 pub(crate) fn reports_in_folder(folder: &Path) -> Vec<ModuleReport> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();

@@ -1,20 +1,27 @@
-//! The runtime, in the two forms that links take it in.
+//! The runtime, in the forms that links take it in.
 
-use crate::{Kit, files};
+use crate::files;
+use crate::kit::Kit;
 use anyhow::{Context, Result};
-use object::{Object, ObjectSymbol};
+use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
+use object::write::{StandardSection, Symbol, SymbolSection};
+use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
+use std::io;
 use std::path::PathBuf;
 
-const MEMBER_HEADER_BYTES: usize = 60;
+/// For `-l`, in the folder of [`Kit::placeholders_folder`].
+pub(crate) const PLACEHOLDERS_LIBRARY: &str = "pgokit_placeholders";
+/// What the names of the runtime's public interface start with.
+const PUBLIC_PREFIX: &[u8] = b"__llvm_profile_";
 
 impl Kit {
-    fn runtime_file(&self, name: &str) -> PathBuf {
-        self.cache.join("runtimes").join(self.embedded.runtime.digest).join(name)
+    fn runtime_folder(&self) -> PathBuf {
+        self.cache.join("runtimes").join(self.embedded.runtime.digest)
     }
 
     /// The object file that goes last on the link of an instrumented program.
     pub fn runtime(&self) -> Result<PathBuf> {
-        let path = self.runtime_file("pgokit_runtime.o");
+        let path = self.runtime_folder().join("pgokit_runtime.o");
         files::write_once(&path, self.embedded.runtime.bytes)?;
         Ok(path)
     }
@@ -23,7 +30,7 @@ impl Kit {
         if is_program {
             return self.runtime();
         }
-        let path = self.runtime_file("pgokit_library_runtime.o");
+        let path = self.runtime_folder().join("pgokit_library_runtime.o");
         files::write_once(&path, self.embedded.library_runtime.bytes)?;
         Ok(path)
     }
@@ -31,32 +38,80 @@ impl Kit {
     /// The runtime for build scripts and configure probes. They are not instrumented, but may use
     /// a library that is; from an archive, the linker takes the runtime only in that case.
     pub(crate) fn runtime_archive(&self) -> Result<PathBuf> {
-        let path = self.runtime_file("libpgokit_runtime.a");
+        let path = self.runtime_folder().join("libpgokit_runtime.a");
         if !path.exists() {
-            files::write_once(&path, &archive_of(self.embedded.runtime.bytes)?)?;
+            let reader = &ObjectReader { get_symbols: strong_symbols, ..DEFAULT_OBJECT_READER };
+            files::write_once(&path, &archive_of(self.embedded.runtime.bytes, reader)?)?;
         }
         Ok(path)
     }
+
+    /// rustc links compiler-rt's runtime before any argument of ours, and ours must come last. So
+    /// an archive that comes before both defines the public names weakly. The linker then has no
+    /// reason to take compiler-rt's, and replaces each placeholder when it comes to our runtime.
+    pub(crate) fn placeholders_folder(&self) -> Result<PathBuf> {
+        let folder = self.runtime_folder();
+        let path = folder.join(format!("lib{PLACEHOLDERS_LIBRARY}.a"));
+        if !path.exists() {
+            let object = placeholders_for(self.embedded.runtime.bytes)
+                .context("the embedded runtime is damaged")?;
+            files::write_once(&path, &archive_of(&object, &DEFAULT_OBJECT_READER)?)?;
+        }
+        Ok(folder)
+    }
 }
 
-/// A System V archive of one object, with the symbol index that GNU ld insists on.
-fn archive_of(object: &[u8]) -> Result<Vec<u8>> {
-    const MAGIC: &[u8] = b"!<arch>\n";
-    let elf = object::File::parse(object).ok().context("the embedded runtime is damaged")?;
-    let exported = elf.symbols().filter(|symbol| symbol.is_global() && !symbol.is_undefined());
-    // A weak definition stands in for something of the program's, and is no reason to be linked.
-    let strong = exported.filter(|symbol| !symbol.is_weak());
-    let names: Vec<&[u8]> = strong.filter_map(|symbol| symbol.name_bytes().ok()).collect();
-    let strings: Vec<u8> = names.iter().flat_map(|name| name.iter().copied().chain([0])).collect();
-    let index_bytes = (4 + 4 * names.len() + strings.len()).next_multiple_of(2);
-    let offset = (MAGIC.len() + MEMBER_HEADER_BYTES + index_bytes) as u32;
-    let count = (names.len() as u32).to_be_bytes();
-    let mut index = [&count, &offset.to_be_bytes().repeat(names.len())[..], &strings].concat();
-    index.resize(index_bytes, 0);
-    Ok([MAGIC, &member("/", &index), &member("runtime.o/", object)].concat())
+fn is_strong(symbol: &object::Symbol) -> bool {
+    symbol.is_global() && !symbol.is_undefined() && !symbol.is_weak()
 }
 
-fn member(name: &str, data: &[u8]) -> Vec<u8> {
-    let header = format!("{name:<16}{0:<12}{0:<6}{0:<6}{1:<8}{2:<10}`\n", 0, 644, data.len());
-    [header.as_bytes(), data, &b"\n"[..data.len() % 2]].concat()
+/// A weak definition stands in for something of the program's, and is no reason to be linked.
+fn strong_symbols(
+    object: &[u8],
+    list: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+) -> io::Result<bool> {
+    for symbol in object::File::parse(object).map_err(io::Error::other)?.symbols().filter(is_strong)
+    {
+        list(symbol.name_bytes().map_err(io::Error::other)?)?;
+    }
+    Ok(true)
+}
+
+fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
+    let runtime = object::File::parse(runtime)?;
+    let mut object =
+        object::write::Object::new(runtime.format(), runtime.architecture(), runtime.endianness());
+    // Without this note, linkers make the stack executable.
+    object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    let section = object.section_id(StandardSection::ReadOnlyData);
+    object.append_section_data(section, &[0], 1);
+    for symbol in runtime.symbols().filter(is_strong) {
+        let name = symbol.name_bytes()?;
+        if name.starts_with(PUBLIC_PREFIX) {
+            object.add_symbol(Symbol {
+                name: name.to_vec(),
+                value: 0,
+                size: 0,
+                kind: SymbolKind::Label,
+                scope: symbol.scope(),
+                weak: true,
+                section: SymbolSection::Section(section),
+                flags: SymbolFlags::None,
+            });
+        }
+    }
+    Ok(object.write()?)
+}
+
+fn archive_of(object: &[u8], reader: &'static ObjectReader) -> Result<Vec<u8>> {
+    let members = [NewArchiveMember::new(object, reader, "pgokit.o".to_owned())];
+    let mut archive = io::Cursor::new(Vec::new());
+    ar_archive_writer::write_archive_to_stream(
+        &mut archive,
+        &members,
+        ArchiveKind::Gnu,
+        false,
+        None,
+    )?;
+    Ok(archive.into_inner())
 }

@@ -1,63 +1,19 @@
-//! One wrapped build: a temporary folder through which wrappers learn the stage and report back.
+//! One wrapped build, from setting up its wrappers to the record of what they saw.
 
+use crate::brief::{BRIEF_FILE, Brief, Environment, PROGRAM_LINK, RUSTC_WRAPPER_LINK};
 use crate::compiler::Role;
 use crate::files::{self, AnyPath, Stamp};
-use crate::record::{BuildRecord, Event};
-use crate::{Kit, Stage, Toolchain, cargo, shims, wrap};
+use crate::kit::Kit;
+use crate::process::SESSION_VARIABLE;
+use crate::record::BuildRecord;
+use crate::stage::Stage;
+use crate::toolchain::Toolchain;
+use crate::{cargo, shims, wrap};
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
+use pgokit_protocol::log;
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
-
-pub(crate) const SESSION_VARIABLE: &str = "PGOKIT_SESSION";
-/// Links to the running pgokit, in the session's folder.
-pub(crate) const PROGRAM_LINK: &str = "pgokit";
-pub(crate) const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
-const BRIEF_FILE: &str = "brief.json";
-const EVENTS_FILE: &str = "events";
-
-pub(crate) type Environment = Vec<(OsString, OsString)>;
-
-/// All that a wrapper needs to know.
-#[derive(Serialize, Deserialize)]
-pub(crate) struct Brief {
-    pub folder: AnyPath,
-    pub cache: AnyPath,
-    pub stage: Stage,
-    /// The LLVM version of rustc, in a build that is known to use it.
-    pub rustc_llvm: Option<u32>,
-}
-
-impl Brief {
-    pub fn of_this_process() -> Option<Self> {
-        files::recall(&Path::new(&std::env::var_os(SESSION_VARIABLE)?).join(BRIEF_FILE))
-    }
-
-    /// One appending write, which other wrappers cannot cut into.
-    pub fn log(&self, event: &Event) -> Result<()> {
-        let mut line = serde_json::to_vec(event)?;
-        line.push(b'\n');
-        let path = self.folder.join(EVENTS_FILE);
-        let log = std::fs::File::options().append(true).create(true).open(&path);
-        log.and_then(|mut log| log.write_all(&line))
-            .with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    pub fn reports_folder(&self) -> PathBuf {
-        self.folder.join("reports")
-    }
-}
-
-/// Keeps `command` and its children from being wrapped a second time.
-pub(crate) fn leave(command: &mut Command) {
-    if std::env::var_os(SESSION_VARIABLE).is_some() {
-        command.env_remove(SESSION_VARIABLE);
-        command.envs(std::env::join_paths(files::search_path()).map(|path| ("PATH", path)));
-    }
-}
 
 pub struct Session {
     _folder: TempDir,
@@ -91,6 +47,9 @@ impl Session {
             environment.extend(shims::install(kit, toolchain)?);
             environment.extend(cargo::redirect(&folder, stage, &[]));
             environment.extend(cache_keys(stage));
+            // Compilers run in other folders.
+            let log_file = log::file().map(std::path::absolute).transpose()?;
+            environment.extend(log_file.map(|file| (log::VARIABLE.into(), file.into())));
             environment.push((SESSION_VARIABLE.into(), folder.into()));
         }
         Ok(Self { _folder: temporary, kit: kit.clone(), brief, environment, started })
@@ -123,10 +82,7 @@ impl Session {
 
     /// What the wrappers saw, once the build has ended.
     pub fn finish(self) -> Result<BuildRecord> {
-        let log = std::fs::read(self.brief.folder.join(EVENTS_FILE)).unwrap_or_default();
-        let events =
-            log.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
-        BuildRecord::gather(&self.brief, events, self.started, !self.environment.is_empty())
+        BuildRecord::gather(&self.brief, self.started, !self.environment.is_empty())
     }
 }
 

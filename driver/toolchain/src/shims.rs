@@ -3,11 +3,12 @@
 //! CMake and Meson remember these paths, so each wrapper is a script that needs neither pgokit nor
 //! a session: without them it runs its compiler.
 
+use crate::brief::{ENTRY_ARGUMENT, Environment, PROGRAM_LINK};
 use crate::files::{self, WRAPPER_FOLDER_MARK};
-use crate::session::{Environment, PROGRAM_LINK, SESSION_VARIABLE};
+use crate::kit::Kit;
+use crate::process::SESSION_VARIABLE;
 use crate::text::shell_word_bytes;
-use crate::toolchain::CompilerVariable;
-use crate::{Kit, Toolchain};
+use crate::toolchain::{CompilerVariable, Toolchain};
 use anyhow::{Context, Result};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -75,12 +76,11 @@ fn write_folder(kit: &Kit, targets: &BTreeMap<String, PathBuf>) -> Result<PathBu
 }
 
 fn script(target: &Path) -> Vec<u8> {
-    let entry = crate::wrap::ENTRY_ARGUMENT;
     let head = "#!/bin/sh\n# Runs this program, through pgokit while that wraps a build.\nset -- ";
     let tail = format!(
         " \"$@\"\n\
          if [ -n \"${SESSION_VARIABLE}\" ] && [ -x \"${SESSION_VARIABLE}/{PROGRAM_LINK}\" ]; then\n  \
-           exec \"${SESSION_VARIABLE}/{PROGRAM_LINK}\" {entry} \"$@\"\n\
+           exec \"${SESSION_VARIABLE}/{PROGRAM_LINK}\" {ENTRY_ARGUMENT} \"$@\"\n\
          fi\n\
          exec \"$@\"\n"
     );

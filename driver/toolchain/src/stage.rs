@@ -1,15 +1,12 @@
 //! What compilers are to do in one build, and the folder whose path stands for that.
 
-use crate::Kit;
 use crate::files::{self, AnyPath};
+use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::profile::Profile;
-use anyhow::{Result, ensure};
-use pgokit_protocol::settings::{
-    self, Counters, Destination, InstrumentSettings, ProfileUseSettings, Settings,
-};
+use anyhow::Result;
+use pgokit_profdata::Format;
+use pgokit_protocol::settings::{self, Counters, InstrumentSettings, ProfileUseSettings, Settings};
 use serde::{Deserialize, Serialize};
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -37,7 +34,7 @@ pub enum Mode<'a> {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Passes {
-    /// Ours wherever the plugin loads.
+    /// Ours wherever they work.
     #[default]
     Auto,
     Own,
@@ -77,6 +74,8 @@ pub struct Stage {
     pub(crate) settings: Option<Settings>,
     pub(crate) passes: Passes,
     pub(crate) tuning: Vec<Tuning>,
+    /// The indexed version of its profile, and whether that has counts from after inlining.
+    profile_traits: Option<(u32, bool)>,
 }
 
 impl Stage {
@@ -95,7 +94,11 @@ impl Stage {
         ))?;
         let folder = stages.join(files::digest([&described]));
         let settings = settings_in(&folder, mode)?;
-        let stage = Self { folder: AnyPath(folder), settings, passes, tuning };
+        let profile_traits = match mode {
+            Mode::ProfileUse { profile, .. } => Some((profile.version, profile.has_second_round)),
+            _ => None,
+        };
+        let stage = Self { folder: AnyPath(folder), settings, passes, tuning, profile_traits };
         let description = std::fs::File::open(stage.description_file());
         if description.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
             remove_unused(&stages);
@@ -113,10 +116,7 @@ impl Stage {
                 files::write_once(&self.order_file(), &profile.symbols_hottest_first())?;
             }
         }
-        match &self.settings {
-            Some(settings) => files::store(&self.folder.join(settings::FILE_NAME), settings),
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// Equal for two stages exactly when they compile alike.
@@ -144,54 +144,38 @@ impl Stage {
         )
     }
 
-    /// The path by which `plugin` finds this stage's settings.
-    pub(crate) fn adopt(
-        &self,
-        plugin: &Path,
-        destination: Destination,
-        links_itself: bool,
-    ) -> Result<PathBuf> {
-        let mut folder = self.folder.0.clone();
-        if let Some(Settings::Instrument(settings)) = &self.settings
-            && (destination, links_itself) != (settings.destination, settings.links_itself)
-        {
-            folder.push(format!("{destination:?}-{links_itself}"));
-            let settings = Settings::Instrument(InstrumentSettings {
-                destination,
-                links_itself,
-                ..settings.clone()
-            });
-            files::write_once(&folder.join(settings::FILE_NAME), &serde_json::to_vec(&settings)?)?;
-        }
-        let link = folder.join(files::file_name(plugin));
-        files::link_once(plugin, &link)?;
-        Ok(link)
+    pub(crate) fn has_second_round(&self) -> bool {
+        matches!(self.profile_traits, Some((_, true)))
     }
 
-    /// rustc splits its list of plugins at white space, so such a path needs another name.
-    pub(crate) fn adopt_without_spaces(
-        &self,
-        plugin: &Path,
-        destination: Destination,
-        links_itself: bool,
-    ) -> Result<PathBuf> {
-        let link = self.adopt(plugin, destination, links_itself)?;
-        if link.to_str().is_some_and(|text| !text.contains(char::is_whitespace)) {
-            return Ok(link);
+    /// A copy of the profile that this version of LLVM reads.
+    pub(crate) fn profile_for(&self, llvm: u32) -> Result<PathBuf> {
+        let stored = profile_in(&self.folder);
+        match (self.profile_traits, Format::for_llvm(llvm)) {
+            (Some((version, _)), Some(Format::Indexed(newest))) if version > newest => {
+                let older = self.folder.join(format!("profile-{newest}.profdata"));
+                if !older.exists() {
+                    pgokit_profdata::Profile::read(stored)?
+                        .write(&older, Format::Indexed(newest))?;
+                }
+                Ok(older)
+            }
+            _ => Ok(stored),
         }
-        let user = rustix::process::geteuid().as_raw();
-        let aliases = PathBuf::from(format!("/tmp/pgokit-{user}"));
-        std::fs::DirBuilder::new().mode(0o700).recursive(true).create(&aliases)?;
-        let found = std::fs::symlink_metadata(&aliases)?;
-        ensure!(
-            found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0,
-            "rustc cannot load a plugin from a path with spaces, and {} is not yours alone; \
-             set PGOKIT_CACHE_DIR to a path without spaces",
-            aliases.display()
-        );
-        let alias = aliases.join(files::digest([self.folder.as_os_str().as_bytes()]));
-        files::link_once(&self.folder, &alias)?;
-        Ok(alias.join(link.strip_prefix(&*self.folder)?))
+    }
+
+    /// A folder from which the plugin and its preload load with these settings.
+    pub(crate) fn plugin_folder(&self, kit: &Kit, settings: &Settings) -> Result<PathBuf> {
+        let (json, originals) = (serde_json::to_vec(settings)?, kit.plugin_folder()?);
+        let folder = self.folder.join(files::digest([&json]));
+        if !folder.join(settings::FILE_NAME).exists() {
+            files::create_folder(&folder)?;
+            for name in [PLUGIN_FILE, PRELOAD_FILE] {
+                files::link_once(&originals.join(name), &folder.join(name))?;
+            }
+            files::write(&folder.join(settings::FILE_NAME), &json)?;
+        }
+        Ok(folder)
     }
 }
 
@@ -218,6 +202,7 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
                 partial,
                 explain,
                 profile_id,
+                ..Default::default()
             }))
         }
     })

@@ -1,6 +1,7 @@
 //! How much of a profile a build applied.
 
 use crate::profile::{Profile, total_count};
+use crate::record::BuildRecord;
 use anyhow::{Result, bail, ensure};
 use pgokit_profdata::cli::{demangle, printable};
 use pgokit_protocol::applied::{ModuleReport, Outcome};
@@ -175,7 +176,7 @@ impl fmt::Display for Summary {
     }
 }
 
-impl crate::BuildRecord {
+impl BuildRecord {
     /// There is no summary where the compiler's own passes applied the profile.
     pub fn summary(&self, profile: &Profile) -> Option<Summary> {
         let reports = self.reports();

@@ -22,26 +22,15 @@ pub fn shell_word(word: impl AsRef<OsStr>) -> String {
 }
 
 pub(crate) fn shell_word_bytes(word: &OsStr) -> Vec<u8> {
-    let bytes = word.as_bytes();
-    let plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"+,-./:@_".contains(byte);
-    if !bytes.is_empty() && bytes.iter().all(plain) {
-        return bytes.to_vec();
-    }
-    let pieces: Vec<&[u8]> = bytes.split(|&byte| byte == b'\'').collect();
-    [b"'", &pieces.join(&b"'\\''"[..])[..], b"'"].concat()
+    // Only a NUL cannot be quoted, and no argument or path has one.
+    shlex::bytes::try_quote(word.as_bytes()).unwrap_or_default().into_owned()
 }
 
 /// Text without its byte-order mark, and turned from UTF-16 if the mark says so.
 pub fn decoded(text: Vec<u8>) -> Vec<u8> {
-    let from_utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = rest.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units).into_bytes()
-    };
-    match &text[..] {
-        [0xef, 0xbb, 0xbf, rest @ ..] => rest.to_vec(),
-        [0xff, 0xfe, rest @ ..] => from_utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => from_utf16(rest, u16::from_be_bytes),
-        _ => text,
+    match encoding_rs::Encoding::for_bom(&text) {
+        Some((encoding, _)) => encoding.decode(&text).0.into_owned().into_bytes(),
+        None => text,
     }
 }
 

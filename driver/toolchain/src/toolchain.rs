@@ -1,12 +1,17 @@
 //! Chooses the compilers and passes for a build, before it starts.
 
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
-use crate::llvm::{self, PLUGIN_VERSIONS};
-use crate::{Kit, Notify, Passes, files};
+use crate::kit::Kit;
+use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
+use crate::stage::Passes;
+use crate::{files, trial};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+
+/// Takes a line of progress or a warning. Only the command itself prints.
+pub type Notify<'a> = &'a dyn Fn(&str);
 
 /// What a build is expected to compile. Other compilers are still wrapped when they turn up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,7 +61,7 @@ pub struct Toolchain {
     /// What `cc`, and a build that names no compiler, will run.
     pub clang: Option<Compiler>,
     pub rustc: Option<Compiler>,
-    /// [`Passes::Auto`] only if the main compiler loads the plugin.
+    /// [`Passes::Auto`] only if the main compiler runs our passes.
     pub passes: Passes,
     pub(crate) programs: BTreeMap<String, PathBuf>,
 }
@@ -77,7 +82,7 @@ impl Toolchain {
             (languages == Languages::Rust).then(|| identify(&rustc_name)).transpose()?;
         let installed =
             compiler::clangs(&programs).filter_map(|path| identify(path.as_os_str()).ok());
-        let preferred = best_clang(kit, installed, rustc.as_ref());
+        let preferred = best_clang(installed, rustc.as_ref());
         let clang = match CompilerVariable::read("CC").filter(|named| named.compiler != "cc") {
             None => preferred,
             // Rust code gains even when the C in its dependencies cannot.
@@ -91,7 +96,7 @@ impl Toolchain {
             rustc = identify(&rustc_name).ok();
         }
         let Some(main) = rustc.as_ref().or(clang.as_ref()) else {
-            bail!("no clang was found on PATH; {}", llvm::install(&newest_packages()));
+            bail!("no clang was found on PATH; {}", llvm::install(&suggested_packages()));
         };
         let passes = settle_passes(kit, main, passes, notify)?;
         Ok(Self { clang, rustc, passes, programs })
@@ -114,59 +119,56 @@ impl Toolchain {
     }
 }
 
-pub(crate) fn newest_packages() -> [String; 2] {
-    let newest = PLUGIN_VERSIONS.end();
-    [format!("clang-{newest}"), format!("llvm-{newest}-dev")]
+pub(crate) fn suggested_packages() -> [String; 1] {
+    [format!("clang-{SUGGESTED_VERSION}")]
 }
 
-/// One that takes the plugin; then one on rustc's LLVM; then plain `clang`; then the newest.
+/// One that runs our passes; then one on rustc's LLVM; then plain `clang`; then one that has its
+/// own lld, which LTO needs; then the newest.
 pub(crate) fn best_clang(
-    kit: &Kit,
     installed: impl Iterator<Item = Compiler>,
     rustc: Option<&Compiler>,
 ) -> Option<Compiler> {
     installed.filter(|clang| clang.llvm >= OLDEST_LLVM).max_by_key(|clang| {
+        let is_recent = clang.llvm >= *TESTED_VERSIONS.start();
         let like_rustc = rustc.is_some_and(|rustc| rustc.llvm == clang.llvm);
-        (kit.check_plugin(clang.llvm).is_ok(), like_rustc, clang.name() == "clang", clang.llvm)
+        let has_lld = files::which(format!("ld.lld-{}", clang.llvm)).is_some();
+        (is_recent, like_rustc, clang.name() == "clang", has_lld, clang.llvm)
     })
 }
 
 /// Stock and our own instrumentation need different runtimes, so when the main compiler cannot
-/// load the plugin, the whole build does without.
+/// run our passes, the whole build does without.
 fn settle_passes(kit: &Kit, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
     ensure!(
         main.llvm >= OLDEST_LLVM,
         "{} is built on LLVM {}, and pgokit needs {OLDEST_LLVM} or later; {}",
         main.name(),
         main.llvm,
-        llvm::install(&newest_packages())
+        llvm::install(&suggested_packages())
     );
-    Ok(match choose_plugin(kit, main, passes, notify, notify)? {
-        Some(_) => passes,
-        None => Passes::Compiler,
-    })
+    Ok(if takes_own_passes(kit, main, passes, notify)? { passes } else { Passes::Compiler })
 }
 
-/// The plugin for `compiler`, or `None` where it is to use its own passes.
-pub(crate) fn choose_plugin(
+/// Whether `compiler` gets our passes, and not its own.
+pub(crate) fn takes_own_passes(
     kit: &Kit,
     compiler: &Compiler,
     passes: Passes,
-    progress: Notify,
     warn: Notify,
-) -> Result<Option<PathBuf>> {
+) -> Result<bool> {
     if passes == Passes::Compiler {
-        return Ok(None);
+        return Ok(false);
     }
     let name = compiler.name();
-    match kit.plugin_for(compiler, progress) {
-        Ok(plugin) => Ok(Some(plugin)),
+    match trial::check(kit, compiler) {
+        Ok(()) => Ok(true),
         Err(cause) if passes == Passes::Own => {
             Err(cause.context(format!("{name} cannot run pgokit's passes")))
         }
         Err(cause) => {
-            warn(&format!("using {name}'s own passes, since it cannot load the plugin: {cause:#}"));
-            Ok(None)
+            warn(&format!("using {name}'s own passes, since it cannot run pgokit's: {cause:#}"));
+            Ok(false)
         }
     }
 }

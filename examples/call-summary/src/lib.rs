@@ -1,8 +1,6 @@
 //! Prints which functions can reach recursion, an indirect call or a dynamic alloca.
 
-use pgokit_llvm::{
-    Analyses, Analysis, Function, Levels, Module, ModulePass, Point, Preserved, Registry,
-};
+use pgokit_llvm::{Analyses, Analysis, Function, Module, ModulePass, Preserved, Registry};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// For each function, what it or any of its callees does.
@@ -58,6 +56,6 @@ impl ModulePass for PrintCallSummary {
 
 pgokit_llvm::plugin!(|_| {
     let mut passes = Registry::default();
-    passes.module(PrintCallSummary).at(Point::Last, Levels::ALL);
-    passes
+    passes.at_end(PrintCallSummary);
+    Ok(passes)
 });

@@ -1,6 +1,6 @@
 //! Finds functions that were renamed, among those that the module had in training and has no more.
 
-use super::Candidates;
+use super::names::Candidates;
 use crate::profile::Profile;
 use crate::stale::likeness;
 use pgokit_counter_plan::{Plan, symbols};

@@ -1,6 +1,6 @@
 //! Tells apart the instances of a generic Rust function, whose names differ only in a hash.
 
-use super::{Resolution, Resolver, as_matched};
+use super::resolver::{Resolution, Resolver, as_matched};
 use crate::counted::FunctionProfile;
 use pgokit_cfg::{BlockId, Cfg};
 use pgokit_counter_plan::symbols;

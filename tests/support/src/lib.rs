@@ -14,7 +14,7 @@ pub use command::{Cmd, Output, shell_quoted};
 pub use folders::{corpus, lock, repository, shared_folder};
 pub use scratch::{Scratch, files_ending_in};
 pub use text_profile::{Record, TextProfile, ValueSite};
-pub use tools::{LLVM_VERSIONS, llvm};
+pub use tools::{LLVM_VERSIONS, clangs, llvm};
 pub use workloads::{Input, Language, Package, Workload, copy_folder, crate_source};
 
 /// The `pgokit` command under test, as a [`Cmd`]. `pgokit!(dir)` runs it in that folder.

@@ -1,20 +1,17 @@
 //! Inserts instructions. Numbers are 64-bit words throughout.
 
-use super::{Constant, Type};
-use crate::{Block, Function, Instruction, Metadata, Module, Value};
+use super::hooks::Type;
+use super::variables::Constant;
+use crate::cxx::cxx;
+use crate::handles::{Block, Function, Instruction, Module, Value};
+use crate::metadata::Metadata;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMIntPredicate};
 use std::ffi::c_char;
 
-unsafe extern "C" {
-    fn pgokit_shim_branch(
-        condition: LLVMValueRef,
-        before: LLVMValueRef,
-        arms: *mut [LLVMValueRef; 2],
-    );
-}
-
+/// LLVM's weights for a branch that is all but certain.
+const LIKELY: [u32; 2] = [(1 << 20) - 1, 1];
 const UNNAMED: *const c_char = c"".as_ptr();
 
 /// Inserts instructions before one that exists, with its debug location.
@@ -177,10 +174,39 @@ impl<'ir> Builder<'ir> {
 
     /// Splits the block here. Gives the arm for a true condition, which is the usual one, then the other.
     pub fn branch(self, condition: Value<'ir>) -> [Self; 2] {
-        let mut arms = [std::ptr::null_mut(); 2];
-        // SAFETY: both values are live, and the shim stores two terminators.
-        unsafe { pgokit_shim_branch(condition.raw, self.place.value().raw, &mut arms) };
-        arms.map(|terminator| Self::before(Instruction::new(terminator)))
+        self.keep_frame_fixed();
+        let head = self.block();
+        let join = head.split_before(self.place);
+        let jump = head.terminator();
+        // SAFETY: all are live. The jump is new, so no handle outside names it.
+        let (choice, arms) = unsafe {
+            // The builder keeps its debug location as it moves from block to block.
+            let arms = [(); 2].map(|()| {
+                let arm = LLVMInsertBasicBlockInContext(self.module.context(), join.raw, UNNAMED);
+                LLVMPositionBuilderAtEnd(self.raw, arm);
+                Instruction::new(LLVMBuildBr(self.raw, join.raw))
+            });
+            LLVMPositionBuilderBefore(self.raw, jump.raw);
+            let choice =
+                LLVMBuildCondBr(self.raw, condition.raw, arms[0].block().raw, arms[1].block().raw);
+            LLVMInstructionEraseFromParent(jump.raw);
+            (Instruction::new(choice), arms)
+        };
+        choice.set_metadata("prof", &Metadata::tagged("branch_weights", LIKELY.map(Metadata::I32)));
+        arms.map(Self::before)
+    }
+
+    /// Moves later stack slots to the top. Outside the entry block, they would become dynamic ones.
+    fn keep_frame_fixed(&self) {
+        let later = self.place.later_instructions();
+        for slot in Vec::from_iter(later.filter(|later| later.is_fixed_alloca())) {
+            let top = Self::before(self.block().instructions().next().unwrap_or(self.place));
+            // SAFETY: the instruction is live, and is in a block again at once.
+            unsafe {
+                LLVMInstructionRemoveFromParent(slot.raw);
+                LLVMInsertIntoBuilder(top.raw, slot.raw);
+            }
+        }
     }
 }
 
@@ -201,7 +227,7 @@ impl<'ir> Phi<'ir> {
             Builder::before(block.instructions().next().unwrap_or_else(|| block.terminator()));
         // SAFETY: the builder is live. A phi must come before a block's debug records too.
         Self(Value::new(unsafe {
-            LLVMPositionBuilderBeforeInstrAndDbgRecords(builder.raw, builder.place.value().raw);
+            (cxx().position_before_debug_records)(builder.raw, builder.place.value().raw);
             LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED)
         }))
     }

@@ -1,6 +1,6 @@
 //! Declares the functions that inserted code calls.
 
-use crate::{Function, Module};
+use crate::handles::{Function, Module};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMAttributeFunctionIndex, LLVMCallConv, LLVMVisibility};

@@ -1,19 +1,23 @@
 //! Adds a stage's flags to a clang call. Each flag goes only on calls that use it, since clang
 //! warns of unused ones, and that is an error under `-Werror`.
 
+use super::call::{Call, OTHER_TARGET, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
-use super::{
-    ANALYSIS_MAP, Call, EXT_TSP, OTHER_TARGET, SPLIT_FUNCTIONS, absolute, gold, joined, response,
-};
+use super::{clang_tuning, gold, response};
+use crate::brief::Event;
 use crate::compiler::{Compiler, OLDEST_LLVM, Role};
-use crate::llvm::{self, PLUGIN_VERSIONS};
-use crate::record::Event;
-use crate::{Passes, Tuning, files};
+use crate::llvm::RAW_10_VERSIONS;
+use crate::process::joined;
+use crate::stage::Passes;
+use crate::{files, way_in};
 use anyhow::Result;
-use pgokit_protocol::settings::{Counters, Destination, Settings};
+use pgokit_protocol::settings::{COUNTED_MARK, Destination, InstrumentSettings, Settings};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+
+const SECOND_ROUND_UNDER_LTO: &str =
+    "under LTO the linker does the context-sensitive round, with LLVM's own passes";
 
 #[derive(Default)]
 struct Additions {
@@ -22,13 +26,7 @@ struct Additions {
     runtime: Option<PathBuf>,
 }
 
-impl Additions {
-    fn add(&mut self, options: &[&str]) {
-        self.options.extend(options.iter().map(OsString::from));
-    }
-}
-
-pub(super) fn complete(
+pub fn complete(
     call: &Call,
     command: &mut Command,
     program: &Path,
@@ -61,198 +59,237 @@ fn plan(
     program: &Path,
     parsed: &ClangCall,
 ) -> Result<Additions> {
-    let mut additions = Additions::default();
     if parsed.goal == Goal::NoCode {
-        return Ok(additions);
+        return Ok(Additions { options: for_preprocessing(call, program, parsed)?, runtime: None });
     }
     if parsed.other_target {
         call.remark(OTHER_TARGET);
-        return Ok(additions);
+        return Ok(Additions::default());
     }
-    let stage = &call.brief.stage;
-    let is_probe = parsed.is_probe();
-    if is_probe || serves_build_scripts() {
+    if parsed.is_probe() || serves_build_scripts() {
+        log_left_alone("it only serves the build");
         call.brief.log(&Event::Probed)?;
-        if parsed.links() && stage.instruments() && stage.passes != Passes::Compiler {
-            additions.runtime = Some(call.kit.runtime_archive()?);
-        }
-        return Ok(additions);
+        return uncounted(call, parsed);
     }
-    let compiler =
-        (Role::of(program) != Some(Role::Gcc)).then(|| call.identify(program).ok()).flatten();
-    let Some(compiler) = compiler.filter(|compiler| compiler.llvm >= OLDEST_LLVM) else {
+    let Some(compiler) = usable_clang(call, program) else {
         return plan_foreign(call, program, parsed);
     };
-    call.refuse_stock_flag(parsed.stock_flag.as_ref())?;
-    let mut own_passes = true;
-    if let Some(settings) = &stage.settings {
-        match call.plugin(&compiler)? {
-            Some(plugin) => {
-                call.collect_reports(command);
-                add_own_passes(call, &plugin, parsed, &mut additions)?;
-            }
-            None if clashes_with_rustc(call, &compiler) => {
-                return plan_foreign(call, program, parsed);
-            }
-            None => {
-                own_passes = false;
-                add_compiler_passes(settings, parsed, &mut additions);
-            }
-        }
-        add_tuning(call, &compiler, parsed, &mut additions)?;
+    let stage = &call.brief.stage;
+    let second_round = parsed.second_round.as_ref().filter(|_| stage.instruments());
+    call.refuse_stock_flag(
+        parsed.stock_flag.as_deref().or(second_round.map(|_| "-fcs-profile-generate")),
+    )?;
+    let Some(settings) = settings_for(call, parsed)? else {
+        log(call, parsed, true)?;
+        return Ok(Additions::default());
+    };
+    if declines(call, parsed) {
+        log_left_alone("it turns profiling off");
+        log_outputs(call, parsed)?;
+        return uncounted(call, parsed);
     }
+    let own_passes =
+        call.takes_own_passes(&compiler, parsed.llvm_options.only_theirs(&settings))?;
+    let mut additions = match own_passes {
+        true => with_own_passes(call, command, &compiler, &settings, parsed)?,
+        false if clashes_with_rustc(call, &compiler) => return plan_foreign(call, program, parsed),
+        false => with_compiler_passes(call, &compiler, &settings, parsed)?,
+    };
+    if stage.has_second_round() && parsed.links() && clang_tuning::has_lto(call, parsed) {
+        call.remark(SECOND_ROUND_UNDER_LTO);
+        additions.options.push(joined("-fprofile-use=", stage.profile_for(compiler.llvm)?));
+    }
+    additions.options.extend(clang_tuning::tunings(call, &compiler, parsed)?);
     log(call, parsed, own_passes)?;
     Ok(additions)
 }
 
-/// A compiler that gets no flags may still link objects that need the runtime.
+fn declines(call: &Call, parsed: &ClangCall) -> bool {
+    if call.brief.stage.instruments() { parsed.declines_counting } else { parsed.declines_profile }
+}
+
+fn usable_clang(call: &Call, program: &Path) -> Option<Compiler> {
+    if Role::of(program) == Some(Role::Gcc) {
+        return None;
+    }
+    call.identify(program).ok().filter(|compiler| compiler.llvm >= OLDEST_LLVM)
+}
+
+/// PGO flags define macros. So preprocessed source, lists of dependencies, precompiled headers and
+/// modules must be made with them too.
+fn for_preprocessing(call: &Call, program: &Path, parsed: &ClangCall) -> Result<Vec<OsString>> {
+    let stage = &call.brief.stage;
+    let is_exempt = declines(call, parsed)
+        || parsed.other_target
+        || parsed.is_probe()
+        || serves_build_scripts();
+    let settings = stage.settings.as_ref();
+    let Some(settings) =
+        settings.filter(|_| parsed.preprocesses() && !is_exempt && parsed.stock_flag.is_none())
+    else {
+        return Ok(Vec::new());
+    };
+    let Some(compiler) = usable_clang(call, program) else { return Ok(Vec::new()) };
+    Ok(vec![match settings {
+        Settings::Instrument(_) => "-fprofile-generate".into(),
+        Settings::ProfileUse(_) => joined("-fprofile-use=", stage.profile_for(compiler.llvm)?),
+    }])
+}
+
+/// The stage's settings, with what this call's own flags say.
+fn settings_for(call: &Call, parsed: &ClangCall) -> Result<Option<Settings>> {
+    let Some(mut settings) = call.brief.stage.settings.clone() else { return Ok(None) };
+    let destination = match parsed.goal {
+        Goal::Program => Destination::Executable,
+        Goal::SharedLibrary => Destination::Library,
+        _ => Destination::ByFlags,
+    };
+    match &mut settings {
+        Settings::Instrument(settings) => settings.destination = destination,
+        Settings::ProfileUse(settings) => {
+            settings.remapping = parsed.remapping.as_ref().map(std::path::absolute).transpose()?;
+            match &parsed.second_round {
+                Some(_) if clang_tuning::has_lto(call, parsed) => {
+                    call.remark(SECOND_ROUND_UNDER_LTO)
+                }
+                Some(folder) => {
+                    settings.second_round = Some(InstrumentSettings {
+                        raw_dir: Some(folder.clone()),
+                        destination,
+                        after_inlining: true,
+                        ..Default::default()
+                    })
+                }
+                None => {}
+            }
+        }
+    }
+    parsed.llvm_options.apply_to(&mut settings);
+    Ok(Some(settings))
+}
+
+/// A link that gets no flags may still take in objects that need the runtime.
+fn uncounted(call: &Call, parsed: &ClangCall) -> Result<Additions> {
+    let stage = &call.brief.stage;
+    let may_need_runtime =
+        parsed.links() && stage.instruments() && stage.passes != Passes::Compiler;
+    let runtime = may_need_runtime.then(|| call.kit.runtime_archive()).transpose()?;
+    Ok(Additions { options: Vec::new(), runtime })
+}
+
 fn plan_foreign(call: &Call, program: &Path, parsed: &ClangCall) -> Result<Additions> {
-    let mut additions = Additions::default();
+    log_left_alone("its compiler is not a clang that this build can use");
     for _ in &parsed.sources {
         call.brief.log(&Event::Bypassed { compiler: files::file_name(program).to_owned() })?;
     }
-    if parsed.links() && !parsed.static_inputs().is_empty() {
-        log_link(call, parsed)?;
-        if call.brief.stage.instruments() && call.brief.stage.passes != Passes::Compiler {
-            additions.runtime = Some(call.kit.runtime_archive()?);
-        }
+    if !parsed.links() || parsed.static_inputs().is_empty() {
+        return Ok(Additions::default());
     }
-    Ok(additions)
+    log_link(call, parsed)?;
+    uncounted(call, parsed)
 }
 
 /// C that a build script compiles for another build script or a procedural macro.
 fn serves_build_scripts() -> bool {
     let is = |name, value: &str| std::env::var_os(name).is_some_and(|found| found == value);
-    super::within_build_script() && is("PROFILE", "release") && is("OPT_LEVEL", "0")
+    within_build_script() && is("PROFILE", "release") && is("OPT_LEVEL", "0")
 }
 
-/// C in a Rust program shares its runtime, which reads the counters of some versions only.
+/// C in a Rust program shares its runtime, which reads the counters of some versions' passes only.
 fn clashes_with_rustc(call: &Call, clang: &Compiler) -> bool {
     let fits = |rustc: u32| {
-        rustc == clang.llvm || [rustc, clang.llvm].iter().all(|llvm| PLUGIN_VERSIONS.contains(llvm))
+        rustc == clang.llvm || [rustc, clang.llvm].iter().all(|llvm| RAW_10_VERSIONS.contains(llvm))
     };
-    super::within_build_script() && !call.brief.rustc_llvm.is_none_or(fits)
+    within_build_script() && !call.brief.rustc_llvm.is_none_or(fits)
 }
 
-fn add_own_passes(
+fn with_own_passes(
     call: &Call,
-    plugin: &Path,
+    command: &mut Command,
+    compiler: &Compiler,
+    settings: &Settings,
     parsed: &ClangCall,
-    additions: &mut Additions,
-) -> Result<()> {
-    let stage = &call.brief.stage;
-    if !parsed.sources.is_empty() {
-        let destination = match parsed.goal {
-            Goal::Program => Destination::Executable,
-            Goal::SharedLibrary => Destination::Library,
-            _ => Destination::ByFlags,
-        };
-        additions.options.push(joined("-fpass-plugin=", stage.adopt(plugin, destination, false)?));
+) -> Result<Additions> {
+    let mut additions = Additions::default();
+    if parsed.compiles() {
+        call.collect_reports(command);
+        additions.options =
+            way_in::own_passes(call.kit, &call.brief.stage, compiler, settings, command)?;
     }
-    if stage.instruments() && parsed.links() {
+    let counts = match settings {
+        Settings::Instrument(_) => true,
+        Settings::ProfileUse(settings) => settings.second_round.is_some(),
+    };
+    if counts && parsed.links() && links_only_stock_counters(parsed) {
+        call.remark(
+            "objects that the compiler's own passes instrumented were linked with its runtime",
+        );
+        return with_compiler_passes(call, compiler, settings, parsed);
+    }
+    if counts && parsed.goal >= Goal::Relocatable {
+        // gcov's runtime is in compiler-rt too. Ours comes first, so only that part is taken.
+        let driver_adds_runtime = parsed.compiles() || parsed.second_round.is_some();
+        if driver_adds_runtime && !parsed.uses_gcov {
+            additions.options.push("-noprofilelib".into());
+        }
+    }
+    if counts && parsed.links() {
         additions.runtime = Some(call.kit.runtime_for(parsed.goal == Goal::Program)?);
     }
-    if stage.explains() {
-        add_block_maps(call, parsed, additions);
+    if call.wants_block_maps(compiler) {
+        additions.options.extend(clang_tuning::block_maps(call, parsed));
     }
-    Ok(())
+    Ok(additions)
 }
 
-fn add_block_maps(call: &Call, parsed: &ClangCall, additions: &mut Additions) {
-    if gold::rejects_block_maps(parsed) {
-        return call.remark(gold::REMARK);
-    }
-    let thin_lto = call.brief.stage.tuning.contains(&Tuning::ThinLto);
-    // GNU as, which may be given this assembly, does not know the section's type.
-    if !parsed.sources.is_empty() && parsed.goal != Goal::Assembly && !parsed.external_assembler {
-        additions.add(&["-fbasic-block-address-map", "-mllvm", ANALYSIS_MAP]);
-    }
-    if parsed.links() && (parsed.lto || thin_lto) {
-        if parsed.uses_linker("lld") || thin_lto {
-            additions.add(&["-Wl,--lto-basic-block-address-map"]);
-            additions.add(&["-Xlinker", "-mllvm", "-Xlinker", ANALYSIS_MAP]);
-        } else {
-            call.remark("only lld keeps the block maps for `pgokit explain` under LTO; link with -fuse-ld=lld to have them");
-        }
-    }
+/// A flag that sent the compiles to the compiler's own passes need not be on their link, which
+/// then needs that compiler's runtime all the same.
+fn links_only_stock_counters(parsed: &ClangCall) -> bool {
+    let inputs = parsed.static_inputs();
+    let any_mentions = |name| inputs.iter().any(|input| files::mentions(input, name));
+    !parsed.compiles() && !any_mentions(COUNTED_MARK) && any_mentions("__llvm_profile_raw_version")
 }
 
-fn add_compiler_passes(settings: &Settings, parsed: &ClangCall, additions: &mut Additions) {
-    let compiles = !parsed.sources.is_empty();
-    match settings {
-        Settings::Instrument(settings) if compiles || parsed.links() => {
-            additions.options.push(match &settings.raw_dir {
-                Some(folder) => joined("-fprofile-generate=", folder),
-                None => "-fprofile-generate".into(),
-            });
-            if compiles && settings.counters == Counters::Atomic {
-                additions.add(&["-fprofile-update=atomic"]);
-            }
-            if parsed.goal == Goal::Relocatable {
-                additions.add(&["-noprofilelib"]);
-            }
-        }
-        Settings::ProfileUse(settings) if compiles => {
-            additions.options.push(joined("-fprofile-use=", &settings.profile));
-            additions.add(&["-Wno-error=backend-plugin", "-Wno-profile-instr-unprofiled"]);
-        }
-        _ => {}
-    }
-}
-
-fn add_tuning(
+fn with_compiler_passes(
     call: &Call,
     compiler: &Compiler,
+    settings: &Settings,
     parsed: &ClangCall,
-    additions: &mut Additions,
-) -> Result<()> {
+) -> Result<Additions> {
     let stage = &call.brief.stage;
-    let has = |tuning| stage.tuning.contains(&tuning);
-    // rustc links what a build script compiles, and would not know what to do with bitcode.
-    let thin_lto =
-        has(Tuning::ThinLto) && parsed.goal > Goal::Assembly && !super::within_build_script();
-    let compiles = !parsed.sources.is_empty();
-    let links = parsed.goal >= Goal::Relocatable;
-    if thin_lto && !parsed.lto && (compiles || links) {
-        additions.add(&["-flto=thin"]);
+    let mut additions = Additions::default();
+    if parsed.compiles() {
+        additions.options = way_in::compiler_passes(stage, compiler, settings)?;
+    } else if stage.instruments() && parsed.links() {
+        additions.options.push("-fprofile-generate".into());
     }
-    if links && (thin_lto || has(Tuning::OrderFunctions)) {
-        additions.add(&["-fuse-ld=lld"]);
-        additions.options.push(joined("--ld-path=", llvm::tool("ld.lld", compiler.llvm)?));
+    if stage.instruments() && parsed.compiles() && parsed.goal == Goal::Relocatable {
+        additions.options.push("-noprofilelib".into());
     }
-    for (_, option) in [(Tuning::ExtTsp, EXT_TSP), (Tuning::SplitFunctions, SPLIT_FUNCTIONS)]
-        .into_iter()
-        .filter(|&(tuning, _)| has(tuning))
-    {
-        if compiles {
-            additions.add(&["-mllvm", option]);
-        }
-        if links && (thin_lto || parsed.lto) {
-            additions.options.push(joined("-Wl,-plugin-opt=", option));
-        }
-    }
-    if has(Tuning::OrderFunctions) && compiles {
-        additions.add(&["-ffunction-sections"]);
-    }
-    if has(Tuning::OrderFunctions) && parsed.links() {
-        additions.add(&["-Wl,--no-warn-symbol-ordering", "-Xlinker"]);
-        additions.options.push(joined("--symbol-ordering-file=", stage.order_file()));
-    }
-    Ok(())
+    Ok(additions)
 }
 
 fn log(call: &Call, parsed: &ClangCall, own_passes: bool) -> Result<()> {
-    let mut outputs = Vec::new();
+    if !parsed.compiles() {
+        return log_outputs(call, parsed);
+    }
     if parsed.links() {
         log_link(call, parsed)?;
-    } else {
-        outputs = parsed.outputs().iter().map(absolute).collect::<Result<_>>()?;
     }
-    let sources: Vec<_> = parsed.sources.iter().map(absolute).collect::<Result<_>>()?;
-    call.brief.log(&match sources.is_empty() {
-        true => Event::Passed { outputs },
-        false => Event::Compiled { sources, outputs, own_passes },
-    })
+    let sources = parsed.sources.iter().map(absolute).collect::<Result<_>>()?;
+    let outputs = parsed.outputs().iter().map(absolute).collect::<Result<_>>()?;
+    let (objects, linked) =
+        if parsed.links() { (Vec::new(), outputs) } else { (outputs, Vec::new()) };
+    call.brief.log(&Event::Compiled { sources, objects, linked, own_passes })
+}
+
+/// For a call in which no pass is to run.
+fn log_outputs(call: &Call, parsed: &ClangCall) -> Result<()> {
+    if parsed.links() {
+        return log_link(call, parsed);
+    }
+    let outputs = parsed.outputs().iter().map(absolute).collect::<Result<_>>()?;
+    call.brief.log(&Event::Passed { outputs })
 }
 
 fn log_link(call: &Call, parsed: &ClangCall) -> Result<()> {

@@ -1,5 +1,8 @@
 //! Reads a clang or gcc command line.
 
+use super::options::LlvmOptions;
+use crate::process::joined;
+use crate::target;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -28,7 +31,6 @@ const TAKE_A_VALUE: &[&str] = &[
     "-Xanalyzer",
     "-Xarch_host",
     "-Xassembler",
-    "-Xclang",
     "-Xopenmp-target",
     "-Xpreprocessor",
     "-arch",
@@ -55,7 +57,6 @@ const TAKE_A_VALUE: &[&str] = &[
     "-iwithprefix",
     "-iwithprefixbefore",
     "-iwithsysroot",
-    "-mllvm",
     "-resource-dir",
     "-rpath",
     "-serialize-diagnostics",
@@ -86,13 +87,8 @@ const MAKE_NO_CODE: &[&str] = &[
     "-help",
 ];
 
-const STOCK_PROFILING: &[&str] = &[
-    "-fprofile-generate",
-    "-fprofile-use",
-    "-fprofile-instr-generate",
-    "-fprofile-instr-use",
-    "-fcs-profile-generate",
-];
+const STOCK_PROFILING: &[&str] =
+    &["-fprofile-generate", "-fprofile-use", "-fprofile-instr-generate", "-fprofile-instr-use"];
 
 /// Parts of the paths that configure scripts, CMake, Meson and the cc crate try compilers on.
 const PROBE_PATHS: &[&str] = &[
@@ -135,6 +131,21 @@ pub struct ClangCall {
     pub other_target: bool,
     pub external_assembler: bool,
     pub stock_flag: Option<String>,
+    /// `-fno-profile-generate`, with which a build exempts one file from its own PGO flags.
+    pub declines_counting: bool,
+    /// `-fno-profile-use`, likewise.
+    pub declines_profile: bool,
+    /// The folder of `-fcs-profile-generate`, which is empty if it names none.
+    pub second_round: Option<PathBuf>,
+    pub remapping: Option<PathBuf>,
+    pub uses_gcov: bool,
+    pub embeds_bitcode: bool,
+    /// With those that the driver derives from its own flags.
+    pub llvm_options: LlvmOptions,
+    llvm_option_follows: bool,
+    has_headers: bool,
+    /// Whether the arguments are the front end's own.
+    bypasses_driver: bool,
     language: Option<String>,
 }
 
@@ -173,13 +184,33 @@ impl ClangCall {
             "-fno-integrated-as" | "-no-integrated-as" => self.external_assembler = true,
             "-fuse-ld" | "--ld-path" => self.linker = Some(assigned.to_owned()),
             "-m16" | "-m32" | "-mx32" | "-m64" => self.other_target = name != "-m64",
-            "--target" => self.other_target = !super::is_our_target(assigned),
-            "-target" => self.other_target = !super::is_our_target(&value(text).to_string_lossy()),
+            "--target" => self.other_target = !target::is_ours(assigned),
+            "-target" => self.other_target = !target::is_ours(&value(text).to_string_lossy()),
+            "-mllvm" if assigned.is_empty() => self.add_llvm_option(&value(text).to_string_lossy()),
+            "-mllvm" => self.add_llvm_option(assigned),
+            "-Xclang" if assigned.is_empty() => self.add_front_end_option(value(text)),
+            "-Xclang" => self.add_front_end_option(assigned.as_ref()),
+            "-fno-profile-generate" => self.declines_counting = true,
+            "-fno-profile-use" | "-fno-profile-instr-use" => self.declines_profile = true,
+            "-fcs-profile-generate" => self.second_round = Some(assigned_path(word)),
+            "-fprofile-remapping-file" => self.remapping = Some(assigned_path(word)),
+            "-fprofile-update" if assigned != "single" => {
+                self.add_llvm_option("-instrprof-atomic-counter-update-all")
+            }
+            "-ftemporal-profile" => self.add_llvm_option("-pgo-temporal-instrumentation"),
+            "-fprofile-generate-cold-function-coverage" => {
+                self.add_llvm_option("-pgo-instrument-cold-function-only")
+            }
+            "--coverage" | "-coverage" | "-fprofile-arcs" => self.uses_gcov = true,
+            "-fembed-bitcode" => self.embeds_bitcode = assigned != "off",
             "-Xlinker" => self.add_linker_option(value(text).as_bytes()),
             "--output" if assigned.is_empty() => self.output = Some(value(text).into()),
             "--output" => self.output = Some(value("--output=").into()),
             _ if TAKE_A_VALUE.contains(&text) => drop(value(text)),
-            _ if MAKE_NO_CODE.contains(&text) => self.stop_at(Goal::NoCode),
+            _ if MAKE_NO_CODE.contains(&text) => {
+                self.bypasses_driver |= text.starts_with("-cc1");
+                self.stop_at(Goal::NoCode)
+            }
             _ if text.starts_with("-print-") || text.starts_with("--print-") => {
                 self.stop_at(Goal::NoCode)
             }
@@ -203,6 +234,17 @@ impl ClangCall {
         }
     }
 
+    fn add_llvm_option(&mut self, option: &str) {
+        self.llvm_options.0.push(option.to_owned());
+    }
+
+    /// `-Xclang -mllvm -Xclang OPTION` is another way to say `-mllvm OPTION`.
+    fn add_front_end_option(&mut self, option: &OsStr) {
+        if std::mem::replace(&mut self.llvm_option_follows, option == "-mllvm") {
+            self.add_llvm_option(&option.to_string_lossy());
+        }
+    }
+
     fn stop_at(&mut self, goal: Goal) {
         self.goal = self.goal.min(goal);
     }
@@ -223,12 +265,12 @@ impl ClangCall {
     fn add_input(&mut self, input: &OsStr) {
         let extension = Path::new(input).extension().and_then(OsStr::to_str).unwrap_or_default();
         let list = match (self.language.as_deref(), extension) {
-            (Some(language), _) if language.ends_with("-header") => return,
+            (Some(language), _) if language.ends_with("-header") => return self.has_headers = true,
             (Some("assembler" | "assembler-with-cpp"), _) | (None, "s" | "S" | "sx" | "asm") => {
                 &mut self.assembly
             }
             (Some(_), _) => &mut self.sources,
-            (None, "h" | "H" | "hh" | "hpp" | "hxx") => return,
+            (None, "h" | "H" | "hh" | "hpp" | "hxx") => return self.has_headers = true,
             (
                 None,
                 "c" | "i" | "C" | "cc" | "CC" | "cp" | "cpp" | "CPP" | "cxx" | "CXX" | "c++"
@@ -242,6 +284,14 @@ impl ClangCall {
             (None, _) => &mut self.link_inputs,
         };
         list.push(input.into());
+    }
+
+    pub fn compiles(&self) -> bool {
+        !self.sources.is_empty()
+    }
+
+    pub fn preprocesses(&self) -> bool {
+        (self.compiles() || self.has_headers) && !self.bypasses_driver
     }
 
     pub fn links(&self) -> bool {
@@ -270,7 +320,7 @@ impl ClangCall {
     /// The objects and static libraries that a link reads, as far as the arguments tell.
     pub fn static_inputs(&self) -> Vec<PathBuf> {
         let found = self.libraries.iter().filter_map(|library| {
-            let mut name = super::joined("lib", library);
+            let mut name = joined("lib", library);
             name.push(".a");
             self.library_folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
         });
@@ -291,6 +341,12 @@ impl ClangCall {
             .into_iter()
             .any(|path| PROBE_PATHS.iter().any(|part| path.to_string_lossy().contains(part)))
     }
+}
+
+/// What follows the first `=`, which need not be UTF-8.
+fn assigned_path(flag: &OsStr) -> PathBuf {
+    OsStr::from_bytes(flag.as_bytes().splitn(2, |&byte| byte == b'=').nth(1).unwrap_or_default())
+        .into()
 }
 
 #[cfg(test)]

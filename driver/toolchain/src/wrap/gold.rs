@@ -1,9 +1,10 @@
 //! gold fails on block maps when it collects unused sections. Objects are compiled before their
 //! linker is known, so such a link gets copies of them without the maps.
 
+use super::call::Call;
 use super::clang_call::ClangCall;
-use super::{Call, joined};
 use crate::files;
+use crate::process::{self, joined};
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
@@ -27,7 +28,7 @@ pub(super) fn without_block_maps(
     let mut arguments = arguments.to_vec();
     let copies = call.brief.folder.join(format!("gold-{}", std::process::id()));
     for (index, input) in parsed.static_inputs().iter().enumerate() {
-        if !crate::record::mentions(input, SECTION) {
+        if !files::mentions(input, SECTION) {
             continue;
         }
         let folder = copies.join(index.to_string());
@@ -53,12 +54,13 @@ fn replace(word: &mut OsString, input: &Path, copy: &Path) {
 }
 
 fn remove_block_maps(input: &Path, copy: &Path) -> Result<()> {
-    let versioned = crate::llvm::PLUGIN_VERSIONS.rev().map(|major| format!("llvm-objcopy-{major}"));
+    let versioned = crate::llvm::TESTED_VERSIONS.rev().map(|major| format!("llvm-objcopy-{major}"));
     let objcopy = versioned.chain(["llvm-objcopy".into(), "objcopy".into()]).find_map(files::which);
     let objcopy =
         objcopy.context("gold needs objcopy here, which was not found; pass --no-explain")?;
-    crate::kit::run(
+    process::run(
         Command::new(objcopy).arg(format!("--remove-section={SECTION}")).args([input, copy]),
     )
+    .map(drop)
     .context("cannot prepare an object for gold; pass --no-explain")
 }

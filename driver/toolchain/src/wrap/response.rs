@@ -75,7 +75,7 @@ mod tests {
     #[test]
     fn a_file_that_names_itself_ends() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let word = crate::wrap::joined("@", file.path());
+        let word = crate::process::joined("@", file.path());
         std::fs::write(&file, format!("\u{feff}-c {0} {0} {0}", word.display())).unwrap();
         assert_eq!(expand_for_clang(&[word])[0], "-c");
     }

@@ -1,14 +1,18 @@
 //! Adds a stage's flags to a rustc call.
 
-use super::rustc_call::{self, RustcCall};
-use super::{
-    ANALYSIS_MAP, Call, EXT_TSP, OTHER_TARGET, SPLIT_FUNCTIONS, absolute, gold, joined, response,
+use super::call::{
+    ANALYSIS_MAP, Call, EXT_TSP, OTHER_TARGET, SPLIT_FUNCTIONS, absolute, log_left_alone,
+    within_build_script,
 };
+use super::rustc_call::{self, RustcCall};
+use super::{gold, response};
+use crate::brief::Event;
 use crate::compiler::Compiler;
-use crate::record::Event;
-use crate::{Passes, Tuning, cargo, files};
+use crate::process::joined;
+use crate::stage::{Passes, Tuning};
+use crate::{cargo, files, target, way_in};
 use anyhow::Result;
-use pgokit_protocol::settings::{Counters, Destination, Settings};
+use pgokit_protocol::settings::{Destination, Settings};
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
@@ -21,15 +25,16 @@ pub(super) fn complete(
 ) -> Result<()> {
     let parsed = RustcCall::parse(&response::expand_for_rustc(arguments));
     command.args(with_users_linker(arguments, &parsed));
-    if !parsed.generates_code() || super::within_build_script() {
+    if !parsed.generates_code() || within_build_script() {
         return Ok(());
     }
     let stage = &call.brief.stage;
-    if parsed.values("--target").any(|triple| !super::is_our_target(triple)) {
+    if parsed.values("--target").any(|triple| !target::is_ours(triple)) {
         call.remark(OTHER_TARGET);
         return Ok(());
     }
     if parsed.serves_the_build() {
+        log_left_alone("it only serves the build");
         if stage.instruments() && stage.passes != Passes::Compiler && parsed.links() {
             add_runtime(command, &call.kit.runtime_archive()?, &parsed);
         }
@@ -37,16 +42,16 @@ pub(super) fn complete(
     }
     let stock = ["profile-generate", "profile-use", "instrument-coverage"];
     let stock = stock.iter().find(|key| parsed.setting("-C", key).is_some());
-    call.refuse_stock_flag(stock.map(|key| format!("-C{key}")).as_ref())?;
+    call.refuse_stock_flag(stock.map(|key| format!("-C{key}")).as_deref())?;
     let mut own_passes = true;
     if let Some(settings) = &stage.settings {
         let compiler = call.identify(program)?;
-        match call.plugin(&compiler)? {
-            Some(plugin) => add_own_passes(call, command, &compiler, &plugin, &parsed)?,
-            None => {
-                own_passes = false;
-                add_compiler_passes(command, settings);
-            }
+        own_passes =
+            call.takes_own_passes(&compiler, parsed.llvm_options().only_theirs(settings))?;
+        if own_passes {
+            add_own_passes(call, command, &compiler, settings.clone(), &parsed)?;
+        } else {
+            command.args(way_in::compiler_passes(stage, &compiler, settings)?);
         }
         add_tuning(call, command, &parsed);
     }
@@ -81,32 +86,33 @@ fn add_own_passes(
     call: &Call,
     command: &mut Command,
     compiler: &Compiler,
-    plugin: &Path,
+    mut settings: Settings,
     parsed: &RustcCall,
 ) -> Result<()> {
     let stage = &call.brief.stage;
     let is_library = parsed.crate_types().iter().any(|kind| kind.ends_with("dylib"));
     let only_programs =
         std::env::var_os(cargo::ONLY_PROGRAMS).is_some_and(|value| !value.is_empty());
-    let destination =
-        if only_programs && !is_library { Destination::Executable } else { Destination::ByFlags };
-    // Without these settings, the only ThinLTO is that among the crate's own codegen units.
-    let links_itself =
-        ["lto", "linker-plugin-lto"].iter().all(|key| parsed.setting("-C", key).is_none())
-            && !parsed.has("-Z");
-    let mut plugins =
-        joined("-Zllvm-plugins=", stage.adopt_without_spaces(plugin, destination, links_itself)?);
-    if let Some(others) = parsed.setting("-Z", "llvm-plugins") {
-        plugins.push(format!(" {others}"));
+    if let Settings::Instrument(settings) = &mut settings {
+        settings.destination = if only_programs && !is_library {
+            Destination::Executable
+        } else {
+            Destination::ByFlags
+        };
+        settings.links_itself = parsed.optimizes_to_the_end();
     }
-    allow_unstable_flags(command.arg(plugins), compiler, parsed);
-    call.collect_reports(command);
+    parsed.llvm_options().apply_to(&mut settings);
+    let flags = way_in::own_passes(call.kit, stage, compiler, &settings, command)?;
+    call.collect_reports(command.args(flags));
+    if stage.instruments() && (parsed.links() || parsed.crate_types().contains(&"staticlib")) {
+        command.args(way_in::without_rustcs_runtime(call.kit)?);
+    }
     if stage.instruments() && parsed.links() {
         add_runtime(command, &call.kit.runtime_for(!is_library)?, parsed);
         // As with rustc's own instrumentation, so that both profiles have the same functions.
         command.arg("-Clink-arg=-Wl,--no-gc-sections");
     }
-    if stage.explains() {
+    if call.wants_block_maps(compiler) {
         // rustc always has its linker collect unused sections.
         if parsed.values("-C").any(|value| value.starts_with("link") && value.contains("gold")) {
             call.remark(gold::REMARK);
@@ -117,44 +123,11 @@ fn add_own_passes(
     Ok(())
 }
 
-/// `RUSTC_BOOTSTRAP` lets a stable rustc take `-Z` flags. It would also let crates use unstable
-/// features, and changes the default mangling; both are put back.
-fn allow_unstable_flags(command: &mut Command, compiler: &Compiler, parsed: &RustcCall) {
-    let is_nightly = compiler.version.contains("-nightly") || compiler.version.contains("-dev");
-    let allowed = std::env::var("RUSTC_BOOTSTRAP").unwrap_or_default();
-    let names_this_crate =
-        parsed.values("--crate-name").any(|name| allowed.split(',').any(|listed| listed == name));
-    if allowed == "1" || names_this_crate || (is_nightly && allowed != "-1") {
-        return;
-    }
-    command.env("RUSTC_BOOTSTRAP", "1").arg("-Zallow-features=");
-    if parsed.setting("-C", "symbol-mangling-version").is_none() && !compiler.mangles_as_v0 {
-        command.args(["-Zunstable-options", "-Csymbol-mangling-version=legacy"]);
-    }
-}
-
 fn add_runtime(command: &mut Command, runtime: &Path, parsed: &RustcCall) {
     command.arg(joined("-Clink-arg=", runtime));
     // A static C library has been searched by now, for what the program needed of it.
     if parsed.values("-C").any(|value| value.contains("+crt-static")) {
         command.arg("-Clink-arg=-lc");
-    }
-}
-
-fn add_compiler_passes(command: &mut Command, settings: &Settings) {
-    match settings {
-        Settings::Instrument(settings) => {
-            command.arg(match &settings.raw_dir {
-                Some(folder) => joined("-Cprofile-generate=", folder),
-                None => "-Cprofile-generate".into(),
-            });
-            if settings.counters == Counters::Atomic {
-                command.arg("-Cllvm-args=-instrprof-atomic-counter-update-all");
-            }
-        }
-        Settings::ProfileUse(settings) => {
-            command.arg(joined("-Cprofile-use=", &settings.profile));
-        }
     }
 }
 
@@ -192,22 +165,24 @@ fn add_tuning(call: &Call, command: &mut Command, parsed: &RustcCall) {
 }
 
 fn log(call: &Call, parsed: &RustcCall, own_passes: bool) -> Result<()> {
-    let mut outputs = Vec::new();
+    let (mut objects, mut linked) = (Vec::new(), Vec::new());
     for (kind, output) in parsed.outputs() {
         let output = absolute(output)?;
         if parsed.links() && rustc_call::is_linked(kind) {
+            linked.push(output.clone());
             call.brief.log(&Event::Linked {
                 output,
                 inputs: Vec::new(),
                 is_program: kind == "bin",
             })?;
         } else {
-            outputs.push(output);
+            objects.push(output);
         }
     }
     call.brief.log(&Event::Compiled {
         sources: parsed.input.iter().map(absolute).collect::<Result<_>>()?,
-        outputs,
+        objects,
+        linked,
         own_passes,
     })
 }

@@ -1,5 +1,6 @@
 //! Reads a rustc command line.
 
+use super::options::LlvmOptions;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -80,6 +81,22 @@ impl RustcCall {
     pub fn setting(&self, group: &str, key: &str) -> Option<&str> {
         let pairs = self.values(group).map(|pair| pair.split_once('=').unwrap_or((pair, "")));
         pairs.filter(|(found, _)| found.replace('_', "-") == key).map(|(_, value)| value).last()
+    }
+
+    pub fn llvm_options(&self) -> LlvmOptions {
+        let lists = self.values("-C").filter_map(|pair| pair.split_once('='));
+        let lists = lists.filter(|(key, _)| key.replace('_', "-") == "llvm-args");
+        LlvmOptions(lists.flat_map(|(_, list)| list.split_whitespace()).map(String::from).collect())
+    }
+
+    /// Whether this very call takes each module all the way to machine code, through the pipeline
+    /// that ends optimized builds. The only ThinLTO is then that among the crate's own units.
+    pub fn optimizes_to_the_end(&self) -> bool {
+        let is_optimized =
+            self.setting("-C", "opt-level").map_or(self.has("-O"), |level| level != "0");
+        is_optimized
+            && ["lto", "linker-plugin-lto"].iter().all(|key| self.setting("-C", key).is_none())
+            && !self.has("-Z")
     }
 
     fn emits(&self, kinds: &[&str]) -> bool {

@@ -1,0 +1,35 @@
+//! `PGOKIT_LOG`: what the wrappers and the passes decided, and the commands that they ran.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::PathBuf;
+use std::sync::LazyLock;
+
+/// A value with a slash names a file to append to. Any other but `0` means standard error.
+pub const VARIABLE: &str = "PGOKIT_LOG";
+
+static SETTING: LazyLock<Option<OsString>> =
+    LazyLock::new(|| std::env::var_os(VARIABLE).filter(|value| !value.is_empty() && value != "0"));
+
+/// The file that the log goes to, if it goes to one.
+pub fn file() -> Option<PathBuf> {
+    SETTING.as_ref().filter(|value| value.as_encoded_bytes().contains(&b'/')).map(PathBuf::from)
+}
+
+/// `message` is worked out only if there is a log. A log that cannot be written fails no build.
+pub fn line(message: impl FnOnce() -> String) {
+    if SETTING.is_none() {
+        return;
+    }
+    let message = message().replace(char::is_control, "?");
+    // One write, which other processes cannot cut into.
+    let line = format!("pgokit[{}]: {message}\n", std::process::id());
+    let _ = match file() {
+        Some(path) => std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(line.as_bytes())),
+        None => std::io::stderr().write_all(line.as_bytes()),
+    };
+}

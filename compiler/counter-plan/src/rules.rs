@@ -1,0 +1,27 @@
+//! What a plan depends on besides the function.
+
+use pgokit_llvm::Module;
+use pgokit_protocol::options::{Placement, PlanOptions};
+
+/// A profile may hold two sets of counts. LLVM calls the second context-sensitive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Round {
+    BeforeInlining,
+    AfterInlining,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Rules {
+    pub options: PlanOptions,
+    pub placement: Placement,
+    pub round: Round,
+}
+
+/// The path that stands before the names of a module's local functions and vtables.
+pub fn source_in_names(module: Module, options: &PlanOptions) -> Vec<u8> {
+    let path = module.source_name();
+    let stripped = if options.whole_source_path { options.stripped_folders } else { u64::MAX };
+    let after_slashes = (1..=path.len()).filter(|&end| path[end - 1] == b'/');
+    let start = after_slashes.take(stripped.try_into().unwrap_or(usize::MAX)).last();
+    path[start.unwrap_or(0)..].to_vec()
+}

@@ -1,0 +1,90 @@
+//! Calls, and the graph that they form.
+
+use crate::cxx::cxx;
+use crate::function::attribute_kind;
+use crate::handles::{Function, Instruction, Module, Value};
+use crate::instruction::Kind;
+use llvm_sys::LLVMAttributeFunctionIndex;
+use llvm_sys::core::*;
+use petgraph::graph::DiGraph;
+use std::collections::HashMap;
+
+impl<'ir> Instruction<'ir> {
+    /// What a call, an invoke or an `asm goto` calls.
+    pub fn called_value(self) -> Option<Value<'ir>> {
+        let calls = matches!(self.kind(), Kind::Call | Kind::Invoke | Kind::CallBranch);
+        // SAFETY: the instruction is a live call of some kind.
+        calls.then(|| Value::new(unsafe { LLVMGetCalledValue(self.raw) }))
+    }
+
+    pub fn called_function(self) -> Option<Function<'ir>> {
+        self.called_value()?.as_function()
+    }
+
+    /// The pointer that is called, if it is known only at run time.
+    pub fn indirect_callee(self) -> Option<Value<'ir>> {
+        self.called_value().filter(|callee| !callee.is_constant() && !callee.is(LLVMIsAInlineAsm))
+    }
+
+    /// For a call of a pointer that is loaded from a fixed place in a table, what yields that table.
+    pub fn callee_table(self) -> Option<Self> {
+        let load = self.indirect_callee().filter(|callee| callee.is(LLVMIsALoadInst))?;
+        let entry = load.as_instruction()?.operand(0)?;
+        // SAFETY: the value is a live pointer.
+        Value::new(unsafe { (cxx().strip_constant_offsets)(entry.raw) }).as_instruction()
+    }
+
+    /// Whether this is one of the intrinsics for `memcpy`, `memmove` and `memset`.
+    pub fn is_memory_intrinsic(self) -> bool {
+        self.value().is(LLVMIsAMemIntrinsic)
+    }
+
+    /// Whether this calls the C library's `memcmp` or `bcmp`, as it declares them.
+    pub fn compares_memory(self) -> bool {
+        let Some(callee) = self.called_function() else { return false };
+        if !matches!(&callee.name()[..], b"memcmp" | b"bcmp") {
+            return false;
+        }
+        // SAFETY: both are live, and the instruction is a call.
+        let is_as_declared = unsafe {
+            let signature = LLVMGlobalGetValueType(callee.raw);
+            LLVMGetCalledFunctionType(self.raw) == signature && LLVMIsFunctionVarArg(signature) == 0
+        };
+        // The callee is the last operand.
+        let widths: Vec<_> = self.operands().map(Value::integer_width).collect();
+        is_as_declared
+            && matches!(widths[..], [None, None, Some(_), None])
+            && self.value().integer_width() == Some(32)
+            && (!self.call_has_attribute("nobuiltin") || self.call_has_attribute("builtin"))
+    }
+
+    /// Whether this is a call that has the attribute, or whose callee does.
+    pub fn call_has_attribute(self, name: &str) -> bool {
+        let Some((callee, kind)) = self.called_value().zip(attribute_kind(name)) else {
+            return false;
+        };
+        // SAFETY: the instruction is a live call, and the kind is one of LLVM's.
+        let own =
+            unsafe { LLVMGetCallSiteEnumAttribute(self.raw, LLVMAttributeFunctionIndex, kind) };
+        !own.is_null() || callee.as_function().is_some_and(|callee| callee.has_attribute(name))
+    }
+}
+
+impl<'ir> Module<'ir> {
+    /// The strongly connected components of the graph of direct calls, callees before their callers.
+    pub fn call_components(self) -> Vec<Vec<Function<'ir>>> {
+        let mut graph = DiGraph::<Function, ()>::new();
+        let mut defined = self.functions();
+        defined.retain(|function| !function.is_declaration());
+        let nodes: HashMap<_, _> =
+            defined.iter().map(|&function| (function, graph.add_node(function))).collect();
+        for caller in defined {
+            let instructions = caller.blocks().into_iter().flat_map(|block| block.instructions());
+            for callee in instructions.filter_map(|call| nodes.get(&call.called_function()?)) {
+                graph.update_edge(nodes[&caller], *callee, ());
+            }
+        }
+        let components = petgraph::algo::kosaraju_scc(&graph).into_iter();
+        components.map(|members| members.into_iter().map(|node| graph[node]).collect()).collect()
+    }
+}

@@ -1,0 +1,230 @@
+//! Everything that we assume about LLVM beyond its stable C API: some exported C++ functions, and a
+//! few layouts.
+//!
+//! A C++ symbol spells its parameters, so a change shows as a missing symbol and not as a crash.
+//! Where an entry has several spellings, the first that the compiler has is used. They differ only
+//! in trailing parameters: we pass them all, and an older version ignores the rest. What a name
+//! cannot show is checked by the trial that the driver runs once for each compiler.
+
+use crate::ffi::Slice;
+use llvm_sys::prelude::*;
+use std::ffi::{CStr, c_char, c_uint, c_void};
+use std::sync::OnceLock;
+
+/// A C++ object whose inside we do not look at.
+pub type Object = *mut c_void;
+type Block = LLVMBasicBlockRef;
+type Value = LLVMValueRef;
+
+/// An analysis manager hands out a result in a holder, behind the holder's virtual table.
+pub const RESULT_OFFSET: usize = size_of::<usize>();
+/// An iterator over instructions points to the list node within one, behind its `llvm::User`.
+pub const LIST_NODE_OFFSET: usize = 24;
+/// The virtual functions of a pass: two destructors, `run`, `printPipeline`, then `name`.
+pub const RUN_SLOT: usize = 2;
+pub const NAME_SLOT: usize = 4;
+/// An `llvm::Twine` is empty if the kinds of both its halves are 1, whatever else it holds.
+pub static EMPTY_TWINE: [u64; 8] = [u64::from_ne_bytes([1; 8]); 8];
+
+/// More than enough zeroed room for a pass manager, a set of preserved analyses or a struct of
+/// options. Zeros are an empty manager, and the default options.
+pub type Room = [usize; 64];
+
+/// `std::optional<uint64_t>`.
+#[repr(C)]
+pub struct OptionalCount {
+    pub count: u64,
+    pub is_present: bool,
+}
+
+/// The table's entries are addresses of code or of constant data.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+pub struct Key(pub *const c_void);
+// SAFETY: a key is only compared, by LLVM, and never read or written.
+unsafe impl Send for Key {}
+// SAFETY: as above.
+unsafe impl Sync for Key {}
+
+macro_rules! symbols {
+    (
+        required { $($(#[$doc:meta])* $name:ident: $kind:ty = $($symbol:literal)|+;)* }
+        optional { $($(#[$maybe_doc:meta])* $maybe:ident: $maybe_kind:ty = $($maybe_symbol:literal)|+;)* }
+    ) => {
+        pub struct Cxx {
+            $($(#[$doc])* pub $name: $kind,)*
+            $($(#[$maybe_doc])* pub $maybe: Option<$maybe_kind>,)*
+        }
+
+        fn look_up_all() -> Result<Cxx, String> {
+            // SAFETY: each entry of the table has the type of its symbols.
+            unsafe {
+                Ok(Cxx {
+                    $($name: look_up(&[$($symbol),+])?,)*
+                    $($maybe: look_up(&[$($maybe_symbol),+]).ok(),)*
+                })
+            }
+        }
+    };
+}
+
+/// `PassBuilder::parsePassPipeline`: room for its `Error`, the builder, a manager, and the text.
+pub type ParsePipeline = unsafe extern "C" fn(*mut usize, Object, *mut Room, Slice<u8>);
+
+symbols! {
+    required {
+        parse_module_pipeline: ParsePipeline =
+            c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_6ModuleENS_15AnalysisManagerIS2_JEEEJEEENS_9StringRefE";
+        parse_function_pipeline: ParsePipeline =
+            c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_8FunctionENS_15AnalysisManagerIS2_JEEEJEEENS_9StringRefE";
+        parse_loop_pipeline: ParsePipeline =
+            c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_4LoopENS_15AnalysisManagerIS2_JRNS_27LoopStandardAnalysisResultsEEEEJS5_RNS_10LPMUpdaterEEEENS_9StringRefE";
+        /// Constructs its result where it is told.
+        preserved_by_loop_passes: unsafe extern "C" fn(Object) =
+            c"_ZN4llvm28getLoopPassPreservedAnalysesEv";
+        /// With whether to ask for a bug report.
+        fatal_error: unsafe extern "C" fn(*const c_char, bool) -> ! =
+            c"_ZN4llvm18report_fatal_errorEPKcb";
+
+        module_result: unsafe extern "C" fn(Object, Key, LLVMModuleRef) -> Object =
+            c"_ZN4llvm15AnalysisManagerINS_6ModuleEJEE13getResultImplEPNS_11AnalysisKeyERS1_";
+        function_result: unsafe extern "C" fn(Object, Key, Value) -> Object =
+            c"_ZN4llvm15AnalysisManagerINS_8FunctionEJEE13getResultImplEPNS_11AnalysisKeyERS1_";
+        invalidate_module: unsafe extern "C" fn(Object, LLVMModuleRef, Object) =
+            c"_ZN4llvm15AnalysisManagerINS_6ModuleEJEE10invalidateERS1_RKNS_17PreservedAnalysesE";
+        /// With the function's name, for logs.
+        clear_function: unsafe extern "C" fn(Object, Value, Slice<u8>) =
+            c"_ZN4llvm15AnalysisManagerINS_8FunctionEJEE5clearERS1_NS_9StringRefE";
+        /// Its result starts with a pointer to the manager of function analyses.
+        function_manager_key: Key =
+            c"_ZN4llvm25InnerAnalysisManagerProxyINS_15AnalysisManagerINS_8FunctionEJEEENS_6ModuleEJEE3KeyE";
+        frequencies_key: Key = c"_ZN4llvm22BlockFrequencyAnalysis3KeyE";
+        probabilities_key: Key = c"_ZN4llvm25BranchProbabilityAnalysis3KeyE";
+        loops_key: Key = c"_ZN4llvm12LoopAnalysis3KeyE";
+        summary_key: Key = c"_ZN4llvm22ProfileSummaryAnalysis3KeyE";
+
+        block_frequency: unsafe extern "C" fn(Object, Block) -> u64 =
+            c"_ZNK4llvm18BlockFrequencyInfo12getBlockFreqEPKNS_10BasicBlockE";
+        /// With whether a synthetic entry count will do.
+        block_count: unsafe extern "C" fn(Object, Block, bool) -> OptionalCount =
+            c"_ZNK4llvm18BlockFrequencyInfo20getBlockProfileCountEPKNS_10BasicBlockEb"
+            | c"_ZNK4llvm18BlockFrequencyInfo20getBlockProfileCountEPKNS_10BasicBlockE";
+        heads_irreducible_loop: unsafe extern "C" fn(Object, Block) -> bool =
+            c"_ZN4llvm18BlockFrequencyInfo15isIrrLoopHeaderEPKNS_10BasicBlockE";
+        edge_probability: unsafe extern "C" fn(Object, Block, Block) -> u32 =
+            c"_ZNK4llvm21BranchProbabilityInfo18getEdgeProbabilityEPKNS_10BasicBlockES3_";
+        slot_probability: unsafe extern "C" fn(Object, Block, c_uint) -> u32 =
+            c"_ZNK4llvm21BranchProbabilityInfo18getEdgeProbabilityEPKNS_10BasicBlockEj";
+        /// From LLVM 21 it takes a pointer that may hold another summary.
+        refresh_summary: unsafe extern "C" fn(Object, *mut usize) =
+            c"_ZN4llvm18ProfileSummaryInfo7refreshEOSt10unique_ptrINS_14ProfileSummaryESt14default_deleteIS2_EE"
+            | c"_ZN4llvm18ProfileSummaryInfo7refreshEONSt3__110unique_ptrINS_14ProfileSummaryENS1_14default_deleteIS3_EEEE"
+            | c"_ZN4llvm18ProfileSummaryInfo7refreshEv";
+        is_hot_count: unsafe extern "C" fn(Object, u64) -> bool =
+            c"_ZNK4llvm18ProfileSummaryInfo10isHotCountEm";
+        is_cold_count: unsafe extern "C" fn(Object, u64) -> bool =
+            c"_ZNK4llvm18ProfileSummaryInfo11isColdCountEm";
+
+        loop_around: unsafe extern "C" fn(Object, Block) -> Object =
+            c"_ZNK4llvm12LoopInfoBaseINS_10BasicBlockENS_4LoopEE10getLoopForEPKS1_";
+        loop_blocks: unsafe extern "C" fn(Object) -> Slice<Block> =
+            c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE9getBlocksEv";
+        loop_header: unsafe extern "C" fn(Object) -> Block =
+            c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE9getHeaderEv";
+        loop_preheader: unsafe extern "C" fn(Object) -> Block =
+            c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE16getLoopPreheaderEv";
+        loop_has_dedicated_exits: unsafe extern "C" fn(Object) -> bool =
+            c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE17hasDedicatedExitsEv";
+        loop_contains: unsafe extern "C" fn(Object, Block) -> bool =
+            c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE8containsEPKS1_";
+
+        /// A terminator, a successor's slot, options, and a name.
+        split_critical_edge: unsafe extern "C" fn(Value, c_uint, *const Room, *const u64) -> Block =
+            c"_ZN4llvm17SplitCriticalEdgeEPNS_11InstructionEjRKNS_28CriticalEdgeSplittingOptionsERKNS_5TwineE";
+        /// With whether to skip blocks without phis, then probabilities, frequencies and dominators to update.
+        split_indirect_edges: unsafe extern "C" fn(Value, bool, Object, Object, Object) -> bool =
+            c"_ZN4llvm28SplitIndirectBrCriticalEdgesERNS_8FunctionEbPNS_21BranchProbabilityInfoEPNS_18BlockFrequencyInfoEPNS_14DomTreeUpdaterE"
+            | c"_ZN4llvm28SplitIndirectBrCriticalEdgesERNS_8FunctionEbPNS_21BranchProbabilityInfoEPNS_18BlockFrequencyInfoE";
+        append_to_used: unsafe extern "C" fn(LLVMModuleRef, Slice<Value>) =
+            c"_ZN4llvm12appendToUsedERNS_6ModuleENS_8ArrayRefIPNS_11GlobalValueEEE";
+        append_to_compiler_used: unsafe extern "C" fn(LLVMModuleRef, Slice<Value>) =
+            c"_ZN4llvm20appendToCompilerUsedERNS_6ModuleENS_8ArrayRefIPNS_11GlobalValueEEE";
+        /// With room for a culprit, then whether to ignore callbacks, assumptions, `llvm.used`,
+        /// Objective-C's attached calls and calls through a cast.
+        has_address_taken: unsafe extern "C" fn(Value, Object, bool, bool, bool, bool, bool) -> bool =
+            c"_ZNK4llvm8Function15hasAddressTakenEPPKNS_4UserEbbbbb"
+            | c"_ZNK4llvm8Function15hasAddressTakenEPPKNS_4UserEbbbb";
+        strip_constant_offsets: unsafe extern "C" fn(Value) -> Value =
+            c"_ZNK4llvm5Value28stripInBoundsConstantOffsetsEv";
+        /// With the true weights, and whether the front end is asking.
+        check_expectation: unsafe extern "C" fn(Value, Slice<u32>, bool) =
+            c"_ZN4llvm9misexpect22checkExpectAnnotationsERKNS_11InstructionENS_8ArrayRefIjEEb"
+            | c"_ZN4llvm9misexpect22checkExpectAnnotationsERNS_11InstructionENS_8ArrayRefIjEEb";
+
+        new_canonicalizer: unsafe extern "C" fn(*mut Room) =
+            c"_ZN4llvm28ItaniumManglingCanonicalizerC1Ev";
+        /// Gives zero, or the number of an error.
+        add_equivalence: unsafe extern "C" fn(*mut Room, c_uint, Slice<u8>, Slice<u8>) -> c_uint =
+            c"_ZN4llvm28ItaniumManglingCanonicalizer14addEquivalenceENS0_12FragmentKindENS_9StringRefES2_";
+        canonicalize: unsafe extern "C" fn(*mut Room, Slice<u8>) -> usize =
+            c"_ZN4llvm28ItaniumManglingCanonicalizer12canonicalizeENS_9StringRefE";
+
+        /// The older of these C functions take a 32-bit length.
+        array_type: unsafe extern "C" fn(LLVMTypeRef, u64) -> LLVMTypeRef =
+            c"LLVMArrayType2" | c"LLVMArrayType";
+        constant_string: unsafe extern "C" fn(LLVMContextRef, *const u8, usize, LLVMBool) -> Value =
+            c"LLVMConstStringInContext2" | c"LLVMConstStringInContext";
+        /// Before LLVM 19, debug records are instructions like any other.
+        position_before_debug_records: unsafe extern "C" fn(LLVMBuilderRef, Value) =
+            c"LLVMPositionBuilderBeforeInstrAndDbgRecords" | c"LLVMPositionBuilderBefore";
+    }
+    optional {
+        /// Before LLVM 22, cases are operands.
+        case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
+        /// From LLVM 18: a block, an iterator and its flags, a name, and whether the head is the new block.
+        split_block: unsafe extern "C" fn(Block, Object, usize, *const u64, bool) -> Block =
+            c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineE"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb";
+        /// Before that, an iterator has no flags.
+        split_block_before_18: unsafe extern "C" fn(Block, Object, *const u64, bool) -> Block =
+            c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb";
+    }
+}
+
+/// # Safety
+/// `T` is a pointer, and the type of each symbol.
+unsafe fn look_up<T>(spellings: &[&CStr]) -> Result<T, String> {
+    const { assert!(size_of::<T>() == size_of::<Object>()) };
+    // SAFETY: the names are C strings.
+    let addresses =
+        spellings.iter().map(|name| unsafe { libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()) });
+    let address = addresses.into_iter().find(|address| !address.is_null());
+    // SAFETY: the caller's contract.
+    let found = address.map(|address| unsafe { std::mem::transmute_copy(&address) });
+    found.ok_or_else(|| format!("this LLVM does not export {}", spellings[0].to_string_lossy()))
+}
+
+static TABLE: OnceLock<Cxx> = OnceLock::new();
+
+/// Fills the table, or names a symbol that is missing.
+pub fn load() -> Result<(), String> {
+    let table = look_up_all()?;
+    if table.split_block.is_none() && table.split_block_before_18.is_none() {
+        return Err("this LLVM does not export a BasicBlock::splitBasicBlock that we know".into());
+    }
+    TABLE.get_or_init(|| table);
+    Ok(())
+}
+
+pub fn cxx() -> &'static Cxx {
+    TABLE.get().expect("no pass runs before the table is loaded")
+}
+
+/// The major version of the LLVM that has loaded us.
+pub fn llvm_version() -> u32 {
+    let [mut major, mut minor, mut patch] = [0; 3];
+    // SAFETY: it only writes the three numbers.
+    unsafe { llvm_sys::core::LLVMGetVersion(&mut major, &mut minor, &mut patch) };
+    major
+}

@@ -1,0 +1,67 @@
+//! A plugin's passes, and where each runs. A place is one of LLVM's own passes, by its name in
+//! `opt -passes=`: ours runs wherever, and as often as, the compiler has scheduled that one.
+
+use crate::analyses::Analyses;
+use crate::handles::{Loop, Module};
+use crate::pass::{LoopPass, ModulePass, Preserved};
+
+type Outcome = Result<Preserved, String>;
+type RunOnModule = dyn for<'ir> Fn(Module<'ir>, &Analyses<'ir>) -> Outcome + Send + Sync;
+type RunOnLoop = dyn for<'ir> Fn(Loop<'ir>, &Analyses<'ir>) -> Outcome + Send + Sync;
+
+pub struct Named<Run: ?Sized> {
+    pub name: &'static str,
+    pub run: Box<Run>,
+}
+
+pub type OnModule = Named<RunOnModule>;
+
+/// What happens when the compiler comes to one of its passes.
+pub enum Action {
+    Instead(OnModule),
+    Before(OnModule),
+    After(OnModule),
+    /// LLVM's pass takes one function at a time. Ours runs once, before the first.
+    BeforeFunctions(OnModule),
+    BeforeLoop(Named<RunOnLoop>),
+}
+
+/// Each place takes one pass.
+#[derive(Default)]
+pub struct Registry {
+    pub(super) places: Vec<(&'static str, Action)>,
+}
+
+fn on_module<P: ModulePass>(pass: P) -> OnModule {
+    Named { name: P::NAME, run: Box::new(move |module, analyses| pass.run(module, analyses)) }
+}
+
+impl Registry {
+    /// LLVM's module pass never runs, and this one does in its place.
+    pub fn instead_of(&mut self, theirs: &'static str, pass: impl ModulePass) {
+        self.places.push((theirs, Action::Instead(on_module(pass))));
+    }
+
+    /// Just before one of LLVM's module passes.
+    pub fn before(&mut self, theirs: &'static str, pass: impl ModulePass) {
+        self.places.push((theirs, Action::Before(on_module(pass))));
+    }
+
+    /// Just after one of LLVM's module passes.
+    pub fn after(&mut self, theirs: &'static str, pass: impl ModulePass) {
+        self.places.push((theirs, Action::After(on_module(pass))));
+    }
+
+    /// On each loop, just before one of LLVM's loop passes, which must be one that keeps no memory SSA.
+    pub fn before_loop_pass<P: LoopPass>(&mut self, theirs: &'static str, pass: P) {
+        let run: Box<RunOnLoop> = Box::new(move |the_loop, analyses| pass.run(the_loop, analyses));
+        self.places.push((theirs, Action::BeforeLoop(Named { name: P::NAME, run })));
+    }
+
+    /// After all optimization, at every level, and both before and after a link. It does not run
+    /// on a module that defines no function.
+    pub fn at_end(&mut self, pass: impl ModulePass) {
+        // The one pass that ends every default pipeline.
+        self.places.push(("annotation-remarks", Action::BeforeFunctions(on_module(pass))));
+    }
+}

@@ -1,0 +1,239 @@
+//! Puts our passes in the places of LLVM's.
+//!
+//! A pass manager calls each pass through a virtual table, which all instances of that pass share.
+//! We have the pass builder make one instance, by name, and point the `run` entry of its table at
+//! [`run`]. From then on the compiler calls us wherever it has scheduled that pass. This needs no
+//! header and no knowledge of the pipeline, and works whether LLVM is linked statically or not.
+
+use super::registry::{Action, Named, OnModule, Registry};
+use crate::analyses::Analyses;
+use crate::cxx::{NAME_SLOT, Object, ParsePipeline, RUN_SLOT, Room, cxx};
+use crate::ffi::Slice;
+use crate::handles::{Function, Loop, Module};
+use crate::pass::Preserved;
+use std::ffi::CString;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ptr::null_mut;
+use std::sync::OnceLock;
+
+/// `run` of any kind of pass: room for the analyses that it preserves, the pass, what it works on,
+/// that kind's analysis manager, and two more arguments that only loop passes have.
+type Run = unsafe extern "C" fn(Object, Object, Object, Object, Object, Object) -> Object;
+
+/// An instance of one of LLVM's passes, which is never destroyed.
+#[derive(Clone, Copy)]
+struct Instance {
+    address: usize,
+    table: usize,
+    run: Run,
+}
+
+struct Places {
+    taken: Vec<(Instance, Action)>,
+    /// `invalidate<all>`, which is how we come by an empty set of preserved analyses.
+    preserves_nothing: Instance,
+}
+
+static PLACES: OnceLock<Places> = OnceLock::new();
+
+impl Instance {
+    /// # Safety
+    /// `builder` is a live `PassBuilder`.
+    unsafe fn named(builder: Object, parse: ParsePipeline, name: &str) -> Result<Self, String> {
+        let (mut error, mut manager): (usize, Room) = (0, [0; _]);
+        // SAFETY: the builder is live, and zeros are an empty manager of any kind.
+        unsafe { parse(&mut error, builder, &mut manager, name.as_bytes().into()) };
+        // Somewhere in the manager is a vector, whose start and end are now one pointer apart.
+        let holds_one = |pair: &&[usize]| pair[1].wrapping_sub(pair[0]) == size_of::<Object>();
+        let Some(&[passes, _]) = manager.windows(2).find(holds_one) else {
+            return Err(format!("this LLVM has no pass named {name}"));
+        };
+        // SAFETY: the vector's one element owns the pass, which starts with its virtual table.
+        unsafe {
+            let address = *(passes as *const usize);
+            let table = *(address as *const usize);
+            Ok(Self { address, table, run: *(table as *const Run).add(RUN_SLOT) })
+        }
+    }
+
+    /// # Safety
+    /// `function` has that slot's signature, and no pass of this class is running.
+    unsafe fn overwrite(self, slot: usize, function: *const ()) -> Result<(), String> {
+        let entry = (self.table as *mut *const ()).wrapping_add(slot);
+        // SAFETY: the table has that entry. Its page may hold code too, and is restored afterwards.
+        unsafe {
+            let protection = region::query(entry).map(|page| page.protection());
+            let _writable = protection
+                .and_then(|was| {
+                    region::protect_with_handle(entry, 1, was | region::Protection::WRITE)
+                })
+                .map_err(|error| format!("cannot write to a pass's virtual table: {error}"))?;
+            entry.write(function);
+        }
+        Ok(())
+    }
+}
+
+/// Gives each pass of the registry its place, for the rest of the process.
+///
+/// # Safety
+/// `builder` is a live `PassBuilder`. This is the only call, and no pipeline is running.
+pub unsafe fn take_places(builder: Object, registry: Registry) -> Result<(), String> {
+    let mut taken: Vec<(Instance, Action)> = Vec::new();
+    for (name, action) in registry.places {
+        let parse = match action {
+            Action::BeforeLoop(_) => cxx().parse_loop_pipeline,
+            Action::BeforeFunctions(_) => cxx().parse_function_pipeline,
+            _ => cxx().parse_module_pipeline,
+        };
+        // SAFETY: the caller's contract.
+        let instance = unsafe { Instance::named(builder, parse, name) }?;
+        if taken.iter().any(|(other, _)| other.table == instance.table) {
+            return Err(format!("two passes want the place of {name}"));
+        }
+        taken.push((instance, action));
+    }
+    // SAFETY: the caller's contract, and both functions have the signatures of their slots.
+    unsafe {
+        let preserves_nothing =
+            Instance::named(builder, cxx().parse_module_pipeline, "invalidate<all>")?;
+        for (instance, action) in &PLACES.get_or_init(|| Places { taken, preserves_nothing }).taken
+        {
+            instance.overwrite(RUN_SLOT, run as *const ())?;
+            if let Action::Instead(_) = action {
+                instance.overwrite(NAME_SLOT, name as *const ())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn places() -> &'static Places {
+    PLACES.get().expect("the places are stored before any table is overwritten")
+}
+
+/// # Safety
+/// `pass` is an instance of a class whose table we have overwritten.
+unsafe fn place_of(pass: Object) -> &'static (Instance, Action) {
+    // SAFETY: an instance starts with its virtual table.
+    let table = unsafe { *pass.cast::<usize>() };
+    let place = places().taken.iter().find(|(instance, _)| instance.table == table);
+    place.expect("only the tables of our places lead here")
+}
+
+/// Lets the compiler's logs and timers show whose pass ran.
+unsafe extern "C" fn name(pass: Object) -> Slice<u8> {
+    // SAFETY: LLVM calls this through a table that we have overwritten.
+    match unsafe { place_of(pass) } {
+        (_, Action::Instead(ours)) => ours.name.as_bytes().into(),
+        _ => b""[..].into(),
+    }
+}
+
+unsafe extern "C" fn run(
+    preserved: Object,
+    pass: Object,
+    unit: Object,
+    manager: Object,
+    loop_analyses: Object,
+    loop_updater: Object,
+) -> Object {
+    // SAFETY: LLVM calls this through a table that we have overwritten, with live arguments of the
+    // kind that the place's action was registered for.
+    unsafe {
+        let (instance, action) = place_of(pass);
+        let theirs = || (instance.run)(preserved, pass, unit, manager, loop_analyses, loop_updater);
+        match action {
+            Action::Instead(ours) => {
+                run_on_module(ours, Module::new(unit.cast()), manager);
+                preserve_nothing(preserved);
+            }
+            Action::Before(ours) => {
+                run_on_module(ours, Module::new(unit.cast()), manager);
+                theirs();
+            }
+            Action::After(ours) => {
+                theirs();
+                (cxx().invalidate_module)(manager, unit.cast(), preserved);
+                run_on_module(ours, Module::new(unit.cast()), manager);
+            }
+            Action::BeforeFunctions(ours) => {
+                let outcome = run_before_first(ours, Function::new(unit.cast()), manager);
+                theirs();
+                if outcome == Preserved::Nothing {
+                    preserve_nothing(preserved);
+                }
+            }
+            Action::BeforeLoop(ours) => {
+                let the_loop = Loop::new(unit);
+                let header = the_loop.blocks().next().expect("a loop has a header");
+                let analyses = Analyses::new(header.module(), None, None);
+                let outcome = guarded(ours, &analyses, |run| run(the_loop, &analyses));
+                theirs();
+                if outcome == Preserved::Nothing {
+                    (cxx().preserved_by_loop_passes)(preserved);
+                }
+            }
+        }
+    }
+    preserved
+}
+
+/// # Safety
+/// `room` fits a `PreservedAnalyses`. One that is there already is overwritten, not destroyed.
+unsafe fn preserve_nothing(room: Object) {
+    let Instance { address, run, .. } = places().preserves_nothing;
+    // SAFETY: this pass looks at none of its arguments.
+    unsafe { run(room, address as Object, null_mut(), null_mut(), null_mut(), null_mut()) };
+}
+
+/// # Safety
+/// `manager` is the live manager of the module's analyses.
+unsafe fn run_on_module(pass: &OnModule, module: Module, manager: Object) {
+    // SAFETY: the caller's contract.
+    let analyses = unsafe { Analyses::new(module, Some(manager), None) };
+    if guarded(pass, &analyses, |run| run(module, &analyses)) == Preserved::Nothing {
+        let mut room: Room = [0; _];
+        let nothing = (&raw mut room).cast();
+        // SAFETY: the caller's contract, and an empty set owns no memory.
+        unsafe {
+            preserve_nothing(nothing);
+            (cxx().invalidate_module)(manager, module.raw, nothing);
+        }
+    }
+}
+
+/// Runs the pass on the whole module, if `function` is the first that it defines.
+///
+/// # Safety
+/// `manager` is the live manager of function analyses, and no pass holds one of its results.
+unsafe fn run_before_first(pass: &OnModule, function: Function, manager: Object) -> Preserved {
+    if function.earlier_functions().any(|earlier| !earlier.is_declaration()) {
+        return Preserved::All;
+    }
+    let module = function.module();
+    // SAFETY: the caller's contract.
+    let analyses = unsafe { Analyses::new(module, None, Some(manager)) };
+    let outcome = guarded(pass, &analyses, |run| run(module, &analyses));
+    if outcome == Preserved::Nothing {
+        module.functions().into_iter().for_each(|function| analyses.forget(function));
+    }
+    outcome
+}
+
+/// Turns a failure or a panic into an error of the compiler, which ends it.
+fn guarded<Run: ?Sized>(
+    pass: &Named<Run>,
+    analyses: &Analyses,
+    call: impl FnOnce(&Run) -> Result<Preserved, String>,
+) -> Preserved {
+    let bug = |_| Err(format!("{} failed; this is a bug in pgokit, please report it", pass.name));
+    let outcome = catch_unwind(AssertUnwindSafe(|| call(&pass.run))).unwrap_or_else(bug);
+    analyses.finish();
+    outcome.unwrap_or_else(|message| {
+        let message =
+            CString::new(format!("pgokit: {message}").replace('\0', "")).unwrap_or_default();
+        // SAFETY: the message is a C string.
+        unsafe { (cxx().fatal_error)(message.as_ptr(), false) }
+    })
+}

@@ -1,0 +1,87 @@
+//! The temporary folder of one wrapped build, through which wrappers learn the stage and report back.
+
+use crate::files::{self, AnyPath};
+use crate::process::SESSION_VARIABLE;
+use crate::stage::Stage;
+use anyhow::{Context, Result};
+use pgokit_protocol::log;
+use serde::{Deserialize, Serialize};
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+/// The first argument with which a wrapper script calls pgokit. Scripts outlive the pgokit that
+/// wrote them, so this never changes.
+pub(crate) const ENTRY_ARGUMENT: &str = "__wrap";
+/// Links to the running pgokit, in the session's folder.
+pub(crate) const PROGRAM_LINK: &str = "pgokit";
+pub(crate) const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
+pub(crate) const BRIEF_FILE: &str = "brief.json";
+const EVENTS_FILE: &str = "events";
+
+pub(crate) type Environment = Vec<(OsString, OsString)>;
+
+/// All that a wrapper needs to know.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Brief {
+    pub folder: AnyPath,
+    pub cache: AnyPath,
+    pub stage: Stage,
+    /// The LLVM version of rustc, in a build that is known to use it.
+    pub rustc_llvm: Option<u32>,
+}
+
+impl Brief {
+    pub fn of_this_process() -> Option<Self> {
+        files::recall(&Path::new(&std::env::var_os(SESSION_VARIABLE)?).join(BRIEF_FILE))
+    }
+
+    /// One appending write, which other wrappers cannot cut into.
+    pub fn log(&self, event: &Event) -> Result<()> {
+        log::line(|| format!("{event:?}"));
+        let mut line = serde_json::to_vec(event)?;
+        line.push(b'\n');
+        let path = self.folder.join(EVENTS_FILE);
+        let log = std::fs::File::options().append(true).create(true).open(&path);
+        log.and_then(|mut log| log.write_all(&line))
+            .with_context(|| format!("cannot write {}", path.display()))
+    }
+
+    pub fn events(&self) -> Vec<Event> {
+        let log = std::fs::read(self.folder.join(EVENTS_FILE)).unwrap_or_default();
+        let lines = log.split(|&byte| byte == b'\n');
+        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
+    }
+
+    pub fn reports_folder(&self) -> PathBuf {
+        self.folder.join("reports")
+    }
+}
+
+/// What a wrapper logs, before it becomes the compiler. Paths are absolute.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Event {
+    Compiled {
+        sources: Vec<AnyPath>,
+        objects: Vec<AnyPath>,
+        /// What the same call linked them into.
+        linked: Vec<AnyPath>,
+        own_passes: bool,
+    },
+    Linked {
+        output: AnyPath,
+        inputs: Vec<AnyPath>,
+        is_program: bool,
+    },
+    /// Made by the build, with nothing added: assembled code, or the result of `-r`.
+    Passed {
+        outputs: Vec<AnyPath>,
+    },
+    /// Source went to a compiler that we cannot work with.
+    Bypassed {
+        compiler: String,
+    },
+    Probed,
+    RanCargo,
+    Remark(String),
+}

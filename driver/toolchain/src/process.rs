@@ -1,0 +1,49 @@
+//! Starts tools.
+
+use crate::{files, text};
+use anyhow::{Context, Result, ensure};
+use pgokit_protocol::log;
+use std::ffi::{OsStr, OsString};
+use std::process::{Command, Output, Stdio};
+
+/// Names the folder of the session that a build runs in.
+pub(crate) const SESSION_VARIABLE: &str = "PGOKIT_SESSION";
+
+/// Keeps `command` and its children from being wrapped a second time.
+pub(crate) fn leave_session(command: &mut Command) {
+    if std::env::var_os(SESSION_VARIABLE).is_some() {
+        command.env_remove(SESSION_VARIABLE);
+        command.envs(std::env::join_paths(files::search_path()).map(|path| ("PATH", path)));
+    }
+}
+
+/// Runs a tool of ours outside any session, and turns its complaints into the error.
+pub fn run(command: &mut Command) -> Result<Output> {
+    leave_session(command);
+    log_command(command);
+    let name = command.get_program().display().to_string();
+    let output =
+        command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {name}"))?;
+    let (status, complaints) = (output.status, text::last_lines(&output.stderr, 12));
+    ensure!(status.success(), "{name} failed ({status}): {complaints}");
+    Ok(output)
+}
+
+/// As a line that can be pasted into a shell.
+pub(crate) fn log_command(command: &Command) {
+    log::line(|| {
+        let preload = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
+        let preload =
+            preload.and_then(|(_, list)| Some(format!("LD_PRELOAD={}", text::shell_word(list?))));
+        let words = [command.get_program()].into_iter().chain(command.get_args());
+        let line: Vec<String> = preload.into_iter().chain(words.map(text::shell_word)).collect();
+        format!("running {}", line.join(" "))
+    });
+}
+
+/// A flag and its value as one argument.
+pub(crate) fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+    let mut joined = OsString::from(flag);
+    joined.push(value);
+    joined
+}

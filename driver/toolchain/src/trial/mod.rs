@@ -1,0 +1,173 @@
+//! Finds out, once for each compiler, whether our passes work in it.
+//!
+//! A version of LLVM that the tests cover only has to run them. With any other, a sample program
+//! goes through the whole loop, and its optimized IR must equal what the compiler's own pass makes
+//! of the same profile. That shows that names, hashes, counters and weights all agree.
+
+use crate::compiler::{Compiler, Role};
+use crate::files::{self, Stamp};
+use crate::kit::Kit;
+use crate::llvm::TESTED_VERSIONS;
+use crate::process::{joined, run};
+use crate::profile::Profile;
+use crate::stage::{Mode, Passes, Stage};
+use crate::way_in;
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use pgokit_profdata::Merge;
+use pgokit_protocol::log;
+use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK, Counters};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Fails, saying why, unless our passes work in `compiler`. An earlier trial's answer stands.
+pub fn check(kit: &Kit, compiler: &Compiler) -> Result<()> {
+    match files::recall::<Option<String>>(&note(kit, compiler)?) {
+        Some(None) => Ok(()),
+        Some(Some(fault)) => bail!("{fault}; `pgokit doctor` tries again"),
+        None => repeat(kit, compiler),
+    }
+}
+
+/// The same, whatever an earlier trial found.
+pub fn repeat(kit: &Kit, compiler: &Compiler) -> Result<()> {
+    let oldest = *TESTED_VERSIONS.start();
+    ensure!(compiler.llvm >= oldest, "they need LLVM {oldest} or later, not {}", compiler.llvm);
+    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let trial = Trial { kit, compiler, folder: scratch.path() };
+    let outcome = match TESTED_VERSIONS.contains(&compiler.llvm) {
+        true => trial.passes_run(),
+        false => trial.passes_run().and_then(|()| trial.agrees_with_stock()),
+    };
+    let fault = outcome.err().map(|fault| format!("{fault:#}"));
+    log::line(|| format!("trial of {}: {}", compiler.name(), fault.as_deref().unwrap_or("held")));
+    files::store(&note(kit, compiler)?, &fault)?;
+    fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))
+}
+
+fn note(kit: &Kit, compiler: &Compiler) -> Result<PathBuf> {
+    let stamp = format!("{:?}", Stamp::of(&compiler.path));
+    let key = files::digest([kit.identity(), compiler.identity(), stamp]);
+    Ok(kit.plugin_folder()?.join(format!("trial-{key}.json")))
+}
+
+struct Trial<'a> {
+    kit: &'a Kit,
+    compiler: &'a Compiler,
+    folder: &'a Path,
+}
+
+impl Trial<'_> {
+    fn is_rustc(&self) -> bool {
+        self.compiler.role == Role::Rustc
+    }
+
+    /// A call that compiles `source` to `output` as the mode says, with our passes or the compiler's.
+    fn call(&self, source: &str, output: &Path, mode: &Mode, passes: Passes) -> Result<Command> {
+        let file = self.folder.join(if self.is_rustc() { "sample.rs" } else { "sample.c" });
+        files::write(&file, source.as_bytes())?;
+        let stage = Stage::prepare(self.kit, mode, passes)?;
+        let settings = stage.settings.as_ref().context("a trial has a mode")?;
+        let mut command = Command::new(&*self.compiler.path);
+        let flags = match passes {
+            Passes::Compiler => way_in::compiler_passes(&stage, self.compiler, settings)?,
+            _ => way_in::own_passes(self.kit, &stage, self.compiler, settings, &mut command)?,
+        };
+        let optimized: &[&str] =
+            if self.is_rustc() { &["-Copt-level=2", "-Ccodegen-units=1"] } else { &["-O2"] };
+        command.args(optimized).args(flags).arg(file).arg("-o").arg(output);
+        Ok(command)
+    }
+
+    fn passes_run(&self) -> Result<()> {
+        let (object, mode) = (self.folder.join("empty.o"), counting());
+        let mut call = self.call("", &object, &mode, Passes::Own)?;
+        let only_compile: &[&str] =
+            if self.is_rustc() { &["--crate-type=lib", "--emit=obj"] } else { &["-c"] };
+        run(call.args(only_compile)).context("it does not load them")?;
+        let how = if self.is_rustc() {
+            "it may have LLVM linked in statically"
+        } else {
+            "it ignores plugins"
+        };
+        ensure!(files::mentions(&object, COUNTED_MARK), "they did not run in it; {how}");
+        Ok(())
+    }
+
+    fn agrees_with_stock(&self) -> Result<()> {
+        let context = || format!("LLVM {} is new to pgokit, and in a trial", self.compiler.llvm);
+        let profile = self.train().with_context(|| format!("{} training failed", context()))?;
+        let [theirs, ours] =
+            [Passes::Compiler, Passes::Own].map(|passes| self.optimized(&profile, passes));
+        let failed = || format!("{} applying the profile failed", context());
+        let (theirs, ours) = (theirs.with_context(failed)?, ours.with_context(failed)?);
+        ensure!(
+            ours.contains(APPLIED_MARK),
+            "{} our pass was never asked to apply the profile",
+            context()
+        );
+        match difference(&theirs, &ours) {
+            Some(difference) => {
+                bail!("{} its optimized code differed from ours: {difference}", context())
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn sample(&self) -> &'static str {
+        if self.is_rustc() { include_str!("sample.rs.in") } else { include_str!("sample.c") }
+    }
+
+    fn train(&self) -> Result<Profile> {
+        let [program, raw, indexed] =
+            ["sample", "raw", "profile"].map(|name| self.folder.join(name));
+        let mut call = self.call(self.sample(), &program, &counting(), Passes::Own)?;
+        if self.is_rustc() {
+            call.args(way_in::without_rustcs_runtime(self.kit)?);
+            call.arg(joined("-Clink-arg=", self.kit.runtime()?));
+        } else {
+            call.arg("-noprofilelib").arg(self.kit.runtime()?);
+        }
+        run(&mut call)?;
+        run(Command::new(program).env("LLVM_PROFILE_FILE", raw.join("sample.profraw")))?;
+        let merged = Merge::new().input(raw, 1).run()?;
+        merged.profile.write(&indexed, merged.format)?;
+        Profile::open(&indexed)
+    }
+
+    fn optimized(&self, profile: &Profile, passes: Passes) -> Result<String> {
+        let output = self.folder.join("sample.ll");
+        let mode =
+            Mode::ProfileUse { profile, exact: true, partial: false, explain: false, tuning: &[] };
+        let as_text: &[&str] =
+            if self.is_rustc() { &["--emit=llvm-ir"] } else { &["-S", "-emit-llvm"] };
+        run(self.call(self.sample(), &output, &mode, passes)?.args(as_text))?;
+        Ok(String::from_utf8_lossy(&files::read(&output)?).into_owned())
+    }
+}
+
+fn counting() -> Mode<'static> {
+    Mode::Instrument { raw_dir: None, counters: Counters::PerThread }
+}
+
+/// The first line that differs from the first function on. Only our reports come before that.
+fn difference(theirs: &str, ours: &str) -> Option<String> {
+    let [theirs, ours] = [theirs, ours].map(|ir| {
+        let lines = ir.lines().skip_while(|line| !line.starts_with("define "));
+        Vec::from_iter(lines.map(str::trim).chain(["the end"]))
+    });
+    let (theirs, ours) = theirs.iter().zip(&ours).find(|(theirs, ours)| theirs != ours)?;
+    Some(format!("it has `{theirs}` where we have `{ours}`"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_code_and_its_metadata_are_compared() {
+        let code = "define void @f() {\n  ret void\n}\n!0 = !{i64 1}\n";
+        assert_eq!(difference(code, &format!("module asm \"report\"\n{code}")), None);
+        let shorter = difference(code, &code.replace("!0 = !{i64 1}\n", ""));
+        assert_eq!(shorter.unwrap(), "it has `!0 = !{i64 1}` where we have `the end`");
+    }
+}

@@ -1,0 +1,173 @@
+//! Gives one function at a time a record, and keeps track of what became of each record.
+
+use crate::counted::FunctionProfile;
+use crate::profile::Profile;
+use crate::stale;
+use pgokit_counter_plan::{Plan, symbols};
+use pgokit_llvm::{Analyses, Module};
+use pgokit_profdata::{Record, name_hash};
+use pgokit_protocol::applied::{Claim, DropReason, Outcome};
+use pgokit_shapes::{Shape, Store};
+use std::collections::HashMap;
+use std::fmt;
+
+pub enum Resolution {
+    Unknown,
+    /// Marked as hot or warm from samples.
+    Marked(Record),
+    NeverRan,
+    Ran(FunctionProfile),
+}
+
+impl fmt::Display for Resolution {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Unknown => write!(f, "no record fits"),
+            Self::Marked(_) => write!(f, "marked from samples"),
+            Self::NeverRan => write!(f, "never ran"),
+            Self::Ran(profile) => {
+                let how = if profile.is_inferred { ", by matching" } else { "" };
+                write!(f, "entered {} times{how}", profile.entry_count())
+            }
+        }
+    }
+}
+
+impl Resolution {
+    pub fn of_unchanged(plan: &Plan, record: &Record) -> Result<Self, DropReason> {
+        if record.hash != plan.cfg_hash {
+            Err(DropReason::ControlFlowChanged)
+        } else if record.is_pseudo() {
+            Ok(Self::Marked(record.clone()))
+        } else if record.counters.len() != plan.counter_count() {
+            Err(DropReason::CounterMismatch)
+        } else if record.ran() {
+            Ok(Self::Ran(FunctionProfile::of(plan, record)))
+        } else {
+            Ok(Self::NeverRan)
+        }
+    }
+}
+
+pub struct Resolver<'a, 'ir> {
+    pub profile: &'a Profile,
+    pub store: Store<'a>,
+    pub plans: &'a [Plan<'ir>],
+    /// Of each plan, if the profile has shapes to compare them with.
+    pub shapes: Vec<Shape>,
+    pub analyses: &'a Analyses<'ir>,
+    pub resolutions: Vec<Resolution>,
+    pub claims: Vec<Claim>,
+    /// The name hashes that functions had, and those that they have.
+    pub renamed: HashMap<u64, u64>,
+}
+
+/// A record under another name is never an exact match.
+pub fn as_matched(outcome: Outcome) -> Outcome {
+    if outcome == Outcome::Exact { Outcome::Matched { share: 1.0 } } else { outcome }
+}
+
+/// Keeps the records with the highest score.
+fn keep_best(records: &mut Vec<Record>, score: impl Fn(&Record) -> f64) {
+    let scores: Vec<f64> = records.iter().map(score).collect();
+    let (best, mut scores) = (scores.iter().copied().fold(f64::MIN, f64::max), scores.into_iter());
+    records.retain(|_| scores.next() == Some(best));
+}
+
+impl<'ir> Resolver<'_, 'ir> {
+    pub fn claim(&mut self, record: &Record, outcome: Outcome) {
+        self.claims.push(Claim { name_hash: record.name_hash(), cfg_hash: record.hash, outcome });
+    }
+
+    pub fn drop_all(&mut self, records: &[Record], reason: DropReason) {
+        records.iter().for_each(|record| self.claim(record, Outcome::Dropped(reason)));
+    }
+
+    pub fn old_shape(&self, record: &Record) -> Option<Shape> {
+        self.store.find(record.name_hash(), record.hash)
+    }
+
+    /// Prefers the same control flow, then the most alike blocks.
+    pub fn narrow(&self, index: usize, records: &mut Vec<Record>) {
+        if records.len() > 1 {
+            keep_best(records, |record| {
+                f64::from(u8::from(record.hash == self.plans[index].cfg_hash))
+            });
+        }
+        if let Some(new) = self.shapes.get(index).filter(|_| records.len() > 1) {
+            // A function that never ran has no shape, and may well be this one.
+            let unseen = if records[0].hash == new.cfg_hash { 1.0 } else { 0.5 };
+            keep_best(records, |record| {
+                self.old_shape(record).map_or(unseen, |old| stale::likeness(&old, new))
+            });
+        }
+    }
+
+    /// What the function would get from this record.
+    pub fn fit(&self, index: usize, record: &Record) -> Result<(Resolution, Outcome), DropReason> {
+        let plan = &self.plans[index];
+        let old = self
+            .old_shape(record)
+            .zip(self.shapes.get(index))
+            .filter(|(old, new)| !stale::is_unchanged(old, new));
+        match old {
+            Some((old, new)) => stale::apply(plan, new, &old, record, self.analyses)
+                .map(|(profile, outcome)| (Resolution::Ran(profile), outcome)),
+            None => Resolution::of_unchanged(plan, record).map(|found| (found, Outcome::Exact)),
+        }
+    }
+
+    pub fn settle(&mut self, index: usize, record: &Record, is_same_name: bool) {
+        if record.name() != self.plans[index].name {
+            self.renamed.insert(record.name_hash(), name_hash(&self.plans[index].name));
+        }
+        match self.fit(index, record) {
+            Ok((resolution, outcome)) => {
+                self.resolutions[index] = resolution;
+                self.claim(record, if is_same_name { outcome } else { as_matched(outcome) });
+            }
+            Err(reason) => self.claim(record, Outcome::Dropped(reason)),
+        }
+    }
+
+    /// Gives call targets the names that they have now, so that the calls are still promoted.
+    pub fn follow_call_targets(
+        &mut self,
+        module: Module,
+        moved: Option<(Vec<u8>, Vec<u8>)>,
+    ) -> Result<(), String> {
+        if self.renamed.is_empty() {
+            return Ok(());
+        }
+        for name in module
+            .functions()
+            .iter()
+            .filter(|function| function.is_declaration())
+            .map(|function| function.name())
+        {
+            if let (Some(_), [old]) =
+                (symbols::rust_path(&name), &self.profile.name_index()?.namesakes(&name)[..])
+            {
+                self.renamed.entry(old.name_hash).or_insert(name_hash(&name));
+            }
+        }
+        let profiles = self.resolutions.iter_mut().filter_map(|resolution| {
+            if let Resolution::Ran(profile) = resolution { Some(profile) } else { None }
+        });
+        for target in profiles.flat_map(|profile| profile.calls.iter_mut().flatten()) {
+            // Under LTO, a local function of another file that moved with this one can be promoted too.
+            let elsewhere = || {
+                let ((old, new), record) =
+                    moved.as_ref().zip(self.profile.records_by_hash(target.value).ok()?.pop())?;
+                let rest = record
+                    .name()
+                    .strip_prefix(&old[..])
+                    .filter(|rest| symbols::split(rest).0.is_some())?;
+                Some(name_hash(&[new, rest].concat()))
+            };
+            target.value =
+                self.renamed.get(&target.value).copied().or_else(elsewhere).unwrap_or(target.value);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,182 @@
+//! How our passes get into each compiler, and what is said when they do not.
+
+use crate::common::{instrument, merge, profile_use, remarks};
+use crate::{has_section, project};
+use pgokit_testkit::{Cmd, Scratch, clangs, pgokit, repository};
+
+/// Puts a script of this name first on `PATH`.
+fn with_script(dir: &Scratch, name: &str, body: &str) -> impl Fn(Cmd) -> Cmd + use<> {
+    dir.write(format!("bin/{name}"), format!("#!/bin/sh\n{body}\n"));
+    dir.sh("chmod +x bin/*").run();
+    let path = format!("{}:{}", dir.join("bin").display(), std::env::var("PATH").unwrap());
+    move |command| command.env("PATH", &path)
+}
+
+fn real(program: &str) -> String {
+    Cmd::sh(&format!("command -v {program}")).run().stdout.trim().to_owned()
+}
+
+#[test]
+fn a_compiler_is_all_that_is_needed() {
+    for version in clangs() {
+        let dir = project();
+        // Neither C++, nor LLVM's tools, nor compiler-rt.
+        let headers = dir.llvm("clang", version).arg("-print-resource-dir").run().stdout;
+        dir.sh(&format!("mkdir bin resources && ln -s {}/include resources", headers.trim())).run();
+        for tool in ["sh", "make", "rm", "ld", &format!("clang-{version}")] {
+            dir.cmd("ln").args(["-s", &real(tool), "bin"]).run();
+        }
+        let build = "make 'CC=cc -resource-dir=resources'";
+        let report = crate::optimize(&dir, build, "./program")
+            .words("--json --clean")
+            .arg("make clean")
+            .env("PATH", dir.join("bin"))
+            .env("PGOKIT_LLVM_DIRS", "/nowhere")
+            .env("PGOKIT_CACHE_DIR", dir.join("cache"));
+        assert_eq!(report.run().json()["summary"]["exact_percent"], 100.0, "clang {version}");
+    }
+}
+
+#[test]
+fn doctor_names_each_way_in() {
+    let report = pgokit!().words("doctor --json").run().json();
+    let found = |name: &str| {
+        let compilers = report["compilers"].as_array().unwrap();
+        let compiler = compilers.iter().find(|compiler| compiler["name"] == name).unwrap();
+        format!("{} {} {}", compiler["passes"], compiler["way_in"], compiler["problem"])
+    };
+    assert_eq!(found("clang-16"), r#""own" "plugin" null"#);
+    assert_eq!(found("clang-23"), r#""own" "plugin" null"#);
+    assert_eq!(found("rustc"), r#""own" "preload" null"#);
+    assert_eq!(found("clang-14"), r#""compiler" null "they need LLVM 16 or later, not 14""#);
+}
+
+#[test]
+fn a_new_version_is_tried_once_and_used_if_it_agrees_with_stock() {
+    let dir = project();
+    dir.write("a.rs", "fn main() {}");
+    let clang = "[ \"$1\" != --version ] || exec echo clang version 99.0.0\necho >>\"$0.calls\"\nexec clang-23 \"$@\"";
+    let rustc = format!(
+        "[ \"$1\" != -vV ] || exec echo LLVM version: 99.0\necho >>\"$0.calls\"\nexec {} \"$@\"",
+        real("rustc")
+    );
+    for (name, body, source) in
+        [("clang-99", clang, "-O2 main.c steps.c"), ("rustc", &rustc, "a.rs")]
+    {
+        let on_path = with_script(&dir, name, body);
+        let calls = || {
+            on_path(instrument(&dir)).arg(name).words(source).words("-o program").run();
+            dir.read(format!("bin/{name}.calls")).len()
+        };
+        let with_trial = calls();
+        assert!(with_trial > 3 && calls() == with_trial + 1);
+        assert!(has_section(&dir, "program", ".pgokit.counted"));
+        on_path(pgokit!(dir)).arg("doctor").run().stdout_has("a trial against its own passes held");
+    }
+}
+
+#[test]
+fn a_new_version_that_counts_otherwise_keeps_its_own_passes() {
+    let dir = project();
+    // Our passes are not told of this option, so they place counters as they always do.
+    let body = "[ \"$1\" != --version ] || exec echo clang version 99.0.0\nexec clang-22 -mllvm -pgo-instr-select=false \"$@\"";
+    let on_path = with_script(&dir, "clang-99", body);
+    let compile = "clang-99 -O2 main.c steps.c -o program";
+    let built = on_path(pgokit!(dir)).words("instrument --raw-dir raw --").words(compile).run();
+    let [remark] = remarks(&built)[..] else { panic!("{}", built.stderr) };
+    assert!(
+        remark.contains("using clang-99's own passes")
+            && remark.contains("differed from ours: it has `")
+    );
+    dir.cmd("./program").run();
+    assert!(merge(&dir).total() > 0 && !has_section(&dir, "program", ".pgokit"));
+    on_path(instrument(&dir)).words(compile).fails().stderr_has("LLVM 99 is new to pgokit");
+}
+
+#[test]
+fn passes_that_did_not_run_are_never_passed_over() {
+    let dir = project();
+    instrument(&dir).arg("make").run();
+    dir.cmd("./program").run();
+    merge(&dir);
+    for flags in ["-c", "-c -flto", "-c -flto=thin", "-S", "-S -emit-llvm", "-s steps.c"] {
+        let compile = format!("clang-22 -O2 main.c {flags} -o out");
+        for stage in ["instrument", "profile-use --profile p.profdata"] {
+            let run =
+                |options: &str| pgokit!(dir).words(&format!("{stage} {options} -- {compile}"));
+            run("").run().stderr_lacks("did not run");
+            let skipping = "-Xclang -disable-llvm-passes";
+            run("").words(skipping).run().stderr_has("passes did not run for 1 file");
+            run("--passes own").words(skipping).fails().stderr_has("passes did not run");
+        }
+    }
+    // Here rustc's own pass does the work, which must not be taken for ours.
+    dir.write("a.rs", "pub fn f() {}");
+    let body =
+        format!("case \"$*\" in *a.rs*) unset LD_PRELOAD ;; esac\nexec {} \"$@\"", real("rustc"));
+    let on_path = with_script(&dir, "rustc", &body);
+    for stage in [instrument(&dir), profile_use(&dir, "")] {
+        on_path(stage)
+            .words("rustc --crate-type=lib a.rs")
+            .fails()
+            .stderr_has("drops arguments or LD_PRELOAD");
+    }
+}
+
+#[test]
+fn the_preload_reaches_nothing_that_rustc_starts() {
+    let dir = Scratch::new();
+    dir.write("a.rs", "fn main() { assert_eq!((option_env!(\"LD_PRELOAD\"), option_env!(\"RUSTC_BOOTSTRAP\")), (option_env!(\"WAS\"), None)); }");
+    let on_path =
+        with_script(&dir, "linker", "echo \"${LD_PRELOAD-unset}\" >seen\nexec gcc \"$@\"");
+    for users in [None, Some("libm.so.6")] {
+        let call = on_path(instrument(&dir)).words("rustc -Clinker=linker a.rs");
+        users
+            .iter()
+            .fold(call, |call, library| call.env("LD_PRELOAD", library).env("WAS", library))
+            .run();
+        dir.cmd("./a").run();
+        assert_eq!(dir.read("seen").trim(), users.unwrap_or("unset"));
+    }
+}
+
+#[test]
+fn the_log_shows_decisions_and_commands() {
+    let dir = project();
+    instrument(&dir)
+        .env("PGOKIT_LOG", "./log")
+        .args(["sh", "-c", "mkdir b && cd b && cc -O2 ../main.c ../steps.c -o ../program"])
+        .run();
+    dir.cmd("./program").run();
+    merge(&dir);
+    let log = dir.read("log");
+    assert!(
+        log.contains("running ")
+            && log.contains("-fpass-plugin=")
+            && log.contains("counting steps: "),
+        "{log}"
+    );
+    let logged =
+        profile_use(&dir, "").env("PGOKIT_LOG", "1").words("clang-22 -O2 -c steps.c").run();
+    logged.stderr_has("-fprofile-use=").stderr_has("steps: entered 9 times");
+}
+
+#[test]
+#[ignore = "links a clang; scripts/compiler-matrix runs it"]
+fn a_clang_with_llvm_linked_in_statically() {
+    let dir = project();
+    let source = repository().join("tests/builds/static_clang.cpp");
+    dir.sh(&format!(
+        "mkdir -p bin && ln -s /usr/lib/llvm-19/lib lib && clang++-19 -fuse-ld=lld-19 -rdynamic {} -o bin/clang-19 \
+         $(llvm-config-19 --cxxflags) -Llib lib/libclang[A-Z]*.a \
+         $(llvm-config-19 --link-static --libs | sed 's/-lPolly[A-Z]*//g') -lz -lzstd -ltinfo -lz3",
+        source.display()
+    ))
+    .run();
+    assert!(!dir.cmd("ldd").arg("bin/clang-19").run().stdout.contains("LLVM"));
+    let compile = "bin/clang-19 -O2 main.c steps.c -o program";
+    instrument(&dir).words(compile).run();
+    dir.cmd("./program").run();
+    assert!(merge(&dir).function("steps").counters.contains(&9));
+    profile_use(&dir, "--min-applied 100").words(compile).run();
+}
