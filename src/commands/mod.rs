@@ -1,8 +1,10 @@
 //! The subcommands.
 
 mod cargo;
+mod compare;
 mod explain;
 mod manual;
+mod measuring;
 mod optimize;
 mod resources;
 mod values;
@@ -32,6 +34,8 @@ enum Command {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<OsString>,
     },
+    /// Tell whether one command is faster than another
+    Compare(compare::Options),
     /// Show what a profile did: counts, edge probabilities and block order
     Explain(explain::Options),
     /// Show stack and register use over the call graph
@@ -73,6 +77,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Profdata { arguments } => {
             return Ok(pgokit_profdata::cli::run("pgokit profdata", arguments).into());
         }
+        Command::Compare(options) => options.run()?,
         Command::Explain(options) => options.run()?,
         Command::Resources(options) => options.run()?,
         Command::Doctor { json } => {

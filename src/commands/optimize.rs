@@ -1,10 +1,10 @@
 //! `pgokit optimize`.
 
-use super::values;
+use super::{measuring, values};
 use crate::console::{self, Progress};
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use clap::ArgMatches;
-use pgokit_optimize::config::{Config, FEWEST_RUNS, MOST_RUNS, Training};
+use pgokit_optimize::config::{Config, Training};
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::Passes;
 use std::num::NonZeroU64;
@@ -25,7 +25,7 @@ pub struct Options {
     /// Stops the --train before it after this time, and keeps its counts
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     time_limit: Vec<f64>,
-    /// Runs while the --train before it does
+    /// Runs while the --train before it does; after --measure, while that does and training too
     #[arg(long, value_name = "CMD")]
     server: Vec<String>,
     /// Succeeds once that server can be used
@@ -34,12 +34,11 @@ pub struct Options {
     /// Removes what the build made; runs before each build
     #[arg(long, value_name = "CMD")]
     clean: Option<String>,
-    /// Is timed on the optimized build and on one without the profile
+    /// Is measured on the optimized build and on one without the profile
     #[arg(long, value_name = "CMD")]
     measure: Option<String>,
-    /// How often to time each build [default: what fits 40 seconds, from 10 to 100]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_RUNS)..=MOST_RUNS.into()))]
-    runs: Option<u32>,
+    #[command(flatten)]
+    measuring: measuring::Options,
     /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is linked]
     #[arg(long, value_name = "PATH")]
     artifact: Vec<PathBuf>,
@@ -59,35 +58,17 @@ pub struct Options {
 impl Options {
     /// The file's settings, with these flags over them.
     pub fn config(&self, matches: &ArgMatches) -> Result<Config> {
-        let file = Config::load()?;
-        let mut train: Vec<Training> = self.train.iter().map(Training::new).collect();
-        let mut attach = |flag: &str, set: &dyn Fn(&mut Training, usize)| -> Result<()> {
-            for (nth, place) in matches.indices_of(flag).into_iter().flatten().enumerate() {
-                ensure!(
-                    !train.is_empty(),
-                    "--{} belongs to a --train; pass that too",
-                    flag.replace('_', "-")
-                );
-                let earlier = matches
-                    .indices_of("train")
-                    .into_iter()
-                    .flatten()
-                    .filter(|&command| command < place)
-                    .count();
-                set(&mut train[earlier.saturating_sub(1)], nth);
-            }
-            Ok(())
-        };
-        attach("weight", &|training, nth| training.weight = Some(self.weight[nth]))?;
-        attach("time_limit", &|training, nth| training.time_limit = Some(self.time_limit[nth]))?;
-        attach("server", &|training, nth| training.server = Some(self.server[nth].clone()))?;
-        attach("ready", &|training, nth| training.ready = Some(self.ready[nth].clone()))?;
+        let file = self.measuring.over(Config::load()?);
+        let mut train = self.training(matches)?;
+        let server = share_out("server", &self.server, matches, &mut train, |it| &mut it.server);
+        let ready = share_out("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
         let applying = &self.applying;
         Ok(Config {
             build: self.build.clone().or(file.build),
             clean: self.clean.clone().or(file.clean),
             measure: self.measure.clone().or(file.measure),
-            runs: self.runs.or(file.runs),
+            server: server.or(file.server),
+            ready: ready.or(file.ready),
             artifacts: if self.artifact.is_empty() {
                 file.artifacts
             } else {
@@ -101,12 +82,60 @@ impl Options {
             explain: applying.no_explain.then_some(false).or(file.explain),
             tuning: applying.tuning.clone().or(file.tuning),
             train: if train.is_empty() { file.train } else { train },
+            ..file
         })
+    }
+
+    /// The training commands, each with its weight and its time limit.
+    fn training(&self, matches: &ArgMatches) -> Result<Vec<Training>> {
+        let mut train: Vec<Training> = self.train.iter().map(Training::new).collect();
+        for (place, weight) in places(matches, "weight").zip(&self.weight) {
+            let training = train.get_mut(training_before(matches, place));
+            training.context("--weight belongs to a --train; pass that too")?.weight =
+                Some(*weight);
+        }
+        for (place, limit) in places(matches, "time_limit").zip(&self.time_limit) {
+            let training = train.get_mut(training_before(matches, place));
+            training.context("--time-limit belongs to a --train; pass that too")?.time_limit =
+                Some(*limit);
+        }
+        Ok(train)
     }
 
     pub fn run(&self, config: Config) -> Result<()> {
         let report =
             pgokit_optimize::optimize(&crate::kit()?, &config, self.tune, &Progress::start())?;
-        console::report(&report, self.applying.json)
+        console::report(&report, self.applying.json)?;
+        report.check(&config.gate())
     }
+}
+
+/// Where a flag stands on the command line, each time that it does.
+fn places(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
+    matches.indices_of(flag).into_iter().flatten()
+}
+
+/// The index of the last `--train` before `place`, or else of the first.
+fn training_before(matches: &ArgMatches, place: usize) -> usize {
+    places(matches, "train").filter(|&command| command < place).count().saturating_sub(1)
+}
+
+/// Gives each of a flag's `lines` to the `--train` that it follows. Returns the one that follows
+/// `--measure`, or has no `--train` to belong to.
+fn share_out(
+    flag: &str,
+    lines: &[String],
+    matches: &ArgMatches,
+    train: &mut [Training],
+    field: fn(&mut Training) -> &mut Option<String>,
+) -> Option<String> {
+    let mut common = None;
+    for (place, line) in places(matches, flag).zip(lines.iter().cloned()) {
+        let last = |flag: &str| places(matches, flag).filter(|&command| command < place).max();
+        match train.get_mut(training_before(matches, place)) {
+            Some(training) if last("measure") <= last("train") => *field(training) = Some(line),
+            _ => common = Some(line),
+        }
+    }
+    common
 }

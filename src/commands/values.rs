@@ -7,7 +7,7 @@ use pgokit_toolchain::{Passes, Tuning};
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 /// One of `names`, as `pgokit.toml` spells it.
-fn named<T: DeserializeOwned + Clone + Send + Sync + 'static>(
+pub fn named<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     names: impl Into<PossibleValuesParser>,
 ) -> impl TypedValueParser<Value = T> {
     names

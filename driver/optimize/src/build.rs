@@ -1,31 +1,17 @@
 //! One build of the project, and the copies that are kept of it.
 
-use crate::Run;
-use crate::process::Line;
+use crate::built::Built;
 use crate::resume::is_unchanged;
+use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
+use pgokit_measure::Line;
 use pgokit_toolchain::files::{self, AnyPath, Stamp};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{BuildRecord, Session, Stage, text};
-use serde::{Deserialize, Serialize};
+use pgokit_toolchain::{BuildRecord, Mode, Session, Stage, Tuning, text};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, UNIX_EPOCH};
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Built {
-    pub name: String,
-    pub stage: Stage,
-    /// Programs, shared libraries and artifacts, where the build left them.
-    pub products: Vec<(AnyPath, Stamp)>,
-    /// The artifacts, or without any, each linked file once.
-    pub main_products: Vec<AnyPath>,
-    /// The linked files that have shapes for the profile.
-    pub shaped: Vec<AnyPath>,
-    pub ran_cargo: bool,
-    pub summary: Option<Summary>,
-}
 
 /// Copies a file whole or not at all, with its permissions and its time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -47,6 +33,22 @@ fn outdate_libtool_stamp(object: &Path) -> Option<()> {
 }
 
 impl Run<'_> {
+    /// Leaves this build in place.
+    pub fn build_with(&mut self, profile: &Profile, tuning: &[Tuning]) -> Result<Built> {
+        let is_set = |switch: Option<bool>| switch == Some(true);
+        let (exact, partial, explain) = (
+            is_set(self.config.exact),
+            is_set(self.config.partial),
+            self.config.explain != Some(false),
+        );
+        let stage = self.stage(&Mode::ProfileUse { profile, exact, partial, explain, tuning })?;
+        let name = std::iter::once("optimized")
+            .chain(tuning.iter().map(|tuning| tuning.name()))
+            .collect::<Vec<_>>()
+            .join("+");
+        self.build(&name, &stage, Some(profile))
+    }
+
     /// `profile` is the one that `stage` applies.
     pub fn build(&mut self, name: &str, stage: &Stage, profile: Option<&Profile>) -> Result<Built> {
         let is_usable = |built: &Built| match name {
@@ -177,6 +179,7 @@ impl Run<'_> {
             products: products.into_iter().collect(),
             main_products,
             shaped: record.instrumented().into_iter().map(AnyPath).collect(),
+            started: record.started,
             ran_cargo: record.ran_cargo,
             summary,
         };

@@ -1,6 +1,9 @@
 //! `pgokit.toml`.
 
 use anyhow::{Context, Result, anyhow};
+use pgokit_measure::{
+    Condition, Cost, FEWEST_RUNS, Gate, MOST_RUNS, Method, Metric, Pattern, Task,
+};
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::{Passes, Tuning, files};
 use serde::de::{self, Deserializer, MapAccess, Visitor};
@@ -13,9 +16,6 @@ use toml_edit::DocumentMut;
 
 pub const FILE_NAME: &str = "pgokit.toml";
 const MOST_BYTES: u64 = 1 << 20;
-/// With fewer rounds, no result can be told from chance.
-pub const FEWEST_RUNS: u32 = 8;
-pub const MOST_RUNS: u32 = 1000;
 
 /// Flags replace what the file says, so everything is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -24,6 +24,20 @@ pub struct Config {
     pub build: Option<String>,
     pub clean: Option<String>,
     pub measure: Option<String>,
+    /// Runs while `measure` does, and while each training command without a server of its own does.
+    pub server: Option<String>,
+    /// Succeeds once that server can be used.
+    pub ready: Option<String>,
+    pub metric: Option<Cost>,
+    pub higher: Option<Pattern>,
+    pub lower: Option<Pattern>,
+    /// In seconds.
+    #[serde(deserialize_with = "seconds")]
+    pub budget: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub require: Vec<Condition>,
+    #[serde(deserialize_with = "percent")]
+    pub margin: Option<f64>,
     #[serde(deserialize_with = "runs")]
     pub runs: Option<u32>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -143,6 +157,42 @@ impl Config {
         read_text(Path::new(FILE_NAME))?.map_or(Ok(Self::default()), |text| Self::parse(&text))
     }
 
+    pub fn method(&self) -> Result<Method> {
+        let mut metrics = (self.metric.map(Metric::Cost).into_iter())
+            .chain(self.higher.clone().map(Metric::Higher))
+            .chain(self.lower.clone().map(Metric::Lower));
+        let metric = metrics.next();
+        anyhow::ensure!(
+            metrics.next().is_none(),
+            "{FILE_NAME} has more than one of `metric`, `higher` and `lower`; keep one"
+        );
+        Ok(Method { metric, runs: self.runs, budget: self.budget.map(Duration::from_secs_f64) })
+    }
+
+    /// The training commands, each with the server that it gets.
+    pub(crate) fn served_training(&self) -> Vec<Training> {
+        let served = |training: &Training| {
+            let has_another = training.server.is_some() && self.server.is_some();
+            let ready = if has_another { None } else { self.ready.clone() };
+            Training {
+                server: training.server.clone().or(self.server.clone()),
+                ready: training.ready.clone().or(ready),
+                ..training.clone()
+            }
+        };
+        self.train.iter().map(served).collect()
+    }
+
+    /// One run of a measurement.
+    pub(crate) fn task(&self) -> Task {
+        let command = self.measure.clone().unwrap_or_default();
+        Task { command, server: self.server.clone(), ready: self.ready.clone() }
+    }
+
+    pub fn gate(&self) -> Gate {
+        Gate { conditions: self.require.clone(), margin_percent: self.margin }
+    }
+
     fn parse(text: &str) -> Result<Self> {
         // A carriage return would otherwise end up within commands of several lines.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
@@ -220,6 +270,11 @@ mod tests {
                 "\ncounters = 'atomc'",
                 "pgokit.toml:2: unknown value `atomc`; did you mean `atomic`?",
             ),
+            (
+                "[train]\ncommand = 'a'\nsever = 'b'",
+                "pgokit.toml:3: unknown key `sever`; did you mean `server`?",
+            ),
+            ("require = ['fastr']", "pgokit.toml:1: unknown value `fastr`; did you mean `faster`?"),
             ("min-applied = 101", "pgokit.toml:1: expected a percentage from 0 to 100"),
         ] {
             assert_eq!(Config::parse(text).unwrap_err().to_string(), expected);
@@ -232,6 +287,8 @@ mod tests {
             build: Some("make".into()),
             train: vec![Training::new("a")],
             tuning: Some(vec![Tuning::ThinLto]),
+            higher: Some(r"(\d+) requests".parse().unwrap()),
+            require: vec![Condition::NoSlower],
             ..Config::default()
         };
         assert_eq!(Config::parse(&toml::to_string(&config).unwrap()).unwrap(), config);

@@ -5,6 +5,8 @@ use pgokit_toolchain::files;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
+/// Where the loop leaves the profile.
+pub const PROFILE_FILE: &str = "pgokit.profdata";
 pub const NAME: &str = ".pgokit";
 /// Also tells a folder of ours, in which we may delete, from anybody else's.
 const LOCK_FILE: &str = "pgokit.lock";
@@ -41,13 +43,22 @@ impl WorkFolder {
         self.path.parent().unwrap_or(&self.path)
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn journal(&self) -> PathBuf {
         self.path.join("journal.json")
     }
 
-    /// An empty log, by a path that is short enough to print.
+    /// By a path that is short enough to print.
+    pub fn logs(&self) -> PathBuf {
+        Path::new(NAME).join("logs")
+    }
+
+    /// An empty log.
     pub fn new_log(&self, stage: &str) -> Result<PathBuf> {
-        let path = Path::new(NAME).join("logs").join(format!("{stage}.log"));
+        let path = self.logs().join(format!("{stage}.log"));
         files::write(&path, b"").map(|()| path)
     }
 

@@ -52,6 +52,9 @@ train = [
 # A command to time against a build without the profile. Give it other input than training.
 # measure = "./program held-out-input"
 
+# Fail unless the measurement shows these: any of "faster", "no-slower" and "same-output".
+# require = ["no-slower", "same-output"]
+
 # Fail if less than this percentage of the profile's counts is applied.
 # min-applied = 90
 "#;

@@ -1,127 +1,172 @@
-//! Times two builds in turn.
+//! Compares builds by the measure command.
 
-use crate::Run;
-use crate::build::{Built, copy};
-use crate::process::Line;
-use crate::report::{Agreement, Measurement};
-use crate::statistics::{CONFIDENCE, Change, median};
-use anyhow::{Context, Result, ensure};
-use object::{Object, ObjectSection, SectionKind};
+use crate::build::copy;
+use crate::built::Built;
+use crate::code;
+use crate::inspector::{Finding, Inspector};
+use crate::own_builds::OwnBuilds;
+use crate::report::Measurement;
+use crate::run::Run;
+use anyhow::{Result, bail, ensure};
+use pgokit_measure::{Comparison, Footprint, Outcome, Placed, Side, Task};
 use pgokit_resources::{Growth, Unit, x86};
+use pgokit_toolchain::Session;
 use pgokit_toolchain::files::AnyPath;
-use pgokit_toolchain::{Session, files};
-use std::collections::BTreeSet;
-use std::path::Path;
-
-/// Without `--runs`, as many rounds as fit this time, within these bounds.
-const BUDGET_SECONDS: f64 = 40.0;
-const DEFAULT_ROUNDS: std::ops::RangeInclusive<u32> = 10..=100;
 
 impl Run<'_> {
-    /// `in_place` is the build whose files the project's folders are to hold afterwards.
-    pub fn measure(
-        &self,
-        title: &str,
-        before: &Built,
-        after: &Built,
-        in_place: &Built,
-    ) -> Result<Measurement> {
-        self.observer.begin(title);
-        ensure!(
-            !after.products.is_empty(),
-            "the build linked nothing that could be measured; name the program with --artifact"
-        );
-        let measured = self.take_turns([before, after], in_place);
-        in_place
-            .products
-            .iter()
-            .try_for_each(|(path, _)| copy(&self.copy_of(in_place, path), path))?;
-        measured
+    /// `after` is the build that the project's folders hold, now and afterwards.
+    pub fn measure(&mut self, title: &str, before: &Built, after: &Built) -> Result<Measurement> {
+        self.measure_each(title, before, &[after])?.remove(0)
     }
 
-    fn take_turns(&self, builds: [&Built; 2], in_place: &Built) -> Result<Measurement> {
-        let log = self.folder.new_log("measure")?;
+    /// Measures all `candidates` in the same rounds, and gives a result for each, in their order.
+    /// The last is the latest build, which the project's folders hold afterwards.
+    pub fn measure_each(
+        &mut self,
+        title: &str,
+        baseline: &Built,
+        candidates: &[&Built],
+    ) -> Result<Vec<Result<Measurement>>> {
+        let Some(latest) = candidates.last() else { return Ok(Vec::new()) };
+        self.observer.begin(title);
+        ensure!(
+            !latest.products.is_empty(),
+            "the build linked nothing that could be measured; name the program with --artifact"
+        );
         // `cargo run` would otherwise find the build out of date.
-        let session = in_place
-            .ran_cargo
-            .then(|| Session::start(self.kit, &self.toolchain, &in_place.stage))
-            .transpose()?;
-        let mut outputs = [BTreeSet::new(), BTreeSet::new()];
-        let mut time = |side: usize| -> Result<f64> {
-            let (seconds, output) = self.time_once(builds[side], session.as_ref(), &log)?;
-            outputs[side].insert(output);
-            Ok(seconds)
-        };
-        let warm_up = time(0)? + time(1)?;
-        let fitting = ((BUDGET_SECONDS / warm_up) as u32)
-            .clamp(*DEFAULT_ROUNDS.start(), *DEFAULT_ROUNDS.end());
-        let count = self.config.runs.unwrap_or(fitting);
-        let mut rounds = Vec::new();
-        for round in 0..count {
-            self.observer.detail(&format!("round {} of {count}", round + 1));
-            // In this order (Thue and Morse's), neither a drift nor a rhythm favours one build.
-            let first = round.count_ones() as usize % 2;
-            let mut seconds = [0.0; 2];
-            for side in [first, 1 - first] {
-                seconds[side] = time(side)?;
-            }
-            rounds.push(seconds);
+        let start = || Session::start(self.kit, &self.toolchain, &latest.stage);
+        let session = latest.ran_cargo.then(start).transpose()?;
+        let builds = [&[baseline], candidates].concat();
+        let sides = builds.iter().map(|built| self.side(built, session.as_ref())).collect();
+        let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
+        let results = self.compare(&mut comparison, &builds);
+        let Side { files, task, .. } = { comparison }.sides.remove(candidates.len());
+        // By copies, since a later build could write through a link into what is kept.
+        files.iter().try_for_each(|file| copy(&file.kept, &file.path))?;
+        self.task = task;
+        results
+    }
+
+    fn side<'a>(&self, built: &Built, session: Option<&'a Session>) -> Side<'a> {
+        let out = self.folder.out(&built.name);
+        // The command may name a program where it was built, so each build is put back there.
+        let placed =
+            |path: &AnyPath| Placed { kept: self.copy_of(built, path), path: path.0.clone() };
+        Side {
+            name: format!("the measure command on the {} build", built.name),
+            task: self.task.clone(),
+            files: built.products.iter().map(|(path, _)| placed(path)).collect(),
+            prepare: Box::new(move |command| {
+                if let Some(session) = session {
+                    session.enter(command);
+                }
+                command.env("PGOKIT_OUT", &out);
+            }),
+            logs: self.folder.logs().join(format!("measure-{}", built.name)),
         }
-        let change = Change::of(&rounds);
-        let [baseline_seconds, optimized_seconds] =
-            [0, 1].map(|side| median(&mut Vec::from_iter(rounds.iter().map(|round| round[side]))));
-        let [baseline_code_bytes, optimized_code_bytes] =
-            builds.map(|built| self.code_bytes(built));
-        Ok(Measurement {
-            verdict: change.verdict(),
-            change,
-            confidence: CONFIDENCE,
-            runs: count,
+    }
+
+    fn compare(
+        &self,
+        comparison: &mut Comparison,
+        builds: &[&Built],
+    ) -> Result<Vec<Result<Measurement>>> {
+        let inspector = Inspector::new(builds, &comparison.sides, &self.folder);
+        let (footprint, of_baseline) = self.inspect(comparison, 0, &inspector, builds)?;
+        let (mut footprints, mut findings) = (vec![Some(footprint)], Vec::new());
+        for side in 1..builds.len() {
+            if inspector.equals_the_baseline(side) {
+                let [baseline, own] = [0, side].map(|side| &builds[side].name);
+                let note = format!("the {baseline} and the {own} build have the same machine code");
+                self.observer.note(&note);
+            }
+            let inspected = self.inspect(comparison, side, &inspector, builds);
+            self.signals.check()?;
+            footprints.push(inspected.as_ref().ok().map(|(footprint, _)| footprint.clone()));
+            findings.push(inspected.map(|(_, own)| own.weaker(of_baseline.clone())));
+        }
+        let mut outcomes = comparison.measure(&footprints)?.into_iter();
+        let measurement = |(finding, built): (Result<OwnBuilds>, &&Built)| {
+            let own_builds = finding?;
+            let outcome = outcomes.next().expect("each side with a footprint has a result")?;
+            Ok(self.measurement(outcome, own_builds, [builds[0], built]))
+        };
+        Ok(findings.into_iter().zip(&builds[1..]).map(measurement).collect())
+    }
+
+    fn measurement(&self, outcome: Outcome, own: OwnBuilds, builds: [&Built; 2]) -> Measurement {
+        let [baseline_seconds, optimized_seconds] = outcome.seconds;
+        let [baseline_code_bytes, optimized_code_bytes] = builds.map(|built| {
+            built.main_products.iter().map(|path| code::bytes(&self.copy_of(built, path))).sum()
+        });
+        Measurement {
+            outcome,
             baseline_seconds,
             optimized_seconds,
             baseline_code_bytes,
             optimized_code_bytes,
+            own_builds: own,
             stack: None,
-            output: match &outputs {
-                [baseline, _] if baseline.len() > 1 => Agreement::Varies,
-                [baseline, optimized] if baseline == optimized => Agreement::Agrees,
-                _ => Agreement::Differs,
-            },
-        })
+        }
     }
 
-    /// Returns the time, and a digest of the output.
-    fn time_once(
+    /// Watches one side, and swaps whatever installed copies it turns out to run.
+    fn inspect(
         &self,
-        built: &Built,
-        session: Option<&Session>,
-        log: &Path,
-    ) -> Result<(f64, String)> {
-        // The command may name the program where it was built, so the build is put back there.
-        for (path, _) in &built.products {
-            let (kept, link) = (self.copy_of(built, path), path.with_file_name(".pgokit-swap"));
-            let _ = std::fs::remove_file(&link);
-            if std::fs::hard_link(&kept, &link).and_then(|()| std::fs::rename(&link, path)).is_err()
-            {
-                copy(&kept, path)?;
+        comparison: &mut Comparison,
+        side: usize,
+        inspector: &Inspector,
+        builds: &[&Built],
+    ) -> Result<(Footprint, OwnBuilds)> {
+        loop {
+            let footprint =
+                if side == 0 { self.watch_baseline(comparison) } else { comparison.watch(side) }?;
+            let copies = match inspector.examine(side, &comparison.sides[side], &footprint) {
+                Finding::Settled(own_builds) => return Ok((footprint, own_builds)),
+                Finding::Wrong(fault) => bail!("{} {fault}", comparison.sides[side].name),
+                Finding::Installed(copies) => copies,
+            };
+            for installed in copies {
+                self.observer.note(&format!(
+                    "{} is a copy that the build made, so it is swapped between the builds too",
+                    installed.path.display()
+                ));
+                // The copy may be stripped or patched. The other builds have only their originals.
+                copy(&installed.path, &self.copy_of(builds[installed.build], &installed.path))?;
+                for (index, side) in comparison.sides.iter_mut().enumerate() {
+                    let source = if index == installed.build {
+                        &installed.path
+                    } else {
+                        &installed.original
+                    };
+                    let kept = self.copy_of(builds[index], source);
+                    side.files.push(Placed { kept, path: installed.path.clone() });
+                }
             }
-            // Renaming a link onto the same file leaves both.
-            let _ = std::fs::remove_file(&link);
         }
-        let output = self.folder.new_log(&format!("measure-{}-output", built.name))?;
-        let mut line = Line::new(self.config.measure.as_deref().unwrap_or_default(), log)?;
-        session.into_iter().for_each(|session| session.enter(&mut line.command));
-        line.command.env("PGOKIT_OUT", self.folder.out(&built.name));
-        line.command.stdout(
-            std::fs::File::create(&output)
-                .with_context(|| format!("cannot write {}", output.display()))?,
-        );
-        let time = line.start()?.finish(
-            &format!("the measure command, on the {} build,", built.name),
-            &self.signals,
-            None,
-        )?;
-        Ok((time.as_secs_f64(), files::digest([files::read(&output)?])))
+    }
+
+    /// A command without a server of its own gets training's, if it is that server's load in
+    /// training too, or if it fails without it.
+    fn watch_baseline(&self, comparison: &mut Comparison) -> Result<Footprint> {
+        let Task { command, server: None, .. } = comparison.sides[0].task.clone() else {
+            return comparison.watch(0);
+        };
+        let served = self.config.train.iter().filter(|training| training.server.is_some());
+        let Some(training) = served.min_by_key(|training| training.command != command) else {
+            return comparison.watch(0);
+        };
+        if training.command != command {
+            if let Ok(footprint) = comparison.watch(0) {
+                return Ok(footprint);
+            }
+            self.signals.check()?;
+            self.observer
+                .note("the measure command fails by itself, so it gets the server of training");
+        }
+        let task = Task { command, server: training.server.clone(), ready: training.ready.clone() };
+        comparison.sides.iter_mut().for_each(|side| side.task = task.clone());
+        comparison.watch(0)
     }
 
     /// How the use of the stack differs, if the programs' functions can be found.
@@ -135,22 +180,5 @@ impl Run<'_> {
                 .map(|unit| pgokit_resources::Report::new(&unit, None))
         });
         Some(after?.growth_over(&before?))
-    }
-
-    fn code_bytes(&self, built: &Built) -> u64 {
-        let of_file = |bytes: Vec<u8>| {
-            let file = object::File::parse(&*bytes).ok()?;
-            Some(
-                file.sections()
-                    .filter(|section| section.kind() == SectionKind::Text)
-                    .map(|section| section.size())
-                    .sum::<u64>(),
-            )
-        };
-        built
-            .main_products
-            .iter()
-            .filter_map(|path| of_file(std::fs::read(self.copy_of(built, path)).ok()?))
-            .sum()
     }
 }

@@ -1,13 +1,16 @@
 //! The answer that a run ends with, as text and as JSON.
 
-use crate::PROFILE_FILE;
-use crate::build::Built;
-use crate::statistics::{Change, Verdict};
+use crate::built::Built;
+use crate::folder::PROFILE_FILE;
+use crate::own_builds::OwnBuilds;
+use anyhow::{Result, bail};
+use pgokit_measure::{Agreement, Gate, Outcome, Verdict};
 use pgokit_toolchain::Tuning;
 use pgokit_toolchain::summary::Summary;
 use pgokit_toolchain::text::shell_word;
 use serde::Serialize;
 use std::fmt;
+use std::path::PathBuf;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -20,31 +23,24 @@ pub struct Report {
     /// What `--tune` tried, against the optimized build without tuning.
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) confirmation: Option<Measurement>,
+    /// What to pass to `pgokit explain`, if the build left anything that it can explain.
+    #[serde(skip)]
+    pub(crate) trained_program: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
 pub struct Measurement {
-    pub verdict: Verdict,
-    pub change: Change,
-    pub confidence: f64,
-    pub runs: u32,
-    /// Medians of wall-clock time.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// Medians of the time, which is wall-clock time where the metric is no time.
     pub baseline_seconds: f64,
     pub optimized_seconds: f64,
     pub baseline_code_bytes: u64,
     pub optimized_code_bytes: u64,
-    pub output: Agreement,
+    #[serde(flatten)]
+    pub own_builds: OwnBuilds,
     /// Null for programs without symbols.
     pub stack: Option<pgokit_resources::Growth>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Agreement {
-    Agrees,
-    Differs,
-    /// The baseline does not agree with itself.
-    Varies,
 }
 
 #[derive(Serialize)]
@@ -55,16 +51,14 @@ pub struct Candidate {
 }
 
 impl Candidate {
-    /// The percentage of time that it seems to save, if it saves any and gives the right output.
+    /// The percentage that it seems to gain, if it gains any and nothing speaks against it.
     pub fn gain(&self) -> Option<f64> {
-        let sound =
-            self.measurement.as_ref().filter(|measured| measured.output != Agreement::Differs)?;
-        Some(-sound.change.percent).filter(|&gain| gain > 0.0)
+        let sound = self.measurement.as_ref().filter(|measured| measured.is_sound())?;
+        Some(sound.outcome.gain_percent()).filter(|&gain| gain > 0.0)
     }
 
     pub fn wins(&self) -> bool {
-        self.gain().is_some()
-            && self.measurement.as_ref().is_some_and(|measured| measured.verdict == Verdict::Faster)
+        self.measurement.as_ref().is_some_and(Measurement::is_a_win)
     }
 }
 
@@ -78,6 +72,18 @@ impl Report {
             tuning,
             candidates: Vec::new(),
             confirmation: None,
+            trained_program: None,
+        }
+    }
+
+    /// Fails unless the measurement shows what `gate` asks for.
+    pub fn check(&self, gate: &Gate) -> Result<()> {
+        match &self.measurement {
+            Some(measured) if !gate.conditions.is_empty() => match measured.own_builds.doubt() {
+                Some(doubt) => bail!("--require is not met: {doubt}"),
+                None => gate.check(&measured.outcome),
+            },
+            _ => Ok(()),
         }
     }
 
@@ -97,44 +103,26 @@ fn names(tuning: &[Tuning]) -> String {
 }
 
 impl Measurement {
-    fn time(&self) -> String {
-        let Change { percent, low_percent, high_percent } = self.change;
-        let verdict = match self.verdict {
-            Verdict::Faster => format!("{:.1}% faster", -percent),
-            Verdict::Slower => format!("{percent:.1}% slower"),
-            Verdict::NoMeasurableChange => "no measurable change".to_owned(),
-        };
-        format!(
-            "{verdict} ({:.0}% confidence interval {low_percent:+.1}% to {high_percent:+.1}%)",
-            100.0 * self.confidence
-        )
+    fn is_sound(&self) -> bool {
+        self.outcome.output != Agreement::Differs && self.own_builds.doubt().is_none()
+    }
+
+    pub fn is_a_win(&self) -> bool {
+        self.is_sound() && self.outcome.verdict == Verdict::Faster
     }
 }
 
 impl fmt::Display for Measurement {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "time:      {}", self.time())?;
-        writeln!(
-            f,
-            "           {:.3} s -> {:.3} s, medians of {} runs each",
-            self.baseline_seconds, self.optimized_seconds, self.runs
-        )?;
+        write!(f, "{}", self.outcome)?;
+        writeln!(f, "builds:    {}", self.own_builds)?;
         let (before, after) = (self.baseline_code_bytes, self.optimized_code_bytes);
         writeln!(
             f,
             "code size: {before} -> {after} bytes ({:+.1}%)",
             100.0 * (after as f64 - before as f64) / before.max(1) as f64
         )?;
-        self.stack.iter().try_for_each(|growth| writeln!(f, "stack:     {}", growth.headline()))?;
-        f.write_str(match self.output {
-            Agreement::Agrees => "output:    agrees\n",
-            Agreement::Differs => {
-                "output:    DIFFERS between the builds; compare .pgokit/logs/measure-*-output.log\n"
-            }
-            Agreement::Varies => {
-                "output:    varies from run to run, so the builds cannot be compared by it\n"
-            }
-        })
+        self.stack.iter().try_for_each(|growth| writeln!(f, "stack:     {}", growth.headline()))
     }
 }
 
@@ -147,10 +135,10 @@ impl fmt::Display for Report {
         writeln!(f, "profile:   {}{}", self.profile, applied.unwrap_or_default())?;
         for tried in &self.candidates {
             let outcome = match &tried.measurement {
-                Some(measured) if measured.output == Agreement::Differs => {
+                Some(measured) if measured.outcome.output == Agreement::Differs => {
                     "its output differs".to_owned()
                 }
-                Some(measured) => measured.time(),
+                Some(measured) => measured.outcome.headline(),
                 None => tried.failure.clone().unwrap_or_default(),
             };
             writeln!(f, "tried:     {}: {outcome}", names(&tried.tuning))?;
@@ -160,17 +148,18 @@ impl fmt::Display for Report {
                 f,
                 "tuning:    {}, confirmed as {}",
                 names(&self.tuning),
-                confirming.time()
+                confirming.outcome.headline()
             )?,
             (None, false) => writeln!(f, "tuning:    {}", names(&self.tuning))?,
             _ if self.candidates.is_empty() => {}
             _ => writeln!(f, "tuning:    none wins beyond the noise")?,
         }
         self.measurement.iter().try_for_each(|measured| write!(f, "{measured}"))?;
-        let program = self.programs.first().map_or("PROGRAM".to_owned(), shell_word);
+        let Some(program) = &self.trained_program else { return Ok(()) };
         write!(
             f,
-            "see what the profile did: pgokit explain {program} --profile {} --html pgokit.html",
+            "see what the profile did: pgokit explain {} --profile {} --html pgokit.html",
+            shell_word(program),
             self.profile
         )
     }

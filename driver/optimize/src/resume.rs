@@ -54,7 +54,7 @@ pub fn is_unchanged((path, stamp): &(AnyPath, Stamp)) -> bool {
 
 fn project_files(project: &Path) -> impl Iterator<Item = (AnyPath, Stamp)> {
     let is_ours_or_a_cache = |entry: &walkdir::DirEntry| {
-        [".git", ".hg", folder::NAME, config::FILE_NAME, crate::PROFILE_FILE]
+        [".git", ".hg", folder::NAME, config::FILE_NAME, folder::PROFILE_FILE]
             .iter()
             .any(|name| entry.file_name() == *name)
             || entry.depth() > 0

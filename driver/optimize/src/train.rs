@@ -1,20 +1,16 @@
 //! Runs the training commands.
 
-use crate::Run;
-use crate::build::Built;
+use crate::built::Built;
 use crate::config::Training;
-use crate::process::{Job, Line};
+use crate::run::Run;
 use anyhow::Result;
+use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
 use pgokit_protocol::settings::raw_pattern;
 use pgokit_toolchain::Session;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-
-const READY_WITHIN: Duration = Duration::from_secs(60);
-/// What a server without a `ready` command gets to start.
-const HEAD_START: Duration = Duration::from_secs(1);
+use std::time::Duration;
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
@@ -78,31 +74,26 @@ impl Run<'_> {
         session: &Session,
         built: &Built,
     ) -> Result<Job> {
-        let start = |text: &str, log: &Path| {
+        let line = |text: &str, log: &Path| {
             let mut line = Line::new(text, log)?;
             session.enter(&mut line.command);
             line.command
                 .env("LLVM_PROFILE_FILE", raw_pattern(raw))
                 .env("PGOKIT_OUT", self.folder.out(&built.name));
-            line.start()
+            Ok(line)
         };
         let log = self.folder.new_log(name)?;
-        let mut server = training
-            .server
-            .as_deref()
-            .map(|text| start(text, &self.folder.new_log(&format!("{name}-server"))?))
-            .transpose()?;
-        if let Some(server) = &mut server {
-            self.await_server(
-                server,
-                training.ready.as_deref().map(|ready| || start(ready, &log)),
-            )?;
-        }
-        let mut job = start(&training.command, &log)?;
+        let start_server = |text: &str| {
+            let server = line(text, &self.folder.new_log(&format!("{name}-server"))?)?;
+            let ready = training.ready.as_deref().map(|ready| || line(ready, &log));
+            Server::start(server, ready, &self.signals)
+        };
+        let mut server = training.server.as_deref().map(start_server).transpose()?;
+        let mut job = line(&training.command, &log)?.start()?;
         let limit = training.time_limit.map(Duration::from_secs_f64);
         let show: &dyn Fn(&str) = &|news| self.observer.detail(news);
         let timed_out = job.wait(&self.signals, limit, Some(show))?.is_none();
-        server.iter_mut().try_for_each(|server| self.check_server(server, Duration::ZERO))?;
+        server.iter_mut().try_for_each(|server| server.check(&self.signals))?;
         if timed_out {
             self.observer.note(&format!(
                 "`{}` reached its time limit and was stopped; its counts are kept",
@@ -113,38 +104,5 @@ impl Run<'_> {
             job.finish("training", &self.signals, None)?;
         }
         Ok(job)
-    }
-
-    /// A server that ends well may have gone to the background, or have been told to stop.
-    fn check_server(&self, server: &mut Job, patience: Duration) -> Result<()> {
-        match server.wait(&self.signals, Some(patience), None)? {
-            Some((status, _)) if !status.success() => {
-                Err(server.failure(&format!("the server failed ({status})")))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn await_server(
-        &self,
-        server: &mut Job,
-        probe: Option<impl Fn() -> Result<Job>>,
-    ) -> Result<()> {
-        let Some(probe) = probe else { return self.check_server(server, HEAD_START) };
-        let began = Instant::now();
-        loop {
-            self.check_server(server, Duration::ZERO)?;
-            let mut attempt = probe()?;
-            match attempt.wait(&self.signals, Some(READY_WITHIN), None)? {
-                Some((status, _)) if status.success() => return Ok(()),
-                _ if began.elapsed() > READY_WITHIN => {
-                    return Err(attempt.failure(&format!(
-                        "the server was not ready within {} s",
-                        READY_WITHIN.as_secs()
-                    )));
-                }
-                _ => std::thread::sleep(Duration::from_millis(100)),
-            }
-        }
     }
 }

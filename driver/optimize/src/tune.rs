@@ -1,9 +1,8 @@
 //! Tries the options that help some programs and harm others.
 
-use crate::Run;
-use crate::build::Built;
-use crate::report::{Agreement, Candidate, Report};
-use crate::statistics::Verdict;
+use crate::built::Built;
+use crate::report::{Candidate, Report};
+use crate::run::Run;
 use anyhow::Result;
 use pgokit_toolchain::Tuning;
 use pgokit_toolchain::profile::Profile;
@@ -11,9 +10,8 @@ use pgokit_toolchain::profile::Profile;
 impl Run<'_> {
     /// Returns the build that is left in place: the fastest candidate, if a fresh measurement confirms it.
     pub fn tune(&mut self, profile: &Profile, plain: Built, report: &mut Report) -> Result<Built> {
-        for tuning in Tuning::ALL {
-            report.candidates.push(self.try_out(profile, &plain, vec![tuning])?);
-        }
+        report.candidates =
+            self.try_out(profile, &plain, Tuning::ALL.map(|one| vec![one]).into())?;
         let winners: Vec<Tuning> = report
             .candidates
             .iter()
@@ -21,7 +19,7 @@ impl Run<'_> {
             .flat_map(|tried| tried.tuning.clone())
             .collect();
         if winners.len() > 1 {
-            report.candidates.push(self.try_out(profile, &plain, winners)?);
+            report.candidates.extend(self.try_out(profile, &plain, vec![winners])?);
         }
         // The best of several looks better than it is, so its own measurement proves nothing.
         let promising = report
@@ -30,10 +28,8 @@ impl Run<'_> {
             .filter_map(|tried| Some((tried.gain()?, tried.tuning.clone())));
         if let Some((_, tuning)) = promising.max_by(|a, b| a.0.total_cmp(&b.0)) {
             let best = self.build_with(profile, &tuning)?;
-            let confirming =
-                self.measure(&format!("confirming {}", best.name), &plain, &best, &best)?;
-            let is_confirmed =
-                confirming.verdict == Verdict::Faster && confirming.output != Agreement::Differs;
+            let confirming = self.measure(&format!("confirming {}", best.name), &plain, &best)?;
+            let is_confirmed = confirming.is_a_win();
             report.confirmation = Some(confirming);
             if is_confirmed {
                 self.config.record_tuning(&tuning)?;
@@ -45,26 +41,30 @@ impl Run<'_> {
         self.build_with(profile, &[])
     }
 
+    /// Builds with each set of options, and measures all against `plain` in the same rounds.
     fn try_out(
         &mut self,
         profile: &Profile,
         plain: &Built,
-        tuning: Vec<Tuning>,
-    ) -> Result<Candidate> {
-        let measured = self.build_with(profile, &tuning).and_then(|built| {
-            self.measure(&format!("measuring {}", built.name), plain, &built, &built)
-        });
-        self.signals.check()?;
-        Ok(match measured {
-            Ok(measurement) => Candidate { tuning, measurement: Some(measurement), failure: None },
+        tunings: Vec<Vec<Tuning>>,
+    ) -> Result<Vec<Candidate>> {
+        let mut builds = Vec::new();
+        for tuning in &tunings {
+            builds.push(self.build_with(profile, tuning));
+            self.signals.check()?;
+        }
+        let built = Vec::from_iter(builds.iter().flatten());
+        let mut results = self.measure_each("measuring the candidates", plain, &built)?.into_iter();
+        let candidate = |(tuning, built): (Vec<Tuning>, Result<Built>)| match built
+            .and_then(|_| results.next().expect("each build has a result"))
+        {
+            Ok(measured) => Candidate { tuning, measurement: Some(measured), failure: None },
             Err(error) => {
-                self.observer.note(&format!("this candidate is left out: {error:#}"));
-                Candidate {
-                    tuning,
-                    measurement: None,
-                    failure: format!("{error:#}").lines().next().map(str::to_owned),
-                }
+                self.observer.note(&format!("a candidate is left out: {error:#}"));
+                let failure = format!("{error:#}").lines().next().map(str::to_owned);
+                Candidate { tuning, measurement: None, failure }
             }
-        })
+        };
+        Ok(tunings.into_iter().zip(builds).map(candidate).collect())
     }
 }

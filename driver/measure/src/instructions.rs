@@ -1,0 +1,56 @@
+//! Counts instructions with Valgrind, which needs no hardware counters and no privileges.
+
+use crate::job::SHELL;
+use anyhow::{Context, Result, ensure};
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::process::Command;
+use tempfile::TempDir;
+
+/// A child inherits its parent's count, and `exec` loses it. So the count is written out and
+/// cleared before each of these.
+const HANDOVERS: [&str; 4] = ["fork", "vfork", "posix_spawn*", "execve"];
+
+/// The count of all processes that its shells start.
+pub struct Counter(TempDir);
+
+/// Fails, saying what to install, where instructions cannot be counted.
+pub fn check_tool() -> Result<()> {
+    let version = Command::new("valgrind").arg("--version").output();
+    version.map(drop).context("--metric instructions needs valgrind; install that package")
+}
+
+impl Counter {
+    pub fn new() -> Result<Self> {
+        let folder = TempDir::with_prefix("pgokit-instructions-");
+        folder.map(Self).context("cannot create a temporary folder; check TMPDIR")
+    }
+
+    pub fn shell(&self) -> Command {
+        let folder = self.0.path().to_string_lossy().replace('%', "%%");
+        let mut valgrind = Command::new("valgrind");
+        valgrind
+            .args(["--quiet", "--tool=callgrind", "--trace-children=yes", "--vgdb=no"])
+            .arg(format!("--callgrind-out-file={folder}/%p"))
+            .args(HANDOVERS.map(|function| format!("--dump-before={function}")))
+            .arg(SHELL);
+        valgrind
+    }
+
+    /// Once the processes have ended.
+    pub fn total(&self) -> Result<f64> {
+        let mut total = 0;
+        for entry in fs::read_dir(self.0.path())? {
+            let lines = BufReader::new(File::open(entry?.path())?).split(b'\n');
+            let summary = lines.map_while(Result::ok).find_map(|line| {
+                str::from_utf8(line.strip_prefix(b"summary:")?).ok()?.trim().parse::<u64>().ok()
+            });
+            // A process that was killed leaves an empty file.
+            total += summary.context(
+                "valgrind gave no count for a process that was killed; have it end by SIGTERM or by itself",
+            )?;
+        }
+        ensure!(total > 0, "valgrind counted no instructions");
+        Ok(total as f64)
+    }
+}

@@ -1,0 +1,216 @@
+//! Runs commands, each in a process group that can be ended as a whole.
+
+use crate::footprint::Footprint;
+use crate::group::Group;
+use crate::signals::Signals;
+use crate::sys;
+use crate::watch::Watcher;
+use anyhow::{Context, Result, anyhow};
+use rustix::process::Pid;
+use rustix::thread::{CpuSet, sched_setaffinity};
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::unix::fs::FileExt;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+
+pub(crate) const SHELL: &str = "/bin/sh";
+const TICK: Duration = Duration::from_millis(100);
+const LINES_SHOWN: usize = 20;
+
+/// A command that has not started yet.
+pub struct Line {
+    pub command: Command,
+    /// The only core that it may use.
+    pub(crate) core: Option<usize>,
+    pub(crate) is_watched: bool,
+    text: String,
+    log: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Ending {
+    pub status: ExitStatus,
+    pub wall: Duration,
+    /// User and system time, with that of the descendants which were waited for.
+    pub cpu: Duration,
+}
+
+impl Line {
+    /// A shell line whose output is added to `log`.
+    pub fn new(text: &str, log: &Path) -> Result<Self> {
+        Self::with_shell(Command::new(SHELL), text, log)
+    }
+
+    /// `shell` is the shell, or a command line that ends in it.
+    pub(crate) fn with_shell(mut shell: Command, text: &str, log: &Path) -> Result<Self> {
+        let opened = File::options().append(true).create(true).open(log).and_then(|mut file| {
+            writeln!(file, "$ {text}")?;
+            Ok((file.try_clone()?, file))
+        });
+        let (output, errors) = opened.with_context(|| format!("cannot write {}", log.display()))?;
+        shell.args(["-c", "--", text]).stdin(Stdio::null()).stdout(output).stderr(errors);
+        shell.process_group(0);
+        Ok(Self { text: text.to_owned(), ..Self::of(shell, log) })
+    }
+
+    /// Any command, as it is. Errors show the end of `log`.
+    pub fn of(command: Command, log: &Path) -> Self {
+        let text = format!("{command:?}");
+        Self { command, core: None, is_watched: false, text, log: log.to_owned() }
+    }
+
+    pub fn start(self) -> Result<Job> {
+        let Self { mut command, core, is_watched, text, log } = self;
+        let program = command.get_program().to_owned();
+        if is_watched {
+            sys::trace(&mut command);
+        }
+        let footprint = Arc::new(Mutex::new(Footprint::default()));
+        let ((tell_start, start), (tell_end, ended)) = (mpsc::channel(), mpsc::channel());
+        let shared = footprint.clone();
+        // The child has a thread to itself: it inherits that thread's cores, is traced by it, and is
+        // timed by it whatever the others are doing.
+        std::thread::Builder::new().spawn(move || {
+            let spawned = spawn_on(core, &mut command);
+            let child = spawned.as_ref().ok().copied();
+            let _ = tell_start.send(spawned);
+            if let Some((pid, started)) = child {
+                attend(pid, started, &shared, &tell_end);
+            }
+        })?;
+        let (pid, started) =
+            start.recv()?.with_context(|| format!("cannot start {}", program.display()))?;
+        Ok(Job { group: Some(Group(pid)), started, ended, ending: None, footprint, text, log })
+    }
+}
+
+fn spawn_on(core: Option<usize>, command: &mut Command) -> io::Result<(Pid, Instant)> {
+    if let Some(core) = core {
+        let mut cores = CpuSet::new();
+        cores.set(core);
+        sched_setaffinity(None, &cores)?;
+    }
+    let started = Instant::now();
+    Ok((Pid::from_child(&command.spawn()?), started))
+}
+
+/// Tells of the child's end, and serves whatever is traced until none of that is left.
+fn attend(child: Pid, started: Instant, footprint: &Mutex<Footprint>, tell: &mpsc::Sender<Ending>) {
+    let mut watcher = Watcher::new();
+    while let Ok(waited) = sys::wait_for_own() {
+        let wall = started.elapsed();
+        watcher.handle(&waited, &mut footprint.lock().unwrap_or_else(PoisonError::into_inner));
+        if waited.pid == child.as_raw_pid() && !libc::WIFSTOPPED(waited.status) {
+            let status = ExitStatus::from_raw(waited.status);
+            // Nobody listens once the job has been dropped.
+            let _ = tell.send(Ending { status, wall, cpu: waited.cpu });
+        }
+    }
+}
+
+/// A running command. Dropping it ends all that a shell line has started.
+pub struct Job {
+    pub(crate) group: Option<Group>,
+    started: Instant,
+    ended: mpsc::Receiver<Ending>,
+    ending: Option<Ending>,
+    footprint: Arc<Mutex<Footprint>>,
+    text: String,
+    log: PathBuf,
+}
+
+impl Job {
+    /// `None` if the command still runs `limit` after its start. `show` gets the log's last line now
+    /// and then.
+    pub fn wait(
+        &mut self,
+        signals: &Signals,
+        limit: Option<Duration>,
+        show: Option<&dyn Fn(&str)>,
+    ) -> Result<Option<Ending>> {
+        while self.ending.is_none() {
+            let left = limit.map_or(TICK, |limit| limit.saturating_sub(self.started.elapsed()));
+            self.ending = match self.ended.recv_timeout(left.min(TICK)) {
+                Err(mpsc::RecvTimeoutError::Disconnected) => {
+                    return Err(self.failure("cannot wait for a command, as SIGCHLD is ignored"));
+                }
+                received => received.ok(),
+            };
+            signals.check()?;
+            if left.is_zero() {
+                break;
+            }
+            if let Some(show) = show {
+                show(&self.tail(1));
+            }
+        }
+        Ok(self.ending)
+    }
+
+    /// Waits for the command to succeed. `what` is the subject of the error.
+    pub fn finish(
+        &mut self,
+        what: &str,
+        signals: &Signals,
+        show: Option<&dyn Fn(&str)>,
+    ) -> Result<Ending> {
+        let ending = self.wait(signals, None, show)?.context("the command did not end")?;
+        if !ending.status.success() {
+            return Err(self.failure(&format!("{what} failed ({})", ending.status)));
+        }
+        Ok(ending)
+    }
+
+    fn tail(&self, count: usize) -> String {
+        let mut end = vec![0; 8192];
+        let read = File::open(&self.log).and_then(|log| {
+            let start = log.metadata()?.len().saturating_sub(end.len() as u64);
+            log.read_at(&mut end, start)
+        });
+        let text = String::from_utf8_lossy(&end[..read.unwrap_or(0)]);
+        let lines: Vec<&str> = text.trim_end().lines().collect();
+        lines[lines.len().saturating_sub(count)..].join("\n")
+    }
+
+    /// An error that shows the command and the end of its log.
+    pub fn failure(&self, cause: &str) -> anyhow::Error {
+        anyhow!(
+            "{cause}: {}\n{}\nthe whole output is in {}",
+            self.text,
+            self.tail(LINES_SHOWN),
+            self.log.display()
+        )
+    }
+
+    /// What a watched command has touched so far.
+    pub(crate) fn footprint(&self) -> Footprint {
+        self.footprint.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Whether the line, or something that it left in the background, still runs.
+    pub fn is_alive(&self) -> bool {
+        self.group.is_some_and(Group::is_alive)
+    }
+
+    /// Asks all that the line started to end, and then ends it.
+    pub fn stop(&mut self) {
+        if let Some(group) = self.group.take() {
+            group.stop();
+        }
+    }
+
+    /// Lets what the line left in the background run on, as a build's servers should.
+    pub fn let_go(mut self) {
+        self.group = None;
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}

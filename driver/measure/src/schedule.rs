@@ -1,0 +1,104 @@
+//! Whether the runs of a round go side by side or in turn.
+//!
+//! Runs in turn each meet their own noise, often 10% or more. When all start together on one core,
+//! the scheduler switches between them every few milliseconds, so whatever slows the machine slows
+//! them alike. That is sound only for CPU time, and only for runs that cannot disturb each other.
+
+use crate::footprint::Footprint;
+use crate::job::{Job, Line};
+use crate::metric::{Cost, Metric};
+use anyhow::Result;
+use procfs::Current;
+use rustix::thread::{CpuSet, sched_getaffinity};
+use serde::Serialize;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case", tag = "schedule")]
+pub enum Schedule {
+    SideBySide,
+    InTurn {
+        /// Why not side by side, unless the metric rules that out.
+        #[serde(rename = "schedule_reason")]
+        reason: Option<String>,
+    },
+}
+
+impl Schedule {
+    /// Without a `metric`, the question is wall-clock time. CPU time answers it for commands that
+    /// do nothing but compute on one core.
+    pub(crate) fn choose(
+        metric: Option<&Metric>,
+        footprints: &[(&str, &Footprint)],
+        spare_bytes: u64,
+    ) -> Self {
+        if metric.is_some_and(|metric| *metric != Metric::Cost(Cost::Cpu)) {
+            return Self::InTurn { reason: None };
+        }
+        for (name, footprint) in footprints {
+            let obstacle = match footprint {
+                Footprint { is_watched: false, .. } => "could not be watched",
+                Footprint { hazard: Some(hazard), .. } => hazard,
+                Footprint { pacing: Some(pacing), .. } if metric.is_none() => pacing,
+                _ => continue,
+            };
+            return Self::in_turn(format!("{name} {obstacle}"));
+        }
+        if footprints.iter().map(|(_, footprint)| footprint.peak_bytes).sum::<u64>() > spare_bytes {
+            return Self::in_turn("all at once need too much memory".to_owned());
+        }
+        Self::SideBySide
+    }
+
+    pub(crate) fn in_turn(reason: String) -> Self {
+        Self::InTurn { reason: Some(reason) }
+    }
+}
+
+/// Half of the memory that is available, within the limit of a container.
+pub(crate) fn spare_bytes() -> u64 {
+    let available = procfs::Meminfo::current().ok().and_then(|memory| memory.mem_available);
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
+        .into_iter()
+        .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
+    limits.fold(available.unwrap_or(0), u64::min) / 2
+}
+
+/// The cores on which the calling thread may run.
+pub fn allowed_cores() -> Result<Vec<usize>> {
+    let allowed = sched_getaffinity(None)?;
+    Ok((0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect())
+}
+
+/// Starts all lines at once on one core.
+pub fn start_together(lines: impl IntoIterator<Item = Line>, core: usize) -> Result<Vec<Job>> {
+    let start = |mut line: Line| {
+        line.core = Some(core);
+        line.start()
+    };
+    lines.into_iter().map(start).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_cpu_time_of_harmless_runs_that_fit_in_memory_goes_side_by_side() {
+        let computes = Footprint { is_watched: true, peak_bytes: 10, ..Footprint::default() };
+        let sleeps = Footprint { pacing: Some("sleeps".into()), ..computes.clone() };
+        let writes = Footprint { hazard: Some("writes".into()), ..computes.clone() };
+        let choose = |cost: Option<Cost>, second, spare| {
+            let metric = cost.map(Metric::Cost);
+            Schedule::choose(metric.as_ref(), &[("A", &computes), ("B", second)], spare)
+        };
+        let in_turn = |reason: &str| Schedule::in_turn(reason.into());
+        let (cpu, unwatched) = (Some(Cost::Cpu), Footprint::default());
+        assert_eq!(choose(None, &computes, 20), Schedule::SideBySide);
+        assert_eq!(choose(cpu, &sleeps, 20), Schedule::SideBySide);
+        assert_eq!(choose(None, &sleeps, 20), in_turn("B sleeps"));
+        assert_eq!(choose(cpu, &writes, 20), in_turn("B writes"));
+        assert_eq!(choose(cpu, &unwatched, 20), in_turn("B could not be watched"));
+        assert_eq!(choose(cpu, &computes, 19), in_turn("all at once need too much memory"));
+        assert_eq!(choose(Some(Cost::Wall), &computes, 20), Schedule::InTurn { reason: None });
+    }
+}

@@ -1,0 +1,135 @@
+//! Tells a change from noise.
+//!
+//! Each round has a figure of both sides. The estimate is the median of all pairwise means of the
+//! rounds' log ratios (Hodges and Lehmann), and the interval is the one that Wilcoxon's signed-rank
+//! test gives. Neither assumes a normal distribution, and a few disturbed rounds do not move them.
+
+use serde::Serialize;
+
+/// Beyond this, the normal curve stands in for the exact chances. It errs towards wide intervals.
+const MOST_EXACT_ROUNDS: usize = 100;
+
+/// Percentages of the first side's figure.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Change {
+    pub percent: f64,
+    pub low_percent: f64,
+    pub high_percent: f64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Verdict {
+    Faster,
+    Slower,
+    NoMeasurableChange,
+}
+
+impl Change {
+    /// The interval misses the truth with a chance of at most `risk`, given enough rounds: `n` of
+    /// them reach down to a risk of 2 in 2 to the `n`. With fewer, it is their whole range.
+    pub fn of(rounds: &[[f64; 2]], risk: f64) -> Self {
+        let ratios: Vec<f64> =
+            rounds.iter().map(|[first, second]| second.ln() - first.ln()).collect();
+        let pairs = ratios
+            .iter()
+            .enumerate()
+            .flat_map(|(index, a)| ratios[index..].iter().map(move |b| a.midpoint(*b)));
+        let mut means: Vec<f64> = pairs.collect();
+        let (last, outside) = (means.len() - 1, critical_rank(rounds.len(), risk));
+        let mut at = |rank: usize| *means.select_nth_unstable_by(rank, f64::total_cmp).1;
+        let percent = |log_ratio: f64| 100.0 * log_ratio.exp_m1();
+        Self {
+            percent: percent(at(last / 2).midpoint(at(last.div_ceil(2)))),
+            low_percent: percent(at(outside)),
+            high_percent: percent(at(last - outside)),
+        }
+    }
+
+    #[must_use]
+    pub(crate) fn widened(self, percent: f64) -> Self {
+        Self {
+            low_percent: self.low_percent - percent,
+            high_percent: self.high_percent + percent,
+            ..self
+        }
+    }
+
+    /// Half the width of the interval: a smaller change than this does not show.
+    pub fn resolution_percent(self) -> f64 {
+        (self.high_percent - self.low_percent) / 2.0
+    }
+
+    pub(crate) fn verdict(self, higher_is_better: bool) -> Verdict {
+        if self.low_percent <= 0.0 && self.high_percent >= 0.0 {
+            Verdict::NoMeasurableChange
+        } else if (self.percent > 0.0) == higher_is_better {
+            Verdict::Faster
+        } else {
+            Verdict::Slower
+        }
+    }
+}
+
+/// `values` must not be empty.
+pub fn median(values: &[f64]) -> f64 {
+    let mut sorted = values.to_vec();
+    sorted.sort_by(f64::total_cmp);
+    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
+}
+
+/// The largest sum of ranks that chance alone stays at or below in at most half of `risk`.
+fn critical_rank(rounds: usize, risk: f64) -> usize {
+    let middle = rounds * (rounds + 1) / 4;
+    if rounds > MOST_EXACT_ROUNDS {
+        let deviation = ((rounds * (rounds + 1) * (2 * rounds + 1)) as f64 / 24.0).sqrt();
+        let both_tails = |sum: usize| {
+            libm::erfc(((middle - sum) as f64 - 0.5) / deviation / std::f64::consts::SQRT_2)
+        };
+        return (0..middle).rev().find(|&sum| both_tails(sum) <= risk).unwrap_or(0);
+    }
+    let mut chances = vec![0.0; middle + 1];
+    chances[0] = 1.0;
+    for rank in 1..=rounds {
+        for sum in (0..chances.len()).rev() {
+            chances[sum] =
+                (chances[sum] + sum.checked_sub(rank).map_or(0.0, |rest| chances[rest])) / 2.0;
+        }
+    }
+    let totals = chances.iter().scan(0.0, |total, chance| {
+        *total += chance;
+        Some(*total)
+    });
+    totals.take_while(|&total| total <= risk / 2.0).count().saturating_sub(1)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn ranks_are_those_of_the_published_table() {
+        assert_eq!([8, 10, 20, 30, 50].map(|n| critical_rank(n, 0.01)), [0, 3, 37, 109, 373]);
+        assert_eq!([6, 10, 20, 30, 50].map(|n| critical_rank(n, 0.05)), [0, 8, 52, 137, 434]);
+    }
+
+    #[test]
+    fn the_normal_curve_takes_over_smoothly() {
+        for risk in [0.01, 0.0005] {
+            let [a, b, c] = [99, 100, 101].map(|rounds| critical_rank(rounds, risk));
+            let expected = b + (b - a);
+            assert!((expected - expected / 100 - 1..=expected + 1).contains(&c), "{a}, {b}, {c}");
+        }
+    }
+
+    #[test]
+    fn shared_noise_cancels_and_a_disturbed_round_does_not_count() {
+        let mut rounds = Vec::from_iter((1..20).map(|time| [time as f64, time as f64 * 1.1]));
+        rounds.push([1.0, 50.0]);
+        let change = Change::of(&rounds, 0.01);
+        assert!((change.percent - 10.0).abs() < 1e-9 && change.resolution_percent() < 1e-9);
+        assert_eq!(change.verdict(false), Verdict::Slower);
+        assert_eq!(change.verdict(true), Verdict::Faster);
+        assert_eq!(change.widened(11.0).verdict(false), Verdict::NoMeasurableChange);
+    }
+}

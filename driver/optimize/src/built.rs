@@ -1,0 +1,22 @@
+//! What is known of a finished build.
+
+use pgokit_toolchain::Stage;
+use pgokit_toolchain::files::{AnyPath, Stamp};
+use pgokit_toolchain::summary::Summary;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Built {
+    pub name: String,
+    pub stage: Stage,
+    /// Programs, shared libraries and artifacts, where the build left them.
+    pub products: Vec<(AnyPath, Stamp)>,
+    /// The artifacts, or without any, each linked file once.
+    pub main_products: Vec<AnyPath>,
+    /// The linked files that have shapes for the profile.
+    pub shaped: Vec<AnyPath>,
+    /// When the build began, in the terms of [`Stamp::modified`].
+    pub started: i64,
+    pub ran_cargo: bool,
+    pub summary: Option<Summary>,
+}

@@ -1,0 +1,55 @@
+//! Chooses the program that the closing hint offers to `pgokit explain`.
+
+use crate::built::Built;
+use crate::config::Training;
+use object::Object;
+use pgokit_protocol::section;
+use pgokit_protocol::survey::Survey;
+use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::summary::Summary;
+use std::path::{Path, PathBuf};
+
+/// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.
+pub fn trained_program(built: &Built, profile: &Profile, train: &[Training]) -> Option<PathBuf> {
+    let mut ranked = Vec::new();
+    for (path, _) in &built.products {
+        let Ok(bytes) = std::fs::read(path) else { continue };
+        let summary = Summary::new(profile, &section::read(&bytes).unwrap_or_default(), true);
+        if summary.applied_percent > 0.0 {
+            // Programs that link one library all have its counts, so a name in training goes first.
+            ranked.push((
+                (is_named(path, train), summary.exact_percent, summary.applied_percent),
+                path,
+            ));
+        }
+    }
+    let best = ranked.iter().map(|(rank, _)| *rank).reduce(|a, b| if b > a { b } else { a })?;
+    // Copies rank alike, and one of them may not be stripped.
+    ranked.retain(|(rank, _)| (rank.1, rank.2) == (best.1, best.2));
+    ranked.sort_by_key(|(rank, path)| {
+        (!rank.0, !built.main_products.contains(path), path.as_os_str().len())
+    });
+    pasteable(ranked.iter().find(|(_, path)| can_be_explained(path))?.1)
+}
+
+fn is_named(program: &Path, train: &[Training]) -> bool {
+    let lines = train.iter().flat_map(|training| training.server.iter().chain([&training.command]));
+    let mut words = lines
+        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "/;&|()<>\"'`".contains(c)));
+    words.any(|word| program.file_name().is_some_and(|name| name == word))
+}
+
+fn can_be_explained(program: &Path) -> bool {
+    std::fs::read(program).is_ok_and(|bytes| {
+        object::File::parse(&*bytes).is_ok_and(|elf| elf.symbol_table().is_some())
+            && section::read::<Survey>(&bytes).is_ok_and(|surveys| !surveys.is_empty())
+    })
+}
+
+/// A terminal would not give back a name that is not plain text, and `-x` would be taken for a flag.
+fn pasteable(program: &Path) -> Option<PathBuf> {
+    let here = std::env::current_dir().ok()?;
+    let path = program.strip_prefix(here).unwrap_or(program);
+    let text = path.to_str().filter(|text| !text.contains(char::is_control))?;
+    Some(if text.starts_with('-') { Path::new(".").join(path) } else { path.to_owned() })
+}

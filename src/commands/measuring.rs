@@ -1,0 +1,52 @@
+//! The flags that `optimize` and `compare` share.
+
+use super::values;
+use pgokit_measure::{Condition, Cost, FEWEST_RUNS, MOST_RUNS, Pattern};
+use pgokit_optimize::config::Config;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// What to compare [default: wall, or cpu for commands that only compute on one core]
+    #[arg(long, value_parser = values::named::<Cost>(["wall", "cpu", "instructions"]))]
+    #[arg(conflicts_with_all = ["higher", "lower"])]
+    metric: Option<Cost>,
+    /// Compare a number in the output, of which more is better: the first group of the last match
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, conflicts_with = "lower")]
+    higher: Option<Pattern>,
+    /// The same, for a number of which less is better
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
+    lower: Option<Pattern>,
+    /// Run each side exactly this often [default: until the answer is clear or the budget is spent]
+    #[arg(long, value_name = "N", conflicts_with = "budget")]
+    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_RUNS)..=MOST_RUNS.into()))]
+    runs: Option<u32>,
+    /// Start no more rounds after this time, once there are 9 [default: 20 for each side]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    budget: Option<f64>,
+    /// Fail unless the measurement shows all of these
+    #[arg(long, value_name = "LIST", value_delimiter = ',')]
+    #[arg(value_parser = values::named::<Condition>(["faster", "no-slower", "same-output"]))]
+    require: Vec<Condition>,
+    /// The loss that no-slower must rule out [default: 5]
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    margin: Option<f64>,
+}
+
+impl Options {
+    /// `config` with these flags over it. Flags that exclude each other are replaced together.
+    pub fn over(&self, mut config: Config) -> Config {
+        if self.metric.is_some() || self.higher.is_some() || self.lower.is_some() {
+            (config.metric, config.higher, config.lower) =
+                (self.metric, self.higher.clone(), self.lower.clone());
+        }
+        if self.runs.is_some() || self.budget.is_some() {
+            (config.runs, config.budget) = (self.runs, self.budget);
+        }
+        if !self.require.is_empty() {
+            config.require.clone_from(&self.require);
+        }
+        config.margin = self.margin.or(config.margin);
+        config
+    }
+}

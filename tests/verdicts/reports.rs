@@ -1,0 +1,58 @@
+//! What `optimize` reports and leaves behind.
+
+use crate::{is_optimized, measure, optimize, project};
+use pgokit_testkit::{Scratch, pgokit};
+use std::path::Path;
+
+/// Runs the closing hint as a shell would, and returns it.
+#[track_caller]
+fn paste_hint(dir: &Scratch, report: &str) -> String {
+    let (_, hint) = report.split_once("see what the profile did: ").expect("there is a hint");
+    let programs = Path::new(env!("CARGO_BIN_EXE_pgokit")).parent().unwrap();
+    let path = format!("{}:{}", programs.display(), std::env::var("PATH").unwrap());
+    dir.sh(hint).env("PATH", path).run();
+    hint.to_owned()
+}
+
+#[test]
+fn the_hint_names_the_trained_program_and_can_be_pasted() {
+    let dir = project();
+    dir.write("tool.c", "int main(void) {}");
+    dir.write("train", "'./-the server'");
+    let report =
+        optimize(&dir, "cc -O2 tool.c -o a && cc -O2 app.c -o './-the server'", "sh train").run();
+    assert!(paste_hint(&dir, &report.stdout).contains("explain './-the server'"));
+    // Both programs have all the counts.
+    let report = optimize(&dir, "cc -O2 app.c -o a && cc -O2 app.c -o server", "./server").run();
+    assert!(paste_hint(&dir, &report.stdout).contains("explain server "));
+}
+
+#[test]
+fn there_is_no_hint_where_explain_would_fail() {
+    let dir = project();
+    for (build, options) in
+        [("cc -O2 app.c -o app", "--no-explain"), ("cc -O2 -s app.c -o app", "")]
+    {
+        let report = optimize(&dir, build, "./app").words(options).run();
+        assert!(!report.stdout.contains("pgokit explain"), "{report}");
+    }
+}
+
+#[test]
+fn a_gate_fails_the_loop_after_its_report() {
+    let dir = project();
+    let command = format!("./app; {} && echo cost 3 || echo cost 2", is_optimized("app"));
+    let gated = |conditions| {
+        measure(&dir, "cc -O2 app.c -o app", "./app", &command).args([
+            "--lower",
+            "cost (.)",
+            "--require",
+            conditions,
+        ])
+    };
+    gated("same-output").run();
+    gated("no-slower").fails().stdout_has("50.0% slower").stderr_has("--require is not met");
+    optimize(&dir, "false", "false").words("--require faster").fails().stderr_has("pass --measure");
+    dir.write("pgokit.toml", "build = 'false'\ntrain = 'false'\nmetric = 'cpu'\nhigher = 'x'");
+    pgokit!(dir).arg("optimize").fails().stderr_has("keep one");
+}
