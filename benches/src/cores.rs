@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs, thread};
+use std::thread;
 
 thread_local! {
     static ASSIGNED: Cell<Option<usize>> = const { Cell::new(None) };
@@ -15,15 +15,7 @@ pub(crate) fn own_core() -> usize {
 }
 
 fn allowed_cores() -> Vec<usize> {
-    let status = fs::read_to_string("/proc/self/status").expect("/proc is mounted");
-    let list = status.lines().find_map(|line| line.strip_prefix("Cpus_allowed_list:"));
-    parse_list(list.expect("Linux lists the allowed cores").trim())
-}
-
-fn parse_list(list: &str) -> Vec<usize> {
-    let number = |text: &str| text.parse::<usize>().expect("a core has a number");
-    let ranges = list.split(',').map(|range| range.split_once('-').unwrap_or((range, range)));
-    ranges.flat_map(|(first, last)| number(first)..=number(last)).collect()
+    pgokit_measure::allowed_cores().expect("Linux tells the allowed cores")
 }
 
 /// Maps `items` in one thread per core. Each thread pins its measurements to a core of its own.
@@ -56,11 +48,6 @@ pub fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(&T) -> R + Sync)
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn reads_ranges_and_single_cores() {
-        assert_eq!(parse_list("0-2,5,8-9"), [0, 1, 2, 5, 8, 9]);
-    }
 
     #[test]
     fn keeps_the_order_of_items() {

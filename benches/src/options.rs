@@ -17,7 +17,7 @@ pub struct Options {
     #[arg(value_parser = PossibleValuesParser::new(Workload::ALL.map(|workload| workload.name)))]
     pub workloads: Vec<String>,
     /// How often each program is timed
-    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(2..))]
+    #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(6..))]
     pub rounds: u32,
 }
 

@@ -2,14 +2,14 @@
 //! `LLVM_PROFILE_FILE`.
 
 use std::fs::{self, File};
-use std::process::Child;
-use std::time::Instant;
-use std::{io, mem};
 
+use pgokit_measure::{Job, Line, Signals, start_together};
 use pgokit_testkit::Cmd;
 use tempfile::TempDir;
 
 use crate::cores::own_core;
+
+const PROFILE_VARIABLE: &str = "LLVM_PROFILE_FILE";
 
 #[derive(Clone, Debug)]
 pub struct Usage {
@@ -29,9 +29,7 @@ pub fn usage(command: &Cmd) -> Usage {
     let files = temporary_folder();
     let report = files.path().join("peak");
     let time = Cmd::new("time").args(["--format=%M", "--output"]).arg(&report);
-    let started = Instant::now();
-    let Finished { cpu_seconds, stdout, stderr } = Running::start(time, command).wait();
-    let wall_seconds = started.elapsed().as_secs_f64();
+    let Finished { cpu_seconds, wall_seconds, stdout, stderr } = run(&time.wrap(command.clone()));
     let report = fs::read_to_string(report).expect("time wrote its report");
     let kibibytes: u64 = report.trim().parse().expect("time reports a number");
     Usage { cpu_seconds, wall_seconds, peak_bytes: kibibytes * 1024, stdout, stderr }
@@ -44,65 +42,53 @@ pub fn instructions(command: &Cmd) -> u64 {
     let valgrind = Cmd::new("valgrind")
         .words("--tool=cachegrind --cache-sim=no")
         .arg(format!("--cachegrind-out-file={}", report.display()));
-    Running::start(valgrind, command).wait();
+    run(&valgrind.wrap(command.clone()));
     let report = fs::read_to_string(report).expect("cachegrind wrote its report");
     let summary = report.lines().find_map(|line| line.strip_prefix("summary:"));
     summary.and_then(|count| count.trim().parse().ok()).expect("the report has a summary")
 }
 
-/// Starts all commands at once on one core. The scheduler switches between them every few
-/// milliseconds, so whatever slows the machine slows them alike.
+/// Runs all commands side by side on one core, as `pgokit compare` does.
 pub(crate) fn run_together(commands: &[Cmd]) -> Vec<Finished> {
-    let pin = Cmd::new("taskset").arg("--cpu-list").arg(own_core().to_string());
-    let running: Vec<_> = commands.iter().map(|each| Running::start(pin.clone(), each)).collect();
-    running.into_iter().map(Running::wait).collect()
+    let folders = Vec::from_iter(commands.iter().map(|_| temporary_folder()));
+    let lines =
+        Vec::from_iter(commands.iter().zip(&folders).map(|(each, files)| line(each, files)));
+    let jobs = start_together(lines, own_core()).expect("the programs are there");
+    jobs.into_iter().zip(&folders).map(|(job, files)| finish(job, files)).collect()
+}
+
+fn run(command: &Cmd) -> Finished {
+    let files = temporary_folder();
+    let job = line(command, &files).start().expect("benches/run has installed the tools");
+    finish(job, &files)
 }
 
 pub(crate) struct Finished {
     pub cpu_seconds: f64,
+    pub wall_seconds: f64,
     pub stdout: String,
     pub stderr: String,
 }
 
-struct Running {
-    child: Child,
-    command: String,
-    files: TempDir,
+fn line(command: &Cmd, files: &TempDir) -> Line {
+    let mut process = command.to_command();
+    if !process.get_envs().any(|(name, value)| name == PROFILE_VARIABLE && value.is_some()) {
+        process.env(PROFILE_VARIABLE, files.path().join("%m.profraw"));
+    }
+    let create = |name| File::create(files.path().join(name)).expect("the folder is writable");
+    process.stdout(create("stdout")).stderr(create("stderr"));
+    Line::of(process, &files.path().join("stderr"))
 }
 
-impl Running {
-    fn start(wrapper: Cmd, command: &Cmd) -> Self {
-        let files = temporary_folder();
-        let raw = files.path().join("%m.profraw");
-        let wrapped = wrapper.env("LLVM_PROFILE_FILE", raw).wrap(command.clone());
-        let create = |name| File::create(files.path().join(name)).expect("the folder is writable");
-        let child =
-            wrapped.start(wrapped.to_command().stdout(create("stdout")).stderr(create("stderr")));
-        Self { child, command: command.to_string(), files }
-    }
-
-    fn wait(self) -> Finished {
-        let (status, used) = wait_for(&self.child);
-        let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
-            let bytes = fs::read(self.files.path().join(name)).expect("the file was created");
-            String::from_utf8_lossy(&bytes).into_owned()
-        });
-        assert!(status == 0, "`{}` failed (wait status {status})\n{stdout}{stderr}", self.command);
-        let seconds = |time: libc::timeval| time.tv_sec as f64 + time.tv_usec as f64 / 1e6;
-        Finished { cpu_seconds: seconds(used.ru_utime) + seconds(used.ru_stime), stdout, stderr }
-    }
-}
-
-fn wait_for(child: &Child) -> (i32, libc::rusage) {
-    let mut status = 0;
-    // SAFETY: `rusage` holds only integers, for which zero is valid.
-    let mut used: libc::rusage = unsafe { mem::zeroed() };
-    // SAFETY: both pointers are to live locals, and nothing else waits for this child.
-    while unsafe { libc::wait4(child.id().cast_signed(), &mut status, 0, &mut used) } < 0 {
-        let error = io::Error::last_os_error();
-        assert!(error.kind() == io::ErrorKind::Interrupted, "cannot wait for a child: {error}");
-    }
-    (status, used)
+fn finish(mut job: Job, files: &TempDir) -> Finished {
+    let ending = job.finish("a command", &Signals::default(), None);
+    let [stdout, stderr] = ["stdout", "stderr"].map(|name| {
+        let bytes = fs::read(files.path().join(name)).expect("the file was created");
+        String::from_utf8_lossy(&bytes).into_owned()
+    });
+    let ending = ending.unwrap_or_else(|error| panic!("{error}\n{stdout}"));
+    let (cpu_seconds, wall_seconds) = (ending.cpu.as_secs_f64(), ending.wall.as_secs_f64());
+    Finished { cpu_seconds, wall_seconds, stdout, stderr }
 }
 
 pub(crate) fn temporary_folder() -> TempDir {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use pgokit_measure::Change;
+use pgokit_measure::statistics::median;
 use pgokit_testkit::Cmd;
 
 use crate::process::run_together;
@@ -40,23 +42,19 @@ impl Timings {
     }
 }
 
-/// A geometric mean of paired ratios. Displays as `0.981 ± 0.004`.
+/// The ratio of paired figures, as `pgokit compare` estimates it. Displays as `0.981 ± 0.004`.
 #[derive(Clone, Copy, Debug)]
 pub struct Ratio {
     pub value: f64,
-    /// Half the width of the 95% confidence interval.
+    /// Half the width of the 95% confidence interval, which takes six rounds or more.
     pub margin: f64,
 }
 
 impl Ratio {
     pub fn of(values: &[f64], bases: &[f64]) -> Self {
-        let logs: Vec<f64> = values.iter().zip(bases).map(|(a, b)| (a / b).ln()).collect();
-        assert!(logs.len() >= 2, "a confidence interval needs two rounds");
-        let count = logs.len() as f64;
-        let mean = logs.iter().sum::<f64>() / count;
-        let variance = logs.iter().map(|log| (log - mean).powi(2)).sum::<f64>() / (count - 1.0);
-        let spread = students_t(logs.len() - 1) * (variance / count).sqrt();
-        Self { value: mean.exp(), margin: mean.exp() * spread.sinh() }
+        let rounds = Vec::from_iter(bases.iter().zip(values).map(|(&base, &value)| [base, value]));
+        let change = Change::of(&rounds, 0.05);
+        Self { value: 1.0 + change.percent / 100.0, margin: change.resolution_percent() / 100.0 }
     }
 
     /// Whether this is at most 1 within the noise: its own margin, and how far the `control`, a
@@ -72,19 +70,6 @@ impl fmt::Display for Ratio {
     }
 }
 
-/// The 97.5% quantile of Student's distribution, to within 1%.
-fn students_t(freedom: usize) -> f64 {
-    let few = [12.706, 4.303, 3.182, 2.776, 2.571];
-    let inverse = 1.0 / freedom as f64;
-    few.get(freedom - 1).copied().unwrap_or(1.96 + 2.372 * inverse + 2.823 * inverse * inverse)
-}
-
-pub fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -98,8 +83,8 @@ mod tests {
 
     #[test]
     fn a_difference_within_the_margin_is_not_slower() {
-        let ratio = Ratio::of(&[1.03, 0.99, 1.02, 1.0], &[1.0; 4]);
-        assert_eq!(ratio.to_string(), "1.010 ± 0.029");
+        let ratio = Ratio::of(&[1.03, 0.99, 1.02, 1.0, 1.01, 1.01], &[1.0; 6]);
+        assert_eq!(ratio.to_string(), "1.010 ± 0.020");
         assert!(ratio.no_slower(Ratio { value: 1.0, margin: 0.0 }));
     }
 
