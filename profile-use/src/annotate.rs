@@ -7,6 +7,10 @@ use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata, Module};
 use pgokit_profdata::{Record, Site, ValueKind};
 use pgokit_protocol::settings::ProfileUseSettings;
 
+/// Each unknown call target reads as zero. From this version on a site's values must differ, and
+/// LLVM lists zero once, last.
+const ZEROS_JOINED_SINCE: u32 = 23;
+
 /// What a function's attributes should say of it.
 #[derive(Clone, Copy)]
 pub enum Heat {
@@ -179,7 +183,14 @@ fn set_weights(instruction: Instruction, counts: &[u64]) {
 fn set_values(instruction: Instruction, seen: &Site, kind: ValueKind, most: u64) {
     let total = seen.iter().fold(0, |sum: u64, seen| sum.saturating_add(seen.count));
     if total > 0 {
-        let kept = seen.iter().zip(0..most).flat_map(|(seen, _)| [seen.value, seen.count]);
+        let mut kept: Vec<[u64; 2]> =
+            seen.iter().zip(0..most).map(|(seen, _)| [seen.value, seen.count]).collect();
+        if pgokit_llvm::llvm_version() >= ZEROS_JOINED_SINCE {
+            let zeros = kept.extract_if(.., |&mut [value, _]| value == 0);
+            let count = zeros.fold(0, |sum: u64, [_, count]| sum.saturating_add(count));
+            kept.extend((count > 0).then_some([0, count]));
+        }
+        let kept = kept.into_iter().flatten();
         let items = [Metadata::I32(kind as u32), Metadata::I64(total)].into_iter();
         instruction
             .set_metadata("prof", &Metadata::tagged("VP", items.chain(kept.map(Metadata::I64))));

@@ -11,7 +11,7 @@ const WORK: &str = r#"
     }
     #[unsafe(no_mangle)]
     pub extern "C" fn work() {
-        let half = || (0..50).map(pick).sum::<u32>();
+        let half = || (0..50).map(|n| pick(n)).sum::<u32>();
         println!("{}", std::thread::spawn(half).join().unwrap() + half());
     }"#;
 
@@ -40,7 +40,7 @@ fn check(kind: &str, lto: &str, units: u32, panic: &str) {
     let link = match kind {
         "bin" => "cp target/release/app program",
         "staticlib" => "cc main.c target/release/libapp.a -o program",
-        _ => "cc main.c target/release/libapp.so -o program",
+        _ => "cc main.c target/release/libapp.so -Wl,-rpath,target/release -o program",
     };
     match kind {
         "bin" => dir.write("src/main.rs", format!("{WORK}\nfn main() {{ work() }}")),
@@ -59,6 +59,8 @@ fn check(kind: &str, lto: &str, units: u32, panic: &str) {
     assert_eq!((&*trained.stdout, &*trained.stderr), ("2476\n", ""));
     let profile = merge(&dir);
     let mut counters = profile.function("pick").counters.clone();
+    // One may be on the way to a panic.
+    counters.retain(|&count| count > 0);
     counters.sort();
     assert!(counters == [26, 74] || counters == [26, 100], "{counters:?}");
     assert!(

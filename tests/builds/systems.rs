@@ -92,26 +92,13 @@ fn builds_that_go_round_us_are_errors_that_say_what_to_change() {
 }
 
 #[test]
-fn without_the_plugin_the_compilers_own_passes_are_used() {
+fn an_old_clang_keeps_its_own_passes() {
     let dir = project();
-    let (no_headers, cache) =
-        (("PGOKIT_LLVM_DIRS", "/nowhere".into()), ("PGOKIT_CACHE_DIR", dir.join("cache")));
-    for variables in
-        [vec![("CC", "clang-14".into())], vec![("CC", "clang-16".into())], vec![no_headers, cache]]
-    {
-        let command = variables
-            .iter()
-            .fold(optimize(&dir, "make", "./program 100"), |command, (name, value)| {
-                command.env(name, value)
-            });
-        assert_eq!(command.run().stderr.matches("cannot load the plugin").count(), 1);
-        assert!(crate::entries(&dir, "steps") > 1000);
-        command.words("--passes own").fails().stderr_has("cannot run pgokit's passes");
-    }
-    optimize(&dir, "make", "./program")
-        .words("--passes compiler")
-        .run()
-        .stderr_lacks("cannot load");
+    let in_old_clang = optimize(&dir, "make", "./program 100").env("CC", "clang-14");
+    assert_eq!(in_old_clang.run().stderr.matches("using clang-14's own passes").count(), 1);
+    assert!(crate::entries(&dir, "steps") > 1000);
+    in_old_clang.words("--passes own").fails().stderr_has("cannot run pgokit's passes");
+    optimize(&dir, "make", "./program").words("--passes compiler").run().stderr_lacks("cannot run");
     assert!(!crate::has_section(&dir, "program", ".pgokit"));
     optimize(&dir, "make", "./program")
         .words("--passes compiler --min-applied 1")

@@ -26,9 +26,15 @@ fn check(case: &str, version: u32, flags: &str) {
     assert_same_profile(&counts(&dir), &stock_counts(&dir, "stock", version), &[]);
 
     // A mismatch would be a warning, and so an error.
-    let as_text = format!("{compile} -S -emit-llvm -o -");
-    let theirs = dir.sh(&format!("{as_text} {}", stock_use(&dir, version))).run();
-    let ours = profile_use(&dir, "--no-explain --min-applied 100").words(&as_text).run();
+    // Clang 19 crashes when it prints ThinLTO's summary itself.
+    let as_text = if flags.contains("-flto") {
+        format!("{compile} -c -o - PROFILE | llvm-dis-22")
+    } else {
+        format!("{compile} -S -emit-llvm -o - PROFILE")
+    };
+    let theirs = dir.sh(&as_text.replace("PROFILE", stock_use(&dir, version))).run();
+    let ours = profile_use(&dir, "--no-explain --min-applied 100");
+    let ours = ours.args(["sh", "-c", &as_text.replace("PROFILE", "")]).run();
     assert_same_ir(&ours.stdout, &theirs.stdout);
     profile_use(&dir, "--min-applied 100").words(&format!("{compile} {link} -o optimized")).run();
     assert_eq!(dir.cmd("./optimized").run().stdout, stock.stdout);

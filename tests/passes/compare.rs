@@ -12,7 +12,12 @@ pub fn stock_counts(dir: &Scratch, folder: &str, version: u32) -> TextProfile {
         return TextProfile::read(dir.join(folder));
     }
     profdata!(dir).args(["merge", folder, "--llvm-version=22", "-o", "converted.profdata"]).run();
-    TextProfile::read(dir.join("converted.profdata"))
+    let mut profile = TextProfile::read(dir.join("converted.profdata"));
+    if version < 17 {
+        // Stock then put a counter in naked functions, which may hold nothing but assembly.
+        profile.records.retain(|record| record.name != "bare");
+    }
+    profile
 }
 
 /// The flag that gives `p.profdata` to stock's pass, in a format that this version reads.

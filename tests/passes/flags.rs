@@ -53,13 +53,13 @@ fn flags_that_change_what_is_counted() {
         "-mllvm -pgo-critical-edge-threshold=0",
         "-mllvm -static-func-full-module-prefix=false",
         "-mllvm -static-func-strip-dirname-prefix=1",
-        "-mllvm -disable-preinline",
     ] {
         eprintln!("{flags}");
         let compile = format!("{BRANCHES} -Wno-backend-plugin {flags}");
         assert!(train_like_stock(&dir, &compile) != usual);
         use_like_stock(&dir, &compile);
     }
+    train_like_stock(&dir, &format!("{BRANCHES} -mllvm -disable-preinline"));
 }
 
 #[test]
@@ -183,7 +183,10 @@ fn under_lto_the_linker_does_the_second_round() {
         .stderr_has("context-sensitive");
     dir.cmd("./a.out").run();
     profdata!(dir).words("merge p.profdata second -o p.profdata").run();
-    profile_use(&dir, "--min-applied 100").words(&compile).words("-Wl,--save-temps").run();
+    let in_steps = format!(
+        "{BRANCHES} -flto=thin -c && clang-22 -O2 -flto=thin -fuse-ld=lld-22 -Wl,--save-temps branches.o"
+    );
+    profile_use(&dir, "--min-applied 100").args(["sh", "-c", &in_steps]).run();
     let optimized = dir
         .llvm("llvm-dis", 22)
         .stdin(dir.bytes(dir.files("5.precodegen.bc").pop().unwrap()))

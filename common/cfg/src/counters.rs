@@ -58,18 +58,22 @@ impl CounterSite {
 
 impl CounterLayout {
     /// `candidates` holds every arc once. Among equal weights, the earlier one joins the tree.
-    pub fn choose(cfg: &Cfg, mut candidates: Vec<Candidate>) -> Self {
-        candidates.sort_by_key(|candidate| Reverse(candidate.weight));
-        let mut forest = Forest::new(cfg);
-        let mut in_tree = vec![false; candidates.len()];
-        for round in [Preference::Tree, Preference::ByWeight] {
-            for (candidate, joined) in candidates.iter().zip(&mut in_tree) {
-                *joined |=
-                    candidate.preference == round && forest.join(cfg.arc_ends(candidate.arc));
-            }
-        }
+    pub fn choose(cfg: &Cfg, candidates: Vec<Candidate>) -> Self {
+        Self::of_arcs(cfg, &span(cfg, candidates))
+    }
+
+    /// For a profile whose first counter is the entry's. The entry must be the lightest arc: it
+    /// trades places with the heaviest.
+    pub fn choose_entry_first(cfg: &Cfg, candidates: Vec<Candidate>) -> Self {
+        let mut arcs = span(cfg, candidates);
+        let last = arcs.len() - 1;
+        arcs.swap(0, last);
+        Self::of_arcs(cfg, &arcs)
+    }
+
+    fn of_arcs(cfg: &Cfg, arcs: &[(Candidate, bool)]) -> Self {
         let mut layout = Self::default();
-        for (candidate, _) in candidates.iter().zip(in_tree).filter(|(_, joined)| !joined) {
+        for (candidate, _) in arcs.iter().filter(|(_, in_tree)| !in_tree) {
             let list =
                 if candidate.countable { &mut layout.counted } else { &mut layout.assumed_zero };
             list.push(candidate.arc);
@@ -97,6 +101,19 @@ impl CounterLayout {
             }
         }
     }
+}
+
+/// The arcs, heaviest first, each with whether it is in the maximum spanning tree.
+fn span(cfg: &Cfg, mut candidates: Vec<Candidate>) -> Vec<(Candidate, bool)> {
+    candidates.sort_by_key(|candidate| Reverse(candidate.weight));
+    let mut forest = Forest::new(cfg);
+    let mut arcs: Vec<_> = candidates.into_iter().map(|candidate| (candidate, false)).collect();
+    for round in [Preference::Tree, Preference::ByWeight] {
+        for (candidate, in_tree) in &mut arcs {
+            *in_tree |= candidate.preference == round && forest.join(cfg.arc_ends(candidate.arc));
+        }
+    }
+    arcs
 }
 
 /// Disjoint sets of blocks, with one more member for the world outside.

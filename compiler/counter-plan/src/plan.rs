@@ -33,11 +33,16 @@ impl<'ir> Plan<'ir> {
         }
         let sites = Sites::find(&blocks, rules);
         let candidates = weights::candidates(&cfg, &blocks, analyses, rules.placement);
+        let layout = if rules.placement.count_entry {
+            CounterLayout::choose_entry_first(&cfg, candidates)
+        } else {
+            CounterLayout::choose(&cfg, candidates)
+        };
         Some(Self {
             function,
             name: function.profile_name_in(&source_in_names(function.module(), &rules.options)),
             cfg_hash: hash::cfg_hash(&cfg, &sites, rules.round),
-            layout: CounterLayout::choose(&cfg, candidates),
+            layout,
             blocks,
             cfg,
             sites,

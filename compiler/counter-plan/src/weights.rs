@@ -8,6 +8,8 @@ use pgokit_protocol::options::Placement;
 /// A counter on a critical edge costs a new block, so such edges are kept in the tree.
 const CRITICAL_EDGE_FACTOR: u64 = 1000;
 const PROBABILITY_BITS: u32 = 31;
+/// Before this version, the edge by which a coroutine suspends is one like any other.
+const SUSPENSIONS_UNCOUNTED_SINCE: u32 = 18;
 
 struct Scales<'a, 'ir> {
     cfg: &'a Cfg,
@@ -130,5 +132,6 @@ impl Scales<'_, '_> {
         terminator.kind() == Kind::Switch
             && self.cfg.successors(source).next() == Some(self.cfg.target(edge))
             && decider().is_some_and(|callee| callee.name() == b"llvm.coro.suspend")
+            && pgokit_llvm::llvm_version() >= SUSPENSIONS_UNCOUNTED_SINCE
     }
 }

@@ -36,7 +36,7 @@ pub(super) fn complete(
     if parsed.serves_the_build() {
         log_left_alone("it only serves the build");
         if stage.instruments() && stage.passes != Passes::Compiler && parsed.links() {
-            add_runtime(command, &call.kit.runtime_archive()?, &parsed);
+            add_runtime(command, &call.kit.runtime_archive()?);
         }
         return Ok(());
     }
@@ -108,7 +108,7 @@ fn add_own_passes(
         command.args(way_in::without_rustcs_runtime(call.kit)?);
     }
     if stage.instruments() && parsed.links() {
-        add_runtime(command, &call.kit.runtime_for(!is_library)?, parsed);
+        add_runtime(command, &call.kit.runtime_for(!is_library)?);
         // As with rustc's own instrumentation, so that both profiles have the same functions.
         command.arg("-Clink-arg=-Wl,--no-gc-sections");
     }
@@ -123,12 +123,9 @@ fn add_own_passes(
     Ok(())
 }
 
-fn add_runtime(command: &mut Command, runtime: &Path, parsed: &RustcCall) {
-    command.arg(joined("-Clink-arg=", runtime));
-    // A static C library has been searched by now, for what the program needed of it.
-    if parsed.values("-C").any(|value| value.contains("+crt-static")) {
-        command.arg("-Clink-arg=-lc");
-    }
+/// The C library has been searched by now, so what is static in it must be searched again.
+fn add_runtime(command: &mut Command, runtime: &Path) {
+    command.arg(joined("-Clink-arg=", runtime)).arg("-Clink-arg=-lc");
 }
 
 fn add_tuning(call: &Call, command: &mut Command, parsed: &RustcCall) {
