@@ -1,7 +1,8 @@
 //! Gathers shapes from programs and profiles, to store them anew.
 
+use crate::error::Error;
+use crate::store::{self, SECTION, Store};
 use crate::wire::Function;
-use crate::{Error, SECTION, Store, store};
 use object::{Object, ObjectSection};
 use std::collections::BTreeMap;
 

@@ -6,75 +6,22 @@
 #![forbid(unsafe_code)]
 
 mod collection;
+mod error;
+mod module_key;
+mod shape;
 mod store;
 mod wire;
 
 pub use collection::Collection;
-pub use store::Store;
-
-use pgokit_cfg::{BlockId, CounterLayout, Sketch, Test};
-
-pub const SECTION: &str = ".pgokit.shapes";
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Shape {
-    pub cfg_hash: u64,
-    pub sketch: Sketch,
-    pub layout: CounterLayout,
-    pub selects: Vec<(BlockId, Test)>,
-    /// The block of each value site.
-    pub calls: Vec<BlockId>,
-    pub sizes: Vec<BlockId>,
-}
-
-/// A shape with the hash of its function's name.
-pub type Named = (u64, Shape);
-
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Error {
-    #[error("its shapes are damaged")]
-    Damaged,
-    #[error("its shapes have version {0}, which is newer than this pgokit")]
-    Newer(u32),
-    #[error("it is not an ELF program or library")]
-    NotElf,
-    #[error("it has no shapes")]
-    Missing,
-}
-
-/// The bits of a module's key that tell the codegen units of one crate apart.
-const UNIT_BITS: u32 = 0xff;
-
-/// Stands for a source file, wherever its folder is, or for a codegen unit, whatever its crate's hash.
-pub fn module_key(source: &[u8]) -> u32 {
-    let file = source.rsplit(|&byte| byte == b'/').next().unwrap_or(source);
-    // rustc names a unit `CRATE.HASH-cgu.NUMBER`.
-    let unit = str::from_utf8(file).ok().and_then(|name| {
-        let (stem, number) = name.split_once("-cgu.")?;
-        Some((stem.split_once('.')?.0, number.parse::<u32>().ok()?))
-    });
-    unit.map_or_else(
-        || crc32fast::hash(file),
-        |(name, number)| crc32fast::hash(name.as_bytes()) & !UNIT_BITS | number & UNIT_BITS,
-    )
-}
-
-/// Whether two keys are of codegen units of one crate.
-pub fn is_same_crate(a: u32, b: u32) -> bool {
-    a & !UNIT_BITS == b & !UNIT_BITS
-}
-
-/// One module's part of the [`SECTION`].
-pub fn encode_module(source: &[u8], shapes: &[Named]) -> Vec<u8> {
-    let functions =
-        shapes.iter().map(|(name, shape)| (module_key(source), wire::Function::of(*name, shape)));
-    store::encode(functions.collect(), flate2::Compression::fast())
-}
+pub use error::Error;
+pub use module_key::{is_same_crate, module_key};
+pub use shape::{Named, Shape};
+pub use store::{SECTION, Store, encode_module};
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pgokit_cfg::{Arc, Cfg, EdgeId, Print};
+    use pgokit_cfg::{Arc, BlockId, Cfg, CounterLayout, EdgeId, Print, Sketch, Test};
 
     fn shape(cfg_hash: u64) -> Shape {
         let cfg = Cfg::new(

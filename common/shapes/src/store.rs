@@ -1,12 +1,16 @@
 //! Stored shapes. Each module's are deflated apart, so that a compiler inflates only its own.
 
+use crate::error::Error;
+use crate::module_key::module_key;
+use crate::shape::{Named, Shape};
 use crate::wire::Function;
-use crate::{Error, Named, Shape};
 use flate2::Compression;
 use flate2::read::{DeflateDecoder, DeflateEncoder};
 use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::sync::OnceLock;
+
+pub const SECTION: &str = ".pgokit.shapes";
 
 const MAGIC: &[u8; 8] = b"PGOSHAPE";
 const VERSION: u32 = 1;
@@ -27,6 +31,13 @@ struct Body<'a> {
 pub struct Store<'a> {
     body: Body<'a>,
     inflated: Vec<OnceLock<Option<Vec<Function>>>>,
+}
+
+/// One module's part of the [`SECTION`].
+pub fn encode_module(source: &[u8], shapes: &[Named]) -> Vec<u8> {
+    let functions =
+        shapes.iter().map(|(name, shape)| (module_key(source), Function::of(*name, shape)));
+    encode(functions.collect(), Compression::fast())
 }
 
 /// `functions` come with their modules' keys.

@@ -1,7 +1,7 @@
 //! A shape as it is stored: like fields side by side, and differences rather than values, which
 //! deflate well.
 
-use crate::Shape;
+use crate::shape::Shape;
 use pgokit_cfg::{Arc, BlockId, Cfg, CounterLayout, EdgeId, Print, Sketch, Test};
 use serde::{Deserialize, Serialize};
 

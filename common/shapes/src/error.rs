@@ -1,0 +1,13 @@
+//! Why shapes cannot be read. Each text follows the name of a file.
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Error {
+    #[error("its shapes are damaged")]
+    Damaged,
+    #[error("its shapes have version {0}, which is newer than this pgokit")]
+    Newer(u32),
+    #[error("it is not an ELF program or library")]
+    NotElf,
+    #[error("it has no shapes")]
+    Missing,
+}

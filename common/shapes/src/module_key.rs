@@ -1,0 +1,23 @@
+//! Which module a function was in, in a form that survives moves and rebuilds.
+
+/// The bits of a module's key that tell the codegen units of one crate apart.
+const UNIT_BITS: u32 = 0xff;
+
+/// Stands for a source file, wherever its folder is, or for a codegen unit, whatever its crate's hash.
+pub fn module_key(source: &[u8]) -> u32 {
+    let file = source.rsplit(|&byte| byte == b'/').next().unwrap_or(source);
+    // rustc names a unit `CRATE.HASH-cgu.NUMBER`.
+    let unit = str::from_utf8(file).ok().and_then(|name| {
+        let (stem, number) = name.split_once("-cgu.")?;
+        Some((stem.split_once('.')?.0, number.parse::<u32>().ok()?))
+    });
+    unit.map_or_else(
+        || crc32fast::hash(file),
+        |(name, number)| crc32fast::hash(name.as_bytes()) & !UNIT_BITS | number & UNIT_BITS,
+    )
+}
+
+/// Whether two keys are of codegen units of one crate.
+pub fn is_same_crate(a: u32, b: u32) -> bool {
+    a & !UNIT_BITS == b & !UNIT_BITS
+}
