@@ -135,17 +135,35 @@ impl<'a> Cursor<'a> {
         Ok(self.endian.words(self.take(count.saturating_mul(8), what)?))
     }
 
+    #[inline]
     pub fn leb128(&mut self, what: &str) -> Result<u64> {
+        match self.rest {
+            [byte @ ..0x80, rest @ ..] => {
+                self.rest = rest;
+                Ok((*byte).into())
+            }
+            _ => self.long_leb128(what),
+        }
+    }
+
+    fn long_leb128(&mut self, what: &str) -> Result<u64> {
         let start = self.offset();
         let mut value = 0;
-        for shift in (0..63).step_by(7) {
+        for shift in (0..64).step_by(7) {
             let [byte] = self.array(what)?;
             value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 {
+            if byte < 0x80 && (shift < 63 || byte <= 1) {
                 return Ok(value);
             }
         }
         Err(Error::damaged(start, format_args!("{what} has too many digits")))
+    }
+
+    /// The bytes up to the next zero, which is passed over.
+    #[cfg(feature = "cli")]
+    pub fn c_string(&mut self, what: &str) -> Result<&'a [u8]> {
+        let len = memchr::memchr(0, self.rest).unwrap_or(self.rest.len());
+        Ok(&self.take(len as u64 + 1, what)?[..len])
     }
 
     /// Skips zero bytes.
@@ -171,4 +189,13 @@ impl<'a> Cursor<'a> {
 #[inline]
 pub(crate) fn padding(len: u64) -> u64 {
     len.wrapping_neg() % 8
+}
+
+#[inline]
+pub(crate) fn put_leb128(out: &mut Vec<u8>, mut number: u64) {
+    while number >= 0x80 {
+        out.push(number as u8 | 0x80);
+        number >>= 7;
+    }
+    out.push(number as u8);
 }

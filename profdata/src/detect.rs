@@ -3,9 +3,10 @@
 use crate::cursor::Endian;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::unsupported;
+use crate::lines::{content_lines, decode, looks_like_text};
 
 pub(crate) const INDEXED_MAGIC: [u8; 8] = *b"\xfflprofi\x81";
-const RAW_MAGIC_64: u64 = u64::from_be_bytes(*b"\xfflprofr\x81");
+const RAW_MAGIC_64: u64 = pgokit_raw_format::MAGIC;
 const RAW_MAGIC_32: u64 = u64::from_be_bytes(*b"\xfflprofR\x81");
 const MEMPROF_MAGIC: u64 = u64::from_be_bytes(*b"\xffmprofr\x81");
 /// `SPROF42` as a LEB128 number, without the two bytes that hold the encoding.
@@ -43,18 +44,23 @@ pub(crate) fn detect(bytes: &[u8]) -> Result<Family> {
     if let Some(what) = foreign_profile(head) {
         return Err(unsupported(what));
     }
+    if is_sample_profile(head) {
+        let cause = "this is a sample profile, and an instrumentation profile is needed";
+        return Err(Error::new(ErrorKind::WrongFormat, cause)
+            .mend("pass --sample to profdata, and keep the two kinds apart"));
+    }
     let magics =
         [RAW_MAGIC_64, RAW_MAGIC_32].map(|magic| [magic.to_le_bytes(), magic.to_be_bytes()]);
     if magics.as_flattened().iter().chain([&INDEXED_MAGIC]).any(|magic| magic.starts_with(bytes)) {
         return Err(Error::cut_off(bytes.len(), "it ends within its first word"));
     }
-    if crate::lines::looks_like_text(head) {
+    if looks_like_text(head) {
         return Ok(Family::Text);
     }
     let cause = "not an instrumentation profile: it begins like no raw, indexed or text profile";
     Err(Error::new(ErrorKind::WrongFormat, cause)
         .at(0)
-        .mend("name a .profraw, .profdata or .proftext file"))
+        .mend("name a .profraw, .profdata or .proftext file; UTF-16 needs its byte-order mark"))
 }
 
 fn empty() -> Error {
@@ -64,29 +70,37 @@ fn empty() -> Error {
         .mend("let the program exit normally, or link it with pgokit's runtime")
 }
 
-fn foreign_profile(head: &[u8]) -> Option<&'static str> {
+/// The sort of profile that begins with `head`, if it is one that nothing here reads.
+pub(crate) fn foreign_profile(head: &[u8]) -> Option<&'static str> {
+    let [first, second] = first_lines(head);
     if head.starts_with(&MEMPROF_MAGIC.to_le_bytes()) {
-        return Some("MemProf profiles");
+        Some("MemProf profiles")
+    } else if first == b"---" && !second.first().is_some_and(u8::is_ascii_digit) {
+        Some("MemProf profiles in YAML")
+    } else if head.starts_with(b"adcg*704") {
+        Some("sample profiles in GCC's format")
+    } else if head.starts_with(b"PERFILE2") {
+        Some("perf recordings, which llvm-profgen turns into sample profiles,")
+    } else {
+        None
     }
-    if head.get(2..).is_some_and(|rest| rest.starts_with(SAMPLE_MAGIC_TAIL))
-        || head.starts_with(b"adcg*704")
-    {
-        return Some("sample profiles");
+}
+
+fn first_lines(head: &[u8]) -> [Vec<u8>; 2] {
+    let text = decode(head);
+    let mut lines = content_lines(&text).map(|(_, line)| line.to_vec());
+    std::array::from_fn(|_| lines.next().unwrap_or_default())
+}
+
+fn is_sample_profile(head: &[u8]) -> bool {
+    if head.get(2..).is_some_and(|rest| rest.starts_with(SAMPLE_MAGIC_TAIL)) {
+        return true;
     }
-    if head.starts_with(b"PERFILE2") {
-        return Some("perf recordings and other sample profiles");
-    }
-    let text = crate::lines::decode(head);
-    let mut lines = text.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    let mut next = || lines.find(|line| !line.is_empty() && !line.starts_with(b"#"));
-    let (first, second) = (next()?, next().unwrap_or_default());
-    if first == b"---" && !second.first().is_some_and(u8::is_ascii_digit) {
-        return Some("MemProf profiles in YAML");
-    }
+    let [first, second] = first_lines(head);
     // `name:total:head` opens a sample profile. After a function's name, its hash would follow.
     let is_number = |field: &[u8]| !field.is_empty() && field.iter().all(u8::is_ascii_digit);
     let fields: Vec<_> = first.rsplitn(3, |&byte| byte == b':').collect();
     let is_sample_head =
         matches!(fields[..], [head, total, _] if is_number(head) && is_number(total));
-    (is_sample_head && (second.is_empty() || second.contains(&b':'))).then_some("sample profiles")
+    is_sample_head && (second.is_empty() || second.contains(&b':'))
 }

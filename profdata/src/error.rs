@@ -52,6 +52,8 @@ enum Place {
     Line(usize),
 }
 
+/// Of many files or functions with one fault, this many are named.
+const NAMED: usize = 10;
 const MAKE_AGAIN: &str = "make the profile again, or restore it from a good copy";
 
 impl Error {
@@ -104,9 +106,29 @@ impl Error {
             .in_file(path)
     }
 
+    pub(crate) fn unexpected_line(expected: &str, line: &[u8], number: usize) -> Self {
+        let found = Printable(&line[..line.len().min(60)]);
+        let cause = format!("malformed text profile: expected {expected}, found `{found}`");
+        Self::new(ErrorKind::Damaged, cause)
+            .on_line(number)
+            .mend("correct that line, or leave the file out if it is no profile")
+    }
+
+    /// For a profile of the first of `kinds`, which cannot be merged or compared with `other`.
+    pub(crate) fn other_kind([this, that]: [&str; 2], verb: &str, other: &Path) -> Self {
+        let other = Printable::path(other);
+        let cause = format!("this is {this}, and cannot be {verb} with {other}, {that}");
+        Self::new(ErrorKind::Incompatible, cause)
+            .mend("keep each kind by itself, or build all programs alike")
+    }
+
+    /// The file that could not be read, unless there was nothing in it.
+    pub(crate) fn content_at_stake(&self) -> Option<PathBuf> {
+        if self.kind() == ErrorKind::Empty { None } else { self.0.path.clone() }
+    }
+
     /// The error for a merge that `bad` inputs make fail. It names the first few.
     pub(crate) fn first_of(bad: &[&Self], others_are_good: bool) -> Self {
-        const NAMED: usize = 10;
         let mut first = bad[0].clone();
         let mend = first.0.mend.get_or_insert_default();
         if others_are_good {
@@ -159,6 +181,15 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// The first few warnings, each about one function, and one that says what the `others` do.
+pub(crate) fn abridge(mut warnings: Vec<Error>, others: &str) -> Vec<Error> {
+    if let Some(kind) = warnings.get(NAMED).map(Error::kind) {
+        let unnamed = warnings.drain(NAMED..).count();
+        warnings.push(Error::new(kind, format!("{unnamed} more functions {others}")));
+    }
+    warnings
+}
 
 /// Shows a name or a path with control characters and invalid UTF-8 escaped.
 pub(crate) struct Printable<'a>(pub &'a [u8]);

@@ -1,5 +1,7 @@
 //! How a program was instrumented.
 
+use pgokit_raw_format::flag;
+
 use crate::error::{Error, ErrorKind, Result};
 
 /// How a program was instrumented. The default is clang's front-end instrumentation, which
@@ -23,8 +25,8 @@ pub struct Kind {
     pub temporal: bool,
 }
 
-const FIRST_FLAG: u32 = 55;
-const DEBUG_INFO_CORRELATION: u64 = 1 << 59;
+/// The flags that only LLVM's own passes set.
+const LOOP_ENTRIES: u64 = 1 << 55;
 const MEMPROF: u64 = 1 << 62;
 
 impl Kind {
@@ -34,32 +36,62 @@ impl Kind {
     }
 
     /// Each flag with its bit in the version word of raw and indexed profiles.
-    fn flags(&mut self) -> [(&mut bool, u32); 7] {
+    fn flags(&mut self) -> [(&mut bool, u64); 7] {
         [
-            (&mut self.loop_entries, FIRST_FLAG),
-            (&mut self.ir, 56),
-            (&mut self.context_sensitive, 57),
-            (&mut self.entry_first, 58),
-            (&mut self.single_byte_coverage, 60),
-            (&mut self.function_entry_only, 61),
-            (&mut self.temporal, 63),
+            (&mut self.loop_entries, LOOP_ENTRIES),
+            (&mut self.ir, flag::IR_LEVEL),
+            (&mut self.context_sensitive, flag::CONTEXT_SENSITIVE),
+            (&mut self.entry_first, flag::ENTRY_FIRST),
+            (&mut self.single_byte_coverage, flag::SINGLE_BYTE_COVERAGE),
+            (&mut self.function_entry_only, flag::FUNCTION_ENTRY_ONLY),
+            (&mut self.temporal, flag::TEMPORAL),
         ]
     }
 
     fn from_bits(word: u64) -> Self {
         let mut kind = Self::default();
-        for (flag, bit) in kind.flags() {
-            *flag = word >> bit & 1 == 1;
+        for (is_set, bit) in kind.flags() {
+            *is_set = word & bit != 0;
         }
         kind
     }
 
     pub(crate) fn bits(mut self) -> u64 {
-        self.flags().into_iter().map(|(flag, bit)| u64::from(*flag) << bit).sum()
+        self.flags().into_iter().filter(|(is_set, _)| **is_set).map(|(_, bit)| bit).sum()
     }
 
     pub(crate) fn union(self, other: Self) -> Self {
         Self::from_bits(self.bits() | other.bits())
+    }
+
+    /// What each of two kinds is, if their counters mean different things.
+    pub(crate) fn difference(self, other: Self) -> Option<[&'static str; 2]> {
+        type Test = fn(Kind) -> bool;
+        let traits: [(Test, _, _); 5] = [
+            (|kind| kind.ir, "an IR profile", "a front-end profile"),
+            (
+                |kind| kind.function_entry_only,
+                "a profile of function entries",
+                "a profile of blocks",
+            ),
+            (
+                |kind| kind.single_byte_coverage,
+                "a profile of single-byte coverage",
+                "a profile of counts",
+            ),
+            (
+                |kind| kind.entry_first,
+                "an entry-first profile",
+                "a profile that is not entry-first",
+            ),
+            (
+                |kind| kind.loop_entries,
+                "a profile with loop entries",
+                "a profile without loop entries",
+            ),
+        ];
+        let (has, yes, no) = traits.into_iter().find(|(has, ..)| has(self) != has(other))?;
+        Some([self, other].map(|kind| if has(kind) { yes } else { no }))
     }
 
     /// Decodes the upper half of the version word that lies at `offset`.
@@ -67,10 +99,7 @@ impl Kind {
         if word & MEMPROF != 0 {
             return Err(unsupported("MemProf profiles"));
         }
-        if word & DEBUG_INFO_CORRELATION != 0 {
-            return Err(unsupported("profiles that need debug-info correlation"));
-        }
-        let unknown = word & ((1 << FIRST_FLAG) - (1 << 32));
+        let unknown = word & (LOOP_ENTRIES - (1 << 32));
         if unknown != 0 {
             let cause = format!("unknown flags {unknown:#x} in the profile's version");
             return Err(Error::new(ErrorKind::Unsupported, cause).at(offset).mend(UPGRADE));

@@ -18,27 +18,42 @@
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+#[cfg(feature = "cli")]
+mod correlation;
 mod cursor;
 mod detect;
+#[cfg(feature = "cli")]
+mod diff;
 mod error;
+mod flat;
+mod format;
+mod impossible;
 mod indexed;
+mod inputs;
 mod kind;
 mod lines;
+mod many_hashes;
 mod merge;
+#[cfg(feature = "cli")]
+mod order;
 mod output;
 mod profile;
 mod raw;
+mod read_write;
 mod record;
+#[cfg(feature = "cli")]
+mod sample;
 mod sections;
 mod source;
 mod summary;
 mod text;
 
 pub use error::{Error, ErrorKind, Result};
+pub use format::Format;
 pub use indexed::IndexedProfile;
 pub use kind::Kind;
 pub use merge::{FailureMode, Merge, Merged};
-pub use profile::{Format, Profile, Trace};
+pub use profile::{Profile, Trace};
 pub use raw::{Reset, reset};
 pub use record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, name_hash};
 pub use summary::{Cutoff, Summary};

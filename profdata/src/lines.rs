@@ -2,30 +2,15 @@
 
 use std::borrow::Cow;
 
-use crate::cursor::Endian;
+use encoding_rs::Encoding;
 
-/// The byte order of UTF-16 text and the length of its mark. Without a mark, the zero bytes of
-/// the first two characters tell.
-fn utf16(bytes: &[u8]) -> Option<(Endian, usize)> {
-    match bytes {
-        [0xff, 0xfe, ..] => Some((Endian::Little, 2)),
-        [0xfe, 0xff, ..] => Some((Endian::Big, 2)),
-        [1..=0x7f, 0, 1..=0xff, 0, ..] => Some((Endian::Little, 0)),
-        [0, 1..=0x7f, 0, 1..=0xff, ..] => Some((Endian::Big, 0)),
-        _ => None,
-    }
-}
-
-/// Turns UTF-16 into UTF-8 and drops a byte-order mark. Other bytes stay as they are, since names
+/// Text with a byte-order mark, as UTF-8 without one. Other bytes stay as they are, since names
 /// and paths need not be UTF-8.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let Some((endian, mark)) = utf16(bytes) else {
-        return Cow::Borrowed(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes));
-    };
-    let units = bytes[mark..].as_chunks().0.iter().map(|&unit| endian.u16(unit));
-    let text: String =
-        char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect();
-    Cow::Owned(text.into_bytes())
+    match Encoding::for_bom(bytes) {
+        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
+        None => bytes.into(),
+    }
 }
 
 pub(crate) fn looks_like_text(head: &[u8]) -> bool {
@@ -34,11 +19,40 @@ pub(crate) fn looks_like_text(head: &[u8]) -> bool {
     !text.contains(&0) && !matches!(text.first(), Some(2..=8 | 0x0e..=0x1f | 0x7f..=0xc1 | 0xf5..))
 }
 
-/// The lines that are neither blank nor `#` comments, trimmed, each with its number.
-pub(crate) fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+/// Every line with its number, and without its end.
+pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
-    let lines = text.split(move |&byte| byte == line_end).map(<[u8]>::trim_ascii);
-    (1..).zip(lines).filter(|(_, line)| !line.is_empty() && !line.starts_with(b"#"))
+    let mut start = 0;
+    let lines = memchr::memchr_iter(line_end, text)
+        .chain([text.len()])
+        .map(move |end| &text[std::mem::replace(&mut start, end + 1)..end]);
+    (1..).zip(lines)
+}
+
+/// Whether a trimmed line is neither blank nor a `#` comment.
+#[inline]
+pub(crate) fn is_content(line: &[u8]) -> bool {
+    line.first().is_some_and(|&first| first != b'#')
+}
+
+/// The lines with content, trimmed, each with its number.
+pub(crate) fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    numbered_lines(text)
+        .map(|(number, line)| (number, line.trim_ascii()))
+        .filter(|(_, line)| is_content(line))
+}
+
+#[inline]
+pub(crate) fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
+    let step = |value: u64, &digit: &u8| {
+        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
+    };
+    digits.iter().try_fold(0, step).filter(|_| !digits.is_empty())
+}
+
+#[inline]
+pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+    in_radix(digits, 10)
 }
 
 #[cfg(all(feature = "cli", unix))]

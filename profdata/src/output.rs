@@ -1,20 +1,20 @@
 //! Replaces a file whole or not at all.
 
-use std::fs::{self, File, OpenOptions};
+use std::ffi::OsStr;
+use std::fs::{self, OpenOptions};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+
+use atomic_write_file::AtomicWriteFile;
 
 use crate::error::{Error, Result};
-
-/// How files begin that are not in place yet. A merge of a folder passes over them.
-pub(crate) const TEMPORARY_PREFIX: &str = ".pgokit-tmp-";
 
 pub(crate) type Output<'a> = BufWriter<&'a mut dyn Write>;
 
 /// Has `fill` write the new content of `path`, or standard output for `-`.
 ///
-/// The content goes to a new file that takes the old one's name when it is complete. A link stays
-/// a link, and a device or a pipe is written in place.
+/// The content goes to a new file that takes the old one's name when it is complete. A link to a
+/// file stays a link, and a device or a pipe is written in place.
 pub(crate) fn replace(
     path: &Path,
     fill: impl FnOnce(&mut Output<'_>) -> io::Result<()>,
@@ -28,45 +28,32 @@ pub(crate) fn replace(
         // A reader such as `head` may stop listening.
         write(&mut io::stdout().lock())
             .or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })
-    } else if let Some(target) = file_behind(path) {
-        replace_file(&target, |file| write(file))
+    } else if is_stream(path) {
+        OpenOptions::new().append(true).open(path).and_then(|mut stream| write(&mut stream))
     } else {
-        OpenOptions::new().append(true).open(path).and_then(|mut device| write(&mut device))
+        AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
+            .and_then(|mut file| write(&mut file).and_then(|()| file.commit()))
     };
     written.map_err(|error| Error::writing(path, &error))
 }
 
-/// The regular file, present or not, that `path` leads to. `None` for anything else, and for
-/// names like `/dev/stdout` that stand for an open descriptor.
-fn file_behind(path: &Path) -> Option<PathBuf> {
-    const MAX_LINKS: usize = 40;
-    if fs::metadata(path).is_ok_and(|metadata| !metadata.is_file()) {
-        return None;
-    }
-    let mut path = path.to_owned();
-    for _ in 0..MAX_LINKS {
-        if path.starts_with("/proc") || path.starts_with("/dev/fd") {
-            return None;
-        }
-        let Ok(target) = fs::read_link(&path) else { return Some(path) };
-        path = folder_of(&path).join(target);
-    }
-    None
+/// Whether `path` is a device, a pipe, or a name for an open descriptor.
+fn is_stream(path: &Path) -> bool {
+    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
+        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
+}
+
+/// Whether this is what [`replace`] calls a file that is not in place yet: `.NAME.XXXXXX`.
+pub(crate) fn is_temporary(name: &OsStr) -> bool {
+    let name = name.as_encoded_bytes();
+    let has_random_end = name.last_chunk::<7>().is_some_and(|[dot, random @ ..]| {
+        *dot == b'.' && random.iter().all(u8::is_ascii_alphanumeric)
+    });
+    name.starts_with(b".") && name.len() > 8 && has_random_end
+        // Release 0.1 left these behind when it was killed.
+        || name.starts_with(b".pgokit-tmp-")
 }
 
 pub(crate) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn replace_file(path: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
-    let create = |path: &Path| OpenOptions::new().write(true).create_new(true).open(path);
-    let mut temporary =
-        tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(folder_of(path), create)?;
-    if let Ok(old) = fs::metadata(path) {
-        temporary.as_file().set_permissions(old.permissions())?;
-    }
-    write(temporary.as_file_mut())?;
-    // Some file systems report a full disk only now.
-    temporary.as_file().sync_data()?;
-    temporary.persist(path).map(drop).map_err(|failure| failure.error)
 }

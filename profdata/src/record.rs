@@ -68,6 +68,18 @@ pub(crate) fn add_value(site: &mut Site, value: u64, count: u64) -> bool {
     }
 }
 
+/// See [`Record::is_context_sensitive`].
+#[inline]
+pub(crate) fn is_context_sensitive(hash: u64) -> bool {
+    hash >> 60 & 1 == 1
+}
+
+/// See [`Record::is_pseudo`].
+#[inline]
+pub(crate) fn is_pseudo(counters: &[u64]) -> bool {
+    counters.first().is_some_and(|&first| first > MAX_COUNT)
+}
+
 /// The counts of one function. Several records may share a name, with different hashes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Record {
@@ -134,13 +146,13 @@ impl Record {
     /// Whether the hash marks this as a record of the second, context-sensitive instrumentation.
     /// The mark has that meaning in IR profiles only.
     pub fn is_context_sensitive(&self) -> bool {
-        self.hash >> 60 & 1 == 1
+        is_context_sensitive(self.hash)
     }
 
     /// Whether the record holds no counts, only a mark from a sample profile: a first counter of
     /// `u64::MAX` for a hot function, or one less for a warm one.
     pub fn is_pseudo(&self) -> bool {
-        self.counters.first().is_some_and(|&first| first > MAX_COUNT)
+        is_pseudo(&self.counters)
     }
 
     /// Multiplies all counts, drops empty values and joins repeated ones. Returns whether a count saturated.
@@ -158,6 +170,11 @@ impl Record {
             }
         }
         overflowed
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn largest_count(&self) -> u64 {
+        self.counters.iter().copied().max().unwrap_or(0)
     }
 
     /// Whether any counter or bitmap bit is set.

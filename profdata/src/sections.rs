@@ -116,7 +116,7 @@ fn check_inflated_size(so_far: usize, len: u64, packed_len: u64, offset: usize) 
             format_args!("{packed_len} bytes of names cannot inflate to {len}"),
         ));
     }
-    if so_far as u64 + len > MAX_NAME_BYTES {
+    if len.saturating_add(so_far as u64) > MAX_NAME_BYTES {
         let cause =
             format!("the names inflate to more than the limit of {} MiB", MAX_NAME_BYTES >> 20);
         return Err(Error::new(ErrorKind::TooLarge, cause)
@@ -127,7 +127,12 @@ fn check_inflated_size(so_far: usize, len: u64, packed_len: u64, offset: usize) 
 }
 
 /// Appends exactly `len` inflated bytes. Memory grows with what really inflates, not with `len`.
-fn inflate(inflater: &mut Decompress, packed: &[u8], len: usize, out: &mut Vec<u8>) -> Option<()> {
+pub(crate) fn inflate(
+    inflater: &mut Decompress,
+    packed: &[u8],
+    len: usize,
+    out: &mut Vec<u8>,
+) -> Option<()> {
     const STEP: usize = 1 << 20;
     inflater.reset(true);
     let start = out.len();
@@ -146,9 +151,15 @@ fn inflate(inflater: &mut Decompress, packed: &[u8], len: usize, out: &mut Vec<u
     }
 }
 
-/// The names in what [`read_names`] returned.
+/// Where the names lie in what [`read_names`] returned.
+pub(crate) fn name_ranges(names: &[u8]) -> impl Iterator<Item = std::ops::Range<u32>> {
+    let mut start = 0;
+    let ends = memchr::memchr_iter(NAME_SEPARATOR, names).map(|end| end as u32);
+    ends.map(move |end| std::mem::replace(&mut start, end + 1)..end).filter(|name| !name.is_empty())
+}
+
 pub(crate) fn split_names(names: &[u8]) -> impl Iterator<Item = &[u8]> {
-    names.split(|&byte| byte == NAME_SEPARATOR).filter(|name| !name.is_empty())
+    name_ranges(names).map(|name| &names[name.start as usize..name.end as usize])
 }
 
 pub(crate) fn read_binary_ids(mut section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
@@ -163,4 +174,10 @@ pub(crate) fn read_binary_ids(mut section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
         section.take(padding(len).min(section.rest().len() as u64), "a binary ID")?;
     }
     Ok(ids)
+}
+
+/// A binary ID as tools print it.
+#[cfg(feature = "cli")]
+pub(crate) fn hexadecimal(id: &[u8]) -> String {
+    id.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -1,9 +1,15 @@
 //! The distribution of counts, from which compilers derive what is hot and what is cold.
 
-use crate::record::Record;
+use crate::record::{Record, is_pseudo};
 
 /// Cutoffs are given in parts of this.
 pub(crate) const CUTOFF_SCALE: u32 = 1_000_000;
+
+/// Compilers take the counts within this share for hot, and those beyond the next for cold.
+#[cfg(feature = "cli")]
+pub(crate) const HOT_CUTOFF: u32 = 990_000;
+#[cfg(feature = "cli")]
+pub(crate) const COLD_CUTOFF: u32 = 999_999;
 
 /// The cutoffs that LLVM stores.
 pub(crate) const DEFAULT_CUTOFFS: &[u32] = &[
@@ -53,26 +59,39 @@ impl Summary {
         records: impl IntoIterator<Item = &'a Record>,
         cutoffs: &[u32],
     ) -> Self {
+        Self::of_counters(records.into_iter().map(|record| &record.counters[..]), cutoffs)
+    }
+
+    /// The same from the counters of each function.
+    pub(crate) fn of_counters<'a>(
+        functions: impl Iterator<Item = &'a [u64]>,
+        cutoffs: &[u32],
+    ) -> Self {
         let mut summary = Self::default();
         let mut counts = Vec::new();
-        for record in records.into_iter().filter(|record| !record.is_pseudo()) {
-            let Some((&first, rest)) = record.counters.split_first() else { continue };
+        for counters in functions.filter(|counters| !is_pseudo(counters)) {
+            let Some((&first, rest)) = counters.split_first() else { continue };
             summary.num_functions += 1;
-            summary.num_counts += record.counters.len() as u64;
+            summary.num_counts += counters.len() as u64;
             summary.max_function_count = summary.max_function_count.max(first);
             summary.max_internal_count =
                 rest.iter().copied().fold(summary.max_internal_count, u64::max);
-            counts.extend(record.counters.iter().copied().filter(|&count| count != 0));
+            counts.extend(counters.iter().copied().filter(|&count| count != 0));
         }
         summary.max_count = summary.max_function_count.max(summary.max_internal_count);
-        summary.total_count = counts.iter().copied().fold(0, u64::saturating_add);
+        summary.spread(counts, cutoffs);
+        summary
+    }
 
+    /// Sets the total and the cutoffs.
+    pub(crate) fn spread(&mut self, mut counts: Vec<u64>, cutoffs: &[u32]) {
+        self.total_count = counts.iter().copied().fold(0, u64::saturating_add);
         counts.sort_unstable();
         let mut equal_counts = counts.chunk_by(|a, b| a == b).rev();
         let (mut sum, mut min_count, mut num_counts) = (0, 0, 0);
         for &cutoff in cutoffs {
             let wanted =
-                u128::from(summary.total_count) * u128::from(cutoff) / u128::from(CUTOFF_SCALE);
+                u128::from(self.total_count) * u128::from(cutoff) / u128::from(CUTOFF_SCALE);
             while sum < wanted
                 && let Some(run) = equal_counts.next()
             {
@@ -80,8 +99,13 @@ impl Summary {
                 num_counts += run.len() as u64;
                 sum += u128::from(min_count) * run.len() as u128;
             }
-            summary.cutoffs.push(Cutoff { cutoff, min_count, num_counts });
+            self.cutoffs.push(Cutoff { cutoff, min_count, num_counts });
         }
-        summary
+    }
+
+    /// The smallest count that is needed to reach this share of the total.
+    #[cfg(feature = "cli")]
+    pub(crate) fn threshold(&self, cutoff: u32) -> u64 {
+        self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff).map_or(0, |entry| entry.min_count)
     }
 }

@@ -1,6 +1,6 @@
 //! Scripts written for `llvm-profdata` run unchanged.
 
-use crate::{SAMPLE, merged, merged_by_stock};
+use crate::stock::{SAMPLE, merged, merged_by_stock};
 use pgokit_testkit::{Scratch, TextProfile, pgokit, profdata};
 use std::os::unix::ffi::OsStrExt;
 
@@ -93,23 +93,19 @@ fn paths_may_hold_commas_and_need_not_be_utf8() {
 #[test]
 fn other_sorts_of_profile_are_refused_by_name() {
     let dir = folder();
-    dir.write("sampled", "main:100:1\n 1: 10\n");
     dir.write("memory", b"\x81rforpm\xff\x04\0\0\0\0\0\0\0");
-    dir.write("a.c", "int main(void) {}");
-    dir.sh("llvm-profdata-22 merge --sample sampled -o binary-samples && clang-22 -g -fprofile-generate -mllvm -profile-correlate=debug-info a.c && ./a.out").env("LLVM_PROFILE_FILE", "light").run();
+    dir.write("gcov", b"adcg*704\0\0\0\0");
     for (arguments, sort) in [
-        ("sampled", "sample profiles"),
-        ("binary-samples", "sample profiles"),
-        ("--sample a", "sample profiles"),
-        ("memory", "MemProf"),
-        ("light", "debug-info correlation"),
-        ("-debug-info=a.out a", "debug-info correlation"),
+        ("merge memory", "MemProf"),
+        ("merge --sample memory", "MemProf"),
+        ("merge a --profiled-binary=a", "MemProf"),
+        ("show --memory a", "MemProf"),
+        ("merge --sample gcov", "GCC's format"),
+        ("merge --sample --gcc a", "GCC's format"),
+        ("merge --debuginfod a", "network"),
+        ("merge -print-options a", "LLVM's own settings"),
+        ("show --show-format=yaml a", "YAML"),
     ] {
-        profdata!(dir)
-            .words("merge -o out")
-            .words(arguments)
-            .fails()
-            .stderr_has(sort)
-            .stderr_has("not supported");
+        profdata!(dir).words(arguments).words("-o out").fails().stderr_has(sort);
     }
 }

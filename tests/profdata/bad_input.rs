@@ -1,8 +1,8 @@
 //! Damage, and outputs that cannot be written.
 
-use crate::merging::Random;
+use crate::random::Random;
 use crate::raw_versions::NATIVE;
-use crate::{SAMPLE, merged};
+use crate::stock::{SAMPLE, merged};
 use pgokit_profdata::{ErrorKind, Format, IndexedProfile, Kind, Profile, Record};
 use pgokit_testkit::{Scratch, profdata};
 
@@ -45,17 +45,8 @@ fn no_mutation_makes_a_reader_panic_or_ask_for_huge_memory() {
         [NATIVE.encode(0x1000, 1), sample.to_bytes(Format::Indexed(13)).unwrap(), SAMPLE.into()]
     {
         let mut refused = 0;
-        for round in 0..20_000 {
-            let mut file = original.clone();
-            for _ in 0..=round % 3 {
-                let place = random.below(file.len() as u64) as usize;
-                match random.below(8) {
-                    0 => file.truncate(place + 1),
-                    1 => file.iter_mut().skip(place / 8 * 8).take(8).for_each(|byte| *byte = 0xff),
-                    2 => file[place] = b"0123456789\n$:"[random.below(13) as usize],
-                    _ => file[place] ^= 1 << random.below(8),
-                }
-            }
+        for _ in 0..20_000 {
+            let file = random.damaged(&original);
             match Profile::from_bytes(&file) {
                 Ok(profile) => drop(
                     [Format::Text, Format::Indexed(13)]
@@ -104,4 +95,16 @@ fn the_old_output_stays_until_the_new_one_is_whole() {
     assert_eq!(dir.bytes("out"), old);
     profdata!(dir).words("merge in out -o out").run();
     assert_eq!(merged(&dir, ".").total(), 3 * 2000);
+}
+
+#[test]
+fn a_folder_is_walked_through_links_but_no_file_counts_twice() {
+    let dir = Scratch::new();
+    dir.write("d/e/one", "f\n1\n1\n1\n");
+    dir.write("outside/ten", "f\n1\n1\n10\n");
+    dir.sh(
+        "cd d && ln -s e again && ln -s .. e/up && ln -s nowhere dangling && ln -s ../outside far",
+    )
+    .run();
+    assert_eq!(merged(&dir, "d").total(), 11);
 }

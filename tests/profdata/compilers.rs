@@ -1,6 +1,6 @@
 //! Fresh profiles from each compiler, and our output back in its tools.
 
-use crate::{SAMPLE, indexed_version, merged, merged_by_stock};
+use crate::stock::{SAMPLE, indexed_version, merged, merged_by_stock};
 use pgokit_testkit::{Scratch, TextProfile, profdata, repository};
 
 /// `long_one` has so many branches that its front-end hash differs from LLVM 22 on.

@@ -1,6 +1,6 @@
 //! Public files, from the folder that `PGOKIT_CORPUS` names.
 
-use crate::{merged, merged_by_stock};
+use crate::stock::{assert_prints_as_llvm, merged, merged_by_stock};
 use pgokit_testkit::{Scratch, TextProfile, corpus, profdata};
 
 /// No packaged LLVM reads raw 5 or 9. With these changes to its header, a later one does.
@@ -29,9 +29,8 @@ fn every_file_gives_the_records_that_llvm_gives() {
         let (for_stock, reader) = match (kind, version, readers.rsplit(',').next().unwrap().parse())
         {
             ("sample-text", ..) => {
-                let output = profdata!(dir).words("merge in -o out").output();
-                assert!(!output.status.success(), "{output}");
-                output.stderr_has("in: sample profiles are not supported");
+                assert_prints_as_llvm(&dir, "merge --sample --text in");
+                assert_prints_as_llvm(&dir, "show --sample --detailed-summary in");
                 continue;
             }
             ("raw", "5" | "9", _) => for_a_later_reader(&file),

@@ -1,20 +1,14 @@
 //! A merge is the same however it is split up, and its formats hold all that it makes.
 
+use crate::random::Random;
 use crate::raw_versions::{Layout, NATIVE};
-use crate::{merged, merged_by_stock};
+use crate::stock::{merged, merged_by_stock};
 use pgokit_profdata::{Format, Kind, Profile, Record, Trace, ValueCount, ValueKind, name_hash};
 use pgokit_testkit::{Scratch, profdata};
 
-pub struct Random(pub u64);
-
 impl Random {
-    pub fn below(&mut self, limit: u64) -> u64 {
-        self.0 = self.0.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-        (self.0 >> 33) % limit
-    }
-
     /// Functions of one name have the same numbers of counters and sites.
-    pub fn profile(&mut self) -> Profile {
+    fn profile(&mut self) -> Profile {
         let mut kind = Kind::ir();
         kind.temporal = true;
         let mut profile = Profile::new(kind);
@@ -110,10 +104,14 @@ fn order_threads_and_shards_change_nothing() {
 #[test]
 fn overflow_saturates_with_a_warning() {
     let dir = Scratch::new();
-    dir.write("raw", NATIVE.encode(0x1000, u64::MAX / 4));
-    dir.write("text", ":ir\nf\n77\n2\n1\n9223372036854775808\n");
-    for inputs in ["raw raw raw", "text text", "--weighted-input=3,raw", "--weighted-input=2,text"]
-    {
+    dir.write("raw", NATIVE.encode(0x1000, 1 << 50));
+    dir.write("text", ":ir\nf\n77\n2\n1048576\n9223372036854775808\n");
+    for inputs in [
+        "--weighted-input=4000,raw --weighted-input=4000,raw --weighted-input=4000,raw",
+        "text text",
+        "--weighted-input=20000,raw",
+        "--weighted-input=2,text",
+    ] {
         profdata!(dir)
             .words("merge --text")
             .words(inputs)
@@ -126,12 +124,24 @@ fn overflow_saturates_with_a_warning() {
 #[test]
 fn kinds_that_count_differently_are_not_mixed() {
     let dir = Scratch::new();
-    for (name, header) in
-        [("ir", ":ir"), ("fe", ":fe"), ("bare", ""), ("first", ":ir\n:entry_first")]
-    {
+    for (name, header) in [
+        ("ir", ":ir"),
+        ("fe", ":fe"),
+        ("bare", ""),
+        ("first", ":ir\n:entry_first"),
+        ("bytes", ":ir\n:single_byte_coverage"),
+    ] {
         dir.write(name, format!("{header}\nf\n1\n1\n1\n"));
     }
-    for (other, what) in [("fe", "front-end"), ("bare", "front-end"), ("first", "entry-first")] {
+    for (other, what) in [
+        ("fe", "front-end"),
+        ("bare", "front-end"),
+        ("first", "entry-first"),
+        ("bytes", "single-byte"),
+    ] {
+        for command in ["overlap", "diff"] {
+            profdata!(dir).args([command, "ir", other]).fails().stderr_has(what);
+        }
         profdata!(dir)
             .args(["merge", "ir", other])
             .words("--failure-mode=warn -o out")
@@ -140,4 +150,40 @@ fn kinds_that_count_differently_are_not_mixed() {
             .stderr_has("ir: ");
     }
     assert!(!dir.join("out").exists());
+}
+
+/// One file, or the runs of one program, take a shorter way than inputs that have to be joined.
+#[test]
+fn one_input_gives_the_same_bytes_as_a_merge_with_nothing() {
+    let (dir, mut random) = (Scratch::new(), Random(6));
+    let mut profile = random.profile();
+    for index in 0..3000 {
+        let counters = (0..=index % 4).map(|_| random.below(3)).collect();
+        profile.records.push(Record::new(
+            format!("{}{}", "f".repeat(index % 150), index % 2850),
+            index as u64,
+            counters,
+        ));
+    }
+    profile.write(dir.join("indexed"), Format::Indexed(12)).unwrap();
+    let functions: String = (0..300)
+        .map(|index| format!("int f{index}(int x) {{ return x ? {index} : 0; }}\n"))
+        .collect();
+    dir.write("a.c", functions + "int (*volatile hook)(int) = f7;\nint main(int n, char **v) { return f3(0) + hook(0); }");
+    dir.sh("clang-22 -fprofile-generate a.c && ./a.out && cat raw raw >twice")
+        .env("LLVM_PROFILE_FILE", "raw")
+        .run();
+    dir.write("nothing", ":ir\n");
+    for input in ["indexed", "raw", "twice", "raw raw", "--weighted-input=3,raw"] {
+        for options in ["", "-sparse", "--no-function=1 --llvm-version=23", "--llvm-version=14"] {
+            let merge = profdata!(dir).words(&format!("merge {input} {options} -o -"));
+            let joined = merge.clone().words("nothing -j2").run().stdout_bytes;
+            assert!(merge.run().stdout_bytes == joined, "{input} {options}");
+        }
+    }
+    let mut damaged = dir.bytes("indexed");
+    let name = damaged.windows(150).position(|bytes| bytes.starts_with(&[b'f'; 149])).unwrap();
+    damaged[name] = b'g';
+    dir.write("damaged", damaged);
+    profdata!(dir).words("merge damaged -o out").fails().stderr_has("does not match its hash");
 }

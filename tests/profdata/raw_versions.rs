@@ -1,7 +1,7 @@
 //! One profile in every raw layout. Where an `llvm-profdata` of that version is at hand, it vouches
 //! for the encoder here.
 
-use crate::{indexed_version, merged, merged_by_stock};
+use crate::stock::{indexed_version, merged, merged_by_stock};
 use pgokit_profdata::name_hash;
 use pgokit_testkit::{Scratch, TextProfile, profdata};
 

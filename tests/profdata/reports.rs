@@ -1,6 +1,6 @@
 //! `show`, `overlap` and `order`.
 
-use crate::SAMPLE;
+use crate::stock::{SAMPLE, assert_prints_as_llvm};
 use pgokit_testkit::{Scratch, profdata};
 use serde_json::json;
 
@@ -13,15 +13,6 @@ fn folder() -> Scratch {
     dir.write("idle", ":ir\na\n1\n1\n0\n");
     dir.llvm("llvm-profdata", 22).words("merge --keep-vtable-symbols text -o indexed").run();
     dir
-}
-
-#[track_caller]
-fn assert_prints_as_llvm(dir: &Scratch, line: &str) {
-    assert_eq!(
-        profdata!(dir).words(line).run().stdout,
-        dir.llvm("llvm-profdata", 22).words(line).run().stdout,
-        "{line}"
-    );
 }
 
 #[test]
@@ -123,4 +114,42 @@ fn order_keeps_functions_that_run_together_on_the_same_pages() {
     let ours = area(profdata!(dir).words(line).run());
     assert_eq!(ours, 4.0 * 32.0 * (1.0 + 2.0 + 3.0));
     assert!(ours <= area(dir.llvm("llvm-profdata", 22).words(line).run()));
+}
+
+#[test]
+fn order_faults_no_more_than_llvms_on_traces_that_it_has_not_seen() {
+    let dir = Scratch::new();
+    for (seed, modules, used, skipped_in_100) in [(1, 30, 8, 10), (2, 10, 5, 50), (3, 3, 3, 0)] {
+        // Each run goes through some modules of 45 functions, and skips a few functions of each.
+        let mut random = crate::random::Random(seed);
+        let mut text = String::from(":ir\n:temporal_prof_traces\n24\n24\n");
+        for _ in 0..24 {
+            let mut visited = Vec::from_iter(0..modules);
+            visited[1..].sort_by_cached_key(|_| random.below(1000));
+            let functions =
+                visited[..used].iter().flat_map(|module| 45 * module..45 * (module + 1));
+            let ran = functions.filter(|_| random.below(100) >= skipped_in_100);
+            text += &format!(
+                "1\n{}\n",
+                ran.map(|function| format!("f{function},")).collect::<String>()
+            );
+        }
+        text.extend((0..45 * modules).map(|function| format!("f{function}\n1\n1\n1\n")));
+        dir.write("traced", text);
+        let line = "order --num-test-traces=6 traced";
+        let [ours, stock] =
+            [profdata!(dir).words(line).run().stdout, crate::stock::stock(&dir, line)].map(
+                |order| {
+                    let area: f64 =
+                        order.lines().nth(1).unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+                    let mut names = Vec::from_iter(
+                        order.lines().filter(|line| !line.starts_with('#')).map(str::to_owned),
+                    );
+                    names.sort();
+                    (area, names)
+                },
+            );
+        assert_eq!(ours.1, stock.1);
+        assert!(ours.0 <= stock.0, "{seed}: {} and {}", ours.0, stock.0);
+    }
 }

@@ -1,6 +1,7 @@
 //! Turns LLVM's way of writing arguments into clap's.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command};
 
@@ -29,9 +30,10 @@ pub fn in_llvm_style(command: Command) -> Command {
     })
 }
 
-/// Expands `@file`, and gives each long option two dashes and each letter one.
-pub fn normalize(command: &Command, words: Vec<OsString>) -> Result<Vec<OsString>> {
-    let mut words = expand(words)?;
+/// Expands `@file`, and gives each long option two dashes and each letter one. Also returns the
+/// files that were expanded.
+pub fn normalize(command: &Command, words: Vec<OsString>) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
+    let (mut words, files) = expand(words)?;
     let subcommand = words.first().and_then(|name| command.find_subcommand(name));
     let options: Vec<&Arg> = subcommand.into_iter().flat_map(Command::get_arguments).collect();
     let mut is_value = false;
@@ -61,12 +63,12 @@ pub fn normalize(command: &Command, words: Vec<OsString>) -> Result<Vec<OsString
             _ => path_of(&[b"--", rest].concat()).into(),
         };
     }
-    Ok(words)
+    Ok((words, files))
 }
 
-fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
+fn expand(mut pending: Vec<OsString>) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
     pending.reverse();
-    let (mut words, mut files) = (Vec::new(), 0);
+    let (mut words, mut files) = (Vec::new(), Vec::new());
     while let Some(word) = pending.pop() {
         let path = word.as_encoded_bytes().strip_prefix(b"@").map(path_of);
         // As in LLVM, a word that names no file is left as it is.
@@ -76,8 +78,8 @@ fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
         };
         let refuse =
             |cause, mend| Error::new(ErrorKind::WrongFormat, cause).mend(mend).in_file(&path);
-        files += 1;
-        if files > MOST_RESPONSE_FILES {
+        files.push(path.clone());
+        if files.len() > MOST_RESPONSE_FILES {
             return Err(refuse(
                 "response files include each other without end",
                 "remove the cycle",
@@ -92,5 +94,5 @@ fn expand(mut pending: Vec<OsString>) -> Result<Vec<OsString>> {
             .ok_or_else(|| refuse("a quote is not closed", "close it, or escape it with \\"))?;
         pending.extend(split.iter().rev().map(|word| path_of(word).into()));
     }
-    Ok(words)
+    Ok((words, files))
 }

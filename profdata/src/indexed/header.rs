@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
-use super::{NEWEST_VERSION, since};
 use crate::cursor::{Cursor, padding};
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::{NEWEST_VERSION, since};
 use crate::kind::{Kind, UPGRADE};
 use crate::profile::Trace;
 use crate::summary::{Cutoff, Summary};

@@ -4,12 +4,13 @@ use std::fmt;
 use std::path::Path;
 
 use super::header::{Header, part};
-use super::since;
 use super::table::{Entries, PlainRecord};
 use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
+use crate::format::since;
 use crate::kind::Kind;
-use crate::profile::{Format, Profile};
+use crate::profile::Profile;
 use crate::record::{Record, name_hash};
 use crate::sections::{read_binary_ids, read_names, split_names};
 use crate::source::Source;

@@ -1,9 +1,10 @@
 //! The on-disk hash table, which maps each name to its records.
 
+use super::encode::plain_ending;
 use super::header::{Header, part};
-use super::since;
 use crate::cursor::{Cursor, Endian, padding};
 use crate::error::{Error, Printable, Result};
+use crate::format::since;
 use crate::kind::unsupported;
 use crate::record::{MAX_COUNT, Record, name_hash};
 use crate::sections::read_value_data;
@@ -96,17 +97,11 @@ pub(crate) struct PlainRecord<'a> {
 impl<'a> Entry<'a> {
     #[inline]
     pub fn as_plain(&self, version: u32) -> Option<PlainRecord<'a>> {
-        const NO_VALUES: [u8; 8] = 8_u64.to_le_bytes();
         let ([hash, count, rest @ ..], []) = self.data.rest().as_chunks() else { return None };
         let (counters, rest) =
             rest.split_at_checked(usize::try_from(u64::from_le_bytes(*count)).ok()?)?;
-        let ending: &[_] = match version {
-            since::UNIFORMITY.. => &[[0; 8], [0; 8], NO_VALUES],
-            since::BITMAPS.. => &[[0; 8], NO_VALUES],
-            _ => &[NO_VALUES],
-        };
         let is_plain = version >= since::VALUES
-            && rest == ending
+            && rest == plain_ending(version)
             && u64::from_le_bytes(*counters.first()?) <= MAX_COUNT;
         is_plain.then_some(PlainRecord {
             name_hash: self.name_hash,

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use pgokit_shapes::Collection;
 
-use super::Input;
 use crate::error::{Error, ErrorKind, Result};
+use crate::flat::FlatRecords;
+use crate::inputs::Input;
 use crate::profile::Profile;
 use crate::source::Source;
 
@@ -33,6 +34,7 @@ impl StoredShapes {
         programs: &[PathBuf],
         files: &[Input],
         profile: &mut Profile,
+        flat: &FlatRecords,
     ) -> Result<Vec<Error>> {
         let ignored = |fault| {
             Error::new(ErrorKind::Damaged, format!("{fault}, and are ignored"))
@@ -59,6 +61,12 @@ impl StoredShapes {
             .iter()
             .filter(|record| record.ran())
             .map(|record| (record.name_hash(), record.hash))
+            .chain(
+                flat.rows
+                    .iter()
+                    .filter(|row| row.ran(&flat.counters))
+                    .map(|row| (row.name_hash, row.hash)),
+            )
             .collect();
         profile.trailer = self.collection.encode(|name, hash| ran.contains(&(name, hash)));
         if let Some(program) = programs.first().filter(|_| profile.trailer.is_empty()) {

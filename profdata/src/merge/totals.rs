@@ -7,17 +7,16 @@ use std::hash::BuildHasher;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
-use super::Input;
 use super::shapes::StoredShapes;
 use super::traces::{TraceLimits, TraceSample};
-use crate::error::{Error, ErrorKind, Printable, Result};
+use crate::error::{Error, ErrorKind, Printable, Result, abridge};
+use crate::flat::FlatRecords;
+use crate::impossible;
 use crate::indexed::{MAX_SITE_VALUES, PlainRecord};
+use crate::inputs::Input;
 use crate::kind::Kind;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind, add_count, add_value};
-
-/// Functions that disagree are named up to this many times.
-const MOST_CONFLICTS_NAMED: usize = 10;
 
 /// Whether two records of one function can be added up in full.
 fn agree(a: &Record, b: &Record) -> bool {
@@ -55,9 +54,13 @@ pub(super) struct Totals {
     pub vtable_names: BTreeSet<Vec<u8>>,
     pub traces: TraceSample,
     pub shapes: StoredShapes,
+    /// Only a worker that has no other to join has these.
+    pub flat: FlatRecords,
     pub overflowed: bool,
     /// By rank.
     pub failures: BTreeMap<usize, Error>,
+    /// About records with impossible counts, each with the rank of its input.
+    pub dropped: Vec<(usize, Error)>,
 }
 
 impl Totals {
@@ -66,6 +69,10 @@ impl Totals {
         if (is_empty, rank) < (first.0, first.1) {
             *first = (is_empty, rank, kind);
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
     }
 
     pub fn reserve(&mut self, records: usize) {
@@ -147,19 +154,7 @@ impl Totals {
             }
         }
         conflicts.sort_unstable_by_key(|&(origin, _)| origin);
-        let unnamed = conflicts.len().saturating_sub(MOST_CONFLICTS_NAMED);
-        let rest = (unnamed > 0).then(|| {
-            Error::new(
-                ErrorKind::Incompatible,
-                format!("{unnamed} more functions disagree in the same way"),
-            )
-        });
-        conflicts
-            .into_iter()
-            .take(MOST_CONFLICTS_NAMED)
-            .map(|(_, error)| error)
-            .chain(rest)
-            .collect()
+        abridge(conflicts.into_iter().map(|(_, error)| error).collect(), "disagree in the same way")
     }
 
     pub fn join(mut self, mut other: Self) -> Self {
@@ -182,6 +177,7 @@ impl Totals {
         self.shapes.join(other.shapes);
         self.overflowed |= other.overflowed;
         self.failures.extend(other.failures);
+        self.dropped.extend(other.dropped);
         self
     }
 
@@ -192,7 +188,10 @@ impl Totals {
         limits: TraceLimits,
     ) -> Result<(Profile, Vec<Error>)> {
         let mut profile = Profile::new(self.common_kind(files)?);
-        let mut warnings = self.settle_conflicts(files);
+        self.dropped.sort_by_key(|&(rank, _)| rank);
+        let dropped = self.dropped.drain(..).map(|(rank, said)| said.in_file(&files[rank].path));
+        let mut warnings = impossible::abridged(dropped.collect());
+        warnings.extend(self.settle_conflicts(files));
         if self.overflowed {
             let error = Error::new(
                 ErrorKind::TooLarge,
@@ -213,34 +212,13 @@ impl Totals {
         let Some(&(_, first_rank, first)) = kinds.first() else { return Ok(Kind::default()) };
         kinds.iter().filter(|(is_empty, ..)| !is_empty).try_fold(
             first,
-            |union, &(_, rank, kind)| {
-                let Some([this, that]) = difference(kind, first) else {
-                    return Ok(union.union(kind));
-                };
-                let other = Printable::path(&files[first_rank].path);
-                let error = Error::new(
-                    ErrorKind::Incompatible,
-                    format!("this is {this}, and cannot be merged with {other}, {that}"),
-                );
-                Err(error
-                    .mend("merge each kind by itself, or instrument all programs alike")
-                    .in_file(&files[rank].path))
+            |union, &(_, rank, kind)| match kind.difference(first) {
+                None => Ok(union.union(kind)),
+                Some(kinds) => Err(Error::other_kind(kinds, "merged", &files[first_rank].path)
+                    .in_file(&files[rank].path)),
             },
         )
     }
-}
-
-/// What each of two kinds is, if their counters mean different things.
-fn difference(a: Kind, b: Kind) -> Option<[&'static str; 2]> {
-    type Test = fn(Kind) -> bool;
-    let traits: [(Test, _, _); 4] = [
-        (|kind| kind.ir, "an IR profile", "a front-end profile"),
-        (|kind| kind.function_entry_only, "a profile of function entries", "a profile of blocks"),
-        (|kind| kind.entry_first, "an entry-first profile", "a profile that is not entry-first"),
-        (|kind| kind.loop_entries, "a profile with loop entries", "a profile without loop entries"),
-    ];
-    let (has, yes, no) = traits.into_iter().find(|(has, ..)| has(a) != has(b))?;
-    Some([a, b].map(|kind| if has(kind) { yes } else { no }))
 }
 
 fn conflict(kept: &Record, other: &Record, first: &Input) -> Error {

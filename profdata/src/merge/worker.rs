@@ -1,24 +1,39 @@
 //! One thread's share of a merge.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use foldhash::HashMap;
 
+use super::single::read_flat;
 use super::totals::{Entry, Totals};
-use super::{Input, Merge};
+use super::traces::TraceLimits;
 use crate::detect::{Family, detect};
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::format::Format;
+use crate::impossible::{self, Extremes, MOST_IN_A_RUN, Origin};
+use crate::inputs::Input;
 use crate::kind::Kind;
 use crate::output::folder_of;
-use crate::profile::{Format, Profile};
-use crate::raw::{self, Binary, RawProfile, Snapshot, Tally, Timestamps};
+use crate::profile::Profile;
+use crate::raw::{self, Binary, Programs, RawProfile, Snapshot, Tally, Timestamps};
 use crate::record::Record;
 use crate::source::Source;
 
 /// Binaries that have not been seen for a while are folded into the totals beyond these.
 const MOST_OPEN_BINARIES: usize = 256;
 const MOST_OPEN_FUNCTIONS: usize = 200_000;
+
+/// What is done to each input as it is read.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Reading {
+    pub renames: BTreeMap<Vec<u8>, Vec<u8>>,
+    pub trace_limits: TraceLimits,
+    pub programs: Option<Arc<dyn Programs>>,
+    /// Lets the functions that need no joining stay flat, for a caller that writes an indexed file.
+    pub allows_flat: bool,
+}
 
 type Decoded = OnceLock<Option<Binary>>;
 type SharedBinary = Arc<Decoded>;
@@ -28,8 +43,13 @@ type SharedBinary = Arc<Decoded>;
 pub(super) struct SharedBinaries(Mutex<HashMap<(usize, u32), Weak<Decoded>>>);
 
 impl SharedBinaries {
-    fn for_profile(&self, raw: &RawProfile) -> Result<SharedBinary> {
-        let key = (raw.data.rest().len(), crc32fast::hash(raw.names.rest()));
+    /// Also returns whether it was decoded from this very profile.
+    fn for_profile(
+        &self,
+        raw: &RawProfile,
+        programs: Option<&dyn Programs>,
+    ) -> Result<(SharedBinary, bool)> {
+        let key = (raw.counters.rest().len(), crc32fast::hash(raw.names.rest()));
         let shared = {
             let mut known = self.0.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
             known.retain(|_, binary| binary.strong_count() > 0);
@@ -37,9 +57,14 @@ impl SharedBinaries {
             known.insert(key, Arc::downgrade(&shared));
             shared
         };
-        match shared.get_or_init(|| Binary::decode(raw).ok()) {
-            Some(binary) if binary.recognise(raw).is_some() => Ok(shared),
-            _ => Ok(Arc::new(Some(Binary::decode(raw)?).into())),
+        let mut is_own = false;
+        let known = shared.get_or_init(|| {
+            is_own = true;
+            Binary::decode(raw, programs).ok()
+        });
+        match known {
+            Some(binary) if is_own || binary.recognise(raw).is_some() => Ok((shared, is_own)),
+            _ => Ok((Arc::new(Some(Binary::decode(raw, programs)?).into()), true)),
         }
     }
 }
@@ -66,9 +91,18 @@ struct Extras {
     records: usize,
 }
 
+/// How much of a merge one worker does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Share {
+    SomeFiles,
+    AllFiles,
+    TheOnlyFile,
+}
+
 pub(super) struct Worker<'a> {
-    merge: &'a Merge,
+    reading: &'a Reading,
     shared: &'a SharedBinaries,
+    share: Share,
     /// The one used last comes first.
     open: Vec<OpenBinary>,
     totals: Totals,
@@ -77,8 +111,8 @@ pub(super) struct Worker<'a> {
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(merge: &'a Merge, shared: &'a SharedBinaries) -> Self {
-        Self { merge, shared, open: Vec::new(), totals: Totals::default(), snapshot: None }
+    pub fn new(reading: &'a Reading, shared: &'a SharedBinaries, share: Share) -> Self {
+        Self { reading, shared, share, open: Vec::new(), totals: Totals::default(), snapshot: None }
     }
 
     pub fn add(&mut self, rank: usize, input: &Input) {
@@ -93,7 +127,7 @@ impl<'a> Worker<'a> {
         while (self.open.len() > MOST_OPEN_BINARIES || functions(&self.open) > MOST_OPEN_FUNCTIONS)
             && let Some(oldest) = self.open.pop_if(|open| open.last_rank != rank)
         {
-            self.close(oldest);
+            self.close(oldest, false);
         }
     }
 
@@ -101,35 +135,42 @@ impl<'a> Worker<'a> {
         let source = Source::open(&input.path)?;
         match detect(source.bytes()).or_else(|error| source.vouch(Err(error)))? {
             Family::Raw => self.add_raw(rank, input, &source),
+            Family::Indexed
+                if self.share == Share::TheOnlyFile
+                    && self.may_stay_flat()
+                    && input.weight == 1 =>
+            {
+                let (profile, flat, extremes) = source.vouch(read_flat(source.bytes()))?;
+                self.totals.flat = flat;
+                self.add_profile(rank, profile, 1, extremes);
+                Ok(())
+            }
             Family::Indexed => self.add_indexed(rank, input.weight, &source),
             Family::Text => source
                 .vouch(Profile::from_bytes(source.bytes()))
-                .map(|profile| self.add_profile(rank, profile, input.weight)),
+                .map(|profile| self.add_profile(rank, profile, input.weight, Extremes::of([]))),
         }
     }
 
     /// Counters of functions that are known already need no record of their own.
     fn add_indexed(&mut self, rank: usize, weight: u64, source: &Source) -> Result<()> {
         let (mut entries, mut counters) = (Vec::new(), Vec::new());
+        let mut extremes = Extremes::of([]);
         let profile = source.vouch(crate::indexed::read(source.bytes(), |plain| {
-            let Some(entry) =
-                self.totals.find_plain(plain).filter(|_| self.merge.renames.is_empty())
-            else {
+            let counts = || plain.counters.iter().map(|&count| u64::from_le_bytes(count));
+            if !self.reading.renames.is_empty() || counts().any(|count| count > MOST_IN_A_RUN) {
                 return false;
-            };
+            }
+            let Some(entry) = self.totals.find_plain(plain) else { return false };
             entries.push(entry);
-            counters.extend(
-                plain
-                    .counters
-                    .iter()
-                    .map(|&count| u64::from_le_bytes(count).saturating_mul(weight)),
-            );
+            counts().for_each(|count| extremes.add(count));
+            counters.extend(counts().map(|count| count.saturating_mul(weight)));
             true
         }))?;
         self.totals.note_kind(profile.kind, entries.is_empty(), rank);
         let mut counters = counters.into_iter();
         entries.into_iter().for_each(|entry| self.totals.add_plain(entry, &mut counters));
-        self.add_profile(rank, profile, weight);
+        self.add_profile(rank, profile, weight, extremes);
         Ok(())
     }
 
@@ -139,11 +180,12 @@ impl<'a> Worker<'a> {
         let file = since_reset.as_deref().unwrap_or(source.bytes());
         source.vouch(raw::for_each_profile(file, |raw| self.stage(rank, raw, &mut extras)))?;
 
-        self.open
-            .iter_mut()
-            .filter(|open| open.tally.is_staged())
-            .for_each(|open| open.tally.commit(input.weight));
         let totals = &mut self.totals;
+        for open in self.open.iter_mut().filter(|open| open.tally.is_staged()) {
+            let dropped = open.tally.drop_impossible(binary_of(&open.shared));
+            totals.dropped.extend(dropped.into_iter().map(|warning| (rank, warning)));
+            open.tally.commit(input.weight);
+        }
         extras
             .kinds
             .into_iter()
@@ -154,7 +196,7 @@ impl<'a> Worker<'a> {
             rank,
             extras.timestamps.into_trace(input.weight).into_iter().collect(),
             0,
-            self.merge.trace_limits,
+            self.reading.trace_limits,
         );
         Ok(())
     }
@@ -188,7 +230,7 @@ impl<'a> Worker<'a> {
         for (index, open) in self.open.iter_mut().enumerate() {
             let binary = binary_of(&open.shared);
             if let Some(symbols) = binary.recognise(raw) {
-                open.tally.stage_with(binary, &symbols, raw, &mut extras.timestamps)?;
+                open.tally.stage(binary, &symbols, raw, &mut extras.timestamps)?;
                 found = Some(index);
                 break;
             }
@@ -196,10 +238,15 @@ impl<'a> Worker<'a> {
         match found {
             Some(index) => self.open[..=index].rotate_right(1),
             None => {
-                let shared = self.shared.for_profile(raw)?;
+                let (shared, is_own) =
+                    self.shared.for_profile(raw, self.reading.programs.as_deref())?;
                 let binary = binary_of(&shared);
                 let mut tally = Tally::new(binary);
-                tally.stage(binary, raw, &mut extras.timestamps)?;
+                let symbols =
+                    if is_own { Some(binary.own_symbols(raw)) } else { binary.recognise(raw) };
+                let changed =
+                    || Error::damaged(raw.data.offset(), "the file changed while it was read");
+                tally.stage(binary, &symbols.ok_or_else(changed)?, raw, &mut extras.timestamps)?;
                 extras.version = extras.version.max(binary.indexed_version());
                 self.open.insert(
                     0,
@@ -208,12 +255,23 @@ impl<'a> Worker<'a> {
             }
         }
         self.open[0].last_rank = rank;
-        extras.records += raw.functions().len();
+        extras.records += binary_of(&self.open[0].shared).functions.len();
         Ok(())
     }
 
-    fn add_profile(&mut self, rank: usize, profile: Profile, weight: u64) {
+    /// `others` are the counts of the file's records that were added already.
+    pub fn add_profile(
+        &mut self,
+        rank: usize,
+        mut profile: Profile,
+        weight: u64,
+        others: Extremes,
+    ) {
         let totals = &mut self.totals;
+        let is_alone = self.share == Share::TheOnlyFile;
+        let dropped =
+            impossible::drop_records(&mut profile.records, Origin::Sum { others, is_alone });
+        totals.dropped.extend(dropped.into_iter().map(|warning| (rank, warning)));
         totals.note_kind(profile.kind, profile.records.is_empty(), rank);
         if let Some(Format::Indexed(version)) = profile.format {
             totals.version = totals.version.max(version);
@@ -221,7 +279,7 @@ impl<'a> Worker<'a> {
         totals.binary_ids.extend(profile.binary_ids);
         totals.vtable_names.extend(profile.vtable_names);
         totals.shapes.add(rank, &profile.trailer);
-        totals.traces.add(rank, profile.traces, profile.traces_seen, self.merge.trace_limits);
+        totals.traces.add(rank, profile.traces, profile.traces_seen, self.reading.trace_limits);
         totals.reserve(profile.records.len());
         for (place, mut record) in profile.records.into_iter().enumerate() {
             self.totals.overflowed |= record.scale_and_tidy(weight);
@@ -230,25 +288,48 @@ impl<'a> Worker<'a> {
     }
 
     fn add_record(&mut self, mut record: Record, (rank, place): (usize, usize), is_sum: bool) {
-        if let Some(name) = self.merge.renames.get(record.name()) {
+        if let Some(name) = self.reading.renames.get(record.name()) {
             record.rename(name);
         }
         self.totals.add(Entry { record, origin: (rank as u32, place as u32), is_sum });
     }
 
-    fn close(&mut self, OpenBinary { shared, tally, origin, .. }: OpenBinary) {
+    fn may_stay_flat(&self) -> bool {
+        self.reading.allows_flat
+            && self.reading.renames.is_empty()
+            && self.share != Share::SomeFiles
+    }
+
+    /// `is_all` says that no other function is in the merge.
+    fn close(&mut self, OpenBinary { shared, tally, origin, .. }: OpenBinary, is_all: bool) {
         let binary = binary_of(&shared);
         self.totals.overflowed |= tally.overflowed;
         self.totals.vtable_names.extend(binary.vtable_names());
-        self.totals.reserve(binary.functions.len());
         let is_sum = tally.profiles() > 1;
-        for (place, record) in (origin.1..).zip(tally.into_records(binary)) {
-            self.add_record(record, (origin.0, place), is_sum);
+        if is_all && self.may_stay_flat() {
+            let (flat, records) = tally.into_flat(binary);
+            self.totals.flat = flat;
+            self.add_records(records.into_iter(), origin, is_sum);
+        } else {
+            self.totals.reserve(binary.functions.len());
+            self.add_records(tally.into_records(binary), origin, is_sum);
         }
     }
 
+    fn add_records(
+        &mut self,
+        records: impl Iterator<Item = Record>,
+        (rank, first): (usize, usize),
+        is_sum: bool,
+    ) {
+        (first..)
+            .zip(records)
+            .for_each(|(place, record)| self.add_record(record, (rank, place), is_sum));
+    }
+
     pub fn finish(mut self) -> Totals {
-        std::mem::take(&mut self.open).into_iter().for_each(|open| self.close(open));
+        let is_all = self.open.len() == 1 && self.totals.is_empty();
+        std::mem::take(&mut self.open).into_iter().for_each(|open| self.close(open, is_all));
         self.totals
     }
 }

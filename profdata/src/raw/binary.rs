@@ -1,29 +1,38 @@
 //! What is the same in every raw profile from one binary: its functions and their names.
 
+use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use pgokit_raw_format::VTableRecord;
 
-use super::header::{RawProfile, Shape, Stored, StoredVTable};
+use super::correlated::{self, Programs};
+use super::header::{RawProfile, Stored};
+use super::layout::Layout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::Kind;
-use crate::record::name_hash;
-use crate::sections::{read_names, split_names};
+use crate::many_hashes::name_hashes;
+use crate::sections::{name_ranges, read_names, split_names};
 
 /// Records may share counters and names, which must not multiply a small file into a huge profile.
 const MAX_SHARING: u64 = 64;
 
 pub(crate) struct Binary {
-    shape: Shape,
+    layout: Layout,
     pub kind: Kind,
     stored_names: [Vec<u8>; 2],
     pub counter_bytes: usize,
     pub bitmap_bytes: usize,
+    /// Those of the raw profile, and then those that only the program knows.
     pub functions: Vec<Stored>,
+    /// If the program supplied functions, the binary IDs by which it was found.
+    correlated_by: Option<Vec<u8>>,
     /// The functions that have value sites.
     pub valued: Vec<u32>,
-    names: Vec<u8>,
-    name_ranges: Vec<Range<u32>>,
+    pub site_count: usize,
+    pub names: Arc<Vec<u8>>,
+    pub name_ranges: Vec<Range<u32>>,
     vtable_names: Vec<u8>,
     /// The functions' addresses in the run that this was decoded from.
     addresses: Vec<u64>,
@@ -32,11 +41,11 @@ pub(crate) struct Binary {
 
 /// Turns the addresses of one run into name hashes, or zero.
 pub(crate) struct Symbols<'a> {
-    functions: std::borrow::Cow<'a, AddressMap>,
+    functions: Cow<'a, AddressMap>,
     /// How far the binary was loaded from where `functions` has it.
     shift: u64,
     /// Sorted by address.
-    vtables: Vec<StoredVTable>,
+    vtables: Vec<VTableRecord>,
 }
 
 impl Symbols<'_> {
@@ -48,11 +57,11 @@ impl Symbols<'_> {
     /// An object points into the middle of its vtable.
     pub fn vtable(&self, address: u64) -> u64 {
         let below =
-            &self.vtables[..self.vtables.partition_point(|&(_, start, _)| start <= address)];
+            &self.vtables[..self.vtables.partition_point(|vtable| vtable.address <= address)];
         below
             .last()
-            .filter(|&&(_, start, size)| address - start < size.into())
-            .map_or(0, |&(name, ..)| name)
+            .filter(|vtable| address - vtable.address < vtable.bytes.into())
+            .map_or(0, |vtable| vtable.name_hash)
     }
 }
 
@@ -61,8 +70,8 @@ impl Symbols<'_> {
 struct AddressMap(Vec<(u64, u64)>);
 
 impl AddressMap {
-    fn of(raw: &RawProfile) -> Self {
-        let taken = raw.functions().filter(|&(_, address)| address != 0);
+    fn of(functions: impl Iterator<Item = (Stored, u64)>) -> Self {
+        let taken = functions.filter(|&(_, address)| address != 0);
         let mut entries: Vec<_> =
             taken.map(|(function, address)| (address, function.name_hash)).collect();
         entries.sort_unstable();
@@ -77,27 +86,30 @@ impl AddressMap {
 }
 
 impl Binary {
-    pub fn decode(raw: &RawProfile) -> Result<Self> {
-        let (functions, addresses): (Vec<Stored>, Vec<u64>) = raw.functions().unzip();
-        let names = read_names(raw.names)?;
-        let listed: Vec<(u64, Range<u32>)> = split_names(&names)
-            .map(|name| {
-                let start = (name.as_ptr() as usize - names.as_ptr() as usize) as u32;
-                (name_hash(name), start..start + name.len() as u32)
-            })
-            .collect();
+    pub fn decode(raw: &RawProfile, programs: Option<&dyn Programs>) -> Result<Self> {
+        let (mut functions, addresses): (Vec<Stored>, Vec<u64>) = raw.functions().unzip();
+        let mut names = read_names(raw.names)?;
+        let correlated_by = correlated::supply(raw, programs)?.map(|supplied| {
+            functions.extend(supplied.functions);
+            names.extend_from_slice(&supplied.names);
+            raw.ids.rest().to_vec()
+        });
+        let listed: Vec<Range<u32>> = name_ranges(&names).collect();
+        let hashes =
+            name_hashes(listed.iter().map(|name| &names[name.start as usize..name.end as usize]));
         // Linkers mostly keep names in the order of their functions, and then no table is needed.
-        let by_hash = std::cell::LazyCell::new(|| HashMap::from_iter(listed.iter().cloned()));
+        let by_hash =
+            std::cell::LazyCell::new(|| HashMap::from_iter(hashes.iter().copied().zip(0..)));
         let mut name_ranges = Vec::with_capacity(functions.len());
         let parts = [raw.counters.rest(), raw.bitmaps, raw.data.rest(), &names];
         let mut budget = parts.iter().map(|part| part.len() as u64).sum::<u64>() * MAX_SHARING;
         for (index, function) in functions.iter().enumerate() {
             let damaged = |cause| Error::damaged(raw.offset_of(index), cause);
             check_ranges(raw, function).map_err(damaged)?;
-            let name = listed
-                .get(index)
-                .and_then(|(hash, name)| (*hash == function.name_hash).then_some(name))
-                .or_else(|| by_hash.get(&function.name_hash))
+            let name = (hashes.get(index) == Some(&function.name_hash))
+                .then_some(index)
+                .or_else(|| by_hash.get(&function.name_hash).copied())
+                .map(|place| &listed[place])
                 .ok_or_else(|| damaged("a function's name is missing"))?;
             let bytes = u64::from(function.counter_count)
                 + u64::from(function.bitmap_bytes)
@@ -117,18 +129,24 @@ impl Binary {
             .map(|(index, _)| index)
             .collect();
         // Each site has a length byte in the value data.
-        let sites: usize = functions.iter().flat_map(|stored| stored.sites).map(usize::from).sum();
-        { raw.values }.take(sites as u64, "the value data")?;
+        let site_count = valued.iter().map(|&index| functions[index as usize].site_count()).sum();
+        { raw.values }.take(site_count as u64, "the value data")?;
         Ok(Self {
-            shape: raw.shape,
+            layout: raw.layout,
             kind: raw.kind,
             stored_names: [raw.names.rest().to_vec(), raw.vtable_names.rest().to_vec()],
             counter_bytes: raw.counters.rest().len(),
             bitmap_bytes: raw.bitmaps.len(),
-            by_address: if valued.is_empty() { AddressMap::default() } else { AddressMap::of(raw) },
+            by_address: if valued.is_empty() {
+                AddressMap::default()
+            } else {
+                AddressMap::of(functions.iter().copied().zip(addresses.iter().copied()))
+            },
             functions,
+            correlated_by,
             valued,
-            names,
+            site_count,
+            names: Arc::new(names),
             name_ranges,
             vtable_names: read_names(raw.vtable_names)?,
             addresses,
@@ -139,9 +157,13 @@ impl Binary {
     pub fn recognise(&self, raw: &RawProfile) -> Option<Symbols<'_>> {
         let functions = raw.functions();
         let sizes = [functions.len(), raw.counters.rest().len(), raw.bitmaps.len()];
-        if (raw.shape, raw.kind) != (self.shape, self.kind)
-            || sizes != [self.functions.len(), self.counter_bytes, self.bitmap_bytes]
+        if (raw.layout, raw.kind) != (self.layout, self.kind)
+            || sizes != [self.addresses.len(), self.counter_bytes, self.bitmap_bytes]
             || [raw.names.rest(), raw.vtable_names.rest()] != self.stored_names
+            || self
+                .correlated_by
+                .as_ref()
+                .map_or(raw.correlation.is_some(), |ids| ids != raw.ids.rest())
         {
             return None;
         }
@@ -160,23 +182,32 @@ impl Binary {
             moved_alike &=
                 address == if known_address == 0 { 0 } else { known_address.wrapping_add(shift) };
         }
-        let mut vtables: Vec<_> = raw.vtables().filter(|&(_, address, _)| address != 0).collect();
-        vtables.sort_unstable_by_key(|&(name, address, _)| (address, name));
-        Some(match moved_alike || self.valued.is_empty() {
-            true => {
-                Symbols { functions: std::borrow::Cow::Borrowed(&self.by_address), shift, vtables }
-            }
-            false => Symbols {
-                functions: std::borrow::Cow::Owned(AddressMap::of(raw)),
-                shift: 0,
-                vtables,
-            },
-        })
+        let mut symbols = Symbols { shift, ..self.own_symbols(raw) };
+        if !moved_alike && !self.valued.is_empty() {
+            (symbols.functions, symbols.shift) = (Cow::Owned(AddressMap::of(raw.functions())), 0);
+        }
+        Some(symbols)
+    }
+
+    /// The symbols of the profile that this was decoded from.
+    pub fn own_symbols(&self, raw: &RawProfile) -> Symbols<'_> {
+        let mut vtables: Vec<_> = raw.vtables().filter(|vtable| vtable.address != 0).collect();
+        vtables.sort_unstable_by_key(|vtable| (vtable.address, vtable.name_hash));
+        Symbols { functions: Cow::Borrowed(&self.by_address), shift: 0, vtables }
     }
 
     pub fn name(&self, function: usize) -> &[u8] {
         let Range { start, end } = self.name_ranges[function];
         &self.names[start as usize..end as usize]
+    }
+
+    /// Which of all counters are this function's. A timestamp before them is no counter.
+    #[inline]
+    pub fn counter_range(&self, function: &Stored) -> Range<usize> {
+        let width = if self.kind.single_byte_coverage { 1 } else { 8 };
+        let timestamp = if self.kind.temporal { 8 / width } else { 0 };
+        let start = function.counters_at as usize / width;
+        start + timestamp..start + function.counter_count as usize
     }
 
     pub fn vtable_names(&self) -> impl Iterator<Item = Vec<u8>> {
@@ -185,7 +216,7 @@ impl Binary {
 
     /// The indexed version of the oldest LLVM that can have made this binary.
     pub fn indexed_version(&self) -> u32 {
-        match self.shape.version {
+        match self.layout.version {
             ..=8 => 7,
             9 => 11,
             10 if !self.has_masked_hashes() => 12,

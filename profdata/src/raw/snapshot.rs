@@ -9,6 +9,9 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
+use pgokit_raw_format::segment::{Cover, SEGMENT_TAG, SNAPSHOT_FILE_NAME, SNAPSHOT_TAG};
+use pgokit_raw_format::values::Entry;
+
 use super::header::RawProfile;
 use crate::cursor::{Cursor, Endian};
 use crate::detect::raw_target;
@@ -17,26 +20,14 @@ use crate::output::{self, folder_of};
 use crate::sections::read_value_data;
 use crate::source::Source;
 
-const FILE_NAME: &str = "pgokit-reset.profraw";
+const COVER_BYTES: usize = size_of::<Cover>();
 
-const HEADER_BYTES: usize = 128;
-const COVER_BYTES: usize = 256;
-/// Words of a cover. `docs/runtime.md` has the format.
-const PADDING: usize = 4;
-const TAG: usize = 16;
-const LENGTH: usize = 17;
-const ID: usize = 18;
-const SEGMENT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x01");
-const SNAPSHOT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x02");
-/// In a snapshot's cover, where a segment has its identity.
-const CHECKSUM: usize = ID;
-
-fn word(bytes: &[u8], index: usize) -> u64 {
-    bytes.as_chunks().0.get(index).map_or(0, |&word| u64::from_le_bytes(word))
+fn segment_cover(bytes: &[u8]) -> Option<Cover> {
+    Cover::read(bytes).filter(|cover| cover.tag == SEGMENT_TAG)
 }
 
 pub(crate) fn has_segments(file: &[u8]) -> bool {
-    word(file, TAG) == SEGMENT_TAG
+    segment_cover(file).is_some()
 }
 
 /// The identity and the bytes of each segment in use.
@@ -44,11 +35,11 @@ fn segments(file: &[u8]) -> impl Iterator<Item = (u64, Range<usize>)> {
     let mut offset = 0;
     let all = std::iter::from_fn(move || {
         let (start, rest) = (offset, &file[offset..]);
-        let length = usize::try_from(word(rest, LENGTH)).ok()?;
-        (has_segments(rest) && (COVER_BYTES..=rest.len()).contains(&length))
-            .then(|| offset += length)?;
-        let is_in_use = word(rest, PADDING) == (COVER_BYTES - HEADER_BYTES) as u64;
-        Some(is_in_use.then(|| (word(rest, ID), start..offset)))
+        let cover = segment_cover(rest)?;
+        offset += usize::try_from(cover.bytes)
+            .ok()
+            .filter(|bytes| (COVER_BYTES..=rest.len()).contains(bytes))?;
+        Some(cover.is_in_use().then_some((cover.id, start..offset)))
     });
     all.flatten()
 }
@@ -74,8 +65,9 @@ pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
     }
     let mut done = Reset::default();
     let mut copies: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
-    for path in
-        crate::merge::files_below(folder)?.into_iter().filter(|path| !path.ends_with(FILE_NAME))
+    for path in crate::inputs::files_below(folder)?
+        .into_iter()
+        .filter(|path| !path.ends_with(SNAPSHOT_FILE_NAME))
     {
         let source = Source::open(&path)?;
         let file = source.bytes();
@@ -95,18 +87,13 @@ pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
             .mend("name the folder that the running program writes to")
             .in_file(folder));
     }
-    for (folder, copy) in copies.iter().filter(|(_, copy)| !copy.is_empty()) {
-        let mut cover = [0; COVER_BYTES / 8];
-        cover
-            .iter_mut()
-            .enumerate()
-            .take(TAG)
-            .for_each(|(index, field)| *field = word(copy, index));
-        cover[PADDING] = (COVER_BYTES - HEADER_BYTES + copy.len()) as u64;
-        (cover[TAG], cover[CHECKSUM]) = (SNAPSHOT_TAG, crc32fast::hash(copy).into());
-        output::replace(&folder.join(FILE_NAME), |out| {
-            out.write_all(cover.map(u64::to_le_bytes).as_flattened())
-                .and_then(|()| out.write_all(copy))
+    for (folder, copy) in &copies {
+        let Some(first) = segment_cover(copy) else { continue };
+        let retired = Cover::retired(first.header.version, (COVER_BYTES + copy.len()) as u64);
+        let cover =
+            Cover { tag: SNAPSHOT_TAG, bytes: 0, id: crc32fast::hash(copy).into(), ..retired };
+        output::replace(&folder.join(SNAPSHOT_FILE_NAME), |out| {
+            out.write_all(bytemuck::bytes_of(&cover)).and_then(|()| out.write_all(copy))
         })?;
     }
     Ok(done)
@@ -117,13 +104,16 @@ pub(crate) struct Snapshot(Source);
 impl Snapshot {
     /// The snapshot in a folder of raw files, if there is one.
     pub fn in_folder(folder: &Path) -> Result<Option<Self>> {
-        let source = match Source::open(&folder.join(FILE_NAME)) {
+        let source = match Source::open(&folder.join(SNAPSHOT_FILE_NAME)) {
             Err(error) if error.kind() == ErrorKind::Missing => return Ok(None),
             opened => opened?,
         };
         let file = source.bytes();
-        let checksum = file.get(COVER_BYTES..).map(|copies| u64::from(crc32fast::hash(copies)));
-        if word(file, TAG) != SNAPSHOT_TAG || checksum != Some(word(file, CHECKSUM)) {
+        let is_whole = |cover: Cover| {
+            cover.tag == SNAPSHOT_TAG
+                && cover.id == u64::from(crc32fast::hash(&file[COVER_BYTES..]))
+        };
+        if !Cover::read(file).is_some_and(is_whole) {
             let error = Error::damaged(0, "the snapshot does not match its checksum");
             return Err(error
                 .mend("delete it to merge the counts from before the reset too")
@@ -147,12 +137,16 @@ impl Snapshot {
             };
             let new = &mut later[range];
             for offset in count_offsets(old).map_err(|error| error.in_file(self.0.path()))? {
-                let rest = word(&new[offset..], 0).saturating_sub(word(&old[offset..], 0));
+                let rest = count_at(new, offset).saturating_sub(count_at(old, offset));
                 new[offset..offset + 8].copy_from_slice(&rest.to_le_bytes());
             }
         }
         Ok(later)
     }
+}
+
+fn count_at(segment: &[u8], offset: usize) -> u64 {
+    segment[offset..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
 }
 
 /// Where a segment's counts lie. Bits and bytes that only say that something ran are left alone.
@@ -165,7 +159,12 @@ fn count_offsets(segment: &[u8]) -> Result<Vec<usize>> {
         (0..counters).step_by(8).map(|at| raw.counters.offset() + at).collect();
     for _ in raw.functions().filter(|(function, _)| function.sites != [0; 3]) {
         read_value_data(&mut raw.values, |stored| {
-            offsets.extend(stored.entries_range().step_by(16).map(|entry| entry + 8));
+            offsets.extend(
+                stored
+                    .entries_range()
+                    .step_by(size_of::<Entry>())
+                    .map(|entry| entry + std::mem::offset_of!(Entry, count)),
+            );
             Ok(())
         })?;
     }

@@ -2,9 +2,13 @@
 //!
 //! A file is first staged, and committed only once all of it has proved sound.
 
+use std::collections::BTreeMap;
+
 use super::binary::{Binary, Symbols};
 use super::header::RawProfile;
 use crate::error::{Error, Result};
+use crate::flat::{FlatRecords, Repeats, Row};
+use crate::impossible::{self, MOST_IN_A_RUN};
 use crate::profile::Trace;
 use crate::record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, add_value};
 use crate::sections::read_value_data;
@@ -55,6 +59,8 @@ pub(crate) struct Tally {
     staged_values: Vec<(usize, ValueCount)>,
     pub overflowed: bool,
     staged_overflow: bool,
+    /// For each function that was ever dropped, from how many profiles.
+    dropped: BTreeMap<usize, u64>,
 }
 
 impl Tally {
@@ -65,31 +71,18 @@ impl Tally {
             bitmaps: vec![0; binary.bitmap_bytes],
             ..Sums::default()
         };
-        let sites =
-            binary.functions.iter().flat_map(|function| function.sites).map(usize::from).sum();
         Self {
             total: sums(),
-            sites: vec![Site::new(); sites],
+            sites: vec![Site::new(); binary.site_count],
             staged: sums(),
             staged_values: Vec::new(),
             overflowed: false,
             staged_overflow: false,
+            dropped: BTreeMap::new(),
         }
     }
 
-    /// For the profile that `binary` was decoded from.
     pub fn stage(
-        &mut self,
-        binary: &Binary,
-        raw: &mut RawProfile,
-        timestamps: &mut Timestamps,
-    ) -> Result<()> {
-        let changed = || Error::damaged(raw.data.offset(), "the file changed while it was read");
-        let symbols = binary.recognise(raw).ok_or_else(changed)?;
-        self.stage_with(binary, &symbols, raw, timestamps)
-    }
-
-    pub fn stage_with(
         &mut self,
         binary: &Binary,
         symbols: &Symbols,
@@ -108,7 +101,7 @@ impl Tally {
         let mut first_site = 0;
         for function in binary.valued.iter().map(|&index| &binary.functions[index as usize]) {
             self.stage_values(function.sites.map(usize::from), first_site, symbols, raw)?;
-            first_site += function.sites.iter().map(|&count| usize::from(count)).sum::<usize>();
+            first_site += function.site_count();
         }
         Ok(())
     }
@@ -176,11 +169,47 @@ impl Tally {
         self.staged_values.clear();
     }
 
+    /// Unstages the functions that have an impossible count, and returns a warning for each.
+    pub fn drop_impossible(&mut self, binary: &Binary) -> Vec<Error> {
+        let values_bound = self.staged_values.iter().fold(0, |all, (_, seen)| all | seen.count);
+        if self.staged.bound | values_bound <= MOST_IN_A_RUN {
+            return Vec::new();
+        }
+        self.staged_values.sort_by_key(|&(site, _)| site);
+        let (mut warnings, mut sites_end) = (Vec::new(), 0);
+        let mut later_values = &mut self.staged_values[..];
+        for (index, function) in binary.functions.iter().enumerate() {
+            sites_end += function.site_count();
+            let own = later_values.partition_point(|&(site, _)| site < sites_end);
+            let values = later_values.split_off_mut(..own).unwrap_or_default();
+            let counters = &mut self.staged.counters[binary.counter_range(function)];
+            let mut counts: Vec<&mut u64> = counters
+                .iter_mut()
+                .chain(values.iter_mut().map(|(_, seen)| &mut seen.count))
+                .collect();
+            let largest = counts.iter().map(|count| **count).max().unwrap_or(0);
+            if largest > MOST_IN_A_RUN {
+                counts.iter_mut().for_each(|count| **count = 0);
+                self.staged.bitmaps[function.bitmap_range()].fill(0);
+                *self.dropped.entry(index).or_default() += self.staged.profiles;
+                warnings.push(impossible::warning(binary.name(index), largest));
+            }
+        }
+        self.staged_values.retain(|(_, seen)| seen.count != 0);
+        // Only an impossible count can have saturated within one file.
+        self.staged_overflow = false;
+        warnings
+    }
+
     pub fn commit(&mut self, weight: u64) {
         let Sums { counters, bound, bitmaps, profiles } = &self.staged;
-        self.total.profiles += profiles;
+        let profiles = self.total.profiles + profiles;
         self.overflowed |= self.staged_overflow
             | match weight {
+                1 if self.total.profiles == 0 => {
+                    std::mem::swap(&mut self.total, &mut self.staged);
+                    false
+                }
                 1 => self.total.add(counters.iter().copied(), bitmaps, *bound),
                 _ => self.total.add(
                     counters.iter().map(|count| count.saturating_mul(weight)),
@@ -188,6 +217,7 @@ impl Tally {
                     bound.saturating_mul(weight),
                 ),
             };
+        self.total.profiles = profiles;
         for &(site, ValueCount { value, count }) in &self.staged_values {
             self.overflowed |=
                 add_value(&mut self.sites[site], value, count.saturating_mul(weight));
@@ -200,28 +230,50 @@ impl Tally {
         self.total.profiles
     }
 
-    pub fn into_records(self, binary: &Binary) -> impl Iterator<Item = Record> {
-        let Self { total, sites, .. } = self;
-        let mut sites = sites.into_iter();
-        let width = if binary.kind.single_byte_coverage { 1 } else { 8 };
-        let timestamp = if binary.kind.temporal { 8 / width } else { 0 };
-        binary.functions.iter().enumerate().map(move |(index, function)| {
-            let counters = &total.counters[function.counters_at as usize / width..]
-                [..function.counter_count as usize];
-            let mut record = Record::hashed(
-                binary.name(index),
-                function.name_hash,
-                function.hash,
-                counters[timestamp..].to_vec(),
-            );
-            record.bitmap = total.bitmaps[function.bitmap_at as usize..]
-                [..function.bitmap_bytes as usize]
-                .to_vec();
-            for (&kind, count) in ValueKind::ALL.iter().zip(function.sites) {
-                record.set_sites(kind, sites.by_ref().take(count.into()).collect());
+    pub fn into_records(mut self, binary: &Binary) -> impl Iterator<Item = Record> {
+        let mut sites = std::mem::take(&mut self.sites).into_iter();
+        (0..binary.functions.len()).filter_map(move |index| self.record(binary, index, &mut sites))
+    }
+
+    /// The same, with records only for the functions that cannot be flat.
+    pub fn into_flat(mut self, binary: &Binary) -> (FlatRecords, Vec<Record>) {
+        let repeats = Repeats::among(binary.functions.iter().map(|function| function.name_hash));
+        let mut sites = std::mem::take(&mut self.sites).into_iter();
+        let (mut rows, mut records) = (Vec::with_capacity(binary.functions.len()), Vec::new());
+        for (index, function) in binary.functions.iter().enumerate() {
+            let is_plain = function.site_count() == 0
+                && function.bitmap_bytes == 0
+                && !repeats.may_have(function.name_hash)
+                && !self.dropped.contains_key(&index);
+            let name = &binary.name_ranges[index];
+            let name = name.start as usize..name.end as usize;
+            match Row::new(function.name_hash, function.hash, name, binary.counter_range(function))
+            {
+                Some(row) if is_plain => rows.push(row),
+                _ => records.extend(self.record(binary, index, &mut sites)),
             }
-            record
-        })
+        }
+        (FlatRecords { rows, names: binary.names.clone(), counters: self.total.counters }, records)
+    }
+
+    /// Takes the function's share of `sites`. `None` if every profile of it was dropped.
+    fn record(
+        &self,
+        binary: &Binary,
+        index: usize,
+        sites: &mut impl Iterator<Item = Site>,
+    ) -> Option<Record> {
+        let function = &binary.functions[index];
+        let counters = self.total.counters[binary.counter_range(function)].to_vec();
+        let mut record =
+            Record::hashed(binary.name(index), function.name_hash, function.hash, counters);
+        record.bitmap = self.total.bitmaps[function.bitmap_range()].to_vec();
+        for (&kind, count) in
+            ValueKind::ALL.iter().zip(function.sites).filter(|&(_, count)| count > 0)
+        {
+            record.set_sites(kind, sites.take(count.into()).collect());
+        }
+        (self.dropped.get(&index) != Some(&self.total.profiles)).then_some(record)
     }
 }
 

@@ -2,10 +2,12 @@
 
 use std::iter::Peekable;
 
-use super::UNKNOWN_SYMBOL;
-use crate::error::{Error, ErrorKind, Printable, Result};
-use crate::lines::{content_lines, decode};
-use crate::profile::{Format, Profile, Trace};
+use super::symbols::UNKNOWN_SYMBOL;
+use super::trailer;
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
+use crate::lines::{content_lines, decimal, decode, in_radix};
+use crate::profile::{Profile, Trace};
 use crate::record::{Record, Site, VALUE_KINDS, ValueCount, ValueKind, name_hash};
 
 pub(crate) fn read(file: &[u8]) -> Result<Profile> {
@@ -23,6 +25,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Profile> {
     }
     let mut profile = parser.profile;
     profile.format = Some(Format::Text);
+    profile.trailer = trailer::read(&text);
     for names in [&mut profile.vtable_names, &mut profile.other_names] {
         names.sort_unstable();
         names.dedup();
@@ -55,14 +58,7 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
     }
 
     fn unexpected(&self, what: &str) -> Error {
-        let found = Printable(&self.line[..self.line.len().min(60)]);
-        let error = Error::new(
-            ErrorKind::Damaged,
-            format!("malformed text profile: expected {what}, found `{found}`"),
-        );
-        error
-            .on_line(self.number)
-            .mend("correct that line, or leave the file out if it is no profile")
+        Error::unexpected_line(what, self.line, self.number)
     }
 
     /// The next line as a number that `parse` accepts.
@@ -165,17 +161,6 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
         names.push(value.to_vec());
         Some(ValueCount { value: name_hash(value), count })
     }
-}
-
-fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
-    let step = |value: u64, &digit: &u8| {
-        value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
-    };
-    digits.iter().try_fold(0, step).filter(|_| !digits.is_empty())
-}
-
-fn decimal(digits: &[u8]) -> Option<u64> {
-    in_radix(digits, 10)
 }
 
 /// A number whose prefix gives its radix, as in C.

@@ -1,31 +1,11 @@
-//! Writes text profiles, byte for byte as LLVM does.
+//! Writes text profiles, byte for byte as LLVM does, and then any shapes.
 
 use std::io::{self, Write};
 
-use foldhash::HashMap;
-
-use super::UNKNOWN_SYMBOL;
+use super::symbols::{Symbols, UNKNOWN_SYMBOL};
+use super::trailer;
 use crate::profile::Profile;
-use crate::record::{Record, ValueKind, name_hash};
-
-/// The names that a profile knows, by their hashes.
-pub(crate) struct Symbols<'a>(HashMap<u64, &'a [u8]>);
-
-impl<'a> Symbols<'a> {
-    pub fn of(profile: &'a Profile) -> Self {
-        let functions = profile.records.iter().map(|record| (record.name_hash(), record.name()));
-        let others = profile
-            .vtable_names
-            .iter()
-            .chain(&profile.other_names)
-            .map(|name| (name_hash(name), &name[..]));
-        Self(functions.chain(others).collect())
-    }
-
-    pub fn get(&self, name_hash: u64) -> Option<&'a [u8]> {
-        self.0.get(&name_hash).copied()
-    }
-}
+use crate::record::{Record, ValueKind};
 
 pub(crate) fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let mut records: Vec<&Record> = profile.records.iter().collect();
@@ -45,7 +25,8 @@ pub(crate) fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     if kind.temporal {
         write_traces(profile, &symbols, out)?;
     }
-    records.iter().try_for_each(|record| write_record(record, &symbols, out))
+    records.iter().try_for_each(|record| write_record(record, &symbols, out))?;
+    trailer::write(&profile.trailer, out)
 }
 
 fn write_traces(profile: &Profile, symbols: &Symbols<'_>, out: &mut impl Write) -> io::Result<()> {

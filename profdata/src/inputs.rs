@@ -3,11 +3,18 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::Input;
-use crate::error::{Error, ErrorKind, Result};
-use crate::output::TEMPORARY_PREFIX;
+use walkdir::WalkDir;
 
-pub(super) fn expand(inputs: &[Input]) -> Result<Vec<Input>> {
+use crate::error::{Error, ErrorKind, Result};
+use crate::output::is_temporary;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Input {
+    pub path: PathBuf,
+    pub weight: u64,
+}
+
+pub(crate) fn expand(inputs: &[Input]) -> Result<Vec<Input>> {
     let mut files = Vec::new();
     for Input { path, weight } in inputs {
         let is_folder = path != Path::new("-")
@@ -29,29 +36,27 @@ pub(super) fn expand(inputs: &[Input]) -> Result<Vec<Input>> {
 
 /// The regular files in a folder and below it, sorted. Links are followed, but no folder twice.
 pub(crate) fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
-    let (mut files, mut pending) = (Vec::new(), vec![folder.to_owned()]);
-    let mut seen = std::collections::HashSet::new();
-    while let Some(folder) = pending.pop() {
-        let failed = |error| Error::reading(&folder, &error);
-        if !seen.insert(folder.canonicalize().map_err(failed)?) {
-            continue;
-        }
-        for entry in fs::read_dir(&folder).map_err(failed)? {
-            let entry = entry.map_err(failed)?;
-            let mut kind = entry.file_type().map_err(failed)?;
-            if kind.is_symlink() {
-                kind = fs::metadata(entry.path()).map_or(kind, |target| target.file_type());
+    let mut seen = foldhash::HashSet::default();
+    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let mut files = Vec::new();
+    for entry in walk.filter_entry(|entry| {
+        !entry.file_type().is_dir()
+            || entry.path().canonicalize().map_or(true, |real| seen.insert(real))
+    }) {
+        match entry {
+            Ok(file) if file.file_type().is_file() && !is_temporary(file.file_name()) => {
+                files.push(file.into_path());
             }
-            if kind.is_dir() {
-                pending.push(entry.path());
-            } else if kind.is_file()
-                && !entry.file_name().as_encoded_bytes().starts_with(TEMPORARY_PREFIX.as_bytes())
-            {
-                files.push(entry.path());
+            Ok(_) => {}
+            // A link that leads nowhere, or back up, hides no file.
+            Err(error) if error.path().is_some_and(|link| link.is_symlink() && !link.exists()) => {}
+            Err(error) => {
+                if let Some(cause) = error.io_error() {
+                    return Err(Error::reading(error.path().unwrap_or(folder), cause));
+                }
             }
         }
     }
-    files.sort_unstable();
     Ok(files)
 }
 

@@ -1,14 +1,15 @@
-//! `profdata show --json`.
+//! An instrumentation profile as JSON.
 
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use super::names;
-use super::show::{View, hexadecimal, largest_count};
-use crate::profile::Format;
+use super::view::View;
+use crate::cli::names;
+use crate::format::Format;
 use crate::record::{Record, ValueCount, ValueKind};
+use crate::sections::hexadecimal;
 
 impl View<'_> {
     pub(super) fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
@@ -20,7 +21,7 @@ impl View<'_> {
                 && (!options.covered || record.ran())
         });
         if options.topn > 0 {
-            chosen.sort_by_cached_key(|record| Reverse(largest_count(record)));
+            chosen.sort_by_cached_key(|record| Reverse(record.largest_count()));
             chosen.truncate(options.topn);
         }
         let kind = profile.kind;

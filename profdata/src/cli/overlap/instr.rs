@@ -1,52 +1,21 @@
-//! `profdata overlap`, whose text is the same as LLVM 22's.
+//! The overlap of two instrumentation profiles.
 //!
 //! The overlap of two profiles is the sum, over their counters, of the smaller of the two shares
 //! that a counter has of its profile's total.
 
-use std::ffi::OsString;
 use std::io::{self, Write};
-use std::path::PathBuf;
 
 use foldhash::HashMap;
 use serde_json::{Value, json};
 
-use super::{SAMPLES, names, refuse};
-use crate::error::{Printable, Result};
-use crate::merge::Merge;
+use super::options::Options;
+use crate::cli::messages::warn_of;
+use crate::cli::names;
+use crate::error::{Error, Printable, Result};
+use crate::impossible;
+use crate::merge::sum_of;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind};
-
-#[derive(clap::Args)]
-pub struct Options {
-    /// The profile to compare with
-    base: PathBuf,
-    /// The profile to compare
-    test: PathBuf,
-    /// The file to write
-    #[arg(short, long, value_name = "FILE", default_value = "-")]
-    output: PathBuf,
-    /// Also compare, one by one, the functions whose names contain this
-    #[arg(long, value_name = "TEXT")]
-    function: Option<OsString>,
-    /// And those whose largest count is at least this
-    #[arg(long, value_name = "N", default_value_t = u64::MAX, hide_default_value = true)]
-    value_cutoff: u64,
-    /// Go by the context-sensitive counts
-    #[arg(long)]
-    cs: bool,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-    /// Demangle C++ and Rust names
-    #[arg(long)]
-    demangle: bool,
-    #[arg(long, hide = true)]
-    instr: bool,
-    #[arg(long, hide = true)]
-    sample: bool,
-    #[arg(long, hide = true)]
-    similarity_cutoff: Option<u64>,
-}
 
 /// One figure for the counters, then one for each value kind.
 type Figures = [f64; 4];
@@ -164,16 +133,26 @@ impl Comparison {
 }
 
 impl Options {
-    pub fn run(self) -> Result<()> {
-        refuse(&[(self.sample, SAMPLES)])?;
-        // The first read refuses what a merge would take: an empty file, or a folder.
-        let (base, test) = (Profile::read(&self.base)?, Profile::read(&self.test)?);
+    pub(super) fn compare_counts(&self) -> Result<()> {
+        let read = |path| {
+            let mut profile = Profile::read(path)?;
+            let origin = impossible::Origin::of(&profile);
+            let dropped = impossible::drop_records(&mut profile.records, origin);
+            warn_of(&impossible::abridged(
+                dropped.into_iter().map(|said| said.in_file(path)).collect(),
+            ));
+            Ok(profile)
+        };
+        let (base, test) = (read(&self.base)?, read(&self.test)?);
+        if let Some(kinds) = test.kind.difference(base.kind) {
+            return Err(Error::other_kind(kinds, "compared", &self.base).in_file(&self.test));
+        }
         let mut whole = Comparison {
             base: self.totals(&base),
             test: self.totals(&test),
             ..Comparison::default()
         };
-        let base = Merge::new().input(&self.base, 1).run()?.profile;
+        let base = sum_of(base, &self.base)?;
         let functions = self.compare(&base, &test, &mut whole);
         crate::output::replace(&self.output, |out| match self.json {
             true => writeln!(out, "{:#}", self.to_json(&whole, &functions)),
@@ -228,7 +207,7 @@ impl Options {
                     let is_named = self.function.as_ref().is_some_and(|part| {
                         names::contains(record.name(), part.as_encoded_bytes())
                     });
-                    if is_named || super::show::largest_count(record) >= self.value_cutoff {
+                    if is_named || record.largest_count() >= self.value_cutoff {
                         let mut alone =
                             Comparison { base: sums(twin), test: own, ..Comparison::default() };
                         alone.overlap.entries = record.counters.len();

@@ -1,0 +1,6 @@
+//! Start it with a small program in its corpus, built with `-profile-correlate`.
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|file: &[u8]| {
+    pgokit_profdata::cli::fuzzing::read_program(file);
+});

@@ -1,0 +1,82 @@
+//! Records that lie side by side in three arrays.
+//!
+//! Most merges are of one program, so that no function has to be joined with another, and most
+//! functions have nothing but counters. Those go from the reader to the indexed writer in this
+//! form, without a [`Record`](crate::Record), an allocation or a lookup for each.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+/// No two rows have the same name, and no record of the profile that they belong to has one of theirs.
+#[derive(Debug, Default)]
+pub(crate) struct FlatRecords {
+    pub rows: Vec<Row>,
+    pub names: Arc<Vec<u8>>,
+    pub counters: Vec<u64>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
+    pub name_hash: u64,
+    pub hash: u64,
+    name: Range<u32>,
+    counters: Range<u32>,
+}
+
+impl Row {
+    /// `None` if a range lies too far out.
+    #[inline]
+    pub fn new(
+        name_hash: u64,
+        hash: u64,
+        name: Range<usize>,
+        counters: Range<usize>,
+    ) -> Option<Self> {
+        let narrow = |range: Range<usize>| Some(range.start as u32..range.end.try_into().ok()?);
+        Some(Self { name_hash, hash, name: narrow(name)?, counters: narrow(counters)? })
+    }
+
+    #[inline]
+    pub fn name<'a>(&self, names: &'a [u8]) -> &'a [u8] {
+        &names[self.name.start as usize..self.name.end as usize]
+    }
+
+    #[inline]
+    pub fn counters<'a>(&self, counters: &'a [u64]) -> &'a [u64] {
+        &counters[self.counters.start as usize..self.counters.end as usize]
+    }
+
+    pub fn ran(&self, counters: &[u64]) -> bool {
+        self.counters(counters).iter().any(|&count| count != 0)
+    }
+}
+
+/// The name hashes that come more than once in a list, and a few others.
+pub(crate) struct Repeats {
+    bits: Vec<u64>,
+}
+
+impl Repeats {
+    pub fn among(hashes: impl Iterator<Item = u64>) -> Self {
+        // With 32 bits or more for each hash, at most one in 32 is mistaken for a repeat.
+        let words = (hashes.size_hint().0 / 2 + 1).next_power_of_two();
+        let (mut seen, mut repeats) = (vec![0_u64; words], Self { bits: vec![0; words] });
+        for hash in hashes {
+            let (word, bit) = repeats.place(hash);
+            repeats.bits[word] |= seen[word] & bit;
+            seen[word] |= bit;
+        }
+        repeats
+    }
+
+    #[inline]
+    pub fn may_have(&self, hash: u64) -> bool {
+        let (word, bit) = self.place(hash);
+        self.bits[word] & bit != 0
+    }
+
+    #[inline]
+    fn place(&self, hash: u64) -> (usize, u64) {
+        (hash as usize & (self.bits.len() - 1), 1 << (hash >> 58))
+    }
+}

@@ -1,0 +1,30 @@
+//! What bad inputs do to a merge.
+
+use crate::error::{Error, ErrorKind, Result};
+
+/// When inputs that cannot be read make a merge fail. One that does not is left out whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum FailureMode {
+    /// If any input is bad.
+    #[default]
+    Any,
+    /// If all inputs are bad.
+    All,
+    /// Never.
+    Warn,
+}
+
+impl FailureMode {
+    /// Fails if these `failures` among so many `files` are too many. An empty file is not bad.
+    pub(crate) fn judge(self, failures: &[Error], files: usize) -> Result<()> {
+        let bad: Vec<&Error> =
+            failures.iter().filter(|error| error.kind() != ErrorKind::Empty).collect();
+        let fails = match self {
+            Self::Any => !bad.is_empty(),
+            Self::All => !bad.is_empty() && failures.len() == files,
+            Self::Warn => false,
+        };
+        if fails { Err(Error::first_of(&bad, failures.len() < files)) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,190 @@
+//! Runs a merge: shares the files out among threads, and joins what they found.
+
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::failure::FailureMode;
+use super::totals::Totals;
+use super::worker::{Reading, Share, SharedBinaries, Worker};
+use crate::error::{Error, Result};
+use crate::flat::FlatRecords;
+use crate::format::{Format, OLDEST_WRITTEN, since};
+use crate::inputs::{self, Input};
+use crate::profile::Profile;
+use crate::record::{Record, ValueKind};
+
+/// More threads than this only wait for the disk and add memory.
+const MOST_DEFAULT_THREADS: usize = 16;
+
+/// A merge to be run. Its result does not depend on the order of the inputs or the number of threads.
+///
+/// ```
+/// use pgokit_profdata::{Format, Kind, Merge, Profile, Record};
+///
+/// let folder = tempfile::tempdir()?;
+/// let run = folder.path().join("run.proftext");
+/// let mut profile = Profile::new(Kind::ir());
+/// profile.records.push(Record::new("main", 7, vec![1, 10]));
+/// profile.write(&run, Format::Text)?;
+///
+/// let merged = Merge::new().input(&run, 1).input(&run, 2).run()?;
+/// assert_eq!(merged.profile.records[0].counters, [3, 30]);
+/// merged.profile.write(folder.path().join("all.profdata"), merged.format)?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+pub struct Merge {
+    inputs: Vec<Input>,
+    programs: Vec<PathBuf>,
+    failure_mode: FailureMode,
+    threads: usize,
+    pub(crate) reading: Reading,
+}
+
+/// The result of a merge.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Merged {
+    /// The sum of the inputs.
+    pub profile: Profile,
+    /// The rest of that sum, if the merge allowed flat records.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) flat: FlatRecords,
+    /// The indexed format that the compilers which made the inputs can read.
+    pub format: Format,
+    /// How many files were added up.
+    pub files: usize,
+    /// Inputs and records that were left out, counts that saturated, and functions that did not agree.
+    pub warnings: Vec<Error>,
+    /// The inputs that could not be read.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
+    pub(crate) left_out: Vec<PathBuf>,
+}
+
+impl Merge {
+    /// A merge without inputs.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a file, or all files below a folder. Each count is multiplied by `weight`.
+    pub fn input(&mut self, path: impl AsRef<Path>, weight: u64) -> &mut Self {
+        self.inputs.push(Input { path: path.as_ref().to_owned(), weight });
+        self
+    }
+
+    /// Stores the shapes of this instrumented program's functions with the result, by which
+    /// `pgokit profile-use` finds them again after edits. Shapes that inputs hold are always kept.
+    pub fn program(&mut self, path: impl AsRef<Path>) -> &mut Self {
+        self.programs.push(path.as_ref().to_owned());
+        self
+    }
+
+    /// Sets when bad inputs make the merge fail.
+    pub fn failure_mode(&mut self, mode: FailureMode) -> &mut Self {
+        self.failure_mode = mode;
+        self
+    }
+
+    /// Sets the most threads to use. Zero, the default, goes by the machine.
+    pub fn threads(&mut self, threads: usize) -> &mut Self {
+        self.threads = threads;
+        self
+    }
+
+    /// Reads and adds up the inputs.
+    pub fn run(&self) -> Result<Merged> {
+        self.run_with_progress(|_, _| {})
+    }
+
+    /// Like [`Self::run`]. After each file, `progress` gets the number done and the number in all.
+    pub fn run_with_progress(&self, progress: impl Fn(usize, usize) + Sync) -> Result<Merged> {
+        let mut files = inputs::expand(&self.inputs)?;
+        // Where inputs disagree, the first in this order wins.
+        files.sort_unstable();
+        let (next, done, binaries) =
+            (AtomicUsize::new(0), AtomicUsize::new(0), SharedBinaries::default());
+        let threads = self.thread_count(files.len());
+        let share = match (files.len(), threads) {
+            (1, _) => Share::TheOnlyFile,
+            (_, 1) => Share::AllFiles,
+            _ => Share::SomeFiles,
+        };
+        let work = || {
+            let mut worker = Worker::new(&self.reading, &binaries, share);
+            while let Some((rank, input)) =
+                Some(next.fetch_add(1, Relaxed)).and_then(|rank| Some((rank, files.get(rank)?)))
+            {
+                worker.add(rank, input);
+                progress(done.fetch_add(1, Relaxed) + 1, files.len());
+            }
+            worker.finish()
+        };
+        let totals = std::thread::scope(|scope| {
+            // A thread that cannot be started leaves its share to the others.
+            let spawn = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
+            let others: Vec<_> = (1..threads).filter_map(spawn).collect();
+            others.into_iter().fold(work(), |totals, other| {
+                totals.join(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            })
+        });
+        self.conclude(totals, &files)
+    }
+
+    fn thread_count(&self, files: usize) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        match self.threads {
+            0 => cores().min(MOST_DEFAULT_THREADS).min(files.div_ceil(2)),
+            asked => asked.min(files),
+        }
+    }
+
+    fn conclude(&self, mut totals: Totals, files: &[Input]) -> Result<Merged> {
+        let failures: Vec<Error> = std::mem::take(&mut totals.failures).into_values().collect();
+        self.failure_mode.judge(&failures, files.len())?;
+        let version = totals.version;
+        let stored = std::mem::take(&mut totals.shapes);
+        let flat = std::mem::take(&mut totals.flat);
+        let (mut profile, mut conflicts) = totals.into_profile(files, self.reading.trace_limits)?;
+        conflicts.extend(stored.attach(&self.programs, files, &mut profile, &flat)?);
+        let format = Format::Indexed(version.max(version_needed(&profile)));
+        let files = files.len() - failures.len();
+        Ok(Merged {
+            profile,
+            flat,
+            format,
+            files,
+            left_out: failures.iter().filter_map(Error::content_at_stake).collect(),
+            warnings: failures.into_iter().chain(conflicts).collect(),
+        })
+    }
+}
+
+/// The oldest indexed version that holds all counts of `profile`. Binary IDs do not raise it:
+/// LLVM 13 to 15 write them in raw files, and cannot read them in indexed ones.
+pub(crate) fn version_needed(profile: &Profile) -> u32 {
+    let any = |test: fn(&Record) -> bool| profile.records.iter().any(test);
+    let needs = [
+        (profile.kind.temporal, since::TRACES),
+        (any(|record| !record.bitmap.is_empty()), since::BITMAPS),
+        (
+            profile.kind.loop_entries || any(|record| !record.sites(ValueKind::VTable).is_empty()),
+            since::VTABLES,
+        ),
+    ];
+    needs
+        .into_iter()
+        .filter(|&(needed, _)| needed)
+        .map(|(_, version)| version)
+        .fold(OLDEST_WRITTEN, u32::max)
+}
+
+/// The records of a profile that was read from `path`, with those of one function added up.
+#[cfg(feature = "cli")]
+pub(crate) fn sum_of(profile: Profile, path: &Path) -> Result<Profile> {
+    let (reading, binaries) = (Reading::default(), SharedBinaries::default());
+    let mut worker = Worker::new(&reading, &binaries, Share::TheOnlyFile);
+    worker.add_profile(0, profile, 1, crate::impossible::Extremes::of([]));
+    let files = [Input { path: path.to_owned(), weight: 1 }];
+    Ok(worker.finish().into_profile(&files, reading.trace_limits)?.0)
+}

@@ -1,0 +1,12 @@
+//! Orders functions so that a program touches few pages while it starts.
+//!
+//! The functions that a trace reaches within its first 1, 2, 4, ... steps form groups, each of
+//! which should lie on few pages. Balanced partitioning halves the functions again and again so
+//! that groups are cut as little as possible.
+
+mod choice;
+mod pages;
+mod partition;
+
+pub(crate) use choice::best_order;
+pub(crate) use pages::fault_area;

@@ -1,0 +1,38 @@
+//! Reads a raw file by itself.
+
+use super::binary::Binary;
+use super::header::for_each_profile;
+use super::tally::{Tally, Timestamps};
+use crate::error::{Error, ErrorKind, Result};
+use crate::format::Format;
+use crate::profile::Profile;
+
+/// The records of every profile in the file, as they stand.
+pub(crate) fn read(file: &[u8]) -> Result<Profile> {
+    let mut profile = Profile::default();
+    let mut timestamps = Timestamps::default();
+    for_each_profile(file, |raw| {
+        if profile.format.is_none() || profile.records.is_empty() && !raw.is_empty() {
+            (profile.format, profile.kind) = (Some(Format::Raw(raw.version())), raw.kind);
+        } else if !raw.is_empty() {
+            if let Some([later, first]) = raw.kind.difference(profile.kind) {
+                let cause = format!("the file holds both {first} and {later}");
+                return Err(Error::new(ErrorKind::Incompatible, cause).mend(
+                    "instrument the program and its libraries alike, or put %m in the file's name",
+                ));
+            }
+            profile.kind = profile.kind.union(raw.kind);
+        }
+        profile.binary_ids.extend(raw.binary_ids()?);
+        let binary = Binary::decode(raw, None)?;
+        let mut tally = Tally::new(&binary);
+        tally.stage(&binary, &binary.own_symbols(raw), raw, &mut timestamps)?;
+        tally.commit(1);
+        profile.records.extend(tally.into_records(&binary));
+        profile.vtable_names.extend(binary.vtable_names());
+        Ok(())
+    })?;
+    profile.traces.extend(timestamps.into_trace(1).filter(|_| profile.kind.temporal));
+    profile.traces_seen = profile.traces.len() as u64;
+    Ok(profile)
+}

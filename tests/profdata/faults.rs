@@ -1,0 +1,149 @@
+//! Impossible counts, outputs that would destroy inputs, and options without effect.
+
+use pgokit_profdata::{Format, Profile};
+use pgokit_testkit::{Scratch, profdata, repository};
+
+use crate::stock::{SAMPLE, merged, stock};
+
+const HUGE: u64 = 3 << 62;
+
+#[test]
+fn an_impossible_count_costs_only_its_own_record() {
+    let dir = Scratch::new();
+    dir.write(
+        "a.c",
+        "volatile int sink; void (*volatile hook)(void);\nvoid work(void) { sink++; }\n\
+         void call(void) { hook(); }\nvoid idle(void) {}\n\
+         int main(void) { for (int i = 0; i < 12345; i++) work(); hook = idle; for (int i = 0; i < 777; i++) call(); }",
+    );
+    dir.sh("clang-22 -fprofile-generate a.c && ./a.out").env("LLVM_PROFILE_FILE", "good").run();
+    let good = dir.bytes("good");
+    let poisoned = |place: Option<usize>| {
+        let mut words = good.as_chunks::<8>().0.to_vec();
+        words[place.unwrap()] = HUGE.to_le_bytes();
+        words.concat()
+    };
+    let holds = |count: u64| move |word: &[u8]| word == count.to_le_bytes();
+    dir.write("counter", poisoned(good.chunks(8).position(holds(12345))));
+    dir.write("value", poisoned(good.chunks(8).rposition(holds(777))));
+    for (name, format) in [("text", Format::Text), ("indexed", Format::Indexed(12))] {
+        Profile::read(dir.join("counter")).unwrap().write(dir.join(name), format).unwrap();
+    }
+    for (file, function) in
+        [("counter", "work"), ("value", "call"), ("text", "work"), ("indexed", "work")]
+    {
+        let report =
+            format!("warning: {file}: {function}: no run could have reached the count {HUGE}");
+        for line in ["merge -o out", "show", "overlap good", "diff good"] {
+            profdata!(dir).words(line).arg(file).run().stderr_has(&report);
+        }
+        stock(&dir, &format!("merge good --no-function=^{function}$ -o rest"));
+        assert_eq!(merged(&dir, file), merged(&dir, "rest"));
+        assert_eq!(merged(&dir, &format!("good {file} -j1")), merged(&dir, "good rest"));
+    }
+
+    dir.write("sampled", format!("f:9:1\n 1: 9\ng:9:1\n 1: h:1\n  1: {HUGE}\n"));
+    let output = profdata!(dir).words("merge --sample --text sampled").run();
+    assert_eq!(output.stderr_has("sampled: g: no run could").stdout, "f:9:1\n 1: 9\n");
+
+    dir.write("lone", format!(":ir\nf\n1\n1\n{HUGE}\n"));
+    profdata!(dir).words("merge good lone -o out").run().stderr_has("lone: f: no run could");
+
+    // A weight makes all counts large alike, which is no fault.
+    profdata!(dir).words("merge --weighted-input=100000000000000,good -o heavy").run();
+    assert_eq!(profdata!(dir).words("merge heavy -o out").run().stderr, "");
+}
+
+#[test]
+fn no_command_destroys_an_input() {
+    let dir = Scratch::new();
+    let files = [
+        ("a", SAMPLE),
+        ("b", SAMPLE),
+        ("d/c", SAMPLE),
+        ("list", "a"),
+        ("renames", "a b"),
+        ("words", "a"),
+        ("sampled", "f:1:1\n 1: 1\n"),
+        ("broken", ":ir\nf\n1\n2\n"),
+    ];
+    files.iter().for_each(|(name, text)| drop(dir.write(name, text)));
+    dir.sh("ln -s a link && ln a twin").run();
+    for line in [
+        "show a -o a",
+        "show a -o d/../link",
+        "show twin -o a",
+        "show - -o a <a",
+        "show a >>a",
+        "show --debug-info=b -o b",
+        "show --sample sampled -o sampled",
+        "overlap a b -o b",
+        "order a -o a",
+        "diff a b -o a",
+        "diff a d -o d/c",
+        "merge -f list -o list",
+        "merge @words -o words",
+        "merge a -r renames -o renames",
+        "merge a --program b -o b",
+        "merge a --binary-file b -o b",
+        "merge a --supplement-instr-with-sample sampled -o sampled",
+        "merge --sample sampled --prof-sym-list list -o list",
+        "merge a --text >>a",
+        "merge a broken --failure-mode=all -o broken",
+        "merge --sample sampled a --failure-mode=all -o a",
+    ] {
+        let output = dir.sh(&format!("{} {line}", env!("CARGO_BIN_EXE_profdata"))).fails();
+        output.stderr_has("also the output");
+        assert!(files.iter().all(|(name, text)| dir.read(name) == *text), "{line}");
+    }
+    let once = merged(&dir, "a").total();
+    assert_eq!(profdata!(dir).words("merge a b -o link").run().stderr, "");
+    assert!(dir.join("link").is_symlink());
+    profdata!(dir).words("merge a d -o d/c").run().stderr_has("old counts are added");
+    assert_eq!(merged(&dir, "d").total(), 3 * once);
+}
+
+#[test]
+fn an_option_without_effect_is_named() {
+    let dir = Scratch::new();
+    dir.write("a", SAMPLE);
+    dir.write("s", "f:1:1\n 1: 1\n");
+    for (line, said) in [
+        ("merge a -use-md5", "--use-md5 has no effect without --sample"),
+        ("merge a --memprof-version=3", "--memprof-version has no effect"),
+        ("merge a --zero-counter-threshold=1", "without --supplement-instr-with-sample"),
+        ("merge --sample s -sparse", "--sparse has no effect on sample profiles"),
+        ("merge --sample s --text --compress-all-sections", "without --extbinary"),
+        ("merge --sample s --sample-trim-cold-context", "without contexts"),
+        ("show a --show-sec-info-only", "without --sample"),
+        ("show --sample s --counts", "on sample profiles"),
+        ("overlap a a --similarity-cutoff=1", "without --sample"),
+    ] {
+        profdata!(dir).words(line).words("-o out").run().stderr_has(said);
+    }
+    assert_eq!(profdata!(dir).words("merge -sparse -instr -j2 a -o out").run().stderr, "");
+}
+
+#[test]
+fn every_option_of_llvm_is_known_and_in_the_manual() {
+    let manual = std::fs::read_to_string(repository().join("docs/profdata.md")).unwrap();
+    let (dir, ours) = (Scratch::new(), pgokit_profdata::cli::command());
+    for command in ["merge", "show", "overlap", "order"] {
+        let table =
+            manual.split("\n### ").find(|part| part.starts_with(&format!("`{command}`"))).unwrap();
+        let help = stock(&dir, &format!("{command} --help-hidden"));
+        let (own, _generic) = help.split_once("Generic Options").unwrap();
+        let options =
+            own.lines().filter_map(|line| line.trim().strip_prefix("--")?.split([' ', '=']).next());
+        let options = Vec::from_iter(options);
+        assert!(options.contains(&"output"));
+        for option in options {
+            let mut known = ours.find_subcommand(command).unwrap().get_arguments();
+            assert!(known.any(|known| known.get_long() == Some(option)), "{command} --{option}");
+            assert!(
+                table.contains(&format!("`--{option}`")),
+                "{command} --{option} is not in the manual"
+            );
+        }
+    }
+}
