@@ -1,5 +1,6 @@
 //! `profdata merge` beside `llvm-profdata-22` and `cat`.
 
+use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
 use pgokit_bench::{
@@ -9,6 +10,8 @@ use pgokit_profdata::Profile;
 use pgokit_testkit::{Cmd, Scratch, files_ending_in, llvm};
 
 const FILES: usize = 500;
+const SAMPLE_FILES: u64 = 4;
+const SAMPLED_FUNCTIONS: u64 = 10_000;
 const ROUNDS: usize = 5;
 
 /// Raw files from as many searches by a ripgrep that stock has instrumented.
@@ -98,7 +101,8 @@ fn main() {
     );
     for (name, inputs, target) in [
         (format!("{FILES} raw files of ripgrep"), many.clone(), 20.0),
-        ("one raw file".to_owned(), vec![dir.join("large.profraw")], 3.0),
+        ("one raw file".to_owned(), vec![dir.join("large.profraw")], 6.0),
+        ("one indexed file".to_owned(), vec![dir.join("large.profdata")], 6.0),
         (
             "indexed plus indexed".to_owned(),
             vec![dir.join("large.profdata"), dir.join("again.profdata")],
@@ -129,6 +133,7 @@ fn main() {
         ]);
     }
     println!("{table}");
+    println!("{}", sample_merges(&bench, &dir));
 
     let tenfold: Vec<PathBuf> = many.iter().cycle().take(10 * FILES).cloned().collect();
     let runs = [(&many, 1), (&many, 2), (&tenfold, 1), (&tenfold, 2)];
@@ -150,6 +155,99 @@ fn main() {
         ]);
     }
     println!("{table}");
+}
+
+/// Samples in text. Runs differ in their counts, and in a tenth of their lines. Without contexts,
+/// every other function has calls inlined into it, two deep.
+fn samples(run: u64, has_contexts: bool) -> String {
+    let name = |index: u64| {
+        let index = index % SAMPLED_FUNCTIONS;
+        format!("_ZN9generated8module{:02}13function{index:05}Ev", index % 100)
+    };
+    let mut state = run;
+    let mut below = move |limit: u64| {
+        state = state.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+        (state >> 33) % limit
+    };
+    let mut lines = Vec::new();
+    for function in 0..SAMPLED_FUNCTIONS {
+        let most = 10_u64.pow(2 + function as u32 % 5);
+        for depth in 1..=if has_contexts || function % 2 == 0 { 3 } else { 1 } {
+            let (indent, total) =
+                (" ".repeat(if has_contexts { 1 } else { depth }), below(20 * most));
+            lines.push(match depth {
+                _ if has_contexts => {
+                    let mut context = String::new();
+                    for caller in 1..depth as u64 {
+                        write!(context, "{}:{caller} @ ", name(function + caller))
+                            .expect("a string grows");
+                    }
+                    format!("[{context}{}]:{total}:{}", name(function), below(most))
+                }
+                1 => format!("{}:{total}:{}", name(function), below(most)),
+                _ => format!("{}30: {}:{total}", &indent[1..], name(7 * function + depth as u64)),
+            });
+            for line in 1..4 + function % 20 {
+                let count = below(most);
+                let call = if line % 6 == 0 {
+                    format!(" {}:{count}", name(function * line))
+                } else {
+                    String::new()
+                };
+                if below(10) > 0 {
+                    lines.push(format!("{indent}{line}: {count}{call}"));
+                }
+            }
+        }
+    }
+    lines.join("\n") + "\n"
+}
+
+fn sample_merges(bench: &Bench, dir: &Scratch) -> Table {
+    let stock = || llvm("llvm-profdata", 22).words("merge --sample").dir(dir);
+    let mut table = Table::new(
+        &format!("CPU seconds and peak memory of a merge of {SAMPLE_FILES} sample profiles"),
+        &[
+            "format",
+            "llvm-profdata",
+            "profdata",
+            "times less",
+            "target",
+            "memory, LLVM",
+            "memory, ours",
+        ],
+    );
+    for (name, format, has_contexts) in [
+        ("text", "--text", false),
+        ("extensible", "--extbinary", false),
+        ("compressed, MD5 names", "--compress-all-sections --use-md5", false),
+        ("extensible, with contexts", "--extbinary", true),
+    ] {
+        let inputs = Vec::from_iter((0..SAMPLE_FILES).map(|run| format!("samples{run}")));
+        for (run, input) in (0..).zip(&inputs) {
+            dir.write("text", samples(run, has_contexts));
+            stock().words(format).args(["text", "-o", input]).run();
+        }
+        let [theirs, ours] = measure([
+            stock().words(format).words("-o stock").args(&inputs),
+            bench.profdata().words("merge --sample -o ours").words(format).args(&inputs).dir(dir),
+        ]);
+        let [our_text, their_text] =
+            ["ours", "stock"].map(|file| stock().args(["--text", file]).run().stdout);
+        assert!(our_text == their_text, "the merges disagree");
+        let bytes = inputs.iter().map(|input| dir.bytes(input).len() as u64).sum();
+        let factor = theirs.cpu_seconds / ours.cpu_seconds;
+        table.row(&[
+            &format!("{name}, {}", megabytes(bytes)),
+            &ratio(theirs.cpu_seconds),
+            &ratio(ours.cpu_seconds),
+            &format!("{factor:.1}"),
+            &Target::AtLeast(3.0).judge(factor),
+            &megabytes(theirs.peak_bytes),
+            &megabytes(ours.peak_bytes),
+        ]);
+    }
+    table
 }
 
 /// The number of functions, after a check that both profiles have the same counters.
