@@ -5,10 +5,9 @@
 mod commands;
 mod console;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use pgokit_optimize::Interrupted;
 use pgokit_toolchain::{Embedded, EmbeddedFile, Kit, wrap};
-use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 macro_rules! embedded {
@@ -30,11 +29,9 @@ fn kit() -> Result<Kit> {
 
 fn main() -> ExitCode {
     let outcome = match wrap::intercept(EMBEDDED) {
-        Some(compiler) => compiler.and_then(|mut compiler| {
-            let failure = compiler.exec();
-            Err(failure)
-                .with_context(|| format!("cannot start {}", compiler.get_program().display()))
-        }),
+        Some(compiler) => compiler
+            .and_then(|compiler| wrap::hand_over(compiler, &console::note))
+            .map(ExitCode::from),
         None => commands::run(),
     };
     outcome.unwrap_or_else(|error| {

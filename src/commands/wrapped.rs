@@ -2,7 +2,7 @@
 
 use super::values;
 use crate::{console, kit};
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::profile::Profile;
@@ -11,7 +11,6 @@ use pgokit_toolchain::{
     BuildRecord, Languages, Mode, Passes, Session, Stage, Toolchain, Tuning, wrap,
 };
 use std::ffi::OsString;
-use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -120,16 +119,12 @@ impl Subject {
         if !keeps_stdout {
             command.stdout(std::io::stderr());
         }
-        let status =
-            command.status().with_context(|| format!("cannot start {}", program.display()))?;
+        let code = wrap::run(&mut command, &console::note)?;
         let record = session.finish()?;
         record.remarks.iter().for_each(|remark| console::note(remark));
-        if !status.success()
-            || record.only_configured()
-            || compiler.is_some() && record.compiled == 0 && record.linked.is_empty()
-        {
-            let code = status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1);
-            return Ok(Done::Status(ExitCode::from(code as u8)));
+        let made_code = record.compiled > 0 || !record.linked.is_empty() || record.is_cross_build();
+        if code != 0 || record.only_configured() || compiler.is_some() && !made_code {
+            return Ok(Done::Status(ExitCode::from(code)));
         }
         if compiler.is_none() {
             record.check_took_effect()?;

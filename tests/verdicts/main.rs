@@ -8,6 +8,7 @@ mod own_builds;
 mod reports;
 mod schedules;
 mod servers;
+mod stripping;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};
 

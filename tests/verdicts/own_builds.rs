@@ -109,12 +109,13 @@ fn cargo_runs_each_build_wherever_it_keeps_them() {
     let dir = cargo_project();
     dir.write(".cargo/config.toml", "[build]\nbuild-dir = 'elsewhere'");
     let (build, program) = ("cargo build --release", "target/release/app");
-    for command in [program, "cargo run --release"] {
+    for command in ["$PGOKIT_OUT/app", "cargo run --release"] {
         assert_both_ran(measure(&dir, build, program, &format!("{command}; {}", telling(program))));
     }
     // This compiles a program of its own, which both sides would share.
     measure(&dir, build, program, "cargo test --release >&2")
         .words("--require same-output")
         .fails()
+        .stdout_has("pgokit explain target/release/app ")
         .stderr_has("ran nothing that the build made");
 }

@@ -56,3 +56,26 @@ fn a_gate_fails_the_loop_after_its_report() {
     dir.write("pgokit.toml", "build = 'false'\ntrain = 'false'\nmetric = 'cpu'\nhigher = 'x'");
     pgokit!(dir).arg("optimize").fails().stderr_has("keep one");
 }
+
+#[test]
+fn code_for_another_target_does_not_meet_min_applied() {
+    let dir = Scratch::new();
+    let source = "int main(int argc, char **argv) { while (argc % 77) argc += *argv[0]; }";
+    dir.write("app.c", source);
+    dir.write("kernel.c", "int filter(int packet) { return packet; }");
+    optimize(&dir, "cc -O2 app.c -o app", "./app").run();
+    let apply = |least: u32| {
+        pgokit!(dir)
+            .words(&format!("profile-use --profile pgokit.profdata --min-applied {least} --"))
+    };
+    let cross = "clang-22 --target=aarch64-linux-gnu -O2 -c app.c";
+    apply(0).words(cross).run().stderr_has("applied nothing");
+    for call in [cross, "clang-22 -m32 -O2 -S app.c"] {
+        apply(90).words(call).fails().stderr_has("another target, below --min-applied 90");
+    }
+    let build = |script: &str| apply(90).args(["sh", "-c", script]);
+    build(cross).fails().stderr_has("only for other targets");
+    // The host's copy of the program takes all counts, and must not hide the other.
+    build(&format!("cc -O2 app.c -o host && {cross}")).fails().stderr_has("another target");
+    build("cc -O2 app.c -o app && clang-22 --target=bpf -O2 -c kernel.c").run();
+}

@@ -18,6 +18,8 @@ const MAX_INFLATED_BYTES: u64 = 1 << 30;
 /// A kind of record, with a section of its own.
 pub trait Record: Serialize + DeserializeOwned {
     const SECTION: &'static str;
+    /// The section's name once pgokit has linked it into a program or a shared library.
+    const LINKED_SECTION: &'static str = Self::SECTION;
     /// Raised with every change to the fields.
     const VERSION: u32;
 }
@@ -90,7 +92,8 @@ pub fn read<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
 fn read_elf<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
     let elf = object::File::parse(file).map_err(|_| Error::NotElf)?;
     let mut records = Vec::new();
-    for section in elf.sections().filter(|section| section.name() == Ok(R::SECTION)) {
+    let is_ours = |name: &str| name == R::SECTION || name == R::LINKED_SECTION;
+    for section in elf.sections().filter(|section| section.name().is_ok_and(is_ours)) {
         let bytes = section.data().map_err(|_| Error::Damaged { section: R::SECTION })?;
         records.extend(decode(bytes)?);
     }

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-pub const SECTION: &str = ".llvm_bb_addr_map";
+/// Its name differs between objects and programs.
+pub const SECTION_TYPE: u32 = 0x6fff_4c0a;
 const VERSIONS: std::ops::RangeInclusive<u8> = 2..=5;
 
 mod feature {

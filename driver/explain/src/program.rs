@@ -50,7 +50,10 @@ fn bare(name: &[u8]) -> &[u8] {
 
 fn machine_functions(elf: &object::File) -> Result<Vec<MachineFunction>> {
     let mut functions = Vec::new();
-    for map in elf.sections().filter(|section| section.name() == Ok(block_map::SECTION)) {
+    for map in elf
+        .sections()
+        .filter(|section| section.kind() == object::SectionKind::Elf(block_map::SECTION_TYPE))
+    {
         functions.extend(block_map::parse(map.data()?)?);
     }
     Ok(functions)

@@ -81,7 +81,17 @@ pub(crate) enum Event {
     Bypassed {
         compiler: String,
     },
+    /// Left as it is, since it is not for our target.
+    OtherTarget {
+        sources: Vec<AnyPath>,
+        links: bool,
+    },
     Probed,
     RanCargo,
+    /// Cargo has rustc write below `build`, and offers the results below `target`.
+    CargoFolders {
+        build: AnyPath,
+        target: AnyPath,
+    },
     Remark(String),
 }

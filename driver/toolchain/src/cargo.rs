@@ -5,6 +5,7 @@
 //! wrapper replaces with the user's own.
 
 use crate::brief::{Environment, RUSTC_WRAPPER_LINK};
+use crate::files::AnyPath;
 use crate::stage::Stage;
 use crate::target::TARGET;
 use crate::{files, process};
@@ -88,6 +89,19 @@ pub fn target_folder() -> Result<PathBuf> {
         .into())
 }
 
+/// The build folder and the target folder of this Cargo call, if `build-dir` sets them apart.
+pub(crate) fn separate_folders(arguments: &[OsString]) -> Option<[AnyPath; 2]> {
+    let mut query = vec!["--no-deps"];
+    for flag in ["--manifest-path", "--config"] {
+        query.extend(values_of(flag, arguments).into_iter().flat_map(|value| [flag, value]));
+    }
+    let described = metadata(&query).ok()?;
+    let [build, usual] = ["build_directory", "target_directory"].map(|key| described[key].as_str());
+    let (build, usual) = build.zip(usual).filter(|(build, usual)| build != usual)?;
+    let target = std::path::absolute(values_of("--target-dir", arguments).pop().unwrap_or(usual));
+    Some([build.into(), target.ok()?].map(AnyPath))
+}
+
 /// Whether this Cargo call builds, and no package in its graph is a shared or static library.
 fn makes_only_programs(arguments: &[OsString]) -> bool {
     let words: Vec<&str> = arguments
@@ -128,19 +142,24 @@ fn optimizes_build_scripts() -> bool {
     })
 }
 
+/// What each `FLAG VALUE` and `FLAG=VALUE` among Cargo's own arguments gives.
+fn values_of<'a>(flag: &str, arguments: &'a [OsString]) -> Vec<&'a str> {
+    let mut words = arguments.iter().filter_map(|word| word.to_str());
+    let mut values = Vec::new();
+    while let Some(word) = words.next().filter(|&word| word != "--") {
+        match word.strip_prefix(flag) {
+            Some("") => values.extend(words.next()),
+            rest => values.extend(rest.and_then(|rest| rest.strip_prefix('='))),
+        }
+    }
+    values
+}
+
 /// The last value that a `--config KEY=VALUE` argument gives to `key`.
 fn setting_in(arguments: &[OsString], key: &[&str]) -> Option<OsString> {
-    let words: Vec<&str> = arguments
-        .iter()
-        .filter_map(|word| word.to_str())
-        .take_while(|&word| word != "--")
-        .collect();
-    (0..words.len()).rev().find_map(|index| {
-        let follows_flag = index > 0 && words[index - 1] == "--config";
-        let setting =
-            words[index].strip_prefix("--config=").or(follows_flag.then_some(words[index]))?;
-        Some(look_up(&toml::from_str(setting).ok()?, key)?.as_str()?.into())
-    })
+    let mut settings = values_of("--config", arguments).into_iter().rev();
+    settings
+        .find_map(|setting| Some(look_up(&toml::from_str(setting).ok()?, key)?.as_str()?.into()))
 }
 
 fn look_up<'a>(table: &'a toml::Value, key: &[&str]) -> Option<&'a toml::Value> {

@@ -36,6 +36,10 @@ pub struct BuildRecord {
     /// Each thing that the user should know, once.
     pub remarks: BTreeSet<String>,
     bypassed: BTreeMap<String, usize>,
+    other_targets_sources: Vec<AnyPath>,
+    linked_for_other_target: bool,
+    /// Each `build-dir` of Cargo, with its target folder.
+    cargo_folders: BTreeMap<AnyPath, AnyPath>,
     probed: bool,
     linked_now: Vec<AnyPath>,
     /// What our passes should have left their mark in.
@@ -54,7 +58,8 @@ impl BuildRecord {
             Self { started, instruments: brief.stage.instruments(), ..Self::default() };
         brief.events().into_iter().for_each(|event| record.note(event));
         if record.ran_cargo {
-            let copies = record.linked_now.iter().flat_map(|output| uplifted(output));
+            let copies =
+                record.linked_now.iter().flat_map(|output| uplifted(output, &record.cargo_folders));
             record.linked_now.extend(copies.collect::<Vec<_>>());
         }
         record.linked.extend(stamped(record.linked_now.clone()));
@@ -114,6 +119,11 @@ impl BuildRecord {
             }
             Event::Passed { outputs } => self.objects.extend(stamped(outputs)),
             Event::Bypassed { compiler } => *self.bypassed.entry(compiler).or_default() += 1,
+            Event::OtherTarget { sources, links } => {
+                self.other_targets_sources.extend(sources);
+                self.linked_for_other_target |= links;
+            }
+            Event::CargoFolders { build, target } => drop(self.cargo_folders.insert(build, target)),
             Event::Probed => self.probed = true,
             Event::RanCargo => self.ran_cargo = true,
             Event::Remark(remark) => drop(self.remarks.insert(remark)),
@@ -136,7 +146,18 @@ impl BuildRecord {
 
     /// Whether the command only ran a configure step.
     pub fn only_configured(&self) -> bool {
-        self.probed && self.compiled == 0 && self.bypassed.is_empty() && self.linked_now.is_empty()
+        self.probed
+            && self.compiled == 0
+            && self.bypassed.is_empty()
+            && self.linked_now.is_empty()
+            && !self.is_cross_build()
+    }
+
+    /// Whether the program itself was built for another target, and not just some part that ours
+    /// carries along, such as a GPU kernel.
+    pub fn is_cross_build(&self) -> bool {
+        let is_the_program = |source| self.linked.is_empty() || self.sources.contains_key(source);
+        self.linked_for_other_target || self.other_targets_sources.iter().any(is_the_program)
     }
 
     fn mark(&self) -> &'static str {
@@ -165,6 +186,9 @@ impl BuildRecord {
         let up_to_date = self.ran_cargo && !self.linked.is_empty();
         if self.compiled > 0 || up_to_date || from_cache() {
             return Ok(());
+        }
+        if self.is_cross_build() {
+            bail!("the build compiled only for other targets; build for x86-64 Linux");
         }
         if let Some(compiler) = self.bypassed.keys().next() {
             bail!(
@@ -217,12 +241,21 @@ pub(crate) fn reports_in_folder(folder: &Path) -> Vec<ModuleReport> {
         .collect()
 }
 
-/// The names under which Cargo offers a file that rustc wrote: hard links beside it or one up.
-fn uplifted(output: &Path) -> Vec<AnyPath> {
+/// The names under which Cargo offers a file that rustc wrote: links beside it or one up. With a
+/// `build-dir` they are at those places in the target folder, and copies if that is on another disk.
+fn uplifted(output: &Path, cargo_folders: &BTreeMap<AnyPath, AnyPath>) -> Vec<AnyPath> {
     let Ok(original) = output.metadata() else { return Vec::new() };
-    let folders = output.ancestors().skip(1).take(if original.nlink() > 1 { 2 } else { 0 });
+    let moved = (cargo_folders.iter())
+        .filter_map(|(build, target)| Some(target.join(output.strip_prefix(build).ok()?)));
+    let places = Vec::from_iter(moved.chain((original.nlink() > 1).then(|| output.to_owned())));
+    let folders = places.iter().flat_map(|place| place.ancestors().skip(1).take(2));
     let entries = folders.filter_map(|folder| std::fs::read_dir(folder).ok()).flatten().flatten();
-    let same =
-        entries.filter(|entry| entry.metadata().is_ok_and(|file| file.ino() == original.ino()));
-    same.map(|entry| AnyPath(entry.path())).collect()
+    let is_same = |entry: &std::fs::DirEntry| match entry.metadata() {
+        Ok(file) if file.dev() == original.dev() => file.ino() == original.ino(),
+        Ok(file) if file.len() == original.len() => {
+            std::fs::read(entry.path()).ok() == std::fs::read(output).ok()
+        }
+        _ => false,
+    };
+    entries.filter(is_same).map(|entry| AnyPath(entry.path())).collect()
 }

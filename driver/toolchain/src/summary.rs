@@ -27,6 +27,9 @@ pub struct Summary {
     pub whole_program: bool,
     /// The hottest functions whose counts were dropped.
     pub missed: Vec<Miss>,
+    /// The build is for another target too, and that code got nothing.
+    #[serde(default)]
+    cross_build: bool,
     #[serde(skip)]
     is_foreign: bool,
 }
@@ -96,6 +99,7 @@ impl Summary {
             counts,
             whole_program,
             missed: missed.collect(),
+            cross_build: false,
             is_foreign: whole_program && is_foreign(profile, reports, applied_percent),
         }
     }
@@ -109,6 +113,10 @@ impl Summary {
             );
         }
         let (applied, least) = (self.applied_percent, least_percent.unwrap_or(0.0));
+        ensure!(
+            !self.cross_build || least == 0.0,
+            "{path}: none of its counts were applied to the code for another target, below --min-applied {least}; build that code in a command of its own, without the flag"
+        );
         ensure!(
             applied >= least - 1e-9,
             "{path}: only {applied:.2}% of its counts were applied, below --min-applied {least}; train again"
@@ -148,6 +156,9 @@ fn is_foreign(profile: &Profile, reports: &[ModuleReport], applied_percent: f64)
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.counts == 0 && self.cross_build {
+            return f.write_str("applied nothing of the profile");
+        }
         if self.counts == 0 {
             return f.write_str("the profile has no counts for the compiled functions");
         }
@@ -179,8 +190,10 @@ impl fmt::Display for Summary {
 impl BuildRecord {
     /// There is no summary where the compiler's own passes applied the profile.
     pub fn summary(&self, profile: &Profile) -> Option<Summary> {
-        let reports = self.reports();
-        (!reports.is_empty()).then(|| Summary::new(profile, &reports, !self.linked.is_empty()))
+        let (reports, cross_build) = (self.reports(), self.is_cross_build());
+        let whole_program = !self.linked.is_empty();
+        (!reports.is_empty() || cross_build && self.compiled == 0)
+            .then(|| Summary { cross_build, ..Summary::new(profile, &reports, whole_program) })
     }
 }
 

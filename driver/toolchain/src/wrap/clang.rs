@@ -3,7 +3,7 @@
 
 use super::call::{Call, OTHER_TARGET, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
-use super::{clang_tuning, gold, response};
+use super::{clang_tuning, gold, response, strippable};
 use crate::brief::Event;
 use crate::compiler::{Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
@@ -35,6 +35,9 @@ pub fn complete(
     let expanded = response::expand_for_clang(arguments);
     let parsed = ClangCall::parse(&expanded);
     let additions = plan(call, command, program, &parsed)?;
+    if call.brief.stage.explains() && parsed.links() {
+        strippable::mark(command, &parsed.outputs()[0]);
+    }
     let rewritten =
         if call.brief.stage.explains() && parsed.links() && gold::rejects_block_maps(&parsed) {
             Some(gold::without_block_maps(call, &parsed, &expanded)?)
@@ -64,6 +67,10 @@ fn plan(
     }
     if parsed.other_target {
         call.remark(OTHER_TARGET);
+        if !parsed.is_probe() {
+            let sources = parsed.sources.iter().map(absolute).collect::<Result<_>>()?;
+            call.brief.log(&Event::OtherTarget { sources, links: parsed.links() })?;
+        }
         return Ok(Additions::default());
     }
     if parsed.is_probe() || serves_build_scripts() {

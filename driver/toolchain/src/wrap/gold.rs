@@ -3,15 +3,13 @@
 
 use super::call::Call;
 use super::clang_call::ClangCall;
+use super::strippable::{BLOCK_MAPS, remove_sections};
 use crate::files;
-use crate::process::{self, joined};
+use crate::process::joined;
 use anyhow::{Context, Result};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::process::Command;
-
-const SECTION: &str = ".llvm_bb_addr_map";
 
 pub const REMARK: &str = "gold with --gc-sections cannot link the block maps for `pgokit explain`, \
                           so they were left out; link with lld or bfd to have them";
@@ -28,13 +26,14 @@ pub(super) fn without_block_maps(
     let mut arguments = arguments.to_vec();
     let copies = call.brief.folder.join(format!("gold-{}", std::process::id()));
     for (index, input) in parsed.static_inputs().iter().enumerate() {
-        if !files::mentions(input, SECTION) {
+        if !files::mentions(input, BLOCK_MAPS) {
             continue;
         }
         let folder = copies.join(index.to_string());
         let copy = folder.join(input.file_name().unwrap_or_default());
         files::create_folder(&folder)?;
-        remove_block_maps(input, &copy)?;
+        remove_sections(input, &copy, &[BLOCK_MAPS])
+            .context("cannot prepare an object for gold; pass --no-explain")?;
         if parsed.link_inputs.contains(input) {
             arguments.iter_mut().for_each(|word| replace(word, input, &copy));
         } else {
@@ -51,16 +50,4 @@ fn replace(word: &mut OsString, input: &Path, copy: &Path) {
     let parts = word.as_bytes().split(|&byte| is_list && byte == b',');
     let parts: Vec<&[u8]> = parts.map(|part| if part == input { copy } else { part }).collect();
     *word = std::ffi::OsStr::from_bytes(&parts.join(&b',')).to_owned();
-}
-
-fn remove_block_maps(input: &Path, copy: &Path) -> Result<()> {
-    let versioned = crate::llvm::TESTED_VERSIONS.rev().map(|major| format!("llvm-objcopy-{major}"));
-    let objcopy = versioned.chain(["llvm-objcopy".into(), "objcopy".into()]).find_map(files::which);
-    let objcopy =
-        objcopy.context("gold needs objcopy here, which was not found; pass --no-explain")?;
-    process::run(
-        Command::new(objcopy).arg(format!("--remove-section={SECTION}")).args([input, copy]),
-    )
-    .map(drop)
-    .context("cannot prepare an object for gold; pass --no-explain")
 }

@@ -9,14 +9,17 @@ mod options;
 mod response;
 mod rustc;
 mod rustc_call;
+mod strippable;
 
 use crate::brief::{Brief, ENTRY_ARGUMENT, Event, RUSTC_WRAPPER_LINK};
 use crate::compiler::Role;
 use crate::kit::{Embedded, Kit};
+use crate::toolchain::Notify;
 use crate::{cargo, files, process, shims};
-use anyhow::Result;
+use anyhow::{Context, Result};
 use call::Call;
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -41,6 +44,30 @@ pub fn intercept(embedded: Embedded) -> Option<Result<Command>> {
     })
 }
 
+/// Ends a wrapper: becomes `command`, or else runs it and returns its exit code.
+pub fn hand_over(mut command: Command, notify: Notify) -> Result<u8> {
+    if strippable::marked_output(&command).is_some() {
+        return run(&mut command, notify);
+    }
+    Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
+}
+
+/// Runs a wrapped command with what has to follow it, and returns its exit code.
+pub fn run(command: &mut Command, notify: Notify) -> Result<u8> {
+    let started = command.status();
+    let status =
+        started.with_context(|| format!("cannot start {}", command.get_program().display()))?;
+    if let Some(output) = strippable::marked_output(command).filter(|_| status.success())
+        && let Err(error) = strippable::finish(&output)
+    {
+        notify(&format!(
+            "{} keeps the data for `pgokit explain` even when stripped: {error:#}; pass --no-explain",
+            output.display()
+        ));
+    }
+    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+}
+
 /// The compiler, if this command is a single call of one, with or without a compiler cache.
 pub fn compiler_called<'a>(program: &'a OsStr, arguments: &'a [OsString]) -> Option<&'a OsStr> {
     match Role::of(program)? {
@@ -62,6 +89,9 @@ pub(crate) fn rewrite(
     match Role::of(&program) {
         Some(Role::Cargo) => {
             brief.log(&Event::RanCargo)?;
+            if let Some([build, target]) = cargo::separate_folders(&arguments) {
+                brief.log(&Event::CargoFolders { build, target })?;
+            }
             command.envs(cargo::redirect(&brief.folder, &brief.stage, &arguments)).args(arguments);
             return Ok(command);
         }

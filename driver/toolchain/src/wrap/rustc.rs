@@ -5,7 +5,7 @@ use super::call::{
     within_build_script,
 };
 use super::rustc_call::{self, RustcCall};
-use super::{gold, response};
+use super::{gold, response, strippable};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::process::joined;
@@ -31,7 +31,8 @@ pub(super) fn complete(
     let stage = &call.brief.stage;
     if parsed.values("--target").any(|triple| !target::is_ours(triple)) {
         call.remark(OTHER_TARGET);
-        return Ok(());
+        let sources = parsed.input.iter().map(absolute).collect::<Result<_>>()?;
+        return call.brief.log(&Event::OtherTarget { sources, links: parsed.links() });
     }
     if parsed.serves_the_build() {
         log_left_alone("it only serves the build");
@@ -54,6 +55,10 @@ pub(super) fn complete(
             command.args(way_in::compiler_passes(stage, &compiler, settings)?);
         }
         add_tuning(call, command, &parsed);
+    }
+    let linked = parsed.outputs().into_iter().find(|(kind, _)| rustc_call::is_linked(kind));
+    if let Some((_, output)) = linked.filter(|_| stage.explains() && parsed.links()) {
+        strippable::mark(command, &output);
     }
     log(call, &parsed, own_passes)
 }
