@@ -1,20 +1,24 @@
 //! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
 
+use crate::reach::Reach;
+use crate::structs::{Link, constant_of};
 use flate2::{Compression, write::ZlibEncoder};
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
 use pgokit_protocol::settings::InstrumentSettings;
+use pgokit_raw_format::Record;
+use pgokit_raw_format::values::Sites;
 use pgokit_runtime::abi;
 use std::io::Write;
+use std::mem::offset_of;
 
 /// What one function counts in.
 pub struct Storage<'ir> {
     pub counters: Value<'ir>,
-    pub sites: abi::Sites,
-    pub table: Option<Value<'ir>>,
-    pub caches: Option<Value<'ir>>,
-    record: Value<'ir>,
+    pub site_counts: Sites,
+    pub sites: Option<Value<'ir>>,
+    pub record: Value<'ir>,
 }
 
 pub fn add<'a, 'ir: 'a>(
@@ -25,7 +29,7 @@ pub fn add<'a, 'ir: 'a>(
     // Only in an executable is a defined function sure to be the one that its symbol leads to, and
     // only the default code model keeps it within 32 bits of its record.
     let is_code_near =
-        crate::lower::needs_executable(settings, module) && !module.has_flag("Code Model");
+        Reach::of(settings, module).needs_executable() && !module.has_flag("Code Model");
     let storages: Vec<_> =
         plans.clone().map(|plan| add_storage(module, plan, is_code_near)).collect();
     module.mark_used(&Vec::from_iter(storages.iter().map(|storage| storage.record)), false);
@@ -34,10 +38,6 @@ pub fn add<'a, 'ir: 'a>(
         module.mark_used(&[add_names(module, &names.join(&1))], true);
     }
     storages
-}
-
-fn integer<'ir>(bits: u32, value: u64) -> Constant<'ir> {
-    Constant::Integer { bits, value }
 }
 
 /// A constant that every module defines alike, for the runtime to read.
@@ -104,42 +104,40 @@ fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_code_near: bool) -
     };
     let zeros = |words: usize| Constant::ZeroWords(words as u64);
     // The format has 16 bits for a number of sites. A function with more goes without.
-    let sites = abi::Sites(
+    let site_counts = Sites(
         [plan.sites.calls.len(), plan.sites.sizes.len(), plan.sites.vtables.len()]
             .map(|count| count.try_into().unwrap_or(0)),
     );
-    let cache_words = abi::CACHE_WORDS * (sites.of_kind(abi::CALLS) + sites.of_kind(abi::VTABLES));
 
     let counters = add("c", c"__llvm_prf_cnts", 8, zeros(plan.counter_count()));
-    let table = (sites.table_words() > 0)
-        .then(|| add("t", abi::TABLES_SECTION, 8, zeros(sites.table_words())));
-    let caches = (cache_words > 0).then(|| add("k", abi::CACHES_SECTION, 16, zeros(cache_words)));
+    let sites = (!site_counts.is_empty()).then(|| {
+        let words = abi::sites_bytes(site_counts) / 8;
+        add("s", abi::SITES_SECTION, align_of::<abi::AddressSite>() as u32, zeros(words))
+    });
     let target = may_be_call_target(plan.function).then(|| plan.function.value());
     let is_near = is_code_near && linkage != Linkage::AvailableExternally;
     let (near, far) = if is_near { (target, None) } else { (None, target) };
-    // The record must exist before distances from it can.
-    let fields = |record: Option<Value<'ir>>| {
-        let distance = |to: Option<Value<'ir>>| {
-            to.zip(record).map_or(integer(64, 0), |(to, from)| Constant::Distance(to, from))
-        };
-        Constant::Struct(vec![
-            integer(64, name_hash),
-            integer(64, plan.cfg_hash),
-            distance(Some(counters)),
-            near.zip(record).map_or(integer(32, 0), |(to, from)| Constant::NearDistance(to, from)),
-            integer(32, abi::OWN_RECORD.into()),
-            far.map_or(Constant::Null, Constant::Address),
-            distance(table),
-            integer(32, plan.counter_count() as u64),
-            integer(16, sites.0[0].into()),
-            integer(16, sites.0[1].into()),
-            integer(16, sites.0[2].into()),
-            integer(32, 0),
-        ])
+    let plain = Record {
+        name_hash,
+        cfg_hash: plan.cfg_hash,
+        bitmap: u64::from(abi::OWN_RECORD) << 32,
+        counter_count: plan.counter_count() as u32,
+        sites: site_counts,
+        ..Record::default()
     };
-    let record = add("d", c"__llvm_prf_data", 8, fields(None));
-    module.set_initial(record, &fields(Some(record)));
-    Storage { counters, sites, table, caches, record }
+    let fields = |record: Value<'ir>| {
+        let links = [
+            (offset_of!(Record, counters), Some(Link::Distance(counters, record))),
+            (offset_of!(Record, bitmap), near.map(|near| Link::NearDistance(near, record))),
+            (offset_of!(Record, function), far.map(Link::Address)),
+            (offset_of!(Record, values), sites.map(|sites| Link::Distance(sites, record))),
+        ];
+        constant_of(&plain, &links)
+    };
+    // The record must exist before distances from it can.
+    let record = add("d", c"__llvm_prf_data", 8, fields(counters));
+    module.set_initial(record, &fields(record));
+    Storage { counters, site_counts, sites, record }
 }
 
 /// An address in the record keeps the function alive, so it is there only if the function may be

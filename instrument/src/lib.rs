@@ -7,10 +7,14 @@
 #![forbid(unsafe_code)]
 
 mod announce;
+mod arch;
 mod data;
 mod hoist;
 mod lower;
 mod marker;
+mod reach;
+mod structs;
+mod values;
 mod vtables;
 
 pub use hoist::Hoist;
@@ -22,6 +26,7 @@ use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
 use pgokit_protocol::log;
 use pgokit_protocol::settings::{COUNTED_MARK, InstrumentSettings};
+use pgokit_raw_format::values::Kind;
 use pgokit_runtime::abi;
 
 /// Every module with counters defines this, whoever placed them.
@@ -88,11 +93,10 @@ impl ModulePass for Probe {
 }
 
 fn check_module(module: Module) -> Result<(), String> {
-    let target = module.target();
     let fault = if module.defines_variable(NAMES) {
         "already has the compiler's coverage counters, which cannot share a profile with ours; \
          remove -fprofile-instr-generate or -Cinstrument-coverage"
-    } else if !(target.is_empty() || target.starts_with("x86_64-") && target.contains("linux")) {
+    } else if arch::of(module).is_none() {
         "is not for x86-64 Linux, the only target with a runtime; use the compiler's own passes"
     } else {
         return Ok(());
@@ -125,24 +129,23 @@ fn add_markers<'ir>(plan: &Plan<'ir>, counted: &[Block<'ir>], storage: &data::St
         let counter = word_of(&builder, storage.counters, index);
         Marker::Count { counter, step: builder.to_word(select.value) }.insert(&builder);
     }
-    let Some(table) = storage.table else { return };
-    let site_of =
-        |builder: &_, kind, index| word_of(builder, table, storage.sites.site_offset(kind, index));
-    let of_kind =
-        |kind, sites| (0..storage.sites.of_kind(kind)).zip(sites).map(move |site| (kind, site));
-    let addresses =
-        of_kind(abi::CALLS, &plan.sites.calls).chain(of_kind(abi::VTABLES, &plan.sites.vtables));
-    for (cache, (kind, (index, address))) in addresses.enumerate() {
-        let (builder, Some(caches)) = (Builder::before(address.instruction), storage.caches) else {
-            break;
+    let Some(sites) = storage.sites else { return };
+    for (kind, count) in storage.site_counts.kinds() {
+        let observed = match kind {
+            Kind::CallTarget => &plan.sites.calls,
+            Kind::MemorySize => &plan.sites.sizes,
+            Kind::VTable => &plan.sites.vtables,
         };
-        let (site, target) = (site_of(&builder, kind, index), builder.to_word(address.value));
-        Marker::Target { site, cache: word_of(&builder, caches, abi::CACHE_WORDS * cache), target }
+        for (index, observed) in (0..count).zip(observed) {
+            let builder = Builder::before(observed.instruction);
+            let offset = abi::site_offset(storage.site_counts, kind, index);
+            let site = builder.offset(sites, builder.word(offset as u64));
+            let (record, value) = (storage.record, builder.to_word(observed.value));
+            match kind {
+                Kind::MemorySize => Marker::Size { site, record, size: value },
+                Kind::CallTarget | Kind::VTable => Marker::Target { site, record, target: value },
+            }
             .insert(&builder);
-    }
-    for (index, operation) in (0..storage.sites.of_kind(abi::SIZES)).zip(&plan.sites.sizes) {
-        let builder = Builder::before(operation.instruction);
-        let (site, size) = (site_of(&builder, abi::SIZES, index), builder.to_word(operation.value));
-        Marker::Size { site, size }.insert(&builder);
+        }
     }
 }

@@ -4,7 +4,7 @@ use pgokit_llvm::build::{Builder, Hook, Type};
 use pgokit_llvm::{Function, Instruction, Module, Value};
 
 const COUNT: Hook = hook(c"pgokit.count", &[Type::Pointer, Type::Word]);
-const SIZE: Hook = hook(c"pgokit.size", &[Type::Pointer, Type::Word]);
+const SIZE: Hook = hook(c"pgokit.size", &[Type::Pointer, Type::Pointer, Type::Word]);
 const TARGET: Hook = hook(c"pgokit.target", &[Type::Pointer, Type::Pointer, Type::Word]);
 
 pub const fn hook(name: &'static std::ffi::CStr, parameters: &'static [Type]) -> Hook {
@@ -13,17 +13,29 @@ pub const fn hook(name: &'static std::ffi::CStr, parameters: &'static [Type]) ->
 
 #[derive(Clone, Copy)]
 pub enum Marker<'ir> {
-    Count { counter: Value<'ir>, step: Value<'ir> },
-    Size { site: Value<'ir>, size: Value<'ir> },
-    Target { site: Value<'ir>, cache: Value<'ir>, target: Value<'ir> },
+    Count {
+        counter: Value<'ir>,
+        step: Value<'ir>,
+    },
+    /// `record` describes the function that the site belongs to.
+    Size {
+        site: Value<'ir>,
+        record: Value<'ir>,
+        size: Value<'ir>,
+    },
+    Target {
+        site: Value<'ir>,
+        record: Value<'ir>,
+        target: Value<'ir>,
+    },
 }
 
 impl<'ir> Marker<'ir> {
     pub fn insert(self, builder: &Builder<'ir>) {
         let (hook, arguments) = match self {
             Self::Count { counter, step } => (COUNT, vec![counter, step]),
-            Self::Size { site, size } => (SIZE, vec![site, size]),
-            Self::Target { site, cache, target } => (TARGET, vec![site, cache, target]),
+            Self::Size { site, record, size } => (SIZE, vec![site, record, size]),
+            Self::Target { site, record, target } => (TARGET, vec![site, record, target]),
         };
         builder.call(builder.module().marker(hook), &arguments);
     }
@@ -44,8 +56,8 @@ impl<'ir> Markers<'ir> {
         let argument = |index| instruction.operand(index);
         Some(match self.0.iter().position(|&marker| marker == Some(callee))? {
             0 => Marker::Count { counter: argument(0)?, step: argument(1)? },
-            1 => Marker::Size { site: argument(0)?, size: argument(1)? },
-            _ => Marker::Target { site: argument(0)?, cache: argument(1)?, target: argument(2)? },
+            1 => Marker::Size { site: argument(0)?, record: argument(1)?, size: argument(2)? },
+            _ => Marker::Target { site: argument(0)?, record: argument(1)?, target: argument(2)? },
         })
     }
 }

@@ -2,10 +2,13 @@
 //! virtual calls.
 
 use crate::data::packed_names;
+use crate::structs::{Link, constant_of};
 use pgokit_counter_plan::source_in_names;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{GlobalVariable, Linkage, Module, Value};
 use pgokit_protocol::options::PlanOptions;
+use pgokit_raw_format::VTableRecord;
+use std::mem::offset_of;
 
 /// clang tells vtables from other variables only when it also makes type tests, as it does for
 /// `-fwhole-program-vtables`.
@@ -33,24 +36,16 @@ pub fn add(module: Module, options: &PlanOptions) {
     module.mark_used(&[names], true);
 }
 
-/// A [`pgokit_raw_format::VTableRecord`].
 fn add_record<'ir>(module: Module<'ir>, table: GlobalVariable<'ir>, name: &[u8]) -> Value<'ir> {
     let name_hash = pgokit_profdata::name_hash(name);
     let symbol = format!("__profvt_{name_hash:016x}");
     let is_local = table.linkage() == Linkage::Local;
     // The linker may drop a local table with its group, and then refuses any address of it.
-    let address = if is_local && table.has_comdat() {
-        Constant::Null
-    } else {
-        Constant::Address(table.value())
-    };
+    let address = (!(is_local && table.has_comdat())).then(|| Link::Address(table.value()));
+    let plain = VTableRecord { name_hash, bytes: table.bytes() as u32, ..VTableRecord::default() };
     module.add_variable(&Variable {
         name: symbol.as_bytes(),
-        initial: Constant::Struct(vec![
-            Constant::Integer { bits: 64, value: name_hash },
-            address,
-            Constant::Integer { bits: 32, value: table.bytes() },
-        ]),
+        initial: constant_of(&plain, &[(offset_of!(VTableRecord, address), address)]),
         read_only: false,
         shared: !is_local,
         section: Some(c"__llvm_prf_vtab"),

@@ -1,107 +1,112 @@
 //! What instrumented code and the runtime agree on.
+//!
+//! Each thread has its own copy of the module's counters and value sites, all at one distance from
+//! the originals: the thread's *bias*. Code for an executable adds the bias through a register that
+//! the runtime sets as the thread starts. Code that may go into a library looks it up in the
+//! [`ThreadDirectory`], once in each function.
 
 use core::ffi::CStr;
+use core::mem::offset_of;
+use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
+use pgokit_raw_format::values::{Entry, Kind, SIZE_RANGES, Sites, size_range};
 
-pub const RAW_VERSION: u64 = 10;
+/// Holds each function's [`AddressSite`]s and [`SizeSite`]s, which start as zeros.
+pub const SITES_SECTION: &CStr = c"__pgokit_sites";
 
-/// Holds each function's value table, laid out as in a raw file so that the file can be mapped over it.
-pub const TABLES_SECTION: &CStr = c"__pgokit_tables";
-/// Holds, for each call site, the address of its commonest target and that of the target's count.
-pub const CACHES_SECTION: &CStr = c"__pgokit_caches";
-pub const CACHE_WORDS: usize = 2;
+/// Marks our own records, in the high half of their `bitmap`, which they do not need.
+///
+/// They hold distances where LLVM's hold addresses, since relocating those copies each page at
+/// start-up. `values` is the distance to the function's sites. The low half of `bitmap` is the
+/// distance to the function, unless it is zero.
+pub const OWN_RECORD: u32 = u32::from_le_bytes(*b"pgo2");
 
-/// Marks our own records, in the high half of the bitmap pointer, which they do not need. Addresses
-/// in them are distances where they can be, since relocating those copies each page at start-up:
-/// the table's always, and the function's in the low half of this word, unless that is zero.
-pub const OWN_RECORD: u32 = u32::from_le_bytes(*b"pgok");
+/// The value of our `__llvm_profile_runtime`, and of any placeholder for it. A program that defines
+/// that variable itself gives it another, and so asks to write its profile itself.
+pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"pgok");
 
-/// A call site's table has this many targets, then one entry for all that cannot be named.
-pub const TARGETS: usize = 32;
+/// A site that sees call targets or vtables.
+#[repr(C, align(16))]
+pub struct AddressSite {
+    /// The commonest value, which the code counts without a call.
+    pub cached_value: AtomicU64,
+    /// The address of that value's count.
+    pub cached_count: AtomicU64,
+    /// The address of the site's entries in the profile. Zero until the runtime has made room.
+    pub table: AtomicU64,
+}
 
-/// LLVM counts sizes in ranges, each named by its least size.
-pub const SIZE_RANGES: [u16; 22] =
-    [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513];
+/// A site that sees sizes.
+#[repr(C)]
+pub struct SizeSite {
+    /// The address of the site's entries, one for each range of sizes, or zero as above.
+    pub table: AtomicU64,
+}
 
-/// The index in [`SIZE_RANGES`] of the range that holds `size`.
-pub const fn size_range(size: u64) -> usize {
-    match size {
-        0..=8 => size as usize,
-        9..=512 => 2 * size.ilog2() as usize + 3 - size.is_power_of_two() as usize,
-        _ => SIZE_RANGES.len() - 1,
+/// How many bytes into a function's sites one of them lies. Those with more alignment come first.
+pub fn site_offset(sites: Sites, kind: Kind, index: usize) -> usize {
+    let (calls, vtables) = (sites.of_kind(Kind::CallTarget), sites.of_kind(Kind::VTable));
+    match kind {
+        Kind::CallTarget => index * size_of::<AddressSite>(),
+        Kind::VTable => (calls + index) * size_of::<AddressSite>(),
+        Kind::MemorySize => {
+            (calls + vtables) * size_of::<AddressSite>() + index * size_of::<SizeSite>()
+        }
     }
 }
 
-/// LLVM's value kinds.
-pub const CALLS: usize = 0;
-pub const SIZES: usize = 1;
-pub const VTABLES: usize = 2;
-
-/// The number of (value, count) entries at one site.
-pub const fn entries(kind: usize) -> usize {
-    if kind == SIZES { SIZE_RANGES.len() } else { TARGETS + 1 }
+/// The size of all of a function's sites.
+pub fn sites_bytes(sites: Sites) -> usize {
+    site_offset(sites, Kind::MemorySize, sites.of_kind(Kind::MemorySize))
 }
 
-/// How many value sites of each kind a function has. Offsets are in words from its table's start.
-#[derive(Clone, Copy)]
-#[repr(transparent)]
-pub struct Sites(pub [u16; 3]);
-
-impl Sites {
-    pub fn of_kind(self, kind: usize) -> usize {
-        self.0.get(kind).map_or(0, |&count| count.into())
-    }
-
-    /// Where a kind's header is. The kind after the last gives the table's size.
-    pub fn kind_offset(self, kind: usize) -> usize {
-        let words = |kind| match self.of_kind(kind) {
-            0 => 0,
-            count => 1 + count.div_ceil(8) + 2 * entries(kind) * count,
-        };
-        1 + (0..kind).map(words).sum::<usize>()
-    }
-
-    pub fn site_offset(self, kind: usize, site: usize) -> usize {
-        self.kind_offset(kind) + 1 + self.of_kind(kind).div_ceil(8) + 2 * entries(kind) * site
-    }
-
-    /// Zero if there are no sites.
-    pub fn table_words(self) -> usize {
-        if self.0 == [0; 3] { 0 } else { self.kind_offset(VTABLES + 1) }
-    }
+/// The biases of threads, by the low bits of their ids.
+///
+/// A thread-local variable would not do: in a library from `dlopen`, each use of one is a call into
+/// the loader, and the first takes locks and calls `malloc`.
+#[repr(C)]
+pub struct ThreadDirectory {
+    /// The distance from the thread pointer to where the C library keeps the thread's 32-bit id.
+    /// Until the runtime has started, this is zero and so is every bias. There may be no thread
+    /// pointer before that, as in the ifunc resolvers of a static program.
+    pub id_offset: AtomicI64,
+    pub ids: [AtomicU32; Self::SLOTS],
+    pub biases: [AtomicU64; Self::SLOTS],
 }
+
+impl ThreadDirectory {
+    pub const SLOTS: usize = 4096;
+}
+
+/// The word of a size site's table that counts `size`.
+pub const fn size_word(size: u64) -> usize {
+    (size_range(size) * size_of::<Entry>() + offset_of!(Entry, count)) / 8
+}
+
+/// All sizes from this one on share a count.
+pub const LARGEST_SIZE: u64 = SIZE_RANGES[SIZE_RANGES.len() - 1] as u64;
 
 /// The symbols that instrumented code refers to. Hooks use the `preserve_most` convention.
 pub mod symbol {
     use core::ffi::CStr;
 
-    /// `(target, site, cache)`, for a call whose target is not the cached one.
-    pub const COUNT_TARGET: &CStr = c"__pgokit_count_target";
-    /// The same, with `site` and `cache` relative to the GS segment.
-    pub const COUNT_TARGET_IN_SEGMENT: &CStr = c"__pgokit_count_target_in_segment";
-    /// `(target, site)`, with an atomic addition.
-    pub const COUNT_TARGET_ATOMIC: &CStr = c"__pgokit_count_target_atomic";
-    /// A byte for each size up to 513: twice its `size_range`.
-    pub const SIZE_SLOTS: &CStr = c"__pgokit_size_slots";
-    /// The offset from the thread pointer of a word that, if odd, is one more than the distance
-    /// from the module's counters to this thread's.
-    pub const BIAS_OFFSET: &CStr = c"__pgokit_bias_offset";
-    /// Returns that odd word, where the thread does not have it yet.
-    pub const FIND_BIAS: &CStr = c"__pgokit_find_bias";
-    /// Defined by code that counts through GS, with the address of [`ONLY_IN_EXECUTABLES`].
-    pub const USES_SEGMENT: &CStr = c"__pgokit_uses_segment";
+    /// `(value, site, record)`, for a value that is not the cached one.
+    pub const COUNT_ADDRESS: &CStr = c"__pgokit_count_address";
+    /// The same, where the hook is to add the register's bias to `site`.
+    pub const COUNT_ADDRESS_BY_REGISTER: &CStr = c"__pgokit_count_address_by_register";
+    /// The same for any value, with an atomic addition.
+    pub const COUNT_ADDRESS_ATOMICALLY: &CStr = c"__pgokit_count_address_atomically";
+    /// `(site, record)`, for a [`super::SizeSite`] that has no table yet. Returns the table.
+    pub const OPEN_TABLE: &CStr = c"__pgokit_open_table";
+    /// The same, where the hook is to add the register's bias to `site`.
+    pub const OPEN_TABLE_BY_REGISTER: &CStr = c"__pgokit_open_table_by_register";
+    /// A byte for each size up to [`super::LARGEST_SIZE`]: its [`super::size_word`].
+    pub const SIZE_WORDS: &CStr = c"__pgokit_size_words";
+    /// A [`super::ThreadDirectory`].
+    pub const THREAD_DIRECTORY: &CStr = c"__pgokit_thread_directory";
+    /// Returns the bias of a thread that is not in its slot of the directory.
+    pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
+    /// Defined by code that counts through the register, with the address of [`ONLY_IN_EXECUTABLES`].
+    pub const USES_REGISTER: &CStr = c"__pgokit_uses_register";
     /// Missing from the runtime of shared libraries, so that the linker's error gives the mend.
     pub const ONLY_IN_EXECUTABLES: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC";
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_size_falls_in_its_range() {
-        for size in (0..2000).chain([u64::MAX]) {
-            let expected = SIZE_RANGES.iter().rposition(|&least| u64::from(least) <= size);
-            assert_eq!(Some(size_range(size)), expected, "{size}");
-        }
-    }
 }

@@ -1,31 +1,36 @@
-//! The runtime that instrumented programs link. Each executable and shared library has its own copy.
+//! The runtime that instrumented programs link. Each executable and shared library, which we call
+//! a *module*, has its own copy.
 //!
-//! Counts live in the raw file from the start: a [`store`] of segments, one of which is mapped over
-//! the module's counters, and one more for each thread. Nothing is left to do at exit, so nothing is
-//! lost without one. `docs/runtime.md` describes the design and the file.
+//! Counts live in the raw file from the start. The file is a list of *segments*, each a whole
+//! profile. One is mapped over the module's counters, and each further thread gets one more.
+//! Nothing has to happen at exit, so nothing is lost without one.
 //!
-//! All `unsafe` is in [`raw`]. Code here must not panic, allocate or change `errno`.
+//! Each layer uses only those below it:
+//!
+//! | layer | job |
+//! |---|---|
+//! | `entry` | what the program, its instrumented code and the C library call, and the rules for that |
+//! | `process` | the state behind the lock: threads, forks, and when counts are saved |
+//! | `storage` | the raw file, its segments, and the memory that one thread counts in |
+//! | `layout` | where everything lies in a segment |
+//! | `sys` | the kernel, the linker and the processor |
+//!
+//! [`abi`] is what the instrumenting pass needs to know. `unsafe` is confined to `entry` and `sys`.
+//! `docs/runtime.md` describes the behaviour and the file.
 #![no_std]
 #![deny(unsafe_code)]
 
 pub mod abi;
 
 #[cfg(feature = "standalone")]
-mod counts;
+#[allow(unsafe_code)]
+mod entry;
 #[cfg(feature = "standalone")]
-mod image;
-#[cfg(feature = "standalone")]
-mod module;
+mod layout;
 #[cfg(feature = "standalone")]
 mod process;
 #[cfg(feature = "standalone")]
+mod storage;
+#[cfg(feature = "standalone")]
 #[allow(unsafe_code)]
-mod raw;
-#[cfg(feature = "standalone")]
-mod store;
-#[cfg(feature = "standalone")]
-mod text;
-#[cfg(feature = "standalone")]
-mod threads;
-#[cfg(feature = "standalone")]
-mod values;
+mod sys;

@@ -53,10 +53,10 @@ fn a_damaged_file_is_dropped_with_one_line() {
     let whole = dir.bytes(&file);
     let flipped =
         |offset: usize| [&whole[..offset], &[!whole[offset]], &whole[offset + 1..]].concat();
-    // The magic, the segment's cover, its header, a function's record, a value table's header.
-    let mut damages = [0, 4096 + 24, 4096 + 256 + 24, 4096 + 256 + 128 + 64, whole.len() - 4096]
-        .map(flipped)
-        .to_vec();
+    // The magic, the segment's cover, its header, a function's record, the names.
+    let names = whole.iter().rposition(|&byte| byte != 0).unwrap() / 4096 * 4096;
+    let mut damages =
+        [0, 4096 + 24, 4096 + 256 + 24, 4096 + 256 + 128 + 64, names].map(flipped).to_vec();
     damages.extend([whole[..whole.len() - 100].to_vec(), b"not a profile".to_vec()]);
     for (index, damaged) in damages.iter().enumerate() {
         dir.write(&file, damaged);

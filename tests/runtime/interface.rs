@@ -106,10 +106,14 @@ fn objects_of_another_raw_version_get_a_message() {
 }
 
 #[test]
-fn the_object_has_no_rust_symbol_to_offer_or_to_ask_for() {
+fn the_object_is_small_and_has_no_rust_symbol_to_offer_or_to_ask_for() {
     let symbols = pgokit_testkit::Cmd::new("nm").args(["--extern-only", &runtime()]).run().stdout;
     let is_rust =
         |name: &&str| name.starts_with("_ZN") || name.starts_with("_R") || name.contains("rust");
     assert!(symbols.contains("__llvm_profile_dump"));
     assert_eq!(symbols.split_whitespace().find(is_rust), None);
+    let sizes = pgokit_testkit::Cmd::new("size").arg(runtime()).run().stdout;
+    let code_and_data =
+        sizes.split_whitespace().filter_map(|word| word.parse::<u64>().ok()).take(2);
+    assert!((10_000..=64 << 10).contains(&code_and_data.sum::<u64>()), "{sizes}");
 }

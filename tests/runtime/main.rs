@@ -2,11 +2,14 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod disks;
 mod endings;
 mod files;
+mod hazards;
 mod interface;
 mod libraries;
 mod processes;
+mod steering;
 mod threads;
 mod values;
 
@@ -21,9 +24,20 @@ fn built(source: &str, flags: &str) -> Scratch {
 }
 
 fn build_in(dir: &Scratch, source: &str, flags: &str) {
-    stage(dir, "tests/runtime/programs/work.h");
-    stage(dir, &format!("tests/runtime/programs/{source}"));
+    stage_with_headers(dir, source);
     instrument(dir).args([&driver(source, 22), "-O2", source]).words(flags).run();
+}
+
+/// Builds one of `programs` without counters, to run others with.
+fn build_tool(dir: &Scratch, name: &str) {
+    stage_with_headers(dir, &format!("{name}.c"));
+    dir.llvm("clang", 22).words(&format!("{name}.c -o {name}")).run();
+}
+
+fn stage_with_headers(dir: &Scratch, source: &str) {
+    for file in ["work.h", "sandbox.h", source] {
+        stage(dir, &format!("tests/runtime/programs/{file}"));
+    }
 }
 
 /// How many steps `work` has done. Its counter, its call site and its size site must agree.

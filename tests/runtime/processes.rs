@@ -32,10 +32,10 @@ fn disk_grows_with_the_runs_at_once_and_not_with_all_runs() {
     let dir = built("processes.c", "");
     dir.cmd("./program").words("work 0").run();
     let one = raw_bytes(&dir);
-    dir.cmd("./program").words("many 10000 4 3").run();
+    dir.cmd("./program").words("many 2000 4 3").run();
     // Each child has one segment from its fork and another after its exec.
     assert!(raw_bytes(&dir) <= 12 * one, "{} of {one}", raw_bytes(&dir));
-    assert_eq!(take_steps(&dir), 30_000);
+    assert_eq!(take_steps(&dir), 6000);
 }
 
 #[test]

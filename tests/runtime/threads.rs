@@ -6,7 +6,14 @@ use pgokit_testkit::{Scratch, pgokit};
 
 #[test]
 fn threads_lose_nothing_however_they_end() {
-    for flags in ["", "-fno-pie -no-pie", "-static", "-static-pie", "-flto=thin -fuse-ld=lld-22"] {
+    for flags in [
+        "",
+        "-fno-pie -no-pie",
+        "-static",
+        "-static-pie",
+        "-flto=thin -fuse-ld=lld-22",
+        "-fuse-ld=gold",
+    ] {
         let dir = built("threads.cpp", flags);
         for (ending, threads, steps) in [
             ("join", 2, 2_000_000),

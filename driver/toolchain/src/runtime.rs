@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
 use object::write::{StandardSection, Symbol, SymbolSection};
 use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
+use pgokit_runtime::abi::RUNTIME_MARK;
 use std::io;
 use std::path::PathBuf;
 
@@ -40,7 +41,7 @@ impl Kit {
     pub(crate) fn runtime_archive(&self) -> Result<PathBuf> {
         let path = self.runtime_folder().join("libpgokit_runtime.a");
         if !path.exists() {
-            let reader = &ObjectReader { get_symbols: strong_symbols, ..DEFAULT_OBJECT_READER };
+            let reader = &ObjectReader { get_symbols: offered_symbols, ..DEFAULT_OBJECT_READER };
             files::write_once(&path, &archive_of(self.embedded.runtime.bytes, reader)?)?;
         }
         Ok(path)
@@ -61,16 +62,18 @@ impl Kit {
     }
 }
 
-fn is_strong(symbol: &object::Symbol) -> bool {
-    symbol.is_global() && !symbol.is_undefined() && !symbol.is_weak()
+/// Our other weak definitions stand in for something of the C library's, and are no reason to be linked.
+fn is_offered(symbol: &object::Symbol) -> bool {
+    let is_public = symbol.name_bytes().is_ok_and(|name| name.starts_with(PUBLIC_PREFIX));
+    symbol.is_global() && !symbol.is_undefined() && (is_public || !symbol.is_weak())
 }
 
-/// A weak definition stands in for something of the program's, and is no reason to be linked.
-fn strong_symbols(
+fn offered_symbols(
     object: &[u8],
     list: &mut dyn FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<bool> {
-    for symbol in object::File::parse(object).map_err(io::Error::other)?.symbols().filter(is_strong)
+    for symbol in
+        object::File::parse(object).map_err(io::Error::other)?.symbols().filter(is_offered)
     {
         list(symbol.name_bytes().map_err(io::Error::other)?)?;
     }
@@ -84,8 +87,9 @@ fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     // Without this note, linkers make the stack executable.
     object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
     let section = object.section_id(StandardSection::ReadOnlyData);
-    object.append_section_data(section, &[0], 1);
-    for symbol in runtime.symbols().filter(is_strong) {
+    // The placeholder for `__llvm_profile_runtime` stays, since the runtime's own is weak too.
+    object.append_section_data(section, &RUNTIME_MARK.to_le_bytes(), 4);
+    for symbol in runtime.symbols().filter(is_offered) {
         let name = symbol.name_bytes()?;
         if name.starts_with(PUBLIC_PREFIX) {
             object.add_symbol(Symbol {

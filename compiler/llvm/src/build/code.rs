@@ -94,6 +94,11 @@ impl<'ir> Builder<'ir> {
         Value::new(unsafe { LLVMBuildMul(self.raw, left.raw, right.raw, UNNAMED) })
     }
 
+    pub fn and(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildAnd(self.raw, left.raw, right.raw, UNNAMED) })
+    }
+
     /// The smaller of two unsigned words.
     pub fn least(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
         // SAFETY: the builder and the values are live.
@@ -111,15 +116,11 @@ impl<'ir> Builder<'ir> {
         })
     }
 
-    pub fn is_odd(&self, word: Value<'ir>) -> Value<'ir> {
-        // SAFETY: the builder and the value are live.
+    pub fn is_not_zero(&self, word: Value<'ir>) -> Value<'ir> {
+        let zero = self.word(0);
+        // SAFETY: the builder and the values are live.
         Value::new(unsafe {
-            LLVMBuildTrunc(
-                self.raw,
-                word.raw,
-                LLVMInt1TypeInContext(self.module.context()),
-                UNNAMED,
-            )
+            LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntNE, word.raw, zero.raw, UNNAMED)
         })
     }
 

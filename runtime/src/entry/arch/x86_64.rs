@@ -1,0 +1,164 @@
+//! x86-64, where a hook keeps all general registers but `r11` and that of its result.
+
+use crate::abi::AddressSite;
+use crate::entry::hooks;
+#[cfg(feature = "executable")]
+use crate::entry::threads;
+use crate::layout::site::{SPREAD, TARGETS};
+use core::arch::global_asm;
+use core::mem::offset_of;
+
+global_asm!(
+    r#"
+    .macro pgokit_hook name
+    .globl \name
+    .hidden \name
+    .type \name, @function
+\name:
+    .endm
+    .macro pgokit_push registers:vararg
+    .irp register, \registers
+    push \register
+    .cfi_adjust_cfa_offset 8
+    .endr
+    .endm
+    .macro pgokit_pop registers:vararg
+    .irp register, \registers
+    pop \register
+    .cfi_adjust_cfa_offset -8
+    .endr
+    .endm
+
+    .text
+    .p2align 4
+    .cfi_startproc
+
+    // Counts an address that is in its table already, which is by far the commonest case. This
+    // repeats the search of `layout::site`, with the offset in rax and the entry's place in r11.
+pgokit_hook __pgokit_count_address_by_register
+    pgokit_push rax, rcx
+    mov rcx, gs:[rsi + {table}]
+    test rcx, rcx
+    jz .Lin_rust
+    lea r11, [rip + __ehdr_start]
+    mov rax, rdi
+    sub rax, r11
+    imul r11d, eax, {spread}
+    shr r11d, 32 - {target_bits}
+    shl r11d, 4
+    cmp [rcx + r11], rax
+    jne .Lsearch
+.Lfound:
+    // Every 256th count takes the long way, which keeps the cache on the commonest address.
+    cmp byte ptr [rcx + r11 + 8], 0
+    je .Lin_rust
+    inc qword ptr [rcx + r11 + 8]
+    .cfi_remember_state
+    pgokit_pop rcx, rax
+    ret
+    .cfi_restore_state
+.Lsearch:
+    // Round the table, up to an empty entry or back to the first, whose place is in edx.
+    pgokit_push rdx
+    mov edx, r11d
+1:  cmp qword ptr [rcx + r11], 0
+    je 2f
+    add r11d, 16
+    and r11d, (16 << {target_bits}) - 1
+    cmp [rcx + r11], rax
+    je 2f
+    cmp r11d, edx
+    jne 1b
+2:  pgokit_pop rdx
+    cmp [rcx + r11], rax
+    je .Lfound
+.Lin_rust:
+    pgokit_push rsi
+    add rsi, gs:[rip + __pgokit_own_bias]
+    lea r11, [rip + {count_address}]
+    call .Lsave_and_call
+    pgokit_pop rsi, rcx, rax
+    ret
+
+pgokit_hook __pgokit_count_address_atomically
+    lea r11, [rip + {count_address_atomically}]
+    jmp .Lwithout_result
+pgokit_hook __pgokit_count_address
+    lea r11, [rip + {count_address}]
+.Lwithout_result:
+    pgokit_push rax
+    call .Lsave_and_call
+    pgokit_pop rax
+    ret
+
+pgokit_hook __pgokit_open_table_by_register
+    pgokit_push rdi
+    add rdi, gs:[rip + __pgokit_own_bias]
+    lea r11, [rip + {open_table}]
+    call .Lsave_and_call
+    pgokit_pop rdi
+    ret
+
+pgokit_hook __pgokit_open_table
+    lea r11, [rip + {open_table}]
+    jmp .Lwith_result
+pgokit_hook __pgokit_find_thread_bias
+    lea r11, [rip + {find_bias}]
+.Lwith_result:
+    pgokit_push r11
+    call .Lsave_and_call
+    pgokit_pop r11
+    ret
+
+    // Calls r11. The caller has pushed an odd number of words, which keeps the stack aligned.
+.Lsave_and_call:
+    pgokit_push rcx, rdx, rsi, rdi, r8, r9, r10
+    call r11
+    pgokit_pop r10, r9, r8, rdi, rsi, rdx, rcx
+    ret
+    .cfi_endproc
+    "#,
+    table = const offset_of!(AddressSite, table),
+    target_bits = const TARGETS.ilog2(),
+    spread = const SPREAD as i32,
+    count_address = sym hooks::count_address,
+    count_address_atomically = sym hooks::count_address_atomically,
+    open_table = sym hooks::open_table,
+    find_bias = sym hooks::find_bias,
+);
+
+#[cfg(feature = "executable")]
+global_asm!(
+    r#"
+    .text
+    .cfi_startproc
+    // A thread's first function. It jumps to the program's, so that no frame of ours is unwound.
+    .globl __pgokit_start_thread
+    .hidden __pgokit_start_thread
+    .type __pgokit_start_thread, @function
+__pgokit_start_thread:
+    push rax
+    .cfi_adjust_cfa_offset 8
+    call {enter}
+    pop rcx
+    .cfi_adjust_cfa_offset -8
+    mov rdi, rdx
+    jmp rax
+
+    // Weak, so that a program's or a sanitizer's own definition wins.
+    .weak pthread_create
+    .type pthread_create, @function
+    .globl __pgokit_create_thread, __pgokit_compile_shared_libraries_with_fPIC
+    .hidden __pgokit_create_thread, __pgokit_compile_shared_libraries_with_fPIC
+    .type __pgokit_create_thread, @function
+__pgokit_compile_shared_libraries_with_fPIC:
+__pgokit_create_thread:
+pthread_create:
+    jmp {create}
+    // Never reached. In a static link it brings in the C library's `pthread_create`.
+    jmp thrd_create@PLT
+    .cfi_endproc
+    "#,
+    create = sym threads::create,
+    enter = sym threads::enter,
+);

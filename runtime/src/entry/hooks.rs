@@ -1,0 +1,159 @@
+//! What instrumented code calls to count. Only a thread's first count, and its first value in each
+//! function, take the lock.
+
+use crate::abi::{self, AddressSite, SizeSite};
+use crate::layout::{Module, site, tables};
+use crate::process::directory::{self, DIRECTORY};
+use crate::process::{self, Process};
+use crate::sys::memory::{Word, Words};
+use crate::sys::startup;
+use core::ptr::{from_ref, null_mut};
+use core::slice::from_raw_parts;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
+use pgokit_raw_format::Record;
+use pgokit_raw_format::values::Kind;
+
+hide!(
+    __pgokit_size_words,
+    __llvm_profile_instrument_target,
+    __llvm_profile_instrument_target_value,
+    __llvm_profile_instrument_memop,
+    __llvm_profile_set_timestamp,
+);
+
+core::arch::global_asm!(
+    ".globl __pgokit_thread_directory",
+    ".hidden __pgokit_thread_directory",
+    ".set __pgokit_thread_directory, {}",
+    sym DIRECTORY,
+);
+
+#[unsafe(no_mangle)]
+static __pgokit_size_words: [u8; abi::LARGEST_SIZE as usize + 1] = {
+    let (mut words, mut size) = ([0; _], 0);
+    while size <= abi::LARGEST_SIZE {
+        words[size as usize] = abi::size_word(size) as u8;
+        size += 1;
+    }
+    words
+};
+
+/// The table of all sites for which there is no room, so that they do not ask again.
+static NOWHERE: [AtomicU64; site::table_words(Kind::CallTarget)] = [const { AtomicU64::new(0) }; _];
+
+/// The bias of a thread that is not in its first slot of the directory.
+pub(super) extern "C" fn find_bias() -> usize {
+    // SAFETY: code calls this only once the directory has the offset.
+    let thread = unsafe { startup::id_at(DIRECTORY.id_offset.load(Relaxed) as isize) };
+    directory::bias_of(thread).or_else(|| process::with(Process::adopt_this_thread)).unwrap_or(0)
+}
+
+/// The address of a site's table. `table` is the site's field for it.
+#[cold]
+#[inline(never)]
+fn open(table: &AtomicU64, record: &Record) -> u64 {
+    process::with(|process| process.open_tables(record, Some(from_ref(table).addr())));
+    let nowhere = NOWHERE.as_ptr() as u64;
+    table.compare_exchange(0, nowhere, Relaxed, Relaxed).map_or_else(|opened| opened, |_| nowhere)
+}
+
+pub(super) extern "C" fn open_table(site: &SizeSite, record: &Record) -> u64 {
+    open(&site.table, record)
+}
+
+fn table_of(site: &AddressSite, record: &Record) -> &'static Words {
+    let start = match site.table.get() {
+        0 => open(&site.table, record),
+        start => start,
+    };
+    // SAFETY: only we set the field, and always to a table, which stays mapped.
+    unsafe { from_raw_parts(start as *const _, site::table_words(Kind::CallTarget)) }
+}
+
+pub(super) extern "C" fn count_address(address: u64, site: &AddressSite, record: &Record) {
+    site::count_and_cache(site, table_of(site, record), address);
+}
+
+pub(super) extern "C" fn count_address_atomically(
+    address: u64,
+    site: &AddressSite,
+    record: &Record,
+) {
+    let table = table_of(site, record);
+    if let Some(count) = site::count_of(table, Kind::CallTarget, site::offset_of(address)) {
+        count.fetch_add(1, Relaxed);
+    }
+}
+
+/// The address of the value data of a function from LLVM's pass.
+fn stock_data(record: &Record) -> Option<usize> {
+    /// Stands for value data for which there was no room.
+    const REFUSED: u64 = 1;
+    static MODULE: AtomicPtr<Module> = AtomicPtr::new(null_mut());
+    static IS_IDLE: AtomicBool = AtomicBool::new(false);
+    let word = || {
+        // SAFETY: the pointer is null or that of the module, which never changes or goes.
+        let module = unsafe { MODULE.load(Acquire).as_ref() }?;
+        module.stock_data.get(module.all_records.element_offset(record)?)
+    };
+    if word().is_none_or(|word| word.get() == 0) && !IS_IDLE.load(Relaxed) {
+        let opened = process::with(|process| {
+            MODULE.store(from_ref(process.module).cast_mut(), Release);
+            process.open_tables(record, None);
+            word().map(|word| word.compare_exchange(0, REFUSED, Relaxed, Relaxed));
+        });
+        IS_IDLE.store(opened.is_none() && MODULE.load(Relaxed).is_null(), Relaxed);
+    }
+    let address = word()?.get();
+    (address > REFUSED).then_some(address as usize)
+}
+
+/// What LLVM's pass calls at a site. `index` counts through the sites of all kinds.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_instrument_target_value(
+    value: u64,
+    record: &Record,
+    index: u32,
+    step: u64,
+) {
+    let Some(data) = stock_data(record) else { return };
+    let mut index = index as usize;
+    for (kind, count) in record.sites.kinds() {
+        if index >= count {
+            index -= count;
+            continue;
+        }
+        let start = data + 8 * tables::site_offset(record.sites, kind, index);
+        // SAFETY: the function's value data has a table for each of its sites, and stays mapped.
+        let table = unsafe { from_raw_parts(start as *const _, site::table_words(kind)) };
+        let value = if kind == Kind::MemorySize { value } else { site::offset_of(value) };
+        if let Some(count) = site::count_of(table, kind, value) {
+            count.set(count.get().wrapping_add(step));
+        }
+        return;
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_instrument_target(target: u64, record: &Record, index: u32) {
+    __llvm_profile_instrument_target_value(target, record, index, 1);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_instrument_memop(size: u64, record: &Record, index: u32) {
+    __llvm_profile_instrument_target_value(size, record, index, 1);
+}
+
+/// # Safety
+/// `probe` points to eight bytes among the counters.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_set_timestamp(probe: *mut u64) {
+    static CLOCK: AtomicU64 = AtomicU64::new(0);
+    // SAFETY: the caller's contract.
+    unsafe {
+        if matches!(probe.read_unaligned(), 0 | u64::MAX) {
+            probe.write_unaligned(CLOCK.fetch_add(1, Relaxed) + 1);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The functions by which a program steers LLVM's runtime. `docs/runtime.md` has what each does here.
+
+use super::{life, stream};
+use crate::layout::{Module, import};
+use crate::process::{self, Process, Stream};
+use crate::sys::Result;
+use crate::sys::startup::text_at;
+use crate::sys::text::{self, folder_of};
+use core::ffi::{c_char, c_int, c_uint};
+use core::slice::from_raw_parts;
+
+hide!(
+    __llvm_profile_check_compatibility,
+    __llvm_profile_dump,
+    __llvm_profile_get_dir_mode,
+    __llvm_profile_get_filename,
+    __llvm_profile_get_path_prefix,
+    __llvm_profile_get_size_for_buffer,
+    __llvm_profile_initialize,
+    __llvm_profile_initialize_file,
+    __llvm_profile_is_continuous_mode_enabled,
+    __llvm_profile_merge_from_buffer,
+    __llvm_profile_register_write_file_atexit,
+    __llvm_profile_reset_counters,
+    __llvm_profile_set_dir_mode,
+    __llvm_profile_set_dumped,
+    __llvm_profile_set_file_object,
+    __llvm_profile_set_filename,
+    __llvm_profile_write_buffer,
+    __llvm_profile_write_file,
+);
+
+/// A library's constructor may call into the program before ours has run.
+fn with_started<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
+    life::load();
+    process::with(action)
+}
+
+fn status(result: Option<Result<()>>) -> c_int {
+    if result == Some(Ok(())) { 0 } else { -1 }
+}
+
+/// # Safety
+/// `pattern` is null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_set_filename(pattern: *const c_char) {
+    // SAFETY: the caller's contract.
+    let pattern = unsafe { text_at(pattern) };
+    with_started(|process| process.set_file_name((!pattern.is_empty()).then_some(pattern)));
+}
+
+/// Reads the environment again.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_initialize_file() {
+    with_started(|process| {
+        if !process.is_named_by_program {
+            process.set_file_name(None);
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_register_write_file_atexit() -> c_int {
+    with_started(Process::save_automatically);
+    0
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_initialize() {
+    __llvm_profile_initialize_file();
+    __llvm_profile_register_write_file_atexit();
+}
+
+/// The caller may free the name.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_get_filename() -> *const c_char {
+    // SAFETY: any size may be asked for.
+    let copy = life::keeping_errno(|| unsafe { libc::calloc(text::CAPACITY + 1, 1) }).cast::<u8>();
+    if copy.is_null() {
+        return c"".as_ptr();
+    }
+    with_started(|process| {
+        let name = process.file.name();
+        // SAFETY: the copy has room for any text, and a zero.
+        unsafe { copy.copy_from_nonoverlapping(name.as_ptr(), name.len()) };
+    });
+    copy.cast()
+}
+
+/// The text lasts until the next call.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_get_path_prefix() -> *const c_char {
+    let prefix = with_started(|process| {
+        let prefix = process.prefix.clear().push(folder_of(process.file.name()));
+        prefix.as_path().unwrap_or_default().as_ptr()
+    });
+    prefix.unwrap_or(c"".as_ptr())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_set_dir_mode(mode: c_uint) {
+    process::with(|process| process.file.folder_mode = mode);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_get_dir_mode() -> c_uint {
+    process::with(|process| process.file.folder_mode).unwrap_or(0)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_is_continuous_mode_enabled() -> c_int {
+    (with_started(|process| process.file.is_continuous()) == Some(true)).into()
+}
+
+/// # Safety
+/// `file` is null, or a stream that stays open until it is replaced or the profile is written.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_set_file_object(file: *mut libc::FILE, merges: c_int) -> c_int {
+    let stream =
+        (!file.is_null()).then_some(Stream { address: file as usize, merges: merges != 0 });
+    -status(with_started(|process| process.set_stream(stream)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_reset_counters() {
+    process::with(Process::reset);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_write_file() -> c_int {
+    status(life::keeping_errno(stream::write).or_else(|| with_started(Process::commit)))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_dump() -> c_int {
+    match __llvm_profile_write_file() {
+        0 => status(process::with(Process::stop)),
+        failure => failure,
+    }
+}
+
+/// Drops what has not been written, and keeps no more.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_set_dumped() {
+    with_started(|process| {
+        if !process.is_dumped {
+            process.reset();
+            let _nothing_is_to_be_kept = process.stop();
+        }
+    });
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_get_size_for_buffer() -> u64 {
+    process::with(|process| 8 * (process.module.length - Module::PROFILE_OFFSET) as u64)
+        .unwrap_or(0)
+}
+
+/// # Safety
+/// `buffer` has the size that `__llvm_profile_get_size_for_buffer` gives.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_write_buffer(buffer: *mut u8) -> c_int {
+    let Some(Ok(segment)) = process::with(Process::render) else { return -1 };
+    let profile = &segment[Module::PROFILE_OFFSET..];
+    // SAFETY: the caller's contract.
+    unsafe { buffer.copy_from_nonoverlapping(profile.as_ptr().cast(), size_of_val(profile)) };
+    0
+}
+
+/// # Safety
+/// `start` is null, or that many bytes can be read there for `'a`.
+unsafe fn bytes_at<'a>(start: *const u8, length: u64) -> &'a [u8] {
+    // SAFETY: the caller's contract.
+    if start.is_null() { &[] } else { unsafe { from_raw_parts(start, length as usize) } }
+}
+
+/// # Safety
+/// As for [`bytes_at`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_check_compatibility(profile: *const u8, length: u64) -> c_int {
+    // SAFETY: the caller's contract.
+    let profile = unsafe { bytes_at(profile, length) };
+    let module = process::with(|process| process.module);
+    module.is_none_or(|module| !import::is_compatible(module, profile)).into()
+}
+
+/// # Safety
+/// As for [`bytes_at`].
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_merge_from_buffer(profile: *const u8, length: u64) -> c_int {
+    // SAFETY: the caller's contract.
+    let profile = unsafe { bytes_at(profile, length) };
+    let added = process::with(|process| {
+        let own = process.own_seat().unwrap_or(0);
+        process.seat(own).is_some_and(|seat| import::add(profile, seat.storage.counts))
+    });
+    (added != Some(true)).into()
+}

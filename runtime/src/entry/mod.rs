@@ -1,0 +1,31 @@
+//! What the program, its instrumented code and the C library call.
+//!
+//! The runtime may be entered at any moment: in a signal handler, inside `malloc` or the loader, on
+//! a tiny stack, or before the C library is ready. So each entry keeps to these rules:
+//!
+//! | entry | may |
+//! |---|---|
+//! | load (`life`) | call the C library and the loader, but not under our lock |
+//! | a count (`hooks`), fork and unload or exit (`life`) | take our lock and make system calls; nothing else |
+//! | `pthread_create` (`threads`) | the same, and call the real one |
+//! | `__llvm_profile_…` (`interface`, `stream`) | the same, and call `malloc` or stdio where LLVM's does, but not under our lock |
+//!
+//! Under the lock, signals are blocked and only the kernel is called. So the holder waits for nothing
+//! that the program can hold, and runs none of its code. No entry changes `errno` or the signal mask,
+//! or leaves a descriptor open while the program runs.
+
+/// Keeps exported names within the module, so that each module has a runtime of its own.
+macro_rules! hide {
+    ($($name:ident),* $(,)?) => {
+        core::arch::global_asm!($(concat!(".hidden ", stringify!($name))),*);
+    };
+}
+
+mod arch;
+mod hooks;
+mod interface;
+mod life;
+mod queries;
+mod stream;
+#[cfg(feature = "executable")]
+mod threads;

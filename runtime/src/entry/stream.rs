@@ -1,0 +1,67 @@
+//! Writes the profile to the C stream that the program gave `__llvm_profile_set_file_object`.
+
+use crate::layout::counts::Counts;
+use crate::layout::{Module, import};
+use crate::process::{self, Stream};
+use crate::sys::file::File;
+use crate::sys::memory::{self, Mapping, Source, Words};
+use crate::sys::text::say;
+use crate::sys::{Errno, Result, task};
+use core::slice::from_raw_parts;
+
+/// Writes what has not been written yet. `None` if there is no stream.
+pub(super) fn write() -> Option<Result<()>> {
+    let (stream, module, rendered) = process::with(|process| {
+        let stream = process.stream?;
+        Some((stream, process.module, (!process.is_dumped).then(|| process.render_unkept())))
+    })??;
+    let Some(segment) = rendered else { return Some(Ok(())) };
+    // SAFETY: the program has promised that the stream is open.
+    let written = segment.and_then(|segment| unsafe { write_to(stream, module, &segment) });
+    if let Err(error) = written {
+        let what = b"cannot write the profile to the stream of __llvm_profile_set_file_object: ";
+        process::with(|_| say(&[what, error.text().as_bytes()]));
+    }
+    Some(written)
+}
+
+/// # Safety
+/// The stream is open.
+unsafe fn write_to(stream: Stream, module: &Module, segment: &Words) -> Result<()> {
+    let file = stream.address as *mut libc::FILE;
+    let profile = memory::part(segment, Module::PROFILE_OFFSET, segment.len());
+    // SAFETY: the caller's contract, and the profile has that many bytes.
+    let put = || match unsafe {
+        (libc::fwrite(profile.as_ptr().cast(), size_of_val(profile), 1, file), libc::fflush(file))
+    } {
+        (1, 0) => Ok(()),
+        _ => Err(Errno::EIO),
+    };
+    if !stream.merges {
+        return put();
+    }
+    // SAFETY: the caller's contract.
+    let descriptor = unsafe {
+        libc::fflush(file);
+        File::borrowed(libc::fileno(file) as usize)
+    };
+    task::keep_trying(|| descriptor.try_lock(0) != Err(Errno::EAGAIN))?;
+    let written = add_contents(&descriptor, Counts::in_segment(module, segment)).and_then(|()| {
+        descriptor.set_length(0)?;
+        // SAFETY: the caller's contract.
+        unsafe { libc::rewind(file) };
+        put()
+    });
+    descriptor.unlock(0);
+    written
+}
+
+/// Counts of another build are dropped.
+fn add_contents(file: &File, target: Counts) -> Result<()> {
+    let bytes = file.status()?.size;
+    let contents = Mapping::new(bytes.div_ceil(8), Source::Zeros)?;
+    file.read_words(0, &contents)?;
+    // SAFETY: the mapping has that many bytes, and nobody else knows it.
+    import::add(unsafe { from_raw_parts(contents.as_ptr().cast(), bytes) }, target);
+    Ok(())
+}

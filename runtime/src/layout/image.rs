@@ -1,0 +1,108 @@
+//! The constant parts of a segment's profile. One description serves both to write them into a new
+//! segment and to check them in one that an earlier run left.
+
+use super::module::{Module, function_address};
+use super::site;
+use super::tables::Tables;
+use crate::sys::memory::{self, Word, Words};
+use crate::sys::sections;
+use core::sync::atomic::AtomicU64;
+use pgokit_raw_format::{Header, Record, VTableRecord};
+
+pub fn header(module: &Module) -> Header {
+    let (counters, bitmaps) = (&module.counters, &module.bitmaps);
+    let counter_count = counters.used_bytes / module.counter_bytes();
+    let bytes_between = |start: usize, end: usize| 8 * (end - start) as u64;
+    let ids_offset = Module::PROFILE_OFFSET + size_of::<Header>() / 8;
+    Header {
+        binary_ids_bytes: bytes_between(ids_offset, module.records_offset),
+        record_count: module.record_count as u64,
+        padding_before_counters: bytes_between(module.levels_offset, counters.offset),
+        counter_count: counter_count as u64,
+        padding_after_counters: bytes_between(counters.offset, bitmaps.offset)
+            - (counter_count * module.counter_bytes()) as u64,
+        bitmap_bytes: bitmaps.used_bytes as u64,
+        padding_after_bitmaps: bytes_between(bitmaps.offset, module.names_offset)
+            - bitmaps.used_bytes as u64,
+        names_bytes: sections::names().len() as u64,
+        vtable_count: sections::vtables().len() as u64,
+        vtable_names_bytes: sections::vtable_names().len() as u64,
+        ..Header::empty(module.version)
+    }
+}
+
+/// A record as the profile has it at `index`: free of all that depends on where the module is loaded.
+pub fn stored_record(module: &Module, record: &Record, index: usize) -> Record {
+    // Readers measure from the record, as if the first one lay at the start of each area.
+    let from_record = |offset: usize| offset.wrapping_sub(index * size_of::<Record>()) as u64;
+    Record {
+        counters: from_record(module.counters.offset_of(record, record.counters)),
+        bitmap: match record.bitmap_bytes {
+            0 => 0,
+            _ => from_record(module.bitmaps.offset_of(record, record.bitmap)),
+        },
+        function: site::offset_of(function_address(record)),
+        values: 0,
+        padding: 0,
+        ..*record
+    }
+}
+
+/// Turns a segment of zeros into a profile in which nothing has run.
+pub fn write(module: &Module, segment: &Words) {
+    describe(module, segment, |word, value| word.set(value));
+    if module.blank_counter() != 0 {
+        let counters = memory::part(segment, module.counters.offset, module.counters.memory.len());
+        counters.iter().for_each(|word| word.set(module.blank_counter()));
+    }
+}
+
+pub fn is_intact(module: &Module, segment: &Words) -> bool {
+    let mut differences = 0;
+    describe(module, segment, |word, value| differences |= word.get() ^ value);
+    differences == 0
+}
+
+/// Shows `visit` each constant word, with the value that belongs there.
+fn describe(module: &Module, segment: &Words, mut visit: impl FnMut(&AtomicU64, u64)) {
+    let mut pen = Pen { segment, position: Module::PROFILE_OFFSET, visit: &mut visit };
+    pen.put(bytemuck::bytes_of(&header(module)));
+    if !module.build_id.is_empty() {
+        pen.put(&(module.build_id.len() as u64).to_ne_bytes());
+        pen.put(module.build_id);
+    }
+    for (index, record) in module.records().enumerate() {
+        pen.put(bytemuck::bytes_of(&stored_record(module, record, index)));
+    }
+    pen.position = module.names_offset;
+    pen.put(sections::names());
+    for vtable in sections::vtables() {
+        let address = site::offset_of(vtable.address);
+        pen.put(bytemuck::bytes_of(&VTableRecord { address, padding: 0, ..*vtable }));
+    }
+    pen.put(sections::vtable_names());
+    Tables { module, segment }.describe_chain(&mut visit);
+}
+
+struct Pen<'a, Visit> {
+    segment: &'a Words,
+    position: usize,
+    visit: &'a mut Visit,
+}
+
+impl<Visit: FnMut(&AtomicU64, u64)> Pen<'_, Visit> {
+    /// Goes on by these bytes, and by zeros up to a whole word.
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        let words = memory::part(self.segment, self.position, bytes.len().div_ceil(8));
+        let (whole, rest) = bytes.as_chunks();
+        for (word, &value) in words.iter().zip(whole) {
+            (self.visit)(word, u64::from_ne_bytes(value));
+        }
+        if let Some(last) = words.get(whole.len()) {
+            let padded = core::array::from_fn(|index| rest.get(index).copied().unwrap_or(0));
+            (self.visit)(last, u64::from_ne_bytes(padded));
+        }
+        self.position += words.len();
+    }
+}

@@ -1,0 +1,240 @@
+//! Surveys the module that this copy of the runtime serves, and plans its segments.
+//!
+//! A segment holds, in this order:
+//!
+//! | part | |
+//! |---|---|
+//! | cover, header, build ID, records | |
+//! | the levels of the value tables | to readers, padding |
+//! | counters, bitmaps | each on pages of their own, to be mapped over the module's |
+//! | names, vtables, their names | |
+//! | value tables | mostly holes in the file |
+
+use super::site;
+use crate::abi::OWN_RECORD;
+use crate::sys::memory::{self, Mapping, PAGE_WORDS, Source, Word, Words};
+use crate::sys::{elf, sections};
+use pgokit_raw_format::segment::Cover;
+use pgokit_raw_format::values::Sites;
+use pgokit_raw_format::{Header, Record, VERSION, flag};
+
+/// Memory that counts, and its place in a segment.
+#[derive(Clone, Copy)]
+pub struct Area {
+    pub memory: &'static Words,
+    pub used_bytes: usize,
+    pub offset: usize,
+}
+
+impl Area {
+    /// How many bytes into the area a distance from `record` leads.
+    pub fn offset_of(&self, record: &Record, distance: u64) -> usize {
+        follow(record, distance).wrapping_sub(memory::address(self.memory))
+    }
+}
+
+/// A function that has value sites.
+pub struct Valued {
+    pub record: &'static Record,
+    /// The words that the value data of all earlier functions takes without entries, and with them.
+    pub compact_before: usize,
+    pub full_before: usize,
+}
+
+pub struct Module {
+    pub version: u64,
+    pub build_id: &'static [u8],
+    /// With any padding among them.
+    pub all_records: &'static [Record],
+    pub record_count: usize,
+    pub counters: Area,
+    pub bitmaps: Area,
+    /// If not, counts are copied to the file at exit.
+    pub can_be_mapped: bool,
+    /// Three words for each [`Valued`] function, and for the end of the list.
+    valued: &'static Words,
+    pub valued_count: usize,
+    /// LLVM's pass makes no sites. So each of its records has a word here, for the address of its
+    /// function's value data in the first thread's segment. Empty if no such record needs one.
+    pub stock_data: &'static Words,
+    /// How many levels of compact value data lie above the full tables.
+    pub depth: u32,
+    pub records_offset: usize,
+    pub levels_offset: usize,
+    pub names_offset: usize,
+    pub tables_offset: usize,
+    /// The length of a segment.
+    pub length: usize,
+}
+
+pub enum Refusal {
+    NothingToCount,
+    OtherVersion,
+    NoMemory,
+}
+
+fn follow(record: &Record, distance: u64) -> usize {
+    core::ptr::from_ref(record).addr().wrapping_add(distance as usize)
+}
+
+fn is_own(record: &Record) -> bool {
+    (record.bitmap >> 32) as u32 == OWN_RECORD
+}
+
+fn is_padding(record: &Record) -> bool {
+    record.name_hash == 0 && record.counter_count == 0
+}
+
+/// Zero if the function is never called through a pointer.
+pub fn function_address(record: &Record) -> u64 {
+    match record.bitmap as i32 {
+        distance if is_own(record) && distance != 0 => follow(record, distance as u64) as u64,
+        _ => record.function,
+    }
+}
+
+/// The address of a function's sites, unless it comes from LLVM's pass and has none.
+pub fn own_sites(record: &Record) -> Option<usize> {
+    is_own(record).then(|| follow(record, record.values))
+}
+
+/// The size of a function's value data in which no site has an entry.
+pub fn compact_words(sites: Sites) -> usize {
+    1 + sites.kinds().map(|(_, count)| 1 + count.div_ceil(8)).sum::<usize>()
+}
+
+/// The same where every site has its table.
+pub fn full_words(sites: Sites) -> usize {
+    let tables = sites.kinds().map(|(kind, count)| count * site::table_words(kind));
+    compact_words(sites) + tables.sum::<usize>()
+}
+
+impl Module {
+    pub const PROFILE_OFFSET: usize = size_of::<Cover>() / 8;
+    /// How many parts a run of compact value data is split into. See [`super::tables`].
+    pub const FAN_OUT: usize = 8;
+
+    /// Needs neither the C library nor the addresses of functions, so it works before either is ready.
+    pub fn survey() -> Result<Self, Refusal> {
+        let version = sections::version();
+        let all_records = sections::records().ok_or(Refusal::OtherVersion)?;
+        if version as u32 != VERSION || version & flag::DEBUG_INFO_CORRELATION != 0 {
+            return Err(Refusal::OtherVersion);
+        }
+        let counting = sections::counting();
+        let [counters, bitmaps] = counting.each_ref().map(|section| Area {
+            memory: section.words,
+            used_bytes: section.used_bytes,
+            offset: 0,
+        });
+        let mut module = Self {
+            version,
+            build_id: elf::build_id(),
+            all_records,
+            record_count: 0,
+            counters,
+            bitmaps,
+            can_be_mapped: counting.iter().all(|section| section.owns_its_pages),
+            valued: &[],
+            valued_count: 0,
+            stock_data: &[],
+            depth: 0,
+            records_offset: 0,
+            levels_offset: 0,
+            names_offset: 0,
+            tables_offset: 0,
+            length: 0,
+        };
+        module.count_records()?;
+        module.list_valued()?;
+        module.lay_out()?;
+        site::EXTENT.set(elf::extent());
+        Ok(module)
+    }
+
+    pub fn records(&self) -> impl Iterator<Item = &'static Record> + use<> {
+        self.all_records.iter().filter(|record| !is_padding(record))
+    }
+
+    fn count_records(&mut self) -> Result<(), Refusal> {
+        for record in self.records() {
+            // Front-end instrumentation states no version, so only its records betray another one.
+            if self.counters.offset_of(record, record.counters) >= self.counters.used_bytes {
+                return Err(Refusal::OtherVersion);
+            }
+            self.record_count += 1;
+            self.valued_count += usize::from(!record.sites.is_empty());
+        }
+        if self.record_count == 0 { Err(Refusal::NothingToCount) } else { Ok(()) }
+    }
+
+    fn list_valued(&mut self) -> Result<(), Refusal> {
+        if self.valued_count == 0 {
+            return Ok(());
+        }
+        let zeros = |words| Mapping::new(words, Source::Zeros).or(Err(Refusal::NoMemory));
+        self.valued = zeros(3 * (self.valued_count + 1))?.leak();
+        let valued = (0..).zip(self.all_records).filter(|(_, record)| !record.sites.is_empty());
+        let rows = self.valued.as_chunks::<3>().0;
+        for ((index, record), [row, next]) in valued.zip(rows.array_windows()) {
+            if !is_own(record) && self.stock_data.is_empty() {
+                self.stock_data = zeros(self.all_records.len())?.leak();
+            }
+            row[0].set(index);
+            next[1].set(row[1].get() + compact_words(record.sites) as u64);
+            next[2].set(row[2].get() + full_words(record.sites) as u64);
+        }
+        Ok(())
+    }
+
+    fn lay_out(&mut self) -> Result<(), Refusal> {
+        let pages = |words: usize| words.next_multiple_of(PAGE_WORDS);
+        let id_words =
+            if self.build_id.is_empty() { 0 } else { 1 + self.build_id.len().div_ceil(8) };
+        self.records_offset = Self::PROFILE_OFFSET + size_of::<Header>() / 8 + id_words;
+        self.levels_offset = self.records_offset + size_of::<Record>() / 8 * self.record_count;
+        self.counters.offset =
+            pages(self.levels_offset + self.valued_count.div_ceil(Self::FAN_OUT));
+        self.bitmaps.offset = pages(self.counters.offset + self.counters.memory.len());
+        self.names_offset = pages(self.bitmaps.offset + self.bitmaps.memory.len());
+        self.tables_offset = self.names_offset
+            + sections::names().len().div_ceil(8)
+            + size_of_val(sections::vtables()) / 8
+            + sections::vtable_names().len().div_ceil(8);
+        self.depth = 1;
+        while Self::FAN_OUT.pow(self.depth) + 1 < self.valued_count {
+            self.depth += 1;
+        }
+        let end = self.valued(self.valued_count);
+        let table_words = end.full_before + self.depth as usize * end.compact_before;
+        self.length = pages(self.tables_offset + table_words);
+        // The format has 32 bits for the distance between two functions' value data.
+        let fits = u32::try_from(8 * (self.length - self.tables_offset)).is_ok();
+        if fits { Ok(()) } else { Err(Refusal::NoMemory) }
+    }
+
+    /// The function at this place among those with value sites. At `valued_count`, only the sums
+    /// have a meaning.
+    pub fn valued(&self, function: usize) -> Valued {
+        let row = self.valued.as_chunks::<3>().0.get(function);
+        let [index, compact_before, full_before] =
+            row.map_or([0; 3], |row| row.each_ref().map(|word| word.get() as usize));
+        Valued { record: &self.all_records[index], compact_before, full_before }
+    }
+
+    /// The reverse of [`Self::valued`].
+    pub fn place_among_valued(&self, record: &Record) -> Option<usize> {
+        let index = self.all_records.element_offset(record)? as u64;
+        let rows = self.valued.as_chunks::<3>().0.get(..self.valued_count)?;
+        rows.binary_search_by_key(&index, |row| row[0].get()).ok()
+    }
+
+    /// A word of counters in which nothing ran.
+    pub fn blank_counter(&self) -> u64 {
+        if self.version & flag::SINGLE_BYTE_COVERAGE == 0 { 0 } else { u64::MAX }
+    }
+
+    pub fn counter_bytes(&self) -> usize {
+        if self.version & flag::SINGLE_BYTE_COVERAGE == 0 { 8 } else { 1 }
+    }
+}

@@ -1,0 +1,91 @@
+//! Counts values in one site's table of (value, count) entries.
+//!
+//! A table for sizes has one entry for each range. A table for addresses is a hash table of
+//! [`TARGETS`] entries, and one more for all that cannot be named. It stores addresses as offsets in
+//! the module, so that they add up across runs. When it is full it follows the Space-Saving
+//! algorithm: a new value takes over the least frequent entry with its count.
+
+use crate::abi::{AddressSite, size_word};
+use crate::sys::memory::{Word, Words};
+use crate::sys::{arch, symbols};
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use pgokit_raw_format::values::{Kind, SIZE_RANGES};
+
+pub const TARGETS: usize = 32;
+
+/// The search for an offset starts at the entry given by the top bits of its product with this.
+pub const SPREAD: u32 = 0x9e37_79b1;
+
+/// Until the unnamed entry has this count, evicted counts go to it. Calls that a program makes once
+/// as it starts then do not add to the counts of the targets that follow them.
+const SPILL_LIMIT: u64 = 64;
+
+/// The size of the module. It is set before any site has a table.
+pub static EXTENT: AtomicU64 = AtomicU64::new(0);
+
+pub const fn entries(kind: Kind) -> usize {
+    match kind {
+        Kind::MemorySize => SIZE_RANGES.len(),
+        Kind::CallTarget | Kind::VTable => TARGETS + 1,
+    }
+}
+
+pub const fn table_words(kind: Kind) -> usize {
+    2 * entries(kind)
+}
+
+/// Zero for an address in another module, which has no name in this one's profile.
+pub fn offset_of(address: u64) -> u64 {
+    let offset = address.wrapping_sub(symbols::base() as u64);
+    if offset < EXTENT.get() { offset } else { 0 }
+}
+
+/// The count of a size, or of an address given as an offset.
+pub fn count_of(table: &Words, kind: Kind, value: u64) -> Option<&AtomicU64> {
+    match kind {
+        Kind::MemorySize => table.get(size_word(value)),
+        Kind::CallTarget | Kind::VTable => find_or_evict(table, value).map(|(count, _)| count),
+    }
+}
+
+/// The count of `offset`, and whether another value had to make room for it.
+fn find_or_evict(table: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
+    let (targets, rest) = table.as_chunks::<2>().0.split_first_chunk::<TARGETS>()?;
+    let [_, unnamed] = rest.first()?;
+    if offset == 0 {
+        return Some((unnamed, false));
+    }
+    let home = ((offset as u32).wrapping_mul(SPREAD) >> (32 - TARGETS.ilog2())) as usize;
+    let mut rarest = &targets[home];
+    for step in 0..TARGETS {
+        let entry @ [value, count] = &targets[(home + step) % TARGETS];
+        if value.get() == 0 {
+            // Threads that share counters may want the same entry.
+            let _ = value.compare_exchange(0, offset, Relaxed, Relaxed);
+        }
+        if value.get() == offset {
+            return Some((count, false));
+        }
+        if count.get() < rarest[1].get() {
+            rarest = entry;
+        }
+    }
+    let [value, count] = rarest;
+    if unnamed.get().saturating_add(count.get()) <= SPILL_LIMIT {
+        unnamed.fetch_add(count.swap(0, Relaxed), Relaxed);
+    }
+    value.set(offset);
+    Some((count, true))
+}
+
+/// Counts an address, and keeps the site's cache on its commonest one.
+pub fn count_and_cache(site: &AddressSite, table: &Words, address: u64) {
+    let Some((count, has_evicted)) = find_or_evict(table, offset_of(address)) else { return };
+    count.set(count.get().wrapping_add(1));
+    let (place, cached_place) = (count.as_ptr() as u64, site.cached_count.get());
+    let cached = table.get((cached_place as usize).wrapping_sub(table.as_ptr() as usize) / 8);
+    let is_outdated = site.cached_value.get() == 0 || has_evicted && cached_place == place;
+    if is_outdated || cached.is_none_or(|cached| cached.get() < count.get()) {
+        arch::store_pair(site, [address, place]);
+    }
+}

@@ -1,0 +1,73 @@
+//! The one way to the [`Process`].
+
+use super::state::Process;
+use crate::layout::{Module, Refusal};
+use crate::sys::lock::{Guard, Locked};
+use crate::sys::startup::Surroundings;
+use crate::sys::text::say;
+use crate::sys::{arena, sections};
+
+enum State {
+    New,
+    /// The module has no counters, or none that we can save.
+    Idle,
+    Counting(&'static mut Process),
+}
+
+static STATE: Locked<State> = Locked::new(State::New);
+
+/// Calls `action` under the lock. `None` if nothing is being counted.
+///
+/// Works before the module's constructor has run, and before the C library is ready.
+pub fn with<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
+    let mut guard = lock_and_catch_up()?;
+    let State::Counting(process) = guard.value() else { return None };
+    let result = action(process);
+    process.is_changing = false;
+    Some(result)
+}
+
+fn lock_and_catch_up() -> Option<Guard<'static, State>> {
+    let mut guard = STATE.lock()?;
+    match (guard.new_process, guard.value()) {
+        (Some(id), state @ State::New) => *state = survey(id),
+        (Some(id), State::Counting(process)) => process.notice_fork(id),
+        _ => {}
+    }
+    if let State::Counting(process) = guard.value() {
+        process.is_changing = true;
+        if process.awaits_forking_thread {
+            process.leave_parent();
+        }
+    }
+    Some(guard)
+}
+
+#[inline(never)] // The new state need not stay on the stack.
+fn survey(id: u32) -> State {
+    let process = Module::survey().and_then(|module| {
+        Process::new(module, id).and_then(arena::keep).or(Err(Refusal::NoMemory))
+    });
+    let cause = match process {
+        Ok(process) => return State::Counting(process),
+        Err(Refusal::NothingToCount) => return State::Idle,
+        Err(Refusal::NoMemory) => "there is no memory for its tables",
+        Err(Refusal::OtherVersion) => {
+            "this program has objects for a raw profile version other than 10, or for debug-info \
+             correlation; compile them with LLVM 19 to 22, or link that compiler's own runtime"
+        }
+    };
+    say(&[b"no profile is written: ", cause.as_bytes()]);
+    State::Idle
+}
+
+impl Process {
+    /// Takes the counts to the file, now that the C library can tell its name.
+    pub fn start(&mut self, surroundings: Surroundings) {
+        self.surroundings = Some(surroundings);
+        self.is_automatic = !sections::program_writes_its_profile();
+        self.file.introduce(&surroundings, self.id);
+        self.seat_first_thread();
+        self.set_file_name(None);
+    }
+}

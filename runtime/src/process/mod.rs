@@ -1,0 +1,27 @@
+//! The runtime's state, and what happens to it from a module's loading to its end.
+//!
+//! All of it is one [`Process`] behind one lock. Each file adds methods that use only those of the
+//! files below it:
+//!
+//! | file | job |
+//! |---|---|
+//! | `access` | takes the lock, and first catches up with the start or a fork |
+//! | `ending` | exit and `dlclose` |
+//! | `forks` | parts a child's counts from its parent's |
+//! | `threads` | gives each thread its storage |
+//! | `saving` | decides where counts are: in which file, or in memory |
+//! | `state` | the data, and the messages |
+//! | `directory` | where library code finds its thread's storage, without the lock |
+
+mod access;
+pub mod directory;
+mod ending;
+mod forks;
+mod saving;
+mod state;
+mod threads;
+
+pub use access::with;
+#[cfg(feature = "executable")]
+pub use state::Start;
+pub use state::{Process, Stream};

@@ -1,0 +1,168 @@
+//! x86-64.
+
+use core::arch::{asm, global_asm};
+use core::sync::atomic::AtomicU64;
+
+/// Whatever is mapped is aligned to the largest page that a kernel may use, and whatever must reach
+/// each page steps by the smallest. So nothing depends on the running kernel's.
+pub const LARGEST_PAGE: usize = 4096;
+pub const SMALLEST_PAGE: usize = 4096;
+
+/// Has pages to itself.
+#[repr(C, align(4096))]
+pub struct PageAligned<T>(pub T);
+
+/// Where musl and glibc keep a thread's id, from the thread pointer. Checked before use.
+pub const THREAD_ID_OFFSETS: [isize; 2] = [0x30, 0x2d0];
+
+/// # Safety
+/// The arguments must be valid for the call.
+#[inline]
+pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+    let result;
+    // SAFETY: the caller's contract; the kernel changes only these registers.
+    unsafe {
+        asm!("syscall", inlateout("rax") number as isize => result, in("rdi") a, in("rsi") b,
+            in("rdx") c, in("r10") d, in("r8") e, in("r9") f, lateout("rcx") _, lateout("r11") _,
+            options(nostack));
+    }
+    result
+}
+
+/// The system call by which the C library makes a folder, with its arguments.
+pub fn folder_call(path: usize, mode: usize) -> (i64, [usize; 3]) {
+    (libc::SYS_mkdir, [path, mode, 0])
+}
+
+#[cfg(not(test))]
+pub fn trap() -> ! {
+    // SAFETY: this raises SIGILL and touches nothing.
+    unsafe { asm!("ud2", options(noreturn, nostack)) }
+}
+
+/// The instructions that load a symbol's address from the global offset table into operand 0.
+macro_rules! load_address {
+    ($symbol:expr) => {
+        concat!("mov {0}, qword ptr [rip + ", $symbol, "@GOTPCREL]")
+    };
+}
+pub(crate) use load_address;
+
+/// Stores two neighbouring words so that they never hold halves of two threads' pairs.
+pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
+    let pair: *const AtomicU64 = core::ptr::from_ref(site).cast();
+    // SAFETY: a site starts with two atomic words, and an aligned 16-byte store is not split.
+    unsafe {
+        asm!("movq xmm0, {}", "movq xmm1, {}", "punpcklqdq xmm0, xmm1", "movaps [{}], xmm0",
+            in(reg) value, in(reg) count, in(reg) pair, out("xmm0") _, out("xmm1") _,
+            options(nostack, preserves_flags));
+    }
+}
+
+/// The address of the C library's record of this thread.
+///
+/// # Safety
+/// The C library has set the thread up, which it does before any constructor runs.
+pub unsafe fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: the psABI keeps the thread pointer in the first word that it points to.
+    unsafe {
+        asm!("mov {}, fs:[0]", out(reg) pointer, options(nostack, readonly, preserves_flags))
+    };
+    pointer
+}
+
+/// The base of the GS segment, through which an executable's code adds its thread's bias.
+#[derive(Clone, Copy)]
+pub struct BiasRegister {
+    /// Whether the kernel lets us write it without a system call, as Linux does since 5.9.
+    is_writable: bool,
+}
+
+impl BiasRegister {
+    /// For a program that was built to count through the register, and so has no other use for it.
+    /// `capabilities` is `AT_HWCAP2`.
+    pub fn new(capabilities: usize) -> Self {
+        const HWCAP2_FSGSBASE: usize = 2;
+        Self { is_writable: capabilities & HWCAP2_FSGSBASE != 0 }
+    }
+
+    /// Whether [`Self::set`] makes a system call, which the C library makes only as a program starts.
+    pub fn needs_system_call(self) -> bool {
+        !self.is_writable
+    }
+
+    /// The system call takes no negative base.
+    pub fn can_hold(self, bias: usize) -> bool {
+        self.is_writable || bias as isize >= 0
+    }
+
+    /// This thread's bias, which it may have inherited from its creator.
+    pub fn get(self) -> usize {
+        let bias;
+        // SAFETY: GS leads to a thread's copy of the sites, which has the bias in this word.
+        unsafe { asm!("mov {}, gs:[rip + __pgokit_own_bias]", out(reg) bias, options(nostack)) };
+        bias
+    }
+
+    /// `bias` must be that of a thread's storage. Returns whether it was set.
+    pub fn set(self, bias: usize) -> bool {
+        const ARCH_SET_GS: usize = 0x1001;
+        // SAFETY: nothing but our counters uses GS in this program.
+        unsafe {
+            if self.is_writable {
+                asm!("wrgsbase {}", in(reg) bias, options(nostack));
+                return true;
+            }
+            syscall(libc::SYS_arch_prctl, [ARCH_SET_GS, bias, 0, 0, 0, 0]) == 0
+        }
+    }
+}
+
+// The functions that the compiler calls on its own accord. These labels are local to our object,
+// so its calls reach neither an instrumented `memcpy` of the program's, nor the C library's, which
+// cannot be called until its ifunc is resolved.
+global_asm!(
+    r#"
+    .text
+memmove:
+    mov rax, rdi
+    sub rax, rsi
+    cmp rax, rdx
+    jae memcpy
+1:  mov al, [rsi + rdx - 1]
+    mov [rdi + rdx - 1], al
+    dec rdx
+    jnz 1b
+memcpy:
+    mov rax, rdi
+    mov rcx, rdx
+    rep movsb
+    ret
+memset:
+    mov r8, rdi
+    mov eax, esi
+    mov rcx, rdx
+    rep stosb
+    mov rax, r8
+    ret
+memcmp:
+bcmp:
+    xor eax, eax
+    xor r8d, r8d
+2:  cmp r8, rdx
+    je 3f
+    movzx eax, byte ptr [rdi + r8]
+    movzx ecx, byte ptr [rsi + r8]
+    inc r8
+    sub eax, ecx
+    jz 2b
+3:  ret
+strlen:
+    mov rax, -1
+4:  inc rax
+    cmp byte ptr [rdi + rax], 0
+    jne 4b
+    ret
+    "#
+);

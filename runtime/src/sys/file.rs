@@ -1,0 +1,214 @@
+//! Open files. Offsets and lengths are in bytes.
+
+use super::arch::syscall;
+use super::call::{Errno, Result, call};
+use super::memory::{Source, Words};
+use super::paths::{HERE, Status, status_at};
+use super::signals;
+use bytemuck::Pod;
+use core::ffi::CStr;
+use core::mem::ManuallyDrop;
+use pgokit_raw_format::segment::{Cover, Owner};
+
+/// Our descriptors move up to here, away from the low numbers that the program is about to get or
+/// to reuse. From 64 on, the kernel would have to enlarge the process's table.
+const LEAST_DESCRIPTOR: usize = 60;
+
+pub fn write_to_standard_error(text: &[u8]) {
+    // SAFETY: the text has that length.
+    let written = unsafe { call(libc::SYS_write, [2, text.as_ptr() as usize, text.len()]) };
+    let _ = written.inspect_err(signals::discard_the_one_for);
+}
+
+/// An open file. None stays open while the program runs.
+pub struct File(usize);
+
+/// Stands in the place of a standard stream that the program has closed, so that our file cannot
+/// get its number. Reading and writing fail on it as they do on a closed descriptor.
+struct Placeholder(ManuallyDrop<File>);
+
+impl Placeholder {
+    /// `None` if all three streams are open.
+    fn for_next_closed_stream() -> Result<Option<Self>> {
+        let file = File::open_plainly(c"/", libc::O_PATH)?;
+        Ok((file.0 <= 2).then(|| Self(ManuallyDrop::new(file))))
+    }
+}
+
+impl Drop for Placeholder {
+    fn drop(&mut self) {
+        // Another thread may have put a file of its own there with `dup2`.
+        let flags = self.0.control(libc::F_GETFL, 0);
+        if !flags.is_ok_and(|flags| flags as i32 & libc::O_PATH == 0) {
+            drop(File(self.0.0));
+        }
+    }
+}
+
+impl File {
+    /// Opens for reading and writing. The last part of the path may not be a link.
+    /// `flags` may ask for the file to be created.
+    pub fn open(path: &CStr, flags: i32) -> Result<Self> {
+        let mut placeholders = [None, None, None];
+        for placeholder in &mut placeholders {
+            *placeholder = Placeholder::for_next_closed_stream()?;
+            if placeholder.is_none() {
+                break;
+            }
+        }
+        let always = libc::O_RDWR | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+        let file = Self::open_plainly(path, flags | always)?;
+        Ok(file.control(libc::F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR).map_or(file, Self))
+    }
+
+    /// A file that the program keeps open.
+    pub fn borrowed(descriptor: usize) -> ManuallyDrop<Self> {
+        ManuallyDrop::new(Self(descriptor))
+    }
+
+    pub fn descriptor(&self) -> usize {
+        self.0
+    }
+
+    fn open_plainly(path: &CStr, flags: i32) -> Result<Self> {
+        let arguments = [HERE, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize, 0o666];
+        // SAFETY: the path is a C string.
+        unsafe { call(libc::SYS_openat, arguments) }.map(Self)
+    }
+
+    /// For the commands of `fcntl` that take a number.
+    fn control(&self, command: i32, number: usize) -> Result<usize> {
+        // SAFETY: no argument is a pointer.
+        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, number]) }
+    }
+
+    pub fn status(&self) -> Result<Status> {
+        status_at(self.0, c"")
+    }
+
+    pub fn source(&self, offset: usize) -> Source {
+        Source::File { descriptor: self.0, offset }
+    }
+
+    fn seek(&self, offset: usize, whence: i32) -> Result<usize> {
+        // SAFETY: no argument is a pointer.
+        unsafe { call(libc::SYS_lseek, [self.0, offset, whence as usize]) }
+    }
+
+    /// Whether all of a range has its room on the disk.
+    pub fn is_dense(&self, offset: usize, bytes: usize) -> bool {
+        self.seek(offset, libc::SEEK_HOLE).is_ok_and(|hole| hole >= offset + bytes)
+    }
+
+    /// Reads or writes until all is done or the file ends. Returns how much is left.
+    ///
+    /// # Safety
+    /// The memory must be valid for the call `number`.
+    unsafe fn transfer(
+        &self,
+        number: i64,
+        offset: usize,
+        start: usize,
+        bytes: usize,
+    ) -> Result<usize> {
+        self.seek(offset, libc::SEEK_SET)?;
+        let mut done = 0;
+        while done < bytes {
+            // SAFETY: the caller's contract.
+            let result = unsafe { call(number, [self.0, start + done, bytes - done]) };
+            match result.inspect_err(signals::discard_the_one_for)? {
+                0 => break,
+                more => done += more,
+            }
+        }
+        Ok(bytes - done)
+    }
+
+    /// What lies past the end of the file reads as zeros.
+    pub fn read<T: Pod>(&self, offset: usize) -> Result<T> {
+        let mut value = T::zeroed();
+        // SAFETY: any bytes are a valid `T`.
+        unsafe { self.transfer(libc::SYS_read, offset, &raw mut value as usize, size_of::<T>()) }?;
+        Ok(value)
+    }
+
+    pub fn read_words(&self, offset: usize, words: &Words) -> Result<()> {
+        let (start, bytes) = (words.as_ptr() as usize, size_of_val(words));
+        // SAFETY: atomic words may change at any time.
+        unsafe { self.transfer(libc::SYS_read, offset, start, bytes) }.map(drop)
+    }
+
+    pub fn write<T: ?Sized + Plain>(&self, offset: usize, value: &T) -> Result<()> {
+        let (start, bytes) = (core::ptr::from_ref(value).addr(), size_of_val(value));
+        // SAFETY: the value has that many bytes.
+        match unsafe { self.transfer(libc::SYS_write, offset, start, bytes) }? {
+            0 => Ok(()),
+            _ => Err(Errno::ENOSPC),
+        }
+    }
+
+    pub fn set_length(&self, length: usize) -> Result<()> {
+        // SAFETY: no argument is a pointer.
+        let result = unsafe { call(libc::SYS_ftruncate, [self.0, length]) };
+        result.map(drop).inspect_err(signals::discard_the_one_for)
+    }
+
+    /// Returns the kind of lock that the kernel answers with. A length of zero has no end.
+    fn lock_command(&self, command: i32, kind: i32, offset: usize, length: usize) -> Result<i32> {
+        let mut range = libc::flock {
+            l_type: kind as i16,
+            l_whence: libc::SEEK_SET as i16,
+            l_start: offset as i64,
+            l_len: length as i64,
+            l_pid: 0,
+        };
+        // SAFETY: the pointer is to a `flock`.
+        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, &raw mut range as usize]) }?;
+        Ok(range.l_type.into())
+    }
+
+    /// Locks one byte, or fails with `EAGAIN`. The lock lasts while this descriptor does, and on
+    /// most file systems while a mapping of it does.
+    pub fn try_lock(&self, offset: usize) -> Result<()> {
+        match self.lock_command(libc::F_OFD_SETLK, libc::F_WRLCK, offset, 1) {
+            Err(Errno::EACCES) => Err(Errno::EAGAIN),
+            result => result.map(drop),
+        }
+    }
+
+    pub fn unlock(&self, offset: usize) {
+        // Other processes wait for this, so it is worth a second try.
+        let unlock = || self.lock_command(libc::F_OFD_SETLK, libc::F_UNLCK, offset, 1);
+        let _ = unlock().or_else(|_| unlock());
+    }
+
+    /// Whether another opening of the file, in any process, has locked this byte.
+    pub fn is_locked(&self, offset: usize) -> Result<bool> {
+        Ok(self.lock_command(libc::F_OFD_GETLK, libc::F_WRLCK, offset, 1)? != libc::F_UNLCK)
+    }
+
+    /// The same for any byte from `offset` on.
+    pub fn is_locked_from(&self, offset: usize) -> Result<bool> {
+        Ok(self.lock_command(libc::F_OFD_GETLK, libc::F_WRLCK, offset, 0)? != libc::F_UNLCK)
+    }
+
+    /// Whether a process has this id; in doubt, it has. Naming it as the receiver of the file's
+    /// signals, of which a regular file sends none, tells that without a call of `kill`.
+    pub fn sees_process(&self, id: u32) -> bool {
+        self.control(libc::F_SETOWN, id as usize) != Err(Errno::ESRCH)
+    }
+}
+
+/// What can be written to a file as it lies in memory.
+pub trait Plain {}
+impl Plain for Words {}
+impl Plain for u64 {}
+impl Plain for Cover {}
+impl Plain for Owner {}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        // SAFETY: the descriptor is ours. It is closed even if the call is interrupted.
+        unsafe { syscall(libc::SYS_close, [self.0, 0, 0, 0, 0, 0]) };
+    }
+}

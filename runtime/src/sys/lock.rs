@@ -1,0 +1,105 @@
+//! The runtime's one lock.
+//!
+//! Its holder has signals blocked and calls only the kernel, so it never waits for anything that
+//! the program can hold. It is not taken around `fork`, where the program's own handlers may wait
+//! for threads that want it. Instead it lies in a page that the kernel gives a child as zeros,
+//! which both frees the lock and tells the next holder about the fork.
+
+use super::arch::PageAligned;
+use super::call::call;
+use super::{signals, task};
+use core::cell::UnsafeCell;
+use core::sync::atomic::AtomicU32;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+struct State {
+    /// The holding thread's id, or zero. [`HAS_WAITERS`] may be added.
+    holder: AtomicU32,
+    /// The process in which the lock was first taken. Zero before that, and so after a fork.
+    process: AtomicU32,
+}
+
+const HAS_WAITERS: u32 = 1 << 31;
+
+static STATE: PageAligned<State> =
+    PageAligned(State { holder: AtomicU32::new(0), process: AtomicU32::new(0) });
+
+/// A value that only the lock's holder can reach.
+pub struct Locked<T>(UnsafeCell<T>);
+
+// SAFETY: the value is reached only by the one thread that holds the lock.
+unsafe impl<T: Send> Sync for Locked<T> {}
+
+impl<T> Locked<T> {
+    pub const fn new(value: T) -> Self {
+        Self(UnsafeCell::new(value))
+    }
+
+    /// A fork may have cut the last holder short, so the value must bear that at any point.
+    ///
+    /// `None` in the handler of a fault that the holder itself caused.
+    pub fn lock(&self) -> Option<Guard<'_, T>> {
+        let _blocked = signals::Blocked::new();
+        if !acquire() {
+            return None;
+        }
+        let new_process = (STATE.0.process.load(Relaxed) == 0).then(task::process_id);
+        if let Some(id) = new_process {
+            ask_for_zeros_after_fork();
+            STATE.0.process.store(id, Relaxed);
+        }
+        Some(Guard { locked: self, new_process, _blocked })
+    }
+}
+
+pub struct Guard<'a, T> {
+    locked: &'a Locked<T>,
+    /// This process's id, if it has never held the lock before.
+    pub new_process: Option<u32>,
+    _blocked: signals::Blocked,
+}
+
+impl<T> Guard<'_, T> {
+    pub fn value(&mut self) -> &mut T {
+        // SAFETY: this thread holds the lock, and `acquire` refuses it a second time.
+        unsafe { &mut *self.locked.0.get() }
+    }
+}
+
+impl<T> Drop for Guard<'_, T> {
+    fn drop(&mut self) {
+        if STATE.0.holder.swap(0, Release) & HAS_WAITERS != 0 {
+            task::wake_all(&STATE.0.holder);
+        }
+    }
+}
+
+fn acquire() -> bool {
+    let (holder, thread) = (&STATE.0.holder, task::thread_id());
+    loop {
+        match holder.compare_exchange(0, thread, Acquire, Relaxed) {
+            Ok(_) => return true,
+            Err(seen) if seen & !HAS_WAITERS == thread => return false,
+            Err(seen) => {
+                if holder.compare_exchange(seen, seen | HAS_WAITERS, Relaxed, Relaxed).is_ok() {
+                    task::wait(holder, seen | HAS_WAITERS, 100_000);
+                }
+            }
+        }
+    }
+}
+
+fn ask_for_zeros_after_fork() {
+    let (start, bytes) = (&raw const STATE as usize, size_of_val(&STATE));
+    // SAFETY: the pages hold only the state, for which zeros are valid.
+    let _ = unsafe { call(libc::SYS_madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
+}
+
+/// Does in a forked child what Linux before 4.14, and some emulators, leave undone.
+pub fn reset_if_inherited() {
+    let process = STATE.0.process.load(Relaxed);
+    if process != 0 && process != task::process_id() {
+        STATE.0.process.store(0, Relaxed);
+        STATE.0.holder.store(0, Release);
+    }
+}

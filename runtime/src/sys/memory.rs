@@ -1,0 +1,155 @@
+//! Memory that instrumented code and other processes change at any time, seen as atomic words.
+
+use super::arch::{LARGEST_PAGE, SMALLEST_PAGE};
+use super::call::{Errno, Result, call};
+use core::ops::Deref;
+use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+pub type Words = [AtomicU64];
+
+pub const PAGE_WORDS: usize = LARGEST_PAGE / 8;
+
+/// Loads and stores that order nothing else.
+pub trait Word {
+    fn get(&self) -> u64;
+    fn set(&self, value: u64);
+}
+
+impl Word for AtomicU64 {
+    fn get(&self) -> u64 {
+        self.load(Relaxed)
+    }
+
+    fn set(&self, value: u64) {
+        self.store(value, Relaxed);
+    }
+}
+
+/// Up to `length` words from `start` on.
+pub fn part(words: &Words, start: usize, length: usize) -> &Words {
+    let rest = words.get(start..).unwrap_or_default();
+    rest.get(..length).unwrap_or(rest)
+}
+
+pub fn address(words: &Words) -> usize {
+    words.as_ptr() as usize
+}
+
+/// What a mapping shows.
+#[derive(Clone, Copy)]
+pub enum Source {
+    Zeros,
+    /// An open file from an offset on, shared with all who map or read it.
+    File {
+        descriptor: usize,
+        offset: usize,
+    },
+}
+
+impl Source {
+    pub fn skip_words(self, words: usize) -> Self {
+        match self {
+            Self::Zeros => self,
+            Self::File { descriptor, offset } => {
+                Self::File { descriptor, offset: offset + 8 * words }
+            }
+        }
+    }
+}
+
+/// # Safety
+/// With an address, nothing but words that may take any value lies in the range.
+unsafe fn map(at: Option<usize>, bytes: usize, source: Source) -> Result<usize> {
+    let (flags, descriptor, offset) = match source {
+        Source::File { descriptor, offset } => (libc::MAP_SHARED, descriptor, offset),
+        Source::Zeros => {
+            (libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE, usize::MAX, 0)
+        }
+    };
+    let flags = (flags | if at.is_some() { libc::MAP_FIXED } else { 0 }) as usize;
+    let access = (libc::PROT_READ | libc::PROT_WRITE) as usize;
+    // SAFETY: the caller's contract.
+    unsafe { call(libc::SYS_mmap, [at.unwrap_or(0), bytes, access, flags, descriptor, offset]) }
+}
+
+/// Puts `source` in place of `pages`. Anything but whole pages is refused.
+pub fn replace(pages: &Words, source: Source) -> Result<()> {
+    match size_of_val(pages) {
+        0 => Ok(()),
+        bytes if !bytes.is_multiple_of(LARGEST_PAGE) => Err(Errno::EINVAL),
+        // SAFETY: the range is exactly these words, which stay readable and writable.
+        bytes => unsafe { map(Some(address(pages)), bytes, source) }.map(drop),
+    }
+}
+
+/// Gives `advice` for the pages that `words` lie in. It must leave all other words as they are.
+fn advise(words: &Words, advice: i32) -> Result<()> {
+    let start = address(words) / LARGEST_PAGE * LARGEST_PAGE;
+    let bytes = address(words) + size_of_val(words) - start;
+    // SAFETY: the pages are mapped, and the callers' advice changes at most these words.
+    unsafe { call(libc::SYS_madvise, [start, bytes, advice as usize]) }.map(drop)
+}
+
+/// Makes the file system find room for words of a mapped file. Where a store would raise SIGBUS on
+/// a full disk, the kernel's own access gives an error.
+pub fn reserve(words: &Words) -> Result<()> {
+    if words.is_empty() || advise(words, libc::MADV_POPULATE_WRITE).is_ok() {
+        return Ok(());
+    }
+    // Linux before 5.14 lacks that advice, but can be told to add zero to a word, atomically.
+    let operation = (libc::FUTEX_WAKE_OP | libc::FUTEX_PRIVATE_FLAG) as usize;
+    let add_zero = libc::FUTEX_OP(libc::FUTEX_OP_ADD, 0, libc::FUTEX_OP_CMP_EQ, 0) as usize;
+    for word in words.iter().step_by(SMALLEST_PAGE / 8).chain(words.last()) {
+        let word = word.as_ptr() as usize;
+        // SAFETY: the word is atomic and keeps its value, and nobody waits on it.
+        unsafe { call(libc::SYS_futex, [word, operation, 0, 0, word, add_zero]) }?;
+    }
+    Ok(())
+}
+
+/// Keeps the kernel from reading ahead. It would gather pages in large folios, and a store to one
+/// of those takes disk space for all of it.
+pub fn expect_scattered_use(words: &Words) {
+    let _ = advise(words, libc::MADV_RANDOM);
+}
+
+/// Turns whole pages of a mapped file into zeros that take no disk space.
+pub fn punch_hole(pages: &Words) -> Result<()> {
+    if !(address(pages) | size_of_val(pages)).is_multiple_of(LARGEST_PAGE) {
+        return Err(Errno::EINVAL);
+    }
+    advise(pages, libc::MADV_REMOVE)
+}
+
+/// Pages that are unmapped when this is dropped.
+pub struct Mapping(&'static Words);
+
+impl Mapping {
+    pub fn new(words: usize, source: Source) -> Result<Self> {
+        let words = words.max(1).next_multiple_of(PAGE_WORDS);
+        // SAFETY: the kernel chooses the place, which is ours until `drop`.
+        unsafe {
+            let start = map(None, 8 * words, source)?;
+            Ok(Self(core::slice::from_raw_parts(start as *const _, words)))
+        }
+    }
+
+    pub fn leak(self) -> &'static Words {
+        core::mem::ManuallyDrop::new(self).0
+    }
+}
+
+impl Deref for Mapping {
+    type Target = Words;
+
+    fn deref(&self) -> &Words {
+        self.0
+    }
+}
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and every borrow of it has ended.
+        let _ = unsafe { call(libc::SYS_munmap, [address(self.0), size_of_val(self.0)]) };
+    }
+}

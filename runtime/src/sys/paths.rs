@@ -1,0 +1,68 @@
+//! The calls that take the name of a file or a folder.
+
+use super::arch::folder_call;
+use super::call::{Result, call};
+use core::ffi::CStr;
+
+pub(super) const HERE: usize = libc::AT_FDCWD as usize;
+
+/// A file's device and inode.
+pub type Identity = [u64; 2];
+
+#[derive(Clone, Copy)]
+pub struct Status {
+    pub kind: u32,
+    pub links: u64,
+    pub size: usize,
+    pub identity: Identity,
+    /// In nanoseconds.
+    pub modified: u64,
+}
+
+#[inline(never)] // The buffer need not stay on the stack.
+pub(super) fn status_at(folder: usize, path: &CStr) -> Result<Status> {
+    // SAFETY: all zeros is a valid `stat`.
+    let mut file: libc::stat = unsafe { core::mem::zeroed() };
+    let arguments =
+        [folder, path.as_ptr() as usize, &raw mut file as usize, libc::AT_EMPTY_PATH as usize];
+    // SAFETY: the path is a C string, and `stat` has the kernel's layout.
+    unsafe { call(libc::SYS_newfstatat, arguments) }?;
+    Ok(Status {
+        kind: file.st_mode & libc::S_IFMT,
+        links: file.st_nlink as _,
+        size: file.st_size as usize,
+        identity: [file.st_dev, file.st_ino],
+        modified: (file.st_mtime as u64).wrapping_mul(1_000_000_000) ^ file.st_mtime_nsec as u64,
+    })
+}
+
+pub fn status(path: &CStr) -> Result<Status> {
+    status_at(HERE, path)
+}
+
+pub fn create_folder(path: &CStr, mode: u32) {
+    let (number, arguments) = folder_call(path.as_ptr() as usize, mode as usize);
+    // SAFETY: the path is a C string.
+    let _ = unsafe { call(number, arguments) };
+}
+
+/// Not for use in a sandbox.
+pub fn remove(path: &CStr) -> Result<()> {
+    // SAFETY: the path is a C string.
+    unsafe { call(libc::SYS_unlinkat, [HERE, path.as_ptr() as usize]) }.map(drop)
+}
+
+/// Returns the length of the path. Not for use in a sandbox.
+pub fn current_folder(buffer: &mut [u8]) -> Result<usize> {
+    // SAFETY: the buffer has that length.
+    let length = unsafe { call(libc::SYS_getcwd, [buffer.as_mut_ptr() as usize, buffer.len()]) }?;
+    Ok(length.saturating_sub(1))
+}
+
+/// Makes `to` another name of the file that the link `from` leads to. Not for use in a sandbox.
+pub fn link(from: &CStr, to: &CStr) -> Result<()> {
+    let follow = libc::AT_SYMLINK_FOLLOW as usize;
+    let arguments = [HERE, from.as_ptr() as usize, HERE, to.as_ptr() as usize, follow];
+    // SAFETY: both paths are C strings.
+    unsafe { call(libc::SYS_linkat, arguments) }.map(drop)
+}

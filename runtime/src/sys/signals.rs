@@ -1,0 +1,60 @@
+//! Keeps the program's signal handlers and the runtime out of each other's way.
+
+use super::call::{Errno, Result, call};
+
+const fn bit(signal: i32) -> u64 {
+    1 << (signal - 1)
+}
+
+/// The kernel kills a thread that has one of these blocked when it causes it. A sandbox may rely on
+/// its handler for SIGSYS.
+const CAUSED_BY_THE_THREAD: u64 = bit(libc::SIGSEGV)
+    | bit(libc::SIGBUS)
+    | bit(libc::SIGILL)
+    | bit(libc::SIGFPE)
+    | bit(libc::SIGTRAP)
+    | bit(libc::SIGSYS);
+
+/// Holds back this thread's signals until it is dropped.
+pub struct Blocked {
+    earlier: Option<u64>,
+}
+
+impl Blocked {
+    pub fn new() -> Self {
+        Self { earlier: change_mask(libc::SIG_BLOCK, !CAUSED_BY_THE_THREAD).ok() }
+    }
+}
+
+impl Drop for Blocked {
+    fn drop(&mut self) {
+        if let Some(mask) = self.earlier {
+            // The program cannot go on without its signals, so this is worth a second try.
+            let restore = || change_mask(libc::SIG_SETMASK, mask);
+            let _ = restore().or_else(|_| restore());
+        }
+    }
+}
+
+/// Returns the earlier mask.
+fn change_mask(how: i32, mask: u64) -> Result<u64> {
+    let mut earlier = 0_u64;
+    let arguments = [how as usize, &raw const mask as usize, &raw mut earlier as usize, 8];
+    // SAFETY: both pointers are to signal sets of the stated size.
+    unsafe { call(libc::SYS_rt_sigprocmask, arguments) }?;
+    Ok(earlier)
+}
+
+/// Takes back the signal that comes with some errors of a write, and would end the program.
+/// Signals must be [`Blocked`].
+pub fn discard_the_one_for(error: &Errno) {
+    let set = match *error {
+        Errno::EFBIG => bit(libc::SIGXFSZ),
+        Errno::EPIPE => bit(libc::SIGPIPE),
+        _ => return,
+    };
+    let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    let arguments = [&raw const set as usize, 0, &raw const at_once as usize, 8];
+    // SAFETY: the pointers are to a signal set of the stated size and to a `timespec`.
+    let _ = unsafe { call(libc::SYS_rt_sigtimedwait, arguments) };
+}

@@ -1,0 +1,143 @@
+//! What only the C library and the loader can tell.
+//!
+//! [`Surroundings::gather`] may take the loader's lock, so it runs once, as the module is loaded,
+//! and never under our own lock.
+
+use super::arch::{self, BiasRegister};
+use super::symbols::address_of;
+use super::{elf, sections, task};
+use core::ffi::{CStr, c_char};
+use core::mem::transmute;
+use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+#[derive(Clone, Copy)]
+pub struct Surroundings {
+    /// Whether this module is the executable.
+    pub is_program: bool,
+    /// A set-user-id program takes nothing from its environment.
+    pub is_privileged: bool,
+    /// Whether a seccomp filter was in force from the start. It lets through what the C library
+    /// needs to start a program.
+    pub was_sandboxed: bool,
+    /// The path by which the executable was started.
+    pub program_path: &'static [u8],
+    /// The path by which this module was loaded, if it is a library.
+    pub library_path: &'static [u8],
+    /// Differs after `exec`, though the process id does not.
+    pub exec_token: u64,
+    /// Present if the module's code counts through it.
+    pub register: Option<BiasRegister>,
+    pub thread_ids: Option<ThreadIds>,
+}
+
+impl Surroundings {
+    /// # Safety
+    /// The C library is ready, as it is when constructors run.
+    pub unsafe fn gather() -> Self {
+        // SAFETY: any key is valid.
+        let auxiliary = |key| unsafe { libc::getauxval(key) as usize };
+        let is_program = elf::program_headers().as_ptr() as usize == auxiliary(libc::AT_PHDR);
+        // SAFETY: the kernel puts 16 random bytes at this address.
+        let random = unsafe { (auxiliary(libc::AT_RANDOM) as *const [u32; 4]).read_unaligned() };
+        Self {
+            is_program,
+            is_privileged: auxiliary(libc::AT_SECURE) != 0,
+            was_sandboxed: task::is_sandboxed(),
+            // SAFETY: the kernel puts a C string at this address.
+            program_path: unsafe { text_at(auxiliary(libc::AT_EXECFN) as *const c_char) },
+            library_path: if is_program { &[] } else { library_path() },
+            // These bytes also guard the stack, so the file gets too little of them to tell.
+            exec_token: (random[1] ^ random[2] ^ random[3]).into(),
+            register: (is_program && sections::uses_register())
+                .then(|| BiasRegister::new(auxiliary(libc::AT_HWCAP2))),
+            // SAFETY: the caller's contract.
+            thread_ids: unsafe { ThreadIds::find() },
+        }
+    }
+
+    /// A variable of the environment, unless it is empty. `getenv` might be the program's own.
+    pub fn variable(&self, name: &[u8]) -> Option<&'static [u8]> {
+        unsafe extern "C" {
+            static environ: *const *const c_char;
+        }
+        if self.is_privileged {
+            return None;
+        }
+        // SAFETY: `environ` is null or a null-terminated list of C strings.
+        unsafe {
+            let mut entry = environ;
+            while !entry.is_null() && !(*entry).is_null() {
+                if let Some([b'=', value @ ..]) = text_at(*entry).strip_prefix(name) {
+                    return (!value.is_empty()).then_some(value);
+                }
+                entry = entry.add(1);
+            }
+        }
+        None
+    }
+}
+
+/// # Safety
+/// `text` is null, or a C string that lasts for `'a`.
+pub unsafe fn text_at<'a>(text: *const c_char) -> &'a [u8] {
+    // SAFETY: the caller's contract.
+    if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
+}
+
+/// Empty if the C library keeps `dladdr` in a part that is not loaded, as glibc may before 2.34.
+fn library_path() -> &'static [u8] {
+    type Describe = unsafe extern "C" fn(*const (), &mut libc::Dl_info) -> i32;
+    let address = address_of!(anywhere "dladdr");
+    // SAFETY: the address is null or that of `dladdr`, all zeros is a valid `Dl_info`, and the name
+    // lasts while we are loaded.
+    unsafe {
+        let mut info: libc::Dl_info = core::mem::zeroed();
+        let describe = transmute::<usize, Option<Describe>>(address);
+        describe.map(|describe| describe(library_path as *const (), &mut info));
+        text_at(info.dli_fname)
+    }
+}
+
+/// Where the C library keeps each thread's id, which is quicker to read than to ask for.
+#[derive(Clone, Copy)]
+pub struct ThreadIds {
+    /// From the thread pointer.
+    pub offset: isize,
+}
+
+impl ThreadIds {
+    /// # Safety
+    /// The C library is ready.
+    unsafe fn find() -> Option<Self> {
+        let id = task::thread_id();
+        let mut candidates = arch::THREAD_ID_OFFSETS.into_iter().map(|offset| Self { offset });
+        // SAFETY: the offsets rise, so we stop before any that lies beyond this library's record.
+        candidates.find(|candidate| unsafe { id_at(candidate.offset) } == id)
+    }
+
+    pub fn current(self) -> u32 {
+        // SAFETY: `find` has seen the id there, and all threads' records are alike.
+        unsafe { id_at(self.offset) }
+    }
+
+    /// Stands for this thread too, and stays the same in a child that it forks.
+    pub fn pointer(self) -> usize {
+        // SAFETY: `find` ran after the C library had set up its first thread.
+        unsafe { arch::thread_pointer() }
+    }
+}
+
+/// # Safety
+/// The C library's record of this thread has an aligned word at that offset.
+pub unsafe fn id_at(offset: isize) -> u32 {
+    // SAFETY: the caller's contract.
+    unsafe { &*(arch::thread_pointer().wrapping_add_signed(offset) as *const AtomicU32) }
+        .load(Relaxed)
+}
+
+/// False if the C library does not tell. Only glibc does.
+pub fn has_had_threads() -> bool {
+    let flag = address_of!(anywhere "__libc_single_threaded") as *const u8;
+    // SAFETY: glibc offers this byte for reading.
+    !flag.is_null() && unsafe { flag.read_volatile() } == 0
+}

@@ -1,0 +1,79 @@
+//! Processes and threads.
+
+use super::call::{Errno, Result, call};
+use core::sync::atomic::AtomicU32;
+
+/// Stands for an id that the kernel would not tell.
+const UNKNOWN_ID: u32 = i32::MAX as u32;
+
+pub fn process_id() -> u32 {
+    // SAFETY: the call has no arguments.
+    unsafe { call(libc::SYS_getpid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: the call has no arguments.
+    unsafe { call(libc::SYS_gettid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
+}
+
+/// In doubt, it does.
+pub fn thread_lives(process: u32, thread: u32) -> bool {
+    // SAFETY: signal zero is never delivered.
+    let probe = || unsafe { call(libc::SYS_tgkill, [process as usize, thread as usize, 0]) };
+    process == UNKNOWN_ID || thread == UNKNOWN_ID || probe() != Err(Errno::ESRCH)
+}
+
+/// Whether a seccomp filter may punish a call that is not on our list.
+pub fn is_sandboxed() -> bool {
+    // SAFETY: this option takes no pointer.
+    unsafe { call(libc::SYS_prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
+}
+
+/// Sleeps while `word` holds `value`, until [`wake_all`], but for less than a second.
+pub fn wait(word: &AtomicU32, value: u32, microseconds: u32) {
+    let time = libc::timespec { tv_sec: 0, tv_nsec: 1000 * i64::from(microseconds) };
+    let operation = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize;
+    let arguments = [word.as_ptr() as usize, operation, value as usize, &raw const time as usize];
+    // SAFETY: the pointers are to an atomic word and to a `timespec`.
+    let _ = unsafe { call(libc::SYS_futex, arguments) };
+}
+
+pub fn wake_all(word: &AtomicU32) {
+    let operation = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
+    // SAFETY: the pointer is to an atomic word.
+    let _ =
+        unsafe { call(libc::SYS_futex, [word.as_ptr() as usize, operation, i32::MAX as usize]) };
+}
+
+pub fn sleep(microseconds: u32) {
+    wait(&AtomicU32::new(0), 0, microseconds);
+}
+
+/// Waits for another process until `attempt` succeeds, but only for about three seconds, since that
+/// process may have been stopped.
+pub fn keep_trying(mut attempt: impl FnMut() -> bool) -> Result<()> {
+    for round in 1..=700 {
+        if attempt() {
+            return Ok(());
+        }
+        sleep((round * 25).min(5000));
+    }
+    Err(Errno::EAGAIN)
+}
+
+/// Calls `receive` with the name of the host, which is empty if it is not known.
+#[inline(never)] // The buffer need not stay on the stack.
+pub fn with_host_name<R>(receive: impl FnOnce(&[u8]) -> R) -> R {
+    const FIELD: usize = 65;
+    let mut names = [[0_u8; FIELD]; 6];
+    // SAFETY: the buffer has the layout of the kernel's `utsname`.
+    let _ = unsafe { call(libc::SYS_uname, [names.as_mut_ptr() as usize]) };
+    receive(names[1].split(|&byte| byte == 0).next().unwrap_or_default())
+}
+
+/// A process's first thread has its id. In a forked child, that is the thread that forked. In
+/// doubt, this thread is the first.
+pub fn other_than_first_thread(process: u32) -> bool {
+    let thread = thread_id();
+    thread != process && thread != UNKNOWN_ID && process != UNKNOWN_ID
+}

@@ -1,0 +1,104 @@
+//! File names and messages, without allocation.
+
+use super::call::{Errno, Result};
+use super::{arena, file, paths};
+use core::ffi::CStr;
+
+/// The longest path that Linux takes, with its final zero.
+pub const CAPACITY: usize = 4096;
+
+/// Text that is cut at its capacity, and then no longer serves as a path. Its bytes are too many for
+/// the stack of a small thread, so each text lasts as long as the module.
+pub struct Text {
+    length: usize,
+    bytes: &'static mut [u8; CAPACITY],
+}
+
+impl Text {
+    pub fn new() -> Result<Self> {
+        Ok(Self { length: 0, bytes: arena::zeros()? })
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        self.bytes.get(..self.length).unwrap_or_default()
+    }
+
+    pub fn as_path(&self) -> Result<&CStr> {
+        CStr::from_bytes_until_nul(self.bytes).or(Err(Errno::ENAMETOOLONG))
+    }
+
+    pub fn clear(&mut self) -> &mut Self {
+        self.set_length(0);
+        self
+    }
+
+    fn set_length(&mut self, length: usize) {
+        self.length = length;
+        if let Some(end) = self.bytes.get_mut(length) {
+            *end = 0;
+        }
+    }
+
+    pub fn push(&mut self, text: &[u8]) -> &mut Self {
+        for &byte in text {
+            if let Some(place) = self.bytes.get_mut(self.length) {
+                *place = byte;
+                self.set_length(self.length + 1);
+            }
+        }
+        self
+    }
+
+    pub fn push_number(&mut self, number: u64) -> &mut Self {
+        for power in (0..=number.checked_ilog10().unwrap_or(0)).rev() {
+            self.push(&[b'0' + (number / 10_u64.pow(power) % 10) as u8]);
+        }
+        self
+    }
+
+    /// Not for use in a sandbox. Leaves the text empty if the folder has no name.
+    pub fn set_to_current_folder(&mut self) {
+        let length = paths::current_folder(self.bytes).unwrap_or(0);
+        self.set_length(if self.bytes[0] == b'/' { length } else { 0 });
+    }
+
+    /// Makes each folder that leads to this path.
+    pub fn create_folders(&mut self, mode: u32) {
+        for index in 1..self.length.min(CAPACITY) {
+            if self.bytes[index] == b'/' {
+                self.bytes[index] = 0;
+                if let Ok(folder) = self.as_path() {
+                    paths::create_folder(folder, mode);
+                }
+                self.bytes[index] = b'/';
+            }
+        }
+    }
+}
+
+/// The part of a path up to and with its last slash.
+pub fn folder_of(mut path: &[u8]) -> &[u8] {
+    while let [rest @ .., last] = path
+        && *last != b'/'
+    {
+        path = rest;
+    }
+    path
+}
+
+/// Writes one line to standard error, in one piece unless it is long. Control characters in a file
+/// name do not reach the terminal.
+#[inline(never)] // The buffer need not stay on the stack.
+pub fn say(parts: &[&[u8]]) {
+    let (mut buffer, mut length) = ([0; 400], 0);
+    let text = parts.iter().copied().flatten();
+    let shown = text.map(|&byte| if byte.is_ascii_control() { b'?' } else { byte });
+    for byte in b"pgokit: ".iter().copied().chain(shown).chain([b'\n']) {
+        buffer[length] = byte;
+        length += 1;
+        if length == buffer.len() || byte == b'\n' {
+            file::write_to_standard_error(&buffer[..length]);
+            length = 0;
+        }
+    }
+}
