@@ -8,18 +8,22 @@ use crate::record::{Record, ValueKind};
 pub(crate) const MOST_IN_A_RUN: u64 = 1 << 56;
 /// Beyond that, a weighted sum's counts may be this many times its smallest.
 const MOST_PER_WEIGHT: u64 = 1 << 48;
+/// They also do not leap there: the file has counts within this factor below them.
+const WIDEST_GAP: u64 = 1 << 32;
 
 /// The range of some counts, zeros aside.
 #[derive(Clone, Copy)]
 pub(crate) struct Extremes {
     smallest: u64,
+    /// Of those that a run can reach.
+    largest_in_reach: u64,
     pub largest: u64,
 }
 
 impl Extremes {
     #[inline]
     pub fn of(counts: impl IntoIterator<Item = u64>) -> Self {
-        let mut extremes = Self { smallest: u64::MAX, largest: 0 };
+        let mut extremes = Self { smallest: u64::MAX, largest_in_reach: 0, largest: 0 };
         counts.into_iter().for_each(|count| extremes.add(count));
         extremes
     }
@@ -27,6 +31,9 @@ impl Extremes {
     #[inline]
     pub fn add(&mut self, count: u64) {
         self.largest = self.largest.max(count);
+        if count <= MOST_IN_A_RUN {
+            self.largest_in_reach = self.largest_in_reach.max(count);
+        }
         if count != 0 {
             self.smallest = self.smallest.min(count);
         }
@@ -45,8 +52,11 @@ impl Extremes {
     /// have been multiplied by a weight, which its smallest count gives a bound for. If all its
     /// counts are beyond a run's, they can only make those of other inputs cold.
     pub fn limit_for_sum(self, is_alone: bool) -> u64 {
-        let weight = if self.smallest <= MOST_IN_A_RUN || is_alone { self.smallest } else { 1 };
-        MOST_PER_WEIGHT.saturating_mul(weight).max(MOST_IN_A_RUN)
+        if self.largest_in_reach == 0 && is_alone {
+            return u64::MAX;
+        }
+        let by_weight = MOST_PER_WEIGHT.saturating_mul(self.smallest);
+        by_weight.min(WIDEST_GAP.saturating_mul(self.largest_in_reach)).max(MOST_IN_A_RUN)
     }
 }
 

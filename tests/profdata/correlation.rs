@@ -84,6 +84,19 @@ fn clang_23s_programs_are_correlated_too() {
     }
 }
 
+/// LLVM 22 loses the bitmaps here, so the judge is again the same program with names.
+#[test]
+fn mcdc_bitmaps_survive_binary_correlation() {
+    let dir = folder();
+    let compile =
+        "clang++-22 -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc a.cpp sub/b.cpp";
+    build_and_run(&dir, "plain", compile);
+    build_and_run(&dir, "app", &format!("{compile} {}", flags("binary")));
+    let text = |arguments| profdata!(dir).words("merge --text").words(arguments).run();
+    let expected = text("plain.raw");
+    assert_eq!(text("--binary-file=app app.raw").stdout, expected.stdout_has("Bitmap Byte").stdout);
+}
+
 #[test]
 fn each_profile_finds_its_program_by_build_id() {
     let dir = folder();
@@ -100,6 +113,9 @@ fn each_profile_finds_its_program_by_build_id() {
             .words("merge one.raw -o out")
             .fails()
             .stderr_has(&format!("{option}=PROGRAM"));
+        if mode == "debug-info" {
+            profdata!(dir).words("show --debug-info=one one.raw").run().stderr_has("is not read");
+        }
         assert!(!dir.join("out").exists());
 
         stock(&dir, &format!("merge {option}=one one.raw -o first"));

@@ -3,6 +3,8 @@
 use pgokit_testkit::{Scratch, profdata};
 use serde_json::{Value, json};
 
+use crate::random::Random;
+
 fn column(report: &Value, list: &str, key: &str) -> Value {
     report[list].as_array().unwrap().iter().map(|entry| entry[key].clone()).collect()
 }
@@ -67,4 +69,37 @@ fn sample_profiles_are_compared_too() {
     let report = profdata!(dir).words("diff --sample old new --json").run().json();
     let lists = ["came", "went", "changed"].map(|list| column(&report, list, "name"));
     assert_eq!(lists, [json!(["born"]), json!(["gone"]), json!(["moved"])]);
+}
+
+/// 4,000 samples of 40 functions with 30 lines each, of which later functions get fewer. The first
+/// function runs only its first `lines`.
+fn recording(seed: u64, lines: u64) -> String {
+    let (mut random, mut counts) = (Random(seed), [[0; 30]; 40]);
+    for _ in 0..4000 {
+        let function = (0..4).map(|_| random.below(40)).min().unwrap();
+        let line = random.below(if function == 0 { lines } else { 30 });
+        counts[function as usize][line as usize] += 1;
+    }
+    let mut text = String::new();
+    for (function, lines) in counts.iter().enumerate().filter(|(_, lines)| **lines != [0; 30]) {
+        text += &format!("f{function}:{}:0\n", lines.iter().sum::<u64>());
+        text.extend((1..).zip(lines).map(|(line, count)| format!(" {line}: {count}\n")));
+    }
+    text
+}
+
+#[test]
+fn the_noise_of_sampling_is_no_change() {
+    let dir = Scratch::new();
+    dir.write("old", recording(0, 30));
+    for seed in 1..6 {
+        dir.write("again", recording(seed, 30));
+        profdata!(dir)
+            .words("diff --sample old again")
+            .run()
+            .stdout_has("No hot function came, went or changed.");
+        dir.write("new", recording(seed, 5));
+        let report = profdata!(dir).words("diff --sample old new --json").run().json();
+        assert_eq!(column(&report, "changed", "name"), json!(["f0"]));
+    }
 }

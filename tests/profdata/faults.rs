@@ -49,6 +49,9 @@ fn an_impossible_count_costs_only_its_own_record() {
     dir.write("lone", format!(":ir\nf\n1\n1\n{HUGE}\n"));
     profdata!(dir).words("merge good lone -o out").run().stderr_has("lone: f: no run could");
 
+    dir.write("no-small", format!(":ir\nf\n1\n1\n{HUGE}\ng\n1\n1\n1000000\n"));
+    profdata!(dir).words("merge no-small -o out").run().stderr_has("no-small: f: no run could");
+
     // A weight makes all counts large alike, which is no fault.
     profdata!(dir).words("merge --weighted-input=100000000000000,good -o heavy").run();
     assert_eq!(profdata!(dir).words("merge heavy -o out").run().stderr, "");

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 
+use super::chance;
 use super::report::{Change, Diff, Flip, Function};
 
 /// A share has to change by this factor, so that a function at the threshold is not reported.
@@ -14,6 +15,9 @@ pub(super) struct Measured {
     pub name: Vec<u8>,
     pub sum: f64,
     pub is_hot: bool,
+    /// In a sample profile, the count of its hottest line. Chance is judged by that and not by the
+    /// sum, since one sample of branch records counts for many lines.
+    pub samples: Option<u64>,
 }
 
 /// How one function differs within.
@@ -69,8 +73,12 @@ pub(super) fn compare(
         };
         let mut function = Function { name, old_share, new_share, changes: Vec::new() };
         let (before, now) = (old_share.unwrap_or(0.0), new_share.unwrap_or(0.0));
-        let has_grown = now * scale >= LEAST_FACTOR * before;
-        let has_shrunk = before >= LEAST_FACTOR * now * scale;
+        let is_real = match [was, is].map(|function| function.and_then(|it| it.samples)) {
+            [None, None] => true,
+            samples => chance::differ(samples.map(|count| count.unwrap_or(0) as f64), totals),
+        };
+        let has_grown = is_real && now * scale >= LEAST_FACTOR * before;
+        let has_shrunk = is_real && before >= LEAST_FACTOR * now * scale;
         match (are_hot(pair), *pair) {
             ([false, true], _) if has_grown => {
                 diff.stale_share += now;

@@ -1,6 +1,7 @@
 //! What changed between two profiles of one program, as far as it matters to an optimizer.
 
 mod branches;
+mod chance;
 mod functions;
 mod profiles;
 mod report;

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use foldhash::HashMap;
 use pgokit_shapes::Store;
 
 use super::branches::{Decisions, shares};
+use super::chance;
 use super::functions::{Inside, Measured, Naming, compare};
 use super::report::Diff;
 use crate::profile::Profile;
 use crate::record::Record;
-use crate::sample::{Names, Overlap, SampleProfile};
+use crate::sample::{Names, SampleProfile};
 use crate::summary::{HOT_CUTOFF, Summary};
 use crate::text::Symbols;
 
@@ -40,6 +40,7 @@ pub(crate) fn of_counts(profiles: [&Profile; 2], naming: Naming) -> Diff {
                 .map(|&count| count as f64)
                 .sum(),
             is_hot: records[0].largest_count() >= hot_thresholds[side],
+            samples: None,
         };
         Vec::from_iter(namesakes[side].iter().map(measure))
     });
@@ -88,20 +89,14 @@ pub(crate) fn of_samples(profiles: [&SampleProfile; 2], names: &Names, naming: N
             name: context.text(names),
             sum: samples.sum_of_lines() as f64,
             is_hot: samples.largest_line() >= threshold,
+            samples: Some(samples.largest_line()),
         }))
     });
-    let overlaps: HashMap<_, _> = Overlap::of(profiles[0], profiles[1])
-        .details
-        .into_iter()
-        .filter_map(|(context, overlap, is_in_both)| {
-            is_in_both.then_some((context, overlap.inside))
-        })
-        .collect();
     compare([&measured[0], &measured[1]], naming, |old, new| {
-        let ((_, old), (context, new)) = (functions[0][old], functions[1][new]);
+        let ((_, old), (_, new)) = (functions[0][old], functions[1][new]);
         Inside {
             has_other_code: old.checksum != new.checksum,
-            overlap: overlaps.get(context).copied(),
+            overlap: chance::overlap([old, new]),
             ..Inside::default()
         }
     })

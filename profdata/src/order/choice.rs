@@ -19,9 +19,16 @@ pub(crate) fn best_order(traces: &[Trace]) -> Vec<u64> {
     let mut uses = uses(traces);
     let mut orders = Vec::new();
     let mut start_from = |uses: &[Use]| orders.extend([as_it_is(uses), partitioned(uses, traces)]);
-    // Partitioning finds a good order near the one that it starts from, so it gets two: by the
-    // earliest step, and by the traces that have the function.
+    // Partitioning finds a good order near the one that it starts from, so it gets three: by the
+    // earliest step, by how long traces go on after the function, and by the traces that have it.
     uses.sort_by_cached_key(|used| used.steps.iter().map(|&(trace, step)| (step, trace)).min());
+    start_from(&uses);
+    uses.sort_by_cached_key(|used| {
+        let remaining = |&(trace, step): &(usize, usize)| {
+            u128::from(traces[trace].weight) * (traces[trace].functions.len() - step) as u128
+        };
+        Reverse(used.steps.iter().map(remaining).fold(0, u128::saturating_add))
+    });
     start_from(&uses);
     uses.sort_by_cached_key(|used| {
         let users = Vec::from_iter(used.steps.iter().map(|&(trace, _)| trace));

@@ -11,7 +11,7 @@ mod view;
 
 use std::path::{Path, PathBuf};
 
-use super::messages::{refusal, warn_of};
+use super::messages::{refusal, warn, warn_of};
 use super::subcommand::{Subcommand, for_other_kind};
 use crate::error::Result;
 use crate::kind::unsupported;
@@ -48,6 +48,10 @@ impl Subcommand for Options {
             return Err(unsupported("MemProf profiles"));
         }
         if let Some(program) = &self.debug_info {
+            if self.input.is_some() {
+                let cause = "--debug-info shows only the program, and the profile is not read";
+                warn(cause, "to see its counts, run `profdata merge --debug-info` first");
+            }
             return debug_info::show(self, program);
         }
         if self.wants_yaml() {
