@@ -4,10 +4,10 @@ use crate::console;
 use anyhow::{Result, ensure};
 use pgokit_explain::{Report, Subject};
 use pgokit_protocol::section;
-use pgokit_toolchain::files;
 use pgokit_toolchain::opt::{self, Opt};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
+use pgokit_toolchain::{files, llvm};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -36,6 +36,14 @@ pub struct Options {
 
 /// The subject, and its bytes if it is a program.
 fn load(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
+    let (mut subject, program) = read(path)?;
+    subject.complete_names(|| {
+        llvm::TESTED_VERSIONS.rev().find_map(|major| llvm::tool("llvm-cxxfilt", major).ok())
+    });
+    Ok((subject, program))
+}
+
+fn read(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
     let bytes = files::read(path)?;
     if opt::is_ir(path, &bytes) {
         let surveys = Opt::for_file(&crate::kit()?, path)?.survey(path)?;

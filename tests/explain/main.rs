@@ -2,8 +2,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod counts;
 mod oracle;
 mod page;
+mod programs;
+mod text;
 
 use common::{instrument, merge, profile_use, stage};
 use pgokit_testkit::{Scratch, pgokit};

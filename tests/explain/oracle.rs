@@ -1,7 +1,8 @@
 //! Probabilities, frequencies and orders of real programs and generated ones.
 
-use crate::common::{instrument, merge, profile_use};
-use pgokit_testkit::{Input, Scratch, Workload, pgokit};
+use crate::common::profile_use;
+use crate::programs::{CPP, LUA, Program};
+use pgokit_testkit::{Scratch, pgokit};
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -146,14 +147,9 @@ fn check_order(dir: &Scratch, program: &str) -> Value {
     report
 }
 
-fn check_workload(workload: Workload) -> Value {
-    let dir = Scratch::new();
-    workload.stage(&dir);
-    instrument(&dir).wrap(workload.build(&dir, "")).run();
-    workload.command(&dir, Input::Tiny).run();
-    merge(&dir);
+fn check_workload(program: &Program) -> Value {
+    let (dir, workload) = (program.staged(), program.workload);
     // Under full LTO, the linker keeps all of the program's optimized IR in one file.
-    dir.sh("make clean").run();
     profile_use(&dir, "")
         .wrap(workload.build(&dir, "-flto").env("LDFLAGS", "-fuse-ld=lld-22 -Wl,--save-temps"))
         .run();
@@ -165,12 +161,12 @@ fn check_workload(workload: Workload) -> Value {
 
 #[test]
 fn lua() {
-    check_workload(Workload::LUA);
+    check_workload(&LUA);
 }
 
 #[test]
 fn cpp() {
-    assert!(!items(&check_workload(Workload::CPP)["promoted_calls"]).is_empty());
+    assert!(!items(&check_workload(&CPP)["promoted_calls"]).is_empty());
 }
 
 #[test]

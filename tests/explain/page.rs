@@ -1,68 +1,188 @@
-//! The page in a real browser, and the graph in Graphviz.
+//! The page in a real browser, at 1280 by 720 pixels.
 
-use crate::optimized;
-use pgokit_testkit::{Scratch, pgokit};
+use crate::programs::{CPP, LUA};
+use pgokit_testkit::Browser;
+use serde_json::json;
+use std::path::Path;
 
-const LOUD: &str = "</script><img src=x onerror=document.title='taken'>&lt\\\"";
+/// With the functions of `checks.js`.
+pub fn open(page: &Path, fragment: &str) -> Browser {
+    let mut browser = Browser::start();
+    browser.open(page, fragment);
+    browser.eval(include_str!("checks.js"));
+    browser
+}
 
-fn explained() -> Scratch {
-    let dir = Scratch::new();
-    let branches: String =
-        (0..500).map(|case| format!("  if (x == {}) sink += sink * {case};\n", 3 * case)).collect();
-    dir.write("a.c", format!(
-        "volatile int sink;\n__attribute__((noinline)) void loud(int x) __asm__(\"{LOUD}\");\nvoid loud(int x) {{\n  if (x % 3) sink++; // <!-- {LOUD}\n}}\n\
-         __attribute__((noinline)) void large(int x) {{\n{branches}}}\nint main(void) {{ for (int i = 0; i < 90; i++) loud(i), large(i); }}"
-    ));
-    optimized(&dir, "clang-22 -O1 -g a.c", "./program", "a");
-    dir
+#[track_caller]
+pub fn text(browser: &mut Browser, selector: &str) -> String {
+    let found = browser.eval(&format!("document.querySelector('{selector}').textContent"));
+    found.as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+fn holds(browser: &mut Browser, condition: &str) {
+    assert_eq!(browser.eval(condition), true, "{condition}");
+}
+
+#[track_caller]
+fn holds_in_every_function(browser: &mut Browser, check: &str) {
+    let found = browser.eval(&format!("inEveryFunction(() => {check})"));
+    assert_eq!(found["faults"], json!([]), "{check}");
+    assert!(found["functions"].as_u64() > Some(200));
 }
 
 #[test]
-fn the_page_searches_sorts_folds_and_keeps_text_as_text() {
-    let dir = explained();
-    pgokit!(dir).words("explain a --profile a.profdata --html page.html").run();
-    let steps = r##"<script>
-        const all = (selector) => [...document.querySelectorAll(selector)];
-        const names = () => all("#functions td:first-child").map((cell) => cell.textContent.slice(0, 5));
-        const seen = { hottest: names(), nodes: all("#graph rect").length, strip: all("#order rect").length > 500, folded: /colder blocks/.test(all("#graph-title")[0].textContent) };
-        all("th")[0].click();
-        seen.sorted = names();
-        all("#search")[0].value = "IMG";
-        all("#search")[0].dispatchEvent(new Event("input"));
-        all("#functions tr")[0].click();
-        Object.assign(seen, { found: names(), source: all("#source div")[1].textContent.includes("<img"), images: all("img").length });
-        document.documentElement.textContent = JSON.stringify(seen);
-    </script>"##;
-    dir.write("driven.html", dir.read("page.html") + steps);
-    let browser = dir
-        .cmd("chromium")
-        .words("--headless --no-sandbox --disable-gpu --disable-background-networking --dump-dom");
-    let page = browser
-        .arg(format!("--user-data-dir={}", dir.join("browser").display()))
-        .arg(dir.join("driven.html"))
-        .run()
-        .stdout;
-    let seen: serde_json::Value = serde_json::from_str(
-        &page[page.find('{').unwrap()..=page.rfind('}').unwrap()].replace("&lt;", "<"),
-    )
-    .unwrap();
-    let expected = serde_json::json!({
-        "hottest": ["large", "</scr", "main"], "nodes": 36, "strip": true, "folded": true,
-        "sorted": ["</scr", "large", "main"], "found": ["</scr"], "source": true, "images": 0,
-    });
-    assert_eq!(seen, expected);
+fn in_every_function_nothing_overlaps_and_each_side_has_its_name_and_figure() {
+    for program in [&LUA, &CPP] {
+        let check = "[...crushedPanes(), ...inEveryPart(() => [...overlaps(), ...sides()])]";
+        holds_in_every_function(&mut open(&program.page(), ""), check);
+    }
 }
 
 #[test]
-fn graphviz_draws_names_as_they_are() {
-    let dir = explained();
-    let name = LOUD.replace('\\', "");
-    let graph = pgokit!(dir).args(["explain", "a", "--function", &name, "--dot"]).run().stdout;
-    dir.cmd("dot")
-        .arg("-Tsvg")
-        .stdin(graph)
-        .run()
-        .stdout_has("&lt;/script&gt;&lt;img")
-        .stdout_has("&amp;lt&quot;")
-        .stdout_has("66.67%");
+fn the_strip_agrees_with_the_source_and_each_block_leads_there() {
+    for (program, function) in [(&LUA, "#luaV_execute"), (&CPP, "#lexer::scan")] {
+        let mut page = open(&program.page(), function);
+        holds(&mut page, "all('#order > div').length > 100");
+        holds(&mut page, "all('#order > div').some((block) => block.title.includes('inlined'))");
+        assert_eq!(page.eval("deadBlocks()"), json!([]));
+        holds_in_every_function(&mut page, "blocksAboveTheirLines()");
+    }
+}
+
+#[test]
+fn templates_are_told_apart_and_found_without_their_arguments() {
+    let mut page = open(&CPP.page(), "");
+    page.eval("var rows = texts('#functions > div :is(.name, .difference)')");
+    holds(&mut page, "summary.functions.every(({ name }) => !name.startsWith('_Z'))");
+    holds(&mut page, "rows.every((row) => !row.startsWith('nlohmann') && row.length < 100)");
+    page.eval(
+        "var shown = all('#functions > div').map((row) => row.firstChild.textContent + row.querySelector('.difference')?.textContent)",
+    );
+    holds(&mut page, "new Set(shown).size === summary.functions.length");
+    holds(
+        &mut page,
+        "all('#functions span').every((cell) => cell.scrollWidth <= cell.clientWidth + 6)",
+    );
+
+    for query in ["lexer::scan", " Lexer::scan ", "lexer<my::json, char>::scan()", "scan lexer"] {
+        page.eval("byId('search').select()");
+        page.type_text(query);
+        holds(&mut page, "texts('#functions .name').includes('lexer::scan')");
+        holds(
+            &mut page,
+            "texts('#functions .name').every((name) => name.startsWith('lexer::scan'))",
+        );
+    }
+    page.click("all('#functions .name').find((name) => name.textContent === 'lexer::scan')");
+    page.click("byId('full-summary')");
+    assert!(text(&mut page, "#full-name").contains("::detail::lexer<nlohmann::"));
+    holds(&mut page, "byId('full-name').clientHeight > 40 && crushedPanes().length === 0");
+
+    page.eval("byId('search').select()");
+    page.type_text("nothing like it");
+    assert!(page.eval("document.body.innerText").to_string().contains("No function matches"));
+}
+
+#[test]
+fn source_graph_and_jumps_lead_to_each_other() {
+    for (program, function) in [(&LUA, "#luaV_execute"), (&CPP, "#serializer::dump_escaped")] {
+        let mut page = open(&program.page(), function);
+        page.click("byId('hottest')");
+        holds(&mut page, "isInSight('#source .chosen') && isInSight('#graph .related')");
+        page.eval("var times = (element) => Number(element.title.replace(/\\D/g, ''))");
+        holds(
+            &mut page,
+            "Math.max(...all('#source .chosen [title]').map(times)) === Math.max(...all('#source .line [title]').map(times))",
+        );
+
+        page.click("all('#source .line').findLast((line) => times(line.children[1]) > 100)");
+        holds(&mut page, "isInSight('#graph .related')");
+        page.click("all('#graph .node.block').at(-1)");
+        holds(&mut page, "all('#graph .node.block').at(-1).matches('.chosen')");
+        holds(&mut page, "isInSight('#source .chosen')");
+
+        page.eval(
+            "var taken = all('#jumps > div').map((jump) => Number(jump.title.split('taken')[1].replace(/\\D/g, '')))",
+        );
+        holds(
+            &mut page,
+            "taken.length > 5 && taken.every((count, rank) => !(count > taken[rank - 1]))",
+        );
+        page.click("all('#jumps > div')[2]");
+        let ends = page.eval(
+            "['.chosen', '.target'].map((end) => all(`#order ${end}`)[0].title.split(' ')[0])",
+        );
+        let listed = text(&mut page, "#jumps .chosen :nth-child(2)");
+        let words = Vec::from_iter(listed.split(' '));
+        assert_eq!(ends, json!([words[0], words[3]]));
+        holds(&mut page, "isInSight('#order .chosen') && isInSight('#source .chosen')");
+        holds(&mut page, "lowestContrast() >= 4.5");
+    }
+}
+
+#[test]
+fn the_address_names_the_function() {
+    for program in [&LUA, &CPP] {
+        let mut page = open(&program.page(), "");
+        let first = text(&mut page, "#name");
+        // In the C++ program, it is one of several instances of a template.
+        page.click("all('#functions > div').findLast((row, at) => at === 9 || row.querySelector('.difference'))");
+        let (second, address) = (text(&mut page, "#name"), page.eval("location.hash"));
+        assert_ne!(first, second);
+        for (step, name) in [("history.back()", &first), ("history.forward()", &second)] {
+            page.eval(step);
+            page.wait_until(&format!("byId('name').textContent === {}", json!(name)));
+        }
+        page.open(&program.page(), address.as_str().unwrap());
+        assert_eq!(text(&mut page, "#name"), second);
+
+        page.eval("location.hash = 'no_such%'");
+        page.wait_until(
+            "document.body.innerText.includes('No function here is called “no_such%”')",
+        );
+        page.eval("location.hash = 'main'");
+        page.wait_until("byId('name').textContent === 'main' && byId('message').hidden");
+    }
+}
+
+#[test]
+fn arrows_move_in_the_list_and_tab_leaves_it() {
+    let mut page = open(&LUA.page(), "");
+    let names = page.eval("texts('#functions .name')");
+    page.click("all('#functions > div')[1]");
+    for (key, row) in [("ArrowDown", 2), ("ArrowDown", 3), ("ArrowUp", 2), ("Home", 0)] {
+        page.press(key);
+        assert_eq!(text(&mut page, "#name"), names[row]);
+    }
+    page.press("End");
+    holds(
+        &mut page,
+        "isInSight('#functions .chosen') && all('#functions > div').at(-1).matches('.chosen')",
+    );
+    let last = text(&mut page, "#name");
+    page.press("Tab");
+    holds(&mut page, "document.activeElement.closest('main') !== null");
+    assert_eq!(text(&mut page, "#name"), last);
+    // All the steps with arrows are one entry of the history.
+    page.eval("history.back()");
+    page.wait_until(&format!("byId('name').textContent === {}", names[1]));
+
+    page.click("all('#columns button')[0]");
+    holds(
+        &mut page,
+        "texts('#functions .name').every((name, at, names) => at === 0 || names[at - 1].localeCompare(name, 'en') <= 0)",
+    );
+}
+
+#[test]
+fn the_strip_follows_the_window() {
+    let mut page = open(&LUA.page(), "#luaH_getshortstr");
+    for width in [1900, 1000] {
+        page.resize(width, 720);
+        page.wait_until(
+            "Math.abs(all('#order > div').reduce((sum, block) => sum + block.getBoundingClientRect().width, 0) - byId('order').clientWidth) < 5",
+        );
+        assert!(page.eval("byId('order').clientWidth").as_u64() > Some(u64::from(width) / 2));
+    }
 }

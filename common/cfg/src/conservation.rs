@@ -1,6 +1,7 @@
 //! Turns flows in real numbers into counts that add up at every block.
 
-use crate::{Arc, BlockId, Cfg, Counts, EdgeId, PerBlock, PerEdge};
+use crate::cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
+use crate::counts::Counts;
 use std::collections::BinaryHeap;
 
 /// No count goes above this, so that sums cannot overflow.

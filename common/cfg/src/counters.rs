@@ -1,7 +1,7 @@
 //! Chooses the arcs to count: those outside a maximum spanning tree. Flow conservation gives the
 //! tree's arcs back, so the arcs expected to be hottest cost nothing.
 
-use crate::{Arc, BlockId, Cfg, EdgeId};
+use crate::cfg::{Arc, BlockId, Cfg, EdgeId};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 

@@ -1,16 +1,19 @@
 //! How often each block runs for one entry, given the chance of each edge.
 //!
 //! The frequencies solve a linear system. Blocks are eliminated one at a time, those that add the
-//! fewest edges first, which is exact for any graph and near linear for those of real programs.
+//! fewest edges first, which is exact for any graph and near linear for those of real programs. What
+//! is left of a dense graph, such as a threaded interpreter's, is eliminated in a matrix.
 
-use crate::{BlockId, Cfg, PerBlock, PerEdge};
+use crate::cfg::{BlockId, Cfg, PerBlock, PerEdge};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
 /// How often a loop without an exit is taken to run, as in LLVM.
 const ENDLESS_ROUNDS: f64 = 4096.0;
-/// Once every elimination would add more edges than this, the rest is solved by iteration.
+/// Once every elimination would add more edges than this, the rest counts as dense.
 const MOST_NEW_EDGES: usize = 400;
+/// A larger rest is solved by iteration, which falls short in loops that are rarely left.
+const MOST_DENSE_NODES: usize = 600;
 const SWEEPS: usize = 300;
 
 #[derive(Clone, Default)]
@@ -27,13 +30,16 @@ struct Node {
 impl Node {
     /// The visits for each arrival. Summing the ways out avoids taking a tiny difference from one.
     fn rounds(&self) -> f64 {
-        let leaving = self.out + self.next.values().sum::<f64>();
-        if leaving > 0.0 { (1.0 / leaving).min(1e18) } else { ENDLESS_ROUNDS }
+        rounds(self.out + self.next.values().sum::<f64>())
     }
 
     fn cost(&self) -> usize {
         self.next.len() * self.previous.len()
     }
+}
+
+fn rounds(chance_of_leaving: f64) -> f64 {
+    if chance_of_leaving > 0.0 { (1.0 / chance_of_leaving).min(1e18) } else { ENDLESS_ROUNDS }
 }
 
 /// A node's frequency in terms of those that outlasted it.
@@ -78,10 +84,11 @@ pub fn frequencies(cfg: &Cfg, chances: &PerEdge<f64>) -> PerBlock<f64> {
         }
     }
     let mut frequencies = vec![0.0; nodes.len()];
-    let tangle: Vec<_> = (0..nodes.len())
-        .filter(|&node| is_left[node])
-        .map(|node| Equation::of(&nodes, node))
-        .collect();
+    let mut left: Vec<usize> = (0..nodes.len()).filter(|&node| is_left[node]).collect();
+    if left.len() <= MOST_DENSE_NODES {
+        equations.extend(eliminate_dense(&nodes, &std::mem::take(&mut left)));
+    }
+    let tangle: Vec<_> = left.into_iter().map(|node| Equation::of(&nodes, node)).collect();
     (0..SWEEPS)
         .flat_map(|_| &tangle)
         .chain(equations.iter().rev())
@@ -116,6 +123,42 @@ fn eliminate(nodes: &mut [Node], node: usize) -> Vec<usize> {
     gone.previous.into_iter().chain(gone.next.into_keys()).collect()
 }
 
+/// Does as [`eliminate`] for all that are `left`, from the last to the first.
+fn eliminate_dense(nodes: &[Node], left: &[usize]) -> Vec<Equation> {
+    struct Row {
+        next: Vec<f64>,
+        out: f64,
+        from_entry: f64,
+    }
+    let row = |&node: &usize| {
+        let Node { ref next, out, from_entry, .. } = nodes[node];
+        let next = left.iter().map(|to| next.get(to).copied().unwrap_or(0.0)).collect();
+        Row { next, out, from_entry }
+    };
+    let (mut rows, mut equations) = (Vec::from_iter(left.iter().map(row)), Vec::new());
+    while let Some(gone) = rows.pop() {
+        let (place, mut terms) = (rows.len(), Vec::new());
+        let onward = &gone.next[..place];
+        let staying: f64 = onward.iter().sum();
+        let rounds = rounds(gone.out + staying);
+        let out = if staying == 0.0 { 1.0 } else { gone.out * rounds };
+        for ((row, &node), chance) in rows.iter_mut().zip(left).zip(onward) {
+            row.from_entry += gone.from_entry * chance * rounds;
+            let reach = row.next[place];
+            if reach > 0.0 {
+                terms.push((node, reach * rounds));
+                row.out += reach * out;
+                row.next
+                    .iter_mut()
+                    .zip(onward)
+                    .for_each(|(own, more)| *own += reach * rounds * more);
+            }
+        }
+        equations.push(Equation { node: left[place], constant: gone.from_entry * rounds, terms });
+    }
+    equations
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -137,6 +180,21 @@ mod tests {
                 assert!((20.0 * frequency - count as f64).abs() < 1e-6 * (1 + count) as f64);
             }
         });
+    }
+
+    #[test]
+    fn a_threaded_interpreter_that_rarely_stops_is_exact() {
+        const HANDLERS: u32 = 50;
+        let (stop, stopping) = (HANDLERS + 1, 1e-7);
+        let dispatch = || (1..=stop).map(BlockId).collect::<Vec<_>>();
+        let cfg = Cfg::new((0..stop).map(|_| dispatch()).chain([Vec::new()])).unwrap();
+        let chance = |edge| match cfg.target(edge).0 == stop {
+            true => stopping,
+            false => (1.0 - stopping) / f64::from(HANDLERS),
+        };
+        let found = frequencies(&cfg, &cfg.edges().map(chance).collect());
+        let each = (1.0 / stopping - 1.0) / f64::from(HANDLERS);
+        assert!(found.0[1..stop as usize].iter().all(|runs| (runs / each - 1.0).abs() < 1e-9));
     }
 
     #[test]

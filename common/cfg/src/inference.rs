@@ -4,8 +4,10 @@
 //! still lack it, and failing that goes by the compiler's static guess. The counts then follow from
 //! the chances of all edges, so they conserve flow.
 
-use crate::matching::like_slots;
-use crate::{BlockId, Cfg, Counts, EdgeId, Matching, PerBlock, PerEdge, Sketch, frequencies};
+use crate::cfg::{BlockId, Cfg, EdgeId, PerBlock, PerEdge};
+use crate::counts::Counts;
+use crate::frequencies::frequencies;
+use crate::matching::{Matching, Sketch, like_slots};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A new way out of a block gets up to this share of it, so that new code does not look cold.
@@ -268,8 +270,8 @@ fn loop_headers(cfg: &Cfg) -> PerBlock<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::matching::{Print, Test, match_blocks};
     use crate::testing::{Walks, random_graph, seeded};
-    use crate::{Print, Test, match_blocks};
     use proptest::prelude::any;
 
     fn sketch(cfg: Cfg, variety: u32) -> Sketch {

@@ -5,6 +5,7 @@
 mod cfg;
 mod conservation;
 mod counters;
+mod counts;
 mod frequencies;
 mod inference;
 mod matching;
@@ -17,10 +18,10 @@ mod weights;
 
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 pub use counters::{Candidate, CounterLayout, CounterSite, Preference};
+pub use counts::Counts;
 pub use frequencies::frequencies;
 pub use inference::Transfer;
 pub use matching::{Matching, Print, Sketch, Test, match_blocks};
 pub use placement::{place, taken_flow};
 pub use probabilities::{Expectation, Probability, dead_blocks, probabilities};
-pub use recovery::Counts;
 pub use weights::branch_weights;

@@ -3,7 +3,7 @@
 //! Blocks whose fingerprints are unique on both sides are paired first. Pairs then spread along
 //! edges, most alike first. This is repeated with looser and looser fingerprints.
 
-use crate::{BlockId, Cfg, PerBlock};
+use crate::cfg::{BlockId, Cfg, PerBlock};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 

@@ -1,13 +1,13 @@
 //! Orders blocks so that the likely successor falls through, as LLVM's block placement does before
 //! it rotates loops and duplicates tails.
 
-use crate::{BlockId, Cfg, PerEdge};
+use crate::cfg::{BlockId, Cfg, PerBlock, PerEdge};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
 /// `flows` says how often each edge is taken, in any unit.
 pub fn place(cfg: &Cfg, flows: &PerEdge<f64>) -> Vec<BlockId> {
-    let mut between: crate::PerBlock<BTreeMap<BlockId, f64>> = cfg.per_block(BTreeMap::new());
+    let mut between: PerBlock<BTreeMap<BlockId, f64>> = cfg.per_block(BTreeMap::new());
     cfg.edges().for_each(|edge| {
         *between[cfg.source(edge)].entry(cfg.target(edge)).or_default() += flows[edge]
     });
@@ -15,7 +15,7 @@ pub fn place(cfg: &Cfg, flows: &PerEdge<f64>) -> Vec<BlockId> {
     // A loop's latch must not keep its header waiting.
     let is_forward =
         |from: BlockId, to: BlockId| places[from] > places[to] && places[from] != usize::MAX;
-    let mut waits_for: crate::PerBlock<usize> = cfg
+    let mut waits_for: PerBlock<usize> = cfg
         .blocks()
         .map(|block| cfg.predecessors(block).filter(|&from| is_forward(from, block)).count())
         .collect();

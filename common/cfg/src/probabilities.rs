@@ -1,6 +1,6 @@
 //! Edge probabilities from branch weights, bit for bit as LLVM's `BranchProbabilityInfo` has them.
 
-use crate::{BlockId, Cfg, PerBlock};
+use crate::cfg::{BlockId, Cfg, PerBlock};
 use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::{DiGraph, NodeIndex};
 use std::fmt;

@@ -1,15 +1,10 @@
 //! Recovers the count of every block and edge from the counters.
 
-use crate::{Arc, BlockId, Cfg, CounterLayout, CounterSite, PerBlock, PerEdge};
+use crate::cfg::{Arc, BlockId, Cfg, PerBlock, PerEdge};
+use crate::counters::{CounterLayout, CounterSite};
+use crate::counts::Counts;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
-
-/// How often each part of a function ran.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counts {
-    pub blocks: PerBlock<u64>,
-    pub edges: PerEdge<u64>,
-}
 
 impl Counts {
     /// `counters` follows `layout.counted`.
@@ -146,8 +141,9 @@ impl<'a> Solver<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::cfg::EdgeId;
+    use crate::counters::{Candidate, Preference};
     use crate::testing::{Walks, graph, random_graph, seeded};
-    use crate::{Candidate, EdgeId, Preference};
     use proptest::collection::vec;
     use proptest::prelude::*;
 

@@ -1,6 +1,7 @@
 //! Generated graphs and walks over them, for the property tests.
 
-use crate::{Arc, BlockId, Cfg, Counts};
+use crate::cfg::{Arc, BlockId, Cfg};
+use crate::counts::Counts;
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestRunner};

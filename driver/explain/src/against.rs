@@ -1,7 +1,7 @@
 //! Two builds side by side.
 
-use crate::function::{Branch, Explained, Order, Placed};
-use crate::program::Place;
+use crate::explained::{Branch, Explained, Order, Placed};
+use crate::place::Place;
 use serde::Serialize;
 use std::collections::HashMap;
 

@@ -1,9 +1,12 @@
-//! Reads `.llvm_bb_addr_map`, in which LLVM 19 to 22 record the final machine blocks.
+//! Reads `.llvm_bb_addr_map`, in which LLVM 19 to 23 record the final machine blocks.
 
 use anyhow::{Context, Result, ensure};
+use object::read::elf::SectionHeader;
+use object::{Object, ObjectKind, ObjectSection};
+use std::ops::Range;
 
-/// Its name differs between objects and programs.
-pub const SECTION_TYPE: u32 = 0x6fff_4c0a;
+/// `SHT_LLVM_BB_ADDR_MAP`. A build may give the section another name.
+const SECTION_TYPE: u32 = 0x6fff_4c0a;
 const VERSIONS: std::ops::RangeInclusive<u8> = 2..=5;
 
 mod feature {
@@ -34,7 +37,8 @@ pub struct MachineBlock {
 }
 
 impl MachineFunction {
-    pub fn count(&self, block: &MachineBlock) -> f64 {
+    /// As LLVM estimates it.
+    fn count(&self, block: &MachineBlock) -> f64 {
         self.entry_count as f64 * block.frequency as f64 / self.blocks[0].frequency.max(1) as f64
     }
 }
@@ -92,7 +96,7 @@ impl Reader<'_> {
     }
 }
 
-pub fn parse(section: &[u8]) -> Result<Vec<MachineFunction>> {
+fn parse(section: &[u8]) -> Result<Vec<MachineFunction>> {
     const DAMAGED: &str = "its block map is damaged; build it again";
     let (mut reader, mut functions) = (Reader(section), Vec::new());
     while let Some([version]) = reader.bytes() {
@@ -104,9 +108,32 @@ pub fn parse(section: &[u8]) -> Result<Vec<MachineFunction>> {
         let features = features.context(DAMAGED)?;
         ensure!(
             VERSIONS.contains(&version) && features & !feature::KNOWN == 0,
-            "its block map has version {version} and features {features:#x}, which this pgokit cannot read; build with LLVM 19 to 22"
+            "its block map has version {version} and features {features:#x}, which this pgokit cannot read; build with LLVM 19 to 23"
         );
         functions.push(reader.function(features).context(DAMAGED)?);
     }
     Ok(functions)
+}
+
+pub fn read(file: &object::File) -> Result<Vec<MachineFunction>> {
+    let (object::File::Elf64(elf), mut functions) = (file, Vec::new()) else {
+        return Ok(Vec::new());
+    };
+    for section in elf.sections() {
+        if section.elf_section_header().sh_type(elf.endian()) == SECTION_TYPE {
+            functions.extend(parse(section.data()?)?);
+        }
+    }
+    Ok(functions)
+}
+
+/// The addresses of the machine blocks that training never reached, as far as a program records that.
+pub fn never_run_ranges(program: &[u8]) -> Vec<Range<u64>> {
+    let linked =
+        object::File::parse(program).ok().filter(|elf| elf.kind() != ObjectKind::Relocatable);
+    let functions = linked.and_then(|elf| read(&elf).ok()).unwrap_or_default();
+    let trained = functions.iter().filter(|function| function.entry_count > 0);
+    let blocks = trained
+        .flat_map(|function| function.blocks.iter().filter(|block| function.count(block) < 0.1));
+    blocks.map(|block| block.address..block.address + block.size).collect()
 }

@@ -1,10 +1,14 @@
 //! What `pgokit explain` answers.
 
 use crate::against::{self, Difference};
-use crate::function::Explained;
-use crate::program::{Place, Subject};
+use crate::analysis::explain_all;
+use crate::demangle::demangle;
+use crate::explained::Explained;
+use crate::lookup;
+use crate::names::bare;
+use crate::place::Place;
+use crate::subject::Subject;
 use anyhow::Result;
-use pgokit_profdata::cli::demangle;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -45,6 +49,7 @@ pub struct TakenBranch {
     pub from: u64,
     pub to: u64,
     pub count: u64,
+    pub is_estimate: bool,
     pub place: Option<Place>,
 }
 
@@ -58,26 +63,11 @@ pub struct PromotedCall {
     pub place: Option<Place>,
 }
 
-impl Subject {
-    fn chosen(&self, function: Option<&str>) -> Result<Vec<Explained>> {
-        let ran = |function: &&crate::program::Function| {
-            self.description(function).is_some_and(|described| !described.blocks.is_empty())
-                || function.code.as_ref().is_some_and(|code| code.entry_count > 0)
-        };
-        let chosen = function.map_or_else(
-            || Ok(self.functions.iter().filter(ran).collect()),
-            |name| self.named(name),
-        )?;
-        let mut functions: Vec<Explained> =
-            chosen.into_iter().map(|function| self.explain(function)).collect();
-        functions.sort_by_cached_key(|function| Reverse(function.heat().to_bits()));
-        Ok(functions)
-    }
-
-    fn code_size(&self) -> CodeSize {
-        let code = self.functions.iter().filter_map(|function| function.code.as_ref());
-        let mut blocks: Vec<(f64, u64)> = code
-            .flat_map(|code| code.blocks.iter().map(|block| (code.count(block), block.size)))
+impl CodeSize {
+    fn of(functions: &[Explained]) -> Self {
+        let orders = functions.iter().filter_map(|function| function.order.as_ref());
+        let mut blocks: Vec<(f64, u64)> = orders
+            .flat_map(|order| order.blocks.iter().map(|block| (block.count as f64, block.bytes)))
             .collect();
         blocks.sort_by(|a, b| b.0.total_cmp(&a.0));
         let (mut size, mut hot_left) =
@@ -92,15 +82,40 @@ impl Subject {
         }
         size
     }
+}
+
+impl Subject {
+    /// The functions of this name or else all that ran, hottest first, and the size of all code.
+    fn explain(&self, name: Option<&str>) -> Result<(Vec<Explained>, CodeSize)> {
+        let asked = name.map(|name| lookup::named(self, name)).transpose()?;
+        let all = explain_all(self, asked.as_deref().unwrap_or_default());
+        let size = CodeSize::of(&all);
+        let is_chosen = |&(index, _): &(usize, _)| match &asked {
+            Some(asked) => asked.contains(&index),
+            None => self.has_run(&self.functions[index]),
+        };
+        let mut chosen: Vec<Explained> =
+            all.into_iter().enumerate().filter(is_chosen).map(|(_, function)| function).collect();
+        chosen.sort_by_cached_key(|function| Reverse(function.heat().to_bits()));
+        Ok((chosen, size))
+    }
 
     fn promoted_calls(&self) -> Vec<PromotedCall> {
         let promotions = self.surveys.iter().enumerate().flat_map(|(module, survey)| {
             survey.promotions.iter().map(move |promotion| (module, promotion))
         });
+        let names: HashMap<&[u8], &String> = self
+            .functions
+            .iter()
+            .map(|function| (bare(&function.symbol), &function.name))
+            .collect();
+        let name = |symbol: &[u8]| {
+            names.get(bare(symbol)).map_or_else(|| demangle(symbol), |&name| name.clone())
+        };
         let mut calls: Vec<PromotedCall> = promotions
             .map(|(module, call)| PromotedCall {
-                caller: demangle(&call.caller),
-                target: demangle(&call.target),
+                caller: name(&call.caller),
+                target: name(&call.target),
                 weight: call.weights[0],
                 other_weight: call.weights[1],
                 place: self.place(module, call.location),
@@ -116,13 +131,11 @@ impl Subject {
 }
 
 fn taken_branches(functions: &[Explained]) -> Vec<TakenBranch> {
-    let blocks = functions.iter().flat_map(|function| {
-        function.order.iter().flat_map(|order| &order.blocks).map(move |block| (function, block))
-    });
-    let mut jumps: Vec<_> = blocks
-        .flat_map(|(function, block)| block.jumps.iter().map(move |jump| (function, block, jump)))
-        .collect();
-    jumps.retain(|(.., jump)| !jump.falls_through && jump.count > 0);
+    let mut jumps = Vec::new();
+    for function in functions {
+        let taken = function.order.iter().flat_map(|order| order.taken_jumps());
+        jumps.extend(taken.map(|(block, jump)| (function, block, jump)));
+    }
     jumps.sort_by_key(|(.., jump)| Reverse(jump.count));
     let listed = jumps.into_iter().take(JUMPS_LISTED);
     listed
@@ -131,6 +144,7 @@ fn taken_branches(functions: &[Explained]) -> Vec<TakenBranch> {
             from: block.id,
             to: jump.to,
             count: jump.count,
+            is_estimate: jump.is_estimate,
             place: block.end_place.clone(),
         })
         .collect()
@@ -143,12 +157,13 @@ impl Report {
         other: Option<&Subject>,
         applied_percent: Option<f64>,
     ) -> Result<Self> {
-        let functions = subject.chosen(function)?;
+        let (functions, code_size) = subject.explain(function)?;
         let mut promoted_calls = subject.promoted_calls();
         promoted_calls.retain(|call| {
             function.is_none() || functions.iter().any(|chosen| chosen.name == call.caller)
         });
-        let twins = other.map(|other| other.chosen(function)).transpose()?.unwrap_or_default();
+        let (twins, _) =
+            other.map(|other| other.explain(function)).transpose()?.unwrap_or_default();
         // The builds may come from different folders.
         let by_name: HashMap<&str, &Explained> =
             twins.iter().flat_map(|twin| [(&*twin.name, twin), (&*twin.symbol, twin)]).collect();
@@ -158,7 +173,7 @@ impl Report {
         Ok(Self {
             subject: subject.path.display().to_string(),
             applied_percent,
-            code: subject.has_code.then(|| subject.code_size()),
+            code: subject.has_code.then_some(code_size),
             taken_branches: taken_branches(&functions),
             promoted_calls,
             against: other.map(|other| other.path.display().to_string()),

@@ -1,8 +1,8 @@
 //! The report for a terminal.
 
 use crate::against::{Difference, HotSide};
-use crate::function::{Explained, Order};
-use crate::program::Place;
+use crate::explained::{Explained, Order};
+use crate::place::Place;
 use crate::report::Report;
 use pgokit_cfg::Probability;
 use pgokit_profdata::cli::printable;
@@ -13,6 +13,10 @@ const BLOCKS_LISTED: usize = 24;
 
 fn shown(name: &str) -> String {
     printable(name.as_bytes())
+}
+
+fn marked(count: u64, is_estimate: bool) -> String {
+    format!("{}{count}", if is_estimate { "~" } else { "" })
 }
 
 fn at(place: &Option<Place>) -> String {
@@ -81,7 +85,10 @@ impl Report {
                 code.hot_bytes, code.warm_bytes, code.cold_bytes
             )?;
         }
-        writeln!(f, "\nhottest functions:\n   share       entries     bytes  name")?;
+        writeln!(
+            f,
+            "\nhottest functions, by their part of all blocks that ran (~ marks an estimate):\n    work       entries     bytes  name"
+        )?;
         let total: f64 = self.functions.iter().map(Explained::heat).sum();
         for function in self.functions.iter().take(LISTED) {
             let bytes = match function.code_bytes {
@@ -89,11 +96,15 @@ impl Report {
                 0 => "-".to_owned(),
                 bytes => bytes.to_string(),
             };
+            let about = if function.is_estimate { "~" } else { "" };
+            let work = match 100.0 * function.heat() / total.max(1.0) {
+                ..0.05 => "<0.1%".to_owned(),
+                percent => format!("{about}{percent:.1}%"),
+            };
             writeln!(
                 f,
-                "  {:5.1}%  {:>12}  {bytes:>8}  {}",
-                100.0 * function.heat() / total.max(1.0),
-                function.entry_count.unwrap_or(0),
+                " {work:>7}  {:>12}  {bytes:>8}  {}",
+                marked(function.entry_count.unwrap_or(0), function.is_estimate),
                 shown(&function.name)
             )?;
         }
@@ -106,7 +117,7 @@ impl Report {
             writeln!(
                 f,
                 "  {:>12}  {}, #{} -> #{}{}",
-                branch.count,
+                marked(branch.count, branch.is_estimate),
                 shown(&branch.function),
                 branch.from,
                 branch.to,
@@ -123,9 +134,10 @@ impl Display for Explained {
         writeln!(
             f,
             "entry count: {}",
-            self.entry_count
-                .map_or("none, as the profile has nothing that fits it".to_owned(), |count| count
-                    .to_string())
+            self.entry_count.map_or(
+                "none, as the profile has nothing that fits it".to_owned(),
+                |count| marked(count, self.is_estimate)
+            )
         )?;
         let name = |block: u32| shown(&self.blocks[block as usize].name);
         for branch in &self.branches {
@@ -134,7 +146,7 @@ impl Display for Explained {
                 "\nbranch at {}{}, run {} times",
                 name(branch.block),
                 at(&branch.place),
-                branch.count
+                marked(branch.count, self.is_estimate)
             )?;
             for edge in &branch.edges {
                 let weight =
@@ -165,7 +177,7 @@ impl Explained {
             if order.is_real {
                 "block order in the binary:"
             } else {
-                "block order by our placement:"
+                "block order by our placement, which lets the likeliest successor come next:"
             }
         )?;
         if let Some(entries) = self.entries_left_by_inlining() {
@@ -174,12 +186,7 @@ impl Explained {
                 "  this copy takes {entries} of the entries; the other calls were inlined"
             )?;
         }
-        let name = |id: u64| {
-            self.blocks
-                .get(id as usize)
-                .filter(|_| !order.is_real)
-                .map_or(format!("#{id}"), |block| shown(&block.name))
-        };
+        let name = |id: u64| shown(&self.name_in_order(id));
         for block in &order.blocks {
             let code = block
                 .address
@@ -190,7 +197,7 @@ impl Explained {
                     "{} {} ({})",
                     if jump.falls_through { "falls through to" } else { "jumps to" },
                     name(jump.to),
-                    jump.count
+                    marked(jump.count, jump.is_estimate)
                 )
             });
             let jumps = if block.jumps.is_empty() {
@@ -202,17 +209,19 @@ impl Explained {
                 f,
                 "  {:<5}{code} {:>10} times  {jumps}{}",
                 name(block.id),
-                block.count,
+                marked(block.count, block.is_estimate),
                 at(&block.place)
             )?;
         }
+        let taken = |count| marked(count, order.is_taken_estimated());
         match order.is_real {
             true => writeln!(
                 f,
-                "taken branches: {} in this order, {} in our own placement",
-                order.taken, order.taken_in_our_placement
+                "taken branches: {} in this order, {} if the likeliest successor came next",
+                taken(order.taken),
+                taken(order.taken_in_our_placement)
             ),
-            false => writeln!(f, "taken branches: {}", order.taken),
+            false => writeln!(f, "taken branches: {}", taken(order.taken)),
         }
     }
 }

@@ -3,56 +3,10 @@
 //! A directive is a constant, alone or first in an expression that names the callees. Only that
 //! constant and those names are used; the totals that LLVM resolves are not.
 
-use crate::graph::{Call, Callee, Flags, Function, Unit};
+use crate::gpu::Gpu;
+use crate::graph::{Call, Callee, Function, Unit};
 use anyhow::{Result, ensure};
 use std::collections::{BTreeSet, HashMap};
-
-/// What decides how many SGPRs are reserved.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Gpu {
-    generation: u32,
-    has_xnack: bool,
-    has_architected_scratch: bool,
-}
-
-impl Gpu {
-    /// `target` ends in the processor and its features, as in `gfx90a:xnack-`.
-    fn of(target: &str) -> Self {
-        let name = target
-            .rsplit("gfx")
-            .next()
-            .unwrap_or_default()
-            .split([':', '"'])
-            .next()
-            .unwrap_or_default();
-        // Generic processors are named after their generation.
-        let generation = name
-            .split_once('-')
-            .map_or(name.get(..name.len().saturating_sub(2)).unwrap_or_default(), |(number, _)| {
-                number
-            })
-            .parse()
-            .unwrap_or(7);
-        Self {
-            generation,
-            has_xnack: (generation == 9 || ["801", "810"].contains(&name))
-                && !target.contains("xnack-"),
-            has_architected_scratch: ["94", "95", "9-4"]
-                .iter()
-                .any(|family| name.starts_with(family)),
-        }
-    }
-
-    /// VCC, the XNACK mask and flat scratch lie above each other, so the highest in use counts.
-    pub fn reserved_sgprs(self, flags: Flags) -> u32 {
-        match self.generation {
-            ..8 if flags.flat_scratch => 4,
-            8 | 9 if flags.flat_scratch || self.has_architected_scratch => 6,
-            8 | 9 if self.has_xnack => 4,
-            _ => 2 * u32::from(flags.vcc),
-        }
-    }
-}
 
 /// The symbols and numbers of a line, with quotes and escapes undone.
 fn words(line: &str) -> Vec<String> {

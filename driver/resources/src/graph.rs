@@ -1,28 +1,8 @@
 //! Functions with their own use and their calls, whatever the target.
 
+use crate::flags::Flags;
+use crate::gpu::Gpu;
 use std::collections::HashMap;
-
-/// What is ORed over a function and all that it calls.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Flags {
-    pub recursion: bool,
-    pub indirect_call: bool,
-    pub dynamic_stack: bool,
-    pub unknown_callee: bool,
-    pub vcc: bool,
-    pub flat_scratch: bool,
-}
-
-impl std::ops::BitOrAssign for Flags {
-    fn bitor_assign(&mut self, other: Self) {
-        self.recursion |= other.recursion;
-        self.indirect_call |= other.indirect_call;
-        self.dynamic_stack |= other.dynamic_stack;
-        self.unknown_callee |= other.unknown_callee;
-        self.vcc |= other.vcc;
-        self.flat_scratch |= other.flat_scratch;
-    }
-}
 
 /// VGPRs, AGPRs and numbered SGPRs.
 pub type Registers = [u32; 3];
@@ -61,7 +41,7 @@ pub struct Unit {
     pub(crate) functions: Vec<Function>,
     /// Functions of other files whose addresses are taken here.
     pub(crate) taken_elsewhere: Vec<String>,
-    pub(crate) gpu: Option<crate::amdgpu::Gpu>,
+    pub(crate) gpu: Option<Gpu>,
 }
 
 impl Unit {

@@ -4,12 +4,19 @@
 
 pub mod amdgpu;
 mod components;
+mod elf;
+mod flags;
+mod gpu;
 mod graph;
 mod observed;
 mod report;
 mod totals;
-pub mod x86;
 
 pub use graph::Unit;
 pub use observed::Training;
 pub use report::{Growth, Report};
+
+/// Machine code.
+pub mod x86 {
+    pub use crate::elf::read;
+}

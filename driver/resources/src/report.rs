@@ -1,6 +1,7 @@
 //! What `pgokit resources` answers, as text and as JSON.
 
-use crate::graph::{Callee, Flags, Unit};
+use crate::flags::Flags;
+use crate::graph::{Callee, Unit};
 use crate::observed::Training;
 use crate::totals::{Stacks, spread};
 use pgokit_profdata::cli::{demangle, printable};

@@ -1,7 +1,8 @@
 //! Adds each function's use to that of all it calls, component by component, callees first.
 
 use crate::components::components;
-use crate::graph::{Callee, Flags, Function, Registers, Unit};
+use crate::flags::Flags;
+use crate::graph::{Callee, Function, Registers, Unit};
 
 /// How many indirect calls deep a chain is followed. Beyond that it could only go round.
 const INDIRECT_DEPTH: usize = 2;

@@ -3,6 +3,7 @@
 
 #![forbid(unsafe_code)]
 
+mod browser;
 mod command;
 mod folders;
 mod scratch;
@@ -10,6 +11,7 @@ mod text_profile;
 mod tools;
 mod workloads;
 
+pub use browser::Browser;
 pub use command::{Cmd, Output, shell_quoted};
 pub use folders::{corpus, lock, repository, shared_folder};
 pub use scratch::{Scratch, files_ending_in};

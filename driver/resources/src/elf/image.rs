@@ -2,10 +2,9 @@
 //! decoder sees no difference. What other files define gets an address too.
 
 use anyhow::{Context, Result, ensure};
-use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use object::{
-    Architecture, Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable,
-    RelocationFlags, RelocationTarget, SectionFlags, SymbolKind, elf,
+    Object, ObjectKind, ObjectSection, ObjectSymbol, ObjectSymbolTable, RelocationFlags,
+    RelocationTarget, SectionFlags, SymbolKind, elf,
 };
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
@@ -23,8 +22,31 @@ pub struct Symbol {
     pub code: Range<u64>,
 }
 
-#[derive(Default)]
+/// How an architecture's code refers to other code.
+pub struct Linking {
+    /// What a relocation of this type and of so many bits writes, if it matters here.
+    pub relocation: fn(u32, u8) -> Option<Relocation>,
+    /// The type of the relocation whose value an ifunc's resolver gives.
+    pub chosen_at_load: u32,
+    /// The slot that the code at this address jumps through, if it is a stub of the procedure
+    /// linkage table.
+    pub slot_of_stub: fn(&[u8], u64) -> Option<u64>,
+}
+
+pub struct Relocation {
+    pub field: Field,
+    /// Whether it names the symbol's slot in the global offset table, and not the symbol.
+    pub is_of_slot: bool,
+}
+
+pub enum Field {
+    Pointer,
+    Absolute32,
+    Relative32,
+}
+
 pub struct Image<'a> {
+    linking: &'a Linking,
     sections: BTreeMap<u64, Cow<'a, [u8]>>,
     /// By address.
     pub functions: Vec<Symbol>,
@@ -58,21 +80,22 @@ fn is_for_the_system(name: &str) -> bool {
 }
 
 impl<'a> Image<'a> {
-    pub fn load(file: &'a [u8]) -> Result<Self> {
-        let elf = object::File::parse(file).ok().context(
-            "this is neither ELF nor LLVM IR; name a program, an object, or a .ll or .bc file",
-        )?;
-        ensure!(
-            elf.architecture() == Architecture::X86_64,
-            "it is for {:?}, and only x86-64 code can be decoded; for AMDGPU, name its .ll or .bc file",
-            elf.architecture()
-        );
+    pub fn load(elf: &object::File<'a>, linking: &'a Linking) -> Result<Self> {
         ensure!(
             elf.symbol_table().is_some(),
             "it is stripped, so its functions cannot be found; name it as it was before stripping"
         );
         let is_object = elf.kind() == ObjectKind::Relocatable;
-        let (mut image, mut starts, mut next) = (Self::default(), HashMap::new(), FIRST_SECTION);
+        let mut image = Self {
+            linking,
+            sections: BTreeMap::new(),
+            functions: Vec::new(),
+            imports: HashMap::new(),
+            slots: HashMap::new(),
+            pointers: HashMap::new(),
+            taken: Vec::new(),
+        };
+        let (mut starts, mut next) = (HashMap::new(), FIRST_SECTION);
         for section in elf.sections().filter(is_loaded) {
             let (data, start) = (
                 section.data().context("it is cut off or damaged; build it again")?,
@@ -104,9 +127,9 @@ impl<'a> Image<'a> {
         image.functions.sort_by_key(|function| (function.code.start, !function.is_global));
         image.functions.dedup_by_key(|function| function.code.start);
         if is_object {
-            image.relocate_object(&elf, &starts, address);
+            image.relocate_object(elf, &starts, address);
         } else {
-            image.relocate_program(&elf);
+            image.relocate_program(elf);
         }
         Ok(image)
     }
@@ -141,21 +164,20 @@ impl<'a> Image<'a> {
                     address(&symbol)
                         .unwrap_or_else(|| self.import(FIRST_IMPORT_OF_OBJECT, &symbol)),
                 );
-                if matches!(
-                    r_type,
-                    elf::R_X86_64_GOTPCREL | elf::R_X86_64_GOTPCRELX | elf::R_X86_64_REX_GOTPCRELX
-                ) {
+                let Some(Relocation { field, is_of_slot }) =
+                    (self.linking.relocation)(r_type, relocation.size())
+                else {
+                    continue;
+                };
+                if is_of_slot {
                     let slot = FIRST_SLOT + 8 * index.0 as u64;
                     self.slots.insert(slot, std::mem::replace(&mut target, slot));
                 }
                 let value = target.wrapping_add_signed(relocation.addend());
-                let (value, bytes) = match r_type {
-                    elf::R_X86_64_64 => (value, 8),
-                    elf::R_X86_64_32 | elf::R_X86_64_32S => (value, 4),
-                    _ if relocation.size() == 32 || self.slots.contains_key(&target) => {
-                        (value.wrapping_sub(place), 4)
-                    }
-                    _ => continue,
+                let (value, bytes) = match field {
+                    Field::Pointer => (value, 8),
+                    Field::Absolute32 => (value, 4),
+                    Field::Relative32 => (value.wrapping_sub(place), 4),
                 };
                 self.taken.extend((bytes == 8).then_some(value));
                 let field = self
@@ -186,7 +208,7 @@ impl<'a> Image<'a> {
             });
             // What an ifunc's resolver will choose is not known.
             let is_chosen_later =
-                relocation.flags() == RelocationFlags::Elf { r_type: elf::R_X86_64_IRELATIVE };
+                relocation.flags() == RelocationFlags::Elf { r_type: self.linking.chosen_at_load };
             self.pointers.insert(
                 place,
                 if is_chosen_later { 0 } else { base.wrapping_add_signed(relocation.addend()) },
@@ -233,12 +255,7 @@ impl<'a> Image<'a> {
 
     /// Where a call to `address` ends up, if a stub of the procedure linkage table lies there.
     fn behind_stub(&self, address: u64) -> Option<u64> {
-        let mut code =
-            Decoder::with_ip(64, self.bytes_at(address), address, DecoderOptions::NONE).into_iter();
-        let jump = code
-            .find(|instruction| instruction.mnemonic() != Mnemonic::Endbr64)
-            .filter(|first| first.is_jmp_near_indirect())?;
-        self.slots.get(&jump.ip_rel_memory_address()).copied()
+        self.slots.get(&(self.linking.slot_of_stub)(self.bytes_at(address), address)?).copied()
     }
 
     pub fn function_at(&self, address: u64) -> Option<usize> {

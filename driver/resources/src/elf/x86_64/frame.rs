@@ -3,7 +3,8 @@
 //! Depths are bytes below where the stack pointer was before the call, so a function starts at 8.
 //! Compilers keep the depth of an instruction the same on every path, so each is visited once.
 
-use super::image::{Image, Symbol};
+use crate::elf::architecture::{Frame, Target};
+use crate::elf::image::{Image, Symbol};
 use iced_x86::{
     Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpAccess,
     OpKind, Register,
@@ -17,22 +18,6 @@ const RSP: usize = 4;
 const RBP: usize = 5;
 /// The registers that a call does not keep.
 const CLOBBERED: [usize; 9] = [0, 1, 2, 6, 7, 8, 9, 10, 11];
-
-#[derive(Clone, Copy)]
-pub enum Target {
-    At(u64),
-    Unknown,
-}
-
-#[derive(Default)]
-pub struct Frame {
-    pub deepest: u64,
-    pub is_dynamic: bool,
-    /// Each call's address, the bytes in use below the callee, and its target.
-    pub calls: Vec<(u64, u64, Target)>,
-    /// Those that it forms, other than to call them at once.
-    pub addresses: Vec<u64>,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Value {
@@ -68,42 +53,38 @@ struct Walk<'a> {
     frame: Frame,
 }
 
-impl Frame {
-    pub fn of(image: &Image, symbol: &Symbol) -> Self {
-        let (start, bytes) = (symbol.code.start, image.bytes_at(symbol.code.start));
-        let bytes = &bytes[..bytes.len().min((symbol.code.end - start) as usize)];
-        let mut entry = [Value::Unknown; 16];
-        entry[RSP] = Value::Stack(RETURN_ADDRESS);
-        let mut walk = Walk {
-            image,
-            code: start..start + bytes.len() as u64,
-            decoder: Decoder::with_ip(64, bytes, start, DecoderOptions::NONE),
-            info: InstructionInfoFactory::new(),
-            is_seen: vec![false; bytes.len()],
-            pending: vec![(start, entry)],
-            after_calls: Vec::new(),
-            body: None,
-            switch: None,
-            frame: Self { deepest: RETURN_ADDRESS as u64, ..Self::default() },
-        };
-        let mut unseen = 0..bytes.len();
-        loop {
-            while let Some((address, state)) = walk.pending.pop().or_else(|| walk.after_calls.pop())
-            {
-                walk.follow(address, state);
-            }
-            // The cases of switches, and landing pads.
-            let Some(offset) = unseen.find(|&offset| !walk.is_seen[offset]) else {
-                return walk.frame;
-            };
-            let known = walk.switch.or(walk.body).unwrap_or(entry);
-            walk.pending.push((
-                start + offset as u64,
-                known.map(
-                    |value| if matches!(value, Value::Stack(_)) { value } else { Value::Unknown },
-                ),
-            ));
+pub fn frame(image: &Image, symbol: &Symbol) -> Frame {
+    let (start, bytes) = (symbol.code.start, image.bytes_at(symbol.code.start));
+    let bytes = &bytes[..bytes.len().min((symbol.code.end - start) as usize)];
+    let mut entry = [Value::Unknown; 16];
+    entry[RSP] = Value::Stack(RETURN_ADDRESS);
+    let mut walk = Walk {
+        image,
+        code: start..start + bytes.len() as u64,
+        decoder: Decoder::with_ip(64, bytes, start, DecoderOptions::NONE),
+        info: InstructionInfoFactory::new(),
+        is_seen: vec![false; bytes.len()],
+        pending: vec![(start, entry)],
+        after_calls: Vec::new(),
+        body: None,
+        switch: None,
+        frame: Frame { deepest: RETURN_ADDRESS as u64, ..Frame::default() },
+    };
+    let mut unseen = 0..bytes.len();
+    loop {
+        while let Some((address, state)) = walk.pending.pop().or_else(|| walk.after_calls.pop()) {
+            walk.follow(address, state);
         }
+        // The cases of switches, and landing pads.
+        let Some(offset) = unseen.find(|&offset| !walk.is_seen[offset]) else {
+            return walk.frame;
+        };
+        let known = walk.switch.or(walk.body).unwrap_or(entry);
+        walk.pending.push((
+            start + offset as u64,
+            known
+                .map(|value| if matches!(value, Value::Stack(_)) { value } else { Value::Unknown }),
+        ));
     }
 }
 

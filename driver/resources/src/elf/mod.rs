@@ -1,20 +1,38 @@
-//! Each function's own stack and its calls, from x86-64 machine code.
+//! Each function's own stack and its calls, from the machine code in an ELF file.
 
-mod frame;
+mod architecture;
 mod image;
+mod x86_64;
 
 use crate::graph::{Call, Callee, Function, Unit};
-use anyhow::Result;
-use frame::{Frame, Target};
+use anyhow::{Context, Result};
+use architecture::{Architecture, Target};
 use image::Image;
+use object::Object;
+
+const ARCHITECTURES: &[Architecture] = &[x86_64::X86_64];
+
+fn architecture_of(elf: &object::File) -> Result<&'static Architecture> {
+    ARCHITECTURES.iter().find(|known| known.id == elf.architecture()).with_context(|| {
+        let known = Vec::from_iter(ARCHITECTURES.iter().map(|known| known.name)).join(" and ");
+        format!(
+            "it is for {:?}, and only {known} code can be decoded; for AMDGPU, name its .ll or .bc file",
+            elf.architecture()
+        )
+    })
+}
 
 /// Reads an ELF program, shared library or object.
 pub fn read(file: &[u8]) -> Result<Unit> {
-    let image = Image::load(file)?;
+    let elf = object::File::parse(file).ok().context(
+        "this is neither ELF nor LLVM IR; name a program, an object, or a .ll or .bc file",
+    )?;
+    let architecture = architecture_of(&elf)?;
+    let image = Image::load(&elf, &architecture.linking)?;
     let mut taken = image.taken.clone();
     let mut functions = Vec::new();
     for symbol in &image.functions {
-        let frame = Frame::of(&image, symbol);
+        let frame = (architecture.frame)(&image, symbol);
         // The C library calls `main` through its address, once.
         taken.extend(frame.addresses.into_iter().filter(|_| symbol.name != "_start"));
         let mut function = Function {

@@ -1,0 +1,47 @@
+//! Finds the functions that the user names.
+
+use crate::names::{Name, bare};
+use crate::subject::{Function, Subject};
+use anyhow::{Result, bail};
+
+const SUGGESTIONS: usize = 3;
+
+/// Their indices. A name may be mangled or not, and may lack its scopes, template arguments and parameters.
+pub fn named(subject: &Subject, wanted: &str) -> Result<Vec<usize>> {
+    let paths: Vec<String> =
+        subject.functions.iter().map(|function| Name::parse(&function.name).path()).collect();
+    let is_whole_name = |function: &Function, path: &str| {
+        let symbols = [&function.symbol[..], bare(&function.symbol)];
+        symbols.contains(&wanted.as_bytes())
+            || [&function.name, without_parameters(function), path].contains(&wanted)
+    };
+    let is_end_of_name = |function: &Function, path: &str| {
+        let mut scopes = [without_parameters(function), path].into_iter();
+        scopes.any(|name| name.strip_suffix(wanted).is_some_and(|scopes| scopes.ends_with("::")))
+    };
+    let tests: [&dyn Fn(&Function, &str) -> bool; 2] = [&is_whole_name, &is_end_of_name];
+    for test in tests {
+        let fits = |&index: &usize| test(&subject.functions[index], &paths[index]);
+        let found: Vec<usize> = (0..paths.len()).filter(fits).collect();
+        if !found.is_empty() {
+            return Ok(found);
+        }
+    }
+    let (path, nearest) = (subject.path.display(), nearest(wanted, &paths).join(", "));
+    bail!("{path} has no function `{wanted}`; the nearest are: {nearest}")
+}
+
+fn without_parameters(function: &Function) -> &str {
+    function.name.split('(').next().unwrap_or_default()
+}
+
+fn nearest<'a>(wanted: &str, paths: &'a [String]) -> Vec<&'a str> {
+    let likeness = |path: &str| {
+        let ends = path.match_indices("::").map(|(at, _)| &path[at + 2..]).chain([path]);
+        ends.map(|end| strsim::jaro_winkler(wanted, end)).fold(0.0, f64::max)
+    };
+    let mut names: Vec<(f64, &str)> = paths.iter().map(|path| (likeness(path), &**path)).collect();
+    names.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    names.dedup();
+    names.into_iter().take(SUGGESTIONS).map(|(_, name)| name).collect()
+}

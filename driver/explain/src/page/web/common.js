@@ -1,0 +1,106 @@
+// What all panes share: making elements, wording figures, marks and the arrow keys.
+
+/** @type {(id: string) => HTMLElement} */
+const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
+
+/**
+ * Appends an element. A program's text only ever enters the page through `text` and attributes.
+ * @type {(parent: Element, tag: string, attributes?: Record<string, string | number>, text?: string) => HTMLElement | SVGElement}
+ */
+function add(parent, tag, attributes = {}, text = "") {
+  const isDrawn = tag === "svg" || parent instanceof SVGElement;
+  const child = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  for (const [name, value] of Object.entries(attributes)) child.setAttribute(name, String(value));
+  child.textContent = text;
+  return parent.appendChild(child);
+}
+
+/**
+ * Sets text that may be cut off, and so is also a tooltip.
+ * @type {(id: string, text: string) => void}
+ */
+function setText(id, text) {
+  byId(id).textContent = byId(id).title = text;
+}
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 3 }).format;
+const grouped = new Intl.NumberFormat("en").format;
+
+/** @type {(count: number, noun: string) => string} */
+const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+/** @type {(runs: Runs) => string} */
+const briefly = ({ times, isEstimate }) => `${isEstimate ? "~" : ""}${compact(times)}`;
+
+/** @type {(runs: Runs) => string} */
+const exactly = ({ times, isEstimate }) => `${isEstimate ? "~" : ""}${counted(times, "time")}`;
+
+/** @type {(file: SourceFile) => string} */
+const fileName = (file) => file.path.slice(file.path.lastIndexOf("/") + 1);
+
+/** @type {(line: Line) => string} */
+const placeOf = ({ file, number }) => `${fileName(file)}:${number}`;
+
+/** @type {(line: Line) => string} */
+const textOf = ({ file, number }) => file.lines[number] ?? "";
+
+/** @type {(inlined: Inlined) => string} */
+const inlinedPlace = ({ name, line }) => `${name ?? "code"} at ${placeOf(line)}`;
+
+/**
+ * The index of the first that ran most, or -1 if there are none.
+ * @type {(counts: number[]) => number}
+ */
+const hottestOf = (counts) => counts.reduce((best, count, index) => (best < 0 || count > counts[best] ? index : best), -1);
+
+/**
+ * The darkest colour still has a contrast of 6:1 with the text.
+ * @type {(times: number, most: number) => string}
+ */
+function heat(times, most) {
+  if (times === 0) return "var(--never)";
+  const warmth = Math.min(1, times / most) ** 0.4;
+  return `hsl(${48 - 36 * warmth} 100% ${90 - 22 * warmth}%)`;
+}
+
+/**
+ * Gives these elements of a pane the class, and takes it from all others.
+ * @type {(pane: Element, name: string, elements: (Element | undefined)[]) => void}
+ */
+function mark(pane, name, elements) {
+  for (const marked of pane.querySelectorAll(`.${name}`)) marked.classList.remove(name);
+  for (const element of elements) element?.classList.add(name);
+}
+
+/**
+ * Scrolls an element that is out of sight to the pane's middle. Nothing but the pane moves.
+ * @type {(pane: Element, element: Element | undefined) => void}
+ */
+function reveal(pane, element) {
+  if (!element) return;
+  const [frame, box] = [pane.getBoundingClientRect(), element.getBoundingClientRect()];
+  const [top, left] = [box.top - frame.top, box.left - frame.left];
+  if (top < 0 || top + box.height > pane.clientHeight + 1) pane.scrollTop += top + (box.height - pane.clientHeight) / 2;
+  const isAside = left < 0 || left + box.width > pane.clientWidth + 1;
+  if (isAside && box.width < pane.clientWidth) pane.scrollLeft += left + (box.width - pane.clientWidth) / 2;
+}
+
+/**
+ * Lets the arrow keys move among a pane's items, so that the pane is a single stop for Tab.
+ * @param {HTMLElement} pane
+ * @param {() => [current: number, count: number]} position The current item is -1 if there is none.
+ * @param {(index: number, event: KeyboardEvent) => void} go
+ * @param {boolean} isAcross Whether left and right move too, and do not scroll.
+ */
+function onArrows(pane, position, go, isAcross = false) {
+  const PAGE = 15;
+  /** @type {Record<string, number>} */
+  const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -PAGE, PageDown: PAGE, Home: -Infinity, End: Infinity };
+  if (isAcross) Object.assign(steps, { ArrowLeft: -1, ArrowRight: 1 });
+  pane.addEventListener("keydown", (event) => {
+    const [current, count] = position();
+    if (!(event.key in steps) || count === 0 || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    go(Math.max(0, Math.min(count - 1, current + steps[event.key])), event);
+  });
+}

@@ -1,0 +1,126 @@
+// The blocks in the order of the code, as a strip, and the jumps that this order takes most.
+
+/** Narrower blocks could not be clicked, so a strip of many is wrapped. */
+const NARROWEST_BLOCK = 6;
+const PIXELS_FOR_A_LETTER = 7.5;
+
+class OrderPane {
+  strip = byId("order");
+  list = byId("jumps");
+  /** @type {Order | null} */
+  order = null;
+  /** @type {Row[]} */
+  rows = [];
+  /** @type {(HTMLElement | SVGElement)[]} One for each block. */
+  elements = [];
+  chosenBlock = -1;
+  chosenJump = -1;
+
+  /**
+   * @param {(place: number) => void} selectBlock
+   * @param {(rank: number) => void} selectJump
+   */
+  constructor(selectBlock, selectJump) {
+    this.selectBlock = selectBlock;
+    this.selectJump = selectJump;
+    onArrows(this.strip, () => [this.chosenBlock, this.elements.length], selectBlock, true);
+    onArrows(this.list, () => [this.chosenJump, this.order?.jumps.length ?? 0], selectJump);
+    // The strip's own size is what `fit` changes.
+    new ResizeObserver(() => this.fit()).observe(byId("order-title").parentElement ?? document.body);
+  }
+
+  /** @param {Detail} detail */
+  show({ order, rows }) {
+    [this.order, this.rows, this.elements, this.chosenBlock, this.chosenJump] = [order, rows, [], -1, -1];
+    this.strip.replaceChildren();
+    this.list.replaceChildren();
+    byId("order-title").textContent = order?.isReal === false ? "Blocks with the likeliest successor first" : "Block order in the binary";
+    setText("order-facts", order ? this.facts(order) : "");
+    if (order) this.fillStrip(order);
+    else add(this.strip, "p", { class: "note" }, "It has no code of its own: it was inlined into all its callers.");
+    this.fillList(order);
+  }
+
+  /** @type {(order: Order) => string} */
+  facts({ blocks, taken, entriesLeft }) {
+    const facts = [counted(blocks.length, "block"), `jumps taken: ${briefly(taken)}`];
+    if (entriesLeft !== null) facts.push(`this copy gets ~${compact(entriesLeft)} of the calls, as the rest were inlined`);
+    return facts.join(" · ");
+  }
+
+  /** @param {Order} order */
+  fillStrip({ blocks }) {
+    const most = blocks.reduce((most, { runs }) => Math.max(most, runs.times), 0);
+    this.elements = blocks.map(({ name, bytes, runs, rows, chain }, place) => {
+      const tooltip = [`${name} ran ${exactly(runs)}`];
+      if (bytes > 0) tooltip.push(counted(bytes, "byte"));
+      if (rows.length > 0) tooltip.push(placeOf(this.rows[rows[0]].line));
+      tooltip.push(...chain.map((inlined) => `inlined ${inlinedPlace(inlined)}`));
+      const element = add(this.strip, "div", { class: runs.isEstimate ? "estimate" : "", title: tooltip.join("\n") });
+      element.style.backgroundColor = heat(runs.times, most);
+      element.onclick = () => this.selectBlock(place);
+      return element;
+    });
+    this.strip.scrollTop = 0;
+    this.fit();
+  }
+
+  /** Each block gets the least width, and of what is left a part that goes by its bytes. */
+  fit() {
+    const blocks = this.order?.blocks ?? [];
+    const width = this.strip.clientWidth - 1;
+    if (width <= 0) return;
+    const least = NARROWEST_BLOCK * blocks.length;
+    const lines = Math.ceil((1.25 * least) / width);
+    // Wrapping leaves the end of each line unused.
+    const spare = (lines > 1 ? 0.95 : 1) * lines * width - least;
+    const total = blocks.reduce((sum, { bytes }) => sum + Math.max(1, bytes), 0);
+    const height = lines === 1 ? 26 : Math.max(10, Math.min(18, Math.floor(52 / lines)));
+    this.strip.style.setProperty("--height", `${height}px`);
+    blocks.forEach(({ name, bytes }, place) => {
+      const pixels = Math.min(width, NARROWEST_BLOCK + (spare * Math.max(1, bytes)) / total);
+      this.elements[place].style.width = `${pixels}px`;
+      this.elements[place].textContent = height > 14 && pixels > 4 + PIXELS_FOR_A_LETTER * name.length ? name : "";
+    });
+  }
+
+  /** @param {Order | null} order */
+  fillList(order) {
+    const { jumps = [], blocks = [], jumpCount = 0 } = order ?? {};
+    byId("jumps-title").textContent = `Most taken jumps${jumpCount > jumps.length ? `: ${jumps.length} of ${grouped(jumpCount)}` : ""}`;
+    this.list.scrollTop = 0;
+    if (jumps.length === 0) add(this.list, "p", { class: "note" }, order ? "None: all that ran fell through." : "None.");
+    jumps.forEach(({ from, to, runs, row }, rank) => {
+      const ends = `${blocks[from].name} ${to > from ? "on" : "back"} to ${blocks[to].name}`;
+      const element = add(this.list, "div", { title: `${ends}, taken ${exactly(runs)}` });
+      add(element, "span", { class: "count" }, briefly(runs));
+      add(element, "span", {}, ends);
+      add(element, "span", {}, this.linesOf(blocks[from], row, blocks[to]));
+      element.onclick = () => this.selectJump(rank);
+    });
+    if (!order?.isReal || jumps.length === 0) return;
+    const simple = `It would be ${briefly(order.takenIfSimple)} if each block’s likeliest successor came next.`;
+    add(this.list, "p", { class: "note" }, `This order takes ${briefly(order.taken)} in all. ${simple}`);
+  }
+
+  /** @type {(from: Placed, row: number | null, to: Placed) => string} */
+  linesOf(from, row, to) {
+    const [start, end] = [row, to.rows[0]].map((index) => this.rows[index ?? -1]?.line.number);
+    if (!start || !end) return "";
+    const inlined = from.chain.at(-1)?.name;
+    const source = `${from.hasLine ? "" : "after "}line ${start}`;
+    return `${source}${to.hasLine && end !== start ? ` to line ${end}` : ""}${inlined ? `, in ${inlined}` : ""}`;
+  }
+
+  /** @param {{chosen?: number, related?: number[], jump?: number}} marks */
+  mark({ chosen = -1, related = [], jump = -1 }) {
+    [this.chosenBlock, this.chosenJump] = [chosen, jump];
+    const [target, listed] = [this.order?.jumps[jump]?.to ?? -1, this.list.children[jump]];
+    mark(this.strip, "chosen", [this.elements[chosen]]);
+    mark(this.strip, "target", [this.elements[target]]);
+    mark(this.strip, "related", related.map((place) => this.elements[place]));
+    mark(this.list, "chosen", [listed]);
+    reveal(this.strip, this.elements[chosen] ?? this.elements[related[0]]);
+    reveal(this.list, listed);
+  }
+}

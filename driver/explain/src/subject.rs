@@ -1,0 +1,219 @@
+//! What there is to explain: a program with its survey, block map and debug lines, or an IR file's survey.
+
+use crate::block_map::{self, MachineFunction};
+use crate::debug_info::DebugInfo;
+use crate::demangle::{self, demangle};
+use crate::names::bare;
+use crate::place::{FileNames, Place};
+use anyhow::{Context, Result, anyhow, ensure};
+use object::{Object, ObjectKind, ObjectSymbol, SymbolKind};
+use pgokit_protocol::section;
+use pgokit_protocol::survey::{self, Details, Location, Survey};
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+pub struct Subject {
+    pub(crate) path: PathBuf,
+    pub(crate) surveys: Vec<Survey>,
+    /// The names of each survey's files.
+    files: Vec<Vec<Arc<str>>>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) has_code: bool,
+    pub(crate) debug_info: Option<DebugInfo>,
+    /// What the user should know of its limits.
+    pub remarks: Vec<String>,
+}
+
+/// A function as the IR had it, as the program has it, or both.
+pub(crate) struct Function {
+    /// As in a profile.
+    pub symbol: Vec<u8>,
+    pub name: String,
+    /// The indices of its survey and of its description there.
+    pub described: Option<(usize, usize)>,
+    pub code: Option<MachineFunction>,
+}
+
+/// What a survey says of one function.
+#[derive(Clone, Copy)]
+pub(crate) struct Description<'a> {
+    pub function: &'a survey::Function,
+    pub details: Option<&'a Details>,
+    pub files: &'a [Arc<str>],
+}
+
+impl<'a> Description<'a> {
+    pub fn counts(self) -> Option<&'a survey::Counts> {
+        self.details?.counts.as_ref()
+    }
+
+    pub fn place(self, location: Option<Location>) -> Option<Place> {
+        place(self.files, location)
+    }
+}
+
+fn place(files: &[Arc<str>], location: Option<Location>) -> Option<Place> {
+    let Location { file, line, column } = location?;
+    Some(Place { file: files.get(file as usize)?.clone(), line, column })
+}
+
+impl Subject {
+    pub fn of_ir(path: &Path, surveys: Vec<Survey>) -> Self {
+        // Each module that uses an inline function describes it, but the profile may not fit all.
+        let mut described = BTreeMap::new();
+        for (module, survey) in surveys.iter().enumerate() {
+            for (index, function) in survey.functions.iter().enumerate() {
+                let first = described.entry(&function.name).or_insert((module, index));
+                if surveys[first.0].functions[first.1].blocks.is_empty()
+                    && !function.blocks.is_empty()
+                {
+                    *first = (module, index);
+                }
+            }
+        }
+        let function = |(symbol, place): (&Vec<u8>, _)| Function {
+            symbol: symbol.clone(),
+            name: demangle(bare(symbol)),
+            described: Some(place),
+            code: None,
+        };
+        let mut names = FileNames::default();
+        let files_of = |survey: &Survey| {
+            survey.files.iter().map(|path| names.get(&String::from_utf8_lossy(path))).collect()
+        };
+        Self {
+            path: path.to_owned(),
+            functions: described.into_iter().map(function).collect(),
+            files: surveys.iter().map(files_of).collect(),
+            surveys,
+            has_code: false,
+            debug_info: None,
+            remarks: Vec::new(),
+        }
+    }
+
+    pub fn of_program(path: &Path, bytes: &[u8]) -> Result<Self> {
+        Self::read_program(path, bytes).with_context(|| path.display().to_string())
+    }
+
+    fn read_program(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let elf = object::File::parse(bytes).ok().context(
+            "this is neither an ELF program nor LLVM IR; name what `pgokit profile-use` built",
+        )?;
+        ensure!(
+            elf.kind() != ObjectKind::Relocatable,
+            "this is an object file; name the program or library that it is linked into"
+        );
+        ensure!(
+            elf.symbol_table().is_some(),
+            "this program is stripped; name it as it was before stripping, or link without -s"
+        );
+        let surveys: Vec<Survey> =
+            section::read(bytes).map_err(|error| anyhow!("{error}; build it again"))?;
+        ensure!(
+            !surveys.is_empty(),
+            "this program keeps nothing to explain; build it with `pgokit profile-use` or `optimize`, with pgokit's own passes and without --no-explain"
+        );
+        let mut subject = Self::of_ir(path, surveys);
+        subject.debug_info = elf.section_by_name(".debug_line").and_then(|_| DebugInfo::open(path));
+        subject.attach(&elf, block_map::read(&elf)?);
+        if !subject.has_code {
+            subject.remarks.push(format!("{} has no block map, so a simple order of its blocks stands in for the real one; link with bfd or lld, and with lld under LTO", path.display()));
+        }
+        if subject.surveys.iter().any(|survey| survey.details.len() < survey.functions.len()) {
+            subject.remarks.push(format!("{} has code from an older pgokit, whose counts are estimates and whose branches have no named sides; build it again", path.display()));
+        }
+        Ok(subject)
+    }
+
+    fn attach(&mut self, elf: &object::File, machine: Vec<MachineFunction>) {
+        let mut by_symbol: HashMap<Vec<u8>, Vec<usize>> = HashMap::new();
+        self.functions.iter().enumerate().for_each(|(index, function)| {
+            by_symbol.entry(bare(&function.symbol).to_vec()).or_default().push(index)
+        });
+        // A local symbol follows the name of its file.
+        let (mut symbols, mut file): (HashMap<u64, Vec<_>>, &[u8]) = (HashMap::new(), &[]);
+        for symbol in elf.symbols() {
+            match (symbol.kind(), symbol.name_bytes()) {
+                (SymbolKind::File, Ok(name)) => file = name,
+                (SymbolKind::Text, Ok(name)) => {
+                    symbols.entry(symbol.address()).or_default().push((name, file))
+                }
+                _ => {}
+            }
+        }
+        for code in machine {
+            let Some(names) = symbols.get(&code.blocks[0].address) else { continue };
+            let namesakes = names.iter().flat_map(|&(name, file)| {
+                by_symbol.get(bare(name)).into_iter().flatten().map(move |&index| (index, file))
+            });
+            let fit = |&(index, file): &(usize, &[u8])| {
+                let function = &self.functions[index];
+                let is_of_file = function
+                    .symbol
+                    .split(|&byte| byte == b';')
+                    .next()
+                    .is_some_and(|path| path.ends_with(file));
+                (
+                    is_of_file,
+                    self.description(function).and_then(|described| described.function.entry_count)
+                        == Some(code.entry_count),
+                )
+            };
+            match namesakes
+                .filter(|&(index, _)| self.functions[index].code.is_none())
+                .max_by_key(fit)
+            {
+                Some((index, _)) => self.functions[index].code = Some(code),
+                None => self.functions.push(Function {
+                    symbol: names[0].0.to_vec(),
+                    name: demangle(bare(names[0].0)),
+                    described: None,
+                    code: Some(code),
+                }),
+            }
+            self.has_code = true;
+        }
+    }
+
+    pub fn was_built_from(&self, profile_id: u64) -> bool {
+        self.surveys.iter().any(|survey| survey.profile_id == profile_id)
+    }
+
+    /// Has LLVM's demangler spell out the C++ names of which ours reads only a part. `find` is asked
+    /// for `llvm-cxxfilt` if there are any.
+    pub fn complete_names(&mut self, find: impl FnOnce() -> Option<PathBuf>) {
+        let is_partial = |function: &&mut Function| demangle::needs_llvm(bare(&function.symbol));
+        let partial: Vec<&mut Function> = self.functions.iter_mut().filter(is_partial).collect();
+        if partial.is_empty() {
+            return;
+        }
+        let symbols: Vec<&[u8]> = partial.iter().map(|function| bare(&function.symbol)).collect();
+        let names = find().and_then(|cxxfilt| demangle::by_llvm(&cxxfilt, &symbols));
+        for (function, name) in partial.into_iter().zip(names.unwrap_or_default()) {
+            if !name.starts_with("_Z") {
+                function.name = name;
+            }
+        }
+    }
+
+    pub(crate) fn has_run(&self, function: &Function) -> bool {
+        self.description(function).is_some_and(|described| !described.function.blocks.is_empty())
+            || function.code.as_ref().is_some_and(|code| code.entry_count > 0)
+    }
+
+    pub(crate) fn description(&self, function: &Function) -> Option<Description<'_>> {
+        let (module, index) = function.described?;
+        let survey = &self.surveys[module];
+        Some(Description {
+            function: &survey.functions[index],
+            details: survey.details.get(index),
+            files: &self.files[module],
+        })
+    }
+
+    pub(crate) fn place(&self, module: usize, location: Option<Location>) -> Option<Place> {
+        place(&self.files[module], location)
+    }
+}
