@@ -4,34 +4,16 @@
 
 mod commands;
 mod console;
+mod embedded;
 
-use anyhow::Result;
+use embedded::EMBEDDED;
 use pgokit_optimize::Interrupted;
-use pgokit_toolchain::{Embedded, EmbeddedFile, Kit, wrap};
+use pgokit_toolchain::wrap;
 use std::process::ExitCode;
 
-macro_rules! embedded {
-    ($name:literal) => {
-        EmbeddedFile { bytes: include_bytes!(env!($name)), digest: env!(concat!($name, "_DIGEST")) }
-    };
-}
-
-static EMBEDDED: Embedded = Embedded {
-    passes: embedded!("PGOKIT_PASSES"),
-    preload: embedded!("PGOKIT_PRELOAD"),
-    runtime: embedded!("PGOKIT_RUNTIME"),
-    library_runtime: embedded!("PGOKIT_LIBRARY_RUNTIME"),
-};
-
-fn kit() -> Result<Kit> {
-    Kit::new(EMBEDDED)
-}
-
 fn main() -> ExitCode {
-    let outcome = match wrap::intercept(EMBEDDED) {
-        Some(compiler) => compiler
-            .and_then(|compiler| wrap::hand_over(compiler, &console::note))
-            .map(ExitCode::from),
+    let outcome = match wrap::intercept(EMBEDDED, &console::note) {
+        Some(outcome) => outcome.map(ExitCode::from),
         None => commands::run(),
     };
     outcome.unwrap_or_else(|error| {

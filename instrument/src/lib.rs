@@ -76,9 +76,13 @@ impl ModulePass for Probe {
             plans.push((plan.split_counted_edges()?, plan));
         }
         if !shapes.is_empty() {
+            let source = module.source_name();
+            let for_tests =
+                pgokit_shapes::test_build_key(&source).filter(|_| settings.is_test_build);
+            let key = for_tests.unwrap_or(pgokit_shapes::module_key(&source));
             module.append_unloaded(
                 pgokit_shapes::SECTION,
-                &pgokit_shapes::encode_module(&module.source_name(), &shapes),
+                &pgokit_shapes::encode_module(key, &shapes),
             );
         }
         if settings.options.vtables {
@@ -97,7 +101,7 @@ fn check_module(module: Module) -> Result<(), String> {
         "already has the compiler's coverage counters, which cannot share a profile with ours; \
          remove -fprofile-instr-generate or -Cinstrument-coverage"
     } else if arch::of(module).is_none() {
-        "is not for x86-64 Linux, the only target with a runtime; use the compiler's own passes"
+        "is not for Linux on x86-64 or AArch64, so it has no runtime; use the compiler's own passes"
     } else {
         return Ok(());
     };

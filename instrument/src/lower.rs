@@ -3,15 +3,16 @@
 //! Every access is volatile. Callers were optimized in the belief that markers touch no visible
 //! memory, so a counter must never be held in a register across a call.
 
-use crate::data::add_setting;
 use crate::marker::{Marker, Markers, may_leave};
 use crate::reach::{Reach, load_bias};
 use crate::values;
-use pgokit_llvm::build::{Builder, Constant};
+use pgokit_llvm::build::{Builder, Constant, Group, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_runtime::abi::symbol;
 use std::collections::HashMap;
+
+const USES_REGISTER: &std::ffi::CStr = c"__pgokit_uses_register";
 
 pub struct Lower(pub InstrumentSettings);
 
@@ -33,13 +34,25 @@ impl ModulePass for Lower {
         }
         if reach.needs_executable()
             && preserved == Preserved::Nothing
-            && !module.defines_variable(symbol::USES_REGISTER)
+            && !module.defines_variable(USES_REGISTER)
         {
-            let guard = Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES));
-            module.mark_used(&[add_setting(module, symbol::USES_REGISTER.to_bytes(), guard)], true);
+            announce_register(module);
         }
         Ok(preserved)
     }
+}
+
+fn announce_register(module: Module) {
+    let sign = module.add_variable(&Variable {
+        name: USES_REGISTER.to_bytes(),
+        initial: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
+        read_only: false,
+        shared: false,
+        section: Some(symbol::REGISTER_SECTION),
+        alignment: 8,
+        group: Group::None,
+    });
+    module.mark_used(&[sign], true);
 }
 
 /// The markers of a block. Those of one counter with no call between them, as unrolling leaves

@@ -1,6 +1,6 @@
 //! How code reaches the running thread's copy of a counter. [`pgokit_runtime::abi`] has the outline.
 
-use crate::arch::{self, Arch};
+use crate::arch::{self, Addressing, Arch};
 use pgokit_llvm::build::{Builder, Hook, Phi, Type};
 use pgokit_llvm::{Instruction, Module, Value};
 use pgokit_protocol::settings::{Counters, Destination, InstrumentSettings};
@@ -14,7 +14,7 @@ pub enum Reach<'ir> {
     Shared,
     Atomic,
     /// At no cost. There is only one such register, so only the executable can have it.
-    Register(Arch),
+    Register(Addressing),
     /// By a bias that is still to be looked up.
     Directory(Arch),
     Biased(Value<'ir>),
@@ -29,8 +29,10 @@ impl<'ir> Reach<'ir> {
         match (settings.counters, arch::of(module)) {
             (Counters::Atomic, _) => Self::Atomic,
             (Counters::Shared, _) | (_, None) => Self::Shared,
-            (Counters::PerThread, Some(arch)) if may_be_library => Self::Directory(arch),
-            (Counters::PerThread, Some(arch)) => Self::Register(arch),
+            (Counters::PerThread, Some(arch)) => match arch.biased_by_register {
+                Some(biased) if !may_be_library => Self::Register(biased),
+                _ => Self::Directory(arch),
+            },
         }
     }
 
@@ -42,7 +44,7 @@ impl<'ir> Reach<'ir> {
     /// This thread's copy of what `pointer` points to.
     pub fn own(self, builder: &Builder<'ir>, pointer: Value<'ir>) -> Value<'ir> {
         match self {
-            Self::Register(arch) => (arch.biased_by_register)(builder, pointer),
+            Self::Register(biased) => biased(builder, pointer),
             Self::Biased(bias) => {
                 // Counters of one function then share a base, and differ in a displacement.
                 let (base, offset) = pointer.split_constant_offset();

@@ -1,5 +1,6 @@
 //! The code at a value site. Its commonest cases need no call.
 
+use crate::arch;
 use crate::marker::hook;
 use crate::reach::{Reach, either};
 use pgokit_llvm::build::{Builder, Hook, Type};
@@ -67,6 +68,10 @@ pub fn count_address<'ir>(
         return;
     }
     let cached = load_field(&builder, reach, site, offset_of!(AddressSite, cached_value));
+    if arch::of(module).is_some_and(|arch| arch.reorders_loads) {
+        // Where threads share the site, the count's address must be as new as the value.
+        builder.make_acquiring(cached);
+    }
     let is_cached = builder.is_equal(cached, address);
     let [hit, miss] = builder.branch(is_cached);
     let count = load_field(&hit, reach, site, offset_of!(AddressSite, cached_count));

@@ -101,8 +101,9 @@ impl<'ir> Annotator<'_, 'ir> {
         for (site, seen) in plan.sites.calls.iter().zip(&profile.calls) {
             set_values(site.instruction, seen, ValueKind::CallTarget, options.most_call_targets);
         }
+        let most_sizes = if self.settings.specialize { u64::MAX } else { options.most_sizes };
         for (site, seen) in plan.sites.sizes.iter().zip(&profile.sizes) {
-            set_values(site.instruction, seen, ValueKind::MemorySize, options.most_sizes);
+            set_values(site.instruction, seen, ValueKind::MemorySize, most_sizes);
         }
         let vtables = plan.sites.find_vtables();
         if options.most_vtables > 0 && vtables.len() == profile.vtables.len() {

@@ -3,15 +3,21 @@
 #![forbid(unsafe_code)]
 
 mod annotate;
+mod clones;
 mod counted;
 mod identity;
+mod latitude;
 mod name_index;
 mod pass;
 mod profile;
+mod prospects;
 mod remapping;
 mod report;
 mod resolve;
+mod specialize;
 mod stale;
 mod summary;
 
+pub use clones::CloneForNewerCpus;
 pub use pass::ProfileUse;
+pub use specialize::Specialize;

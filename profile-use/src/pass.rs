@@ -3,7 +3,7 @@
 use crate::annotate::{Annotator, Heat};
 use crate::profile::Profile;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
-use crate::{report, summary};
+use crate::{prospects, report, summary};
 use pgokit_cfg::Counts;
 use pgokit_counter_plan::{Plan, Round, Rules};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
@@ -14,6 +14,7 @@ use std::sync::OnceLock;
 
 pub struct ProfileUse {
     settings: ProfileUseSettings,
+    rounds: &'static [Round],
     /// Opened once for all the modules of one compiler run.
     profile: OnceLock<Result<Profile, String>>,
 }
@@ -28,7 +29,14 @@ impl ModulePass for ProfileUse {
 
 impl ProfileUse {
     pub fn new(settings: ProfileUseSettings) -> Self {
-        Self { settings, profile: OnceLock::new() }
+        let rounds = &[Round::BeforeInlining, Round::AfterInlining];
+        Self { settings, rounds, profile: OnceLock::new() }
+    }
+
+    /// For a place after a link, where modules turn up that never had the first round.
+    #[must_use]
+    pub fn second_round(self) -> Self {
+        Self { rounds: &[Round::AfterInlining], ..self }
     }
 
     /// Applies the round of the profile that is due, and tells which that was. The compiler comes
@@ -44,7 +52,7 @@ impl ProfileUse {
         let profile = self.profile.get_or_init(|| Profile::open(&settings.profile)).as_ref()?;
         // IR that was saved with a profile may be compiled again, and is then left alone.
         let is_due = |round: &Round| !module.has_flag(summary::flag(*round));
-        let due = [Round::BeforeInlining, Round::AfterInlining].into_iter().find(is_due);
+        let due = self.rounds.iter().copied().find(is_due);
         let Some((round, totals)) = due.and_then(|round| Some((round, profile.summary(round)?)))
         else {
             return Ok(None);
@@ -59,20 +67,30 @@ impl ProfileUse {
         let resolutions = match round {
             Round::BeforeInlining => {
                 let (resolutions, claims) = resolve(profile, module, &plans, analyses, settings)?;
-                report::deliver(module, &ModuleReport { functions: plans.len() as u64, claims })?;
+                report::deliver(
+                    module,
+                    &ModuleReport { functions: plans.len() as u64, claims },
+                    settings.profile_id,
+                )?;
                 resolutions
             }
             Round::AfterInlining => resolve_exactly(profile, &plans, round)?,
         };
         let annotator = Annotator { analyses, settings };
-        let mut heats = Vec::new();
+        let (mut heats, mut work) = (Vec::new(), Vec::new());
         for (plan, resolution) in plans.iter().zip(resolutions) {
             log::line(|| {
-                format!("{}: {resolution}; hash {:#x}", plan.name.escape_ascii(), plan.cfg_hash)
+                let when = if round == Round::AfterInlining { " in the second round" } else { "" };
+                format!(
+                    "{}{when}: {resolution}; hash {:#x}",
+                    plan.name.escape_ascii(),
+                    plan.cfg_hash
+                )
             });
             let heat = match resolution {
                 Resolution::Ran(counted) => {
                     observe(plan, &counted.counts, counted.is_inferred);
+                    work.push(prospects::work_of(plan, &counted.counts));
                     annotator.ran(plan, &counted)?
                 }
                 Resolution::Marked(record) => Heat::marked(&record),
@@ -93,6 +111,9 @@ impl ProfileUse {
             analyses.forget(function);
         }
         annotator.name_vtables(module);
+        if round == Round::BeforeInlining && !work.is_empty() {
+            report::deliver_work(module, &work)?;
+        }
         Ok(Some(round))
     }
 }

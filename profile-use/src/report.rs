@@ -5,17 +5,21 @@ use pgokit_counter_plan::Plan;
 use pgokit_llvm::Module;
 use pgokit_protocol::applied::{FOLDER_VARIABLE, ModuleReport};
 use pgokit_protocol::section::{self, Record};
-use pgokit_protocol::settings::APPLIED_MARK;
+use pgokit_protocol::settings::{APPLIED_MARK, profile_mark};
+use pgokit_protocol::work::{self, Work};
 use std::path::Path;
 
-pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
+pub fn deliver(module: Module, report: &ModuleReport, profile_id: u64) -> Result<(), String> {
     let bytes = section::encode(report);
     module.append_unloaded(ModuleReport::SECTION, &bytes);
     module.leave_mark(APPLIED_MARK);
-    match std::env::var_os(FOLDER_VARIABLE) {
-        Some(folder) => leave_in(Path::new(&folder), &module.source_name(), &bytes),
-        None => Ok(()),
-    }
+    module.leave_symbol(&profile_mark(profile_id));
+    leave_in_folder(module, "applied", &bytes)
+}
+
+/// Only a hint depends on this, so objects need not carry it.
+pub fn deliver_work(module: Module, work: &[Work]) -> Result<(), String> {
+    leave_in_folder(module, work::FILE_ENDING, &serde_json::to_vec(work).unwrap_or_default())
 }
 
 /// The one thing that is said at once, because the user asked the compiler to.
@@ -25,9 +29,10 @@ pub fn warn_of_missing(module: Module, plan: &Plan) {
     eprintln!("warning: {source}: no profile data available for function {name}");
 }
 
-fn leave_in(folder: &Path, source: &[u8], bytes: &[u8]) -> Result<(), String> {
-    let name = pgokit_profdata::name_hash(&[source, bytes].concat());
-    let path = folder.join(format!("{name:016x}-{}.applied", std::process::id()));
+fn leave_in_folder(module: Module, ending: &str, bytes: &[u8]) -> Result<(), String> {
+    let Some(folder) = std::env::var_os(FOLDER_VARIABLE) else { return Ok(()) };
+    let name = pgokit_profdata::name_hash(&[&module.source_name(), bytes].concat());
+    let path = Path::new(&folder).join(format!("{name:016x}-{}.{ending}", std::process::id()));
     match std::fs::write(&path, bytes) {
         // A compiler cache's server outlives the build whose environment it was started in.
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {

@@ -1,8 +1,8 @@
 //! What instrumented code and the runtime agree on.
 //!
 //! Each thread has its own copy of the module's counters and value sites, all at one distance from
-//! the originals: the thread's *bias*. Code for an executable adds the bias through a register that
-//! the runtime sets as the thread starts. Code that may go into a library looks it up in the
+//! the originals: the thread's *bias*. Code for an x86-64 executable adds the bias through a register
+//! that the runtime sets as the thread starts. All other code looks it up in the
 //! [`ThreadDirectory`], once in each function.
 
 use core::ffi::CStr;
@@ -105,8 +105,9 @@ pub mod symbol {
     pub const THREAD_DIRECTORY: &CStr = c"__pgokit_thread_directory";
     /// Returns the bias of a thread that is not in its slot of the directory.
     pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
-    /// Defined by code that counts through the register, with the address of [`ONLY_IN_EXECUTABLES`].
-    pub const USES_REGISTER: &CStr = c"__pgokit_uses_register";
+    /// A section of code that counts through the register, with the address of [`ONLY_IN_EXECUTABLES`].
+    /// Unlike a symbol, it is still seen after rustc's LTO.
+    pub const REGISTER_SECTION: &CStr = c"__pgokit_register";
     /// Missing from the runtime of shared libraries, so that the linker's error gives the mend.
     pub const ONLY_IN_EXECUTABLES: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC";
 }

@@ -46,7 +46,7 @@ fn load(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
 fn read(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
     let bytes = files::read(path)?;
     if opt::is_ir(path, &bytes) {
-        let surveys = Opt::for_file(&crate::kit()?, path)?.survey(path)?;
+        let surveys = Opt::for_file(&crate::embedded::kit()?, path)?.survey(path)?;
         return Ok((Subject::of_ir(path, surveys), None));
     }
     let subject = Subject::of_program(path, &bytes)?;

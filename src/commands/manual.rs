@@ -1,7 +1,6 @@
 //! Shell completions and man pages.
 
 use anyhow::{Context, Result};
-use clap::CommandFactory;
 use pgokit_toolchain::files;
 use std::path::Path;
 
@@ -14,9 +13,9 @@ pub struct Completions {
 }
 
 /// Both commands, with all their flags.
-fn commands() -> [clap::Command; 2] {
+fn commands(pgokit: clap::Command) -> [clap::Command; 2] {
     let profdata = pgokit_profdata::cli::command();
-    let pgokit = super::Command::command()
+    let pgokit = pgokit
         .mut_subcommand("profdata", |_| profdata.clone().version(None))
         // The generator for bash finds a subcommand by the words of this name.
         .mut_subcommand("cargo", |cargo| cargo.bin_name("pgokit cargo"));
@@ -24,10 +23,10 @@ fn commands() -> [clap::Command; 2] {
 }
 
 impl Completions {
-    pub fn run(&self) -> Result<()> {
+    pub fn run(&self, pgokit: clap::Command) -> Result<()> {
         let mut script = Vec::new();
         for mut command in
-            commands().into_iter().filter(|command| command.get_name() == self.command)
+            commands(pgokit).into_iter().filter(|command| command.get_name() == self.command)
         {
             clap_complete::generate(self.shell, &mut command, &self.command, &mut script);
         }
@@ -35,9 +34,10 @@ impl Completions {
     }
 }
 
-pub fn write_pages(folder: &Path) -> Result<()> {
+pub fn write_pages(pgokit: clap::Command, folder: &Path) -> Result<()> {
     files::create_folder(folder)?;
-    let written =
-        commands().into_iter().try_for_each(|command| clap_mangen::generate_to(command, folder));
+    let written = commands(pgokit)
+        .into_iter()
+        .try_for_each(|command| clap_mangen::generate_to(command, folder));
     written.with_context(|| format!("cannot write in {}", folder.display()))
 }

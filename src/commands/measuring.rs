@@ -21,8 +21,9 @@ pub struct Options {
     #[arg(long, value_name = "N", conflicts_with = "budget")]
     #[arg(value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_RUNS)..=MOST_RUNS.into()))]
     runs: Option<u32>,
-    /// Start no more rounds after this time, once there are 9 [default: 20 for each side]
-    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    /// Start no more rounds after this time, once there are 9; with --tune, the time for the whole
+    /// command. In seconds, or such as 10m [default: 20 seconds for each side]
+    #[arg(long, value_name = "TIME", value_parser = values::seconds)]
     budget: Option<f64>,
     /// Fail unless the measurement shows all of these
     #[arg(long, value_name = "LIST", value_delimiter = ',')]

@@ -10,9 +10,11 @@ mod resources;
 mod values;
 mod wrapped;
 
-use crate::{console, kit};
-use anyhow::Result;
+use crate::console;
+use crate::embedded::kit;
+use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser};
+use pgokit_protocol::target::Processor;
 use pgokit_toolchain::{doctor, files, text};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -54,7 +56,11 @@ enum Command {
         dir: PathBuf,
     },
     /// Print the path of the runtime, an object file to put last on a link line
-    RuntimePath,
+    RuntimePath {
+        /// The target of that link [default: this machine]
+        #[arg(long, value_name = "TRIPLE")]
+        target: Option<String>,
+    },
     /// Print completions for a shell
     Completions(manual::Completions),
     /// Write the man pages
@@ -92,15 +98,23 @@ pub fn run() -> Result<ExitCode> {
             ));
         }
         Command::Reset { dir } => reset(&dir)?,
-        Command::RuntimePath => files::deliver(
-            Path::new("-"),
-            &[kit()?.runtime()?.as_os_str().as_encoded_bytes(), b"\n"].concat(),
-        )?,
-        Command::Completions(options) => options.run()?,
-        Command::Man { dir } => manual::write_pages(&dir)?,
+        Command::RuntimePath { target } => print_runtime_path(target.as_deref())?,
+        Command::Completions(options) => options.run(Command::command())?,
+        Command::Man { dir } => manual::write_pages(Command::command(), &dir)?,
         Command::Cargo(options) => return options.run(own),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn print_runtime_path(triple: Option<&str>) -> Result<()> {
+    let triple = triple.unwrap_or(Processor::HOST.triple());
+    let runtime = kit()?.runtime_for_triple(triple).with_context(|| {
+        format!(
+            "there is no runtime for {triple}; link the compiler's own, with -fprofile-generate"
+        )
+    })?;
+    let line = [runtime.object(true)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    files::deliver(Path::new("-"), &line)
 }
 
 fn reset(folder: &Path) -> Result<()> {

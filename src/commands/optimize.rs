@@ -31,6 +31,9 @@ pub struct Options {
     /// Succeeds once that server can be used
     #[arg(long, value_name = "CMD")]
     ready: Vec<String>,
+    /// Goes before the build's programs in those commands, as an emulator does [default: Cargo's]
+    #[arg(long, value_name = "CMD")]
+    runner: Option<String>,
     /// Removes what the build made; runs before each build
     #[arg(long, value_name = "CMD")]
     clean: Option<String>,
@@ -42,7 +45,7 @@ pub struct Options {
     /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is linked]
     #[arg(long, value_name = "PATH")]
     artifact: Vec<PathBuf>,
-    /// Also try ThinLTO, Ext-TSP, function splitting and function order, and record what wins
+    /// Search for the fastest tuning, and record it in pgokit.toml
     #[arg(long)]
     tune: bool,
     /// How threads update counters [default: per-thread]
@@ -65,6 +68,7 @@ impl Options {
         let applying = &self.applying;
         Ok(Config {
             build: self.build.clone().or(file.build),
+            runner: self.runner.clone().or(file.runner),
             clean: self.clean.clone().or(file.clean),
             measure: self.measure.clone().or(file.measure),
             server: server.or(file.server),
@@ -80,7 +84,9 @@ impl Options {
             exact: applying.exact.then_some(true).or(file.exact),
             partial: applying.partial.then_some(true).or(file.partial),
             explain: applying.no_explain.then_some(false).or(file.explain),
-            tuning: applying.tuning.clone().or(file.tuning),
+            tuning: applying.tuning().or(file.tuning),
+            allocator: applying.allocator.or(file.allocator),
+            cpu_clones: applying.cpu_clones.then_some(true).or(file.cpu_clones),
             train: if train.is_empty() { file.train } else { train },
             ..file
         })
@@ -103,8 +109,12 @@ impl Options {
     }
 
     pub fn run(&self, config: Config) -> Result<()> {
-        let report =
-            pgokit_optimize::optimize(&crate::kit()?, &config, self.tune, &Progress::start())?;
+        let report = pgokit_optimize::optimize(
+            &crate::embedded::kit()?,
+            &config,
+            self.tune,
+            &Progress::start(),
+        )?;
         console::report(&report, self.applying.json)?;
         report.check(&config.gate())
     }

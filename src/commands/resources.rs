@@ -2,7 +2,7 @@
 
 use crate::console;
 use anyhow::{Context, Result, bail};
-use pgokit_resources::{Report, Training, Unit, amdgpu, x86};
+use pgokit_resources::{Report, Training, Unit, amdgpu, read_elf};
 use pgokit_toolchain::llc::{self, Code};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::{files, opt};
@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// x86-64 programs, libraries and objects, or .ll and .bc files; calls between them are followed
+    /// x86-64 or AArch64 programs, libraries and objects, or .ll and .bc files; calls between them are followed
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Also give the totals over the calls that this profile saw
@@ -40,10 +40,10 @@ impl Options {
             let code = if opt::is_ir(path, &bytes) {
                 llc::generate(path, self.target.as_deref(), self.cpu.as_deref())?
             } else {
-                Code::X86Object(bytes)
+                Code::Elf(bytes)
             };
             match code {
-                Code::X86Object(elf) => x86::read(&elf),
+                Code::Elf(elf) => read_elf(&elf),
                 Code::AmdgpuAssembly(assembly) => amdgpu::read(&assembly),
             }
             .with_context(|| path.display().to_string())

@@ -23,8 +23,11 @@ pub fn passes() -> impl TypedValueParser<Value = Passes> {
     named(["auto", "own", "compiler"])
 }
 
-pub fn tuning() -> impl TypedValueParser<Value = Tuning> {
-    named(Tuning::ALL.map(Tuning::name))
+/// `none` stands for nothing.
+pub fn tuning() -> impl TypedValueParser<Value = Option<Tuning>> {
+    let names = [config::NO_TUNING].into_iter().chain(Tuning::ALL.map(Tuning::name));
+    PossibleValuesParser::new(names)
+        .map(|name| Tuning::ALL.into_iter().find(|it| it.name() == name))
 }
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {
@@ -32,5 +35,5 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 }
 
 pub fn seconds(text: &str) -> Result<f64, &'static str> {
-    config::check_seconds(text.trim_end_matches('s').parse().unwrap_or(f64::NAN))
+    config::parse_seconds(text)
 }

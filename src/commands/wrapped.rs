@@ -1,14 +1,16 @@
 //! `pgokit instrument` and `pgokit profile-use`.
 
 use super::values;
-use crate::{console, kit};
-use anyhow::{Result, bail};
+use crate::console;
+use crate::embedded::kit;
+use anyhow::{Result, bail, ensure};
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::{self, Summary};
 use pgokit_toolchain::{
-    BuildRecord, Languages, Mode, Passes, Session, Stage, Toolchain, Tuning, wrap,
+    Allocator, BuildRecord, Counting, Extras, Languages, Mode, Passes, Recipe, Session, Stage,
+    Toolchain, Tuning, wrap,
 };
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -51,12 +53,24 @@ pub struct Applying {
     /// Leave out what `pgokit explain` needs
     #[arg(long)]
     pub no_explain: bool,
-    /// Options to build with, as --tune finds them
+    /// What to do besides applying the profile [default: specialize, and for `optimize` lto too]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
-    pub tuning: Option<Vec<Tuning>>,
+    tuning: Option<Vec<Option<Tuning>>>,
+    /// Link programs with this allocator, which they then need wherever they run
+    #[arg(long, value_parser = values::named::<Allocator>(["mimalloc"]))]
+    pub allocator: Option<Allocator>,
+    /// Add copies of hot functions for CPUs with AVX2, chosen when the program is loaded
+    #[arg(long)]
+    pub cpu_clones: bool,
     /// Print the result as JSON, and nothing else on standard output
     #[arg(long)]
     pub json: bool,
+}
+
+impl Applying {
+    pub fn tuning(&self) -> Option<Vec<Tuning>> {
+        self.tuning.as_ref().map(|named| named.iter().flatten().copied().collect())
+    }
 }
 
 #[derive(clap::Args)]
@@ -113,13 +127,10 @@ impl Subject {
                 )?
             }
         };
-        let session =
-            Session::start(&kit, &toolchain, &Stage::prepare(&kit, mode, toolchain.passes)?)?;
-        let mut command = session.command(program, arguments)?;
-        if !keeps_stdout {
-            command.stdout(std::io::stderr());
-        }
-        let code = wrap::run(&mut command, &console::note)?;
+        let stage = Stage::prepare(&kit, mode, toolchain.passes)?;
+        toolchain.check_recipe(stage.recipe())?;
+        let session = Session::start(&kit, &toolchain, &stage)?;
+        let code = session.run(program, arguments, keeps_stdout, &console::note)?;
         let record = session.finish()?;
         record.remarks.iter().for_each(|remark| console::note(remark));
         let made_code = record.compiled > 0 || !record.linked.is_empty() || record.is_cross_build();
@@ -136,7 +147,10 @@ impl Subject {
 impl Instrument {
     pub fn run(&self) -> Result<ExitCode> {
         match self.subject.run(
-            &Mode::Instrument { raw_dir: self.raw_dir.as_deref(), counters: self.counters },
+            &Mode::Instrument(Counting {
+                raw_dir: self.raw_dir.as_deref(),
+                counters: self.counters,
+            }),
             true,
         )? {
             Done::Status(status) => Ok(status),
@@ -147,16 +161,30 @@ impl Instrument {
 
 impl ProfileUse {
     pub fn run(&self) -> Result<ExitCode> {
-        let Applying { min_applied, exact, partial, no_explain, ref tuning, json } = self.applying;
+        let Applying {
+            min_applied, exact, partial, no_explain, json, allocator, cpu_clones, ..
+        } = self.applying;
+        let tuning = self.applying.tuning().unwrap_or(vec![Tuning::Specialize]);
+        ensure!(
+            !tuning.contains(&Tuning::Bolt),
+            "bolt trains the linked program, which only `pgokit optimize` can do; use that, or leave bolt out"
+        );
+        let recipe = Recipe { extras: Extras { allocator, cpu_clones }, ..Recipe::of(&tuning) };
         let profile = Profile::open(&self.profile)?;
         profile.warning.iter().for_each(|warning| console::note(warning));
-        let mode = Mode::ProfileUse {
+        ensure!(
+            profile.has_second_round || !recipe.has(Tuning::SecondRound),
+            "{} has no second round; make it with `pgokit optimize --tuning second-round`",
+            self.profile.display()
+        );
+        let mode = Mode::ProfileUse(pgokit_toolchain::Applying {
             profile: &profile,
             exact,
             partial,
             explain: !no_explain,
-            tuning: tuning.as_deref().unwrap_or_default(),
-        };
+            recipe: &recipe,
+            second_round: None,
+        });
         let summary = match self.subject.run(&mode, !json)? {
             Done::Status(status) => return Ok(status),
             Done::File(reports) => Some(Summary::new(&profile, &reports, false)),

@@ -3,9 +3,13 @@
 mod caches;
 mod calls;
 mod cargo;
+mod cargo_settings;
 #[path = "../common/mod.rs"]
 mod common;
 mod install;
+mod leftovers;
+mod link_matrix;
+mod recovery;
 mod rust_matrix;
 mod systems;
 mod the_loop;
@@ -24,6 +28,13 @@ fn project() -> Scratch {
 
 fn optimize(dir: &Scratch, build: &str, train: &str) -> Cmd {
     pgokit!(dir).args(["optimize", "--build", build, "--train", train])
+}
+
+fn wait_for(dir: &Scratch, file: &str) {
+    assert!((0..6000).any(|_| dir.join(file).exists() || {
+        std::thread::sleep(std::time::Duration::from_millis(20));
+        false
+    }));
 }
 
 fn has_section(dir: &Scratch, file: &str, section: &str) -> bool {

@@ -1,15 +1,7 @@
 //! Training, interruption, measuring and tuning.
 
-use crate::{assert_optimized, entries, optimize, project};
-use pgokit_testkit::{Scratch, pgokit};
-use std::time::Duration;
-
-fn wait_for(dir: &Scratch, file: &str) {
-    assert!((0..6000).any(|_| dir.join(file).exists() || {
-        std::thread::sleep(Duration::from_millis(20));
-        false
-    }));
-}
+use crate::{assert_optimized, entries, optimize, project, wait_for};
+use pgokit_testkit::pgokit;
 
 #[test]
 fn only_this_runs_training_counts_each_with_its_weight() {
@@ -150,26 +142,28 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
 }
 
 #[test]
-fn tuning_builds_every_candidate_and_records_the_choice() {
+fn tuning_combines_what_wins_and_records_the_choice() {
     let dir = project();
-    // Only ThinLTO's build has the right output, besides the one without tuning.
-    let measure = "case $PGOKIT_OUT in *thin-lto) ;; *+*) echo wrong ;; *) sleep 0.25 ;; esac";
-    dir.write("pgokit.toml", format!("# Mine.\nbuild = 'make'\nmeasure = '{measure}'\nruns = 10\n[[train]]\ncommand = './program'\n"));
+    let score = "score=100; for part in ext-tsp inline-more; do case $PGOKIT_OUT in *$part*) score=$((score - 9)); esac; done; \
+        case $PGOKIT_OUT in *bolt*) score=200 ;; *full-lto*) score=1; echo wrong; esac; echo score $score";
+    dir.write("pgokit.toml", format!("# Mine.\nbuild = 'make'\nmeasure = './program >/dev/null; {score}'\nlower = 'score (\\d+)'\n[[train]]\ncommand = './program'\n"));
     let report = assert_optimized(&dir, pgokit!(dir).words("optimize --tune"), "program");
-    assert_eq!(
-        report["candidates"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|tried| tried["failure"].is_null())
-            .count(),
-        4
-    );
-    assert_eq!(report["tuning"], serde_json::json!(["thin-lto"]));
+    let candidates = report["candidates"].as_array().unwrap();
     assert!(
-        dir.read("pgokit.toml").starts_with("# Mine.")
-            && dir.read("pgokit.toml").contains("tuning = [\"thin-lto\"]\n[[train]]")
+        candidates.len() == 10 && candidates.iter().all(|tried| tried["failure"].is_null()),
+        "{report}"
     );
-    pgokit!(dir).args(["optimize", "--measure", "true"]).run().stdout_has("tuning:    thin-lto");
-    assert!(dir.bytes("steps.o").starts_with(b"BC"));
+    assert_eq!(report["confirmation"]["verdict"], "faster");
+    let chosen = r#"["lto", "specialize", "inline-more", "ext-tsp"]"#;
+    let settings = dir.read("pgokit.toml");
+    assert!(
+        settings.starts_with("# Mine.")
+            && settings.contains(&format!("tuning = {chosen}\n[[train]]")),
+        "{settings}"
+    );
+    pgokit!(dir)
+        .arg("optimize")
+        .run()
+        .stdout_has("tuning:    lto + specialize + inline-more + ext-tsp\n");
+    pgokit!(dir).words("optimize --tune --budget 1s").run().stderr_has("--budget leaves no time");
 }

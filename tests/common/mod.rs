@@ -55,3 +55,27 @@ pub fn stage(dir: &Scratch, path: &str) -> String {
 pub fn driver(source: &str, version: u32) -> String {
     format!("{}-{version}", if source.ends_with(".cpp") { "clang++" } else { "clang" })
 }
+
+/// How many steps the `work` of `work.h` has done. Its counter, its call site and its size site must agree.
+#[track_caller]
+pub fn steps_in(profile: &TextProfile) -> u64 {
+    let step = profile.function("step");
+    let seen =
+        |site: &pgokit_testkit::ValueSite, value: &str| site.get(value).copied().unwrap_or(0);
+    let steps = step.counters[0];
+    assert_eq!(
+        [seen(&step.call_sites[0], "target"), seen(&step.size_sites[0], "16")],
+        [steps; 2],
+        "{step:?}"
+    );
+    assert_eq!(profile.function("target").counters, [steps]);
+    steps
+}
+
+/// The same for the folder `raw`, which is then removed.
+#[track_caller]
+pub fn take_steps(dir: &Scratch) -> u64 {
+    let steps = steps_in(&counts(dir));
+    std::fs::remove_dir_all(dir.join("raw")).unwrap();
+    steps
+}

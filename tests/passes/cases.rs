@@ -33,7 +33,7 @@ fn check(case: &str, version: u32, flags: &str) {
         format!("{compile} -S -emit-llvm -o - PROFILE")
     };
     let theirs = dir.sh(&as_text.replace("PROFILE", stock_use(&dir, version))).run();
-    let ours = profile_use(&dir, "--no-explain --min-applied 100");
+    let ours = profile_use(&dir, "--no-explain --tuning none --min-applied 100");
     let ours = ours.args(["sh", "-c", &as_text.replace("PROFILE", "")]).run();
     assert_same_ir(&ours.stdout, &theirs.stdout);
     profile_use(&dir, "--min-applied 100").words(&format!("{compile} {link} -o optimized")).run();

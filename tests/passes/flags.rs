@@ -29,7 +29,10 @@ fn train_like_stock(dir: &Scratch, compile: &str) -> TextProfile {
 fn use_like_stock(dir: &Scratch, compile: &str) -> String {
     let as_text = format!("{compile} -S -emit-llvm -o -");
     let stock = dir.sh(&format!("{as_text} -fprofile-use=p.profdata")).run().stdout;
-    assert_same_ir(&profile_use(dir, "--no-explain").words(&as_text).run().stdout, &stock);
+    assert_same_ir(
+        &profile_use(dir, "--no-explain --tuning none").words(&as_text).run().stdout,
+        &stock,
+    );
     stock
 }
 
@@ -164,7 +167,8 @@ fn a_second_round_after_inlining_counts_and_applies_as_with_stock() {
         profdata!(dir).words("merge p.profdata second -o p.profdata").run();
         let as_text = format!("{compile} -S -emit-llvm -o -");
         let stock = dir.sh(&format!("{as_text} {}", stock_use(&dir, version))).run();
-        let ours = profile_use(&dir, "--no-explain --min-applied 100").words(&as_text).run();
+        let ours =
+            profile_use(&dir, "--no-explain --tuning none --min-applied 100").words(&as_text).run();
         assert_same_ir(&ours.stdout_has("CSProfileSummary").stdout, &stock.stdout);
     }
 }
@@ -180,7 +184,7 @@ fn under_lto_the_linker_does_the_second_round() {
         .words(&compile)
         .arg("-fcs-profile-generate=second")
         .run()
-        .stderr_has("context-sensitive");
+        .stderr_lacks("LLVM's own passes");
     dir.cmd("./a.out").run();
     profdata!(dir).words("merge p.profdata second -o p.profdata").run();
     let in_steps = format!(

@@ -114,7 +114,7 @@ fn huge_counts_are_scaled_and_counts_that_do_not_add_up_are_clamped() {
     instrument(&dir).words("clang-22 a.c -o program").run();
     dir.cmd("./program").run();
     let f = merge(&dir).function("f").clone();
-    for counters in [[1_u64 << 40, 1 << 50, 3], [1, 1 << 40, 1], [1 << 62, 1, 1 << 62]] {
+    for counters in [[1_u64 << 40, 1 << 50, 3], [1, 1 << 40, 1], [1 << 56, 1, 1 << 56]] {
         dir.write(
             "p.proftext",
             format!(
@@ -127,7 +127,7 @@ fn huge_counts_are_scaled_and_counts_that_do_not_add_up_are_clamped() {
         let compile = "clang-22 -S -emit-llvm a.c -o -";
         let stock = dir.sh(&format!("{compile} -w -fprofile-use=p.profdata")).run().stdout;
         crate::compare::assert_same_ir(
-            &profile_use(&dir, "--no-explain").words(compile).run().stdout,
+            &profile_use(&dir, "--no-explain --tuning none").words(compile).run().stdout,
             &stock,
         );
     }

@@ -50,8 +50,10 @@ fn check_c_family(workload: Workload, unstable: &[&str], compile_one: &str) {
     profile_use(&dir, "--min-applied 100").wrap(workload.build(&dir, "")).run();
     assert_eq!(workload.command(&dir, Input::Tiny).run().stdout, expected);
     let stock = dir.sh(&format!("{compile_one} -S -emit-llvm -o - -fprofile-use=p.profdata")).run();
-    let ours =
-        profile_use(&dir, "--no-explain").words(compile_one).words("-S -emit-llvm -o -").run();
+    let ours = profile_use(&dir, "--no-explain --tuning none")
+        .words(compile_one)
+        .words("-S -emit-llvm -o -")
+        .run();
     assert_same_ir(&ours.stdout, &stock.stdout);
 }
 
@@ -76,7 +78,7 @@ fn lua_in_other_clangs() {
         );
         let stock = dir.sh(&format!("{compile} {}", stock_use(&dir, version))).run();
         assert_same_ir(
-            &profile_use(&dir, "--no-explain").words(&compile).run().stdout,
+            &profile_use(&dir, "--no-explain --tuning none").words(&compile).run().stdout,
             &stock.stdout,
         );
     }

@@ -105,7 +105,7 @@ fn order_threads_and_shards_change_nothing() {
 fn overflow_saturates_with_a_warning() {
     let dir = Scratch::new();
     dir.write("raw", NATIVE.encode(0x1000, 1 << 50));
-    dir.write("text", ":ir\nf\n77\n2\n1048576\n9223372036854775808\n");
+    dir.write("text", ":ir\nf\n77\n2\n1099511627776\n9223372036854775808\n");
     for inputs in [
         "--weighted-input=4000,raw --weighted-input=4000,raw --weighted-input=4000,raw",
         "text text",

@@ -3,7 +3,7 @@
 mod amdgpu;
 #[path = "../common/mod.rs"]
 mod common;
-mod x86;
+mod machine_code;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit, repository};
 use serde_json::Value;

@@ -42,7 +42,11 @@ int main(int argc, char **argv) {
   inner.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
   inner.uc_link = &outer;
   makecontext(&inner, (void (*)(void))((char *)pointers[0] + offset), 0);
+#ifdef __aarch64__
+  char *top = (char *)inner.uc_mcontext.sp, *lowest = stack;
+#else
   char *top = (char *)inner.uc_mcontext.gregs[15] + 8, *lowest = stack;
+#endif
   swapcontext(&outer, &inner);
   while (*lowest == (char)0xa5) lowest++;
   printf("%ld\n", top - lowest);

@@ -119,3 +119,38 @@ fn cargo_runs_each_build_wherever_it_keeps_them() {
         .stdout_has("pgokit explain target/release/app ")
         .stderr_has("ran nothing that the build made");
 }
+
+#[test]
+fn what_tests_and_benches_count_reaches_the_library() {
+    let dir = cargo_project();
+    dir.write("src/main.rs", "fn main() { let n = std::env::args().count() as u64; println!(\"{}\", app::unit(n) + app::both(n) + app::bench(n)) }");
+    let function = |name| {
+        format!(
+            "#[inline(never)] pub fn {name}(n: u64) -> u64 {{ if n % 3 == 0 {{ std::hint::black_box(n) }} else {{ line!().into() }} }}\n"
+        )
+    };
+    let calls =
+        |count, name| format!("(0..{count}).for_each(|n| _ = std::hint::black_box({name}(n)));");
+    let unit_test =
+        format!("#[test] fn own() {{ {} {} }}", calls(7000, "unit"), calls(500, "both"));
+    dir.write("src/lib.rs", ["unit", "both", "bench"].map(function).concat() + &unit_test);
+    dir.write("tests/outer.rs", format!("#[test] fn outer() {{ {} }}", calls(30, "app::both")));
+    dir.write("benches/speed.rs", format!("fn main() {{ {} }}", calls(900, "app::bench")));
+    dir.write(
+        "Cargo.toml",
+        dir.read("Cargo.toml") + "\n[[bench]]\nname = 'speed'\nharness = false",
+    );
+    // With `abort`, tests build the library once more, under other names.
+    for panic in ["unwind", "abort"] {
+        crate::optimize(&dir, "cargo build --release", "cargo test --release && cargo bench")
+            .env("CARGO_PROFILE_RELEASE_PANIC", panic)
+            .run();
+        for (name, count) in [("unit", "7000"), ("both", "~530"), ("bench", "900")] {
+            pgokit_testkit::pgokit!(dir)
+                .words("explain target/release/app --profile pgokit.profdata --function")
+                .arg(format!("app::{name}"))
+                .run()
+                .stdout_has(&format!("entry count: {count}"));
+        }
+    }
+}

@@ -68,13 +68,20 @@ fn code_for_another_target_does_not_meet_min_applied() {
         pgokit!(dir)
             .words(&format!("profile-use --profile pgokit.profdata --min-applied {least} --"))
     };
-    let cross = "clang-22 --target=aarch64-linux-gnu -O2 -c app.c";
-    apply(0).words(cross).run().stderr_has("applied nothing");
-    for call in [cross, "clang-22 -m32 -O2 -S app.c"] {
-        apply(90).words(call).fails().stderr_has("another target, below --min-applied 90");
-    }
+    let cross = "clang-22 --target=riscv64-linux-gnu -O2 -c app.c";
     let build = |script: &str| apply(90).args(["sh", "-c", script]);
-    build(cross).fails().stderr_has("only for other targets");
+    for call in [cross, "clang-22 -m32 -O2 -S app.c"] {
+        apply(90)
+            .words(call)
+            .fails()
+            .stderr_has("using clang-22's own passes for")
+            .stderr_has("--min-applied cannot be checked");
+        build(call).fails().stderr_has("--min-applied cannot be checked");
+    }
+    let bare = "clang-22 --target=thumbv7m-none-eabi -O2 -c app.c";
+    apply(0).words(bare).run().stderr_has("applied nothing");
+    apply(90).words(bare).fails().stderr_has("another target, below --min-applied 90");
+    build(bare).fails().stderr_has("only for other targets");
     // The host's copy of the program takes all counts, and must not hide the other.
     build(&format!("cc -O2 app.c -o host && {cross}")).fails().stderr_has("another target");
     build("cc -O2 app.c -o app && clang-22 --target=bpf -O2 -c kernel.c").run();

@@ -6,8 +6,11 @@
 #![forbid(unsafe_code)]
 
 pub mod applied;
+mod bitcode;
 pub mod log;
 pub mod options;
 pub mod section;
 pub mod settings;
 pub mod survey;
+pub mod target;
+pub mod work;

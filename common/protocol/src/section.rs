@@ -72,16 +72,16 @@ pub fn decode<R: Record>(mut bytes: &[u8]) -> Result<Vec<R>, Error> {
     Ok(records)
 }
 
-/// The records in an object, program, shared library or archive. Archive members that are not ELF
-/// are passed over.
+/// The records in an object, program, shared library or archive. Archive members that are neither
+/// ELF nor bitcode are passed over.
 pub fn read<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
     let Ok(archive) = ArchiveFile::parse(file) else {
-        return read_elf(file);
+        return read_object(file);
     };
     let mut records = Vec::new();
     for member in archive.members() {
         let bytes = member.and_then(|member| member.data(file));
-        match read_elf(bytes.map_err(|_| Error::NotElf)?) {
+        match read_object(bytes.map_err(|_| Error::NotElf)?) {
             Err(Error::NotElf) => {}
             found => records.extend(found?),
         }
@@ -89,7 +89,10 @@ pub fn read<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
     Ok(records)
 }
 
-fn read_elf<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
+fn read_object<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
+    if let Some(bytes) = crate::bitcode::section(file, R::SECTION) {
+        return decode(&bytes);
+    }
     let elf = object::File::parse(file).map_err(|_| Error::NotElf)?;
     let mut records = Vec::new();
     let is_ours = |name: &str| name == R::SECTION || name == R::LINKED_SECTION;

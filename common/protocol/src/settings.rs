@@ -15,11 +15,43 @@ pub const COUNTED_MARK: &str = ".pgokit.counted";
 /// The same for the pass that applies a profile.
 pub const APPLIED_MARK: &str = ".pgokit.profiled";
 
+/// The symbol that tells which profile an object was built with.
+pub fn profile_mark(profile_id: u64) -> String {
+    format!("{APPLIED_MARK}.{profile_id:016x}")
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Settings {
     Instrument(InstrumentSettings),
     ProfileUse(ProfileUseSettings),
+}
+
+impl Settings {
+    /// How the build counts, in whichever round, if it does.
+    pub fn counting(&self) -> Option<&InstrumentSettings> {
+        match self {
+            Self::Instrument(settings) => Some(settings),
+            Self::ProfileUse(settings) => settings.second_round.as_ref(),
+        }
+    }
+
+    pub fn counting_mut(&mut self) -> Option<&mut InstrumentSettings> {
+        match self {
+            Self::Instrument(settings) => Some(settings),
+            Self::ProfileUse(settings) => settings.second_round.as_mut(),
+        }
+    }
+
+    /// For a linker that does LTO, where only the second round is left to do.
+    #[must_use]
+    pub fn after_a_link(&self) -> Self {
+        let mut settings = self.clone();
+        if let Self::ProfileUse(settings) = &mut settings {
+            settings.only_second_round = true;
+        }
+        settings
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,6 +66,8 @@ pub struct InstrumentSettings {
     pub links_itself: bool,
     /// Whether this is the context-sensitive round, in a build that uses the first round's profile.
     pub after_inlining: bool,
+    /// Whether this is a Rust crate with its tests, and so a second copy of the crate itself.
+    pub is_test_build: bool,
     pub plan: PlanOptions,
     pub options: InstrumentOptions,
 }
@@ -77,6 +111,10 @@ pub struct ProfileUseSettings {
     pub partial: bool,
     /// Keep what `pgokit explain` needs.
     pub explain: bool,
+    /// Do the common cases of hot calls to the C library in place.
+    pub specialize: bool,
+    /// Copy hot functions for newer CPUs.
+    pub cpu_clones: bool,
     /// Stands for the profile's counts.
     pub profile_id: u64,
     pub plan: PlanOptions,
@@ -84,8 +122,11 @@ pub struct ProfileUseSettings {
     /// clang's `-fprofile-remapping-file`.
     #[serde(with = "any_path::optional")]
     pub remapping: Option<PathBuf>,
-    /// How to count again after inlining, for clang's `-fcs-profile-generate`.
+    /// How to count again after inlining, in a build that is to do so.
     pub second_round: Option<InstrumentSettings>,
+    /// Whether we must make a place for the second round, because the compiler has none.
+    pub adds_second_round: bool,
+    pub only_second_round: bool,
 }
 
 /// JSON strings hold only UTF-8, so any other path is stored as its bytes.

@@ -14,7 +14,7 @@ mod wire;
 
 pub use collection::Collection;
 pub use error::Error;
-pub use module_key::{is_same_crate, module_key};
+pub use module_key::{is_same_crate, module_key, test_build_key};
 pub use shape::{Named, Shape};
 pub use store::{SECTION, Store, encode_module};
 
@@ -54,11 +54,11 @@ mod tests {
         let mut collection = Collection::default();
         collection
             .add_trailer(&encode_module(
-                b"src/a.c",
+                module_key(b"src/a.c"),
                 &[(1, shape(10)), (2, shape(20)), (3, shape(30))],
             ))
             .unwrap();
-        collection.add_trailer(&encode_module(b"b.c", &[(1, shape(11))])).unwrap();
+        collection.add_trailer(&encode_module(module_key(b"b.c"), &[(1, shape(11))])).unwrap();
         let trailer = collection.encode(|name, _| name != 3);
         let store = Store::open(&trailer).unwrap();
         assert_eq!(
@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn every_cut_and_every_flipped_byte_is_refused() {
-        let whole = encode_module(b"a.c", &[(1, shape(10))]);
+        let whole = encode_module(module_key(b"a.c"), &[(1, shape(10))]);
         for index in 1..whole.len() {
             let mut flipped = whole.clone();
             flipped[index] ^= 0x10;

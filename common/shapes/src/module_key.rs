@@ -17,6 +17,11 @@ pub fn module_key(source: &[u8]) -> u32 {
     )
 }
 
+/// The one key for all units of a crate that is compiled with its tests. `None` for another language.
+pub fn test_build_key(source: &[u8]) -> Option<u32> {
+    source.windows(5).any(|part| part == b"-cgu.").then(|| module_key(source) | UNIT_BITS)
+}
+
 /// Whether two keys are of codegen units of one crate.
 pub fn is_same_crate(a: u32, b: u32) -> bool {
     a & !UNIT_BITS == b & !UNIT_BITS

@@ -1,7 +1,6 @@
 //! Stored shapes. Each module's are deflated apart, so that a compiler inflates only its own.
 
 use crate::error::Error;
-use crate::module_key::module_key;
 use crate::shape::{Named, Shape};
 use crate::wire::Function;
 use flate2::Compression;
@@ -34,9 +33,8 @@ pub struct Store<'a> {
 }
 
 /// One module's part of the [`SECTION`].
-pub fn encode_module(source: &[u8], shapes: &[Named]) -> Vec<u8> {
-    let functions =
-        shapes.iter().map(|(name, shape)| (module_key(source), Function::of(*name, shape)));
+pub fn encode_module(key: u32, shapes: &[Named]) -> Vec<u8> {
+    let functions = shapes.iter().map(|(name, shape)| (key, Function::of(*name, shape)));
     encode(functions.collect(), Compression::fast())
 }
 

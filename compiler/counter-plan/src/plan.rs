@@ -1,6 +1,6 @@
 //! One function's name, hash, counters and sites.
 
-use crate::rules::{Rules, source_in_names};
+use crate::rules::{Round, Rules, source_in_names};
 use crate::sites::Sites;
 use crate::{hash, weights};
 use pgokit_cfg::{BlockId, Cfg, CounterLayout, CounterSite, PerBlock};
@@ -40,7 +40,7 @@ impl<'ir> Plan<'ir> {
         };
         Some(Self {
             function,
-            name: function.profile_name_in(&source_in_names(function.module(), &rules.options)),
+            name: name_of(function, rules),
             cfg_hash: hash::cfg_hash(&cfg, &sites, rules.round),
             layout,
             blocks,
@@ -67,6 +67,19 @@ impl<'ir> Plan<'ir> {
             format!("cannot split an edge in {name}; mark it no_profile_instrument_function")
         })
     }
+}
+
+/// ThinLTO renames a local function that other modules come to use, after its module's hash. That
+/// differs between the build that counts and the one that uses the counts, so it is left out.
+fn name_of(function: Function, rules: &Rules) -> Vec<u8> {
+    const PROMOTED: &[u8] = b".llvm.";
+    let mut name = function.profile_name_in(&source_in_names(function.module(), &rules.options));
+    if rules.round == Round::AfterInlining
+        && let Some(end) = name.windows(PROMOTED.len()).position(|part| part == PROMOTED)
+    {
+        name.truncate(end);
+    }
+    name
 }
 
 /// The blocks of a definition and the graph between them.

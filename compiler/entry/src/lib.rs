@@ -8,7 +8,7 @@ mod explaining;
 use explaining::{KeepFirstPromotions, UseAndKeep};
 use pgokit_instrument::{Hoist, Lower, Probe};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
-use pgokit_profile_use::ProfileUse;
+use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize};
 use pgokit_protocol::settings::{self, InstrumentSettings, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
 use std::io::ErrorKind;
@@ -40,16 +40,53 @@ fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
 }
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
-    if let Some(second_round) = &settings.second_round {
-        add_counting(passes, second_round.clone());
+    let profile_use = ProfileUse::new(settings.clone());
+    if settings.only_second_round {
+        passes.instead_of("pgo-instr-use", profile_use.second_round());
+    } else {
+        add_first_round(passes, profile_use, &settings);
+        add_transforms(passes, &settings);
     }
-    let (explain, profile_id) = (settings.explain, settings.profile_id);
-    let profile_use = ProfileUse::new(settings);
-    if explain {
+    if settings.adds_second_round {
+        add_second_round_to_rustc(passes, settings);
+    } else if let Some(counting) = settings.second_round {
+        add_counting(passes, counting);
+    }
+}
+
+/// The compiler comes to the same place again for the second round, if the profile has one.
+fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
+    let profile_id = settings.profile_id;
+    if settings.explain {
         passes.instead_of("pgo-instr-use", UseAndKeep { profile_use, profile_id });
         passes.after("pgo-icall-prom", KeepFirstPromotions { profile_id });
     } else {
         passes.instead_of("pgo-instr-use", profile_use);
+    }
+}
+
+/// These work before any link, so that they need nothing of the linker.
+fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
+    if settings.specialize {
+        passes.at_end(Specialize);
+    }
+    if settings.cpu_clones {
+        // After inlining and before vectorization, which under ThinLTO waits for the link.
+        passes.before("elim-avail-extern", CloneForNewerCpus);
+        passes.at_end(CloneForNewerCpus);
+    }
+}
+
+/// rustc schedules no pass for it. This one ends each pipeline that goes on to machine code, under
+/// any kind of LTO, and the counts from there are those that block placement needs.
+fn add_second_round_to_rustc(passes: &mut Registry, settings: ProfileUseSettings) {
+    const PLACE: &str = "cg-profile";
+    match settings.second_round {
+        Some(counting) => {
+            passes.before(PLACE, Probe(counting.clone()));
+            passes.before(PLACE, Lower(counting));
+        }
+        None => passes.before(PLACE, ProfileUse::new(settings).second_round()),
     }
 }
 

@@ -26,6 +26,10 @@ impl<'ir> Instruction<'ir> {
         self.called_value().filter(|callee| !callee.is_constant() && !callee.is(LLVMIsAInlineAsm))
     }
 
+    pub fn is_assembly(self) -> bool {
+        self.called_value().is_some_and(|callee| callee.is(LLVMIsAInlineAsm))
+    }
+
     /// For a call of a pointer that is loaded from a fixed place in a table, what yields that table.
     pub fn callee_table(self) -> Option<Self> {
         let load = self.indirect_callee().filter(|callee| callee.is(LLVMIsALoadInst))?;
@@ -37,25 +41,6 @@ impl<'ir> Instruction<'ir> {
     /// Whether this is one of the intrinsics for `memcpy`, `memmove` and `memset`.
     pub fn is_memory_intrinsic(self) -> bool {
         self.value().is(LLVMIsAMemIntrinsic)
-    }
-
-    /// Whether this calls the C library's `memcmp` or `bcmp`, as it declares them.
-    pub fn compares_memory(self) -> bool {
-        let Some(callee) = self.called_function() else { return false };
-        if !matches!(&callee.name()[..], b"memcmp" | b"bcmp") {
-            return false;
-        }
-        // SAFETY: both are live, and the instruction is a call.
-        let is_as_declared = unsafe {
-            let signature = LLVMGlobalGetValueType(callee.raw);
-            LLVMGetCalledFunctionType(self.raw) == signature && LLVMIsFunctionVarArg(signature) == 0
-        };
-        // The callee is the last operand.
-        let widths: Vec<_> = self.operands().map(Value::integer_width).collect();
-        is_as_declared
-            && matches!(widths[..], [None, None, Some(_), None])
-            && self.value().integer_width() == Some(32)
-            && (!self.call_has_attribute("nobuiltin") || self.call_has_attribute("builtin"))
     }
 
     /// Whether this is a call that has the attribute, or whose callee does.

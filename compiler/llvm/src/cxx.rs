@@ -26,8 +26,8 @@ pub const NAME_SLOT: usize = 4;
 /// An `llvm::Twine` is empty if the kinds of both its halves are 1, whatever else it holds.
 pub static EMPTY_TWINE: [u64; 8] = [u64::from_ne_bytes([1; 8]); 8];
 
-/// More than enough zeroed room for a pass manager, a set of preserved analyses or a struct of
-/// options. Zeros are an empty manager, and the default options.
+/// More than enough zeroed room for a pass manager, a map, a set of preserved analyses or a struct
+/// of options. Zeros are an empty manager or map, and the default options.
 pub type Room = [usize; 64];
 
 /// `std::optional<uint64_t>`.
@@ -156,6 +156,12 @@ symbols! {
             | c"_ZNK4llvm8Function15hasAddressTakenEPPKNS_4UserEbbbb";
         strip_constant_offsets: unsafe extern "C" fn(Value) -> Value =
             c"_ZNK4llvm5Value28stripInBoundsConstantOffsetsEv";
+        /// With a map from the original's values to the copy's, and room for facts about the copy.
+        clone_function: unsafe extern "C" fn(Value, *mut Room, Object) -> Value =
+            c"_ZN4llvm13CloneFunctionEPNS_8FunctionERNS_8ValueMapIPKNS_5ValueENS_14WeakTrackingVHENS_14ValueMapConfigIS5_NS_3sys10SmartMutexILb0EEEEEEEPNS_14ClonedCodeInfoE";
+        is_musttail: unsafe extern "C" fn(Value) -> bool = c"_ZNK4llvm8CallBase14isMustTailCallEv";
+        allows_reassociation: unsafe extern "C" fn(Value) -> bool =
+            c"_ZNK4llvm11Instruction15hasAllowReassocEv";
         /// With the true weights, and whether the front end is asking.
         check_expectation: unsafe extern "C" fn(Value, Slice<u32>, bool) =
             c"_ZN4llvm9misexpect22checkExpectAnnotationsERKNS_11InstructionENS_8ArrayRefIjEEb"

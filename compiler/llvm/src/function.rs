@@ -1,7 +1,7 @@
 //! Functions.
 
 use crate::cxx::cxx;
-use crate::ffi::walk;
+use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
 use crate::handles::{Block, Function, Module};
 use crate::metadata::Metadata;
@@ -37,6 +37,11 @@ impl<'ir> Function<'ir> {
     pub fn is_declaration(self) -> bool {
         // SAFETY: the function is live.
         unsafe { LLVMIsDeclaration(self.raw) != 0 }
+    }
+
+    /// Whether this module's machine code will have it, if it is needed.
+    pub fn is_emitted(self) -> bool {
+        !self.is_declaration() && self.linkage() != Linkage::AvailableExternally
     }
 
     pub fn is_intrinsic(self) -> bool {
@@ -89,6 +94,37 @@ impl<'ir> Function<'ir> {
         let Some(kind) = attribute_kind(name) else { return };
         // SAFETY: the function is live, and the kind is one of LLVM's.
         unsafe { LLVMRemoveEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind) }
+    }
+
+    /// The value of an attribute that IR spells as `"key"="value"`.
+    pub fn text_attribute(self, key: &str) -> Option<Vec<u8>> {
+        let (index, mut length) = (LLVMAttributeFunctionIndex, 0);
+        // SAFETY: the function is live, and each text goes with its length.
+        unsafe {
+            let found = LLVMGetStringAttributeAtIndex(
+                self.raw,
+                index,
+                key.as_ptr().cast(),
+                key.len() as u32,
+            );
+            (!found.is_null()).then(|| {
+                copy_text(LLVMGetStringAttributeValue(found, &mut length), length as usize)
+            })
+        }
+    }
+
+    pub fn set_text_attribute(self, key: &str, value: &[u8]) {
+        // SAFETY: the function is live, and each text goes with its length.
+        unsafe {
+            let attribute = LLVMCreateStringAttribute(
+                self.value().context(),
+                key.as_ptr().cast(),
+                key.len() as u32,
+                value.as_ptr().cast(),
+                value.len() as u32,
+            );
+            LLVMAddAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute);
+        }
     }
 
     pub fn set_metadata(self, kind: &str, metadata: &Metadata) {

@@ -3,7 +3,7 @@
 use crate::cxx::cxx;
 use crate::ffi::walk;
 use crate::handles::{Block, Instruction, Value};
-use crate::metadata::Metadata;
+use crate::metadata::{Metadata, kind_number};
 use llvm_sys::LLVMOpcode;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
@@ -23,6 +23,10 @@ pub enum Kind {
     Compare,
     And,
     Or,
+    Shift,
+    /// Addition, subtraction, multiplication or division.
+    FloatArithmetic,
+    Return,
     Unreachable,
     LandingPad,
     /// The pads of Windows and WebAssembly exceptions.
@@ -57,7 +61,7 @@ impl<'ir> Instruction<'ir> {
     }
 
     pub fn kind(self) -> Kind {
-        const KINDS: [(u32, Kind); 17] = [
+        const KINDS: &[(u32, Kind)] = &[
             (LLVMOpcode::LLVMBr as u32, Kind::Branch),
             (LLVMOpcode::LLVMCall as u32, Kind::Call),
             (LLVMOpcode::LLVMPHI as u32, Kind::Phi),
@@ -66,6 +70,14 @@ impl<'ir> Instruction<'ir> {
             (LLVMOpcode::LLVMAnd as u32, Kind::And),
             (LLVMOpcode::LLVMOr as u32, Kind::Or),
             (LLVMOpcode::LLVMSelect as u32, Kind::Select),
+            (LLVMOpcode::LLVMRet as u32, Kind::Return),
+            (LLVMOpcode::LLVMShl as u32, Kind::Shift),
+            (LLVMOpcode::LLVMLShr as u32, Kind::Shift),
+            (LLVMOpcode::LLVMAShr as u32, Kind::Shift),
+            (LLVMOpcode::LLVMFAdd as u32, Kind::FloatArithmetic),
+            (LLVMOpcode::LLVMFSub as u32, Kind::FloatArithmetic),
+            (LLVMOpcode::LLVMFMul as u32, Kind::FloatArithmetic),
+            (LLVMOpcode::LLVMFDiv as u32, Kind::FloatArithmetic),
             (LLVMOpcode::LLVMSwitch as u32, Kind::Switch),
             (LLVMOpcode::LLVMInvoke as u32, Kind::Invoke),
             (LLVMOpcode::LLVMUnreachable as u32, Kind::Unreachable),
@@ -125,6 +137,25 @@ impl<'ir> Instruction<'ir> {
         self.operand(0).filter(|_| has_one)
     }
 
+    /// Whether this is floating-point arithmetic whose order `-ffast-math` has left open.
+    pub fn may_be_reordered(self) -> bool {
+        let multiplies_and_adds = || {
+            self.called_function().is_some_and(|callee| callee.name().starts_with(b"llvm.fmuladd."))
+        };
+        // SAFETY: the instruction is live, and of a kind that has these flags.
+        (self.kind() == Kind::FloatArithmetic || multiplies_and_adds())
+            && unsafe { (cxx().allows_reassociation)(self.raw) }
+    }
+
+    /// The instructions that use its result.
+    pub fn users(self) -> impl Iterator<Item = Self> {
+        // SAFETY: the instruction is live, and so are its uses and their users.
+        unsafe {
+            let uses = walk(LLVMGetFirstUse(self.raw), |raw| LLVMGetNextUse(raw));
+            uses.filter_map(|raw| Value::new(LLVMGetUser(raw)).as_instruction())
+        }
+    }
+
     /// Phis and exception pads must come first in their block.
     pub(crate) fn may_have_code_before(self) -> bool {
         !matches!(self.kind(), Kind::Phi | Kind::LandingPad | Kind::FuncletPad)
@@ -165,6 +196,11 @@ impl<'ir> Instruction<'ir> {
             Some(case_value) => Some(Value::new(unsafe { case_value(self.raw, slot as u32) })),
             None => self.operand(2 * slot),
         }
+    }
+
+    pub fn has_metadata(self, kind: &str) -> bool {
+        // SAFETY: the instruction is live.
+        !unsafe { LLVMGetMetadata(self.raw, kind_number(self.value().context(), kind)) }.is_null()
     }
 
     pub fn set_metadata(self, kind: &str, metadata: &Metadata) {

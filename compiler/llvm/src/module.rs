@@ -86,14 +86,17 @@ impl<'ir> Module<'ir> {
     /// as a section that outlasts links and stripping, and as a symbol, which bitcode spells out.
     pub fn leave_mark(self, name: &'static str) {
         self.append_unloaded(name, &[0]);
+        self.leave_symbol(&format!("{name}.mark"));
+    }
+
+    /// One that names nothing, and that any number of modules in a link may have.
+    pub fn leave_symbol(self, name: &str) {
         if self.target().contains("linux") {
-            self.append_assembly(&format!(
-                ".weak {name}.mark\n.hidden {name}.mark\n.set {name}.mark, 0\n"
-            ));
+            self.append_assembly(&format!(".weak {name}\n.hidden {name}\n.set {name}, 0\n"));
         }
     }
 
-    fn append_assembly(self, assembly: &str) {
+    pub fn append_assembly(self, assembly: &str) {
         // SAFETY: the module is live, and the text has that length.
         unsafe { LLVMAppendModuleInlineAsm(self.raw, assembly.as_ptr().cast(), assembly.len()) }
     }

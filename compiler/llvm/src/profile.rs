@@ -2,37 +2,58 @@
 
 use crate::cxx::cxx;
 use crate::ffi::copy_text;
-use crate::handles::{Function, Instruction, Value};
+use crate::handles::{Function, Instruction, Module, Value};
 use crate::metadata::kind_number;
 use llvm_sys::core::*;
 
 const KIND: &str = "prof";
 
-/// The numbers in a tuple that starts with this tag.
-fn numbers_tagged(tuple: Value, tag: &[u8]) -> Vec<u64> {
-    // SAFETY: the value wraps a live tuple, and the room fits its items, each of which is live or null.
+/// `tuple` wraps a metadata tuple.
+fn items(tuple: Value) -> Vec<Value> {
+    // SAFETY: the tuple is live, and the room fits its items, each of which is live or null.
     unsafe {
         let mut items = vec![std::ptr::null_mut(); LLVMGetMDNodeNumOperands(tuple.raw) as usize];
         LLVMGetMDNodeOperands(tuple.raw, items.as_mut_ptr());
-        let mut items = items.into_iter().filter_map(Value::unless_null);
-        let mut length = 0;
-        let text = items.next().map(|first| LLVMGetMDString(first.raw, &mut length));
-        if text.is_none_or(|text| copy_text(text, length as usize) != tag) {
-            return Vec::new();
-        }
-        let numbers = items.filter(|item| item.as_integer().is_some());
-        numbers.map(|number| LLVMConstIntGetZExtValue(number.raw)).collect()
+        items.into_iter().filter_map(Value::unless_null).collect()
     }
 }
 
+/// The rest of a tuple that starts with this tag, and otherwise nothing.
+fn items_tagged<'ir>(tuple: Value<'ir>, tag: &[u8]) -> Vec<Value<'ir>> {
+    let (mut items, mut length) = (items(tuple).into_iter(), 0);
+    // SAFETY: the item is live, and LLVM gives the length of its text, if it has one.
+    let first = items.next().map(|first| unsafe {
+        copy_text(LLVMGetMDString(first.raw, &mut length), length as usize)
+    });
+    if first.is_some_and(|first| first == tag) { items.collect() } else { Vec::new() }
+}
+
+fn numbers(items: Vec<Value>) -> Vec<u64> {
+    let numbers = items.into_iter().filter(|item| item.as_integer().is_some());
+    // SAFETY: each is a live integer constant that fits.
+    numbers.map(|number| unsafe { LLVMConstIntGetZExtValue(number.raw) }).collect()
+}
+
 impl Instruction<'_> {
-    /// Empty if it has no branch weights.
-    pub fn weights(self) -> Vec<u32> {
+    fn profile_tagged(self, tag: &[u8]) -> Vec<u64> {
         // SAFETY: the instruction is live.
         let tuple = unsafe { LLVMGetMetadata(self.raw, kind_number(self.value().context(), KIND)) };
-        let numbers =
-            Value::unless_null(tuple).map(|tuple| numbers_tagged(tuple, b"branch_weights"));
-        numbers.into_iter().flatten().map(|weight| weight as u32).collect()
+        Value::unless_null(tuple).map_or(Vec::new(), |tuple| numbers(items_tagged(tuple, tag)))
+    }
+
+    /// Empty if it has no branch weights.
+    pub fn weights(self) -> Vec<u32> {
+        self.profile_tagged(b"branch_weights").into_iter().map(|weight| weight as u32).collect()
+    }
+
+    /// Each value that was seen here with its count, if the values are of LLVM's `kind`.
+    pub fn profiled_values(self, kind: u32) -> Vec<[u64; 2]> {
+        match &self.profile_tagged(b"VP")[..] {
+            [found, _total, pairs @ ..] if *found == u64::from(kind) => {
+                pairs.as_chunks().0.to_vec()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// Has the compiler warn, if it was asked to, where a `__builtin_expect` contradicts these weights.
@@ -47,6 +68,25 @@ impl Instruction<'_> {
 impl Function<'_> {
     pub fn entry_count(self) -> Option<u64> {
         let tuple = self.value().attached_to_global(KIND)?;
-        numbers_tagged(tuple, b"function_entry_count").first().copied()
+        numbers(items_tagged(tuple, b"function_entry_count")).first().copied()
+    }
+}
+
+impl Module<'_> {
+    /// The least of the largest counts that together make up this many millionths of all counts,
+    /// by the module's profile summary.
+    pub fn least_count_within(self, millionths: u64) -> Option<u64> {
+        let key = "ProfileSummary";
+        // SAFETY: the module is live, the key has that length, and a flag is of its context.
+        let summary = unsafe {
+            let flag = LLVMGetModuleFlag(self.raw, key.as_ptr().cast(), key.len());
+            (!flag.is_null()).then(|| Value::new(LLVMMetadataAsValue(self.context(), flag)))
+        };
+        let fields = items(summary?).into_iter();
+        let table = fields.flat_map(|field| items_tagged(field, b"DetailedSummary")).next()?;
+        items(table).into_iter().find_map(|row| match numbers(items(row))[..] {
+            [cutoff, least, _] if cutoff >= millionths => Some(least),
+            _ => None,
+        })
     }
 }

@@ -1,9 +1,15 @@
 //! Any value: an instruction, an argument, a constant or a global.
 
 use crate::ffi::{copy_text, walk};
-use crate::handles::{Function, Instruction, Value};
+use crate::handles::{Function, Instruction, Module, Value};
+use llvm_sys::LLVMTypeKind;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout};
+
+unsafe extern "C" {
+    fn LLVMGetTypeKind(of: LLVMTypeRef) -> u32;
+}
 
 /// One of LLVM's `LLVMIsA*` tests.
 type ClassTest = unsafe extern "C" fn(LLVMValueRef) -> LLVMValueRef;
@@ -84,14 +90,26 @@ impl<'ir> Value<'ir> {
 
     /// The width in bits, if the value is a plain integer and not a vector of them.
     pub fn integer_width(self) -> Option<u32> {
-        unsafe extern "C" {
-            fn LLVMGetTypeKind(of: LLVMTypeRef) -> u32;
-        }
-        const INTEGER: u32 = llvm_sys::LLVMTypeKind::LLVMIntegerTypeKind as u32;
+        const INTEGER: u32 = LLVMTypeKind::LLVMIntegerTypeKind as u32;
         // SAFETY: the value is live, and the width is asked only of an integer type.
         unsafe {
             let own_type = LLVMTypeOf(self.raw);
             (LLVMGetTypeKind(own_type) == INTEGER).then(|| LLVMGetIntTypeWidth(own_type))
+        }
+    }
+
+    pub(crate) fn is_pointer(self) -> bool {
+        // SAFETY: the value is live.
+        unsafe { LLVMGetTypeKind(LLVMTypeOf(self.raw)) == LLVMTypeKind::LLVMPointerTypeKind as u32 }
+    }
+
+    /// The size of a vector, for code in `module`.
+    pub fn vector_bytes(self, module: Module<'ir>) -> Option<u64> {
+        const VECTOR: u32 = LLVMTypeKind::LLVMVectorTypeKind as u32;
+        // SAFETY: both are live, and a vector has a size.
+        unsafe {
+            let (own_type, layout) = (LLVMTypeOf(self.raw), LLVMGetModuleDataLayout(module.raw));
+            (LLVMGetTypeKind(own_type) == VECTOR).then(|| LLVMABISizeOfType(layout, own_type))
         }
     }
 

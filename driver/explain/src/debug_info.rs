@@ -58,8 +58,10 @@ impl DebugInfo {
             let line = frame.location.and_then(|location| self.line(&location));
             innermost_first.push((frame.function, line));
         }
+        // Merged code has no line. A call's line would not do for it, since it may be in a loop.
+        innermost_first.first()?.1.as_ref()?;
         let own = innermost_first.pop()?.1?;
-        let inlined = innermost_first.into_iter().rev().map_while(|(function, line)| {
+        let inlined = innermost_first.into_iter().rev().filter_map(|(function, line)| {
             let symbol = function.as_ref().and_then(|function| function.raw_name().ok());
             Some(Inlined { line: line?, function: symbol.map(|symbol| self.short_name(&symbol)) })
         });

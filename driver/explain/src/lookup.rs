@@ -19,8 +19,7 @@ pub fn named(subject: &Subject, wanted: &str) -> Result<Vec<usize>> {
         let mut scopes = [without_parameters(function), path].into_iter();
         scopes.any(|name| name.strip_suffix(wanted).is_some_and(|scopes| scopes.ends_with("::")))
     };
-    let tests: [&dyn Fn(&Function, &str) -> bool; 2] = [&is_whole_name, &is_end_of_name];
-    for test in tests {
+    for test in [&is_whole_name as &dyn Fn(&Function, &str) -> bool, &is_end_of_name] {
         let fits = |&index: &usize| test(&subject.functions[index], &paths[index]);
         let found: Vec<usize> = (0..paths.len()).filter(fits).collect();
         if !found.is_empty() {

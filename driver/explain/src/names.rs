@@ -4,7 +4,7 @@
 const BRACKET_OPERATORS: [&str; 13] =
     ["<<=", ">>=", "<=>", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
 /// What may follow a type or a function's parameters.
-const QUALIFIERS: [&str; 5] = ["const", "volatile", "&", "*", "["];
+const QUALIFIERS: [&str; 6] = ["const", "volatile", "&&", "&", "*", "["];
 /// Rust types nest inside the brackets that open a path. Deeper ones stand as they are.
 const DEEPEST_TYPE: usize = 8;
 

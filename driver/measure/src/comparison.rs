@@ -1,5 +1,6 @@
 //! Runs a baseline and its candidates, round after round, until there is an answer for each.
 
+use crate::emulation;
 use crate::footprint::Footprint;
 use crate::method::Method;
 use crate::metric::{Cost, Metric};
@@ -61,7 +62,15 @@ impl<'a> Comparison<'a> {
 
     /// `footprints` are what [`Self::watch`] gave for each side. A candidate without one is left
     /// out. The others each get a result, in their order; one that fails does not end the rest.
+    /// Under an emulator, the error is an [`emulation::Emulated`].
     pub fn measure(&self, footprints: &[Option<Footprint>]) -> Result<Vec<Result<Outcome>>> {
+        let mut watched =
+            self.sides.iter().zip(footprints).filter_map(|(side, it)| Some((side, it.as_ref()?)));
+        if let Some(emulated) =
+            watched.next().zip(watched.next()).and_then(|both| emulation::between(both.into()))
+        {
+            return Err(emulated.into());
+        }
         let plan = self.plan(footprints);
         let rule = Rule { metric: &plan.metric, runs: self.method.runs };
         let mut race = Race::new(rule, self.sides.len());

@@ -18,6 +18,8 @@ pub struct Footprint {
     /// The first sign that its wall-clock time on an idle machine is not its CPU time.
     pub(crate) pacing: Option<String>,
     pub(crate) peak_bytes: u64,
+    /// A digest of standard output.
+    pub(crate) output: [u8; 16],
 }
 
 impl Footprint {

@@ -2,6 +2,7 @@
 
 use crate::footprint::Footprint;
 use crate::group::Group;
+use crate::orphans::{self, Tie};
 use crate::signals::Signals;
 use crate::sys;
 use crate::watch::Watcher;
@@ -66,6 +67,7 @@ impl Line {
     pub fn start(self) -> Result<Job> {
         let Self { mut command, core, is_watched, text, log } = self;
         let program = command.get_program().to_owned();
+        orphans::prepare();
         if is_watched {
             sys::trace(&mut command);
         }
@@ -84,7 +86,16 @@ impl Line {
         })?;
         let (pid, started) =
             start.recv()?.with_context(|| format!("cannot start {}", program.display()))?;
-        Ok(Job { group: Some(Group(pid)), started, ended, ending: None, footprint, text, log })
+        Ok(Job {
+            group: Some(Group(pid)),
+            _tie: Tie::new(pid),
+            started,
+            ended,
+            ending: None,
+            footprint,
+            text,
+            log,
+        })
     }
 }
 
@@ -115,6 +126,7 @@ fn attend(child: Pid, started: Instant, footprint: &Mutex<Footprint>, tell: &mps
 /// A running command. Dropping it ends all that a shell line has started.
 pub struct Job {
     pub(crate) group: Option<Group>,
+    _tie: Tie,
     started: Instant,
     ended: mpsc::Receiver<Ending>,
     ending: Option<Ending>,

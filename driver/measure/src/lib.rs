@@ -9,6 +9,7 @@
 #![deny(unsafe_code)]
 
 mod comparison;
+mod emulation;
 mod figure;
 mod footprint;
 mod gate;
@@ -18,6 +19,7 @@ mod job;
 mod method;
 mod metric;
 mod observer;
+mod orphans;
 mod outcome;
 mod placed;
 mod race;
@@ -33,6 +35,7 @@ mod task;
 mod watch;
 
 pub use comparison::Comparison;
+pub use emulation::Emulated;
 pub use figure::Pattern;
 pub use footprint::Footprint;
 pub use gate::{Condition, Gate};

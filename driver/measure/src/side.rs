@@ -127,6 +127,7 @@ impl Side<'_> {
         if let Some(counter) = counter {
             sample.figure = counter.total()?;
         }
+        footprint.output = sample.output;
         Ok((sample, footprint))
     }
 

@@ -4,14 +4,14 @@ use crate::built::Built;
 use crate::resume::is_unchanged;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
-use pgokit_measure::Line;
+use pgokit_measure::{Job, Line};
 use pgokit_toolchain::files::{self, AnyPath, Stamp};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{BuildRecord, Mode, Session, Stage, Tuning, text};
+use pgokit_toolchain::{BuildRecord, Stage, text};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 /// Copies a file whole or not at all, with its permissions and its time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -33,22 +33,6 @@ fn outdate_libtool_stamp(object: &Path) -> Option<()> {
 }
 
 impl Run<'_> {
-    /// Leaves this build in place.
-    pub fn build_with(&mut self, profile: &Profile, tuning: &[Tuning]) -> Result<Built> {
-        let is_set = |switch: Option<bool>| switch == Some(true);
-        let (exact, partial, explain) = (
-            is_set(self.config.exact),
-            is_set(self.config.partial),
-            self.config.explain != Some(false),
-        );
-        let stage = self.stage(&Mode::ProfileUse { profile, exact, partial, explain, tuning })?;
-        let name = std::iter::once("optimized")
-            .chain(tuning.iter().map(|tuning| tuning.name()))
-            .collect::<Vec<_>>()
-            .join("+");
-        self.build(&name, &stage, Some(profile))
-    }
-
     /// `profile` is the one that `stage` applies.
     pub fn build(&mut self, name: &str, stage: &Stage, profile: Option<&Profile>) -> Result<Built> {
         let is_usable = |built: &Built| match name {
@@ -65,8 +49,9 @@ impl Run<'_> {
         }
         self.observer.begin(&format!("building the {name} program"));
         self.in_place = Some(name.to_owned());
+        let began = Instant::now();
         let record = self.run_build(name, stage)?;
-        record.remarks.iter().for_each(|remark| self.observer.note(remark));
+        self.budget.build = self.budget.build.max(began.elapsed());
         record.check_took_effect()?;
         self.check_all_was_rebuilt(&record)?;
         let summary = profile.and_then(|profile| record.summary(profile));
@@ -79,38 +64,51 @@ impl Run<'_> {
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildRecord> {
         let log = self.folder.new_log(name)?;
         // Cleaning may have a build system configure itself again, which must find the same compilers.
-        let session = Session::start(self.kit, &self.toolchain, stage)?;
-        let made = self.journal.take_made();
-        let run = |what: &str, text: &str| -> Result<()> {
+        let session = self.session(stage)?;
+        let made = self.journal.made();
+        let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
             session.enter(&mut line.command);
             // What the build itself runs is not training.
             line.command.env("LLVM_PROFILE_FILE", "/dev/null");
-            let mut job = line.start()?;
-            job.finish(what, &self.signals, Some(&|news| self.observer.detail(news)))?;
-            job.let_go();
-            Ok(())
+            line.start()
         };
-        let cleaned =
-            self.config.clean.as_deref().map_or(Ok(()), |clean| run("the clean command", clean));
-        // A project that has never been built often cannot be cleaned either.
-        if let Err(error) = cleaned {
-            self.signals.check()?;
-            ensure!(made.is_empty() && !error.to_string().contains("exit status: 127"), error);
-            self.observer.note(&format!(
-                "the clean command failed, as it may before a first build; its output is in {}",
-                log.display()
-            ));
+        if let Some(clean) = &self.config.clean {
+            self.clean(start(clean)?, made.is_empty(), &log)?;
         }
         for path in made {
             // A file that stays makes the build compile too little, which is checked below.
             let _ = fs::remove_file(&path);
             let _ = outdate_libtool_stamp(&path);
         }
-        let outcome = run("the build", self.config.build.as_deref().unwrap_or_default());
+        let outcome =
+            self.finish(start(self.config.build.as_deref().unwrap_or_default())?, "the build");
         let record = session.finish()?;
         self.note_made(&record)?;
+        record.remarks.iter().for_each(|remark| self.observer.note(remark));
         outcome.map(|()| record)
+    }
+
+    fn finish(&self, mut job: Job, what: &str) -> Result<()> {
+        job.finish(what, &self.signals, Some(&|news| self.observer.detail(news)))?;
+        job.let_go();
+        Ok(())
+    }
+
+    /// A project that has never been built often cannot be cleaned either.
+    fn clean(&self, mut job: Job, is_first_build: bool, log: &Path) -> Result<()> {
+        let ending = job.wait(&self.signals, None, Some(&|news| self.observer.detail(news)))?;
+        // Higher codes are the shell's, for a command that it could not run or that was killed.
+        let has_refused =
+            ending.and_then(|it| it.status.code()).is_some_and(|code| (1..126).contains(&code));
+        if !(is_first_build && has_refused) {
+            return self.finish(job, "the clean command");
+        }
+        self.observer.note(&format!(
+            "the clean command failed, as it may before a first build; its output is in {}",
+            log.display()
+        ));
+        Ok(())
     }
 
     /// Cargo rebuilds by itself when the stage changes. Other builds need these files removed.
@@ -120,7 +118,8 @@ impl Run<'_> {
             .iter()
             .chain(&record.linked)
             .filter(|(_, stamp)| !record.ran_cargo && stamp.modified >= record.started);
-        self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))
+        self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
+        files::write(&self.folder.events(), b"")
     }
 
     fn check_all_was_rebuilt(&self, record: &BuildRecord) -> Result<()> {
@@ -168,11 +167,6 @@ impl Run<'_> {
         if main_products.is_empty() {
             main_products = record.distinct_linked().into_iter().map(AnyPath).collect();
         }
-        let (out, copies) = (self.folder.out(name), self.folder.copies(name));
-        self.folder.renew(&out)?;
-        for path in main_products.iter().rev() {
-            copy(path, &out.join(path.file_name().unwrap_or_default()))?;
-        }
         let built = Built {
             name: name.to_owned(),
             stage: stage.clone(),
@@ -181,16 +175,24 @@ impl Run<'_> {
             shaped: record.instrumented().into_iter().map(AnyPath).collect(),
             started: record.started,
             ran_cargo: record.ran_cargo,
+            prospects: record.prospects,
             summary,
         };
-        self.folder.renew(&copies)?;
-        if self.config.measure.is_some() && name != "instrumented" {
-            built
-                .products
-                .iter()
-                .try_for_each(|(path, _)| copy(path, &self.copy_of(&built, path)))?;
+        self.keep_copies(&built).map(|()| built)
+    }
+
+    /// Fills the build's `$PGOKIT_OUT`, and keeps what a measurement has to put back.
+    pub fn keep_copies(&self, built: &Built) -> Result<()> {
+        let out = self.folder.out(&built.name);
+        self.folder.renew(&out)?;
+        for path in built.main_products.iter().rev() {
+            copy(path, &out.join(path.file_name().unwrap_or_default()))?;
         }
-        Ok(built)
+        self.folder.renew(&self.folder.copies(&built.name))?;
+        if self.config.measure.is_none() || built.stage.counts() {
+            return Ok(());
+        }
+        built.products.iter().try_for_each(|(path, _)| copy(path, &self.copy_of(built, path)))
     }
 
     /// Where the copy of one of a measured build's products is.

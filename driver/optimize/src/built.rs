@@ -1,8 +1,8 @@
 //! What is known of a finished build.
 
-use pgokit_toolchain::Stage;
 use pgokit_toolchain::files::{AnyPath, Stamp};
 use pgokit_toolchain::summary::Summary;
+use pgokit_toolchain::{Prospects, Stage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -18,5 +18,6 @@ pub struct Built {
     /// When the build began, in the terms of [`Stamp::modified`].
     pub started: i64,
     pub ran_cargo: bool,
+    pub prospects: Prospects,
     pub summary: Option<Summary>,
 }

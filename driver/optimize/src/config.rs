@@ -5,9 +5,10 @@ use pgokit_measure::{
     Condition, Cost, FEWEST_RUNS, Gate, MOST_RUNS, Method, Metric, Pattern, Task,
 };
 use pgokit_protocol::settings::Counters;
-use pgokit_toolchain::{Passes, Tuning, files};
-use serde::de::{self, Deserializer, MapAccess, Visitor};
+use pgokit_toolchain::{Allocator, Extras, Passes, Tuning, files};
+use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 use std::io::Read;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -28,6 +29,8 @@ pub struct Config {
     pub server: Option<String>,
     /// Succeeds once that server can be used.
     pub ready: Option<String>,
+    /// Goes before the build's programs in the commands above and in training.
+    pub runner: Option<String>,
     pub metric: Option<Cost>,
     pub higher: Option<Pattern>,
     pub lower: Option<Pattern>,
@@ -49,7 +52,10 @@ pub struct Config {
     pub exact: Option<bool>,
     pub partial: Option<bool>,
     pub explain: Option<bool>,
+    #[serde(deserialize_with = "tunings")]
     pub tuning: Option<Vec<Tuning>>,
+    pub allocator: Option<Allocator>,
+    pub cpu_clones: Option<bool>,
     #[serde(deserialize_with = "trainings")]
     pub train: Vec<Training>,
 }
@@ -78,18 +84,39 @@ pub fn check_percent(value: f64) -> Result<f64, &'static str> {
     (0.0..=100.0).contains(&value).then_some(value).ok_or("expected a percentage from 0 to 100")
 }
 
-pub fn check_seconds(value: f64) -> Result<f64, &'static str> {
+fn check_seconds(value: f64) -> Result<f64, &'static str> {
     (value > 0.0 && value < 1e9 && Duration::try_from_secs_f64(value).is_ok())
         .then_some(value)
-        .ok_or("expected a number of seconds above 0")
+        .ok_or("expected a number of seconds above 0, or a time such as 10m")
 }
 
 fn percent<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
     check_percent(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
 }
 
+/// Seconds, or a length of time such as `10m` or `1h 30m`.
+pub fn parse_seconds(text: &str) -> Result<f64, &'static str> {
+    let spelled = || humantime::parse_duration(text).map(|length| length.as_secs_f64());
+    check_seconds(text.parse().or_else(|_| spelled()).unwrap_or(f64::NAN))
+}
+
 fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error> {
-    check_seconds(f64::deserialize(input)?).map(Some).map_err(de::Error::custom)
+    let seconds = match toml::Value::deserialize(input)? {
+        toml::Value::String(text) => parse_seconds(&text),
+        number => parse_seconds(&number.to_string()),
+    };
+    seconds.map(Some).map_err(de::Error::custom)
+}
+
+/// The name of the empty list, on the command line and in the file.
+pub const NO_TUNING: &str = "none";
+
+fn tunings<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<Tuning>>, D::Error> {
+    let names = Vec::<String>::deserialize(input)?.into_iter().filter(|name| name != NO_TUNING);
+    names
+        .map(|name| Tuning::deserialize(name.into_deserializer()))
+        .collect::<Result<_, _>>()
+        .map(Some)
 }
 
 fn runs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
@@ -189,6 +216,10 @@ impl Config {
         Task { command, server: self.server.clone(), ready: self.ready.clone() }
     }
 
+    pub(crate) fn extras(&self) -> Extras {
+        Extras { allocator: self.allocator, cpu_clones: self.cpu_clones == Some(true) }
+    }
+
     pub fn gate(&self) -> Gate {
         Gate { conditions: self.require.clone(), margin_percent: self.margin }
     }
@@ -207,7 +238,7 @@ impl Config {
     }
 
     /// Sets `tuning` in the file and keeps the rest of it. A new file gets all these settings.
-    pub(crate) fn record_tuning(&self, tuning: &[Tuning]) -> Result<()> {
+    pub(crate) fn record_tuning(&self, tuning: &BTreeSet<Tuning>) -> Result<()> {
         let path = Path::new(FILE_NAME);
         let old = read_text(path)?
             .map_or_else(|| toml::to_string(self).context("a setting is not UTF-8"), Ok)?;

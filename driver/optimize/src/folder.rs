@@ -51,6 +51,11 @@ impl WorkFolder {
         self.path.join("journal.json")
     }
 
+    /// What the wrappers have seen of the command that is running, or that ran when we were killed.
+    pub fn events(&self) -> PathBuf {
+        self.path.join("events")
+    }
+
     /// By a path that is short enough to print.
     pub fn logs(&self) -> PathBuf {
         Path::new(NAME).join("logs")
@@ -64,6 +69,11 @@ impl WorkFolder {
 
     pub fn raw(&self, name: &str) -> PathBuf {
         self.path.join("raw").join(name)
+    }
+
+    /// For a profile that only one build uses.
+    pub fn profile(&self, build: &str) -> PathBuf {
+        self.path.join(format!("{build}.profdata"))
     }
 
     /// What `$PGOKIT_OUT` names for a build.

@@ -1,28 +1,46 @@
-//! Chooses the program that the closing hint offers to `pgokit explain`.
+//! Tells which of a build's programs training ran, for BOLT and for the closing hint.
 
 use crate::built::Built;
 use crate::config::Training;
 use object::Object;
 use pgokit_protocol::section;
 use pgokit_protocol::survey::Survey;
+use pgokit_toolchain::files::AnyPath;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
 use std::path::{Path, PathBuf};
 
-/// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.
-pub fn trained_program(built: &Built, profile: &Profile, train: &[Training]) -> Option<PathBuf> {
+/// Whether training names a file, and the percentages of the profile that fit it exactly and at all.
+type Rank = (bool, f64, f64);
+
+/// The linked files that have counts.
+fn rank<'a>(built: &'a Built, profile: &Profile, train: &[Training]) -> Vec<(Rank, &'a AnyPath)> {
     let mut ranked = Vec::new();
     for (path, _) in &built.products {
         let Ok(bytes) = std::fs::read(path) else { continue };
         let summary = Summary::new(profile, &section::read(&bytes).unwrap_or_default(), true);
         if summary.applied_percent > 0.0 {
             // Programs that link one library all have its counts, so a name in training goes first.
-            ranked.push((
-                (is_named(path, train), summary.exact_percent, summary.applied_percent),
-                path,
-            ));
+            let rank = (is_named(path, train), summary.exact_percent, summary.applied_percent);
+            ranked.push((rank, path));
         }
     }
+    ranked
+}
+
+pub fn most_trained_first<'a>(
+    built: &'a Built,
+    profile: &Profile,
+    train: &[Training],
+) -> Vec<&'a Path> {
+    let mut ranked = rank(built, profile, train);
+    ranked.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.2.total_cmp(&a.2)));
+    ranked.into_iter().map(|(_, path)| &**path).collect()
+}
+
+/// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.
+pub fn trained_program(built: &Built, profile: &Profile, train: &[Training]) -> Option<PathBuf> {
+    let mut ranked = rank(built, profile, train);
     let best = ranked.iter().map(|(rank, _)| *rank).reduce(|a, b| if b > a { b } else { a })?;
     // Copies rank alike, and one of them may not be stripped.
     ranked.retain(|(rank, _)| (rank.1, rank.2) == (best.1, best.2));

@@ -5,6 +5,7 @@
 
 #![forbid(unsafe_code)]
 
+mod budget;
 mod build;
 mod built;
 mod code;
@@ -13,11 +14,14 @@ mod folder;
 mod hint;
 pub mod init;
 mod inspector;
+mod layout;
 mod measure;
+mod optimized;
 mod own_builds;
 mod report;
 mod resume;
 mod run;
+mod runner;
 mod stages;
 mod train;
 mod tune;

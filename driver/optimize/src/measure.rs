@@ -7,11 +7,13 @@ use crate::inspector::{Finding, Inspector};
 use crate::own_builds::OwnBuilds;
 use crate::report::Measurement;
 use crate::run::Run;
+use crate::runner::{self, Runner};
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Comparison, Footprint, Outcome, Placed, Side, Task};
-use pgokit_resources::{Growth, Unit, x86};
+use pgokit_resources::{Growth, Unit, read_elf};
 use pgokit_toolchain::Session;
 use pgokit_toolchain::files::AnyPath;
+use std::time::Duration;
 
 impl Run<'_> {
     /// `after` is the build that the project's folders hold, now and afterwards.
@@ -44,6 +46,10 @@ impl Run<'_> {
         // By copies, since a later build could write through a link into what is kept.
         files.iter().try_for_each(|file| copy(&file.kept, &file.path))?;
         self.task = task;
+        for measured in results.iter().flatten().flatten() {
+            self.budget.run =
+                self.budget.run.max(Duration::from_secs_f64(measured.baseline_seconds));
+        }
         results
     }
 
@@ -52,15 +58,16 @@ impl Run<'_> {
         // The command may name a program where it was built, so each build is put back there.
         let placed =
             |path: &AnyPath| Placed { kept: self.copy_of(built, path), path: path.0.clone() };
+        let runner = Runner::of(self.config, built);
         Side {
             name: format!("the measure command on the {} build", built.name),
-            task: self.task.clone(),
+            task: runner.apply_to_task(&self.task),
             files: built.products.iter().map(|(path, _)| placed(path)).collect(),
             prepare: Box::new(move |command| {
                 if let Some(session) = session {
                     session.enter(command);
                 }
-                command.env("PGOKIT_OUT", &out);
+                command.env("PGOKIT_OUT", &out).env(runner::VARIABLE, &runner.prefix);
             }),
             logs: self.folder.logs().join(format!("measure-{}", built.name)),
         }
@@ -119,8 +126,11 @@ impl Run<'_> {
         builds: &[&Built],
     ) -> Result<(Footprint, OwnBuilds)> {
         loop {
-            let footprint =
-                if side == 0 { self.watch_baseline(comparison) } else { comparison.watch(side) }?;
+            let footprint = if side == 0 {
+                self.watch_baseline(comparison, builds[0])
+            } else {
+                comparison.watch(side)
+            }?;
             let copies = match inspector.examine(side, &comparison.sides[side], &footprint) {
                 Finding::Settled(own_builds) => return Ok((footprint, own_builds)),
                 Finding::Wrong(fault) => bail!("{} {fault}", comparison.sides[side].name),
@@ -148,15 +158,18 @@ impl Run<'_> {
 
     /// A command without a server of its own gets training's, if it is that server's load in
     /// training too, or if it fails without it.
-    fn watch_baseline(&self, comparison: &mut Comparison) -> Result<Footprint> {
+    fn watch_baseline(&self, comparison: &mut Comparison, baseline: &Built) -> Result<Footprint> {
         let Task { command, server: None, .. } = comparison.sides[0].task.clone() else {
             return comparison.watch(0);
         };
+        let runner = Runner::of(self.config, baseline);
         let served = self.config.train.iter().filter(|training| training.server.is_some());
-        let Some(training) = served.min_by_key(|training| training.command != command) else {
+        let Some(training) =
+            served.min_by_key(|training| runner.apply(&training.command) != command)
+        else {
             return comparison.watch(0);
         };
-        if training.command != command {
+        if runner.apply(&training.command) != command {
             if let Ok(footprint) = comparison.watch(0) {
                 return Ok(footprint);
             }
@@ -165,7 +178,7 @@ impl Run<'_> {
                 .note("the measure command fails by itself, so it gets the server of training");
         }
         let task = Task { command, server: training.server.clone(), ready: training.ready.clone() };
-        comparison.sides.iter_mut().for_each(|side| side.task = task.clone());
+        comparison.sides.iter_mut().for_each(|side| side.task = runner.apply_to_task(&task));
         comparison.watch(0)
     }
 
@@ -173,7 +186,7 @@ impl Run<'_> {
     pub fn stack_growth(&self, before: &Built, after: &Built) -> Option<Growth> {
         let [before, after] = [before, after].map(|built| {
             let read =
-                |path: &AnyPath| x86::read(&std::fs::read(self.copy_of(built, path)).ok()?).ok();
+                |path: &AnyPath| read_elf(&std::fs::read(self.copy_of(built, path)).ok()?).ok();
             let units: Vec<Unit> = built.main_products.iter().filter_map(read).collect();
             Unit::join(Some(units).filter(|units| !units.is_empty())?)
                 .ok()

@@ -1,28 +1,38 @@
 //! The answer that a run ends with, as text and as JSON.
 
 use crate::built::Built;
+use crate::config::NO_TUNING;
 use crate::folder::PROFILE_FILE;
 use crate::own_builds::OwnBuilds;
-use anyhow::{Result, bail};
-use pgokit_measure::{Agreement, Gate, Outcome, Verdict};
-use pgokit_toolchain::Tuning;
+use anyhow::{Result, bail, ensure};
+use pgokit_measure::{Agreement, Condition, Emulated, Gate, Outcome, Verdict};
 use pgokit_toolchain::summary::Summary;
 use pgokit_toolchain::text::shell_word;
+use pgokit_toolchain::{Extras, Prospects, Recipe, Tuning};
 use serde::Serialize;
 use std::fmt;
 use std::path::PathBuf;
 
-#[derive(Serialize)]
+/// An extra is suggested where it could speed up this share of the work.
+const PAYING_PERCENT: f64 = 5.0;
+
+#[derive(Default, Serialize)]
 pub struct Report {
     profile: &'static str,
     /// The artifacts, or else all that was linked.
     programs: Vec<String>,
     summary: Option<Summary>,
     pub(crate) measurement: Option<Measurement>,
-    pub(crate) tuning: Vec<Tuning>,
-    /// What `--tune` tried, against the optimized build without tuning.
+    /// Stands in for the measurement where that would have been under an emulator.
+    pub(crate) emulated: Option<Emulated>,
+    tuning: Vec<Tuning>,
+    /// What `--tune` tried, against the default.
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) confirmation: Option<Measurement>,
+    extras: Extras,
+    /// The build with them against the one without, which is the one in `measurement`.
+    pub(crate) extras_measurement: Option<Measurement>,
+    prospects: Prospects,
     /// What to pass to `pgokit explain`, if the build left anything that it can explain.
     #[serde(skip)]
     pub(crate) trained_program: Option<PathBuf>,
@@ -43,6 +53,21 @@ pub struct Measurement {
     pub stack: Option<pgokit_resources::Growth>,
 }
 
+/// What came of running the measure command.
+pub enum Measured {
+    Timed(Box<Measurement>),
+    Emulated(Emulated),
+}
+
+impl Measured {
+    pub fn output_differs(&self) -> bool {
+        match self {
+            Self::Timed(measurement) => measurement.output_differs(),
+            Self::Emulated(emulated) => !emulated.same_output,
+        }
+    }
+}
+
 #[derive(Serialize)]
 pub struct Candidate {
     pub tuning: Vec<Tuning>,
@@ -51,6 +76,16 @@ pub struct Candidate {
 }
 
 impl Candidate {
+    pub fn new(recipe: &Recipe, measured: Result<Measurement>) -> Self {
+        let first_line = |error: &_| format!("{error:#}").lines().next().map(str::to_owned);
+        let failure = measured.as_ref().err().and_then(first_line);
+        Self {
+            tuning: recipe.tuning.iter().copied().collect(),
+            measurement: measured.ok(),
+            failure,
+        }
+    }
+
     /// The percentage that it seems to gain, if it gains any and nothing speaks against it.
     pub fn gain(&self) -> Option<f64> {
         let sound = self.measurement.as_ref().filter(|measured| measured.is_sound())?;
@@ -63,21 +98,19 @@ impl Candidate {
 }
 
 impl Report {
-    pub(crate) fn new(tuning: Vec<Tuning>) -> Self {
-        Self {
-            profile: PROFILE_FILE,
-            programs: Vec::new(),
-            summary: None,
-            measurement: None,
-            tuning,
-            candidates: Vec::new(),
-            confirmation: None,
-            trained_program: None,
-        }
-    }
-
     /// Fails unless the measurement shows what `gate` asks for.
     pub fn check(&self, gate: &Gate) -> Result<()> {
+        let extras_differ =
+            self.extras_measurement.as_ref().is_some_and(Measurement::output_differs);
+        if extras_differ && gate.conditions.contains(&Condition::SameOutput) {
+            bail!("--require is not met: the output differs with the extras");
+        }
+        if let Some(emulated) = &self.emulated {
+            for condition in &gate.conditions {
+                ensure!(*condition == Condition::SameOutput, "--require is not met: {emulated}");
+                ensure!(emulated.same_output, "--require is not met: the output differs");
+            }
+        }
         match &self.measurement {
             Some(measured) if !gate.conditions.is_empty() => match measured.own_builds.doubt() {
                 Some(doubt) => bail!("--require is not met: {doubt}"),
@@ -87,6 +120,31 @@ impl Report {
         }
     }
 
+    fn write_extras(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.extras != Extras::default() {
+            write!(f, "extras:    {}", Vec::from_iter(self.extras.names()).join(" + "))?;
+            match &self.extras_measurement {
+                Some(measured) => writeln!(f, ", on top of the above: {}", measured.headline())?,
+                None => writeln!(f)?,
+            }
+        }
+        let Prospects { allocator_percent: allocating, newer_cpus_percent: computing } =
+            self.prospects;
+        if self.extras.allocator.is_none() && allocating >= PAYING_PERCENT {
+            writeln!(
+                f,
+                "try:       --allocator mimalloc, since about {allocating}% of training's work was in the allocator"
+            )?;
+        }
+        if !self.extras.cpu_clones && computing >= PAYING_PERCENT {
+            writeln!(
+                f,
+                "try:       --cpu-clones, since about {computing}% of training's work has quicker instructions on newer CPUs"
+            )?;
+        }
+        Ok(())
+    }
+
     pub(crate) fn conclude(&mut self, optimized: Built) {
         let here = std::env::current_dir().unwrap_or_default();
         self.programs = optimized
@@ -94,17 +152,40 @@ impl Report {
             .iter()
             .map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
             .collect();
+        let recipe = optimized.stage.recipe();
+        (self.tuning, self.extras) = (recipe.tuning.iter().copied().collect(), recipe.extras);
+        (self.profile, self.prospects) = (PROFILE_FILE, optimized.prospects);
         self.summary = optimized.summary;
     }
 }
 
 fn names(tuning: &[Tuning]) -> String {
-    tuning.iter().map(|tuning| tuning.name()).collect::<Vec<_>>().join(" + ")
+    let names = Vec::from_iter(tuning.iter().map(|tuning| tuning.name()));
+    if names.is_empty() { NO_TUNING.to_owned() } else { names.join(" + ") }
+}
+
+impl fmt::Display for Candidate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let outcome = self.measurement.as_ref().map(Measurement::headline).or(self.failure.clone());
+        write!(f, "{}: {}", names(&self.tuning), outcome.unwrap_or_default())
+    }
 }
 
 impl Measurement {
+    pub fn output_differs(&self) -> bool {
+        self.outcome.output == Agreement::Differs
+    }
+
+    fn headline(&self) -> String {
+        if self.output_differs() {
+            "its output differs".to_owned()
+        } else {
+            self.outcome.headline()
+        }
+    }
+
     fn is_sound(&self) -> bool {
-        self.outcome.output != Agreement::Differs && self.own_builds.doubt().is_none()
+        !self.output_differs() && self.own_builds.doubt().is_none()
     }
 
     pub fn is_a_win(&self) -> bool {
@@ -133,28 +214,23 @@ impl fmt::Display for Report {
             .as_ref()
             .map(|summary| format!(", {:.1}% of its counts applied", summary.applied_percent));
         writeln!(f, "profile:   {}{}", self.profile, applied.unwrap_or_default())?;
-        for tried in &self.candidates {
-            let outcome = match &tried.measurement {
-                Some(measured) if measured.outcome.output == Agreement::Differs => {
-                    "its output differs".to_owned()
-                }
-                Some(measured) => measured.outcome.headline(),
-                None => tried.failure.clone().unwrap_or_default(),
-            };
-            writeln!(f, "tried:     {}: {outcome}", names(&tried.tuning))?;
-        }
-        match (&self.confirmation, self.tuning.is_empty()) {
-            (Some(confirming), false) => writeln!(
-                f,
-                "tuning:    {}, confirmed as {}",
-                names(&self.tuning),
-                confirming.outcome.headline()
-            )?,
-            (None, false) => writeln!(f, "tuning:    {}", names(&self.tuning))?,
-            _ if self.candidates.is_empty() => {}
-            _ => writeln!(f, "tuning:    none wins beyond the noise")?,
+        self.candidates.iter().try_for_each(|tried| writeln!(f, "tried:     {tried}"))?;
+        write!(f, "tuning:    {}", names(&self.tuning))?;
+        match self.confirmation.as_ref().filter(|confirming| confirming.is_a_win()) {
+            Some(confirming) => writeln!(f, ", confirmed as {}", confirming.headline())?,
+            None if self.candidates.is_empty() => writeln!(f)?,
+            None => writeln!(f, ", since no candidate wins beyond the noise")?,
         }
         self.measurement.iter().try_for_each(|measured| write!(f, "{measured}"))?;
+        if let Some(emulated) = &self.emulated {
+            writeln!(f, "time:      not measured, since {emulated}")?;
+            writeln!(
+                f,
+                "output:    {} in one run of each build",
+                if emulated.same_output { "the same" } else { "differs" }
+            )?;
+        }
+        self.write_extras(f)?;
         let Some(program) = &self.trained_program else { return Ok(()) };
         write!(
             f,

@@ -4,7 +4,7 @@ use crate::config::{self, Config};
 use crate::folder::{self, WorkFolder};
 use anyhow::Result;
 use pgokit_toolchain::files::{self, AnyPath, Stamp};
-use pgokit_toolchain::{Kit, Outputs, Toolchain};
+use pgokit_toolchain::{BuildRecord, Kit, Outputs, Toolchain};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -94,6 +94,7 @@ impl Journal {
         );
         let setup = files::digest([format!("{parts:?}")]);
         let mut stored: Stored = files::recall(&folder.journal()).unwrap_or_default();
+        stored.made.extend(BuildRecord::outputs_in(&folder.events()));
         let present: Vec<_> = project_files(folder.project()).collect();
         let known: Outputs = stored.inputs.iter().cloned().collect();
         let has_new_source =
@@ -106,12 +107,13 @@ impl Journal {
         {
             stored = Stored { setup, inputs: present, stages: BTreeMap::new(), made: stored.made };
         }
-        Ok(Self {
+        let journal = Self {
             path: folder.journal(),
             project: folder.project().to_owned(),
             stored,
             is_tracked,
-        })
+        };
+        journal.save().map(|()| journal)
     }
 
     pub fn recall<T: DeserializeOwned>(&self, stage: &str, key: &str) -> Option<T> {
@@ -147,15 +149,22 @@ impl Journal {
         self.save()
     }
 
-    /// What our builds made, as far as nothing else has changed it.
-    pub fn take_made(&mut self) -> Vec<PathBuf> {
-        self.stored.made.drain(..).filter(is_unchanged).map(|(path, _)| path.0).collect()
+    /// What our builds made, as far as nothing else has changed it. A measurement that was killed may
+    /// have left any of the builds in place.
+    pub fn made(&self) -> Vec<PathBuf> {
+        self.stored
+            .made
+            .iter()
+            .filter(|file| is_unchanged(file))
+            .map(|(path, _)| path.0.clone())
+            .collect()
     }
 
     /// The next run is to train afresh.
     pub fn finish(&mut self) -> Result<()> {
         self.stored.stages.clear();
         self.stored.inputs.clear();
+        self.stored.made.retain(is_unchanged);
         self.save()
     }
 

@@ -1,11 +1,12 @@
 //! What all stages of one run share.
 
+use crate::budget::Budget;
 use crate::config::Config;
 use crate::folder::WorkFolder;
 use crate::resume::Journal;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
-use pgokit_toolchain::{Kit, Mode, Stage, Toolchain};
+use pgokit_toolchain::{Kit, Mode, Recipe, Session, Stage, Toolchain};
 
 pub struct Run<'a> {
     pub kit: &'a Kit,
@@ -16,6 +17,9 @@ pub struct Run<'a> {
     pub journal: Journal,
     pub signals: Signals,
     pub method: Method,
+    pub budget: Budget,
+    /// What the run sets out to build with, apart from any extras.
+    pub recipe: Recipe,
     /// What is measured, with the server that it has turned out to need.
     pub task: Task,
     /// The name of the build that the project's own folders hold.
@@ -25,5 +29,15 @@ pub struct Run<'a> {
 impl Run<'_> {
     pub fn stage(&self, mode: &Mode) -> Result<Stage> {
         Stage::prepare(self.kit, mode, self.toolchain.passes)
+    }
+
+    /// For commands that may compile. What they make is known even if we are killed.
+    pub fn session(&self, stage: &Stage) -> Result<Session> {
+        Session::logging_to(Some(&self.folder.events()), self.kit, &self.toolchain, stage)
+    }
+
+    /// Under `--tune --budget`, gives the next comparison one of so many parts of the spare time.
+    pub fn limit_measuring(&mut self, parts: u32) {
+        self.method.budget = self.budget.share(parts).or(self.method.budget);
     }
 }

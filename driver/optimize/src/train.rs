@@ -3,6 +3,7 @@
 use crate::built::Built;
 use crate::config::Training;
 use crate::run::Run;
+use crate::runner::{self, Runner};
 use anyhow::Result;
 use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
@@ -10,17 +11,18 @@ use pgokit_protocol::settings::raw_pattern;
 use pgokit_toolchain::Session;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
 }
 
 impl Run<'_> {
-    /// Returns the merge of what training wrote.
-    pub fn train(&mut self, instrumented: &Built) -> Result<Merge> {
+    /// Returns the merge of what training wrote. `round` goes before the names of its files.
+    pub fn train(&mut self, instrumented: &Built, round: &str) -> Result<Merge> {
+        let began = Instant::now();
         // Programs that do not inherit our environment write here.
-        let default = self.folder.raw("default");
+        let default = self.folder.raw(&format!("{round}default"));
         let mut merge = Merge::new();
         let mut programs: BTreeSet<PathBuf> =
             instrumented.shaped.iter().map(|path| path.0.clone()).collect();
@@ -30,7 +32,8 @@ impl Run<'_> {
         let mut may_resume = !has_files(&default);
         self.folder.renew(&default)?;
         for (number, training) in (1..).zip(&self.config.train) {
-            let (name, raw) = (format!("train-{number}"), self.folder.raw(&number.to_string()));
+            let name = format!("{round}train-{number}");
+            let raw = self.folder.raw(&format!("{round}{number}"));
             key = pgokit_toolchain::files::digest([key, format!("{training:?}")]);
             may_resume &= self.journal.recall::<()>(&name, &key).is_some() && has_files(&raw);
             if may_resume {
@@ -39,7 +42,7 @@ impl Run<'_> {
                 self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));
                 self.folder.renew(&raw)?;
                 // `make check` and `cargo run` compile too, and must do so as the build did.
-                let session = Session::start(self.kit, &self.toolchain, &instrumented.stage)?;
+                let session = self.session(&instrumented.stage)?;
                 let job = self.run_training(training, &name, &raw, &session, instrumented);
                 let record = session.finish()?;
                 self.note_made(&record)?;
@@ -61,9 +64,21 @@ impl Run<'_> {
             }
         }
         drop(background);
+        self.budget.training = self.budget.training.max(began.elapsed());
         merge.input(&default, 1);
         programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
         Ok(merge)
+    }
+
+    /// For a build whose counts are not ours to collect.
+    pub fn run_all_training(&self, built: &Built, round: &str) -> Result<()> {
+        let session = Session::start(self.kit, &self.toolchain, &built.stage)?;
+        let (count, raw) = (self.config.train.len(), self.folder.raw(round));
+        let run = |(number, training)| {
+            self.observer.begin(&format!("training ({number} of {count})"));
+            self.run_training(training, &format!("{round}train-{number}"), &raw, &session, built)
+        };
+        (1..).zip(&self.config.train).map(run).collect::<Result<Vec<Job>>>().map(drop)
     }
 
     fn run_training(
@@ -74,11 +89,13 @@ impl Run<'_> {
         session: &Session,
         built: &Built,
     ) -> Result<Job> {
+        let runner = Runner::of(self.config, built);
         let line = |text: &str, log: &Path| {
-            let mut line = Line::new(text, log)?;
+            let mut line = Line::new(&runner.apply(text), log)?;
             session.enter(&mut line.command);
             line.command
                 .env("LLVM_PROFILE_FILE", raw_pattern(raw))
+                .env(runner::VARIABLE, &runner.prefix)
                 .env("PGOKIT_OUT", self.folder.out(&built.name));
             Ok(line)
         };
@@ -101,7 +118,8 @@ impl Run<'_> {
             ));
             job.stop();
         } else {
-            job.finish("training", &self.signals, None)?;
+            job.finish("training", &self.signals, None)
+                .map_err(|failure| runner.explain(failure))?;
         }
         Ok(job)
     }

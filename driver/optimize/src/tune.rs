@@ -1,70 +1,118 @@
-//! Tries the options that help some programs and harm others.
+//! Searches among the options that help some programs and harm others.
+//!
+//! Each option is tried alone on top of the default, and all are measured in the same rounds, which
+//! a clear loser leaves early. Those that seem to help are then tried together. The best of many
+//! looks better than it is, so the winner must win again in fresh runs.
 
 use crate::built::Built;
 use crate::report::{Candidate, Report};
 use crate::run::Run;
 use anyhow::Result;
-use pgokit_toolchain::Tuning;
+use pgokit_toolchain::bolt::Bolt;
 use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::{Recipe, Tuning, text};
+
+/// Those that have gained most come first, for a budget that does not reach them all.
+const OPTIONS: [Tuning; 8] = [
+    Tuning::FullLto,
+    Tuning::SecondRound,
+    Tuning::Bolt,
+    Tuning::InlineMore,
+    Tuning::AlignBranches,
+    Tuning::ExtTsp,
+    Tuning::SplitFunctions,
+    Tuning::OrderFunctions,
+];
 
 impl Run<'_> {
-    /// Returns the build that is left in place: the fastest candidate, if a fresh measurement confirms it.
-    pub fn tune(&mut self, profile: &Profile, plain: Built, report: &mut Report) -> Result<Built> {
-        report.candidates =
-            self.try_out(profile, &plain, Tuning::ALL.map(|one| vec![one]).into())?;
-        let winners: Vec<Tuning> = report
-            .candidates
-            .iter()
-            .filter(|tried| tried.wins())
-            .flat_map(|tried| tried.tuning.clone())
-            .collect();
-        if winners.len() > 1 {
-            report.candidates.extend(self.try_out(profile, &plain, vec![winners])?);
-        }
-        // The best of several looks better than it is, so its own measurement proves nothing.
-        let promising = report
-            .candidates
-            .iter()
-            .filter_map(|tried| Some((tried.gain()?, tried.tuning.clone())));
-        if let Some((_, tuning)) = promising.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            let best = self.build_with(profile, &tuning)?;
-            let confirming = self.measure(&format!("confirming {}", best.name), &plain, &best)?;
+    /// Returns the build that is left in place: the fastest candidate, if fresh runs confirm it.
+    pub fn tune(&mut self, profile: &Profile, start: &Built, report: &mut Report) -> Result<Built> {
+        let base = start.stage.recipe();
+        report.candidates = self.try_out(profile, start, self.single_changes(base), 3)?;
+        let together = combinations(base, &report.candidates);
+        report.candidates.extend(self.try_out(profile, start, together, 2)?);
+        let promising = report.candidates.iter().filter_map(|tried| Some((tried.gain()?, tried)));
+        if let Some((_, best)) = promising.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            let best = self.build_with(profile, &Recipe::of(&best.tuning))?;
+            self.limit_measuring(2);
+            let confirming = self.measure(&format!("confirming {}", best.name), start, &best)?;
             let is_confirmed = confirming.is_a_win();
             report.confirmation = Some(confirming);
             if is_confirmed {
-                self.config.record_tuning(&tuning)?;
-                report.tuning = tuning;
                 return Ok(best);
             }
         }
-        self.config.record_tuning(&[])?;
-        self.build_with(profile, &[])
+        self.build_with(profile, base)
     }
 
-    /// Builds with each set of options, and measures all against `plain` in the same rounds.
+    fn single_changes(&self, base: &Recipe) -> Vec<Recipe> {
+        let bolt = Bolt::find()
+            .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
+        let is_new = |option: &Tuning| match option {
+            // In rustc, that is what the default has.
+            Tuning::FullLto => base.lto().is_some() && self.toolchain.rustc.is_none(),
+            Tuning::Bolt => bolt.is_ok(),
+            _ => true,
+        };
+        let added = OPTIONS.into_iter().filter(is_new).map(|option| base.with(option));
+        added.chain(base.lto().map(|_| base.without(Tuning::is_lto))).collect()
+    }
+
+    /// Builds by each recipe that the budget allows, and measures all against `start`, in one of so
+    /// many `parts` of the time that is left.
     fn try_out(
         &mut self,
         profile: &Profile,
-        plain: &Built,
-        tunings: Vec<Vec<Tuning>>,
+        start: &Built,
+        recipes: Vec<Recipe>,
+        parts: u32,
     ) -> Result<Vec<Candidate>> {
-        let mut builds = Vec::new();
-        for tuning in &tunings {
-            builds.push(self.build_with(profile, tuning));
-            self.signals.check()?;
-        }
-        let built = Vec::from_iter(builds.iter().flatten());
-        let mut results = self.measure_each("measuring the candidates", plain, &built)?.into_iter();
-        let candidate = |(tuning, built): (Vec<Tuning>, Result<Built>)| match built
-            .and_then(|_| results.next().expect("each build has a result"))
-        {
-            Ok(measured) => Candidate { tuning, measurement: Some(measured), failure: None },
-            Err(error) => {
-                self.observer.note(&format!("a candidate is left out: {error:#}"));
-                let failure = format!("{error:#}").lines().next().map(str::to_owned);
-                Candidate { tuning, measurement: None, failure }
+        let (count, mut builds) = (recipes.len(), Vec::new());
+        for (number, recipe) in (1..).zip(recipes) {
+            if self.budget.allows(&recipe, builds.len() as u32 + 2) {
+                let left =
+                    self.budget.left().map(|left| format!(", with {} s left", left.as_secs()));
+                self.observer
+                    .note(&format!("candidate {number} of {count}{}", left.unwrap_or_default()));
+                builds.push((self.build_with(profile, &recipe), recipe));
+                self.signals.check()?;
             }
+        }
+        if builds.len() < count {
+            let skipped = text::counted(count - builds.len(), "candidate");
+            self.observer.note(&format!("--budget leaves no time for {skipped}"));
+        }
+        self.limit_measuring(parts);
+        let built = Vec::from_iter(builds.iter().flat_map(|(built, _)| built));
+        let mut results = self.measure_each("measuring the candidates", start, &built)?.into_iter();
+        let candidate = |(built, recipe): (Result<Built>, Recipe)| {
+            let measured = built.and_then(|_| results.next().expect("each build has a result"));
+            let tried = Candidate::new(&recipe, measured);
+            self.observer.note(&tried.to_string());
+            tried
         };
-        Ok(tunings.into_iter().zip(builds).map(candidate).collect())
+        Ok(builds.into_iter().map(candidate).collect())
     }
+}
+
+/// All that seem to help, and those that surely do. Gains too small to see alone can add up.
+fn combinations(base: &Recipe, singles: &[Candidate]) -> Vec<Recipe> {
+    let mut helpful = Vec::from_iter(singles.iter().filter_map(|it| Some((it.gain()?, it))));
+    // Of two that exclude each other, the better comes later and stays.
+    helpful.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let join = |all: Recipe, (_, tried): &(f64, &Candidate)| match tried
+        .tuning
+        .iter()
+        .find(|&&option| !base.has(option))
+    {
+        Some(&option) => all.with(option),
+        None => all.without(Tuning::is_lto),
+    };
+    let sure = helpful.iter().filter(|(_, tried)| tried.wins());
+    let mut recipes = vec![helpful.iter().fold(base.clone(), join), sure.fold(base.clone(), join)];
+    recipes.dedup();
+    recipes.retain(|recipe| {
+        recipe != base && singles.iter().all(|it| Recipe::of(&it.tuning) != *recipe)
+    });
+    recipes
 }

@@ -12,11 +12,7 @@ mod observed;
 mod report;
 mod totals;
 
+pub use elf::read as read_elf;
 pub use graph::Unit;
 pub use observed::Training;
 pub use report::{Growth, Report};
-
-/// Machine code.
-pub mod x86 {
-    pub use crate::elf::read;
-}

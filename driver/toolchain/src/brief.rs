@@ -17,7 +17,6 @@ pub(crate) const ENTRY_ARGUMENT: &str = "__wrap";
 pub(crate) const PROGRAM_LINK: &str = "pgokit";
 pub(crate) const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
 pub(crate) const BRIEF_FILE: &str = "brief.json";
-const EVENTS_FILE: &str = "events";
 
 pub(crate) type Environment = Vec<(OsString, OsString)>;
 
@@ -26,6 +25,8 @@ pub(crate) type Environment = Vec<(OsString, OsString)>;
 pub(crate) struct Brief {
     pub folder: AnyPath,
     pub cache: AnyPath,
+    /// The file that wrappers log to.
+    pub events: AnyPath,
     pub stage: Stage,
     /// The LLVM version of rustc, in a build that is known to use it.
     pub rustc_llvm: Option<u32>,
@@ -41,21 +42,21 @@ impl Brief {
         log::line(|| format!("{event:?}"));
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
-        let path = self.folder.join(EVENTS_FILE);
-        let log = std::fs::File::options().append(true).create(true).open(&path);
+        let path = &self.events;
+        let log = std::fs::File::options().append(true).create(true).open(path);
         log.and_then(|mut log| log.write_all(&line))
             .with_context(|| format!("cannot write {}", path.display()))
-    }
-
-    pub fn events(&self) -> Vec<Event> {
-        let log = std::fs::read(self.folder.join(EVENTS_FILE)).unwrap_or_default();
-        let lines = log.split(|&byte| byte == b'\n');
-        lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
     }
 
     pub fn reports_folder(&self) -> PathBuf {
         self.folder.join("reports")
     }
+}
+
+pub(crate) fn events_in(file: &Path) -> Vec<Event> {
+    let log = std::fs::read(file).unwrap_or_default();
+    let lines = log.split(|&byte| byte == b'\n');
+    lines.filter_map(|line| serde_json::from_slice(line).ok()).collect()
 }
 
 /// What a wrapper logs, before it becomes the compiler. Paths are absolute.
@@ -81,7 +82,7 @@ pub(crate) enum Event {
     Bypassed {
         compiler: String,
     },
-    /// Left as it is, since it is not for our target.
+    /// For a target that our passes do not serve.
     OtherTarget {
         sources: Vec<AnyPath>,
         links: bool,

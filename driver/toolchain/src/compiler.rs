@@ -3,6 +3,7 @@
 use crate::files::{self, AnyPath, Stamp};
 use crate::llvm::version_after;
 use anyhow::{Context, Result, anyhow};
+use pgokit_protocol::target::Processor;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -30,10 +31,7 @@ pub enum Role {
 impl Role {
     /// Sees through a target before the name and a version after it.
     pub fn of(program: &(impl AsRef<OsStr> + ?Sized)) -> Option<Self> {
-        let name = files::file_name(program);
-        let name = name.trim_end_matches(|last: char| last.is_ascii_digit() || ".-".contains(last));
-        let native = ["x86_64-linux-gnu-", "x86_64-pc-linux-gnu-", "x86_64-unknown-linux-gnu-"];
-        match native.iter().find_map(|target| name.strip_prefix(target)).unwrap_or(name) {
+        match split_target(name_without_version(program)).1 {
             "clang" | "clang++" => Some(Self::Clang),
             "gcc" | "g++" => Some(Self::Gcc),
             "cc" | "c++" => Some(Self::SystemCompiler),
@@ -45,6 +43,24 @@ impl Role {
     }
 }
 
+/// The Linux triple that a cross tool's name starts with, and the rest of the name.
+fn split_target(name: &str) -> (Option<&str>, &str) {
+    match name.rsplit_once('-') {
+        Some((triple, tool)) if triple.contains("-linux") => (Some(triple), tool),
+        _ => (None, name),
+    }
+}
+
+fn name_without_version(program: &(impl AsRef<OsStr> + ?Sized)) -> &str {
+    files::file_name(program)
+        .trim_end_matches(|last: char| last.is_ascii_digit() || ".-".contains(last))
+}
+
+/// The target of a compiler that is not asked for it, going by its name.
+pub(crate) fn triple_by_name(program: &Path) -> &str {
+    split_target(name_without_version(program)).0.unwrap_or(Processor::HOST.triple())
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compiler {
     pub path: AnyPath,
@@ -53,6 +69,8 @@ pub struct Compiler {
     /// The first line of its version.
     pub version: String,
     pub llvm: u32,
+    /// What it compiles for, unless it is told otherwise.
+    pub triple: String,
 }
 
 impl Compiler {
@@ -70,7 +88,11 @@ impl Compiler {
         let llvm = version_after(&banner, label).with_context(|| {
             format!("{shown} is not clang or rustc (it says \"{version}\"); use clang in its place")
         })?;
-        Ok(Self { path: AnyPath(path), role, version, llvm })
+        let named = banner
+            .lines()
+            .find_map(|line| line.strip_prefix("Target: ").or(line.strip_prefix("host: ")));
+        let triple = named.unwrap_or(triple_by_name(&path)).trim().to_owned();
+        Ok(Self { path: AnyPath(path), role, version, llvm, triple })
     }
 
     /// Like [`Self::identify`], but starts the compiler only once. The answer of a real clang
@@ -101,6 +123,14 @@ impl Compiler {
     /// Changes when the compiler does.
     pub fn identity(&self) -> String {
         files::digest([self.path.as_os_str().as_bytes(), self.version.as_bytes()])
+    }
+
+    /// Whether this clang brings the plugin with which GNU ld and gold do LTO.
+    pub(crate) fn has_linker_plugin(&self) -> bool {
+        let real = self.path.canonicalize().unwrap_or_default();
+        ["../lib", "../lib64"]
+            .iter()
+            .any(|lib| real.with_file_name(lib).join("LLVMgold.so").exists())
     }
 
     /// The C++ driver that belongs to this clang.
@@ -151,7 +181,18 @@ mod tests {
             assert_eq!(Role::of(name), Some(Role::Clang), "{name}");
         }
         assert_eq!(Role::of("x86_64-linux-gnu-g++-12"), Some(Role::Gcc));
-        for name in ["clang-format-22", "clang-cl", "gcc-ar-12", "arm-none-eabi-gcc", "make"] {
+        assert_eq!(
+            triple_by_name(Path::new("/bin/aarch64-linux-musl-gcc-12")),
+            "aarch64-linux-musl"
+        );
+        for name in [
+            "clang-format-22",
+            "clang-cl",
+            "gcc-ar-12",
+            "aarch64-linux-gnu-gcc-ar",
+            "arm-none-eabi-gcc",
+            "make",
+        ] {
             assert_eq!(Role::of(name), None, "{name}");
         }
     }

@@ -1,5 +1,6 @@
 //! What was found on this machine, and the command that mends what is missing.
 
+use crate::bolt::Bolt;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::kit::Kit;
 use crate::llvm::{self, TESTED_VERSIONS};
@@ -17,6 +18,14 @@ pub struct Report {
     pub cache: String,
     /// The command that installs what is missing.
     pub mend: Option<String>,
+    /// What could make programs faster, and is not installed.
+    pub optional: Vec<Optional>,
+}
+
+#[derive(Serialize)]
+pub struct Optional {
+    pub purpose: &'static str,
+    pub command: String,
 }
 
 #[derive(Serialize)]
@@ -70,6 +79,7 @@ pub fn examine(kit: &Kit) -> Report {
             }
         })
         .collect();
+    let optional = optional_tools(best.as_ref());
     if best.is_none_or(|clang| clang.llvm < *TESTED_VERSIONS.start()) {
         missing.extend(toolchain::suggested_packages());
     }
@@ -87,7 +97,20 @@ pub fn examine(kit: &Kit) -> Report {
         linkers,
         cache: kit.cache_folder().display().to_string(),
         mend: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
+        optional,
     }
+}
+
+fn optional_tools(clang: Option<&Compiler>) -> Vec<Optional> {
+    let lld = clang.filter(|clang| llvm::tool("ld.lld", clang.llvm).is_err());
+    let lld = lld
+        .map(|clang| ("lld, for LTO with all that we add to it", [format!("lld-{}", clang.llvm)]));
+    let bolt = Bolt::find().is_err().then(|| ("BOLT, for layout after the link", Bolt::packages()));
+    let optional = |(purpose, packages): (_, [String; 1])| Optional {
+        purpose,
+        command: llvm::install_command(&packages),
+    };
+    lld.into_iter().chain(bolt).map(optional).collect()
 }
 
 impl Found {
@@ -137,6 +160,9 @@ impl fmt::Display for Report {
             if self.linkers.is_empty() { "none".to_owned() } else { self.linkers.join(", ") }
         )?;
         writeln!(f, "cache: {}", self.cache)?;
+        for Optional { purpose, command } in &self.optional {
+            writeln!(f, "optional: {purpose}: {command}")?;
+        }
         match &self.mend {
             Some(command) => write!(f, "to install what is missing, run: {command}"),
             None => write!(f, "nothing is missing"),

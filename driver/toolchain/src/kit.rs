@@ -15,6 +15,14 @@ pub struct EmbeddedFile {
     pub digest: &'static str,
 }
 
+/// Object files, which are empty where this build of pgokit lacks them.
+#[derive(Clone, Copy)]
+pub struct EmbeddedRuntime {
+    pub for_programs: EmbeddedFile,
+    /// Shared libraries must leave `pthread_create` alone.
+    pub for_libraries: EmbeddedFile,
+}
+
 /// What the command carries within it.
 #[derive(Clone, Copy)]
 pub struct Embedded {
@@ -22,10 +30,8 @@ pub struct Embedded {
     pub passes: EmbeddedFile,
     /// The library that loads it into rustc.
     pub preload: EmbeddedFile,
-    /// The object file that instrumented programs link.
-    pub runtime: EmbeddedFile,
-    /// The same for shared libraries, which must leave `pthread_create` alone.
-    pub library_runtime: EmbeddedFile,
+    pub x86_64_runtime: EmbeddedRuntime,
+    pub aarch64_runtime: EmbeddedRuntime,
 }
 
 /// The embedded files and the cache that they are unpacked into. Each path in the cache is named
@@ -54,8 +60,9 @@ impl Kit {
 
     /// Differs between any two builds of pgokit that could compile a program differently.
     pub fn identity(&self) -> String {
-        let Embedded { passes, preload, runtime, .. } = self.embedded;
-        files::digest([env!("CARGO_PKG_VERSION"), passes.digest, preload.digest, runtime.digest])
+        let Embedded { passes, preload, x86_64_runtime, aarch64_runtime } = self.embedded;
+        let parts = [passes, preload, x86_64_runtime.for_programs, aarch64_runtime.for_programs];
+        files::digest(parts.iter().map(|file| file.digest).chain([env!("CARGO_PKG_VERSION")]))
     }
 
     /// The folder with the plugin and the preload. It has no settings.

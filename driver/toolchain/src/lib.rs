@@ -8,41 +8,45 @@
 //!
 //! 1. `session`, `opt` and `doctor`, which commands call
 //! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
-//! 3. `toolchain`, `trial`, `way_in` and `compiler`, which know compilers
-//! 4. `stage`, `runtime` and `kit`, which fill the cache
+//! 3. `toolchain`, `trial`, `way_in`, `compiler` and `bolt`, which know the tools
+//! 4. `stage`, `recipe`, `runtime` and `kit`, which fill the cache
 //! 5. `files`, `process`, `text` and the other leaves
 
 #![forbid(unsafe_code)]
 
+pub mod bolt;
 mod brief;
 mod cargo;
 pub mod compiler;
 pub mod doctor;
 pub mod files;
 mod kit;
+mod leftovers;
 pub mod llc;
 pub mod llvm;
 pub mod opt;
 mod process;
 pub mod profile;
+mod prospects;
+mod recipe;
 mod record;
 mod runtime;
 mod session;
 mod shims;
 mod stage;
 pub mod summary;
-mod target;
 pub mod text;
 mod toolchain;
 mod trial;
 mod way_in;
 pub mod wrap;
 
-pub use cargo::target_folder;
-pub use kit::{Embedded, EmbeddedFile, Kit};
+pub use cargo::{runner as cargo_runner, target_folder};
+pub use kit::{Embedded, EmbeddedFile, EmbeddedRuntime, Kit};
 pub use process::run;
+pub use prospects::Prospects;
+pub use recipe::{Allocator, Extras, Recipe, Tuning};
 pub use record::{BuildRecord, Outputs};
 pub use session::Session;
-pub use stage::{Mode, Passes, Stage, Tuning};
-pub use target::TARGET;
+pub use stage::{Applying, Counting, Mode, Passes, Stage};
 pub use toolchain::{Languages, Notify, Toolchain};

@@ -1,13 +1,13 @@
 //! Generates code from an IR file, through `llc`.
 
-use crate::target::TARGET;
 use crate::{files, llvm, process};
 use anyhow::{Context, Result, bail};
+use pgokit_protocol::target::Processor;
 use std::path::Path;
 use std::process::Command;
 
 pub enum Code {
-    X86Object(Vec<u8>),
+    Elf(Vec<u8>),
     AmdgpuAssembly(String),
 }
 
@@ -33,7 +33,9 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
     let triple = match target.or(own_target.as_deref()) {
         None if cpu.is_some_and(|cpu| cpu.starts_with("gfx")) => "amdgcn-amd-amdhsa",
         Some("amdgcn" | "amdgpu") => "amdgcn-amd-amdhsa",
-        None | Some("x86_64" | "x86-64") => TARGET,
+        None => Processor::HOST.triple(),
+        Some("x86_64" | "x86-64") => Processor::X86_64.triple(),
+        Some("aarch64" | "arm64") => Processor::Aarch64.triple(),
         Some(triple) => triple,
     };
     let mut arguments = vec![format!("-mtriple={triple}")];
@@ -44,13 +46,12 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
         ));
         return Ok(Code::AmdgpuAssembly(String::from_utf8_lossy(&run(&arguments)?).into_owned()));
     }
-    if !triple.starts_with("x86_64")
+    if !["x86_64", "aarch64-"].iter().any(|processor| triple.starts_with(processor))
         || ["windows", "apple"].iter().any(|system| triple.contains(system))
     {
         bail!(
-            "{}: the target {triple} is not supported; pass --target {} or --target amdgcn-amd-amdhsa",
-            input.display(),
-            TARGET
+            "{}: the target {triple} is not supported; pass --target x86_64, aarch64 or amdgcn",
+            input.display()
         );
     }
     arguments.extend(
@@ -58,7 +59,7 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
             .into_iter()
             .chain(cpu.map(|cpu| format!("-mcpu={cpu}"))),
     );
-    run(&arguments).map(Code::X86Object)
+    run(&arguments).map(Code::Elf)
 }
 
 /// The triple of a module, and the processor of its first function that names one.

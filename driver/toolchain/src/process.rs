@@ -29,6 +29,19 @@ pub fn run(command: &mut Command) -> Result<Output> {
     Ok(output)
 }
 
+/// The program, its arguments and its variables, which are all that a wrapper sets.
+pub(crate) fn copy_of(command: &Command) -> Command {
+    let mut copy = Command::new(command.get_program());
+    copy.args(command.get_args());
+    for (name, value) in command.get_envs() {
+        match value {
+            Some(value) => copy.env(name, value),
+            None => copy.env_remove(name),
+        };
+    }
+    copy
+}
+
 /// As a line that can be pasted into a shell.
 pub(crate) fn log_command(command: &Command) {
     log::line(|| {

@@ -15,7 +15,7 @@ pub struct Profile {
     /// Of the indexed format.
     pub(crate) version: u32,
     /// Whether it also has counts from after inlining.
-    pub(crate) has_second_round: bool,
+    pub has_second_round: bool,
     /// Why its shapes will be ignored.
     pub warning: Option<String>,
 }

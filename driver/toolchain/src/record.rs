@@ -1,7 +1,9 @@
 //! What a wrapped build made, and whether it was really built through us.
 
-use crate::brief::{Brief, Event};
+use crate::brief::{Brief, Event, events_in};
 use crate::files::{self, AnyPath, Stamp, mentions};
+use crate::leftovers;
+use crate::prospects::Prospects;
 use crate::stage::Passes;
 use crate::text::counted;
 use anyhow::{Result, bail};
@@ -33,6 +35,7 @@ pub struct BuildRecord {
     pub linked_a_program: bool,
     pub used_compiler_passes: bool,
     pub ran_cargo: bool,
+    pub prospects: Prospects,
     /// Each thing that the user should know, once.
     pub remarks: BTreeSet<String>,
     bypassed: BTreeMap<String, usize>,
@@ -56,7 +59,7 @@ impl BuildRecord {
     pub(crate) fn gather(brief: &Brief, started: i64, is_build: bool) -> Result<Self> {
         let mut record =
             Self { started, instruments: brief.stage.instruments(), ..Self::default() };
-        brief.events().into_iter().for_each(|event| record.note(event));
+        events_in(&brief.events).into_iter().for_each(|event| record.note(event));
         if record.ran_cargo {
             let copies =
                 record.linked_now.iter().flat_map(|output| uplifted(output, &record.cargo_folders));
@@ -67,6 +70,7 @@ impl BuildRecord {
             record.join_earlier_links(&brief.stage.folder)?;
         }
         record.loose_reports = reports_in_folder(&brief.reports_folder());
+        record.prospects = Prospects::gather(&brief.reports_folder());
         if record.compiled > 0 {
             for (compiler, count) in &record.bypassed {
                 record.remarks.insert(format!(
@@ -78,7 +82,22 @@ impl BuildRecord {
         if brief.stage.settings.is_some() {
             record.check_marks(brief.stage.passes)?;
         }
+        let others = record.link_inputs.keys().filter(|input| !record.objects.contains_key(input));
+        let leftovers = leftovers::remarks(
+            others.map(|path| &**path),
+            &brief.stage,
+            record.used_compiler_passes,
+        );
+        record.remarks.extend(leftovers);
         Ok(record)
+    }
+
+    /// What a session that never finished has compiled and linked. Cargo keeps track of its own.
+    pub fn outputs_in(events: &Path) -> Outputs {
+        let mut record = Self::default();
+        events_in(events).into_iter().for_each(|event| record.note(event));
+        record.objects.extend(stamped(record.linked_now));
+        if record.ran_cargo { Outputs::new() } else { record.objects }
     }
 
     /// A compiler can be kept from running our passes, and may then have run its own.
@@ -188,7 +207,7 @@ impl BuildRecord {
             return Ok(());
         }
         if self.is_cross_build() {
-            bail!("the build compiled only for other targets; build for x86-64 Linux");
+            bail!("the build compiled only for other targets; build for x86-64 or AArch64 Linux");
         }
         if let Some(compiler) = self.bypassed.keys().next() {
             bail!(

@@ -1,48 +1,79 @@
 //! The runtime, in the forms that links take it in.
 
 use crate::files;
-use crate::kit::Kit;
+use crate::kit::{EmbeddedRuntime, Kit};
 use anyhow::{Context, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
 use object::write::{StandardSection, Symbol, SymbolSection};
 use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
+use pgokit_protocol::target::Processor;
 use pgokit_runtime::abi::RUNTIME_MARK;
 use std::io;
 use std::path::PathBuf;
 
-/// For `-l`, in the folder of [`Kit::placeholders_folder`].
+/// For `-l`, in the folder of [`Runtime::placeholders_folder`].
 pub(crate) const PLACEHOLDERS_LIBRARY: &str = "pgokit_placeholders";
 /// What the names of the runtime's public interface start with.
 const PUBLIC_PREFIX: &[u8] = b"__llvm_profile_";
 
+/// The runtime asks for this only weakly, since it needs none in glibc. A static musl must be told.
+pub(crate) const FORKS_IN_MUSL: &str = "-upthread_atfork";
+const DAMAGED: &str = "the embedded runtime is damaged";
+
+/// That of one processor.
+pub struct Runtime {
+    embedded: EmbeddedRuntime,
+    folder: PathBuf,
+    /// Whether the target's name says so.
+    pub(crate) has_musl: bool,
+}
+
 impl Kit {
-    fn runtime_folder(&self) -> PathBuf {
-        self.cache.join("runtimes").join(self.embedded.runtime.digest)
+    /// `None` for a target whose code cannot hold our counters.
+    pub fn runtime_for_triple(&self, triple: &str) -> Option<Runtime> {
+        let embedded = match Processor::of(triple)? {
+            Processor::X86_64 => self.embedded.x86_64_runtime,
+            Processor::Aarch64 => self.embedded.aarch64_runtime,
+        };
+        let folder = self.cache.join("runtimes").join(embedded.for_programs.digest);
+        (!embedded.for_programs.bytes.is_empty()).then_some(Runtime {
+            embedded,
+            folder,
+            has_musl: triple.contains("-musl"),
+        })
+    }
+}
+
+impl Runtime {
+    /// The file that goes last on the link of an instrumented program or shared library.
+    pub fn object(&self, is_program: bool) -> Result<PathBuf> {
+        let (name, file) = match is_program {
+            true => ("pgokit_runtime.o", self.embedded.for_programs),
+            false => ("pgokit_library_runtime.o", self.embedded.for_libraries),
+        };
+        let path = self.folder.join(name);
+        files::write_once(&path, file.bytes).map(|()| path)
     }
 
-    /// The object file that goes last on the link of an instrumented program.
-    pub fn runtime(&self) -> Result<PathBuf> {
-        let path = self.runtime_folder().join("pgokit_runtime.o");
-        files::write_once(&path, self.embedded.runtime.bytes)?;
-        Ok(path)
-    }
-
-    pub(crate) fn runtime_for(&self, is_program: bool) -> Result<PathBuf> {
-        if is_program {
-            return self.runtime();
-        }
-        let path = self.runtime_folder().join("pgokit_library_runtime.o");
-        files::write_once(&path, self.embedded.library_runtime.bytes)?;
-        Ok(path)
+    /// Flags, which drivers and linkers both take, for a link in which the runtime comes after the C library. From a static
+    /// one, the linker would otherwise not take what only the runtime needs.
+    pub(crate) fn asking_for_its_needs(&self) -> Result<Vec<String>> {
+        let runtime = object::File::parse(self.embedded.for_programs.bytes).context(DAMAGED)?;
+        let needs = runtime.symbols().filter(|it| it.is_undefined() && !it.is_weak());
+        let names = needs.flat_map(|symbol| symbol.name()).filter(|name| !name.is_empty());
+        Ok(names
+            .map(|name| format!("-u{name}"))
+            .chain(self.has_musl.then(|| FORKS_IN_MUSL.into()))
+            .collect())
     }
 
     /// The runtime for build scripts and configure probes. They are not instrumented, but may use
     /// a library that is; from an archive, the linker takes the runtime only in that case.
-    pub(crate) fn runtime_archive(&self) -> Result<PathBuf> {
-        let path = self.runtime_folder().join("libpgokit_runtime.a");
+    pub(crate) fn archive(&self) -> Result<PathBuf> {
+        let path = self.folder.join("libpgokit_runtime.a");
         if !path.exists() {
             let reader = &ObjectReader { get_symbols: offered_symbols, ..DEFAULT_OBJECT_READER };
-            files::write_once(&path, &archive_of(self.embedded.runtime.bytes, reader)?)?;
+            files::write_once(&path, &archive_of(self.embedded.for_programs.bytes, reader)?)?;
         }
         Ok(path)
     }
@@ -51,11 +82,10 @@ impl Kit {
     /// an archive that comes before both defines the public names weakly. The linker then has no
     /// reason to take compiler-rt's, and replaces each placeholder when it comes to our runtime.
     pub(crate) fn placeholders_folder(&self) -> Result<PathBuf> {
-        let folder = self.runtime_folder();
+        let folder = self.folder.clone();
         let path = folder.join(format!("lib{PLACEHOLDERS_LIBRARY}.a"));
         if !path.exists() {
-            let object = placeholders_for(self.embedded.runtime.bytes)
-                .context("the embedded runtime is damaged")?;
+            let object = placeholders_for(self.embedded.for_programs.bytes).context(DAMAGED)?;
             files::write_once(&path, &archive_of(&object, &DEFAULT_OBJECT_READER)?)?;
         }
         Ok(folder)

@@ -7,11 +7,13 @@ use crate::kit::Kit;
 use crate::process::SESSION_VARIABLE;
 use crate::record::BuildRecord;
 use crate::stage::Stage;
-use crate::toolchain::Toolchain;
-use crate::{cargo, shims, wrap};
+use crate::toolchain::{Notify, Toolchain};
+use crate::wrap::{self, Launch};
+use crate::{cargo, shims};
 use anyhow::{Context, Result};
 use pgokit_protocol::log;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::Command;
 use tempfile::TempDir;
 
@@ -26,15 +28,27 @@ pub struct Session {
 
 impl Session {
     pub fn start(kit: &Kit, toolchain: &Toolchain, stage: &Stage) -> Result<Self> {
+        Self::logging_to(None, kit, toolchain, stage)
+    }
+
+    /// `events` is a file that [`BuildRecord::outputs_in`] can read, should this process be killed.
+    pub fn logging_to(
+        events: Option<&Path>,
+        kit: &Kit,
+        toolchain: &Toolchain,
+        stage: &Stage,
+    ) -> Result<Self> {
         let temporary = tempfile::Builder::new().prefix("pgokit-").tempdir();
         let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
         let folder = std::path::absolute(temporary.path())?;
         let brief = Brief {
             folder: AnyPath(folder.clone()),
             cache: AnyPath(kit.cache.clone()),
+            events: AnyPath(events.map_or(folder.join("events"), Path::to_owned)),
             stage: stage.clone(),
             rustc_llvm: toolchain.rustc.as_ref().map(|rustc| rustc.llvm),
         };
+        files::write(&brief.events, b"")?;
         files::create_folder(&brief.reports_folder())?;
         files::store(&folder.join(BRIEF_FILE), &brief)?;
         let started = Stamp::of(&folder.join(BRIEF_FILE)).map_or(0, |stamp| stamp.modified);
@@ -45,7 +59,7 @@ impl Session {
                 files::link_once(&program, &folder.join(name))?;
             }
             environment.extend(shims::install(kit, toolchain)?);
-            environment.extend(cargo::redirect(&folder, stage, &[]));
+            environment.extend(cargo::redirect(kit, &brief, Vec::new())?.0);
             environment.extend(cache_keys(stage));
             // Compilers run in other folders.
             let log_file = log::file().map(std::path::absolute).transpose()?;
@@ -60,24 +74,35 @@ impl Session {
         command.envs(self.environment.iter().map(|(name, value)| (name, value)));
     }
 
-    /// What to run for `program` and its arguments, be it a compiler or a whole build.
-    pub fn command(&self, program: &OsStr, arguments: &[OsString]) -> Result<Command> {
+    /// Runs `program`, be it a compiler or a whole build, and returns its exit code.
+    pub fn run(
+        &self,
+        program: &OsStr,
+        arguments: &[OsString],
+        keeps_stdout: bool,
+        notify: Notify,
+    ) -> Result<u8> {
+        let mut launch = self.launch(program, arguments)?;
+        launch.is_diverted = !keeps_stdout;
+        launch.run(&self.brief, notify)
+    }
+
+    fn launch(&self, program: &OsStr, arguments: &[OsString]) -> Result<Launch> {
         let path = files::which(program).ok_or_else(|| crate::compiler::not_found(program))?;
         let is_compiler = wrap::compiler_called(program, arguments).is_some();
-        if is_compiler {
-            return wrap::rewrite(&self.kit, &self.brief, path, arguments.to_vec());
+        if !is_compiler && Role::of(program) != Some(Role::Cargo) {
+            let mut launch = Launch::new(program);
+            self.enter(launch.command.args(arguments));
+            return Ok(launch);
         }
-        let mut command = Command::new(program);
-        if Role::of(program) == Some(Role::Cargo) {
-            command = wrap::rewrite(&self.kit, &self.brief, path, arguments.to_vec())?;
+        let mut launch = wrap::rewrite(&self.kit, &self.brief, path, arguments.to_vec())?;
+        if !is_compiler {
             let chosen: Vec<OsString> =
-                command.get_envs().map(|(name, _)| name.to_owned()).collect();
-            command
-                .envs(self.environment.iter().filter(|(name, _)| !chosen.contains(name)).cloned());
-        } else {
-            self.enter(command.args(arguments));
+                launch.command.get_envs().map(|(name, _)| name.to_owned()).collect();
+            let others = self.environment.iter().filter(|(name, _)| !chosen.contains(name));
+            launch.command.envs(others.cloned());
         }
-        Ok(command)
+        Ok(launch)
     }
 
     /// What the wrappers saw, once the build has ended.

@@ -3,6 +3,7 @@
 use crate::files::{self, AnyPath};
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::profile::Profile;
+use crate::recipe::{Recipe, Tuning};
 use anyhow::Result;
 use pgokit_profdata::Format;
 use pgokit_protocol::settings::{self, Counters, InstrumentSettings, ProfileUseSettings, Settings};
@@ -17,17 +18,25 @@ const DESCRIPTION_FILE: &str = "stage.json";
 pub enum Mode<'a> {
     /// The same compilers with nothing added, for a baseline.
     Plain,
-    Instrument {
-        raw_dir: Option<&'a Path>,
-        counters: Counters,
-    },
-    ProfileUse {
-        profile: &'a Profile,
-        exact: bool,
-        partial: bool,
-        explain: bool,
-        tuning: &'a [Tuning],
-    },
+    Instrument(Counting<'a>),
+    ProfileUse(Applying<'a>),
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Counting<'a> {
+    pub raw_dir: Option<&'a Path>,
+    pub counters: Counters,
+}
+
+#[derive(Clone, Copy)]
+pub struct Applying<'a> {
+    pub profile: &'a Profile,
+    pub exact: bool,
+    pub partial: bool,
+    pub explain: bool,
+    pub recipe: &'a Recipe,
+    /// Makes this the build that counts again, after inlining.
+    pub second_round: Option<Counting<'a>>,
 }
 
 /// Whose passes count and apply the profile.
@@ -41,30 +50,6 @@ pub enum Passes {
     Compiler,
 }
 
-/// An option that helps some programs and harms others.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Tuning {
-    ThinLto,
-    ExtTsp,
-    SplitFunctions,
-    OrderFunctions,
-}
-
-impl Tuning {
-    pub const ALL: [Self; 4] =
-        [Self::ThinLto, Self::ExtTsp, Self::SplitFunctions, Self::OrderFunctions];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::ThinLto => "thin-lto",
-            Self::ExtTsp => "ext-tsp",
-            Self::SplitFunctions => "split-functions",
-            Self::OrderFunctions => "order-functions",
-        }
-    }
-}
-
 /// A mode, made ready in a folder of the cache. The folder's path is in every compiler call, and
 /// changes with the mode, the profile's content and pgokit itself: that is how compiler caches,
 /// Cargo and incremental rustc learn that their results are out of date.
@@ -73,7 +58,7 @@ pub struct Stage {
     pub(crate) folder: AnyPath,
     pub(crate) settings: Option<Settings>,
     pub(crate) passes: Passes,
-    pub(crate) tuning: Vec<Tuning>,
+    pub(crate) recipe: Recipe,
     /// The indexed version of its profile, and whether that has counts from after inlining.
     profile_traits: Option<(u32, bool)>,
 }
@@ -81,24 +66,26 @@ pub struct Stage {
 impl Stage {
     pub fn prepare(kit: &Kit, mode: &Mode, passes: Passes) -> Result<Self> {
         let stages = kit.cache.join("stages");
-        let (content, tuning) = match mode {
-            Mode::ProfileUse { profile, tuning, .. } => (profile.digest(), tuning.to_vec()),
-            _ => ("", Vec::new()),
+        let (content, recipe) = match mode {
+            Mode::ProfileUse(with) => (with.profile.digest(), with.recipe.clone()),
+            _ => ("", Recipe::default()),
         };
         let described = serde_json::to_vec(&(
             settings_in(Path::new(""), mode)?,
             passes,
-            &tuning,
+            &recipe,
             content,
             kit.identity(),
         ))?;
         let folder = stages.join(files::digest([&described]));
         let settings = settings_in(&folder, mode)?;
         let profile_traits = match mode {
-            Mode::ProfileUse { profile, .. } => Some((profile.version, profile.has_second_round)),
+            Mode::ProfileUse(Applying { profile, .. }) => {
+                Some((profile.version, profile.has_second_round))
+            }
             _ => None,
         };
-        let stage = Self { folder: AnyPath(folder), settings, passes, tuning, profile_traits };
+        let stage = Self { folder: AnyPath(folder), settings, passes, recipe, profile_traits };
         let description = std::fs::File::open(stage.description_file());
         if description.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
             remove_unused(&stages);
@@ -110,9 +97,9 @@ impl Stage {
 
     fn fill(&self, mode: &Mode) -> Result<()> {
         files::create_folder(&self.folder)?;
-        if let Mode::ProfileUse { profile, .. } = mode {
+        if let Mode::ProfileUse(Applying { profile, .. }) = mode {
             files::write_once(&profile_in(&self.folder), profile.indexed_bytes())?;
-            if self.tuning.contains(&Tuning::OrderFunctions) {
+            if self.recipe.has(Tuning::OrderFunctions) {
                 files::write_once(&self.order_file(), &profile.symbols_hottest_first())?;
             }
         }
@@ -122,6 +109,10 @@ impl Stage {
     /// Equal for two stages exactly when they compile alike.
     pub fn key(&self) -> &str {
         files::file_name(&*self.folder)
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
     }
 
     /// A file whose content differs from stage to stage.
@@ -135,6 +126,15 @@ impl Stage {
 
     pub(crate) fn instruments(&self) -> bool {
         matches!(self.settings, Some(Settings::Instrument(_)))
+    }
+
+    /// Whether its programs count, in either round.
+    pub fn counts(&self) -> bool {
+        self.settings.as_ref().is_some_and(|settings| settings.counting().is_some())
+    }
+
+    pub(crate) fn counts_again(&self) -> bool {
+        self.counts() && !self.instruments()
     }
 
     pub(crate) fn explains(&self) -> bool {
@@ -184,27 +184,24 @@ fn profile_in(folder: &Path) -> PathBuf {
 }
 
 fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
+    let counting = |Counting { raw_dir, counters }, after_inlining| -> Result<_> {
+        let raw_dir = raw_dir.map(std::path::absolute).transpose()?;
+        Ok(InstrumentSettings { raw_dir, counters, after_inlining, ..Default::default() })
+    };
     Ok(match *mode {
         Mode::Plain => None,
-        Mode::Instrument { raw_dir, counters } => {
-            let raw_dir = raw_dir.map(std::path::absolute).transpose()?;
-            Some(Settings::Instrument(InstrumentSettings {
-                raw_dir,
-                counters,
-                ..Default::default()
-            }))
-        }
-        Mode::ProfileUse { profile, exact, partial, explain, .. } => {
-            let (profile_id, profile) = (profile.id(), profile_in(folder));
-            Some(Settings::ProfileUse(ProfileUseSettings {
-                profile,
-                exact,
-                partial,
-                explain,
-                profile_id,
-                ..Default::default()
-            }))
-        }
+        Mode::Instrument(first_round) => Some(Settings::Instrument(counting(first_round, false)?)),
+        Mode::ProfileUse(with) => Some(Settings::ProfileUse(ProfileUseSettings {
+            profile: profile_in(folder),
+            exact: with.exact,
+            partial: with.partial,
+            explain: with.explain,
+            specialize: with.recipe.has(Tuning::Specialize),
+            cpu_clones: with.recipe.extras.cpu_clones,
+            profile_id: with.profile.id(),
+            second_round: with.second_round.map(|round| counting(round, true)).transpose()?,
+            ..Default::default()
+        })),
     })
 }
 

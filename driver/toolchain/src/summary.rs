@@ -27,7 +27,7 @@ pub struct Summary {
     pub whole_program: bool,
     /// The hottest functions whose counts were dropped.
     pub missed: Vec<Miss>,
-    /// The build is for another target too, and that code got nothing.
+    /// The build is for another target too, for which our passes have no report.
     #[serde(default)]
     cross_build: bool,
     #[serde(skip)]
@@ -115,7 +115,7 @@ impl Summary {
         let (applied, least) = (self.applied_percent, least_percent.unwrap_or(0.0));
         ensure!(
             !self.cross_build || least == 0.0,
-            "{path}: none of its counts were applied to the code for another target, below --min-applied {least}; build that code in a command of its own, without the flag"
+            "{path}: none of its counts are known to apply to the code for another target, below --min-applied {least}; build that code in a command of its own, without the flag"
         );
         ensure!(
             applied >= least - 1e-9,
@@ -207,7 +207,7 @@ pub fn check(
     least_percent: Option<f64>,
 ) -> Result<()> {
     ensure!(
-        summary.is_some() || least_percent.is_none(),
+        summary.is_some() || least_percent.is_none_or(|least| least == 0.0),
         "--min-applied cannot be checked: {UNKNOWN}; run `pgokit doctor`"
     );
     summary.map_or(Ok(()), |summary| summary.check(profile, least_percent))

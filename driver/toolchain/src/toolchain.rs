@@ -1,14 +1,17 @@
 //! Chooses the compilers and passes for a build, before it starts.
 
+use crate::bolt::Bolt;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::kit::Kit;
 use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
+use crate::recipe::{Allocator, Recipe, Tuning};
 use crate::stage::Passes;
-use crate::{files, trial};
+use crate::{files, process, trial};
 use anyhow::{Context, Result, bail, ensure};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// Takes a line of progress or a warning. Only the command itself prints.
 pub type Notify<'a> = &'a dyn Fn(&str);
@@ -112,6 +115,21 @@ impl Toolchain {
             _ => (None, Some(compiler)),
         };
         Ok(Self { clang, rustc, passes, programs: BTreeMap::new() })
+    }
+
+    /// Fails before any build, if the recipe needs something that is not installed.
+    pub fn check_recipe(&self, recipe: &Recipe) -> Result<()> {
+        if recipe.has(Tuning::Bolt) {
+            Bolt::find()?;
+        }
+        if let Some(Allocator::Mimalloc) = recipe.extras.allocator {
+            let driver = self.clang.as_ref().map_or(Path::new("cc"), |clang| &clang.path);
+            // A driver that does not find the file prints only its name.
+            let found = process::run(Command::new(driver).arg("-print-file-name=libmimalloc.so"))?;
+            let mend = llvm::install(&["libmimalloc-dev".to_owned()]);
+            ensure!(found.stdout.contains(&b'/'), "mimalloc was not found; {mend}");
+        }
+        Ok(())
     }
 
     pub fn compilers(&self) -> impl Iterator<Item = &Compiler> {

@@ -8,7 +8,7 @@ use crate::compiler::{Compiler, Role};
 use crate::files;
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::process::joined;
-use crate::runtime::PLACEHOLDERS_LIBRARY;
+use crate::runtime::{PLACEHOLDERS_LIBRARY, Runtime};
 use crate::stage::Stage;
 use anyhow::{Result, ensure};
 use pgokit_protocol::settings::{Counters, Settings};
@@ -87,8 +87,11 @@ pub fn compiler_passes(
 }
 
 /// The arguments that keep compiler-rt's runtime out of what rustc links or archives.
-pub fn without_rustcs_runtime(kit: &Kit) -> Result<[OsString; 2]> {
-    Ok([joined("-Lnative=", kit.placeholders_folder()?), joined("-lstatic=", PLACEHOLDERS_LIBRARY)])
+pub fn without_rustcs_runtime(runtime: &Runtime) -> Result<[OsString; 2]> {
+    Ok([
+        joined("-Lnative=", runtime.placeholders_folder()?),
+        joined("-lstatic=", PLACEHOLDERS_LIBRARY),
+    ])
 }
 
 /// The loader splits `LD_PRELOAD` at spaces and colons and expands `$`, so a folder with one of

@@ -1,27 +1,38 @@
 //! How code reaches what belongs to its thread. An architecture is one file with the functions that
-//! [`Arch`] lists, and a line in [`of`].
+//! [`Arch`] lists, and an arm in [`of`].
 
+mod aarch64;
 mod x86_64;
 
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Module, Value};
+use pgokit_protocol::target::Processor;
 
-type Addressing = for<'ir> fn(&Builder<'ir>, Value<'ir>) -> Value<'ir>;
+pub type Addressing = for<'ir> fn(&Builder<'ir>, Value<'ir>) -> Value<'ir>;
 
 #[derive(Clone, Copy)]
 pub struct Arch {
     /// Gives a pointer to what lies this many bytes from the thread pointer.
     pub thread_local: Addressing,
     /// Moves a pointer on by the bias that the runtime keeps in a register for the executable.
-    pub biased_by_register: Addressing,
+    pub biased_by_register: Option<Addressing>,
+    /// Whether a load may overtake an earlier one.
+    pub reorders_loads: bool,
 }
 
 /// `None` if there is no runtime for the module's target.
 pub fn of(module: Module) -> Option<Arch> {
     let target = module.target();
-    let is_x86_64 = target.is_empty() || target.starts_with("x86_64-") && target.contains("linux");
-    is_x86_64.then_some(Arch {
-        thread_local: x86_64::thread_local,
-        biased_by_register: x86_64::biased_by_register,
+    Some(match if target.is_empty() { Processor::HOST } else { Processor::of(&target)? } {
+        Processor::X86_64 => Arch {
+            thread_local: x86_64::thread_local,
+            biased_by_register: Some(x86_64::biased_by_register),
+            reorders_loads: false,
+        },
+        Processor::Aarch64 => Arch {
+            thread_local: aarch64::thread_local,
+            biased_by_register: None,
+            reorders_loads: true,
+        },
     })
 }

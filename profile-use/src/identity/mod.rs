@@ -3,5 +3,5 @@
 mod names;
 mod renames;
 
-pub use names::{Identities, identify};
+pub use names::{Candidates, Identities, identify};
 pub use renames::find_renamed;

@@ -2,6 +2,7 @@
 
 mod instances;
 mod resolver;
+mod test_builds;
 
 pub use resolver::Resolution;
 
@@ -14,6 +15,7 @@ use pgokit_protocol::settings::ProfileUseSettings;
 use pgokit_shapes::{Shape, Store};
 use resolver::Resolver;
 use std::collections::HashMap;
+use test_builds::TestCopies;
 
 /// For the first round, whose records are found again after moves and edits.
 pub fn resolve<'ir>(
@@ -38,6 +40,7 @@ pub fn resolve<'ir>(
     if !store.is_empty() {
         identity::find_renamed(profile, &store, module, plans, &shapes, &mut candidates)?;
     }
+    let test_copies = TestCopies::of(module, profile, &store)?;
     let resolutions = plans.iter().map(|_| Resolution::Unknown).collect();
     let mut resolver = Resolver {
         profile,
@@ -49,12 +52,13 @@ pub fn resolve<'ir>(
         claims: Vec::new(),
         renamed: HashMap::new(),
     };
-    let mut undecided = Vec::new();
+    let (mut undecided, mut with_test_copies) = (Vec::new(), Vec::new());
     for (index, mut found) in candidates.into_iter().enumerate() {
         if exact && !found.is_same_name {
             resolver.drop_all(&found.records, DropReason::Moved);
             continue;
         }
+        with_test_copies.extend(test_copies.sort_out(&plans[index], &mut found).then_some(index));
         resolver.narrow(index, &mut found.records);
         match &found.records[..] {
             [] => {}
@@ -66,6 +70,7 @@ pub fn resolve<'ir>(
         }
     }
     resolver.settle_instances(undecided, module);
+    with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
     resolver.follow_call_targets(module, moved.filter(|_| !exact))?;
     Ok((resolver.resolutions, resolver.claims))
 }

@@ -6,6 +6,7 @@ use super::pattern::Pattern;
 use super::scan::{self, AGAIN, Scan};
 use super::segment::Segment;
 use crate::layout::Module;
+use crate::sys::arch;
 use crate::sys::file::File;
 use crate::sys::paths::{self, Identity};
 use crate::sys::startup::Surroundings;
@@ -132,7 +133,7 @@ impl RawFile {
         // A file that gets its name only once it has a head is never seen empty.
         let folder = self.spare.clear().push(folder_of(self.path.as_bytes())).push(b".");
         if !task::is_sandboxed()
-            && let Ok(unnamed) = File::open(folder.as_path()?, libc::O_TMPFILE)
+            && let Ok(unnamed) = File::open(folder.as_path()?, arch::O_TMPFILE)
         {
             scan::write_head(self.module, &unnamed)?;
             self.spare.clear().push(b"/proc/self/fd/").push_number(unnamed.descriptor() as u64);

@@ -9,7 +9,6 @@ use crate::abi::{self, AddressSite, SizeSite};
 use crate::layout::counts::{Counts, Mark};
 use crate::layout::tables::{self, Tables};
 use crate::layout::{Module, image, own_sites};
-use crate::sys::arch::LARGEST_PAGE;
 use crate::sys::memory::{self, Mapping, Source, Word, Words};
 use crate::sys::paths::Identity;
 use crate::sys::{Errno, Result, sections};
@@ -52,7 +51,7 @@ impl Storage {
     pub fn for_thread(module: &'static Module) -> Result<Self> {
         let originals = [module.counters.memory, sections::sites()];
         let [low, high] = originals.map(memory::address);
-        let start = low.min(high) / LARGEST_PAGE * LARGEST_PAGE;
+        let start = sections::page_start(low.min(high));
         let offset_of = |address: usize| (address - start) / 8;
         let [first_end, second_end] =
             originals.map(|words| offset_of(memory::address(words)) + words.len());

@@ -1,6 +1,6 @@
 //! Makes a system call, and names its errors.
 
-use super::arch;
+use super::arch::{self, Sysno};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Errno(pub i32);
@@ -54,14 +54,14 @@ errors! {
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline]
-pub(super) unsafe fn call<const N: usize>(number: i64, given: [usize; N]) -> Result<usize> {
+pub(super) unsafe fn call<const N: usize>(number: Sysno, given: [usize; N]) -> Result<usize> {
     let arguments = core::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: the caller's contract.
     unsafe { call_with_all(number, arguments) }
 }
 
 #[inline(never)] // One copy serves all calls.
-unsafe fn call_with_all(number: i64, arguments: [usize; 6]) -> Result<usize> {
+unsafe fn call_with_all(number: Sysno, arguments: [usize; 6]) -> Result<usize> {
     loop {
         // SAFETY: the caller's contract.
         match unsafe { arch::syscall(number, arguments) } {

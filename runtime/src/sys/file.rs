@@ -1,6 +1,6 @@
 //! Open files. Offsets and lengths are in bytes.
 
-use super::arch::syscall;
+use super::arch::{self, Sysno, syscall};
 use super::call::{Errno, Result, call};
 use super::memory::{Source, Words};
 use super::paths::{HERE, Status, status_at};
@@ -16,7 +16,7 @@ const LEAST_DESCRIPTOR: usize = 60;
 
 pub fn write_to_standard_error(text: &[u8]) {
     // SAFETY: the text has that length.
-    let written = unsafe { call(libc::SYS_write, [2, text.as_ptr() as usize, text.len()]) };
+    let written = unsafe { call(Sysno::write, [2, text.as_ptr() as usize, text.len()]) };
     let _ = written.inspect_err(signals::discard_the_one_for);
 }
 
@@ -56,7 +56,7 @@ impl File {
                 break;
             }
         }
-        let always = libc::O_RDWR | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+        let always = libc::O_RDWR | arch::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = Self::open_plainly(path, flags | always)?;
         Ok(file.control(libc::F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR).map_or(file, Self))
     }
@@ -73,13 +73,13 @@ impl File {
     fn open_plainly(path: &CStr, flags: i32) -> Result<Self> {
         let arguments = [HERE, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize, 0o666];
         // SAFETY: the path is a C string.
-        unsafe { call(libc::SYS_openat, arguments) }.map(Self)
+        unsafe { call(Sysno::openat, arguments) }.map(Self)
     }
 
     /// For the commands of `fcntl` that take a number.
     fn control(&self, command: i32, number: usize) -> Result<usize> {
         // SAFETY: no argument is a pointer.
-        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, number]) }
+        unsafe { call(Sysno::fcntl, [self.0, command as usize, number]) }
     }
 
     pub fn status(&self) -> Result<Status> {
@@ -92,7 +92,7 @@ impl File {
 
     fn seek(&self, offset: usize, whence: i32) -> Result<usize> {
         // SAFETY: no argument is a pointer.
-        unsafe { call(libc::SYS_lseek, [self.0, offset, whence as usize]) }
+        unsafe { call(Sysno::lseek, [self.0, offset, whence as usize]) }
     }
 
     /// Whether all of a range has its room on the disk.
@@ -106,7 +106,7 @@ impl File {
     /// The memory must be valid for the call `number`.
     unsafe fn transfer(
         &self,
-        number: i64,
+        number: Sysno,
         offset: usize,
         start: usize,
         bytes: usize,
@@ -128,20 +128,20 @@ impl File {
     pub fn read<T: Pod>(&self, offset: usize) -> Result<T> {
         let mut value = T::zeroed();
         // SAFETY: any bytes are a valid `T`.
-        unsafe { self.transfer(libc::SYS_read, offset, &raw mut value as usize, size_of::<T>()) }?;
+        unsafe { self.transfer(Sysno::read, offset, &raw mut value as usize, size_of::<T>()) }?;
         Ok(value)
     }
 
     pub fn read_words(&self, offset: usize, words: &Words) -> Result<()> {
         let (start, bytes) = (words.as_ptr() as usize, size_of_val(words));
         // SAFETY: atomic words may change at any time.
-        unsafe { self.transfer(libc::SYS_read, offset, start, bytes) }.map(drop)
+        unsafe { self.transfer(Sysno::read, offset, start, bytes) }.map(drop)
     }
 
     pub fn write<T: ?Sized + Plain>(&self, offset: usize, value: &T) -> Result<()> {
         let (start, bytes) = (core::ptr::from_ref(value).addr(), size_of_val(value));
         // SAFETY: the value has that many bytes.
-        match unsafe { self.transfer(libc::SYS_write, offset, start, bytes) }? {
+        match unsafe { self.transfer(Sysno::write, offset, start, bytes) }? {
             0 => Ok(()),
             _ => Err(Errno::ENOSPC),
         }
@@ -149,7 +149,7 @@ impl File {
 
     pub fn set_length(&self, length: usize) -> Result<()> {
         // SAFETY: no argument is a pointer.
-        let result = unsafe { call(libc::SYS_ftruncate, [self.0, length]) };
+        let result = unsafe { call(Sysno::ftruncate, [self.0, length]) };
         result.map(drop).inspect_err(signals::discard_the_one_for)
     }
 
@@ -163,7 +163,7 @@ impl File {
             l_pid: 0,
         };
         // SAFETY: the pointer is to a `flock`.
-        unsafe { call(libc::SYS_fcntl, [self.0, command as usize, &raw mut range as usize]) }?;
+        unsafe { call(Sysno::fcntl, [self.0, command as usize, &raw mut range as usize]) }?;
         Ok(range.l_type.into())
     }
 
@@ -209,6 +209,6 @@ impl Plain for Owner {}
 impl Drop for File {
     fn drop(&mut self) {
         // SAFETY: the descriptor is ours. It is closed even if the call is interrupted.
-        unsafe { syscall(libc::SYS_close, [self.0, 0, 0, 0, 0, 0]) };
+        unsafe { syscall(Sysno::close, [self.0, 0, 0, 0, 0, 0]) };
     }
 }

@@ -5,7 +5,7 @@
 //! for threads that want it. Instead it lies in a page that the kernel gives a child as zeros,
 //! which both frees the lock and tells the next holder about the fork.
 
-use super::arch::PageAligned;
+use super::arch::{PageAligned, Sysno};
 use super::call::call;
 use super::{signals, task};
 use core::cell::UnsafeCell;
@@ -92,7 +92,7 @@ fn acquire() -> bool {
 fn ask_for_zeros_after_fork() {
     let (start, bytes) = (&raw const STATE as usize, size_of_val(&STATE));
     // SAFETY: the pages hold only the state, for which zeros are valid.
-    let _ = unsafe { call(libc::SYS_madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
+    let _ = unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
 }
 
 /// Does in a forked child what Linux before 4.14, and some emulators, leave undone.

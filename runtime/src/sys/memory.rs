@@ -1,6 +1,6 @@
 //! Memory that instrumented code and other processes change at any time, seen as atomic words.
 
-use super::arch::{LARGEST_PAGE, SMALLEST_PAGE};
+use super::arch::{LARGEST_PAGE, PAGE_SIZES, SMALLEST_PAGE, Sysno};
 use super::call::{Errno, Result, call};
 use core::ops::Deref;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -69,7 +69,7 @@ unsafe fn map(at: Option<usize>, bytes: usize, source: Source) -> Result<usize> 
     let flags = (flags | if at.is_some() { libc::MAP_FIXED } else { 0 }) as usize;
     let access = (libc::PROT_READ | libc::PROT_WRITE) as usize;
     // SAFETY: the caller's contract.
-    unsafe { call(libc::SYS_mmap, [at.unwrap_or(0), bytes, access, flags, descriptor, offset]) }
+    unsafe { call(Sysno::mmap, [at.unwrap_or(0), bytes, access, flags, descriptor, offset]) }
 }
 
 /// Puts `source` in place of `pages`. Anything but whole pages is refused.
@@ -84,10 +84,15 @@ pub fn replace(pages: &Words, source: Source) -> Result<()> {
 
 /// Gives `advice` for the pages that `words` lie in. It must leave all other words as they are.
 fn advise(words: &Words, advice: i32) -> Result<()> {
-    let start = address(words) / LARGEST_PAGE * LARGEST_PAGE;
-    let bytes = address(words) + size_of_val(words) - start;
-    // SAFETY: the pages are mapped, and the callers' advice changes at most these words.
-    unsafe { call(libc::SYS_madvise, [start, bytes, advice as usize]) }.map(drop)
+    let with_pages_of = |size: usize| {
+        let start = address(words) / size * size;
+        let bytes = address(words) + size_of_val(words) - start;
+        // SAFETY: the pages are mapped, and the callers' advice changes at most these words.
+        unsafe { call(Sysno::madvise, [start, bytes, advice as usize]) }.map(drop)
+    };
+    // The kernel refuses a start within one of its pages.
+    let mut results = PAGE_SIZES.into_iter().map(with_pages_of);
+    results.find(|&result| result != Err(Errno::EINVAL)).unwrap_or(Err(Errno::EINVAL))
 }
 
 /// Makes the file system find room for words of a mapped file. Where a store would raise SIGBUS on
@@ -102,7 +107,7 @@ pub fn reserve(words: &Words) -> Result<()> {
     for word in words.iter().step_by(SMALLEST_PAGE / 8).chain(words.last()) {
         let word = word.as_ptr() as usize;
         // SAFETY: the word is atomic and keeps its value, and nobody waits on it.
-        unsafe { call(libc::SYS_futex, [word, operation, 0, 0, word, add_zero]) }?;
+        unsafe { call(Sysno::futex, [word, operation, 0, 0, word, add_zero]) }?;
     }
     Ok(())
 }
@@ -115,10 +120,12 @@ pub fn expect_scattered_use(words: &Words) {
 
 /// Turns whole pages of a mapped file into zeros that take no disk space.
 pub fn punch_hole(pages: &Words) -> Result<()> {
-    if !(address(pages) | size_of_val(pages)).is_multiple_of(LARGEST_PAGE) {
+    let (start, bytes) = (address(pages), size_of_val(pages));
+    if !bytes.is_multiple_of(LARGEST_PAGE) {
         return Err(Errno::EINVAL);
     }
-    advise(pages, libc::MADV_REMOVE)
+    // SAFETY: the range is exactly these words, for which zeros are valid.
+    unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_REMOVE as usize]) }.map(drop)
 }
 
 /// Pages that are unmapped when this is dropped.
@@ -150,6 +157,6 @@ impl Deref for Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and every borrow of it has ended.
-        let _ = unsafe { call(libc::SYS_munmap, [address(self.0), size_of_val(self.0)]) };
+        let _ = unsafe { call(Sysno::munmap, [address(self.0), size_of_val(self.0)]) };
     }
 }

@@ -1,6 +1,6 @@
 //! The calls that take the name of a file or a folder.
 
-use super::arch::folder_call;
+use super::arch::{STAT_AT, Stat, Sysno, folder_call};
 use super::call::{Result, call};
 use core::ffi::CStr;
 
@@ -21,18 +21,17 @@ pub struct Status {
 
 #[inline(never)] // The buffer need not stay on the stack.
 pub(super) fn status_at(folder: usize, path: &CStr) -> Result<Status> {
-    // SAFETY: all zeros is a valid `stat`.
-    let mut file: libc::stat = unsafe { core::mem::zeroed() };
+    let mut file = Stat::default();
     let arguments =
         [folder, path.as_ptr() as usize, &raw mut file as usize, libc::AT_EMPTY_PATH as usize];
-    // SAFETY: the path is a C string, and `stat` has the kernel's layout.
-    unsafe { call(libc::SYS_newfstatat, arguments) }?;
+    // SAFETY: the path is a C string, and `Stat` has the kernel's layout.
+    unsafe { call(STAT_AT, arguments) }?;
     Ok(Status {
-        kind: file.st_mode & libc::S_IFMT,
-        links: file.st_nlink as _,
-        size: file.st_size as usize,
-        identity: [file.st_dev, file.st_ino],
-        modified: (file.st_mtime as u64).wrapping_mul(1_000_000_000) ^ file.st_mtime_nsec as u64,
+        kind: file.mode & libc::S_IFMT,
+        links: file.links as _,
+        size: file.size as usize,
+        identity: [file.device, file.inode],
+        modified: file.modified[0].wrapping_mul(1_000_000_000) ^ file.modified[1],
     })
 }
 
@@ -49,13 +48,13 @@ pub fn create_folder(path: &CStr, mode: u32) {
 /// Not for use in a sandbox.
 pub fn remove(path: &CStr) -> Result<()> {
     // SAFETY: the path is a C string.
-    unsafe { call(libc::SYS_unlinkat, [HERE, path.as_ptr() as usize]) }.map(drop)
+    unsafe { call(Sysno::unlinkat, [HERE, path.as_ptr() as usize]) }.map(drop)
 }
 
 /// Returns the length of the path. Not for use in a sandbox.
 pub fn current_folder(buffer: &mut [u8]) -> Result<usize> {
     // SAFETY: the buffer has that length.
-    let length = unsafe { call(libc::SYS_getcwd, [buffer.as_mut_ptr() as usize, buffer.len()]) }?;
+    let length = unsafe { call(Sysno::getcwd, [buffer.as_mut_ptr() as usize, buffer.len()]) }?;
     Ok(length.saturating_sub(1))
 }
 
@@ -64,5 +63,5 @@ pub fn link(from: &CStr, to: &CStr) -> Result<()> {
     let follow = libc::AT_SYMLINK_FOLLOW as usize;
     let arguments = [HERE, from.as_ptr() as usize, HERE, to.as_ptr() as usize, follow];
     // SAFETY: both paths are C strings.
-    unsafe { call(libc::SYS_linkat, arguments) }.map(drop)
+    unsafe { call(Sysno::linkat, arguments) }.map(drop)
 }

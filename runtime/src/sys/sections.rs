@@ -2,7 +2,7 @@
 
 use super::arch::LARGEST_PAGE;
 use super::memory::Words;
-use super::symbols::address_of;
+use super::symbols::{address_of, base};
 use crate::abi::RUNTIME_MARK;
 use core::ffi::CStr;
 use core::slice::from_raw_parts;
@@ -53,16 +53,22 @@ pub struct Counting {
     pub owns_its_pages: bool,
 }
 
+/// The start of the page that an address in this module lies in. A loader may align the module only
+/// to the running kernel's pages, which the largest are a multiple of.
+pub fn page_start(address: usize) -> usize {
+    address - address.wrapping_sub(base()) % LARGEST_PAGE
+}
+
 /// The counters and the bitmaps.
 pub fn counting() -> [Counting; 2] {
     let both = [bounds!("__llvm_prf_cnts"), bounds!("__llvm_prf_bits")];
     let followers = [both[0].0, both[1].0, bounds!("__llvm_prf_data").0];
     both.map(|(start, stop)| {
-        let page_end = stop.next_multiple_of(LARGEST_PAGE);
+        let page_end = page_start(stop + LARGEST_PAGE - 1);
         // SAFETY: asked only if one of our sections follows, so the bytes before it are mapped.
         let is_padding = || unsafe { items::<u8>((stop, page_end)) }.iter().all(|&byte| byte == 0);
         let ends_well = stop == page_end || (followers.contains(&page_end) && is_padding());
-        let owns_its_pages = start.is_multiple_of(LARGEST_PAGE) && ends_well;
+        let owns_its_pages = start == page_start(start) && ends_well;
         let end = if owns_its_pages { page_end } else { stop.next_multiple_of(8) };
         // SAFETY: the section is aligned by our piece, and any bits are valid words.
         Counting { words: unsafe { items((start, end)) }, used_bytes: stop - start, owns_its_pages }
@@ -130,5 +136,5 @@ pub fn built_in_pattern() -> Option<&'static [u8]> {
 
 /// Whether code of this module adds its thread's bias through the register.
 pub fn uses_register() -> bool {
-    address_of!("__pgokit_uses_register") != 0
+    address_of!("__start___pgokit_register") != 0
 }

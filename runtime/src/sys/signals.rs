@@ -1,5 +1,6 @@
 //! Keeps the program's signal handlers and the runtime out of each other's way.
 
+use super::arch::Sysno;
 use super::call::{Errno, Result, call};
 
 const fn bit(signal: i32) -> u64 {
@@ -41,7 +42,7 @@ fn change_mask(how: i32, mask: u64) -> Result<u64> {
     let mut earlier = 0_u64;
     let arguments = [how as usize, &raw const mask as usize, &raw mut earlier as usize, 8];
     // SAFETY: both pointers are to signal sets of the stated size.
-    unsafe { call(libc::SYS_rt_sigprocmask, arguments) }?;
+    unsafe { call(Sysno::rt_sigprocmask, arguments) }?;
     Ok(earlier)
 }
 
@@ -56,5 +57,5 @@ pub fn discard_the_one_for(error: &Errno) {
     let at_once = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     let arguments = [&raw const set as usize, 0, &raw const at_once as usize, 8];
     // SAFETY: the pointers are to a signal set of the stated size and to a `timespec`.
-    let _ = unsafe { call(libc::SYS_rt_sigtimedwait, arguments) };
+    let _ = unsafe { call(Sysno::rt_sigtimedwait, arguments) };
 }

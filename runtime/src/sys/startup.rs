@@ -49,7 +49,8 @@ impl Surroundings {
             // These bytes also guard the stack, so the file gets too little of them to tell.
             exec_token: (random[1] ^ random[2] ^ random[3]).into(),
             register: (is_program && sections::uses_register())
-                .then(|| BiasRegister::new(auxiliary(libc::AT_HWCAP2))),
+                .then(|| BiasRegister::new(auxiliary(libc::AT_HWCAP2)))
+                .flatten(),
             // SAFETY: the caller's contract.
             thread_ids: unsafe { ThreadIds::find() },
         }
@@ -110,7 +111,10 @@ impl ThreadIds {
     /// The C library is ready.
     unsafe fn find() -> Option<Self> {
         let id = task::thread_id();
-        let mut candidates = arch::THREAD_ID_OFFSETS.into_iter().map(|offset| Self { offset });
+        // SAFETY: the caller's contract.
+        let record = unsafe { arch::thread_record().wrapping_sub(arch::thread_pointer()) };
+        let offsets = arch::THREAD_ID_OFFSETS.into_iter().map(|offset| record.wrapping_add(offset));
+        let mut candidates = offsets.map(|offset| Self { offset: offset as isize });
         // SAFETY: the offsets rise, so we stop before any that lies beyond this library's record.
         candidates.find(|candidate| unsafe { id_at(candidate.offset) } == id)
     }

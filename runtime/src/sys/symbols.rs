@@ -1,27 +1,15 @@
 //! Symbols that may be missing. Stable Rust cannot name a weak symbol, so assembly does.
 
-macro_rules! weak_address {
-    ($symbol:expr, $visibility:expr) => {{
-        let address: usize;
-        // SAFETY: this only loads an address that the linker fills in.
-        unsafe {
-            core::arch::asm!(concat!(".weak ", $symbol), $visibility,
-                $crate::sys::arch::load_address!($symbol), out(reg) address,
-                options(nomem, nostack, pure, preserves_flags));
-        }
-        address
-    }};
-}
-pub(crate) use weak_address;
+use super::arch::weak_address;
 
 /// The address of a symbol, or zero if it is missing. Unless marked `anywhere`, the symbol must be
 /// in this module.
 macro_rules! address_of {
     (anywhere $symbol:expr) => {
-        $crate::sys::symbols::unless_base($crate::sys::symbols::weak_address!($symbol, ""))
+        $crate::sys::symbols::unless_base($crate::sys::arch::weak_address!($symbol, ""))
     };
     ($symbol:expr) => {
-        $crate::sys::symbols::unless_base($crate::sys::symbols::weak_address!(
+        $crate::sys::symbols::unless_base($crate::sys::arch::weak_address!(
             $symbol,
             concat!(".hidden ", $symbol)
         ))

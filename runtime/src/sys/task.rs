@@ -1,5 +1,6 @@
 //! Processes and threads.
 
+use super::arch::Sysno;
 use super::call::{Errno, Result, call};
 use core::sync::atomic::AtomicU32;
 
@@ -8,25 +9,25 @@ const UNKNOWN_ID: u32 = i32::MAX as u32;
 
 pub fn process_id() -> u32 {
     // SAFETY: the call has no arguments.
-    unsafe { call(libc::SYS_getpid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
+    unsafe { call(Sysno::getpid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
 }
 
 pub fn thread_id() -> u32 {
     // SAFETY: the call has no arguments.
-    unsafe { call(libc::SYS_gettid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
+    unsafe { call(Sysno::gettid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
 }
 
 /// In doubt, it does.
 pub fn thread_lives(process: u32, thread: u32) -> bool {
     // SAFETY: signal zero is never delivered.
-    let probe = || unsafe { call(libc::SYS_tgkill, [process as usize, thread as usize, 0]) };
+    let probe = || unsafe { call(Sysno::tgkill, [process as usize, thread as usize, 0]) };
     process == UNKNOWN_ID || thread == UNKNOWN_ID || probe() != Err(Errno::ESRCH)
 }
 
 /// Whether a seccomp filter may punish a call that is not on our list.
 pub fn is_sandboxed() -> bool {
     // SAFETY: this option takes no pointer.
-    unsafe { call(libc::SYS_prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
+    unsafe { call(Sysno::prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
 }
 
 /// Sleeps while `word` holds `value`, until [`wake_all`], but for less than a second.
@@ -35,14 +36,13 @@ pub fn wait(word: &AtomicU32, value: u32, microseconds: u32) {
     let operation = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize;
     let arguments = [word.as_ptr() as usize, operation, value as usize, &raw const time as usize];
     // SAFETY: the pointers are to an atomic word and to a `timespec`.
-    let _ = unsafe { call(libc::SYS_futex, arguments) };
+    let _ = unsafe { call(Sysno::futex, arguments) };
 }
 
 pub fn wake_all(word: &AtomicU32) {
     let operation = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
     // SAFETY: the pointer is to an atomic word.
-    let _ =
-        unsafe { call(libc::SYS_futex, [word.as_ptr() as usize, operation, i32::MAX as usize]) };
+    let _ = unsafe { call(Sysno::futex, [word.as_ptr() as usize, operation, i32::MAX as usize]) };
 }
 
 pub fn sleep(microseconds: u32) {
@@ -67,7 +67,7 @@ pub fn with_host_name<R>(receive: impl FnOnce(&[u8]) -> R) -> R {
     const FIELD: usize = 65;
     let mut names = [[0_u8; FIELD]; 6];
     // SAFETY: the buffer has the layout of the kernel's `utsname`.
-    let _ = unsafe { call(libc::SYS_uname, [names.as_mut_ptr() as usize]) };
+    let _ = unsafe { call(Sysno::uname, [names.as_mut_ptr() as usize]) };
     receive(names[1].split(|&byte| byte == 0).next().unwrap_or_default())
 }
 

@@ -7,7 +7,7 @@ use std::io::{ErrorKind, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 
-use crate::{shared_folder, tools};
+use crate::{missing, shared_folder};
 
 /// Beginnings of the names of variables that would change a build or a profile.
 const CLEARED_PREFIXES: &[&str] = &[
@@ -137,7 +137,7 @@ impl Cmd {
                     && self.dir.as_deref().is_none_or(Path::is_dir) =>
             {
                 let program = self.words[0].to_string_lossy();
-                panic!("{program} is missing: {}", tools::how_to_install(&program))
+                panic!("{program} is missing: {}", missing::how_to_install(&program))
             }
             Err(error) => panic!("cannot start `{self}`: {error}"),
         }

@@ -6,6 +6,7 @@
 mod browser;
 mod command;
 mod folders;
+mod missing;
 mod scratch;
 mod text_profile;
 mod tools;

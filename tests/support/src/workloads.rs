@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::folders::create_folder;
-use crate::{Cmd, files_ending_in, repository};
+use crate::{Cmd, files_ending_in, lock, repository, shared_folder};
 
 /// Naming the target keeps `RUSTFLAGS` away from build scripts. It also changes symbol names, so
 /// every variant has to do it.
@@ -23,6 +23,8 @@ pub enum Language {
 pub enum Input {
     /// A few hundredths of a second of the training input, for tests.
     Tiny,
+    /// Some tenths of a second of it, for `--tune` to measure.
+    Short,
     /// About a second.
     Train,
     /// About a second, with other data and another mix of work than in training.
@@ -49,6 +51,8 @@ pub struct Workload {
     pub program: &'static str,
     /// A Rust workload's other lock file, in its folder.
     pub lock_file: Option<&'static str>,
+    /// A source package of Debian's, in the place of `package`.
+    debian_source: Option<&'static str>,
     script: Option<&'static str>,
     tiny_size: u32,
     full_size: u32,
@@ -80,7 +84,21 @@ impl Workload {
         170,
     );
 
-    pub const ALL: [Self; 5] = [Self::LUA, Self::SQLITE, Self::ZSTD, Self::CPP, Self::RUST];
+    /// CPython 3.11. It trains on its own tests, as its own PGO build does, and then runs a tool.
+    pub const PYTHON: Self = Self {
+        debian_source: Some("python3.11"),
+        ..Self::new("python", Language::C, "package/python", 0, 0)
+    };
+    /// Vim 9.0.
+    pub const VIM: Self = Self {
+        debian_source: Some("vim"),
+        script: Some("-u NONE -i NONE -n -N -es -S tasks.vim"),
+        ..Self::new("vim", Language::C, "package/src/vim", 400, 6000)
+    };
+
+    /// Several megabytes of code each, and minutes to build.
+    pub const LARGE: [Self; 2] = [Self::PYTHON, Self::VIM];
+    pub const SMALL: [Self; 5] = [Self::LUA, Self::SQLITE, Self::ZSTD, Self::CPP, Self::RUST];
 
     const fn new(
         name: &'static str,
@@ -89,8 +107,18 @@ impl Workload {
         tiny_size: u32,
         full_size: u32,
     ) -> Self {
-        let (package, lock_file, script) = (None, None, None);
-        Self { name, language, package, program, lock_file, script, tiny_size, full_size }
+        let (package, lock_file, debian_source, script) = (None, None, None, None);
+        Self {
+            name,
+            language,
+            package,
+            program,
+            lock_file,
+            debian_source,
+            script,
+            tiny_size,
+            full_size,
+        }
     }
 
     /// The same driver on another package or version.
@@ -133,6 +161,10 @@ impl Workload {
         if let Some(Package { name, version, folder }) = self.package {
             copy_folder(&crate_source(name, version).join(folder), &dir.join("package"));
         }
+        if let Some(name) = self.debian_source {
+            // make goes by the times of the files.
+            Cmd::new("cp").arg("-a").arg(debian_source(name)).arg(dir.join("package")).run();
+        }
     }
 
     /// The shell line that builds the staged workload: by default with clang 22 at `-O2`, and
@@ -172,9 +204,13 @@ impl Workload {
 
     /// The program's arguments, when it runs in the staged folder.
     pub fn arguments(&self, input: Input) -> String {
+        if *self == Self::PYTHON {
+            return python_arguments(input).to_owned();
+        }
         let script = self.script.map(|script| format!("{script} ")).unwrap_or_default();
         match input {
             Input::Tiny => format!("{script}train {}", self.tiny_size),
+            Input::Short => format!("{script}train {}", self.full_size / 6),
             Input::Train => format!("{script}train {}", self.full_size),
             Input::Eval => format!("{script}eval {}", self.full_size),
         }
@@ -189,6 +225,29 @@ impl Workload {
     pub fn command(&self, dir: impl AsRef<Path>, input: Input) -> Cmd {
         Cmd::new(format!("./{}", self.program)).words(&self.arguments(input)).dir(dir)
     }
+}
+
+fn python_arguments(input: Input) -> &'static str {
+    match input {
+        Input::Tiny | Input::Short => "-B -m tokenize package/Lib/argparse.py",
+        Input::Train => {
+            "-B -m test test_re test_dict test_list test_set test_unicode test_long test_float \
+             test_grammar test_generators test_class test_descr test_bytes test_compile test_struct"
+        }
+        Input::Eval => "-B -W ignore -m lib2to3 package/Lib/difflib.py package/Lib/tarfile.py",
+    }
+}
+
+fn debian_source(name: &str) -> PathBuf {
+    let folder = shared_folder(&format!("debian-{name}"));
+    let (_lock, source) = (lock(&folder), folder.join("source"));
+    if !source.exists() {
+        let draft = folder.join("draft");
+        create_folder(&draft);
+        Cmd::new(repository().join("scripts/debian-source")).arg(name).arg(&draft).run();
+        fs::rename(draft, &source).expect("the folder is ours");
+    }
+    source
 }
 
 /// The source of one exact version of a Cargo package, downloaded on first use. Do not write there.

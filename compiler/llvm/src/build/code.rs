@@ -7,19 +7,20 @@ use crate::handles::{Block, Function, Instruction, Module, Value};
 use crate::metadata::Metadata;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMIntPredicate};
+use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect, LLVMIntPredicate};
 use std::ffi::c_char;
+use std::ptr::null_mut;
 
 /// LLVM's weights for a branch that is all but certain.
 const LIKELY: [u32; 2] = [(1 << 20) - 1, 1];
-const UNNAMED: *const c_char = c"".as_ptr();
+pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
 /// Inserts instructions before one that exists, with its debug location.
 ///
 /// Operands must have the types that the operation takes. LLVM's verifier, which the tests run,
 /// checks that.
 pub struct Builder<'ir> {
-    raw: LLVMBuilderRef,
+    pub(super) raw: LLVMBuilderRef,
     module: Module<'ir>,
     place: Instruction<'ir>,
 }
@@ -33,6 +34,15 @@ impl<'ir> Builder<'ir> {
             LLVMPositionBuilderBefore(raw, place.value().raw);
             Self { raw, module, place }
         }
+    }
+
+    /// For a phi, which must come before a block's debug records too.
+    pub(super) fn at_top_of(block: Block<'ir>) -> Self {
+        let builder =
+            Self::before(block.instructions().next().unwrap_or_else(|| block.terminator()));
+        // SAFETY: the builder and the instruction are live.
+        unsafe { (cxx().position_before_debug_records)(builder.raw, builder.place.value().raw) };
+        builder
     }
 
     pub fn module(&self) -> Module<'ir> {
@@ -145,6 +155,34 @@ impl<'ir> Builder<'ir> {
         }))
     }
 
+    /// Keeps later accesses from overtaking `load`, which [`Self::load`] has given for a whole word.
+    pub fn make_acquiring(&self, load: Value<'ir>) {
+        // SAFETY: the value is a live load.
+        unsafe { LLVMSetOrdering(load.raw, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire) }
+    }
+
+    /// Runs `code`, which leaves a word in the register `$0` and changes nothing else.
+    pub fn word_from_assembly(&self, code: &str) -> Value<'ir> {
+        const OPERANDS: &str = "=r";
+        let (has_effects, aligns_stack, can_throw) = (1, 0, 0);
+        // SAFETY: the builder is live, each text goes with its length, and there are no arguments.
+        Value::new(unsafe {
+            let signature = LLVMFunctionType(self.word_type(), null_mut(), 0, 0);
+            let assembly = LLVMGetInlineAsm(
+                signature,
+                code.as_ptr().cast(),
+                code.len(),
+                OPERANDS.as_ptr().cast(),
+                OPERANDS.len(),
+                has_effects,
+                aligns_stack,
+                LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
+                can_throw,
+            );
+            LLVMBuildCall2(self.raw, signature, assembly, null_mut(), 0, UNNAMED)
+        })
+    }
+
     pub fn add_in_memory(&self, pointer: Value<'ir>, step: Value<'ir>) {
         let sum = self.add(self.load(pointer, 64), step);
         // SAFETY: the builder and the values are live.
@@ -198,7 +236,7 @@ impl<'ir> Builder<'ir> {
     }
 
     /// Moves later stack slots to the top. Outside the entry block, they would become dynamic ones.
-    fn keep_frame_fixed(&self) {
+    pub(super) fn keep_frame_fixed(&self) {
         let later = self.place.later_instructions();
         for slot in Vec::from_iter(later.filter(|later| later.is_fixed_alloca())) {
             let top = Self::before(self.block().instructions().next().unwrap_or(self.place));
@@ -224,13 +262,9 @@ pub struct Phi<'ir>(Value<'ir>);
 
 impl<'ir> Phi<'ir> {
     pub fn new(block: Block<'ir>) -> Self {
-        let builder =
-            Builder::before(block.instructions().next().unwrap_or_else(|| block.terminator()));
-        // SAFETY: the builder is live. A phi must come before a block's debug records too.
-        Self(Value::new(unsafe {
-            (cxx().position_before_debug_records)(builder.raw, builder.place.value().raw);
-            LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED)
-        }))
+        let builder = Builder::at_top_of(block);
+        // SAFETY: the builder is live.
+        Self(Value::new(unsafe { LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED) }))
     }
 
     /// To be called once for each edge into the block.

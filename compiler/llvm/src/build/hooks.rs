@@ -76,27 +76,12 @@ impl<'ir> Module<'ir> {
             for attribute in ["willreturn", "nosync", "nofree", "nocallback", "nomerge"] {
                 function.add_attribute(attribute);
             }
-            let (context, key) = (self.context(), "call-inline-cost");
-            // SAFETY: the function is live, and each text goes with its length.
+            function.set_text_attribute("call-inline-cost", b"0");
+            // SAFETY: the function is live, and the name goes with its length.
             unsafe {
-                let memory = LLVMGetEnumAttributeKindForName(c"memory".as_ptr(), 6);
-                let attributes = [
-                    LLVMCreateEnumAttribute(context, memory, ONLY_HIDDEN_MEMORY),
-                    LLVMCreateStringAttribute(
-                        context,
-                        key.as_ptr().cast(),
-                        key.len() as u32,
-                        c"0".as_ptr(),
-                        1,
-                    ),
-                ];
-                for attribute in attributes {
-                    LLVMAddAttributeAtIndex(
-                        function.value().raw,
-                        LLVMAttributeFunctionIndex,
-                        attribute,
-                    );
-                }
+                let kind = LLVMGetEnumAttributeKindForName(c"memory".as_ptr(), 6);
+                let memory = LLVMCreateEnumAttribute(self.context(), kind, ONLY_HIDDEN_MEMORY);
+                LLVMAddAttributeAtIndex(function.value().raw, LLVMAttributeFunctionIndex, memory);
             }
             function
         })

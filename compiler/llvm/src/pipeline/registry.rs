@@ -19,14 +19,14 @@ pub type OnModule = Named<RunOnModule>;
 /// What happens when the compiler comes to one of its passes.
 pub enum Action {
     Instead(OnModule),
-    Before(OnModule),
+    Before(Vec<OnModule>),
     After(OnModule),
-    /// LLVM's pass takes one function at a time. Ours runs once, before the first.
-    BeforeFunctions(OnModule),
+    /// LLVM's pass takes one function at a time. Ours run once, before the first.
+    BeforeFunctions(Vec<OnModule>),
     BeforeLoop(Named<RunOnLoop>),
 }
 
-/// Each place takes one pass.
+/// A place takes one pass, or several that all go before it. They run in the order of their adding.
 #[derive(Default)]
 pub struct Registry {
     pub(super) places: Vec<(&'static str, Action)>,
@@ -44,7 +44,7 @@ impl Registry {
 
     /// Just before one of LLVM's module passes.
     pub fn before(&mut self, theirs: &'static str, pass: impl ModulePass) {
-        self.places.push((theirs, Action::Before(on_module(pass))));
+        self.line_up(theirs, on_module(pass), Action::Before);
     }
 
     /// Just after one of LLVM's module passes.
@@ -62,6 +62,13 @@ impl Registry {
     /// on a module that defines no function.
     pub fn at_end(&mut self, pass: impl ModulePass) {
         // The one pass that ends every default pipeline.
-        self.places.push(("annotation-remarks", Action::BeforeFunctions(on_module(pass))));
+        self.line_up("annotation-remarks", on_module(pass), Action::BeforeFunctions);
+    }
+
+    fn line_up(&mut self, theirs: &'static str, pass: OnModule, new: fn(Vec<OnModule>) -> Action) {
+        match self.places.iter_mut().find(|(name, _)| *name == theirs) {
+            Some((_, Action::Before(line) | Action::BeforeFunctions(line))) => line.push(pass),
+            _ => self.places.push((theirs, new(vec![pass]))),
+        }
     }
 }

@@ -149,7 +149,7 @@ unsafe extern "C" fn run(
                 preserve_nothing(preserved);
             }
             Action::Before(ours) => {
-                run_on_module(ours, Module::new(unit.cast()), manager);
+                ours.iter().for_each(|one| run_on_module(one, Module::new(unit.cast()), manager));
                 theirs();
             }
             Action::After(ours) => {
@@ -158,9 +158,11 @@ unsafe extern "C" fn run(
                 run_on_module(ours, Module::new(unit.cast()), manager);
             }
             Action::BeforeFunctions(ours) => {
-                let outcome = run_before_first(ours, Function::new(unit.cast()), manager);
+                let function = Function::new(unit.cast());
+                let outcomes = ours.iter().map(|one| run_before_first(one, function, manager));
+                let outcomes = Vec::from_iter(outcomes);
                 theirs();
-                if outcome == Preserved::Nothing {
+                if outcomes.contains(&Preserved::Nothing) {
                     preserve_nothing(preserved);
                 }
             }

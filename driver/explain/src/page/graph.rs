@@ -1,7 +1,7 @@
 //! Decides which boxes and arrows show a function's IR blocks, and what they say.
 
 use super::condition::Condition;
-use super::listing::Listing;
+use super::listing::{Listing, MOST_STEPS_BACK};
 use super::parts::Parts;
 use super::sketch::{Edge, Kind, Node, Sketch, shortened};
 use super::sources::Sources;
@@ -230,10 +230,24 @@ impl Sketcher<'_> {
         }
     }
 
+    /// For a block that the compiler made, which has no line: the last on the hottest way to it.
+    fn line_before(&self, id: BlockId) -> Option<&Line> {
+        let cfg = &self.parts.cfg;
+        let hottest_before = |&block: &BlockId| {
+            let before = cfg.incoming(block).iter().map(|&edge| cfg.source(edge));
+            before.max_by_key(|&before| self.block(before).count)
+        };
+        let way_back = std::iter::successors(Some(id), hottest_before);
+        way_back.take(MOST_STEPS_BACK).find_map(|block| self.line(block))
+    }
+
     fn describe(&self, id: BlockId, listing: &Listing) -> Value {
         let block = self.block(id);
         let mut rows = listing.rows_of(self.line(id), &block.origins);
-        if id == BlockId::ENTRY {
+        if rows.is_empty() {
+            rows.extend(self.line_before(id).and_then(|line| listing.row(line)));
+        }
+        if id == BlockId::ENTRY || rows.is_empty() {
             rows.extend(listing.head().filter(|head| !rows.contains(head)));
         }
         let mut described = vec![

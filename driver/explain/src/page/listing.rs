@@ -10,6 +10,8 @@ use std::collections::{BTreeMap, HashMap};
 
 /// Longer stretches without code are left out.
 const LONGEST_GAP: u32 = 6;
+/// How far back to look for a line, from a block that has none.
+pub const MOST_STEPS_BACK: usize = 8;
 /// An estimate must exceed a line's count by this factor to show that inlined code loops.
 const CLEARLY_MORE: f64 = 1.05;
 
@@ -106,13 +108,13 @@ impl<'a> Listing<'a> {
             let entered = entries.filter(|_| Some(line) == head.as_ref());
             let runs = ir.runs(line).into_iter().chain(entered).max_by_key(|runs| runs.count);
             let runs = runs.or_else(|| machine.runs(line).filter(|_| has_all_calls));
-            let is_more = |(inlined, _): &&(Runs, _)| {
-                let factor = if inlined.is_estimate { CLEARLY_MORE } else { 1.0 };
-                inlined.count as f64 > factor * runs.map_or(0.0, |runs| runs.count as f64)
-            };
-            let inlined = [&ir, &machine]
-                .into_iter()
-                .find_map(|tally| tally.inlined.get(line).filter(is_more));
+            // More may have been inlined after the profile was applied.
+            let inlined = [&ir, &machine].into_iter().filter_map(|tally| tally.inlined.get(line));
+            let inlined = inlined.fold(None, |most: Option<&(Runs, _)>, next| {
+                let to_beat = most.map(|(runs, _)| *runs).or(runs).map_or(0, |runs| runs.count);
+                let factor = if next.0.is_estimate { CLEARLY_MORE } else { 1.0 };
+                if next.0.count as f64 > factor * to_beat as f64 { Some(next) } else { most }
+            });
             let is_elsewhere = head.as_ref().is_some_and(|head| head.file != line.file);
             rows.insert(
                 (is_elsewhere, line),

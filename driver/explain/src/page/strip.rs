@@ -1,7 +1,7 @@
 //! A function's blocks in their order, each with its source, and the jumps that are taken most.
 
 use super::inlining::Inlinings;
-use super::listing::Listing;
+use super::listing::{Listing, MOST_STEPS_BACK};
 use super::sources::Sources;
 use crate::explained::{Explained, Order, Placed};
 use crate::place::Origin;
@@ -10,8 +10,6 @@ use std::cmp::Reverse;
 use std::collections::HashMap;
 
 const JUMPS_LISTED: usize = 20;
-/// How far back to look for a line, from a block that has none.
-const MOST_STEPS_BACK: usize = 8;
 
 /// Code moves between blocks, so a block stands for the line whose count is most like its own.
 fn main_origin<'a>(block: &'a Placed, listing: &Listing) -> Option<&'a Origin> {

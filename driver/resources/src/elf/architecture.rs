@@ -29,3 +29,9 @@ pub struct Frame {
     /// Those that it forms, other than to call them at once.
     pub addresses: Vec<u64>,
 }
+
+impl Frame {
+    pub fn reach(&mut self, depth: i64) {
+        self.deepest = self.deepest.max(depth.max(0) as u64);
+    }
+}

@@ -10,10 +10,10 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// Where made-up addresses start. All stay within reach of 32 bits.
+/// Where made-up addresses start. Code stays within a direct call's reach of the imports.
+const FIRST_SLOT: u64 = 0x0d00_0000;
+const FIRST_IMPORT_OF_OBJECT: u64 = 0x0e00_0000;
 const FIRST_SECTION: u64 = 0x1000_0000;
-const FIRST_SLOT: u64 = 0x6000_0000;
-const FIRST_IMPORT_OF_OBJECT: u64 = 0x7000_0000;
 const FIRST_IMPORT_OF_PROGRAM: u64 = 1 << 62;
 
 pub struct Symbol {
@@ -43,6 +43,8 @@ pub enum Field {
     Pointer,
     Absolute32,
     Relative32,
+    /// Part of a 32-bit instruction: gives the bits to set, for a value and the instruction's address.
+    Bits(fn(u64, u64) -> u32),
 }
 
 pub struct Image<'a> {
@@ -102,7 +104,7 @@ impl<'a> Image<'a> {
                 if is_object { next } else { section.address() },
             );
             starts.insert(section.index(), if is_object { next } else { 0 });
-            next += data.len() as u64 + 16;
+            next += (data.len() as u64 + 16).next_multiple_of(16);
             if !data.is_empty() {
                 image.sections.insert(start, Cow::Borrowed(data));
             }
@@ -178,6 +180,10 @@ impl<'a> Image<'a> {
                     Field::Pointer => (value, 8),
                     Field::Absolute32 => (value, 4),
                     Field::Relative32 => (value.wrapping_sub(place), 4),
+                    Field::Bits(bits) => {
+                        let word = self.bytes_at(place).first_chunk().copied().unwrap_or_default();
+                        ((u32::from_le_bytes(word) | bits(value, place)).into(), 4)
+                    }
                 };
                 self.taken.extend((bytes == 8).then_some(value));
                 let field = self

@@ -1,7 +1,9 @@
 //! Each function's own stack and its calls, from the machine code in an ELF file.
 
+mod aarch64;
 mod architecture;
 mod image;
+mod walk;
 mod x86_64;
 
 use crate::graph::{Call, Callee, Function, Unit};
@@ -10,7 +12,7 @@ use architecture::{Architecture, Target};
 use image::Image;
 use object::Object;
 
-const ARCHITECTURES: &[Architecture] = &[x86_64::X86_64];
+const ARCHITECTURES: &[Architecture] = &[x86_64::X86_64, aarch64::AARCH64];
 
 fn architecture_of(elf: &object::File) -> Result<&'static Architecture> {
     ARCHITECTURES.iter().find(|known| known.id == elf.architecture()).with_context(|| {

@@ -10,12 +10,14 @@ use crate::kit::Kit;
 use crate::llvm::TESTED_VERSIONS;
 use crate::process::{joined, run};
 use crate::profile::Profile;
-use crate::stage::{Mode, Passes, Stage};
+use crate::recipe::Recipe;
+use crate::stage::{Applying, Counting, Mode, Passes, Stage};
 use crate::way_in;
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgokit_profdata::Merge;
 use pgokit_protocol::log;
-use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK, Counters};
+use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
+use pgokit_protocol::target::Processor;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -74,6 +76,10 @@ impl Trial<'_> {
         };
         let optimized: &[&str] =
             if self.is_rustc() { &["-Copt-level=2", "-Ccodegen-units=1"] } else { &["-O2"] };
+        // The sample has to run here, also where the compiler is set up for another machine.
+        if Processor::of(&self.compiler.triple) != Some(Processor::HOST) {
+            command.arg(joined("--target=", Processor::HOST.triple()));
+        }
         command.args(optimized).args(flags).arg(file).arg("-o").arg(output);
         Ok(command)
     }
@@ -120,12 +126,14 @@ impl Trial<'_> {
     fn train(&self) -> Result<Profile> {
         let [program, raw, indexed] =
             ["sample", "raw", "profile"].map(|name| self.folder.join(name));
+        let runtime = self.kit.runtime_for_triple(Processor::HOST.triple());
+        let runtime = runtime.context("there is no runtime for this machine")?;
         let mut call = self.call(self.sample(), &program, &counting(), Passes::Own)?;
         if self.is_rustc() {
-            call.args(way_in::without_rustcs_runtime(self.kit)?);
-            call.arg(joined("-Clink-arg=", self.kit.runtime()?));
+            call.args(way_in::without_rustcs_runtime(&runtime)?);
+            call.arg(joined("-Clink-arg=", runtime.object(true)?));
         } else {
-            call.arg("-noprofilelib").arg(self.kit.runtime()?);
+            call.arg("-noprofilelib").arg(runtime.object(true)?);
         }
         run(&mut call)?;
         run(Command::new(program).env("LLVM_PROFILE_FILE", raw.join("sample.profraw")))?;
@@ -136,8 +144,14 @@ impl Trial<'_> {
 
     fn optimized(&self, profile: &Profile, passes: Passes) -> Result<String> {
         let output = self.folder.join("sample.ll");
-        let mode =
-            Mode::ProfileUse { profile, exact: true, partial: false, explain: false, tuning: &[] };
+        let mode = Mode::ProfileUse(Applying {
+            profile,
+            exact: true,
+            partial: false,
+            explain: false,
+            recipe: &Recipe::default(),
+            second_round: None,
+        });
         let as_text: &[&str] =
             if self.is_rustc() { &["--emit=llvm-ir"] } else { &["-S", "-emit-llvm"] };
         run(self.call(self.sample(), &output, &mode, passes)?.args(as_text))?;
@@ -146,7 +160,7 @@ impl Trial<'_> {
 }
 
 fn counting() -> Mode<'static> {
-    Mode::Instrument { raw_dir: None, counters: Counters::PerThread }
+    Mode::Instrument(Counting::default())
 }
 
 /// The first line that differs from the first function on. Only our reports come before that.

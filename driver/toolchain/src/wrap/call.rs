@@ -4,6 +4,7 @@ use crate::brief::{Brief, Event};
 use crate::compiler::Compiler;
 use crate::files::AnyPath;
 use crate::kit::Kit;
+use crate::recipe::Tuning;
 use crate::stage::Passes;
 use crate::{llvm, toolchain};
 use anyhow::{Context, Result, bail};
@@ -11,12 +12,8 @@ use pgokit_protocol::{applied, log};
 use std::path::Path;
 use std::process::Command;
 
-pub const OTHER_TARGET: &str = "code for a target other than x86-64 Linux was left as it is";
-
 /// The flag that has LLVM record the final blocks and their probabilities, for `pgokit explain`.
 pub const ANALYSIS_MAP: &str = "-pgo-analysis-map=func-entry-count,bb-freq,br-prob";
-pub const EXT_TSP: &str = "-enable-ext-tsp-block-placement";
-pub const SPLIT_FUNCTIONS: &str = "-enable-split-machine-functions";
 
 /// A call within a session.
 pub struct Call<'a> {
@@ -62,9 +59,12 @@ impl Call<'_> {
         command.env(applied::FOLDER_VARIABLE, self.brief.reports_folder());
     }
 
-    /// Whether this call is to record block maps for `pgokit explain`.
+    /// Whether this call is to record block maps for `pgokit explain`. BOLT would make them wrong.
     pub fn wants_block_maps(&self, compiler: &Compiler) -> bool {
-        self.brief.stage.explains() && llvm::BLOCK_MAP_VERSIONS.contains(&compiler.llvm)
+        let stage = &self.brief.stage;
+        stage.explains()
+            && !stage.recipe.has(Tuning::Bolt)
+            && llvm::BLOCK_MAP_VERSIONS.contains(&compiler.llvm)
     }
 
     pub fn refuse_stock_flag(&self, flag: Option<&str>) -> Result<()> {

@@ -1,13 +1,16 @@
 //! Adds a stage's flags to a clang call. Each flag goes only on calls that use it, since clang
 //! warns of unused ones, and that is an error under `-Werror`.
 
-use super::call::{Call, OTHER_TARGET, absolute, log_left_alone, within_build_script};
+use super::call::{Call, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
-use super::{clang_tuning, gold, response, strippable};
+use super::clang_lto::Lto;
+use super::launch::Launch;
+use super::{clang_tuning, gold, other_targets, response};
 use crate::brief::Event;
-use crate::compiler::{Compiler, OLDEST_LLVM, Role};
+use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
 use crate::process::joined;
+use crate::runtime::{FORKS_IN_MUSL, Runtime};
 use crate::stage::Passes;
 use crate::{files, way_in};
 use anyhow::Result;
@@ -16,27 +19,33 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const SECOND_ROUND_UNDER_LTO: &str =
-    "under LTO the linker does the context-sensitive round, with LLVM's own passes";
-
 #[derive(Default)]
 struct Additions {
     options: Vec<OsString>,
+    /// Those that only a link with LTO takes.
+    for_lto: Vec<OsString>,
+    /// Whether the link works without those too.
+    lto_is_optional: bool,
     /// Goes to the linker after every other input.
     runtime: Option<PathBuf>,
 }
 
 pub fn complete(
     call: &Call,
-    command: &mut Command,
+    launch: &mut Launch,
     program: &Path,
     arguments: &[OsString],
 ) -> Result<()> {
     let expanded = response::expand_for_clang(arguments);
     let parsed = ClangCall::parse(&expanded);
-    let additions = plan(call, command, program, &parsed)?;
+    let command = &mut launch.command;
+    let mut additions = plan(call, command, program, &parsed)?;
+    match additions.lto_is_optional {
+        true => launch.lto = additions.for_lto,
+        false => additions.options.append(&mut additions.for_lto),
+    }
     if call.brief.stage.explains() && parsed.links() {
-        strippable::mark(command, &parsed.outputs()[0]);
+        launch.explained_output = parsed.outputs().pop();
     }
     let rewritten =
         if call.brief.stage.explains() && parsed.links() && gold::rejects_block_maps(&parsed) {
@@ -63,52 +72,83 @@ fn plan(
     parsed: &ClangCall,
 ) -> Result<Additions> {
     if parsed.goal == Goal::NoCode {
-        return Ok(Additions { options: for_preprocessing(call, program, parsed)?, runtime: None });
+        let options = for_preprocessing(call, program, parsed)?;
+        return Ok(Additions { options, ..Additions::default() });
     }
-    if parsed.other_target {
-        call.remark(OTHER_TARGET);
-        if !parsed.is_probe() {
-            let sources = parsed.sources.iter().map(absolute).collect::<Result<_>>()?;
-            call.brief.log(&Event::OtherTarget { sources, links: parsed.links() })?;
-        }
-        return Ok(Additions::default());
-    }
+    let compiler = usable_clang(call, program);
+    let triple = triple_of(program, compiler.as_ref(), parsed);
+    let runtime = call.kit.runtime_for_triple(&triple);
     if parsed.is_probe() || serves_build_scripts() {
         log_left_alone("it only serves the build");
         call.brief.log(&Event::Probed)?;
-        return uncounted(call, parsed);
+        // libtool and CMake keep the libraries that they see in a verbose link, for all later ones.
+        return uncounted(call, parsed, runtime.as_ref().filter(|_| !parsed.is_verbose));
     }
-    let Some(compiler) = usable_clang(call, program) else {
-        return plan_foreign(call, program, parsed);
+    let Some(runtime) = &runtime else {
+        return plan_other_target(call, compiler.as_ref(), &triple, parsed);
+    };
+    let Some(compiler) = compiler else {
+        return plan_foreign(call, program, parsed, runtime);
     };
     let stage = &call.brief.stage;
-    let second_round = parsed.second_round.as_ref().filter(|_| stage.instruments());
+    let second_round = parsed.second_round.as_ref().filter(|_| stage.counts());
     call.refuse_stock_flag(
         parsed.stock_flag.as_deref().or(second_round.map(|_| "-fcs-profile-generate")),
     )?;
-    let Some(settings) = settings_for(call, parsed)? else {
+    let Some(mut settings) = settings_for(call, parsed)? else {
         log(call, parsed, true)?;
         return Ok(Additions::default());
     };
     if declines(call, parsed) {
         log_left_alone("it turns profiling off");
         log_outputs(call, parsed)?;
-        return uncounted(call, parsed);
+        return uncounted(call, parsed, Some(runtime));
     }
     let own_passes =
         call.takes_own_passes(&compiler, parsed.llvm_options.only_theirs(&settings))?;
+    let lto = Lto::of(call, &compiler, parsed);
+    if let (Settings::ProfileUse(settings), true) = (&mut settings, lto.keeps_our_passes_out()) {
+        // LLVM's own counters need its own runtime.
+        settings.second_round = None;
+    }
     let mut additions = match own_passes {
-        true => with_own_passes(call, command, &compiler, &settings, parsed)?,
-        false if clashes_with_rustc(call, &compiler) => return plan_foreign(call, program, parsed),
+        true => with_own_passes(call, command, &compiler, &settings, parsed, runtime)?,
+        false if clashes_with_rustc(call, &compiler) => {
+            return plan_foreign(call, program, parsed, runtime);
+        }
         false => with_compiler_passes(call, &compiler, &settings, parsed)?,
     };
-    if stage.has_second_round() && parsed.links() && clang_tuning::has_lto(call, parsed) {
-        call.remark(SECOND_ROUND_UNDER_LTO);
-        additions.options.push(joined("-fprofile-use=", stage.profile_for(compiler.llvm)?));
+    if stage.counts_again() && (parsed.compiles() || parsed.links()) {
+        additions.options.push("-fcs-profile-generate".into());
     }
+    additions.for_lto = lto.flags(own_passes.then_some(&settings))?;
+    additions.lto_is_optional = lto.is_optional();
     additions.options.extend(clang_tuning::tunings(call, &compiler, parsed)?);
     log(call, parsed, own_passes)?;
     Ok(additions)
+}
+
+fn triple_of(program: &Path, compiler: Option<&Compiler>, parsed: &ClangCall) -> String {
+    parsed.triple(compiler.map_or(compiler::triple_by_name(program), |compiler| &compiler.triple))
+}
+
+fn plan_other_target(
+    call: &Call,
+    compiler: Option<&Compiler>,
+    triple: &str,
+    parsed: &ClangCall,
+) -> Result<Additions> {
+    let sources = parsed.sources.iter().map(absolute).collect::<Result<_>>()?;
+    call.brief.log(&Event::OtherTarget { sources, links: parsed.links() })?;
+    let is_exempt = declines(call, parsed) || parsed.stock_flag.is_some();
+    let falls_back = !is_exempt && other_targets::falls_back(call, compiler, triple)?;
+    match (compiler, &call.brief.stage.settings) {
+        (Some(compiler), Some(settings)) if falls_back => {
+            log(call, parsed, false)?;
+            with_compiler_passes(call, compiler, settings, parsed)
+        }
+        _ => log_outputs(call, parsed).map(|()| Additions::default()),
+    }
 }
 
 fn declines(call: &Call, parsed: &ClangCall) -> bool {
@@ -126,10 +166,7 @@ fn usable_clang(call: &Call, program: &Path) -> Option<Compiler> {
 /// modules must be made with them too.
 fn for_preprocessing(call: &Call, program: &Path, parsed: &ClangCall) -> Result<Vec<OsString>> {
     let stage = &call.brief.stage;
-    let is_exempt = declines(call, parsed)
-        || parsed.other_target
-        || parsed.is_probe()
-        || serves_build_scripts();
+    let is_exempt = declines(call, parsed) || parsed.is_probe() || serves_build_scripts();
     let settings = stage.settings.as_ref();
     let Some(settings) =
         settings.filter(|_| parsed.preprocesses() && !is_exempt && parsed.stock_flag.is_none())
@@ -137,6 +174,12 @@ fn for_preprocessing(call: &Call, program: &Path, parsed: &ClangCall) -> Result<
         return Ok(Vec::new());
     };
     let Some(compiler) = usable_clang(call, program) else { return Ok(Vec::new()) };
+    let triple = parsed.triple(&compiler.triple);
+    if call.kit.runtime_for_triple(&triple).is_none()
+        && !other_targets::falls_back(call, Some(&compiler), &triple)?
+    {
+        return Ok(Vec::new());
+    }
     Ok(vec![match settings {
         Settings::Instrument(_) => "-fprofile-generate".into(),
         Settings::ProfileUse(_) => joined("-fprofile-use=", stage.profile_for(compiler.llvm)?),
@@ -151,40 +194,33 @@ fn settings_for(call: &Call, parsed: &ClangCall) -> Result<Option<Settings>> {
         Goal::SharedLibrary => Destination::Library,
         _ => Destination::ByFlags,
     };
-    match &mut settings {
-        Settings::Instrument(settings) => settings.destination = destination,
-        Settings::ProfileUse(settings) => {
-            settings.remapping = parsed.remapping.as_ref().map(std::path::absolute).transpose()?;
-            match &parsed.second_round {
-                Some(_) if clang_tuning::has_lto(call, parsed) => {
-                    call.remark(SECOND_ROUND_UNDER_LTO)
-                }
-                Some(folder) => {
-                    settings.second_round = Some(InstrumentSettings {
-                        raw_dir: Some(folder.clone()),
-                        destination,
-                        after_inlining: true,
-                        ..Default::default()
-                    })
-                }
-                None => {}
-            }
+    if let Settings::ProfileUse(settings) = &mut settings {
+        settings.remapping = parsed.remapping.as_ref().map(std::path::absolute).transpose()?;
+        if let Some(folder) = &parsed.second_round {
+            let raw_dir = Some(folder.clone());
+            settings.second_round =
+                Some(InstrumentSettings { raw_dir, after_inlining: true, ..Default::default() });
         }
     }
+    settings.counting_mut().into_iter().for_each(|counting| counting.destination = destination);
     parsed.llvm_options.apply_to(&mut settings);
     Ok(Some(settings))
 }
 
 /// A link that gets no flags may still take in objects that need the runtime.
-fn uncounted(call: &Call, parsed: &ClangCall) -> Result<Additions> {
+fn uncounted(call: &Call, parsed: &ClangCall, runtime: Option<&Runtime>) -> Result<Additions> {
     let stage = &call.brief.stage;
-    let may_need_runtime =
-        parsed.links() && stage.instruments() && stage.passes != Passes::Compiler;
-    let runtime = may_need_runtime.then(|| call.kit.runtime_archive()).transpose()?;
-    Ok(Additions { options: Vec::new(), runtime })
+    let may_need_runtime = parsed.links() && stage.counts() && stage.passes != Passes::Compiler;
+    let runtime = runtime.filter(|_| may_need_runtime).map(Runtime::archive).transpose()?;
+    Ok(Additions { runtime, ..Additions::default() })
 }
 
-fn plan_foreign(call: &Call, program: &Path, parsed: &ClangCall) -> Result<Additions> {
+fn plan_foreign(
+    call: &Call,
+    program: &Path,
+    parsed: &ClangCall,
+    runtime: &Runtime,
+) -> Result<Additions> {
     log_left_alone("its compiler is not a clang that this build can use");
     for _ in &parsed.sources {
         call.brief.log(&Event::Bypassed { compiler: files::file_name(program).to_owned() })?;
@@ -193,7 +229,7 @@ fn plan_foreign(call: &Call, program: &Path, parsed: &ClangCall) -> Result<Addit
         return Ok(Additions::default());
     }
     log_link(call, parsed)?;
-    uncounted(call, parsed)
+    uncounted(call, parsed, Some(runtime))
 }
 
 /// C that a build script compiles for another build script or a procedural macro.
@@ -216,6 +252,7 @@ fn with_own_passes(
     compiler: &Compiler,
     settings: &Settings,
     parsed: &ClangCall,
+    runtime: &Runtime,
 ) -> Result<Additions> {
     let mut additions = Additions::default();
     if parsed.compiles() {
@@ -223,11 +260,8 @@ fn with_own_passes(
         additions.options =
             way_in::own_passes(call.kit, &call.brief.stage, compiler, settings, command)?;
     }
-    let counts = match settings {
-        Settings::Instrument(_) => true,
-        Settings::ProfileUse(settings) => settings.second_round.is_some(),
-    };
-    if counts && parsed.links() && links_only_stock_counters(parsed) {
+    let counts = settings.counting().is_some();
+    if call.brief.stage.instruments() && parsed.links() && links_only_stock_counters(parsed) {
         call.remark(
             "objects that the compiler's own passes instrumented were linked with its runtime",
         );
@@ -235,13 +269,22 @@ fn with_own_passes(
     }
     if counts && parsed.goal >= Goal::Relocatable {
         // gcov's runtime is in compiler-rt too. Ours comes first, so only that part is taken.
-        let driver_adds_runtime = parsed.compiles() || parsed.second_round.is_some();
-        if driver_adds_runtime && !parsed.uses_gcov {
+        let driver_adds_runtime = parsed.compiles()
+            || parsed.second_round.is_some()
+            || call.brief.stage.counts_again() && parsed.links();
+        if parsed.uses_gcov && parsed.links() {
+            // That part has two functions of the public interface, for the mode of folders.
+            additions.options.push("-Wl,-z,muldefs".into());
+        } else if driver_adds_runtime && !parsed.uses_gcov {
             additions.options.push("-noprofilelib".into());
         }
     }
     if counts && parsed.links() {
-        additions.runtime = Some(call.kit.runtime_for(parsed.goal == Goal::Program)?);
+        additions.runtime = Some(runtime.object(parsed.goal == Goal::Program)?);
+        // Some set musl up through a sysroot alone.
+        additions
+            .options
+            .extend((runtime.has_musl || parsed.is_static).then(|| FORKS_IN_MUSL.into()));
     }
     if call.wants_block_maps(compiler) {
         additions.options.extend(clang_tuning::block_maps(call, parsed));

@@ -2,7 +2,6 @@
 
 use super::options::LlvmOptions;
 use crate::process::joined;
-use crate::target;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -124,11 +123,20 @@ pub struct ClangCall {
     pub output: Option<PathBuf>,
     pub library_folders: Vec<PathBuf>,
     pub libraries: Vec<OsString>,
-    pub lto: bool,
+    /// What the last of `-flto` and `-fno-lto` says.
+    pub lto: Option<bool>,
+    pub optimizes: bool,
+    /// Whether it writes something other than a plain object or program, or cannot be repeated.
+    pub needs_its_own_output: bool,
+    pub strips: bool,
+    pub is_static: bool,
     /// The value of `-fuse-ld` or `--ld-path`.
     pub linker: Option<String>,
     pub collects_sections: bool,
-    pub other_target: bool,
+    target: Option<String>,
+    /// `-m32` or the like, which turns the target into its kin.
+    width: Option<String>,
+    pub is_verbose: bool,
     pub external_assembler: bool,
     pub stock_flag: Option<String>,
     /// `-fno-profile-generate`, with which a build exempts one file from its own PGO flags.
@@ -156,11 +164,17 @@ impl ClangCall {
         let mut words = arguments.iter().map(OsString::as_os_str);
         while let Some(word) = words.next() {
             match word.as_bytes() {
-                b"--" => words.by_ref().for_each(|input| call.add_input(input)),
+                b"--" => {
+                    call.needs_its_own_output = true;
+                    words.by_ref().for_each(|input| call.add_input(input));
+                }
                 [b'-', _, ..] => call.add_option(word, &mut words),
                 _ => call.add_input(word),
             }
         }
+        call.needs_its_own_output |= call.embeds_bitcode
+            || call.external_assembler
+            || call.sources.iter().any(|source| source == "-" || source.starts_with("/dev"));
         let inputs = [&call.sources, &call.assembly, &call.link_inputs];
         if inputs.iter().all(|list| list.is_empty()) && call.libraries.is_empty() {
             call.goal = Goal::NoCode;
@@ -180,12 +194,19 @@ impl ClangCall {
             "-S" | "--assemble" => self.stop_at(Goal::Assembly),
             "-r" | "--emit-static-lib" => self.stop_at(Goal::Relocatable),
             "-shared" | "--shared" => self.stop_at(Goal::SharedLibrary),
-            "-flto" | "-fno-lto" => self.lto = name == "-flto",
+            "-flto" | "-fno-lto" => self.lto = Some(name == "-flto"),
+            "-emit-llvm" | "-save-temps" | "--save-temps" | "-###" => {
+                self.needs_its_own_output = true
+            }
+            "-s" => self.strips = true,
+            "-static" | "--static" | "-static-pie" => self.is_static = true,
+            _ if text.starts_with("-O") => self.optimizes = text != "-O0",
             "-fno-integrated-as" | "-no-integrated-as" => self.external_assembler = true,
             "-fuse-ld" | "--ld-path" => self.linker = Some(assigned.to_owned()),
-            "-m16" | "-m32" | "-mx32" | "-m64" => self.other_target = name != "-m64",
-            "--target" => self.other_target = !target::is_ours(assigned),
-            "-target" => self.other_target = !target::is_ours(&value(text).to_string_lossy()),
+            "-m16" | "-m32" | "-mx32" | "-m64" => self.width = Some(name.to_owned()),
+            "--target" => self.target = Some(assigned.to_owned()),
+            "-target" => self.target = Some(value(text).to_string_lossy().into_owned()),
+            "-v" | "--verbose" => self.is_verbose = true,
             "-mllvm" if assigned.is_empty() => self.add_llvm_option(&value(text).to_string_lossy()),
             "-mllvm" => self.add_llvm_option(assigned),
             "-Xclang" if assigned.is_empty() => self.add_front_end_option(value(text)),
@@ -255,6 +276,7 @@ impl ClangCall {
             b"-shared" | b"--shared" => self.stop_at(Goal::SharedLibrary),
             b"--version" | b"--help" => self.stop_at(Goal::NoCode),
             b"--gc-sections" | b"-gc-sections" => self.collects_sections = true,
+            b"-s" | b"--strip-all" => self.strips = true,
             b"--no-gc-sections" => self.collects_sections = false,
             [b'-', ..] => {}
             [.., b'.', b'a' | b'o'] => self.link_inputs.push(OsStr::from_bytes(option).into()),
@@ -284,6 +306,19 @@ impl ClangCall {
             (None, _) => &mut self.link_inputs,
         };
         list.push(input.into());
+    }
+
+    /// The target of this call, in a compiler whose own is `usual`.
+    pub fn triple(&self, usual: &str) -> String {
+        let triple = self.target.as_deref().unwrap_or(usual);
+        let (processor, system) = triple.split_once('-').unwrap_or((triple, "unknown"));
+        match (self.width.as_deref(), processor) {
+            (Some("-m16" | "-m32"), "x86_64") => format!("i386-{system}"),
+            (Some("-m32"), "aarch64") => format!("arm-{system}"),
+            (Some("-mx32"), "x86_64") => format!("{triple}x32"),
+            (Some("-m64"), "i386" | "i486" | "i586" | "i686") => format!("x86_64-{system}"),
+            _ => triple.to_owned(),
+        }
     }
 
     pub fn compiles(&self) -> bool {
@@ -335,7 +370,7 @@ impl ClangCall {
         let paths = self
             .sources
             .iter()
-            .chain(&self.output)
+            .chain(self.output.as_ref().or(self.link_inputs.first()))
             .filter_map(|path| std::path::absolute(path).ok());
         paths
             .into_iter()

@@ -3,12 +3,17 @@
 mod call;
 mod clang;
 mod clang_call;
+mod clang_lto;
 mod clang_tuning;
+mod fat_objects;
 mod gold;
+mod launch;
 mod options;
+mod other_targets;
 mod response;
 mod rustc;
 mod rustc_call;
+mod rustc_tuning;
 mod strippable;
 
 use crate::brief::{Brief, ENTRY_ARGUMENT, Event, RUSTC_WRAPPER_LINK};
@@ -16,15 +21,15 @@ use crate::compiler::Role;
 use crate::kit::{Embedded, Kit};
 use crate::toolchain::Notify;
 use crate::{cargo, files, process, shims};
-use anyhow::{Context, Result};
+use anyhow::Result;
 use call::Call;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
-/// If this process was started as a wrapper, the command that it is to become.
-pub fn intercept(embedded: Embedded) -> Option<Result<Command>> {
+pub(crate) use launch::Launch;
+
+/// If this process was started as a wrapper, runs its compiler and returns the exit code.
+pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
     let mut arguments = std::env::args_os();
     let for_cargo = files::file_name(&arguments.next()?) == RUSTC_WRAPPER_LINK;
     if !for_cargo && arguments.next()? != ENTRY_ARGUMENT {
@@ -32,40 +37,17 @@ pub fn intercept(embedded: Embedded) -> Option<Result<Command>> {
     }
     let program = PathBuf::from(arguments.next()?);
     let Some(brief) = Brief::of_this_process() else {
-        let mut command = Command::new(program);
-        command.args(arguments);
-        return Some(Ok(command));
+        let mut launch = Launch::new(program);
+        launch.command.args(arguments);
+        return Some(launch.hand_over(None, notify));
     };
     let kit = Kit { embedded, cache: brief.cache.0.clone() };
     let call = Call { kit: &kit, brief: &brief };
-    Some(match for_cargo {
+    let launch = match for_cargo {
         true => call.for_cargo(program, arguments.collect()),
         false => rewrite(&kit, &brief, program, arguments.collect()),
-    })
-}
-
-/// Ends a wrapper: becomes `command`, or else runs it and returns its exit code.
-pub fn hand_over(mut command: Command, notify: Notify) -> Result<u8> {
-    if strippable::marked_output(&command).is_some() {
-        return run(&mut command, notify);
-    }
-    Err(command.exec()).with_context(|| format!("cannot start {}", command.get_program().display()))
-}
-
-/// Runs a wrapped command with what has to follow it, and returns its exit code.
-pub fn run(command: &mut Command, notify: Notify) -> Result<u8> {
-    let started = command.status();
-    let status =
-        started.with_context(|| format!("cannot start {}", command.get_program().display()))?;
-    if let Some(output) = strippable::marked_output(command).filter(|_| status.success())
-        && let Err(error) = strippable::finish(&output)
-    {
-        notify(&format!(
-            "{} keeps the data for `pgokit explain` even when stripped: {error:#}; pass --no-explain",
-            output.display()
-        ));
-    }
-    Ok(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
+    };
+    Some(launch.and_then(|launch| launch.hand_over(Some(&brief), notify)))
 }
 
 /// The compiler, if this command is a single call of one, with or without a compiler cache.
@@ -82,29 +64,32 @@ pub(crate) fn rewrite(
     brief: &Brief,
     program: PathBuf,
     arguments: Vec<OsString>,
-) -> Result<Command> {
+) -> Result<Launch> {
     let call = Call { kit, brief };
     let program = shims::unwrapped(program);
-    let mut command = Command::new(&program);
+    let mut launch = Launch::new(&program);
     match Role::of(&program) {
         Some(Role::Cargo) => {
             brief.log(&Event::RanCargo)?;
             if let Some([build, target]) = cargo::separate_folders(&arguments) {
                 brief.log(&Event::CargoFolders { build, target })?;
             }
-            command.envs(cargo::redirect(&brief.folder, &brief.stage, &arguments)).args(arguments);
-            return Ok(command);
+            let (environment, arguments) = cargo::redirect(kit, brief, arguments)?;
+            launch.command.envs(environment).args(arguments);
+            return Ok(launch);
         }
         // The cache is to see the real compiler and all its arguments, so it goes after us.
         Some(Role::Launcher) => match arguments.first().and_then(|first| launched(first)) {
-            Some(compiler) => call.complete(command.arg(&compiler), &compiler, &arguments[1..])?,
-            None => drop(command.args(arguments)),
+            Some(compiler) => {
+                launch.command.arg(&compiler);
+                call.complete(&mut launch, &compiler, &arguments[1..])?;
+            }
+            None => drop(launch.command.args(arguments)),
         },
-        _ => call.complete(&mut command, &program, &arguments)?,
+        _ => call.complete(&mut launch, &program, &arguments)?,
     }
-    process::leave_session(&mut command);
-    process::log_command(&command);
-    Ok(command)
+    process::leave_session(&mut launch.command);
+    Ok(launch)
 }
 
 /// The compiler that a launcher's first argument stands for, our own `cc` included.
@@ -117,7 +102,7 @@ fn launched(first: &OsStr) -> Option<PathBuf> {
 
 impl Call<'_> {
     /// Cargo calls `RUSTC_WRAPPER [WORKSPACE_WRAPPER] RUSTC ARGUMENTS`.
-    fn for_cargo(&self, program: PathBuf, mut arguments: Vec<OsString>) -> Result<Command> {
+    fn for_cargo(&self, program: PathBuf, mut arguments: Vec<OsString>) -> Result<Launch> {
         let mut chain: Vec<OsString> = Vec::new();
         chain.extend(std::env::var_os(cargo::USER_WRAPPER).filter(|name| !name.is_empty()));
         let mut rustc = program;
@@ -125,23 +110,18 @@ impl Call<'_> {
             chain.push(std::mem::replace(&mut rustc, arguments.remove(0).into()).into());
         }
         chain.push(rustc.clone().into());
-        let mut command = Command::new(&chain[0]);
-        rustc::complete(self, command.args(&chain[1..]), &rustc, &arguments)?;
-        process::leave_session(&mut command);
-        process::log_command(&command);
-        Ok(command)
+        let mut launch = Launch::new(&chain[0]);
+        launch.command.args(&chain[1..]);
+        rustc::complete(self, &mut launch, &rustc, &arguments)?;
+        process::leave_session(&mut launch.command);
+        Ok(launch)
     }
 
-    /// Gives `command` the arguments for `compiler`, with what the stage adds to them.
-    fn complete(
-        &self,
-        command: &mut Command,
-        compiler: &Path,
-        arguments: &[OsString],
-    ) -> Result<()> {
+    /// Gives `launch` the arguments for `compiler`, with what the stage adds to them.
+    fn complete(&self, launch: &mut Launch, compiler: &Path, arguments: &[OsString]) -> Result<()> {
         match Role::of(compiler) {
-            Some(Role::Rustc) => rustc::complete(self, command, compiler, arguments),
-            _ => clang::complete(self, command, compiler, arguments),
+            Some(Role::Rustc) => rustc::complete(self, launch, compiler, arguments),
+            _ => clang::complete(self, launch, compiler, arguments),
         }
     }
 }

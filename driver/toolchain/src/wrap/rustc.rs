@@ -1,43 +1,42 @@
 //! Adds a stage's flags to a rustc call.
 
-use super::call::{
-    ANALYSIS_MAP, Call, EXT_TSP, OTHER_TARGET, SPLIT_FUNCTIONS, absolute, log_left_alone,
-    within_build_script,
-};
+use super::call::{ANALYSIS_MAP, Call, absolute, log_left_alone, within_build_script};
+use super::launch::Launch;
 use super::rustc_call::{self, RustcCall};
-use super::{gold, response, strippable};
+use super::{gold, other_targets, response, rustc_tuning};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::process::joined;
-use crate::stage::{Passes, Tuning};
-use crate::{cargo, files, target, way_in};
+use crate::runtime::Runtime;
+use crate::stage::Passes;
+use crate::{cargo, way_in};
 use anyhow::Result;
 use pgokit_protocol::settings::{Destination, Settings};
+use pgokit_protocol::target::Processor;
 use std::ffi::OsString;
 use std::path::Path;
 use std::process::Command;
 
 pub(super) fn complete(
     call: &Call,
-    command: &mut Command,
+    launch: &mut Launch,
     program: &Path,
     arguments: &[OsString],
 ) -> Result<()> {
     let parsed = RustcCall::parse(&response::expand_for_rustc(arguments));
-    command.args(with_users_linker(arguments, &parsed));
+    let command = launch.command.args(with_users_linker(arguments, &parsed));
     if !parsed.generates_code() || within_build_script() {
         return Ok(());
     }
     let stage = &call.brief.stage;
-    if parsed.values("--target").any(|triple| !target::is_ours(triple)) {
-        call.remark(OTHER_TARGET);
-        let sources = parsed.input.iter().map(absolute).collect::<Result<_>>()?;
-        return call.brief.log(&Event::OtherTarget { sources, links: parsed.links() });
-    }
+    let triple = parsed.values("--target").last().unwrap_or(Processor::HOST.triple());
+    let Some(runtime) = &call.kit.runtime_for_triple(triple) else {
+        return for_other_target(call, command, program, triple, &parsed);
+    };
     if parsed.serves_the_build() {
         log_left_alone("it only serves the build");
-        if stage.instruments() && stage.passes != Passes::Compiler && parsed.links() {
-            add_runtime(command, &call.kit.runtime_archive()?);
+        if stage.counts() && stage.passes != Passes::Compiler && parsed.links() {
+            add_runtime(command, runtime, &runtime.archive()?)?;
         }
         return Ok(());
     }
@@ -50,36 +49,53 @@ pub(super) fn complete(
         own_passes =
             call.takes_own_passes(&compiler, parsed.llvm_options().only_theirs(settings))?;
         if own_passes {
-            add_own_passes(call, command, &compiler, settings.clone(), &parsed)?;
+            add_own_passes(call, command, &compiler, settings.clone(), &parsed, runtime)?;
         } else {
             command.args(way_in::compiler_passes(stage, &compiler, settings)?);
         }
-        add_tuning(call, command, &parsed);
+        command.args(rustc_tuning::tunings(call, &parsed));
+        launch.lto = rustc_tuning::lto_at_the_end(call, &parsed);
     }
     let linked = parsed.outputs().into_iter().find(|(kind, _)| rustc_call::is_linked(kind));
     if let Some((_, output)) = linked.filter(|_| stage.explains() && parsed.links()) {
-        strippable::mark(command, &output);
+        launch.explained_output = Some(output);
     }
     log(call, &parsed, own_passes)
 }
 
+fn for_other_target(
+    call: &Call,
+    command: &mut Command,
+    program: &Path,
+    triple: &str,
+    parsed: &RustcCall,
+) -> Result<()> {
+    let sources = parsed.input.iter().map(absolute).collect::<Result<_>>()?;
+    call.brief.log(&Event::OtherTarget { sources, links: parsed.links() })?;
+    let (stage, compiler) = (&call.brief.stage, call.identify(program)?);
+    match &stage.settings {
+        Some(settings) if other_targets::falls_back(call, Some(&compiler), triple)? => {
+            command.args(way_in::compiler_passes(stage, &compiler, settings)?);
+            log(call, parsed, false)
+        }
+        _ => Ok(()),
+    }
+}
+
 /// Takes out the linker that only stood for the stage. One from rustflags comes later, and stays.
 fn with_users_linker(arguments: &[OsString], parsed: &RustcCall) -> Vec<OsString> {
-    let stands_in = |word: &str| {
-        word.starts_with("linker=") && files::file_name(word) == cargo::STAGE_LINKER_NAME
-    };
-    let Some(stand_in) = parsed.values("-C").find(|word| stands_in(word)) else {
-        return arguments.to_vec();
-    };
-    let users = std::env::var_os(cargo::USER_LINKER).filter(|linker| !linker.is_empty());
     let mut arguments = arguments.to_vec();
-    match (arguments.iter().position(|word| word == stand_in), users) {
+    let mut linkers = parsed.values("-C").filter_map(|setting| setting.strip_prefix("linker="));
+    let Some((stand_in, users)) =
+        linkers.find_map(|path| Some((path, cargo::linker_behind(path.as_ref())?)))
+    else {
+        return arguments;
+    };
+    match (arguments.iter().position(|word| *word == joined("linker=", stand_in)), users) {
         (Some(index), Some(linker)) => arguments[index] = joined("linker=", linker),
         (Some(index), None) => drop(arguments.drain(index.saturating_sub(1)..=index)),
         // It lies in a response file, where it can only be overruled.
-        (None, users)
-            if parsed.setting("-C", "linker").is_some_and(|last| stand_in.ends_with(last)) =>
-        {
+        (None, users) if parsed.setting("-C", "linker") == Some(stand_in) => {
             arguments.push(joined("-Clinker=", users.unwrap_or_else(|| "cc".into())));
         }
         (None, _) => {}
@@ -93,29 +109,36 @@ fn add_own_passes(
     compiler: &Compiler,
     mut settings: Settings,
     parsed: &RustcCall,
+    runtime: &Runtime,
 ) -> Result<()> {
     let stage = &call.brief.stage;
     let is_library = parsed.crate_types().iter().any(|kind| kind.ends_with("dylib"));
     let only_programs =
         std::env::var_os(cargo::ONLY_PROGRAMS).is_some_and(|value| !value.is_empty());
-    if let Settings::Instrument(settings) = &mut settings {
+    if let Some(settings) = settings.counting_mut() {
         settings.destination = if only_programs && !is_library {
             Destination::Executable
         } else {
             Destination::ByFlags
         };
+        settings.is_test_build = parsed.has("--test");
         settings.links_itself = parsed.optimizes_to_the_end();
+    }
+    if let Settings::ProfileUse(settings) = &mut settings {
+        let has_second_round = stage.counts_again() || stage.has_second_round();
+        settings.adds_second_round =
+            has_second_round && !rustc_tuning::is_for_our_lto(call, parsed);
     }
     parsed.llvm_options().apply_to(&mut settings);
     let flags = way_in::own_passes(call.kit, stage, compiler, &settings, command)?;
     call.collect_reports(command.args(flags));
     if stage.instruments() && (parsed.links() || parsed.crate_types().contains(&"staticlib")) {
-        command.args(way_in::without_rustcs_runtime(call.kit)?);
+        command.args(way_in::without_rustcs_runtime(runtime)?);
     }
-    if stage.instruments() && parsed.links() {
-        add_runtime(command, &call.kit.runtime_for(!is_library)?);
+    if stage.counts() && parsed.links() {
+        add_runtime(command, runtime, &runtime.object(!is_library)?)?;
         // As with rustc's own instrumentation, so that both profiles have the same functions.
-        command.arg("-Clink-arg=-Wl,--no-gc-sections");
+        command.arg(parsed.for_linker("--no-gc-sections"));
     }
     if call.wants_block_maps(compiler) {
         // rustc always has its linker collect unused sections.
@@ -128,42 +151,10 @@ fn add_own_passes(
     Ok(())
 }
 
-/// The C library has been searched by now, so what is static in it must be searched again.
-fn add_runtime(command: &mut Command, runtime: &Path) {
-    command.arg(joined("-Clink-arg=", runtime)).arg("-Clink-arg=-lc");
-}
-
-fn add_tuning(call: &Call, command: &mut Command, parsed: &RustcCall) {
-    let stage = &call.brief.stage;
-    for tuning in &stage.tuning {
-        match tuning {
-            // Cargo's own setting for this would change symbol names, and so lose the profile.
-            Tuning::ThinLto => {
-                command.arg("-Cembed-bitcode=yes");
-                let is_final = parsed
-                    .crate_types()
-                    .iter()
-                    .all(|kind| matches!(*kind, "bin" | "cdylib" | "staticlib"));
-                if is_final
-                    && parsed.setting("-C", "lto").is_none()
-                    && parsed.setting("-C", "prefer-dynamic").is_none()
-                {
-                    command.arg("-Clto=thin");
-                }
-            }
-            Tuning::ExtTsp => drop(command.arg(joined("-Cllvm-args=", EXT_TSP))),
-            Tuning::SplitFunctions => drop(command.arg(joined("-Cllvm-args=", SPLIT_FUNCTIONS))),
-            Tuning::OrderFunctions if parsed.links() => {
-                command.args([
-                    "-Clink-arg=-fuse-ld=lld",
-                    "-Clink-arg=-Wl,--no-warn-symbol-ordering",
-                    "-Clink-arg=-Xlinker",
-                ]);
-                command.arg(joined("-Clink-arg=--symbol-ordering-file=", stage.order_file()));
-            }
-            Tuning::OrderFunctions => {}
-        }
-    }
+fn add_runtime(command: &mut Command, runtime: &Runtime, file: &Path) -> Result<()> {
+    command.arg(joined("-Clink-arg=", file));
+    command.args(runtime.asking_for_its_needs()?.iter().map(|flag| joined("-Clink-arg=", flag)));
+    Ok(())
 }
 
 fn log(call: &Call, parsed: &RustcCall, own_passes: bool) -> Result<()> {

@@ -13,7 +13,7 @@ use pgokit_protocol::section::Record;
 use pgokit_protocol::survey::Survey;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::Command;
 
 pub const BLOCK_MAPS: &str = ".llvm_bb_addr_map";
@@ -21,17 +21,6 @@ pub const BLOCK_MAPS: &str = ".llvm_bb_addr_map";
 /// `dwz` and `debugedit` refuse such sections unless they are DWARF.
 const RENAMES: [(&str, &str); 2] =
     [(Survey::SECTION, Survey::LINKED_SECTION), (BLOCK_MAPS, ".debug.pgokit.map")];
-/// Marks a command as a link, and names its output.
-const OUTPUT_VARIABLE: &str = "PGOKIT_LINK_OUTPUT";
-
-pub fn mark(link: &mut Command, output: &Path) {
-    link.env(OUTPUT_VARIABLE, output);
-}
-
-/// The file to [`finish`] once this command has succeeded.
-pub fn marked_output(command: &Command) -> Option<PathBuf> {
-    command.get_envs().find(|(name, _)| *name == OUTPUT_VARIABLE)?.1.map(PathBuf::from)
-}
 
 pub fn finish(output: &Path) -> Result<()> {
     // The output may be a device, or missing after a call that only prints.

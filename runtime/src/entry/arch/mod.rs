@@ -3,5 +3,7 @@
 //! Instrumented code calls hooks by the `preserve_most` convention, so that its fast paths need not
 //! save registers. Each hook saves those that the Rust function behind it may change.
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(feature = "aarch64")]
+mod aarch64;
+#[cfg(not(feature = "aarch64"))]
 mod x86_64;

@@ -1,15 +1,24 @@
-//! What differs between processors. An architecture is one file that offers the names below, and
-//! one in `entry/arch` with its hooks.
+//! What differs between processors. An architecture is one file here, with the same names as the
+//! others, and one in `entry/arch` with its hooks.
+//!
+//! A feature chooses it, and not the compiler's target, since the runtime for AArch64 is also built
+//! where Rust has no libraries for that; see `build/retarget.rs`. So the rest of the runtime takes
+//! from the `libc` crate only what is the same on both.
 
-#[cfg(target_arch = "x86_64")]
+#[cfg(feature = "aarch64")]
+mod aarch64;
+#[cfg(not(feature = "aarch64"))]
 mod x86_64;
-#[cfg(target_arch = "x86_64")]
-use x86_64 as current;
 
-#[cfg(not(test))]
-pub use current::trap;
-pub use current::{
-    BiasRegister, LARGEST_PAGE, PageAligned, SMALLEST_PAGE, THREAD_ID_OFFSETS, store_pair,
-    thread_pointer,
-};
-pub(crate) use current::{folder_call, load_address, syscall};
+#[cfg(feature = "aarch64")]
+pub(crate) use aarch64::*;
+#[cfg(not(feature = "aarch64"))]
+pub(crate) use x86_64::*;
+
+/// Whatever is mapped is aligned to the largest page that a kernel may use, counted from the start
+/// of its module or mapping. Whatever must reach each page steps by the smallest. So nothing depends
+/// on the running kernel's.
+pub const LARGEST_PAGE: usize = PAGE_SIZES[PAGE_SIZES.len() - 1];
+pub const SMALLEST_PAGE: usize = PAGE_SIZES[0];
+
+const _: () = assert!(align_of::<PageAligned<u8>>() == LARGEST_PAGE);

@@ -3,22 +3,42 @@
 use core::arch::{asm, global_asm};
 use core::sync::atomic::AtomicU64;
 
-/// Whatever is mapped is aligned to the largest page that a kernel may use, and whatever must reach
-/// each page steps by the smallest. So nothing depends on the running kernel's.
-pub const LARGEST_PAGE: usize = 4096;
-pub const SMALLEST_PAGE: usize = 4096;
+pub use syscalls::x86_64::Sysno;
+
+pub const PAGE_SIZES: [usize; 1] = [4096];
 
 /// Has pages to itself.
 #[repr(C, align(4096))]
 pub struct PageAligned<T>(pub T);
 
-/// Where musl and glibc keep a thread's id, from the thread pointer. Checked before use.
-pub const THREAD_ID_OFFSETS: [isize; 2] = [0x30, 0x2d0];
+/// Where musl and glibc keep a thread's id in their record of it. Checked before use.
+pub const THREAD_ID_OFFSETS: [usize; 2] = [0x30, 0x2d0];
+
+pub const STAT_AT: Sysno = Sysno::newfstatat;
+pub use libc::{O_NOFOLLOW, O_TMPFILE};
+
+/// The kernel's `stat`.
+#[derive(Default)]
+#[repr(C)]
+pub struct Stat {
+    pub device: u64,
+    pub inode: u64,
+    pub links: u64,
+    pub mode: u32,
+    owners_and_device: [u32; 5],
+    pub size: u64,
+    blocks_and_access: [u64; 4],
+    /// Seconds and nanoseconds.
+    pub modified: [u64; 2],
+    rest: [u64; 5],
+}
+
+const _: () = assert!(size_of::<Stat>() == size_of::<libc::stat>());
 
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline]
-pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
+pub unsafe fn syscall(number: Sysno, [a, b, c, d, e, f]: [usize; 6]) -> isize {
     let result;
     // SAFETY: the caller's contract; the kernel changes only these registers.
     unsafe {
@@ -30,8 +50,8 @@ pub unsafe fn syscall(number: i64, [a, b, c, d, e, f]: [usize; 6]) -> isize {
 }
 
 /// The system call by which the C library makes a folder, with its arguments.
-pub fn folder_call(path: usize, mode: usize) -> (i64, [usize; 3]) {
-    (libc::SYS_mkdir, [path, mode, 0])
+pub fn folder_call(path: usize, mode: usize) -> (Sysno, [usize; 3]) {
+    (Sysno::mkdir, [path, mode, 0])
 }
 
 #[cfg(not(test))]
@@ -40,13 +60,20 @@ pub fn trap() -> ! {
     unsafe { asm!("ud2", options(noreturn, nostack)) }
 }
 
-/// The instructions that load a symbol's address from the global offset table into operand 0.
-macro_rules! load_address {
-    ($symbol:expr) => {
-        concat!("mov {0}, qword ptr [rip + ", $symbol, "@GOTPCREL]")
-    };
+/// The address of a symbol from the global offset table, where a missing one has zero.
+macro_rules! weak_address {
+    ($symbol:expr, $visibility:expr) => {{
+        let address: usize;
+        // SAFETY: this only loads an address that the linker fills in.
+        unsafe {
+            core::arch::asm!(concat!(".weak ", $symbol), $visibility,
+                concat!("mov {0}, qword ptr [rip + ", $symbol, "@GOTPCREL]"), out(reg) address,
+                options(nomem, nostack, pure, preserves_flags));
+        }
+        address
+    }};
 }
-pub(crate) use load_address;
+pub(crate) use weak_address;
 
 /// Stores two neighbouring words so that they never hold halves of two threads' pairs.
 pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
@@ -59,8 +86,9 @@ pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     }
 }
 
-/// The address of the C library's record of this thread.
-///
+/// The C library's record of this thread starts at the thread pointer.
+pub use thread_pointer as thread_record;
+
 /// # Safety
 /// The C library has set the thread up, which it does before any constructor runs.
 pub unsafe fn thread_pointer() -> usize {
@@ -82,9 +110,9 @@ pub struct BiasRegister {
 impl BiasRegister {
     /// For a program that was built to count through the register, and so has no other use for it.
     /// `capabilities` is `AT_HWCAP2`.
-    pub fn new(capabilities: usize) -> Self {
+    pub fn new(capabilities: usize) -> Option<Self> {
         const HWCAP2_FSGSBASE: usize = 2;
-        Self { is_writable: capabilities & HWCAP2_FSGSBASE != 0 }
+        Some(Self { is_writable: capabilities & HWCAP2_FSGSBASE != 0 })
     }
 
     /// Whether [`Self::set`] makes a system call, which the C library makes only as a program starts.
@@ -114,7 +142,7 @@ impl BiasRegister {
                 asm!("wrgsbase {}", in(reg) bias, options(nostack));
                 return true;
             }
-            syscall(libc::SYS_arch_prctl, [ARCH_SET_GS, bias, 0, 0, 0, 0]) == 0
+            syscall(Sysno::arch_prctl, [ARCH_SET_GS, bias, 0, 0, 0, 0]) == 0
         }
     }
 }

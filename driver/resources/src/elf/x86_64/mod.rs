@@ -1,9 +1,10 @@
 //! x86-64.
 
-mod frame;
+mod instructions;
 
 use super::architecture::Architecture;
 use super::image::{Field, Linking, Relocation};
+use super::walk;
 use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use object::elf;
 
@@ -11,7 +12,7 @@ pub const X86_64: Architecture = Architecture {
     id: object::Architecture::X86_64,
     name: "x86-64",
     linking: Linking { relocation, chosen_at_load: elf::R_X86_64_IRELATIVE, slot_of_stub },
-    frame: frame::frame,
+    frame: |image, symbol| walk::frame::<instructions::X86_64>(&walk::code_of(image, symbol)),
 };
 
 fn relocation(kind: u32, bits: u8) -> Option<Relocation> {

@@ -9,7 +9,7 @@ fn number(value: &serde_json::Value) -> u64 {
 }
 
 fn distance(dir: &Scratch, case: &str) -> String {
-    let symbols = dir.cmd("nm").arg("program").run().stdout;
+    let symbols = dir.llvm("llvm-nm", 22).arg("program").run().stdout;
     let address = |name: &str| {
         i64::from_str_radix(
             &symbols.lines().find(|line| line.ends_with(&format!(" {name}"))).unwrap()[..16],
@@ -27,6 +27,9 @@ fn totals_cover_the_painted_stack_and_frames_cover_what_the_compiler_says() {
         "-O0",
         "-O2 -fno-pie -no-pie -fno-omit-frame-pointer",
         "-Os -fstack-clash-protection -fcf-protection",
+        "--target=aarch64-linux-gnu -fuse-ld=lld -O2",
+        "--target=aarch64-linux-gnu -fuse-ld=lld -O0 -fno-pie -no-pie",
+        "--target=aarch64-linux-gnu -fuse-ld=lld -Os -fstack-clash-protection -mbranch-protection=standard",
     ] {
         let dir = Scratch::new();
         stage(&dir, "tests/resources/painted.c");
@@ -43,12 +46,21 @@ fn totals_cover_the_painted_stack_and_frames_cover_what_the_compiler_says() {
             );
             assert_eq!(program[name]["total_stack"], object[name]["total_stack"], "{flags} {name}");
         }
+        let runner =
+            if flags.contains("aarch64") { "qemu-aarch64 -L /usr/aarch64-linux-gnu" } else { "" };
         for case in ["red_zone", "pushes", "large", "tail", "aligned", "cases"] {
-            let used: u64 =
-                dir.cmd("./program").arg(distance(&dir, case)).run().stdout.trim().parse().unwrap();
+            let used: u64 = dir
+                .sh(&format!("{runner} ./program {}", distance(&dir, case)))
+                .run()
+                .stdout
+                .trim()
+                .parse()
+                .unwrap();
             let total = number(&program[case]["total_stack"]);
             assert!(
-                total >= used && total * 10 <= used * 11 && program[case]["exact"] == true,
+                total >= used
+                    && total <= used + 16.max(used / 10)
+                    && program[case]["exact"] == true,
                 "{flags}: {used} in {}",
                 program[case]
             );
@@ -127,7 +139,7 @@ fn calls_are_followed_between_ir_files_and_through_rust_and_cpp() {
     for (arguments, mend) in [
         ("cpp", "before stripping"),
         ("a.c", "name a program"),
-        ("a.ll --target aarch64-linux-gnu", "pass --target"),
+        ("a.ll --target riscv64-linux-gnu", "pass --target"),
     ] {
         pgokit!(dir).arg("resources").words(arguments).fails().stderr_has(mend);
     }

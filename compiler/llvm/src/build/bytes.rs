@@ -1,0 +1,123 @@
+//! Reads, writes and compares the program's own bytes, at any alignment.
+
+use super::code::{Builder, UNNAMED};
+use super::hooks::Type;
+use crate::handles::{Function, Value};
+use llvm_sys::core::*;
+use llvm_sys::prelude::*;
+use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
+
+/// On two integers or vectors of one type. All wrap around.
+#[derive(Clone, Copy)]
+pub enum Operation {
+    Subtract,
+    And,
+    Or,
+    Xor,
+    ShiftRight,
+}
+
+impl<'ir> Builder<'ir> {
+    /// Up to a word is an integer, and more is a vector of bytes.
+    fn type_of_bytes(&self, count: u64) -> LLVMTypeRef {
+        let context = self.module().context();
+        // SAFETY: the context is live.
+        unsafe {
+            match count {
+                ..=8 => LLVMIntTypeInContext(context, 8 * count as u32),
+                _ => LLVMVectorType(LLVMInt8TypeInContext(context), count as u32),
+            }
+        }
+    }
+
+    pub fn read(&self, pointer: Value<'ir>, bytes: u64) -> Value<'ir> {
+        // SAFETY: the builder and the value are live, and what is aligned is a load.
+        unsafe {
+            let load = LLVMBuildLoad2(self.raw, self.type_of_bytes(bytes), pointer.raw, UNNAMED);
+            LLVMSetAlignment(load, 1);
+            Value::new(load)
+        }
+    }
+
+    pub fn write(&self, pointer: Value<'ir>, value: Value<'ir>) {
+        // SAFETY: the builder and the values are live, and what is aligned is a store.
+        unsafe { LLVMSetAlignment(LLVMBuildStore(self.raw, value.raw, pointer.raw), 1) }
+    }
+
+    /// What [`Self::read`] would give from `count` copies of `byte`.
+    pub fn repeated(&self, byte: Value<'ir>, count: u64) -> Value<'ir> {
+        // SAFETY: the builder and the value are live. A mask of zeros picks the first lane for all.
+        Value::new(unsafe {
+            let index = LLVMInt32TypeInContext(self.module().context());
+            let empty = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(byte.raw), count as u32));
+            let first =
+                LLVMBuildInsertElement(self.raw, empty, byte.raw, LLVMConstNull(index), UNNAMED);
+            let mask = LLVMConstNull(LLVMVectorType(index, count as u32));
+            let all = LLVMBuildShuffleVector(self.raw, first, empty, mask, UNNAMED);
+            LLVMBuildBitCast(self.raw, all, self.type_of_bytes(count), UNNAMED)
+        })
+    }
+
+    pub fn apply(&self, operation: Operation, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        let opcode = match operation {
+            Operation::Subtract => LLVMOpcode::LLVMSub,
+            Operation::And => LLVMOpcode::LLVMAnd,
+            Operation::Or => LLVMOpcode::LLVMOr,
+            Operation::Xor => LLVMOpcode::LLVMXor,
+            Operation::ShiftRight => LLVMOpcode::LLVMLShr,
+        };
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildBinOp(self.raw, opcode, left.raw, right.raw, UNNAMED) })
+    }
+
+    /// Of unsigned integers.
+    pub fn is_at_most(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        let at_most = LLVMIntPredicate::LLVMIntULE;
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildICmp(self.raw, at_most, left.raw, right.raw, UNNAMED) })
+    }
+
+    /// Whether any bit is set in something of this many bytes.
+    pub fn has_bits(&self, value: Value<'ir>, bytes: u64) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        Value::new(unsafe {
+            let whole = LLVMIntTypeInContext(self.module().context(), 8 * bytes as u32);
+            let bits = LLVMBuildBitCast(self.raw, value.raw, whole, UNNAMED);
+            LLVMBuildICmp(
+                self.raw,
+                LLVMIntPredicate::LLVMIntNE,
+                bits,
+                LLVMConstNull(whole),
+                UNNAMED,
+            )
+        })
+    }
+
+    pub fn choose(&self, condition: Value<'ir>, yes: Value<'ir>, no: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildSelect(self.raw, condition.raw, yes.raw, no.raw, UNNAMED) })
+    }
+
+    /// An unsigned integer, cut or extended to C's `int`.
+    pub fn to_int(&self, value: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the value are live.
+        Value::new(unsafe {
+            LLVMBuildIntCast2(self.raw, value.raw, self.type_of_bytes(4), 0, UNNAMED)
+        })
+    }
+
+    /// The number of zero bits at the low end of a word that is not zero.
+    pub fn trailing_zeros(&self, word: Value<'ir>) -> Value<'ir> {
+        let (module, name) = (self.module(), c"llvm.cttz.i64");
+        // SAFETY: the module is live, and the pointer goes with its length. LLVM knows an
+        // intrinsic by its name.
+        let (counter, is_never_zero) = unsafe {
+            let (word, flag) =
+                (module.llvm_type(Type::Word), LLVMInt1TypeInContext(module.context()));
+            let signature = LLVMFunctionType(word, [word, flag].as_mut_ptr(), 2, 0);
+            let declare = || Function::new(LLVMAddFunction(module.raw, name.as_ptr(), signature));
+            (module.function(name).unwrap_or_else(declare), Value::new(LLVMConstInt(flag, 1, 0)))
+        };
+        self.call(counter, &[word, is_never_zero])
+    }
+}

@@ -1,0 +1,86 @@
+//! Copies a function, and has the original hand its calls on to the copy.
+
+use super::code::{Builder, UNNAMED};
+use crate::cxx::{Room, cxx};
+use crate::handles::{Function, Instruction, Value};
+use crate::metadata::Metadata;
+use llvm_sys::comdat::{LLVMGetComdat, LLVMSetComdat};
+use llvm_sys::core::*;
+use llvm_sys::debuginfo::{LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram};
+use llvm_sys::{LLVMAttributeReturnIndex, LLVMLinkage};
+use std::ptr::null_mut;
+
+impl<'ir> Function<'ir> {
+    /// A local copy of a definition, which the linker keeps or drops with the original.
+    pub fn copy_as(self, name: &[u8]) -> Self {
+        // Its entries watch the original's values, so it is never freed.
+        let map: &mut Room = Box::leak(Box::new([0; _]));
+        // SAFETY: the function is live, zeros are an empty map, and the name has that length.
+        unsafe {
+            let copy = (cxx().clone_function)(self.raw, map, null_mut());
+            LLVMSetValueName2(copy, name.as_ptr().cast(), name.len());
+            LLVMSetLinkage(copy, LLVMLinkage::LLVMInternalLinkage);
+            LLVMSetComdat(copy, LLVMGetComdat(self.raw));
+            Self::new(copy)
+        }
+    }
+
+    pub fn takes_variable_arguments(self) -> bool {
+        // SAFETY: the function is live.
+        unsafe { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(self.raw)) != 0 }
+    }
+
+    pub fn parameters(self) -> impl Iterator<Item = Value<'ir>> {
+        // SAFETY: the function is live, and each index is below its number of parameters.
+        (0..unsafe { LLVMCountParams(self.raw) })
+            .map(move |index| Value::new(unsafe { LLVMGetParam(self.raw, index) }))
+    }
+
+    /// Has this function start by calling `copy` instead, if the byte at `flag` is not zero. It
+    /// must take no variable arguments.
+    pub fn hand_on_to(self, copy: Self, flag: Value<'ir>) {
+        let entry = self.blocks()[0];
+        let start = entry.instructions().find(|first| !first.is_fixed_alloca());
+        let start = start.unwrap_or_else(|| entry.terminator());
+        Builder::before(start).keep_frame_fixed();
+        let body = entry.split_before(start);
+        let (jump, context) = (entry.terminator(), self.value().context());
+        let builder = Builder::before(jump);
+        // SAFETY: all are live. The jump is new, so no handle outside names it.
+        let choice = unsafe {
+            let scope = LLVMGetSubprogram(self.raw);
+            if !scope.is_null() {
+                let no_line = LLVMDIBuilderCreateDebugLocation(context, 0, 0, scope, null_mut());
+                LLVMSetCurrentDebugLocation2(builder.raw, no_line);
+            }
+            let is_set = builder.has_bits(builder.read(flag, 1), 1);
+            let arm = LLVMInsertBasicBlockInContext(context, body.raw, UNNAMED);
+            let choice = LLVMBuildCondBr(builder.raw, is_set.raw, arm, body.raw);
+            LLVMInstructionEraseFromParent(jump.raw);
+            LLVMPositionBuilderAtEnd(builder.raw, arm);
+            self.call_and_return(&builder, copy);
+            Instruction::new(choice)
+        };
+        // Neither side may be taken for cold: each is all that some machines run.
+        choice.set_metadata("prof", &Metadata::tagged("branch_weights", [1, 1].map(Metadata::I32)));
+    }
+
+    fn call_and_return(self, builder: &Builder<'ir>, copy: Self) {
+        let arguments = Vec::from_iter(self.parameters());
+        let call = builder.call(copy, &arguments).raw;
+        // SAFETY: all are live, each index is of the result or a parameter, and the room fits its
+        // attributes. Some of them say how a value is passed, so the call needs them too.
+        unsafe {
+            for index in LLVMAttributeReturnIndex..=arguments.len() as u32 {
+                let mut all =
+                    vec![null_mut(); LLVMGetAttributeCountAtIndex(self.raw, index) as usize];
+                LLVMGetAttributesAtIndex(self.raw, index, all.as_mut_ptr());
+                all.into_iter().for_each(|one| LLVMAddCallSiteAttribute(call, index, one));
+            }
+            match LLVMTypeOf(call) == LLVMVoidTypeInContext(self.value().context()) {
+                true => LLVMBuildRetVoid(builder.raw),
+                false => LLVMBuildRet(builder.raw, call),
+            };
+        }
+    }
+}

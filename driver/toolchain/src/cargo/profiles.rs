@@ -1,0 +1,72 @@
+//! What Cargo's build profiles say, where rustc's arguments do not show it.
+
+use super::call::CargoCall;
+use super::settings::{Argument, look_up};
+use crate::brief::Environment;
+use std::path::Path;
+
+/// Marks a library that is for build scripts and procedural macros, where nothing else tells it from
+/// one for the program. An unusual number of codegen units is harmless.
+pub const HOST_CODEGEN_UNITS: &str = "251";
+
+/// In a release build such libraries stand out by being neither optimized nor checked, unless a
+/// profile has one of these.
+const HIDING_KEYS: [&str; 3] = ["build-override", "package", "debug-assertions"];
+
+/// Other profiles inherit the marks of these two. Marking changes symbol names, so release builds
+/// get it only where they need it.
+pub fn host_marks(call: &CargoCall) -> Environment {
+    let marked = ["DEV"].into_iter().chain(hides_host_code(call).then_some("RELEASE"));
+    let mark = |profile| format!("CARGO_PROFILE_{profile}_BUILD_OVERRIDE_CODEGEN_UNITS");
+    marked.map(|profile| (mark(profile).into(), HOST_CODEGEN_UNITS.into())).collect()
+}
+
+/// For a profile whose own number of units would overrule the inherited mark. Cargo would misread a
+/// variable for a name such as `release-lto`.
+pub fn host_mark_as_argument(call: &CargoCall) -> Option<String> {
+    let profile = call.values("--profile").pop()?;
+    let key = ["profile", profile, "build-override", "codegen-units"];
+    let is_set = tables(call).iter().any(|table| look_up(table, &key).is_some());
+    is_set.then(|| format!("{}={HOST_CODEGEN_UNITS}", key.join(".")))
+}
+
+fn hides_host_code(call: &CargoCall) -> bool {
+    let hides = |table: &toml::Value| {
+        let mut profiles =
+            table.get("profile").and_then(toml::Value::as_table).into_iter().flatten();
+        profiles.any(|(name, keys)| {
+            !["dev", "test"].contains(&&**name)
+                && HIDING_KEYS.iter().any(|key| keys.get(key).is_some())
+        })
+    };
+    let mut variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    tables(call).iter().any(hides)
+        || variables.any(|name| {
+            name.starts_with("CARGO_PROFILE_")
+                && (name.ends_with("_BUILD_OVERRIDE_OPT_LEVEL")
+                    || name.ends_with("_DEBUG_ASSERTIONS"))
+        })
+}
+
+/// Whichever setting wins, any value but `false` shows in rustc's arguments.
+pub fn speaks_of_lto(call: &CargoCall) -> bool {
+    let (tables, named) = (tables(call), call.values("--profile").pop().unwrap_or("release"));
+    let own =
+        |profile, key| tables.iter().find_map(|table| look_up(table, &["profile", profile, key]));
+    let parent = |profile: &_| own(*profile, "inherits")?.as_str();
+    // Cargo itself refuses a cycle.
+    std::iter::successors(Some(named), parent).take(100).any(|profile| {
+        let variable = format!("CARGO_PROFILE_{}_LTO", profile.to_uppercase().replace('-', "_"));
+        std::env::var_os(variable).is_some() || own(profile, "lto").is_some()
+    })
+}
+
+/// All that may define profiles: arguments, configuration files and manifests.
+fn tables(call: &CargoCall) -> Vec<toml::Value> {
+    let here = std::env::current_dir().unwrap_or_default();
+    let package = here.join(call.values("--manifest-path").pop().unwrap_or("Cargo.toml"));
+    let manifests = package.ancestors().skip(1).map(|folder| folder.join("Cargo.toml"));
+    let read = |path: &Path| toml::from_str(&std::fs::read_to_string(path).ok()?).ok();
+    let files = cargo_config2::Walk::new(&here).chain(manifests).filter_map(|path| read(&path));
+    Argument::all(call).into_iter().map(|argument| argument.table).chain(files).collect()
+}

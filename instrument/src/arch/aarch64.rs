@@ -1,0 +1,9 @@
+//! AArch64, where the thread pointer is a system register.
+
+use pgokit_llvm::Value;
+use pgokit_llvm::build::Builder;
+
+/// Unlike LLVM's intrinsic for it, this is read anew each time, as a coroutine needs.
+pub fn thread_local<'ir>(builder: &Builder<'ir>, offset: Value<'ir>) -> Value<'ir> {
+    builder.to_pointer(builder.add(builder.word_from_assembly("mrs $0, tpidr_el0"), offset), 0)
+}

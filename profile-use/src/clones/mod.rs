@@ -1,0 +1,102 @@
+//! Gives hot functions a copy for newer x86-64 CPUs, which they call where the CPU allows.
+//!
+//! The choice costs a test at each entry and keeps the function from being inlined, so only those
+//! that do much work in each call are copied.
+
+use crate::latitude::{hot_count, may_grow};
+use pgokit_llvm::{Analyses, Function, Instruction, Kind, Module, ModulePass, Preserved, Value};
+use pgokit_protocol::log;
+use std::ffi::CStr;
+
+/// x86-64-v3 without FMA, which would round floating-point results in another way.
+const FEATURES: &str = "+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+avx,+avx2,+bmi,+bmi2,+lzcnt,+movbe";
+const FLAG: &CStr = c"__pgokit_has_newer_cpu";
+const FEATURES_KEY: &str = "target-features";
+/// On the original and on the copy. The pass comes to a module more than once.
+const DONE_KEY: &str = "pgokit-cloned";
+const LEAST_INSTRUCTIONS_A_CALL: u64 = 200;
+/// Wider vectors are passed in other registers once there is AVX.
+const WIDEST_ARGUMENT_BYTES: u64 = 16;
+
+pub struct CloneForNewerCpus;
+
+impl ModulePass for CloneForNewerCpus {
+    const NAME: &'static str = "pgokit-cpu-clones";
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let Some(hot) = hot_count(module).filter(|_| module.target().starts_with("x86_64-")) else {
+            return Ok(Preserved::All);
+        };
+        let mut chosen = module.functions();
+        chosen.retain(|&function| can_be_copied(function) && would_gain(function, analyses, hot));
+        if chosen.is_empty() {
+            return Ok(Preserved::All);
+        }
+        module.append_assembly(include_str!("x86_64.s"));
+        let flag = module.hidden_variable(FLAG);
+        for function in chosen {
+            log::line(|| format!("{} gets a copy for newer CPUs", function.name().escape_ascii()));
+            function.set_text_attribute(DONE_KEY, b"");
+            let copy = function.copy_as(&[&function.name(), &b".avx2"[..]].concat());
+            let own = function.text_attribute(FEATURES_KEY).filter(|own| !own.is_empty());
+            let features = Vec::from_iter(own.into_iter().chain([FEATURES.into()]));
+            copy.set_text_attribute(FEATURES_KEY, &features.join(&b','));
+            // Its attributes may say that it reads no memory, and now it reads the flag.
+            function.remove_attribute("memory");
+            function.hand_on_to(copy, flag);
+        }
+        Ok(Preserved::Nothing)
+    }
+}
+
+fn would_gain<'ir>(function: Function<'ir>, analyses: &Analyses<'ir>, hot: u64) -> bool {
+    let Some(entries) = function.entry_count().filter(|&count| count > 0) else { return false };
+    let (mut instructions, mut hottest) = (0_u64, 0);
+    for block in function.blocks() {
+        let count = analyses.implied_count(block).unwrap_or(0);
+        let own = count.saturating_mul(block.instructions().count() as u64);
+        (instructions, hottest) = (instructions.saturating_add(own), hottest.max(count));
+    }
+    hottest >= hot && instructions / entries >= LEAST_INSTRUCTIONS_A_CALL
+}
+
+fn can_be_copied(function: Function) -> bool {
+    let features = function.text_attribute(FEATURES_KEY).unwrap_or_default();
+    // A build that has AVX2 gains nothing, and one that turns something off means it.
+    let is_settled = |feature: &[u8]| feature == b"+avx2" || feature.starts_with(b"-");
+    let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
+    function.is_emitted()
+        && may_grow(function)
+        && function.text_attribute(DONE_KEY).is_none()
+        && !features.split(|&byte| byte == b',').any(is_settled)
+        && !["naked", "alwaysinline", "presplitcoroutine"]
+            .iter()
+            .any(|it| function.has_attribute(it))
+        && !function.takes_variable_arguments()
+        && !function.parameters().any(|parameter| is_wide(parameter, function))
+        && !code.any(|instruction| differs_in_a_copy(instruction, function))
+}
+
+fn is_wide<'ir>(value: Value<'ir>, function: Function<'ir>) -> bool {
+    value.vector_bytes(function.module()).is_some_and(|bytes| bytes > WIDEST_ARGUMENT_BYTES)
+}
+
+fn differs_in_a_copy<'ir>(instruction: Instruction<'ir>, function: Function<'ir>) -> bool {
+    let mut values = instruction.operands().chain([instruction.value()]);
+    match (instruction.kind(), instruction.called_function()) {
+        // Tables of labels point into the original.
+        (Kind::IndirectBranch | Kind::CallBranch, _) => true,
+        // Wider vectors would add floating-point numbers up in another order.
+        _ if instruction.may_be_reordered() => true,
+        (_, Some(callee)) if callee.is_intrinsic() => {
+            let looks_at_frame = [&b"llvm.returnaddress"[..], b"llvm.frameaddress"];
+            looks_at_frame.iter().any(|start| callee.name().starts_with(start))
+        }
+        // Assembly that may define a label is kept single by `noinline`.
+        _ if instruction.is_assembly() && function.has_attribute("noinline") => true,
+        (Kind::Call | Kind::Invoke | Kind::Return, _) => {
+            values.any(|value| is_wide(value, function))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,122 @@
+//! Does the common cases of hot calls to the C library in place.
+//!
+//! No profile reaches the library, and for a few bytes the call costs more than the work. LLVM
+//! specializes such a call only where one exact size dominates. This pass takes what is left, by
+//! ranges of size and by outcome. It runs after inlining, so that the added code sways no choice of
+//! the inliner.
+
+mod first_bytes;
+mod sizes;
+mod windows;
+
+use crate::latitude::{hot_count, may_grow};
+use pgokit_llvm::build::Bypass;
+use pgokit_llvm::{Analyses, Function, Instruction, LibraryCall, Module, ModulePass, Preserved};
+use pgokit_profdata::ValueKind;
+use pgokit_protocol::log;
+use sizes::{Sizes, Window};
+use windows::{Arguments, Pieces};
+
+/// On each call that has its ways round it. A second pipeline may follow a link.
+const DONE: &str = "pgokit.specialized";
+
+pub struct Specialize;
+
+impl ModulePass for Specialize {
+    const NAME: &'static str = "pgokit-specialize";
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let Some(hot) = hot_count(module).filter(|_| has_cheap_unaligned_words(module)) else {
+            return Ok(Preserved::All);
+        };
+        let functions = module.functions().into_iter().filter(|&function| may_grow(function));
+        let calls = functions.flat_map(|function| hot_calls(function, analyses, hot));
+        let plans: Vec<Shortcuts> =
+            calls.filter_map(|(call, routine)| Shortcuts::choose(call, routine)).collect();
+        plans.iter().for_each(Shortcuts::add);
+        Ok(if plans.is_empty() { Preserved::All } else { Preserved::Nothing })
+    }
+}
+
+/// Both of these are also little-endian, on which the comparisons rely.
+fn has_cheap_unaligned_words(module: Module) -> bool {
+    let target = module.target();
+    ["x86_64-", "aarch64-"].iter().any(|start| target.starts_with(start))
+}
+
+fn hot_calls<'ir>(
+    function: Function<'ir>,
+    analyses: &Analyses<'ir>,
+    hot: u64,
+) -> Vec<(Instruction<'ir>, LibraryCall)> {
+    let code = function.blocks().into_iter().flat_map(|block| block.instructions());
+    let calls = code.filter_map(|call| Some((call, call.library_call()?)));
+    let is_hot = |call: Instruction<'ir>| analyses.implied_count(call.block()) >= Some(hot);
+    calls.filter(|&(call, _)| !call.has_metadata(DONE) && is_hot(call)).collect()
+}
+
+/// The ways round one call, in the order in which they are tried.
+struct Shortcuts<'ir> {
+    call: Instruction<'ir>,
+    routine: LibraryCall,
+    arguments: Arguments<'ir>,
+    first_bytes: bool,
+    windows: Vec<(Window, [u64; 2])>,
+}
+
+impl<'ir> Shortcuts<'ir> {
+    fn choose(call: Instruction<'ir>, routine: LibraryCall) -> Option<Self> {
+        let size = call.operand(2)?;
+        let arguments = Arguments { first: call.operand(0)?, second: call.operand(1)?, size };
+        let sizes = Sizes::of(&call.profiled_values(ValueKind::MemorySize as u32));
+        let varies = !size.is_constant() && size.integer_width() == Some(64);
+        let (first_bytes, windows) = match routine {
+            LibraryCall::Strcmp | LibraryCall::Strncmp => {
+                (first_bytes::seldom_equal(call), Vec::new())
+            }
+            // The code generator expands these itself.
+            _ if !varies => return None,
+            LibraryCall::Copy | LibraryCall::Fill | LibraryCall::Bcmp => (false, sizes.windows(16)),
+            LibraryCall::Memcmp => (false, sizes.windows(8)),
+        };
+        (first_bytes || !windows.is_empty()).then_some(Self {
+            call,
+            routine,
+            arguments,
+            first_bytes,
+            windows,
+        })
+    }
+
+    fn add(&self) {
+        let Self { call, routine, arguments, .. } = *self;
+        log::line(|| self.describe());
+        call.set_metadata(DONE, &pgokit_llvm::Metadata::Tuple(Vec::new()));
+        let bypass = Bypass::around(call);
+        if self.first_bytes {
+            let limit = (routine != LibraryCall::Strcmp).then_some(arguments.size);
+            first_bytes::compare(&bypass, [arguments.first, arguments.second], limit);
+        }
+        for &(window, counts) in &self.windows {
+            let weights = Vec::from_iter(pgokit_cfg::branch_weights(&counts));
+            let pieces = Pieces::open(&bypass, arguments, window, [weights[0], weights[1]]);
+            let mut result = None;
+            match routine {
+                LibraryCall::Copy => pieces.copy(),
+                LibraryCall::Fill => pieces.fill(),
+                LibraryCall::Bcmp => result = Some(pieces.differ()),
+                _ => result = Some(pieces.order()),
+            }
+            bypass.rejoin(pieces.way, result);
+        }
+    }
+
+    fn describe(&self) -> String {
+        let caller = self.call.block().function().name();
+        let sizes = self.windows.iter().map(|(window, _)| format!("{:?} bytes", window.sizes()));
+        let cases =
+            self.first_bytes.then(|| "unlike first bytes".to_owned()).into_iter().chain(sizes);
+        let cases = Vec::from_iter(cases).join(", ");
+        format!("{}: {:?} is done in place for {cases}", caller.escape_ascii(), self.routine)
+    }
+}

@@ -1,0 +1,54 @@
+//! What is added only on request, and suggested where it would pay.
+
+use crate::{cargo_project, optimize, symbols};
+use pgokit_testkit::Scratch;
+
+const BUILD: &str = "cc -O2 program.c -o program";
+
+#[test]
+fn mimalloc_is_suggested_and_then_serves_the_program() {
+    let dir = Scratch::new();
+    dir.write("program.c", "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { for (int i = 0; i < 99999; i++) free(kept = malloc(i % 99)); }");
+    optimize(&dir, BUILD).run().stdout_has("try:       --allocator mimalloc");
+    let rust = cargo_project("");
+    for (dir, build, program) in
+        [(&dir, BUILD, "./program"), (&rust, "cargo build --release", "target/release/program")]
+    {
+        optimize(dir, build).words("--allocator mimalloc").run().stdout_has("extras:    mimalloc");
+        let bindings = dir.cmd(program).env("LD_DEBUG", "bindings").run().stderr;
+        let of_malloc = Vec::from_iter(
+            bindings
+                .lines()
+                .filter(|line| line.contains("program [0] to") && line.contains("`malloc'")),
+        );
+        assert!(
+            !of_malloc.is_empty() && of_malloc.iter().all(|line| line.contains("libmimalloc")),
+            "{of_malloc:?}"
+        );
+    }
+}
+
+#[test]
+fn clones_give_the_same_numbers_on_an_old_cpu_and_on_a_new_one() {
+    let dir = Scratch::new();
+    dir.write("program.c", r#"
+        #include <stdio.h>
+        double a[999], b[999];
+        __attribute__((noinline)) void mix(double by) { for (int i = 0; i < 999; i++) a[i] = a[i] * by + b[i] / 3; }
+        int main(void) {
+          for (int i = 0; i < 999; i++) b[i] = 1.0 / (i + 7);
+          for (int round = 0; round < 300; round++) mix(0.99 + round * 1e-5);
+          for (int i = 0; i < 999; i++) printf("%a\n", a[i]);
+        }"#);
+    optimize(&dir, BUILD).run().stdout_has("try:       --cpu-clones");
+    let expected = dir.cmd("./program").run().stdout;
+    optimize(&dir, BUILD).arg("--cpu-clones").run();
+    assert!(symbols(&dir, "program").contains("mix.avx2"));
+    for (cpu, is_new) in [("Nehalem", false), ("Haswell", true)] {
+        let run = dir
+            .cmd("qemu-x86_64")
+            .args(["-cpu", cpu, "-d", "in_asm", "-D", "code", "./program"])
+            .run();
+        assert_eq!((&run.stdout, dir.read("code").contains("IN: mix.avx2")), (&expected, is_new));
+    }
+}

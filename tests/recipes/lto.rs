@@ -1,0 +1,72 @@
+//! LTO by default, and the builds that it must leave alone.
+
+use crate::{calls_step, cargo_project, optimize, project, symbols};
+
+#[test]
+fn it_reaches_a_link_that_has_no_flags_with_each_linker_that_can() {
+    for (variables, options, has_lto) in [
+        ("", "", true),
+        ("CC=clang-19", "", true),
+        ("LDFLAGS=-fuse-ld=bfd", "", true),
+        ("LDFLAGS=-fuse-ld=gold", "", true),
+        ("", "--tuning full-lto", true),
+        ("", "--tuning thin-lto,ext-tsp,split-functions,order-functions", true),
+        ("", "--tuning none", false),
+        ("CFLAGS='-O2 -fno-lto'", "", false),
+        ("LDFLAGS=-fuse-ld=mold", "", false),
+    ] {
+        let dir = project();
+        let build = format!(
+            "make {variables}{}",
+            if options.contains("thin") { " AR=llvm-ar-22" } else { "" }
+        );
+        dir.write("Makefile", dir.read("Makefile").replace("\tar ", "\t$(AR) "));
+        optimize(&dir, &build).words(options).run();
+        assert_eq!(calls_step(&dir, "program"), !has_lto, "{variables} {options}");
+        assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
+    }
+}
+
+#[test]
+fn a_link_that_fails_with_it_is_made_without() {
+    let dir = project();
+    // Once the modules are joined, the assembler sees this label twice.
+    for file in ["main.c", "step.c"] {
+        dir.write(file, dir.read(file) + "__asm__(\"twice:\");");
+    }
+    optimize(&dir, "make")
+        .words("--tuning full-lto")
+        .run()
+        .stderr_has("a link failed with LTO, and was made without");
+    assert!(calls_step(&dir, "program"));
+}
+
+#[test]
+fn an_object_that_the_build_has_changed_is_linked_as_it_is() {
+    let dir = project();
+    let build = "make main.o step.o && objcopy --add-symbol added=.text:0,global step.o && make";
+    optimize(&dir, build).run().stderr_has("was changed after it was compiled");
+    assert!(symbols(&dir, "program").contains(" added"));
+}
+
+#[test]
+fn it_is_dropped_if_the_output_differs() {
+    let dir = project();
+    let measure = "./program; objdump -d program | grep -c 'call.*<step>' || true";
+    let report = optimize(&dir, "make").args(["--runs", "8", "--json", "--measure", measure]).run();
+    let report = report.stderr_has("since with it the output differs").json();
+    assert_eq!(
+        (&report["tuning"][0], &report["measurement"]["output"]),
+        (&"specialize".into(), &"agrees".into())
+    );
+}
+
+#[test]
+fn rust_gets_it_unless_the_project_says_otherwise() {
+    for (profile, added) in [("", true), ("lto = false", false), ("lto = 'thin'", false)] {
+        let dir = cargo_project(profile);
+        optimize(&dir, "cargo build --release").env("PGOKIT_LOG", dir.join(".log")).run();
+        assert_eq!(dir.read(".log").contains("-Clto=fat"), added, "{profile}");
+        assert_eq!(dir.cmd("target/release/program").run().stdout, "207542\n");
+    }
+}

@@ -1,0 +1,54 @@
+//! Calls that are done in place give the library's results, and touch no other byte.
+
+use crate::common::{instrument, merge, profile_use, stage};
+use pgokit_testkit::Scratch;
+use std::collections::BTreeSet;
+
+#[test]
+fn every_size_beside_a_page_that_faults() {
+    let mut specialized = BTreeSet::new();
+    for (sizes, version, target) in [
+        ("0 2", 22, ""),
+        ("1 4", 19, ""),
+        ("2 8", 22, ""),
+        ("4 16", 16, ""),
+        ("4 16", 22, "aarch64"),
+        ("8 31", 23, ""),
+        ("17 63", 22, ""),
+        ("17 63", 22, "aarch64"),
+    ] {
+        let dir = Scratch::new();
+        stage(&dir, "tests/recipes/edges.c");
+        let compile = format!("clang-{version} -O2 -funsigned-char edges.c");
+        instrument(&dir).words(&compile).run();
+        dir.cmd("./a.out").words(sizes).run();
+        merge(&dir);
+        dir.sh(&compile).run();
+        let expected = dir.cmd("./a.out").words(sizes).arg("all").run().stdout;
+        let (flags, runner) = if target.is_empty() {
+            ("", "")
+        } else {
+            ("--target=aarch64-linux-gnu -fuse-ld=lld -static", "qemu-aarch64")
+        };
+        profile_use(&dir, "").words(&compile).words(flags).env("PGOKIT_LOG", dir.join("log")).run();
+        assert!(
+            dir.sh(&format!("{runner} ./a.out {sizes} all")).run().stdout == expected,
+            "{sizes} {target}"
+        );
+        let log = dir.read("log");
+        let functions = log
+            .lines()
+            .filter(|line| line.contains("is done in place"))
+            .map(|line| line.rsplit(": ").nth(1).unwrap());
+        specialized.extend(functions.map(|name| name.rsplit(' ').next().unwrap().to_owned()));
+
+        profile_use(&dir, "--tuning none")
+            .words(&compile)
+            .env("PGOKIT_LOG", dir.join("none"))
+            .run();
+        assert!(!dir.read("none").contains("is done in place"));
+    }
+    for function in ["copy", "move", "fill", "equal", "order", "text", "prefix"] {
+        assert!(specialized.contains(function), "{function} is not among {specialized:?}");
+    }
+}

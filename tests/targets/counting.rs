@@ -1,0 +1,90 @@
+//! Counts and values are exact on each target, and stock's tool reads them.
+
+use crate::common::{instrument, stage, take_steps};
+use crate::{AARCH64, QEMU, installed, musl};
+use pgokit_testkit::{Scratch, pgokit};
+
+fn staged() -> Scratch {
+    let dir = Scratch::new();
+    for file in [
+        "runtime/programs/work.h",
+        "runtime/programs/host.c",
+        "runtime/programs/library.c",
+        "targets/threads.c",
+    ] {
+        stage(&dir, &format!("tests/{file}"));
+    }
+    dir
+}
+
+#[track_caller]
+fn assert_exact(flags: &str, runners: &[&str]) {
+    let dir = staged();
+    instrument(&dir).words("clang-22 -O2 threads.c -o program").words(flags).run();
+    assert!(
+        dir.llvm("llvm-nm", 22)
+            .arg("program")
+            .run()
+            .stdout
+            .lines()
+            .any(|line| line.contains("_atfork") && !line.contains(" w "))
+            || !flags.contains("-static")
+    );
+    for runner in runners {
+        assert_eq!(dir.sh(&format!("{runner} ./program 100000")).run().stderr, "", "{flags}");
+        dir.sh(&format!("{runner} ./program 200000 kill")).fails();
+        assert_eq!(take_steps(&dir), 11 * 300_000, "{flags} {runner}");
+    }
+}
+
+#[test]
+fn aarch64_with_glibc_and_pages_of_any_size() {
+    assert_exact(
+        &format!("{AARCH64} -static"),
+        &[QEMU, "qemu-aarch64 -p 16384", "qemu-aarch64 -p 65536"],
+    );
+    for flags in ["", "-static-pie", "-flto=thin -mbranch-protection=standard"] {
+        assert_exact(&format!("{AARCH64} {flags}"), &[QEMU]);
+    }
+}
+
+#[test]
+fn aarch64_with_musl() {
+    assert_exact(
+        &format!("{} -static", musl("aarch64", &installed("aarch64-musl"))),
+        &["qemu-aarch64"],
+    );
+}
+
+#[test]
+fn x86_64_with_musl() {
+    for form in ["-static", "-static-pie", ""] {
+        assert_exact(&format!("{} {form}", musl("x86_64", "")), &[""]);
+    }
+}
+
+#[test]
+fn loaded_libraries_count_on_each_target() {
+    // musl never unloads a library.
+    for (flags, runner, loads) in [(AARCH64.to_owned(), QEMU, 2), (musl("x86_64", ""), "", 1)] {
+        let dir = staged();
+        for files in ["-shared -fPIC library.c -o library.so", "host.c -o program"] {
+            instrument(&dir).words("clang-22 -O2").words(files).words(&flags).run();
+        }
+        assert_eq!(dir.sh(&format!("{runner} ./program 2 50000")).run().stderr, "");
+        assert_eq!(take_steps(&dir), 400_200 + 11 * loads, "{flags}");
+    }
+}
+
+#[test]
+fn a_compiler_may_have_its_target_in_its_name_and_the_runtime_may_be_linked_by_hand() {
+    let dir = staged();
+    dir.sh("ln -s $(command -v clang-22) aarch64-linux-gnu-clang").run();
+    let link = "./aarch64-linux-gnu-clang -fuse-ld=lld -static";
+    instrument(&dir).words(link).words("-O2 threads.c").run();
+    dir.cmd("qemu-aarch64").words("a.out 10").run();
+    instrument(&dir).words("./aarch64-linux-gnu-clang -O2 -c threads.c").run();
+    let runtime = pgokit!(dir).words("runtime-path --target aarch64-linux-gnu").run().stdout;
+    dir.sh(&format!("{link} threads.o {} && qemu-aarch64 a.out 5", runtime.trim())).run();
+    assert_eq!(take_steps(&dir), 11 * 15);
+}
