@@ -12,6 +12,7 @@ use crate::variant::Stage;
 use crate::{Options, Variant, cache_folder, cached, instructions, usage};
 
 const COMPILE_TIME: &str = "compile-seconds";
+const REPORT: &str = "report.json";
 
 pub struct Bench {
     pub options: Options,
@@ -56,7 +57,24 @@ impl Bench {
         self.build(workload, Variant::stock_optimized(&profile))
     }
 
-    /// Our whole loop.
+    /// What `pgokit optimize` makes with these options.
+    pub fn whole_loop(&self, workload: Workload, options: &str) -> Build {
+        let key = (sources_digest(workload), self.pgokit_copy(), options);
+        let dir = cached(&format!("{}-loop", workload.name), key, |dir| {
+            eprintln!("building {} with optimize {options}", workload.name);
+            workload.stage(dir);
+            let [train, short] = [Input::Train, Input::Short].map(|input| workload.run_line(input));
+            let mut optimize = self.pgokit().words("optimize --json").words(options).dir(dir);
+            if options.contains("--tune") {
+                optimize = optimize.args(["--measure", &short]);
+            }
+            let report = optimize.args(["--build", workload.build_line(), "--train", &train]).run();
+            cache::write(&dir.join(REPORT), &report.stdout);
+        });
+        Build { workload, variant: Variant::plain(), dir }
+    }
+
+    /// Our steps one by one, with the same flags as stock's.
     pub fn optimized(&self, workload: Workload) -> Build {
         let profile = self.train(&self.build(workload, Variant::instrumented()));
         self.build(workload, Variant::optimized(&profile))
@@ -197,10 +215,10 @@ impl Build {
 
     /// The same command on an identical copy of the program, to show the noise of a timing.
     pub fn control(&self, input: Input) -> Cmd {
-        let folder = cached(&format!("{}-control", self.workload.name), &self.dir, |folder| {
-            Cmd::new("cp").arg(self.program()).arg(folder.join("control")).run();
-        });
-        Cmd::new(folder.join("control")).words(&self.workload.arguments(input)).dir(&self.dir)
+        // CPython looks for its library beside itself.
+        let copy = self.program().with_extension("control");
+        Cmd::new("cp").arg(self.program()).arg(&copy).run();
+        Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 
     /// The instructions of a run on `input`. The count is cached.
@@ -219,6 +237,12 @@ impl Build {
         cache::read_numbers(&self.dir.join(COMPILE_TIME))[0]
     }
 
+    /// Of a build from [`Bench::whole_loop`].
+    pub fn report(&self) -> serde_json::Value {
+        let path = self.dir.join(REPORT);
+        serde_json::from_slice(&or_panic(fs::read(&path), &path)).expect("the report is JSON")
+    }
+
     /// What the build wrote to standard error.
     pub fn log(&self) -> String {
         let path = self.dir.join("build.log");
@@ -232,7 +256,7 @@ fn keep_record(dir: &Path, cpu_seconds: f64, stderr: &str) {
 }
 
 /// Stands for all that a plain build depends on.
-fn sources_digest(workload: Workload) -> u64 {
+pub(crate) fn sources_digest(workload: Workload) -> u64 {
     let compiler = if workload.language == Language::Rust { "rustc" } else { "clang-22" };
     let version = Cmd::new(compiler).arg("--version").run().stdout;
     let package = workload.package.map(|package| (package.name, package.version, package.folder));

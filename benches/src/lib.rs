@@ -4,6 +4,7 @@
 mod builds;
 mod cache;
 mod cores;
+mod expert;
 mod options;
 mod process;
 mod programs;
@@ -14,6 +15,7 @@ mod variant;
 pub use builds::{Bench, Build};
 pub use cache::{cache_folder, cached};
 pub use cores::in_parallel;
+pub use expert::expert;
 pub use options::Options;
 pub use pgokit_measure::statistics::median;
 pub use process::{Usage, instructions, usage};

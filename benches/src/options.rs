@@ -14,16 +14,25 @@ pub struct Options {
     pub pgokit: Option<PathBuf>,
     /// Measure only these workloads
     #[arg(short, long = "workload", value_name = "NAME", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(Workload::ALL.map(|workload| workload.name)))]
+    #[arg(value_parser = PossibleValuesParser::new(all_workloads().map(|workload| workload.name)))]
     pub workloads: Vec<String>,
     /// How often each program is timed
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(6..))]
     pub rounds: u32,
 }
 
+fn all_workloads() -> impl Iterator<Item = Workload> {
+    Workload::SMALL.into_iter().chain(Workload::LARGE)
+}
+
 impl Options {
+    /// A large workload is among them only if it is named.
     pub fn selected(&self) -> Vec<Workload> {
+        if self.workloads.is_empty() { Workload::SMALL.into() } else { self.selected_with_large() }
+    }
+
+    pub fn selected_with_large(&self) -> Vec<Workload> {
         let is_named = |workload: &Workload| self.workloads.iter().any(|n| n == workload.name);
-        Workload::ALL.into_iter().filter(|w| self.workloads.is_empty() || is_named(w)).collect()
+        all_workloads().filter(|w| self.workloads.is_empty() || is_named(w)).collect()
     }
 }

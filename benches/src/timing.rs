@@ -57,6 +57,14 @@ impl Ratio {
         Self { value: 1.0 + change.percent / 100.0, margin: change.resolution_percent() / 100.0 }
     }
 
+    /// The geometric mean of ratios that were measured independently.
+    pub fn mean(ratios: &[Self]) -> Self {
+        let count = ratios.len() as f64;
+        let value = (ratios.iter().map(|each| each.value.ln()).sum::<f64>() / count).exp();
+        let spread = ratios.iter().map(|each| (each.margin / each.value).powi(2)).sum::<f64>();
+        Self { value, margin: value * spread.sqrt() / count }
+    }
+
     /// Whether this is at most 1 within the noise: its own margin, and how far the `control`, a
     /// program against a copy of itself, is from 1.
     pub fn no_slower(&self, control: Ratio) -> bool {

@@ -1,12 +1,10 @@
-//! `pgokit optimize` on real projects, `--tune`, the honesty of `--measure`, and the wrapper's cost.
+//! `pgokit optimize` on real projects, the honesty of `--measure`, and the wrapper's cost.
 
 use std::path::Path;
 
 use clap::Parser;
-use pgokit_bench::{
-    Bench, Options, Table, Target, cached, median, ratio, stage_ripgrep, text_folder, time_together,
-};
-use pgokit_testkit::{Cmd, Input, Scratch, Workload, copy_folder, crate_source};
+use pgokit_bench::{Bench, Options, Table, Target, median, ratio, stage_ripgrep, text_folder};
+use pgokit_testkit::{Cmd, Scratch, Workload, copy_folder, crate_source};
 use serde_json::Value;
 
 /// Runs the whole loop as a user would.
@@ -22,7 +20,6 @@ struct Arguments {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
     Projects,
-    Tune,
     Honesty,
 }
 
@@ -77,11 +74,7 @@ const PROJECTS: [Project; 4] = [
 fn main() {
     let Arguments { options, only } = Arguments::parse();
     let bench = Bench::new(options);
-    let figures = [
-        (Figure::Projects, projects as fn(&Bench) -> Table),
-        (Figure::Tune, tuning),
-        (Figure::Honesty, honesty),
-    ];
+    let figures = [(Figure::Projects, projects as fn(&Bench) -> Table), (Figure::Honesty, honesty)];
     for (_, table) in
         figures.into_iter().filter(|(figure, _)| only.is_empty() || only.contains(figure))
     {
@@ -133,67 +126,6 @@ fn projects(bench: &Bench) -> Table {
                 100.0 * (measured("optimized_code_bytes") / measured("baseline_code_bytes") - 1.0)
             ),
             &report["measurement"]["output"].as_str().unwrap_or_default(),
-        ]);
-    }
-    table
-}
-
-/// The options are chosen on a short run of the training input, and judged on the other input.
-fn tuning(bench: &Bench) -> Table {
-    let mut table = Table::new(
-        "`--tune` against stock PGO, in CPU time",
-        &["workload", "chosen", "tuned / stock", "copy of stock / stock", "no slower", "target"],
-    );
-    for workload in bench.options.selected() {
-        let dir = cached(&format!("{}-tuned", workload.name), bench.pgokit().to_string(), |dir| {
-            workload.stage(dir);
-            let (train, build) = (
-                workload.run_line(Input::Train),
-                format!("MAKEFLAGS=-j2 {}", workload.build_line()),
-            );
-            let (rest, size) = train.rsplit_once(' ').expect("the size comes last");
-            let short =
-                format!("{rest} {}", size.parse::<u32>().expect("the size is a number") / 8);
-            let optimize = bench.pgokit().args([
-                "optimize",
-                "--tune",
-                "--json",
-                "--build",
-                &build,
-                "--train",
-                &train,
-                "--measure",
-                &short,
-            ]);
-            let report = optimize.dir(dir).run().json();
-            std::fs::write(
-                dir.join("chosen"),
-                report["tuning"].to_string().replace(['"', '[', ']'], ""),
-            )
-            .expect("the cache is writable");
-        });
-        let stock = bench.stock_optimized(workload);
-        let commands = [
-            stock.command(Input::Eval),
-            workload.command(&dir, Input::Eval),
-            stock.control(Input::Eval),
-        ];
-        let times = time_together(&commands, bench.options.rounds);
-        let (tuned, noise) = (times.ratio(1, 0), times.ratio(2, 0));
-        let chosen =
-            std::fs::read_to_string(dir.join("chosen")).ok().filter(|names| !names.is_empty());
-        let target = if workload == Workload::LUA {
-            Target::AtMost(0.96).judge(tuned.value)
-        } else {
-            String::new()
-        };
-        table.row(&[
-            &workload.name,
-            &chosen.unwrap_or("nothing".into()),
-            &tuned,
-            &noise,
-            &Target::verdict(tuned.no_slower(noise)),
-            &target,
         ]);
     }
     table

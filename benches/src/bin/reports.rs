@@ -1,51 +1,9 @@
 //! How long `explain` and `resources` take on large programs, and how long their pages take to open.
 
-use pgokit_bench::{Bench, Table, Target, Variant, cached, median, ratio, usage};
-use pgokit_testkit::{Browser, Cmd, Scratch, Workload, repository};
-use std::fs;
-use std::path::{Path, PathBuf};
+use pgokit_bench::{Bench, Table, Target, Variant, median, ratio, usage};
+use pgokit_testkit::{Browser, Scratch, Workload};
+use std::path::Path;
 use std::time::Instant;
-
-/// What CPython's tests import, linked into the program.
-const CPYTHON_MODULES: &str = "*static*
-_bisect _bisectmodule.c
-_contextvars _contextvarsmodule.c
-_heapq _heapqmodule.c
-_json _json.c
-_opcode _opcode.c
-_posixsubprocess _posixsubprocess.c
-_random _randommodule.c
-_sha512 sha512module.c
-_socket socketmodule.c
-_struct _struct.c
-array arraymodule.c
-binascii binascii.c
-math mathmodule.c
-select selectmodule.c
-unicodedata unicodedata.c
-";
-const CPYTHON_TRAINING: &str = "./python -m test test_re test_dict test_list test_set test_unicode \
-    test_long test_float test_grammar test_generators test_class test_descr test_bytes test_compile \
-    test_struct test_math";
-
-/// The folder in which `optimize` has built CPython 3.11, with its own `-O3 -g`.
-fn cpython(bench: &Bench) -> PathBuf {
-    let pgokit = bench.pgokit().to_command();
-    let version = fs::read(pgokit.get_program()).expect("pgokit is built");
-    cached("cpython", (version, CPYTHON_MODULES, CPYTHON_TRAINING), |dir| {
-        Cmd::new(repository().join("scripts/debian-source")).arg("python3.11").arg(dir).run();
-        fs::write(dir.join("Modules/Setup.local"), CPYTHON_MODULES).expect("the cache is writable");
-        Cmd::new("./configure").arg("CC=clang-22").dir(dir).run();
-        let steps = ["--build", "make -j2 python pybuilddir.txt", "--clean", "make clean"];
-        bench
-            .pgokit()
-            .arg("optimize")
-            .args(steps)
-            .args(["--train", CPYTHON_TRAINING])
-            .dir(dir)
-            .run();
-    })
-}
 
 /// From asking for the page until its hottest function is drawn, in a browser that already runs.
 fn seconds_to_open(page: &Path) -> f64 {
@@ -81,7 +39,9 @@ fn main() {
     );
     row("seconds for SQLite's page", page, 5.0);
     row("its size in MB", dir.bytes("page.html").len() as f64 / 1e6, 10.0);
-    let python = cpython(&bench).join("python");
+    let its_profile = bench.train(&bench.build(Workload::PYTHON, Variant::instrumented()));
+    let python =
+        bench.build(Workload::PYTHON, Variant::optimized(&its_profile).flags("-g")).program();
     let page = seconds(bench.pgokit().arg("explain").arg(python).words("--html python.html"));
     row("seconds for CPython's page", page, 10.0);
     row("its size in MB", dir.bytes("python.html").len() as f64 / 1e6, 30.0);

@@ -6,7 +6,7 @@ use pgokit_bench::{
 use pgokit_profdata::{Merge, Summary};
 use pgokit_testkit::{Input, Scratch, Workload};
 
-const OVERHEAD: Target = Target::AtMost(0.667);
+const OVERHEAD: Target = Target::AtMost(0.45);
 const SCALING: Target = Target::AtMost(1.05);
 
 fn main() {

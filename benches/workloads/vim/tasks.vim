@@ -1,0 +1,57 @@
+" Highlights, indents, rewrites and sorts source files, and prints a checksum.
+" The arguments are `train` or `eval`, and the number of lines to take from each file.
+let &runtimepath = 'package/runtime'
+let $VIMRUNTIME = 'package/runtime'
+let s:size = str2nr(argv(1))
+let s:files = argv(0) ==# 'train'
+      \ ? {'c': 'src/eval.c', 'vim': 'runtime/autoload/netrw.vim', 'sh': 'src/auto/configure'}
+      \ : {'c': 'src/quickfix.c', 'vim': 'runtime/autoload/phpcomplete.vim', 'help': 'runtime/doc/options.txt'}
+let s:sum = ''
+
+function s:Note(text)
+  let s:sum = sha256(s:sum .. a:text)
+endfunction
+
+function s:Highlight(language)
+  execute 'runtime syntax/' .. a:language .. '.vim'
+  let groups = {}
+  for number in range(1, line('$') / 4)
+    for column in range(1, col([number, '$']), 5)
+      let name = '-' .. synIDattr(synID(number, column, 1), 'name')
+      let groups[name] = get(groups, name, 0) + 1
+    endfor
+  endfor
+  call s:Note(string(sort(items(groups))))
+endfunction
+
+function s:CountWords()
+  let words = {}
+  for line in getline(1, '$')
+    for word in split(line, '\W\+')
+      let words[word] = get(words, word, 0) + 1
+    endfor
+  endfor
+  call s:Note(string(sort(items(words), {a, b -> a[1] == b[1] ? (a[0] <# b[0] ? -1 : 1) : b[1] - a[1]})))
+endfunction
+
+function s:Edit()
+  setlocal cindent textwidth=60
+  silent normal! gg=G
+  silent! %substitute/\v<(\l+)_(\l)/\1\u\2/g
+  silent! global/\d/normal! ^yiwA <<p
+  silent sort i
+  silent undo
+  call s:Note(join(getline(1, '$')))
+endfunction
+
+for [s:language, s:file] in sort(items(s:files))
+  enew!
+  unlet! b:current_syntax
+  call setline(1, readfile('package/' .. s:file, '', s:size))
+  let &undolevels = &undolevels
+  call s:Highlight(s:language)
+  call s:CountWords()
+  call s:Edit()
+endfor
+call writefile([s:sum], '/dev/stdout', 'a')
+qall!
