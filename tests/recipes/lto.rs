@@ -62,6 +62,17 @@ fn it_is_dropped_if_the_output_differs() {
 }
 
 #[test]
+fn it_is_blamed_for_a_failure_only_if_the_baseline_has_none() {
+    let dir = project();
+    let measure = |command| optimize(&dir, "make").args(["--runs", "8", "--measure", command]);
+    measure("./program && objdump -d program | grep -q 'call.*<step>'")
+        .run()
+        .stderr_has("falling back");
+    let failed = measure("./program && false").fails().stderr_has("on the baseline build");
+    assert!(!failed.stderr.contains("falling back"), "{}", failed.stderr);
+}
+
+#[test]
 fn rust_gets_it_unless_the_project_says_otherwise() {
     for (profile, added) in [("", true), ("lto = false", false), ("lto = 'thin'", false)] {
         let dir = cargo_project(profile);

@@ -89,9 +89,12 @@ fn a_copy_that_the_build_did_not_make_is_refused_and_left_alone() {
 fn a_command_that_rebuilds_the_program_is_refused() {
     let dir = project();
     dir.write("Makefile", "CFLAGS = -O2\napp: app.o\n\tclang-22 app.o -o app");
-    measure(&dir, "make", "./app", "make && ./app")
-        .fails()
-        .stderr_has("with the optimized build's");
+    for (tuning, owner) in [("none", "the optimized"), ("lto", "another")] {
+        measure(&dir, "make", "./app", "make && ./app")
+            .args(["--tuning", tuning])
+            .fails()
+            .stderr_has(&format!("app with {owner} build's; leave building"));
+    }
 }
 
 #[test]

@@ -128,13 +128,17 @@ impl<'a> Inspector<'a> {
     fn as_installed(&self, path: &Path, side: &Side) -> Result<Option<Installed>, String> {
         let mut builds = (0..self.builds.len()).rev();
         let found = builds.find_map(|build| Some((build, self.original_of(path, build)?)));
-        let Some((build, Product { file: original, .. })) = found else { return Ok(None) };
-        let (shown, owner) = (path.display(), &self.builds[build].name);
-        if side.files.iter().any(|file| resolved(&file.path) == path) {
+        let shown = path.display();
+        if code::bytes(path) > 0 && side.files.iter().any(|file| resolved(&file.path) == path) {
+            let owner = found.map_or("another".to_owned(), |(build, _)| {
+                format!("the {}", self.builds[build].name)
+            });
             return Err(format!(
-                "replaced {shown} with the {owner} build's; leave building and installing to the build command"
+                "replaced {shown} with {owner} build's; leave building and installing to the build command"
             ));
         }
+        let Some((build, Product { file: original, .. })) = found else { return Ok(None) };
+        let owner = &self.builds[build].name;
         let has_it =
             |products: &Vec<Product>| products.iter().any(|it| it.file.path == original.path);
         if build == 0 || !self.was_made_by_a_build(path) || !self.products.iter().all(has_it) {

@@ -6,9 +6,9 @@ use crate::code;
 use crate::inspector::{Finding, Inspector};
 use crate::own_builds::OwnBuilds;
 use crate::report::Measurement;
-use crate::run::Run;
+use crate::run::{Run, WithAnyRecipe};
 use crate::runner::{self, Runner};
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use pgokit_measure::{Comparison, Footprint, Outcome, Placed, Side, Task};
 use pgokit_resources::{Growth, Unit, read_elf};
 use pgokit_toolchain::Session;
@@ -31,10 +31,9 @@ impl Run<'_> {
     ) -> Result<Vec<Result<Measurement>>> {
         let Some(latest) = candidates.last() else { return Ok(Vec::new()) };
         self.observer.begin(title);
-        ensure!(
-            !latest.products.is_empty(),
-            "the build linked nothing that could be measured; name the program with --artifact"
-        );
+        let unmeasurable =
+            "the build linked nothing that could be measured; name the program with --artifact";
+        ensure!(!latest.products.is_empty(), WithAnyRecipe(anyhow!(unmeasurable)));
         // `cargo run` would otherwise find the build out of date.
         let start = || Session::start(self.kit, &self.toolchain, &latest.stage);
         let session = latest.ran_cargo.then(start).transpose()?;
@@ -79,7 +78,9 @@ impl Run<'_> {
         builds: &[&Built],
     ) -> Result<Vec<Result<Measurement>>> {
         let inspector = Inspector::new(builds, &comparison.sides, &self.folder);
-        let (footprint, of_baseline) = self.inspect(comparison, 0, &inspector, builds)?;
+        let inspected = self.inspect(comparison, 0, &inspector, builds);
+        self.signals.check()?;
+        let (footprint, of_baseline) = inspected.map_err(WithAnyRecipe)?;
         let (mut footprints, mut findings) = (vec![Some(footprint)], Vec::new());
         for side in 1..builds.len() {
             if inspector.equals_the_baseline(side) {
@@ -133,7 +134,9 @@ impl Run<'_> {
             }?;
             let copies = match inspector.examine(side, &comparison.sides[side], &footprint) {
                 Finding::Settled(own_builds) => return Ok((footprint, own_builds)),
-                Finding::Wrong(fault) => bail!("{} {fault}", comparison.sides[side].name),
+                Finding::Wrong(fault) => {
+                    bail!(WithAnyRecipe(anyhow!("{} {fault}", comparison.sides[side].name)))
+                }
                 Finding::Installed(copies) => copies,
             };
             for installed in copies {

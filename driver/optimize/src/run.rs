@@ -41,3 +41,8 @@ impl Run<'_> {
         self.method.budget = self.budget.share(parts).or(self.method.budget);
     }
 }
+
+/// A fault of the user's commands or of the profile, which a build by another recipe would not mend.
+#[derive(Debug, thiserror::Error)]
+#[error(transparent)]
+pub struct WithAnyRecipe(pub anyhow::Error);

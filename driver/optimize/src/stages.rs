@@ -7,7 +7,7 @@ use crate::folder::{PROFILE_FILE, WorkFolder};
 use crate::hint;
 use crate::report::{Measured, Measurement, Report};
 use crate::resume::Journal;
-use crate::run::Run;
+use crate::run::{Run, WithAnyRecipe};
 use anyhow::{Context, Result, ensure};
 use pgokit_measure::{Emulated, Interrupted, Observer, Signals};
 use pgokit_toolchain::profile::Profile;
@@ -23,11 +23,6 @@ const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
 /// A build, and how it compares with the baseline if there is one.
 type Attempt = (Built, Option<Measured>);
-
-/// The profile does not fit the build, which no other recipe would change.
-#[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-struct Unfit(anyhow::Error);
 
 /// Runs the loop in the current folder.
 pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer) -> Result<Report> {
@@ -134,7 +129,7 @@ impl Run<'_> {
         let first = self.attempt(profile, &recipe, baseline);
         let fault = match &first {
             _ if recipe.lto().is_none() => return first,
-            Err(error) if error.is::<Interrupted>() || error.is::<Unfit>() => return first,
+            Err(error) if error.is::<Interrupted>() || error.is::<WithAnyRecipe>() => return first,
             Err(error) => format!("{error:#}").lines().next().unwrap_or_default().to_owned(),
             Ok((_, Some(measured))) if measured.output_differs() => "the output differs".to_owned(),
             Ok(_) => return first,
@@ -152,7 +147,7 @@ impl Run<'_> {
         let built = self.build_with(profile, recipe)?;
         let summary = built.summary.as_ref();
         self.observer.note(&summary.map_or(summary::UNKNOWN.to_owned(), ToString::to_string));
-        summary::check(summary, profile, self.config.min_applied).map_err(Unfit)?;
+        summary::check(summary, profile, self.config.min_applied).map_err(WithAnyRecipe)?;
         self.limit_measuring(FIRST_MEASUREMENT_PARTS);
         let measured =
             baseline.map(|baseline| match self.measure_against_baseline(baseline, &built) {
