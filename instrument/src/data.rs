@@ -31,7 +31,7 @@ pub fn add<'a, 'ir: 'a>(
     let is_code_near =
         Reach::of(settings, module).needs_executable() && !module.has_flag("Code Model");
     let storages: Vec<_> =
-        plans.clone().map(|plan| add_storage(module, plan, is_code_near)).collect();
+        plans.clone().map(|plan| add_storage(module, plan, is_code_near, settings)).collect();
     module.mark_used(&Vec::from_iter(storages.iter().map(|storage| storage.record)), false);
     if !storages.is_empty() {
         let names: Vec<&[u8]> = plans.map(|plan| &plan.name[..]).collect();
@@ -83,11 +83,19 @@ fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
     })
 }
 
-fn add_storage<'ir>(module: Module<'ir>, plan: &Plan<'ir>, is_code_near: bool) -> Storage<'ir> {
+fn add_storage<'ir>(
+    module: Module<'ir>,
+    plan: &Plan<'ir>,
+    is_code_near: bool,
+    settings: &InstrumentSettings,
+) -> Storage<'ir> {
     let linkage = plan.function.linkage();
     // Copies of an inline function share counters, unless their control flow differs.
-    let shared = linkage != Linkage::Local
+    let has_copies = linkage != Linkage::Local
         && (plan.function.has_comdat() || linkage == Linkage::AvailableExternally);
+    // ThinLTO does not import a function that uses a private variable in a named section, so
+    // nothing would be inlined from one of a crate's units into another.
+    let shared = has_copies || settings.links_itself;
     let name_hash = pgokit_profdata::name_hash(&plan.name);
     let name_of = |part: &str| format!("__prof{part}_{name_hash:016x}.{:x}", plan.cfg_hash);
     let group_name = name_of("c");
