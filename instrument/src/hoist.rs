@@ -7,7 +7,7 @@ use std::collections::HashMap;
 
 /// Each counter takes a register, and an addition at each exit even if the loop never reached it.
 /// Higher limits gain nothing on the benchmark's workloads.
-const MOST_COUNTERS: usize = 4;
+const MOST_COUNTERS: usize = 6;
 const MOST_EXITS: usize = 3;
 const MOST_BLOCKS: usize = 16;
 

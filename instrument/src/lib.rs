@@ -13,6 +13,7 @@ mod hoist;
 mod lower;
 mod marker;
 mod reach;
+mod selects;
 mod structs;
 mod values;
 mod vtables;
@@ -131,7 +132,7 @@ fn add_markers<'ir>(plan: &Plan<'ir>, counted: &[Block<'ir>], storage: &data::St
     for (index, select) in (counted.len()..).zip(&plan.sites.selects) {
         let builder = Builder::before(select.instruction);
         let counter = word_of(&builder, storage.counters, index);
-        Marker::Count { counter, step: builder.to_word(select.value) }.insert(&builder);
+        selects::count(select.instruction, select.value, counter);
     }
     let Some(sites) = storage.sites else { return };
     for (kind, count) in storage.site_counts.kinds() {
