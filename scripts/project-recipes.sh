@@ -67,7 +67,7 @@ project_jq() {
     needs libonig-dev bison flex
     from_debian jq
     autoreconf --install
-    optimize './configure && make' './jq --run-tests tests/jq.test'
+    optimize './configure && make' tests/jqtest
     tests_of .libs/libjq.so 'tests/onigtest; tests/base64test; tests/utf8test'
 }
 

@@ -142,3 +142,18 @@ fn a_program_that_calls_the_runtime_gets_ours_under_each_linker() {
         assert_eq!(merge(&dir).function("step").counters, [1], "{flags}");
     }
 }
+
+#[test]
+fn counted_functions_are_inlined_across_the_units_of_a_crate() {
+    let dir = Scratch::new();
+    dir.write(
+        "main.rs",
+        "mod other { pub fn small_step(n: usize) -> usize { n.min(std::process::id() as usize) + 1 } }
+        fn main() { println!(\"{}\", other::small_step(std::env::args().count())) }",
+    );
+    // An incremental build leaves all inlining to LLVM.
+    instrument(&dir).words("rustc -O -Cincremental=kept -Ccodegen-units=64 main.rs").run();
+    let code = dir.cmd("objdump").words("--disassemble main").run().stdout;
+    assert!(!code.lines().any(|line| line.contains("call") && line.contains("small_step")));
+    assert_eq!(dir.cmd("./main").run().stdout, "2\n");
+}
