@@ -136,7 +136,7 @@ project_dav1d() {
     from_debian dav1d
     cat src/*.c src/x86/*.asm | head -c 3041280 >../frames.yuv
     aomenc --quiet --width=352 --height=288 --cpu-used=8 --ivf -o ../film.ivf ../frames.yuv
-    optimize 'meson setup --reconfigure out || meson setup out && ninja -C out' \
+    optimize 'meson setup out && ninja -C out' \
         'out/tools/dav1d --quiet -i ../film.ivf --muxer null'
     tests_of out/src/libdav1d.so 'out/tests/checkasm --test=msac
         out/tools/dav1d --quiet -i ../film.ivf --verify "$(aomdec --i420 --md5 ../film.ivf | cut -c -32)"'
@@ -147,7 +147,7 @@ project_glib() {
     from_debian glib2.0
     optimize 'meson setup out --buildtype=release &&
         ninja -C out gio/gio glib/tests/hash glib/tests/gvariant glib/tests/regex glib/tests/mainloop gobject/tests/signals' \
-        'out/glib/tests/hash && out/glib/tests/gvariant && out/gio/gio list .' --clean 'rm -rf out'
+        'out/glib/tests/hash && out/glib/tests/gvariant && out/gio/gio list .'
     tests_of out/glib/libglib-2.0.so 'meson test -C out --no-rebuild regex mainloop signals'
 }
 
