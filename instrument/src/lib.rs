@@ -91,7 +91,7 @@ impl ModulePass for Probe {
         }
         let storages = data::add(module, plans.iter().map(|(_, plan)| plan), &self.0);
         for ((counted, plan), storage) in plans.iter().zip(storages) {
-            add_markers(plan, counted, &storage);
+            add_markers(plan, counted, &storage, analyses);
         }
         Ok(Preserved::Nothing)
     }
@@ -120,7 +120,12 @@ fn wants_probes(function: Function, settings: &InstrumentSettings) -> bool {
 }
 
 /// `counted` has the block of each counted arc.
-fn add_markers<'ir>(plan: &Plan<'ir>, counted: &[Block<'ir>], storage: &data::Storage<'ir>) {
+fn add_markers<'ir>(
+    plan: &Plan<'ir>,
+    counted: &[Block<'ir>],
+    storage: &data::Storage<'ir>,
+    analyses: &Analyses<'ir>,
+) {
     let word_of = |builder: &Builder<'ir>, array: Value<'ir>, index: usize| {
         builder.offset(array, builder.word(8 * index as u64))
     };
@@ -132,7 +137,7 @@ fn add_markers<'ir>(plan: &Plan<'ir>, counted: &[Block<'ir>], storage: &data::St
     for (index, select) in (counted.len()..).zip(&plan.sites.selects) {
         let builder = Builder::before(select.instruction);
         let counter = word_of(&builder, storage.counters, index);
-        selects::count(select.instruction, select.value, counter);
+        selects::count(select.instruction, select.value, counter, analyses);
     }
     let Some(sites) = storage.sites else { return };
     for (kind, count) in storage.site_counts.kinds() {

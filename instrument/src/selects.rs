@@ -1,46 +1,60 @@
 //! Counts how often the condition of a select holds.
 //!
-//! `a && b` and `a || b` are selects on `a` by now. Where one only decides a branch, the side taken
-//! mostly tells `a`. Counting there spares the code from turning `a` into a number.
+//! `a && b` and `a || b` are selects on `a` by now. Where one decides a branch, one side tells what
+//! `a` was. If that is the usual side, as in a loop's test, only the other turns `a` into a number.
 
 use crate::marker::{Marker, may_leave};
 use pgokit_llvm::build::Builder;
-use pgokit_llvm::{Instruction, Value};
+use pgokit_llvm::{Analyses, Block, Instruction, Kind, Value};
 
-pub fn count<'ir>(select: Instruction<'ir>, condition: Value<'ir>, counter: Value<'ir>) {
-    let add_condition = |place| {
-        let builder = Builder::before(place);
-        Marker::Count { counter, step: builder.to_word(condition) }.insert(&builder);
-    };
-    let arm = |index| select.operand(index).and_then(Value::as_integer);
-    let is_and = arm(2) == Some(0);
-    let is_or = arm(1).is_some_and(|value| value != 0);
-    match ((is_and || is_or) && decides_branch(select)).then(|| sides(select)).flatten() {
-        Some([taken, not_taken]) if is_and => {
-            let builder = Builder::before(taken);
+/// One in eight, of LLVM's 2³¹.
+const UNLIKELY: u32 = 1 << 28;
+
+/// A branch on a select. Sides are given by their slots.
+struct ShortCircuit {
+    telling_side: usize,
+    /// Whether the select's condition holds on that side.
+    holds: bool,
+}
+
+pub fn count<'ir>(
+    select: Instruction<'ir>,
+    condition: Value<'ir>,
+    counter: Value<'ir>,
+    analyses: &Analyses<'ir>,
+) {
+    let mut place = select;
+    if let Some(ShortCircuit { telling_side, holds }) = short_circuit(select, analyses)
+        && let Some(telling) = place_on_side(select.block(), telling_side)
+        && let Some(other) = place_on_side(select.block(), 1 - telling_side)
+    {
+        let builder = Builder::before(telling);
+        if holds {
             Marker::Count { counter, step: builder.word(1) }.insert(&builder);
-            add_condition(not_taken);
         }
-        Some([taken, _]) => add_condition(taken),
-        None => add_condition(select),
+        place = other;
     }
+    let builder = Builder::before(place);
+    Marker::Count { counter, step: builder.to_word(condition) }.insert(&builder);
 }
 
-/// Whether the block ends in a branch on `select`, and is sure to get there.
-fn decides_branch(select: Instruction) -> bool {
-    let block = select.block();
-    let targets = Vec::from_iter(block.successors());
-    matches!(targets[..], [first, second] if first != second)
-        && block.terminator().kind() == pgokit_llvm::Kind::Branch
-        && block.terminator().condition() == Some(select.value())
-        && !block.instructions().skip_while(|&code| code != select).any(may_leave)
-}
-
-/// For each side of the branch, a place that only it leads to.
-fn sides(select: Instruction<'_>) -> Option<[Instruction<'_>; 2]> {
-    let block = select.block();
-    let place = |slot| {
-        block.split_critical_edge(slot).or(block.successors().nth(slot))?.first_insertion_point()
+fn short_circuit<'ir>(select: Instruction<'ir>, analyses: &Analyses<'ir>) -> Option<ShortCircuit> {
+    let (block, branch) = (select.block(), select.block().terminator());
+    if branch.kind() != Kind::Branch || branch.condition() != Some(select.value()) {
+        return None;
+    }
+    let found = match [1, 2].map(|arm| select.operand(arm).and_then(Value::as_integer)) {
+        [_, Some(0)] => ShortCircuit { telling_side: 0, holds: true },
+        [Some(when_true), _] if when_true != 0 => ShortCircuit { telling_side: 1, holds: false },
+        _ => return None,
     };
-    Some([place(0)?, place(1)?])
+    // With both sides the same block, this probability is 1.
+    let other = block.successors().nth(1 - found.telling_side)?;
+    let gets_there = !block.instructions().skip_while(|&code| code != select).any(may_leave);
+    (gets_there && analyses.edge_probability(block, other) < UNLIKELY).then_some(found)
+}
+
+/// A place that only this side of the branch leads to.
+fn place_on_side(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
+    block.split_critical_edge(slot).or(block.successors().nth(slot))?.first_insertion_point()
 }

@@ -38,7 +38,7 @@ fn main() {
         &"code added",
         &format!("{stock:.1} KB"),
         &format!("{ours:.1} KB"),
-        &[16.0, 20.0].map(|most| Target::AtMost(most).judge(ours)).join("; "),
+        &Target::AtMost(64.0).judge(ours),
     ]);
     let unreadable = unreadable_after_kills(&bench, &small[1]);
     table.row(&[

@@ -16,6 +16,7 @@ APART static int both(unsigned bits, int tries) {
 APART static int either(int left, int right) {
     int steps = 0;
     while (left > 0 || right > 3) left -= 2, right -= 1, steps += left * right;
+    for (int round = 0; !(round > left + 9 || steps > 90); round++) steps += round * round % 7;
     if (left == -1 || steps > 40) putchar('.');
     return steps;
 }
