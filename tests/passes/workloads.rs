@@ -57,12 +57,14 @@ fn check_c_family(workload: Workload, unstable: &[&str], compile_one: &str) {
     assert_same_ir(&ours.stdout, &stock.stdout);
 }
 
+/// These use Lua's cache of C strings, which goes by their addresses.
+const LUA_UNSTABLE: &[&str] = &["luaS_new", "luaS_clearcache"];
+
 #[test]
 fn lua() {
-    // Tables hash pointers, and the cache of C strings goes by address.
     check_c_family(
         Workload::LUA,
-        &["luaS_new"],
+        LUA_UNSTABLE,
         "clang-22 -O2 -DLUA_USE_POSIX -include seeds.h package/lvm.c",
     );
 }
@@ -72,7 +74,7 @@ fn lua() {
 fn lua_in_other_clangs() {
     for version in clangs().into_iter().filter(|&version| version != 22) {
         eprintln!("clang {version}");
-        let (dir, _) = train_both(Workload::LUA, version, &["luaS_new"]);
+        let (dir, _) = train_both(Workload::LUA, version, LUA_UNSTABLE);
         let compile = format!(
             "clang-{version} -O2 -DLUA_USE_POSIX -include seeds.h package/lvm.c -S -emit-llvm -o -"
         );
