@@ -81,3 +81,14 @@ fn rust_gets_it_unless_the_project_says_otherwise() {
         assert_eq!(dir.cmd("target/release/program").run().stdout, "207542\n");
     }
 }
+
+#[test]
+fn a_project_around_the_workspace_has_no_say() {
+    let dir = cargo_project("");
+    dir.sh("mkdir inner && mv Cargo.toml src inner").run();
+    dir.write("Cargo.toml", "[workspace]\n[profile.release]\nlto = false");
+    optimize(&dir, "cd inner && cargo build --release --target-dir ../target")
+        .env("PGOKIT_LOG", dir.join(".log"))
+        .run();
+    assert!(dir.read(".log").contains("-Clto=fat"));
+}

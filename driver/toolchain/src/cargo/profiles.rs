@@ -3,7 +3,7 @@
 use super::call::CargoCall;
 use super::settings::{Argument, look_up};
 use crate::brief::Environment;
-use std::path::Path;
+use std::path::PathBuf;
 
 /// Marks a library that is for build scripts and procedural macros, where nothing else tells it from
 /// one for the program. An unusual number of codegen units is harmless.
@@ -65,8 +65,13 @@ pub fn speaks_of_lto(call: &CargoCall) -> bool {
 fn tables(call: &CargoCall) -> Vec<toml::Value> {
     let here = std::env::current_dir().unwrap_or_default();
     let package = here.join(call.values("--manifest-path").pop().unwrap_or("Cargo.toml"));
-    let manifests = package.ancestors().skip(1).map(|folder| folder.join("Cargo.toml"));
-    let read = |path: &Path| toml::from_str(&std::fs::read_to_string(path).ok()?).ok();
-    let files = cargo_config2::Walk::new(&here).chain(manifests).filter_map(|path| read(&path));
-    Argument::all(call).into_iter().map(|argument| argument.table).chain(files).collect()
+    let read = |path: PathBuf| toml::from_str(&std::fs::read_to_string(path).ok()?).ok();
+    let folders = package.ancestors().skip(1);
+    let manifests: Vec<toml::Value> =
+        folders.filter_map(|folder| read(folder.join("Cargo.toml"))).collect();
+    // Besides the package's own, only that of its workspace counts, whatever project lies around it.
+    let root = manifests.iter().find(|manifest| manifest.get("workspace").is_some());
+    let arguments = Argument::all(call).into_iter().map(|argument| argument.table);
+    let files = cargo_config2::Walk::new(&here).filter_map(read);
+    arguments.chain(files).chain(root.into_iter().chain(manifests.first()).cloned()).collect()
 }
