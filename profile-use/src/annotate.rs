@@ -1,6 +1,7 @@
 //! Writes counts into the IR as metadata.
 
 use crate::counted::FunctionProfile;
+use crate::specialize;
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
 use pgokit_counter_plan::{Plan, source_in_names};
 use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata, Module};
@@ -99,17 +100,21 @@ impl<'ir> Annotator<'_, 'ir> {
     fn set_all_values(&self, plan: &Plan<'ir>, profile: &FunctionProfile) {
         let options = &self.settings.options;
         for (site, seen) in plan.sites.calls.iter().zip(&profile.calls) {
-            set_values(site.instruction, seen, ValueKind::CallTarget, options.most_call_targets);
+            let most = options.most_call_targets;
+            set_values(site.instruction, "prof", seen, ValueKind::CallTarget, most);
         }
-        let most_sizes = if self.settings.specialize { u64::MAX } else { options.most_sizes };
         for (site, seen) in plan.sites.sizes.iter().zip(&profile.sizes) {
-            set_values(site.instruction, seen, ValueKind::MemorySize, most_sizes);
+            let (metadata, most) = match self.settings.specialize {
+                true => (specialize::metadata_for_sizes(site.instruction), u64::MAX),
+                false => ("prof", options.most_sizes),
+            };
+            set_values(site.instruction, metadata, seen, ValueKind::MemorySize, most);
         }
         let vtables = plan.sites.find_vtables();
         if options.most_vtables > 0 && vtables.len() == profile.vtables.len() {
             let tables = vtables.iter().filter_map(|site| site.value.as_instruction());
             for (table, seen) in tables.zip(&profile.vtables) {
-                set_values(table, seen, ValueKind::VTable, options.most_vtables);
+                set_values(table, "prof", seen, ValueKind::VTable, options.most_vtables);
             }
         }
         // After a link, indirect-call promotion finds a renamed local function by this.
@@ -181,7 +186,7 @@ fn set_weights(instruction: Instruction, counts: &[u64]) {
 }
 
 /// Keeps the `most` commonest values, which are all that LLVM's passes look at.
-fn set_values(instruction: Instruction, seen: &Site, kind: ValueKind, most: u64) {
+fn set_values(instruction: Instruction, metadata: &str, seen: &Site, kind: ValueKind, most: u64) {
     let total = seen.iter().fold(0, |sum: u64, seen| sum.saturating_add(seen.count));
     if total > 0 {
         let mut kept: Vec<[u64; 2]> =
@@ -194,6 +199,6 @@ fn set_values(instruction: Instruction, seen: &Site, kind: ValueKind, most: u64)
         let kept = kept.into_iter().flatten();
         let items = [Metadata::I32(kind as u32), Metadata::I64(total)].into_iter();
         instruction
-            .set_metadata("prof", &Metadata::tagged("VP", items.chain(kept.map(Metadata::I64))));
+            .set_metadata(metadata, &Metadata::tagged("VP", items.chain(kept.map(Metadata::I64))));
     }
 }

@@ -52,3 +52,34 @@ fn every_size_beside_a_page_that_faults() {
         assert!(specialized.contains(function), "{function} is not among {specialized:?}");
     }
 }
+
+/// LLVM would lose these sizes, and the first bytes need none.
+#[test]
+fn a_search_among_strings_needs_no_library() {
+    let dir = Scratch::new();
+    dir.write(
+        "search.cpp",
+        r#"#include <cstdio>
+        #include <map>
+        #include <string>
+        static int calls;
+        extern "C" int __real_memcmp(const void *, const void *, size_t);
+        extern "C" int __wrap_memcmp(const void *a, const void *b, size_t n) { return calls++, __real_memcmp(a, b, n); }
+        int main() {
+          std::string words[] = {"name", "note", "price", "items", "id", "weight"};
+          std::map<std::string, int> seen;
+          for (int round = 0; round < 60000; round++) seen[words[round % 6]]++;
+          std::printf("%d", *(volatile int *)&calls);
+        }"#,
+    );
+    let compile = "clang++-22 -O2 search.cpp -Wl,--wrap=memcmp";
+    instrument(&dir).words(compile).run();
+    dir.cmd("./a.out").run();
+    merge(&dir);
+    let calls = |options| -> u32 {
+        profile_use(&dir, options).words(compile).run();
+        dir.cmd("./a.out").run().stdout.parse().unwrap()
+    };
+    assert!(calls("--tuning none") > 100_000);
+    assert!(calls("") < 100);
+}

@@ -35,20 +35,21 @@ fn numbers(items: Vec<Value>) -> Vec<u64> {
 }
 
 impl Instruction<'_> {
-    fn profile_tagged(self, tag: &[u8]) -> Vec<u64> {
+    fn numbers_tagged(self, kind: &str, tag: &[u8]) -> Vec<u64> {
         // SAFETY: the instruction is live.
-        let tuple = unsafe { LLVMGetMetadata(self.raw, kind_number(self.value().context(), KIND)) };
+        let tuple = unsafe { LLVMGetMetadata(self.raw, kind_number(self.value().context(), kind)) };
         Value::unless_null(tuple).map_or(Vec::new(), |tuple| numbers(items_tagged(tuple, tag)))
     }
 
     /// Empty if it has no branch weights.
     pub fn weights(self) -> Vec<u32> {
-        self.profile_tagged(b"branch_weights").into_iter().map(|weight| weight as u32).collect()
+        let weights = self.numbers_tagged(KIND, b"branch_weights");
+        weights.into_iter().map(|weight| weight as u32).collect()
     }
 
-    /// Each value that was seen here with its count, if the values are of LLVM's `kind`.
-    pub fn profiled_values(self, kind: u32) -> Vec<[u64; 2]> {
-        match &self.profile_tagged(b"VP")[..] {
+    /// Each value that was seen here with its count, if that metadata has values of LLVM's `kind`.
+    pub fn profiled_values(self, metadata: &str, kind: u32) -> Vec<[u64; 2]> {
+        match &self.numbers_tagged(metadata, b"VP")[..] {
             [found, _total, pairs @ ..] if *found == u64::from(kind) => {
                 pairs.as_chunks().0.to_vec()
             }

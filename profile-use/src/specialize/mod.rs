@@ -1,9 +1,9 @@
 //! Does the common cases of hot calls to the C library in place.
 //!
 //! No profile reaches the library, and for a few bytes the call costs more than the work. LLVM
-//! specializes such a call only where one exact size dominates. This pass takes what is left, by
-//! ranges of size and by outcome. It runs after inlining, so that the added code sways no choice of
-//! the inliner.
+//! specializes a copy or a fill only where one exact size dominates. This pass takes the rest of
+//! those and all comparisons, by ranges of size and by outcome. It runs after inlining, so that the
+//! added code sways no choice of the inliner.
 
 mod first_bytes;
 mod sizes;
@@ -19,6 +19,14 @@ use windows::{Arguments, Pieces};
 
 /// On each call that has its ways round it. A second pipeline may follow a link.
 const DONE: &str = "pgokit.specialized";
+
+/// The kind of metadata that has the sizes of a call.
+///
+/// Those of a comparison are kept from LLVM. It would make a call for each common size, and its next
+/// pass would join them again, which leaves a useless switch and no sizes.
+pub fn metadata_for_sizes(call: Instruction) -> &'static str {
+    if call.is_memory_intrinsic() { "prof" } else { "pgokit.sizes" }
+}
 
 pub struct Specialize;
 
@@ -68,17 +76,18 @@ impl<'ir> Shortcuts<'ir> {
     fn choose(call: Instruction<'ir>, routine: LibraryCall) -> Option<Self> {
         let size = call.operand(2)?;
         let arguments = Arguments { first: call.operand(0)?, second: call.operand(1)?, size };
-        let sizes = Sizes::of(&call.profiled_values(ValueKind::MemorySize as u32));
+        let seen = call.profiled_values(metadata_for_sizes(call), ValueKind::MemorySize as u32);
+        let sizes = Sizes::of(&seen);
         let varies = !size.is_constant() && size.integer_width() == Some(64);
-        let (first_bytes, windows) = match routine {
-            LibraryCall::Strcmp | LibraryCall::Strncmp => {
-                (first_bytes::seldom_equal(call), Vec::new())
-            }
+        let windows = match routine {
+            LibraryCall::Strcmp | LibraryCall::Strncmp => Vec::new(),
             // The code generator expands these itself.
             _ if !varies => return None,
-            LibraryCall::Copy | LibraryCall::Fill | LibraryCall::Bcmp => (false, sizes.windows(16)),
-            LibraryCall::Memcmp => (false, sizes.windows(8)),
+            LibraryCall::Copy | LibraryCall::Fill | LibraryCall::Bcmp => sizes.windows(16),
+            LibraryCall::Memcmp => sizes.windows(8),
         };
+        let compares = !matches!(routine, LibraryCall::Copy | LibraryCall::Fill);
+        let first_bytes = compares && first_bytes::seldom_equal(call);
         (first_bytes || !windows.is_empty()).then_some(Self {
             call,
             routine,
