@@ -72,6 +72,37 @@ fn it_is_blamed_for_a_failure_only_if_the_baseline_has_none() {
     assert!(!failed.stderr.contains("falling back"), "{}", failed.stderr);
 }
 
+/// Without LTO, LLVM makes these copies before it counts.
+#[test]
+fn functions_that_were_copied_for_their_arguments_keep_their_counts() {
+    let dir = project();
+    dir.write(
+        "copied.c",
+        "volatile int sink;
+         static void up(void) { sink++; }
+         static void down(void) { sink--; }
+         __attribute__((noinline)) static void twice(void (*step)(void)) { step(), step(); }
+         int main(void) { twice(up), twice(down); }",
+    );
+    for version in [16, 22, 23] {
+        let build = format!("clang-{version} -O2 -mllvm -force-specialization copied.c -o program");
+        optimize(&dir, &build).run();
+        assert!(symbols(&dir, "program").contains(" twice."));
+    }
+
+    let dir = cargo_project("codegen-units = 1");
+    let copied = "#[inline(never)] fn twice(step: fn()) { step(); step() }
+        fn up() { std::hint::black_box(1); }
+        fn down() { std::hint::black_box(2); }";
+    dir.write("src/lib.rs", format!("{copied} pub fn run() {{ twice(up); twice(down) }}"));
+    dir.write(
+        "src/main.rs",
+        format!("{copied} fn main() {{ twice(up); twice(down); program::run() }}"),
+    );
+    optimize(&dir, "RUSTFLAGS=-Cllvm-args=-force-specialization cargo build --release").run();
+    assert!(dir.sh("nm target/release/program").run().stdout.contains(".specialized."));
+}
+
 #[test]
 fn rust_gets_it_unless_the_project_says_otherwise() {
     for (profile, added) in [("", true), ("lto = false", false), ("lto = 'thin'", false)] {

@@ -115,6 +115,9 @@ pub struct ProfileUseSettings {
     pub specialize: bool,
     /// Copy hot functions for newer CPUs.
     pub cpu_clones: bool,
+    /// Whether LTO is our addition. Without it LLVM copies functions for constant arguments before it
+    /// counts, and with it only after the link, so the profile would have functions that we lack.
+    pub trained_without_lto: bool,
     /// Stands for the profile's counts.
     pub profile_id: u64,
     pub plan: PlanOptions,

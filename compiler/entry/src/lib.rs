@@ -41,6 +41,9 @@ fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     let profile_use = ProfileUse::new(settings.clone());
+    if settings.trained_without_lto {
+        passes.always_as("ipsccp<func-spec>");
+    }
     if settings.only_second_round {
         passes.instead_of("pgo-instr-use", profile_use.second_round());
     } else {

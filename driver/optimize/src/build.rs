@@ -175,6 +175,7 @@ impl Run<'_> {
             shaped: record.instrumented().into_iter().map(AnyPath).collect(),
             started: record.started,
             ran_cargo: record.ran_cargo,
+            lacks_lto: record.lacks_lto && !record.ran_cargo,
             prospects: record.prospects,
             summary,
         };

@@ -18,6 +18,8 @@ pub struct Built {
     /// When the build began, in the terms of [`Stamp::modified`].
     pub started: i64,
     pub ran_cargo: bool,
+    #[serde(default)]
+    pub lacks_lto: bool,
     pub prospects: Prospects,
     pub summary: Option<Summary>,
 }

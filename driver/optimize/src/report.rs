@@ -152,7 +152,7 @@ impl Report {
             .iter()
             .map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
             .collect();
-        let recipe = optimized.stage.recipe();
+        let recipe = optimized.stage.recipe().without(|it| it.is_lto() && optimized.lacks_lto);
         (self.tuning, self.extras) = (recipe.tuning.iter().copied().collect(), recipe.extras);
         (self.profile, self.prospects) = (PROFILE_FILE, optimized.prospects);
         self.summary = optimized.summary;

@@ -94,5 +94,7 @@ pub(crate) enum Event {
         build: AnyPath,
         target: AnyPath,
     },
+    /// Why no linker can do the LTO of the recipe.
+    LacksLto(String),
     Remark(String),
 }

@@ -35,6 +35,8 @@ pub struct BuildRecord {
     pub linked_a_program: bool,
     pub used_compiler_passes: bool,
     pub ran_cargo: bool,
+    /// Whether clang went without the recipe's LTO, for want of a linker.
+    pub lacks_lto: bool,
     pub prospects: Prospects,
     /// Each thing that the user should know, once.
     pub remarks: BTreeSet<String>,
@@ -145,6 +147,10 @@ impl BuildRecord {
             Event::CargoFolders { build, target } => drop(self.cargo_folders.insert(build, target)),
             Event::Probed => self.probed = true,
             Event::RanCargo => self.ran_cargo = true,
+            Event::LacksLto(cause) => {
+                self.lacks_lto = true;
+                self.remarks.insert(format!("building without LTO, since {cause}"));
+            }
             Event::Remark(remark) => drop(self.remarks.insert(remark)),
         }
     }

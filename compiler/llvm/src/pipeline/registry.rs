@@ -24,6 +24,8 @@ pub enum Action {
     /// LLVM's pass takes one function at a time. Ours run once, before the first.
     BeforeFunctions(Vec<OnModule>),
     BeforeLoop(Named<RunOnLoop>),
+    /// LLVM's own pass runs, with the parameters in the place's name.
+    WithOurParameters,
 }
 
 /// A place takes one pass, or several that all go before it. They run in the order of their adding.
@@ -50,6 +52,11 @@ impl Registry {
     /// Just after one of LLVM's module passes.
     pub fn after(&mut self, theirs: &'static str, pass: impl ModulePass) {
         self.places.push((theirs, Action::After(on_module(pass))));
+    }
+
+    /// One of LLVM's module passes always runs with the parameters that are given here.
+    pub fn always_as(&mut self, theirs: &'static str) {
+        self.places.push((theirs, Action::WithOurParameters));
     }
 
     /// On each loop, just before one of LLVM's loop passes, which must be one that keeps no memory SSA.

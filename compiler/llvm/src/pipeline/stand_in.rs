@@ -176,6 +176,10 @@ unsafe extern "C" fn run(
                     (cxx().preserved_by_loop_passes)(preserved);
                 }
             }
+            Action::WithOurParameters => {
+                let pass = instance.address as Object;
+                (instance.run)(preserved, pass, unit, manager, null_mut(), null_mut());
+            }
         }
     }
     preserved

@@ -12,6 +12,7 @@ use crate::kit::Kit;
 use anyhow::Result;
 use call::CargoCall;
 use pgokit_protocol::target::Processor;
+use profiles::Profiles;
 use settings::UserSettings;
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -49,13 +50,13 @@ pub(crate) fn redirect(
     arguments: Vec<OsString>,
 ) -> Result<(Environment, Vec<OsString>)> {
     let (call, variables) = (CargoCall::new(&arguments), users_variables());
-    let settings = UserSettings::read(&call, &variables);
+    let (settings, profiles) = (UserSettings::read(&call, &variables), Profiles::read(&call));
     let only_programs =
         brief.stage.counts() && metadata::makes_only_programs(&call, &settings.triples());
     let flag = |is_set: bool| OsString::from(if is_set { "yes" } else { "" });
     let mut environment: Environment = vec![
         (ONLY_PROGRAMS.into(), flag(only_programs)),
-        (DECLINES_LTO.into(), flag(profiles::speaks_of_lto(&call))),
+        (DECLINES_LTO.into(), flag(profiles.speaks_of_lto())),
         (USER_WRAPPER.into(), settings.rustc_wrapper().unwrap_or_default()),
     ];
     let mut replace = |name: &str, ours: &Path| {
@@ -65,7 +66,7 @@ pub(crate) fn redirect(
         environment.push((name.into(), ours.into()));
     };
     replace(WRAPPER, &brief.folder.join(RUSTC_WRAPPER_LINK));
-    let mut overrides = Vec::from_iter(profiles::host_mark_as_argument(&call));
+    let mut overrides = Vec::from_iter(profiles.host_mark_as_argument());
     let triples: BTreeSet<String> =
         settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from)).collect();
     for triple in triples {
@@ -77,7 +78,7 @@ pub(crate) fn redirect(
             settings.has_linker_argument(&triple).then(|| linker::setting(&triple, &stand_in)),
         );
     }
-    environment.extend(profiles::host_marks(&call));
+    environment.extend(profiles.host_marks());
     Ok((environment, call.with_settings(overrides)))
 }
 

@@ -13,52 +13,65 @@ pub const HOST_CODEGEN_UNITS: &str = "251";
 /// profile has one of these.
 const HIDING_KEYS: [&str; 3] = ["build-override", "package", "debug-assertions"];
 
-/// Other profiles inherit the marks of these two. Marking changes symbol names, so release builds
-/// get it only where they need it.
-pub fn host_marks(call: &CargoCall) -> Environment {
-    let marked = ["DEV"].into_iter().chain(hides_host_code(call).then_some("RELEASE"));
-    let mark = |profile| format!("CARGO_PROFILE_{profile}_BUILD_OVERRIDE_CODEGEN_UNITS");
-    marked.map(|profile| (mark(profile).into(), HOST_CODEGEN_UNITS.into())).collect()
+pub struct Profiles<'a> {
+    /// The one that the call asks for by name.
+    named: Option<&'a str>,
+    tables: Vec<toml::Value>,
 }
 
-/// For a profile whose own number of units would overrule the inherited mark. Cargo would misread a
-/// variable for a name such as `release-lto`.
-pub fn host_mark_as_argument(call: &CargoCall) -> Option<String> {
-    let profile = call.values("--profile").pop()?;
-    let key = ["profile", profile, "build-override", "codegen-units"];
-    let is_set = tables(call).iter().any(|table| look_up(table, &key).is_some());
-    is_set.then(|| format!("{}={HOST_CODEGEN_UNITS}", key.join(".")))
-}
+impl<'a> Profiles<'a> {
+    pub fn read(call: &'a CargoCall) -> Self {
+        Self { named: call.values("--profile").pop(), tables: tables(call) }
+    }
 
-fn hides_host_code(call: &CargoCall) -> bool {
-    let hides = |table: &toml::Value| {
-        let mut profiles =
-            table.get("profile").and_then(toml::Value::as_table).into_iter().flatten();
-        profiles.any(|(name, keys)| {
-            !["dev", "test"].contains(&&**name)
-                && HIDING_KEYS.iter().any(|key| keys.get(key).is_some())
+    fn look_up(&self, key: &[&str]) -> Option<&toml::Value> {
+        self.tables.iter().find_map(|table| look_up(table, key))
+    }
+
+    /// Other profiles inherit the marks of these two. Marking changes symbol names, so release
+    /// builds get it only where they need it.
+    pub fn host_marks(&self) -> Environment {
+        let marked = ["DEV"].into_iter().chain(self.hides_host_code().then_some("RELEASE"));
+        let mark = |profile| format!("CARGO_PROFILE_{profile}_BUILD_OVERRIDE_CODEGEN_UNITS");
+        marked.map(|profile| (mark(profile).into(), HOST_CODEGEN_UNITS.into())).collect()
+    }
+
+    /// For a profile whose own number of units would overrule the inherited mark. Cargo would
+    /// misread a variable for a name such as `release-lto`.
+    pub fn host_mark_as_argument(&self) -> Option<String> {
+        let key = ["profile", self.named?, "build-override", "codegen-units"];
+        self.look_up(&key).map(|_| format!("{}={HOST_CODEGEN_UNITS}", key.join(".")))
+    }
+
+    fn hides_host_code(&self) -> bool {
+        let hides = |table: &toml::Value| {
+            let mut profiles =
+                table.get("profile").and_then(toml::Value::as_table).into_iter().flatten();
+            profiles.any(|(name, keys)| {
+                !["dev", "test"].contains(&&**name)
+                    && HIDING_KEYS.iter().any(|key| keys.get(key).is_some())
+            })
+        };
+        let mut variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        self.tables.iter().any(hides)
+            || variables.any(|name| {
+                name.starts_with("CARGO_PROFILE_")
+                    && (name.ends_with("_BUILD_OVERRIDE_OPT_LEVEL")
+                        || name.ends_with("_DEBUG_ASSERTIONS"))
+            })
+    }
+
+    /// Whichever setting wins, any value but `false` shows in rustc's arguments.
+    pub fn speaks_of_lto(&self) -> bool {
+        let own = |profile, key| self.look_up(&["profile", profile, key]);
+        let parent = |profile: &_| own(*profile, "inherits")?.as_str();
+        // Cargo itself refuses a cycle.
+        std::iter::successors(self.named.or(Some("release")), parent).take(100).any(|profile| {
+            let name = profile.to_uppercase().replace('-', "_");
+            std::env::var_os(format!("CARGO_PROFILE_{name}_LTO")).is_some()
+                || own(profile, "lto").is_some()
         })
-    };
-    let mut variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    tables(call).iter().any(hides)
-        || variables.any(|name| {
-            name.starts_with("CARGO_PROFILE_")
-                && (name.ends_with("_BUILD_OVERRIDE_OPT_LEVEL")
-                    || name.ends_with("_DEBUG_ASSERTIONS"))
-        })
-}
-
-/// Whichever setting wins, any value but `false` shows in rustc's arguments.
-pub fn speaks_of_lto(call: &CargoCall) -> bool {
-    let (tables, named) = (tables(call), call.values("--profile").pop().unwrap_or("release"));
-    let own =
-        |profile, key| tables.iter().find_map(|table| look_up(table, &["profile", profile, key]));
-    let parent = |profile: &_| own(*profile, "inherits")?.as_str();
-    // Cargo itself refuses a cycle.
-    std::iter::successors(Some(named), parent).take(100).any(|profile| {
-        let variable = format!("CARGO_PROFILE_{}_LTO", profile.to_uppercase().replace('-', "_"));
-        std::env::var_os(variable).is_some() || own(profile, "lto").is_some()
-    })
+    }
 }
 
 /// All that may define profiles: arguments, configuration files and manifests.

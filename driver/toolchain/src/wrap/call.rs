@@ -28,8 +28,12 @@ impl Call<'_> {
 
     /// Kept for the end of the build: output from a compiler can change a probe's answer.
     pub fn remark(&self, remark: &str) {
-        // A log that cannot be written fails the call at its next entry.
-        let _ = self.brief.log(&Event::Remark(remark.to_owned()));
+        self.log_if_possible(&Event::Remark(remark.to_owned()));
+    }
+
+    /// A log that cannot be written fails the call at its next entry.
+    pub fn log_if_possible(&self, event: &Event) {
+        let _ = self.brief.log(event);
     }
 
     /// Whether this call gets our passes. `only_theirs` is a flag of it that ours cannot follow.

@@ -107,9 +107,12 @@ fn plan(
     let own_passes =
         call.takes_own_passes(&compiler, parsed.llvm_options.only_theirs(&settings))?;
     let lto = Lto::of(call, &compiler, parsed);
-    if let (Settings::ProfileUse(settings), true) = (&mut settings, lto.keeps_our_passes_out()) {
-        // LLVM's own counters need its own runtime.
-        settings.second_round = None;
+    if let Settings::ProfileUse(settings) = &mut settings {
+        settings.trained_without_lto = lto.is_added();
+        if lto.keeps_our_passes_out() {
+            // LLVM's own counters need its own runtime.
+            settings.second_round = None;
+        }
     }
     let mut additions = match own_passes {
         true => with_own_passes(call, command, &compiler, &settings, parsed, runtime)?,

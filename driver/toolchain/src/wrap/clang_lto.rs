@@ -7,6 +7,7 @@
 use super::call::{Call, within_build_script};
 use super::clang_call::{ClangCall, Goal};
 use super::{clang_tuning, fat_objects};
+use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::kit::PLUGIN_FILE;
 use crate::llvm;
@@ -42,7 +43,7 @@ impl<'a> Lto<'a> {
         let lld = llvm::tool("ld.lld", compiler.llvm);
         match (lld, lto.obstacle()) {
             (Err(missing), _) if !compiler.has_linker_plugin() => {
-                call.remark(&format!("building without LTO, since {missing}"));
+                call.log_if_possible(&Event::LacksLto(missing.to_string()))
             }
             (_, Some(obstacle)) => {
                 call.remark(&format!("a link was made without LTO, since {obstacle}"))
@@ -52,6 +53,10 @@ impl<'a> Lto<'a> {
             }
         }
         lto
+    }
+
+    pub fn is_added(&self) -> bool {
+        self.added.is_some()
     }
 
     /// rustc links what a build script compiles, and takes no bitcode.

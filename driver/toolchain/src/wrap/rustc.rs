@@ -128,6 +128,7 @@ fn add_own_passes(
         let has_second_round = stage.counts_again() || stage.has_second_round();
         settings.adds_second_round =
             has_second_round && !rustc_tuning::is_for_our_lto(call, parsed);
+        settings.trained_without_lto = rustc_tuning::has_lto_only_by_us(call, parsed);
     }
     parsed.llvm_options().apply_to(&mut settings);
     let flags = way_in::own_passes(call.kit, stage, compiler, &settings, command)?;

@@ -27,6 +27,14 @@ pub fn is_for_our_lto(call: &Call, parsed: &RustcCall) -> bool {
     added_lto(call, parsed).is_some() && !is_final(parsed) && !parsed.links()
 }
 
+/// Whether rustc would not prepare this crate for any LTO by itself. It does so among several units
+/// of one crate, and for a library that keeps its bitcode.
+pub fn has_lto_only_by_us(call: &Call, parsed: &RustcCall) -> bool {
+    added_lto(call, parsed).is_some()
+        && parsed.setting("-C", "codegen-units") == Some("1")
+        && (is_final(parsed) || parsed.setting("-C", "embed-bitcode") == Some("no"))
+}
+
 /// For a crate that ends in a program or in a library for C. It also builds without these.
 pub fn lto_at_the_end(call: &Call, parsed: &RustcCall) -> Vec<OsString> {
     let can_be_repeated = parsed.input.as_deref() != Some(Path::new("-"));
