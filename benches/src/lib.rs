@@ -16,7 +16,7 @@ pub use builds::{Bench, Build};
 pub use cache::{cache_folder, cached};
 pub use cores::in_parallel;
 pub use expert::expert;
-pub use options::Options;
+pub use options::{Options, WithFigures};
 pub use pgokit_measure::statistics::median;
 pub use process::{Usage, instructions, usage};
 pub use programs::{stage_ripgrep, text_folder};

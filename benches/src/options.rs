@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::builder::PossibleValuesParser;
-use clap::{Parser, value_parser};
+use clap::{Parser, ValueEnum, value_parser};
 use pgokit_testkit::Workload;
 
 /// Measures pgokit beside stock LLVM, and prints Markdown tables.
@@ -19,6 +19,22 @@ pub struct Options {
     /// How often each program is timed
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(6..))]
     pub rounds: u32,
+}
+
+/// Measures pgokit beside stock LLVM, and prints Markdown tables.
+#[derive(Parser)]
+pub struct WithFigures<Figure: ValueEnum + Send + Sync + 'static> {
+    #[command(flatten)]
+    pub options: Options,
+    /// Measure only these figures
+    #[arg(long, value_enum, value_delimiter = ',')]
+    only: Vec<Figure>,
+}
+
+impl<Figure: ValueEnum + PartialEq + Send + Sync + 'static> WithFigures<Figure> {
+    pub fn wants(&self, figure: Figure) -> bool {
+        self.only.is_empty() || self.only.contains(&figure)
+    }
 }
 
 fn all_workloads() -> impl Iterator<Item = Workload> {

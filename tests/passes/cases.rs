@@ -130,3 +130,13 @@ fn inline_functions_of_a_library_and_its_program_add_up_under_each_linker() {
         assert_eq!(twice.call_sites[0]["_Z4samei"], 6);
     }
 }
+
+#[test]
+fn counting_a_loop_does_not_narrow_its_vectors() {
+    let dir = Scratch::new();
+    let source = stage(&dir, "tests/passes/cases/loops.c");
+    for version in clangs() {
+        let compile = format!("clang-{version} -O2 -S -emit-llvm -o - {source}");
+        instrument(&dir).words(&compile).run().stdout_has("store <4 x float>");
+    }
+}

@@ -2,21 +2,11 @@
 //! beside stock PGO.
 
 use clap::Parser;
-use pgokit_bench::{Bench, Options, Table, Target, Variant, in_parallel, ratio};
+use pgokit_bench::{Bench, Table, Target, Variant, WithFigures, in_parallel, ratio};
 use pgokit_testkit::{Input, Workload};
 
 const INSTRUCTIONS: Target = Target::AtMost(1.01);
 const COMPILE_TIME: Target = Target::AtMost(1.1);
-
-/// Compares programs optimized by pgokit, and their compile time, with stock PGO.
-#[derive(Parser)]
-struct Arguments {
-    #[command(flatten)]
-    options: Options,
-    /// Measure only these figures
-    #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Figure>,
-}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
@@ -25,15 +15,14 @@ enum Figure {
 }
 
 fn main() {
-    let Arguments { options, only } = Arguments::parse();
-    let wanted = |figure| only.is_empty() || only.contains(&figure);
-    let workloads = options.selected();
-    let bench = Bench::new(options);
+    let arguments = WithFigures::<Figure>::parse();
+    let workloads = arguments.options.selected();
+    let bench = Bench::new(arguments.options.clone());
     // First, since it leaves the builds that the other figures need.
-    if wanted(Figure::CompileTime) {
+    if arguments.wants(Figure::CompileTime) {
         println!("{}", compile_times(&bench, &workloads));
     }
-    if wanted(Figure::Instructions) {
+    if arguments.wants(Figure::Instructions) {
         println!("{}", instruction_counts(&bench, &workloads));
     }
 }

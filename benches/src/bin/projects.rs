@@ -3,19 +3,9 @@
 use std::path::Path;
 
 use clap::Parser;
-use pgokit_bench::{Bench, Options, Table, Target, median, ratio, stage_ripgrep, text_folder};
+use pgokit_bench::{Bench, Table, Target, WithFigures, median, ratio, stage_ripgrep, text_folder};
 use pgokit_testkit::{Cmd, Scratch, Workload, copy_folder, crate_source};
 use serde_json::Value;
-
-/// Runs the whole loop as a user would.
-#[derive(Parser)]
-struct Arguments {
-    #[command(flatten)]
-    options: Options,
-    /// Measure only these figures
-    #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Figure>,
-}
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
@@ -72,12 +62,10 @@ const PROJECTS: [Project; 4] = [
 ];
 
 fn main() {
-    let Arguments { options, only } = Arguments::parse();
-    let bench = Bench::new(options);
+    let arguments = WithFigures::<Figure>::parse();
+    let bench = Bench::new(arguments.options.clone());
     let figures = [(Figure::Projects, projects as fn(&Bench) -> Table), (Figure::Honesty, honesty)];
-    for (_, table) in
-        figures.into_iter().filter(|(figure, _)| only.is_empty() || only.contains(figure))
-    {
+    for (_, table) in figures.into_iter().filter(|&(figure, _)| arguments.wants(figure)) {
         println!("{}", table(&bench));
     }
 }

@@ -2,7 +2,8 @@
 
 use clap::Parser;
 use pgokit_bench::{
-    Bench, Build, Options, Ratio, Table, Target, Variant, expert, in_parallel, ratio, time_together,
+    Bench, Build, Ratio, Table, Target, Variant, WithFigures, expert, in_parallel, ratio,
+    time_together,
 };
 use pgokit_testkit::{Input, Workload};
 
@@ -18,16 +19,6 @@ const PARTS: [(&str, &str); 6] = [
     ("+ CPU clones", "--cpu-clones"),
 ];
 
-/// Compares each way to optimize with stock PGO, in CPU time.
-#[derive(Parser)]
-struct Arguments {
-    #[command(flatten)]
-    options: Options,
-    /// Measure only these figures
-    #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Figure>,
-}
-
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
     Default,
@@ -36,16 +27,16 @@ enum Figure {
 }
 
 fn main() {
-    let Arguments { options, only } = Arguments::parse();
-    let workloads = options.selected_with_large();
-    let bench = Bench::new(options);
+    let arguments = WithFigures::<Figure>::parse();
+    let workloads = arguments.options.selected_with_large();
+    let bench = Bench::new(arguments.options.clone());
     let figures = [
         (Figure::Default, defaults as fn(&Bench, &[Workload]) -> Table),
         (Figure::Tune, tuned),
         (Figure::Parts, parts),
     ];
     for (figure, table) in figures {
-        if only.is_empty() || only.contains(&figure) {
+        if arguments.wants(figure) {
             println!("{}", table(&bench, &workloads));
         }
     }

@@ -1,19 +1,35 @@
 //! What instrumentation costs at run time, beside stock.
 
+use clap::Parser;
 use pgokit_bench::{
-    Bench, Ratio, Table, Target, Variant, in_parallel, ratio, time_together, usage,
+    Bench, Ratio, Table, Target, Variant, WithFigures, in_parallel, ratio, time_together, usage,
 };
 use pgokit_profdata::{Merge, Summary};
-use pgokit_testkit::{Input, Scratch, Workload};
+use pgokit_testkit::{Input, Scratch, Workload, repository};
 
 const OVERHEAD: Target = Target::AtMost(0.45);
 const SCALING: Target = Target::AtMost(1.05);
 
+const KERNELS: [&str; 5] = ["bodies", "products", "stencil", "escapes", "clamps"];
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Figure {
+    Overhead,
+    Kernels,
+    Threads,
+}
+
 fn main() {
-    let bench = Bench::from_args();
-    let workloads = bench.options.selected();
-    println!("{}", overheads(&bench, &workloads));
-    if workloads.contains(&Workload::ZSTD) {
+    let arguments = WithFigures::<Figure>::parse();
+    let workloads = arguments.options.selected();
+    let bench = Bench::new(arguments.options.clone());
+    if arguments.wants(Figure::Overhead) {
+        println!("{}", overheads(&bench, &workloads));
+    }
+    if arguments.wants(Figure::Kernels) {
+        println!("{}", kernels(&bench));
+    }
+    if arguments.wants(Figure::Threads) && workloads.contains(&Workload::ZSTD) {
         println!("{}", two_threads(&bench));
     }
 }
@@ -48,6 +64,25 @@ fn overheads(bench: &Bench, workloads: &[Workload]) -> Table {
     }
     let mean = product.powf(1.0 / builds.len() as f64);
     table.row(&[&"geometric mean", &"", &"", &ratio(mean), &OVERHEAD.judge(mean)]);
+    table
+}
+
+/// Their overheads are too near zero to be divided.
+fn kernels(bench: &Bench) -> Table {
+    let (dir, source) = (Scratch::new(), repository().join("benches/workloads/kernels.c"));
+    let compile = |name| dir.cmd("clang-22").arg(&source).words("-O2 -lm -o").arg(name);
+    compile("plain").run();
+    compile("stock").arg("-fprofile-generate").run();
+    bench.pgokit().words("instrument --").wrap(compile("ours")).run();
+    let mut table = Table::new(
+        "Floating-point code with small loops: instrumented over plain CPU time",
+        &["kernel", "stock", "pgokit"],
+    );
+    for kernel in KERNELS {
+        let runs = ["./plain", "./stock", "./ours"].map(|program| dir.cmd(program).arg(kernel));
+        let times = time_together(&runs, bench.options.rounds);
+        table.row(&[&kernel, &times.ratio(1, 0), &times.ratio(2, 0)]);
+    }
     table
 }
 

@@ -5,7 +5,7 @@ use std::thread;
 use std::time::Instant;
 
 use clap::{Parser, value_parser};
-use pgokit_bench::{Bench, Options, Table, Target, median};
+use pgokit_bench::{Bench, Table, Target, WithFigures, median};
 use pgokit_testkit::{Scratch, repository};
 
 /// Of the workload's loop, in the first command.
@@ -16,10 +16,7 @@ const LONGEST: Target = Target::AtMost(60.0);
 #[derive(Parser)]
 struct Arguments {
     #[command(flatten)]
-    options: Options,
-    /// Measure only these figures
-    #[arg(long, value_enum, value_delimiter = ',')]
-    only: Vec<Figure>,
+    common: WithFigures<Figure>,
     /// How often each comparison is made
     #[arg(long, default_value_t = 20, value_parser = value_parser!(u32).range(1..))]
     trials: u32,
@@ -52,8 +49,8 @@ struct Trial {
 }
 
 fn main() {
-    let Arguments { options, only, trials, budget } = Arguments::parse();
-    let (bench, dir) = (Bench::new(options), Scratch::new());
+    let Arguments { common, trials, budget } = Arguments::parse();
+    let (bench, dir) = (Bench::new(common.options.clone()), Scratch::new());
     dir.cmd("clang-22")
         .words("-O2 -o first")
         .arg(repository().join("benches/workloads/steps.c"))
@@ -73,7 +70,7 @@ fn main() {
         ],
     );
     for (figure, is_busy, more) in FIGURES {
-        if !only.is_empty() && !only.contains(&figure) {
+        if !common.wants(figure) {
             continue;
         }
         let compare = bench

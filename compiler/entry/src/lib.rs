@@ -29,8 +29,9 @@ fn register(plugin: &Path) -> Result<Registry, String> {
 fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
     passes.instead_of("pgo-instr-gen", Probe(settings.clone()));
     passes.instead_of("instrprof", LowerLater);
-    // After inlining into the loop, and before unrolling and vectorization.
-    passes.before_loop_pass("loop-deletion", Hoist);
+    // After inlining into the loop, and before unrolling and vectorization. That pass then turns a
+    // count of the loop's own turns into a formula, where a 64-bit sum would narrow its vectors.
+    passes.before_loop_pass("indvars", Hoist);
     // Only a pipeline that ends in machine code merges constants. Markers that last until then do
     // not keep functions from being inlined across modules.
     passes.before("constmerge", Lower(settings.clone()));
