@@ -49,7 +49,11 @@ project_openssl() {
 }
 
 project_re2() {
+    needs unicode-data
     from_debian re2
+    # Debian's source lacks the generated tables.
+    sed -i 's|^_UNICODE_DIR = .*|_UNICODE_DIR = "/usr/share/unicode"|' re2/unicode.py
+    make REBUILD_TABLES=1 re2/perl_groups.cc re2/unicode_casefold.cc re2/unicode_groups.cc
     optimize 'make all obj/test/regexp_benchmark obj/test/re2_test obj/test/parse_test obj/test/set_test' \
         'obj/test/regexp_benchmark Parse_CachedSplit Search_Easy1_CachedRE2'
     tests_of obj/libre2.a 'obj/test/re2_test; obj/test/parse_test; obj/test/set_test'
@@ -67,7 +71,8 @@ project_jq() {
     needs libonig-dev bison flex
     from_debian jq
     autoreconf --install
-    optimize './configure && make' tests/jqtest
+    # Its tests would run under any valgrind, and Debian's cannot read clang's debug information.
+    optimize './configure --disable-valgrind && make' tests/jqtest
     tests_of .libs/libjq.so 'tests/onigtest; tests/base64test; tests/utf8test'
 }
 
