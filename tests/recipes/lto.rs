@@ -41,6 +41,15 @@ fn a_link_that_fails_with_it_is_made_without() {
     assert!(calls_step(&dir, "program"));
 }
 
+/// conda-forge's clang comes with neither lld nor the plugin for other linkers.
+#[test]
+fn it_is_not_reported_where_no_linker_can_do_it() {
+    let dir = project();
+    let run = optimize(&dir, "make CC=clang-23").arg("--json").run();
+    let report = run.stderr_has("building without LTO, since ld.lld 23 was not found").json();
+    assert_eq!(report["tuning"], serde_json::json!(["specialize"]));
+}
+
 #[test]
 fn an_object_that_the_build_has_changed_is_linked_as_it_is() {
     let dir = project();
