@@ -72,7 +72,8 @@ project_jq() {
     from_debian jq
     autoreconf --install
     # Its tests would run under any valgrind, and Debian's cannot read clang's debug information.
-    optimize './configure --disable-valgrind && make' tests/jqtest
+    export NO_VALGRIND=1
+    optimize './configure && make' tests/jqtest
     tests_of .libs/libjq.so 'tests/onigtest; tests/base64test; tests/utf8test'
 }
 
