@@ -88,7 +88,9 @@ project_python() {
     needs zlib1g-dev libffi-dev
     from_debian python3.11
     optimize './configure && make' './python -m test --pgo test_json test_re test_set test_struct'
-    tests_of python './python -m test test_dict test_exceptions test_generators test_zlib test_thread'
+    # A shell ignores SIGINT in a background job, and one of the tests raises it.
+    tests_of python \
+        'env --default-signal=INT ./python -m test test_dict test_exceptions test_generators test_zlib test_thread'
 }
 
 project_xapian() {
