@@ -167,7 +167,7 @@ fn a_clang_with_llvm_linked_in_statically() {
     let dir = project();
     let source = repository().join("tests/builds/static_clang.cpp");
     dir.sh(&format!(
-        "mkdir -p bin && ln -s /usr/lib/llvm-19/lib lib && clang++-19 -fuse-ld=lld-19 -rdynamic {} -o bin/clang-19 \
+        "mkdir -p bin lib && ln -s /usr/lib/llvm-19/lib/* lib && clang++-19 -fuse-ld=lld-19 -rdynamic {} -o bin/clang-19 \
          $(llvm-config-19 --cxxflags) -Llib lib/libclang[A-Z]*.a \
          $(llvm-config-19 --link-static --libs | sed 's/-lPolly[A-Z]*//g') -lz -lzstd -ltinfo -lz3",
         source.display()
@@ -179,4 +179,21 @@ fn a_clang_with_llvm_linked_in_statically() {
     dir.cmd("./program").run();
     assert!(merge(&dir).function("steps").counters.contains(&9));
     profile_use(&dir, "--min-applied 100").words(compile).run();
+
+    let with_cache = |name| instrument(&dir).env("PGOKIT_CACHE_DIR", dir.join(name)).words(compile);
+    dir.sh("rm lib/libLLVMTarget.a").run();
+    with_cache("lacking").fails().stderr_has("libLLVMTarget.a is not in its `lib` folder");
+    // Archives of bitcode, as in an LLVM that was built with LTO.
+    dir.write(
+        "Target.cpp",
+        r#"#include <llvm-c/Target.h>
+        #include <llvm/IR/Module.h>
+        using namespace llvm;
+        LLVMTargetDataRef LLVMGetModuleDataLayout(LLVMModuleRef m) { return wrap(&unwrap(m)->getDataLayout()); }
+        unsigned long long LLVMABISizeOfType(LLVMTargetDataRef d, LLVMTypeRef t) { return unwrap(d)->getTypeAllocSize(unwrap(t)); }"#,
+    );
+    dir.sh("clang++-19 $(llvm-config-19 --cxxflags) -fPIC -O2 -flto=thin -c Target.cpp -o Target.cpp.o \
+            && llvm-ar-19 rc lib/libLLVMTarget.a Target.cpp.o")
+        .run();
+    with_cache("bitcode").run();
 }

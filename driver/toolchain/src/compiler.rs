@@ -125,12 +125,21 @@ impl Compiler {
         files::digest([self.path.as_os_str().as_bytes(), self.version.as_bytes()])
     }
 
+    /// Also changes when its file is replaced by one of the same version.
+    pub(crate) fn stamped_identity(&self) -> String {
+        files::digest([self.identity(), format!("{:?}", Stamp::of(&self.path))])
+    }
+
     /// Whether this clang brings the plugin with which GNU ld and gold do LTO.
     pub(crate) fn has_linker_plugin(&self) -> bool {
-        let real = self.path.canonicalize().unwrap_or_default();
-        ["../lib", "../lib64"]
-            .iter()
-            .any(|lib| real.with_file_name(lib).join("LLVMgold.so").exists())
+        self.library_file("LLVMgold.so").is_some()
+    }
+
+    /// A file among the libraries that are installed with this clang.
+    pub(crate) fn library_file(&self, name: &str) -> Option<PathBuf> {
+        let real = self.path.canonicalize().ok()?;
+        let places = ["../lib", "../lib64"].map(|lib| real.with_file_name(lib).join(name));
+        places.into_iter().find(|file| file.exists())
     }
 
     /// The C++ driver that belongs to this clang.

@@ -8,7 +8,7 @@
 //!
 //! 1. `session`, `opt` and `doctor`, which commands call
 //! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
-//! 3. `toolchain`, `trial`, `way_in`, `compiler` and `bolt`, which know the tools
+//! 3. `toolchain`, `trial`, `way_in`, `c_interface`, `compiler` and `bolt`, which know the tools
 //! 4. `stage`, `recipe`, `runtime` and `kit`, which fill the cache
 //! 5. `files`, `process`, `text` and the other leaves
 
@@ -16,6 +16,7 @@
 
 pub mod bolt;
 mod brief;
+mod c_interface;
 mod cargo;
 pub mod compiler;
 pub mod doctor;

@@ -5,11 +5,11 @@
 //! arguments, where compiler caches and incremental builds see it.
 
 use crate::compiler::{Compiler, Role};
-use crate::files;
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::process::joined;
 use crate::runtime::{PLACEHOLDERS_LIBRARY, Runtime};
 use crate::stage::Stage;
+use crate::{c_interface, files};
 use anyhow::{Result, ensure};
 use pgokit_protocol::settings::{Counters, Settings};
 use std::ffi::OsString;
@@ -50,7 +50,9 @@ pub fn own_passes(
         Settings::Instrument(_) => "-fprofile-generate".into(),
         Settings::ProfileUse(_) => joined("-fprofile-use=", profile()?),
     };
-    Ok(vec![flag, joined("-fpass-plugin=", folder.join(PLUGIN_FILE))])
+    let mut arguments = vec![flag, joined("-fpass-plugin=", folder.join(PLUGIN_FILE))];
+    arguments.extend(c_interface::library(kit, compiler).map(|it| joined("-fplugin=", it)));
+    Ok(arguments)
 }
 
 /// The arguments for a call that compiles with the compiler's own passes. Those for instrumenting

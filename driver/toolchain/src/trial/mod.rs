@@ -5,14 +5,13 @@
 //! of the same profile. That shows that names, hashes, counters and weights all agree.
 
 use crate::compiler::{Compiler, Role};
-use crate::files::{self, Stamp};
 use crate::kit::Kit;
 use crate::llvm::TESTED_VERSIONS;
 use crate::process::{joined, run};
 use crate::profile::Profile;
 use crate::recipe::Recipe;
 use crate::stage::{Applying, Counting, Mode, Passes, Stage};
-use crate::way_in;
+use crate::{c_interface, files, way_in};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgokit_profdata::Merge;
 use pgokit_protocol::log;
@@ -47,8 +46,7 @@ pub fn repeat(kit: &Kit, compiler: &Compiler) -> Result<()> {
 }
 
 fn note(kit: &Kit, compiler: &Compiler) -> Result<PathBuf> {
-    let stamp = format!("{:?}", Stamp::of(&compiler.path));
-    let key = files::digest([kit.identity(), compiler.identity(), stamp]);
+    let key = files::digest([kit.identity(), compiler.stamped_identity()]);
     Ok(kit.plugin_folder()?.join(format!("trial-{key}.json")))
 }
 
@@ -85,11 +83,15 @@ impl Trial<'_> {
     }
 
     fn passes_run(&self) -> Result<()> {
-        let (object, mode) = (self.folder.join("empty.o"), counting());
-        let mut call = self.call("", &object, &mode, Passes::Own)?;
-        let only_compile: &[&str] =
-            if self.is_rustc() { &["--crate-type=lib", "--emit=obj"] } else { &["-c"] };
-        run(call.args(only_compile)).context("it does not load them")?;
+        let object = self.folder.join("empty.o");
+        match self.compile_nothing(&object) {
+            Err(fault) if !self.is_rustc() && c_interface::is_missed_in(&format!("{fault:#}")) => {
+                c_interface::build_library(self.kit, self.compiler)
+                    .context("it was linked without LLVM's C interface")?;
+                self.compile_nothing(&object)?;
+            }
+            outcome => outcome?,
+        }
         let how = if self.is_rustc() {
             "it may have LLVM linked in statically"
         } else {
@@ -97,6 +99,13 @@ impl Trial<'_> {
         };
         ensure!(files::mentions(&object, COUNTED_MARK), "they did not run in it; {how}");
         Ok(())
+    }
+
+    fn compile_nothing(&self, object: &Path) -> Result<()> {
+        let mut call = self.call("", object, &counting(), Passes::Own)?;
+        let only_compile: &[&str] =
+            if self.is_rustc() { &["--crate-type=lib", "--emit=obj"] } else { &["-c"] };
+        run(call.args(only_compile)).map(drop).context("it does not load them")
     }
 
     fn agrees_with_stock(&self) -> Result<()> {

@@ -10,9 +10,9 @@ use super::{clang_tuning, fat_objects};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::kit::PLUGIN_FILE;
-use crate::llvm;
 use crate::process::joined;
 use crate::recipe::Tuning;
+use crate::{c_interface, llvm};
 use anyhow::Result;
 use pgokit_protocol::settings::Settings;
 use std::ffi::OsString;
@@ -158,6 +158,13 @@ impl<'a> Lto<'a> {
                 "under LTO this linker does the context-sensitive round with LLVM's own passes; \
                  link with lld to have ours",
             ),
+            // The lld of such a clang lacks the interface too, and loads nothing but pass plugins.
+            Some(_) if c_interface::library(self.call.kit, self.compiler).is_some() => {
+                self.call.remark(
+                    "under LTO the context-sensitive round is done with LLVM's own passes, since \
+                     this LLVM is linked statically",
+                )
+            }
             Some(settings) => {
                 let folder = stage.plugin_folder(self.call.kit, &settings.after_a_link())?;
                 let plugin = joined("--load-pass-plugin=", folder.join(PLUGIN_FILE));
