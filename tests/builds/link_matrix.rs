@@ -231,6 +231,12 @@ fn each_pair_of_choices() {
     }
 }
 
+/// glibc warns of functions that the standard library names, unless they are collected as unused.
+#[test]
+fn rustc_keeps_the_users_gc_sections() {
+    check(&[["rust", "gold", "static", "no-lto", "arguments", "strict"]]);
+}
+
 #[test]
 #[ignore = "scripts/link-matrix runs it"]
 fn all_in_c_and_cpp() {

@@ -138,8 +138,6 @@ fn add_own_passes(
     }
     if stage.counts() && parsed.links() {
         add_runtime(command, runtime, &runtime.object(!is_library)?)?;
-        // As with rustc's own instrumentation, so that both profiles have the same functions.
-        command.arg(parsed.for_linker("--no-gc-sections"));
     }
     if call.wants_block_maps(compiler) {
         // rustc always has its linker collect unused sections.
