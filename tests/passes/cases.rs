@@ -32,10 +32,13 @@ fn check(case: &str, version: u32, flags: &str) {
     } else {
         format!("{compile} -S -emit-llvm -o - PROFILE")
     };
-    let theirs = dir.sh(&as_text.replace("PROFILE", stock_use(&dir, version))).run();
     let ours = profile_use(&dir, "--no-explain --tuning none --min-applied 100");
     let ours = ours.args(["sh", "-c", &as_text.replace("PROFILE", "")]).run();
-    assert_same_ir(&ours.stdout, &theirs.stdout);
+    // Stock 18 gives a coroutine's switches one weight too few, which its own verifier refuses.
+    if (case, version) != ("coroutines.cpp", 18) {
+        let theirs = dir.sh(&as_text.replace("PROFILE", stock_use(&dir, version))).run();
+        assert_same_ir(&ours.stdout, &theirs.stdout);
+    }
     profile_use(&dir, "--min-applied 100").words(&format!("{compile} {link} -o optimized")).run();
     assert_eq!(dir.cmd("./optimized").run().stdout, stock.stdout);
 }

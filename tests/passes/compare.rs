@@ -13,7 +13,7 @@ pub fn stock_counts(dir: &Scratch, folder: &str, version: u32) -> TextProfile {
     }
     profdata!(dir).args(["merge", folder, "--llvm-version=22", "-o", "converted.profdata"]).run();
     let mut profile = TextProfile::read(dir.join("converted.profdata"));
-    if version < 17 {
+    if version < 18 {
         // Stock then put a counter in naked functions, which may hold nothing but assembly.
         profile.records.retain(|record| record.name != "bare");
     }

@@ -5,7 +5,8 @@ use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile, stock_cou
 use pgokit_testkit::{Cmd, Input, Language, Scratch, TextProfile, Workload, clangs, profdata};
 
 fn build(workload: Workload, dir: &Scratch, version: u32, flags: &str) -> Cmd {
-    let build = workload.build(dir, flags);
+    // conda-forge's clangs have a root of their own, without the JSON library.
+    let build = workload.build(dir, flags).env("CPPFLAGS", "-idirafter /usr/include");
     build.env("CC", format!("clang-{version}")).env("CXX", format!("clang++-{version}"))
 }
 

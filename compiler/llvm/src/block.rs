@@ -69,7 +69,7 @@ impl<'ir> Block<'ir> {
             (first.raw.wrapping_byte_add(LIST_NODE_OFFSET).cast(), EMPTY_TWINE.as_ptr());
         // SAFETY: both are live, and the iterator points into this block.
         Self::new(unsafe {
-            match (cxx().split_block, cxx().split_block_before_18) {
+            match (cxx().split_block, cxx().split_block_before_19) {
                 (Some(split), _) => split(self.raw, node, 0, name, false),
                 (_, Some(split)) => split(self.raw, node, name, false),
                 _ => unreachable!("the table is not loaded without one of them"),

@@ -187,14 +187,14 @@ symbols! {
     optional {
         /// Before LLVM 22, cases are operands.
         case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
-        /// From LLVM 18: a block, an iterator and its flags, a name, and whether the head is the new block.
+        /// From LLVM 19: a block, an iterator and its flags, a name, and whether the head is the new block.
         split_block: unsafe extern "C" fn(Block, Object, usize, *const u64, bool) -> Block =
             c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineE"
-            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb"
-            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb";
-        /// Before that, an iterator has no flags.
-        split_block_before_18: unsafe extern "C" fn(Block, Object, *const u64, bool) -> Block =
-            c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb";
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb";
+        /// Before that, an iterator has no flags, although its name in LLVM 18 says so.
+        split_block_before_19: unsafe extern "C" fn(Block, Object, *const u64, bool) -> Block =
+            c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb";
     }
 }
 
@@ -216,7 +216,7 @@ static TABLE: OnceLock<Cxx> = OnceLock::new();
 /// Fills the table, or names a symbol that is missing.
 pub fn load() -> Result<(), String> {
     let table = look_up_all()?;
-    if table.split_block.is_none() && table.split_block_before_18.is_none() {
+    if table.split_block.is_none() && table.split_block_before_19.is_none() {
         return Err("this LLVM does not export a BasicBlock::splitBasicBlock that we know".into());
     }
     TABLE.get_or_init(|| table);
