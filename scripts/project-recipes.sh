@@ -96,6 +96,8 @@ project_python() {
 project_xapian() {
     needs zlib1g-dev uuid-dev
     from_debian xapian-core
+    # As for jq.
+    export VALGRIND=
     optimize './configure && make && make -C tests apitest stemtest' \
         'cd tests && ./runtest ./apitest -b inmemory'
     tests_of .libs/libxapian.so 'cd tests; ./runtest ./apitest -b singlefile_glass'
