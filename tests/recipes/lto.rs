@@ -94,7 +94,8 @@ fn functions_that_were_copied_for_their_arguments_keep_their_counts() {
          int main(void) { twice(up), twice(down); }",
     );
     for version in [16, 22, 23] {
-        let build = format!("clang-{version} -O2 -mllvm -force-specialization copied.c -o program");
+        let force = if version == 16 { "function-specialization" } else { "specialization" };
+        let build = format!("clang-{version} -O2 -mllvm -force-{force} copied.c -o program");
         optimize(&dir, &build).run();
         assert!(symbols(&dir, "program").contains(" twice."));
     }

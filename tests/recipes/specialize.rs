@@ -72,7 +72,8 @@ fn a_search_among_strings_needs_no_library() {
           std::printf("%d", *(volatile int *)&calls);
         }"#,
     );
-    let compile = "clang++-22 -O2 search.cpp -Wl,--wrap=memcmp";
+    // Peeling would share the call's count among copies, which in so small a program are not hot.
+    let compile = "clang++-22 -O2 -fno-unroll-loops search.cpp -Wl,--wrap=memcmp";
     instrument(&dir).words(compile).run();
     dir.cmd("./a.out").run();
     merge(&dir);
