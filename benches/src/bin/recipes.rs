@@ -53,6 +53,8 @@ fn measure(
     let builds = in_parallel(workloads, |&workload| builds_of(workload));
     in_parallel(&builds, |builds| {
         let mut commands = Vec::from_iter(builds.iter().map(|build| build.command(Input::Eval)));
+        // A first run may write caches, as CPython does of a grammar.
+        commands.iter().for_each(|command| drop(command.run()));
         commands.push(builds[0].control(Input::Eval));
         let times = time_together(&commands, bench.options.rounds);
         let pairs = (1..builds.len()).map(|build| [build, 0]).chain(more.iter().copied());
@@ -110,9 +112,10 @@ fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
 fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
     let builds = |workload: Workload| {
         let profile = bench.train(&bench.build(workload, Variant::stock_instrumented()));
+        let references = [bench.stock_optimized(workload), expert(workload, &profile)];
         let tuned = bench.whole_loop(workload, "--tune");
         println!("{}: --tune chose {}", workload.name, tuned.report()["tuning"]);
-        vec![bench.stock_optimized(workload), expert(workload, &profile), tuned]
+        references.into_iter().chain([tuned]).collect()
     };
     let columns = [
         ("expert", None),

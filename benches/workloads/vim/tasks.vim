@@ -34,9 +34,11 @@ function s:CountWords()
   call s:Note(string(sort(items(words), {a, b -> a[1] == b[1] ? (a[0] <# b[0] ? -1 : 1) : b[1] - a[1]})))
 endfunction
 
-function s:Edit()
-  setlocal cindent textwidth=60
-  silent normal! gg=G
+function s:Edit(language)
+  " Indenting anything else as C would spend minutes in one search for unmatched brackets.
+  if a:language ==# 'c'
+    silent normal! gg=G
+  endif
   silent! %substitute/\v<(\l+)_(\l)/\1\u\2/g
   silent! global/\d/normal! ^yiwA <<p
   silent sort i
@@ -51,7 +53,7 @@ for [s:language, s:file] in sort(items(s:files))
   let &undolevels = &undolevels
   call s:Highlight(s:language)
   call s:CountWords()
-  call s:Edit()
+  call s:Edit(s:language)
 endfor
 call writefile([s:sum], '/dev/stdout', 'a')
 qall!

@@ -93,7 +93,7 @@ impl Workload {
     pub const VIM: Self = Self {
         debian_source: Some("vim"),
         script: Some("-u NONE -i NONE -n -N -es -S tasks.vim"),
-        ..Self::new("vim", Language::C, "package/src/vim", 400, 6000)
+        ..Self::new("vim", Language::C, "package/src/vim", 400, 3000)
     };
 
     /// Several megabytes of code each, and minutes to build.
@@ -234,7 +234,7 @@ fn python_arguments(input: Input) -> &'static str {
             "-B -m test test_re test_dict test_list test_set test_unicode test_long test_float \
              test_grammar test_generators test_class test_descr test_bytes test_compile test_struct"
         }
-        Input::Eval => "-B -W ignore -m lib2to3 package/Lib/difflib.py package/Lib/tarfile.py",
+        Input::Eval => "-B -W ignore -m lib2to3 package/Lib/argparse.py package/Lib/pydoc.py",
     }
 }
 
