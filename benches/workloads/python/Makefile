@@ -1,6 +1,8 @@
 # CPython's own build, at its own -O3. Other flags go with the compiler's name, to reach every link.
 CC = clang-22
 FLAGS = $(filter-out -O2,$(CFLAGS))
+# It would put this after its own level.
+unexport CFLAGS
 
 python: package/Makefile
 	$(MAKE) -C package python pybuilddir.txt CC='$(CC) $(FLAGS)' OPT='-DNDEBUG -fwrapv -O3 -Wall'
