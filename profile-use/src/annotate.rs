@@ -2,6 +2,7 @@
 
 use crate::counted::FunctionProfile;
 use crate::specialize;
+use crate::weights::{says_something, set_entry_count, set_weights};
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
 use pgokit_counter_plan::{Plan, source_in_names};
 use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata, Module};
@@ -59,7 +60,7 @@ impl<'ir> Annotator<'_, 'ir> {
             if counts.blocks[block] > 0 && terminator.kind() != Kind::FuncletPad {
                 let edges: Vec<u64> =
                     plan.cfg.outgoing(block).map(|edge| counts.edges[edge]).collect();
-                set_weights(terminator, &edges);
+                set_trained_weights(terminator, &edges);
             }
             if may_head_irreducible_loop(plan, block, analyses) {
                 let weight = [Metadata::I64(counts.blocks[block])];
@@ -70,7 +71,7 @@ impl<'ir> Annotator<'_, 'ir> {
         for (site, taken) in plan.sites.selects.iter().zip(&profile.selects) {
             if let Some(taken) = *taken {
                 let other = counts.blocks[site.block].saturating_sub(taken);
-                set_weights(site.instruction, &[taken, other]);
+                set_trained_weights(site.instruction, &[taken, other]);
             }
         }
         if self.settings.plan.values {
@@ -140,11 +141,6 @@ impl<'ir> Annotator<'_, 'ir> {
     }
 }
 
-fn set_entry_count(function: Function, count: u64) {
-    let metadata = Metadata::tagged("function_entry_count", [Metadata::I64(count)]);
-    function.set_metadata("prof", &metadata);
-}
-
 /// Later passes derive each block's count from the entry count and the weights. Where that would
 /// miss the true counts, as in a loop left by `exit`, this scales the entry count to fit their sum.
 fn fit_entry_count<'ir>(plan: &Plan<'ir>, counts: &Counts, analyses: &Analyses<'ir>) {
@@ -176,13 +172,12 @@ fn may_head_irreducible_loop<'ir>(
     analyses.heads_irreducible_loop(plan.blocks[block]) || plan.cfg.predecessors(block).any(jumps)
 }
 
-fn set_weights(instruction: Instruction, counts: &[u64]) {
-    if counts.len() > 1 && counts.iter().any(|&count| count > 0) {
-        let weights: Vec<u32> = pgokit_cfg::branch_weights(counts).collect();
-        instruction.check_expectation(&weights);
-        let weights = weights.into_iter().map(Metadata::I32);
-        instruction.set_metadata("prof", &Metadata::tagged("branch_weights", weights));
+/// Also has the compiler check them against a `__builtin_expect`.
+fn set_trained_weights(instruction: Instruction, counts: &[u64]) {
+    if says_something(counts) {
+        instruction.check_expectation(&Vec::from_iter(pgokit_cfg::branch_weights(counts)));
     }
+    set_weights(instruction, counts);
 }
 
 /// Keeps the `most` commonest values, which are all that LLVM's passes look at.

@@ -1,13 +1,22 @@
 //! Where the transforms may trade size for speed.
 
-use pgokit_llvm::{Function, Module};
+use pgokit_llvm::{Function, Instruction, Kind, Module};
 
 /// As in LLVM: hot code is the most frequent that together makes up this share of all counts.
 const HOT_MILLIONTHS: u64 = 990_000;
 
+/// That limit goes by counts of blocks, and a call takes far longer than a block. The margin also
+/// keeps the calls whose counts inlining and peeling have shared among copies.
+const BLOCKS_A_CALL_COSTS: u64 = 32;
+
 /// The least count of hot code. There is none in a module without a profile.
 pub fn hot_count(module: Module) -> Option<u64> {
     module.least_count_within(HOT_MILLIONTHS).map(|least| least.max(1))
+}
+
+/// The least count of a hot call.
+pub fn least_hot_calls(module: Module) -> Option<u64> {
+    hot_count(module).map(|hot| hot.div_ceil(BLOCKS_A_CALL_COSTS))
 }
 
 /// Sanitizers have been through the code by now, and would not check what is added.
@@ -24,4 +33,28 @@ pub fn may_grow(function: Function) -> bool {
         "sanitize_type",
     ];
     !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
+}
+
+/// Whether a copy of the function does the same when the original calls it.
+pub fn may_be_handed_on(function: Function) -> bool {
+    const OBSTACLES: [&str; 4] = ["naked", "alwaysinline", "presplitcoroutine", "returns_twice"];
+    let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
+    function.is_emitted()
+        && may_grow(function)
+        && !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
+        && !function.takes_variable_arguments()
+        && !code.any(knows_its_function)
+}
+
+fn knows_its_function(instruction: Instruction) -> bool {
+    const LOOK_AT_FRAME: [&[u8]; 3] =
+        [b"llvm.returnaddress", b"llvm.addressofreturnaddress", b"llvm.frameaddress"];
+    match (instruction.kind(), instruction.called_function()) {
+        // Tables of labels point into the original.
+        (Kind::IndirectBranch | Kind::CallBranch, _) => true,
+        (_, Some(callee)) if callee.is_intrinsic() => {
+            LOOK_AT_FRAME.iter().any(|start| callee.name().starts_with(start))
+        }
+        _ => false,
+    }
 }

@@ -5,6 +5,7 @@
 mod annotate;
 mod clones;
 mod counted;
+mod fast_paths;
 mod identity;
 mod latitude;
 mod name_index;
@@ -17,7 +18,9 @@ mod resolve;
 mod specialize;
 mod stale;
 mod summary;
+mod weights;
 
 pub use clones::CloneForNewerCpus;
+pub use fast_paths::SplitFastPaths;
 pub use pass::ProfileUse;
 pub use specialize::Specialize;

@@ -53,7 +53,7 @@ pub struct Applying {
     /// Leave out what `pgokit explain` needs
     #[arg(long)]
     pub no_explain: bool,
-    /// What to do besides applying the profile [default: specialize, and for `optimize` lto too]
+    /// What to do besides applying the profile [default: specialize,fast-paths, and for `optimize` lto too]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
     tuning: Option<Vec<Option<Tuning>>>,
     /// Link programs with this allocator, which they then need wherever they run
@@ -164,7 +164,7 @@ impl ProfileUse {
         let Applying {
             min_applied, exact, partial, no_explain, json, allocator, cpu_clones, ..
         } = self.applying;
-        let tuning = self.applying.tuning().unwrap_or(vec![Tuning::Specialize]);
+        let tuning = self.applying.tuning().unwrap_or(Tuning::TRANSFORMS.into());
         ensure!(
             !tuning.contains(&Tuning::Bolt),
             "bolt trains the linked program, which only `pgokit optimize` can do; use that, or leave bolt out"

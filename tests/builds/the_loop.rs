@@ -150,11 +150,11 @@ fn tuning_combines_what_wins_and_records_the_choice() {
     let report = assert_optimized(&dir, pgokit!(dir).words("optimize --tune"), "program");
     let candidates = report["candidates"].as_array().unwrap();
     assert!(
-        candidates.len() == 10 && candidates.iter().all(|tried| tried["failure"].is_null()),
+        candidates.len() == 11 && candidates.iter().all(|tried| tried["failure"].is_null()),
         "{report}"
     );
     assert_eq!(report["confirmation"]["verdict"], "faster");
-    let chosen = r#"["lto", "specialize", "inline-more", "ext-tsp"]"#;
+    let chosen = r#"["lto", "specialize", "fast-paths", "inline-more", "ext-tsp"]"#;
     let settings = dir.read("pgokit.toml");
     assert!(
         settings.starts_with("# Mine.")
@@ -164,6 +164,6 @@ fn tuning_combines_what_wins_and_records_the_choice() {
     pgokit!(dir)
         .arg("optimize")
         .run()
-        .stdout_has("tuning:    lto + specialize + inline-more + ext-tsp\n");
+        .stdout_has("tuning:    lto + specialize + fast-paths + inline-more + ext-tsp\n");
     pgokit!(dir).words("optimize --tune --budget 1s").run().stderr_has("--budget leaves no time");
 }

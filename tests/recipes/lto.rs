@@ -47,7 +47,7 @@ fn it_is_not_reported_where_no_linker_can_do_it() {
     let dir = project();
     let run = optimize(&dir, "make CC=clang-23").arg("--json").run();
     let report = run.stderr_has("building without LTO, since ld.lld 23 was not found").json();
-    assert_eq!(report["tuning"], serde_json::json!(["specialize"]));
+    assert_eq!(report["tuning"], serde_json::json!(["specialize", "fast-paths"]));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod extras;
+mod fast_paths;
 mod lto;
 mod random;
 mod rounds;

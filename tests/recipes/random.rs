@@ -29,7 +29,8 @@ fn check(seeds: std::ops::Range<u32>) {
         // Some never end.
         let plain = dir.sh(&format!("{build} && timeout 2 ./a.out")).output();
         if plain.status.success() {
-            let tuning = ["lto,specialize", "specialize,second-round,ext-tsp"][seed as usize % 2];
+            let tuning =
+                ["lto,specialize", "specialize,fast-paths,second-round,ext-tsp"][seed as usize % 2];
             pgokit!(dir)
                 .args([
                     "optimize",

@@ -72,8 +72,7 @@ fn a_search_among_strings_needs_no_library() {
           std::printf("%d", *(volatile int *)&calls);
         }"#,
     );
-    // Peeling would share the call's count among copies, which in so small a program are not hot.
-    let compile = "clang++-22 -O2 -fno-unroll-loops search.cpp -Wl,--wrap=memcmp";
+    let compile = "clang++-22 -O2 search.cpp -Wl,--wrap=memcmp";
     instrument(&dir).words(compile).run();
     dir.cmd("./a.out").run();
     merge(&dir);
@@ -83,4 +82,39 @@ fn a_search_among_strings_needs_no_library() {
     };
     assert!(calls("--tuning none") > 100_000);
     assert!(calls("") < 100);
+}
+
+/// The plugin is loaded before the one that has its `late`, which only lazy binding allows.
+#[test]
+fn only_the_standard_libraries_are_called_past_the_linkage_table() {
+    let dir = Scratch::new();
+    dir.write("late.c", "void late(void *block) {}");
+    dir.write(
+        "plugin.c",
+        "#include <stdlib.h>\n#include <string.h>\nvoid late(void *);\n\
+        void work(size_t n) { void *block = malloc(n); memset(block, 1, n); late(block); free(block); }",
+    );
+    dir.write(
+        "main.c",
+        r#"#include <dlfcn.h>
+        int main(void) {
+          void *plugin = dlopen("./plugin.so", RTLD_LAZY);
+          if (!plugin || !dlopen("./late.so", RTLD_LAZY | RTLD_GLOBAL)) return 1;
+          for (int n = 1000; n < 2000; n++) ((void (*)(long))dlsym(plugin, "work"))(n);
+        }"#,
+    );
+    dir.sh("clang-22 -shared late.c -o late.so && clang-22 main.c").run();
+    let compile = "clang-22 -O2 -fPIC -shared plugin.c -o plugin.so";
+    instrument(&dir).words(compile).run();
+    dir.cmd("./a.out").run();
+    merge(&dir);
+    let through_table = |options| {
+        profile_use(&dir, options).words(compile).run();
+        dir.cmd("./a.out").run();
+        let code = dir.cmd("objdump").words("--disassemble=work plugin.so").run().stdout;
+        ["late", "malloc", "memset", "free"].map(|name| code.contains(&format!("<{name}@plt>")))
+    };
+    assert_eq!(through_table("--tuning none"), [true; 4]);
+    assert_eq!(through_table(""), [true, false, false, false]);
+    assert_eq!(through_table("--tuning specialize,lto"), [true, false, false, false]);
 }

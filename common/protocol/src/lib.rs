@@ -14,3 +14,8 @@ pub mod settings;
 pub mod survey;
 pub mod target;
 pub mod work;
+
+/// Ends the symbol of a function's whole code, where its own symbol has only the fast path.
+pub const WHOLE_COPY_SUFFIX: &str = ".whole";
+/// Ends the symbol of a function's copy for newer CPUs.
+pub const NEWER_CPU_SUFFIX: &str = ".avx2";

@@ -113,6 +113,8 @@ pub struct ProfileUseSettings {
     pub explain: bool,
     /// Do the common cases of hot calls to the C library in place.
     pub specialize: bool,
+    /// Give hot functions that mostly return early a path without a frame.
+    pub fast_paths: bool,
     /// Copy hot functions for newer CPUs.
     pub cpu_clones: bool,
     /// Whether LTO is our addition. Without it LLVM copies functions for constant arguments before it

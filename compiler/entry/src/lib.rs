@@ -8,7 +8,7 @@ mod explaining;
 use explaining::{KeepFirstPromotions, UseAndKeep};
 use pgokit_instrument::{Hoist, Lower, Probe};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
-use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize};
+use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
 use pgokit_protocol::settings::{self, InstrumentSettings, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
 use std::io::ErrorKind;
@@ -73,6 +73,10 @@ fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &Pr
 fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
     if settings.specialize {
         passes.at_end(Specialize);
+    }
+    if settings.fast_paths {
+        // After inlining, and before the passes that clear away what only the other blocks used.
+        passes.before("elim-avail-extern", SplitFastPaths);
     }
     if settings.cpu_clones {
         // After inlining and before vectorization, which under ThinLTO waits for the link.

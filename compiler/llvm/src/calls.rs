@@ -43,6 +43,19 @@ impl<'ir> Instruction<'ir> {
         self.value().is(LLVMIsAMemIntrinsic)
     }
 
+    /// Whether this only informs the optimizer or a debugger, and becomes no code.
+    pub fn is_only_a_hint(self) -> bool {
+        const HINTS: [&[u8]; 4] =
+            [b"llvm.lifetime.", b"llvm.dbg.", b"llvm.assume", b"llvm.experimental.noalias."];
+        let callee = self.called_function().filter(|callee| callee.is_intrinsic());
+        callee.is_some_and(|callee| HINTS.iter().any(|start| callee.name().starts_with(start)))
+    }
+
+    pub fn must_be_tail_call(self) -> bool {
+        // SAFETY: the instruction is a live call.
+        self.kind() == Kind::Call && unsafe { (cxx().is_musttail)(self.raw) }
+    }
+
     /// Whether this is a call that has the attribute, or whose callee does.
     pub fn call_has_attribute(self, name: &str) -> bool {
         let Some((callee, kind)) = self.called_value().zip(attribute_kind(name)) else {

@@ -159,6 +159,11 @@ symbols! {
         /// With a map from the original's values to the copy's, and room for facts about the copy.
         clone_function: unsafe extern "C" fn(Value, *mut Room, Object) -> Value =
             c"_ZN4llvm13CloneFunctionEPNS_8FunctionERNS_8ValueMapIPKNS_5ValueENS_14WeakTrackingVHENS_14ValueMapConfigIS5_NS_3sys10SmartMutexILb0EEEEEEEPNS_14ClonedCodeInfoE";
+        /// Also folds branches on constants. With dominators and memory SSA to update.
+        remove_unreachable_blocks: unsafe extern "C" fn(Value, Object, Object) -> bool =
+            c"_ZN4llvm23removeUnreachableBlocksERNS_8FunctionEPNS_14DomTreeUpdaterEPNS_16MemorySSAUpdaterE";
+        has_side_effects: unsafe extern "C" fn(Value) -> bool =
+            c"_ZNK4llvm11Instruction18mayHaveSideEffectsEv";
         is_musttail: unsafe extern "C" fn(Value) -> bool = c"_ZNK4llvm8CallBase14isMustTailCallEv";
         allows_reassociation: unsafe extern "C" fn(Value) -> bool =
             c"_ZNK4llvm11Instruction15hasAllowReassocEv";

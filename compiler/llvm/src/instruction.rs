@@ -149,11 +149,29 @@ impl<'ir> Instruction<'ir> {
 
     /// The instructions that use its result.
     pub fn users(self) -> impl Iterator<Item = Self> {
-        // SAFETY: the instruction is live, and so are its uses and their users.
-        unsafe {
-            let uses = walk(LLVMGetFirstUse(self.raw), |raw| LLVMGetNextUse(raw));
-            uses.filter_map(|raw| Value::new(LLVMGetUser(raw)).as_instruction())
+        self.value().users()
+    }
+
+    /// Whether it may write, throw or not return. Volatile and ordered reads count as writes.
+    pub fn has_side_effects(self) -> bool {
+        // SAFETY: the instruction is live.
+        unsafe { (cxx().has_side_effects)(self.raw) }
+    }
+
+    /// Where a store, a copy or a fill writes, unless it is volatile.
+    pub fn written_address(self) -> Option<Value<'ir>> {
+        if self.is_memory_intrinsic() {
+            return self.library_call().and_then(|_| self.operand(0));
         }
+        // SAFETY: the instruction is a live store.
+        let is_plain =
+            self.value().is(LLVMIsAStoreInst) && unsafe { LLVMGetVolatile(self.raw) } == 0;
+        if is_plain { self.operand(1) } else { None }
+    }
+
+    /// Whether this moves a pointer on.
+    pub fn is_offset(self) -> bool {
+        self.value().is(LLVMIsAGetElementPtrInst)
     }
 
     /// Phis and exception pads must come first in their block.
@@ -178,7 +196,7 @@ impl<'ir> Instruction<'ir> {
         self.value().is(LLVMIsAAllocaInst) && !self.is_fixed_alloca()
     }
 
-    pub(crate) fn is_fixed_alloca(self) -> bool {
+    pub fn is_fixed_alloca(self) -> bool {
         // SAFETY: the function is live, and has a body.
         let entry = || unsafe { LLVMGetEntryBasicBlock(self.block().function().raw) };
         self.value().is(LLVMIsAAllocaInst)

@@ -1,6 +1,5 @@
 //! Recognises calls that mean what the C library says they do.
 
-use crate::cxx::cxx;
 use crate::handles::{Instruction, Value};
 use crate::instruction::Kind;
 use llvm_sys::core::*;
@@ -26,8 +25,7 @@ impl Instruction<'_> {
     /// What this does, if other code with the same effect may take its place.
     pub fn library_call(self) -> Option<LibraryCall> {
         let callee = self.called_function().filter(|_| self.kind() == Kind::Call)?;
-        // SAFETY: the instruction is a live call.
-        if !callee.is_declaration() || unsafe { (cxx().is_musttail)(self.raw) } {
+        if !callee.is_declaration() || self.must_be_tail_call() {
             return None;
         }
         let is_plain = self.operand(3).and_then(Value::as_integer) == Some(0);

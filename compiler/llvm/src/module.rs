@@ -64,6 +64,22 @@ impl<'ir> Module<'ir> {
         unsafe { LLVMAddModuleFlag(self.raw, behavior, key.as_ptr().cast(), key.len(), value) }
     }
 
+    /// Sets a flag to 1, for a link too in which other modules lack it.
+    pub fn raise_flag(self, key: &str) {
+        /// How flags are merged, as clang does for these. The C API has no name for it.
+        const TAKE_LARGEST: u32 = 7;
+        if self.has_flag(key) {
+            return;
+        }
+        let items = vec![Metadata::I32(TAKE_LARGEST), Metadata::text(key), Metadata::I32(1)];
+        // SAFETY: the module is live, the name is a C string, and the node is of its context.
+        unsafe {
+            let flag =
+                LLVMMetadataAsValue(self.context(), Metadata::Tuple(items).build(self.context()));
+            LLVMAddNamedMetadataOperand(self.raw, c"llvm.module.flags".as_ptr(), flag)
+        }
+    }
+
     /// Appends bytes to an ELF section that is linked but not loaded. Only assembly can ask for
     /// one. A module for another object format is left as it is.
     pub fn append_unloaded(self, section: &'static str, bytes: &[u8]) {

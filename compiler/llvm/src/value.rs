@@ -43,6 +43,15 @@ impl<'ir> Value<'ir> {
         self.is(LLVMIsAInstruction).then(|| Instruction::new(self.raw))
     }
 
+    /// The instructions that use it.
+    pub fn users(self) -> impl Iterator<Item = Instruction<'ir>> {
+        // SAFETY: the value is live, and so are its uses and their users.
+        unsafe {
+            let uses = walk(LLVMGetFirstUse(self.raw), |raw| LLVMGetNextUse(raw));
+            uses.filter_map(|raw| Value::new(LLVMGetUser(raw)).as_instruction())
+        }
+    }
+
     pub fn is_constant(self) -> bool {
         self.is(LLVMIsAConstant)
     }

@@ -16,8 +16,6 @@ use pgokit_toolchain::{
 };
 use std::path::Path;
 
-const DEFAULT_TUNING: &[Tuning] = &[Tuning::Lto, Tuning::Specialize];
-
 /// The first measurement may take one of this many parts of a search's budget.
 const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
@@ -58,7 +56,7 @@ pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer)
         })?;
     let recipe = match &config.tuning {
         Some(tuning) if !tune => Recipe::of(tuning),
-        _ => Recipe::of(DEFAULT_TUNING),
+        _ => Recipe::of(&Tuning::TRANSFORMS).with(Tuning::Lto),
     };
     toolchain.check_recipe(&Recipe { extras: config.extras(), ..recipe.clone() })?;
     let journal = Journal::open(&folder, config, &toolchain, kit)?;

@@ -2,6 +2,7 @@
 
 use crate::graph::{Call, Callee, Function};
 use pgokit_profdata::{Record, ValueKind};
+use pgokit_protocol::{NEWER_CPU_SUFFIX, WHOLE_COPY_SUFFIX};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -15,9 +16,11 @@ fn symbol_of(record: &Record) -> &[u8] {
     record.name().rsplit(|&byte| byte == b';').next().unwrap_or_default()
 }
 
-/// Without what ThinLTO and function splitting add to it.
+/// Without what ThinLTO, function splitting and our own copies add to it.
 fn original(symbol: &str) -> &[u8] {
-    symbol.split(".llvm.").next().unwrap_or(symbol).trim_end_matches(".cold").as_bytes()
+    let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
+    let suffixes = [".cold", NEWER_CPU_SUFFIX, WHOLE_COPY_SUFFIX];
+    suffixes.iter().fold(symbol, |symbol, suffix| symbol.trim_end_matches(suffix)).as_bytes()
 }
 
 impl Training<'_> {

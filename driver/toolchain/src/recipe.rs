@@ -13,6 +13,7 @@ pub enum Tuning {
     ThinLto,
     FullLto,
     Specialize,
+    FastPaths,
     SecondRound,
     InlineMore,
     ExtTsp,
@@ -23,11 +24,12 @@ pub enum Tuning {
 }
 
 impl Tuning {
-    pub const ALL: [Self; 11] = [
+    pub const ALL: [Self; 12] = [
         Self::Lto,
         Self::ThinLto,
         Self::FullLto,
         Self::Specialize,
+        Self::FastPaths,
         Self::SecondRound,
         Self::InlineMore,
         Self::ExtTsp,
@@ -37,12 +39,16 @@ impl Tuning {
         Self::Bolt,
     ];
 
+    /// Our own transforms, which need no other flags and no more training.
+    pub const TRANSFORMS: [Self; 2] = [Self::Specialize, Self::FastPaths];
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Lto => "lto",
             Self::ThinLto => "thin-lto",
             Self::FullLto => "full-lto",
             Self::Specialize => "specialize",
+            Self::FastPaths => "fast-paths",
             Self::SecondRound => "second-round",
             Self::InlineMore => "inline-more",
             Self::ExtTsp => "ext-tsp",

@@ -197,6 +197,7 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
             partial: with.partial,
             explain: with.explain,
             specialize: with.recipe.has(Tuning::Specialize),
+            fast_paths: with.recipe.has(Tuning::FastPaths),
             cpu_clones: with.recipe.extras.cpu_clones,
             profile_id: with.profile.id(),
             second_round: with.second_round.map(|round| counting(round, true)).transpose()?,

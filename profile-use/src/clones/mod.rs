@@ -3,9 +3,9 @@
 //! The choice costs a test at each entry and keeps the function from being inlined, so only those
 //! that do much work in each call are copied.
 
-use crate::latitude::{hot_count, may_grow};
+use crate::latitude::{hot_count, may_be_handed_on};
 use pgokit_llvm::{Analyses, Function, Instruction, Kind, Module, ModulePass, Preserved, Value};
-use pgokit_protocol::log;
+use pgokit_protocol::{NEWER_CPU_SUFFIX, log};
 use std::ffi::CStr;
 
 /// x86-64-v3 without FMA, which would round floating-point results in another way.
@@ -37,7 +37,7 @@ impl ModulePass for CloneForNewerCpus {
         for function in chosen {
             log::line(|| format!("{} gets a copy for newer CPUs", function.name().escape_ascii()));
             function.set_text_attribute(DONE_KEY, b"");
-            let copy = function.copy_as(&[&function.name(), &b".avx2"[..]].concat());
+            let copy = function.copy_as(&[&function.name(), NEWER_CPU_SUFFIX.as_bytes()].concat());
             let own = function.text_attribute(FEATURES_KEY).filter(|own| !own.is_empty());
             let features = Vec::from_iter(own.into_iter().chain([FEATURES.into()]));
             copy.set_text_attribute(FEATURES_KEY, &features.join(&b','));
@@ -65,14 +65,9 @@ fn can_be_copied(function: Function) -> bool {
     // A build that has AVX2 gains nothing, and one that turns something off means it.
     let is_settled = |feature: &[u8]| feature == b"+avx2" || feature.starts_with(b"-");
     let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
-    function.is_emitted()
-        && may_grow(function)
+    may_be_handed_on(function)
         && function.text_attribute(DONE_KEY).is_none()
         && !features.split(|&byte| byte == b',').any(is_settled)
-        && !["naked", "alwaysinline", "presplitcoroutine"]
-            .iter()
-            .any(|it| function.has_attribute(it))
-        && !function.takes_variable_arguments()
         && !function.parameters().any(|parameter| is_wide(parameter, function))
         && !code.any(|instruction| differs_in_a_copy(instruction, function))
 }
@@ -84,14 +79,9 @@ fn is_wide<'ir>(value: Value<'ir>, function: Function<'ir>) -> bool {
 fn differs_in_a_copy<'ir>(instruction: Instruction<'ir>, function: Function<'ir>) -> bool {
     let mut values = instruction.operands().chain([instruction.value()]);
     match (instruction.kind(), instruction.called_function()) {
-        // Tables of labels point into the original.
-        (Kind::IndirectBranch | Kind::CallBranch, _) => true,
         // Wider vectors would add floating-point numbers up in another order.
         _ if instruction.may_be_reordered() => true,
-        (_, Some(callee)) if callee.is_intrinsic() => {
-            let looks_at_frame = [&b"llvm.returnaddress"[..], b"llvm.frameaddress"];
-            looks_at_frame.iter().any(|start| callee.name().starts_with(start))
-        }
+        (_, Some(callee)) if callee.is_intrinsic() => false,
         // Assembly that may define a label is kept single by `noinline`.
         _ if instruction.is_assembly() && function.has_attribute("noinline") => true,
         (Kind::Call | Kind::Invoke | Kind::Return, _) => {

@@ -6,10 +6,11 @@
 //! added code sways no choice of the inliner.
 
 mod first_bytes;
+mod linkage_table;
 mod sizes;
 mod windows;
 
-use crate::latitude::{hot_count, may_grow};
+use crate::latitude::{least_hot_calls, may_grow};
 use pgokit_llvm::build::Bypass;
 use pgokit_llvm::{Analyses, Function, Instruction, LibraryCall, Module, ModulePass, Preserved};
 use pgokit_profdata::ValueKind;
@@ -34,15 +35,17 @@ impl ModulePass for Specialize {
     const NAME: &'static str = "pgokit-specialize";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let Some(hot) = hot_count(module).filter(|_| has_cheap_unaligned_words(module)) else {
+        let Some(hot) = least_hot_calls(module).filter(|_| has_cheap_unaligned_words(module))
+        else {
             return Ok(Preserved::All);
         };
         let functions = module.functions().into_iter().filter(|&function| may_grow(function));
         let calls = functions.flat_map(|function| hot_calls(function, analyses, hot));
         let plans: Vec<Shortcuts> =
             calls.filter_map(|(call, routine)| Shortcuts::choose(call, routine)).collect();
+        let skips_table = linkage_table::skip(module, analyses);
         plans.iter().for_each(Shortcuts::add);
-        Ok(if plans.is_empty() { Preserved::All } else { Preserved::Nothing })
+        Ok(if skips_table || !plans.is_empty() { Preserved::Nothing } else { Preserved::All })
     }
 }
 

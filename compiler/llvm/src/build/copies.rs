@@ -2,12 +2,14 @@
 
 use super::code::{Builder, UNNAMED};
 use crate::cxx::{Room, cxx};
-use crate::handles::{Function, Instruction, Value};
+use crate::function::attribute_kind;
+use crate::handles::{Block, Function, Instruction, Value};
 use crate::metadata::Metadata;
 use llvm_sys::comdat::{LLVMGetComdat, LLVMSetComdat};
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram};
-use llvm_sys::{LLVMAttributeReturnIndex, LLVMLinkage};
+use llvm_sys::{LLVMAttributeReturnIndex, LLVMCallConv, LLVMLinkage};
+use std::collections::HashSet;
 use std::ptr::null_mut;
 
 impl<'ir> Function<'ir> {
@@ -36,6 +38,61 @@ impl<'ir> Function<'ir> {
             .map(move |index| Value::new(unsafe { LLVMGetParam(self.raw, index) }))
     }
 
+    /// Whether it can become a jump to a function like it: it is called in a usual way, and no
+    /// argument is a copy on the stack.
+    pub fn can_pass_its_arguments_on(self) -> bool {
+        const USUAL: [u32; 2] =
+            [LLVMCallConv::LLVMCCallConv as u32, LLVMCallConv::LLVMFastCallConv as u32];
+        let on_stack = ["byval", "inalloca", "preallocated"].into_iter().filter_map(attribute_kind);
+        // SAFETY: the function is live, and parameters are numbered from 1.
+        unsafe {
+            let any_has = |kind| {
+                let has = |index| !LLVMGetEnumAttributeAtIndex(self.raw, index, kind).is_null();
+                (1..=LLVMCountParams(self.raw)).any(has)
+            };
+            USUAL.contains(&LLVMGetFunctionCallConv(self.raw)) && !{ on_stack }.any(any_has)
+        }
+    }
+
+    /// Keeps only the blocks `inside`, and ends with a call of `copy` wherever control would leave
+    /// them. None of them may end in an `invoke`. Handles to all its blocks are void afterwards.
+    pub fn hand_on_outside(self, inside: &[Block<'ir>], copy: Self) {
+        let mut seen = HashSet::<Block>::from_iter(inside.iter().copied());
+        let outside = inside.iter().flat_map(|block| block.successors());
+        let outside = Vec::from_iter(outside.filter(|&next| seen.insert(next)));
+        let builder = self.builder_without_line(inside[0].terminator());
+        // SAFETY: all are live. Each jump is new, so no handle outside names it. A branch that is
+        // always taken keeps all phis right until LLVM removes what it never leads to.
+        unsafe {
+            let context = self.value().context();
+            let always = LLVMConstInt(LLVMInt1TypeInContext(context), 1, 0);
+            let hand_over = LLVMAppendBasicBlockInContext(context, self.raw, UNNAMED);
+            LLVMPositionBuilderAtEnd(builder.raw, hand_over);
+            LLVMSetTailCall(self.call_and_return(&builder, copy).raw, 1);
+            for block in outside {
+                let rest = block.split_before(block.first_insertion_point().expect("it is no pad"));
+                LLVMInstructionEraseFromParent(block.terminator().raw);
+                LLVMPositionBuilderAtEnd(builder.raw, block.raw);
+                LLVMBuildCondBr(builder.raw, always, hand_over, rest.raw);
+            }
+            (cxx().remove_unreachable_blocks)(self.raw, null_mut(), null_mut());
+        }
+    }
+
+    /// In a function with debug info, every call needs some location.
+    fn builder_without_line(self, place: Instruction<'ir>) -> Builder<'ir> {
+        let (builder, context) = (Builder::before(place), self.value().context());
+        // SAFETY: all are live.
+        unsafe {
+            let scope = LLVMGetSubprogram(self.raw);
+            if !scope.is_null() {
+                let no_line = LLVMDIBuilderCreateDebugLocation(context, 0, 0, scope, null_mut());
+                LLVMSetCurrentDebugLocation2(builder.raw, no_line);
+            }
+        }
+        builder
+    }
+
     /// Has this function start by calling `copy` instead, if the byte at `flag` is not zero. It
     /// must take no variable arguments.
     pub fn hand_on_to(self, copy: Self, flag: Value<'ir>) {
@@ -45,14 +102,9 @@ impl<'ir> Function<'ir> {
         Builder::before(start).keep_frame_fixed();
         let body = entry.split_before(start);
         let (jump, context) = (entry.terminator(), self.value().context());
-        let builder = Builder::before(jump);
+        let builder = self.builder_without_line(jump);
         // SAFETY: all are live. The jump is new, so no handle outside names it.
         let choice = unsafe {
-            let scope = LLVMGetSubprogram(self.raw);
-            if !scope.is_null() {
-                let no_line = LLVMDIBuilderCreateDebugLocation(context, 0, 0, scope, null_mut());
-                LLVMSetCurrentDebugLocation2(builder.raw, no_line);
-            }
             let is_set = builder.has_bits(builder.read(flag, 1), 1);
             let arm = LLVMInsertBasicBlockInContext(context, body.raw, UNNAMED);
             let choice = LLVMBuildCondBr(builder.raw, is_set.raw, arm, body.raw);
@@ -65,7 +117,7 @@ impl<'ir> Function<'ir> {
         choice.set_metadata("prof", &Metadata::tagged("branch_weights", [1, 1].map(Metadata::I32)));
     }
 
-    fn call_and_return(self, builder: &Builder<'ir>, copy: Self) {
+    fn call_and_return(self, builder: &Builder<'ir>, copy: Self) -> Value<'ir> {
         let arguments = Vec::from_iter(self.parameters());
         let call = builder.call(copy, &arguments).raw;
         // SAFETY: all are live, each index is of the result or a parameter, and the room fits its
@@ -82,5 +134,6 @@ impl<'ir> Function<'ir> {
                 false => LLVMBuildRet(builder.raw, call),
             };
         }
+        Value::new(call)
     }
 }
