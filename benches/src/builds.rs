@@ -76,8 +76,13 @@ impl Bench {
 
     /// Our steps one by one, with the same flags as stock's.
     pub fn optimized(&self, workload: Workload) -> Build {
+        self.optimized_with(workload, "")
+    }
+
+    /// The same, with more options for `profile-use`.
+    pub fn optimized_with(&self, workload: Workload, options: &str) -> Build {
         let profile = self.train(&self.build(workload, Variant::instrumented()));
-        self.build(workload, Variant::optimized(&profile))
+        self.build(workload, Variant::optimized(&profile).options(options))
     }
 
     pub fn build(&self, workload: Workload, variant: Variant) -> Build {
@@ -215,9 +220,20 @@ impl Build {
 
     /// The same command on an identical copy of the program, to show the noise of a timing.
     pub fn control(&self, input: Input) -> Cmd {
+        self.command_on_copy_of(&self.program(), "control", input)
+    }
+
+    /// The command on what `--tune` built with this one option added, in [`Bench::whole_loop`].
+    pub fn candidate(&self, option: &str, input: Input) -> Cmd {
+        let kept = self.dir.join(format!(".pgokit/out/optimized+{option}"));
+        let program = kept.join(self.program().file_name().expect("a program has a name"));
+        self.command_on_copy_of(&program, option, input)
+    }
+
+    fn command_on_copy_of(&self, program: &Path, ending: &str, input: Input) -> Cmd {
         // CPython looks for its library beside itself.
-        let copy = self.program().with_extension("control");
-        Cmd::new("cp").arg(self.program()).arg(&copy).run();
+        let copy = self.program().with_extension(ending);
+        Cmd::new("cp").arg(program).arg(&copy).run();
         Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 

@@ -167,3 +167,15 @@ fn tuning_combines_what_wins_and_records_the_choice() {
         .stdout_has("tuning:    lto + specialize + fast-paths + inline-more + ext-tsp\n");
     pgokit!(dir).words("optimize --tune --budget 1s").run().stderr_has("--budget leaves no time");
 }
+
+#[test]
+fn tuning_finds_options_that_gain_only_together_and_drops_a_harmful_one() {
+    let dir = project();
+    let score = "s=100; case $PGOKIT_OUT in *second-round*ext-tsp*) s=80; esac; \
+        case $PGOKIT_OUT in *inline-more*) s=$((s + 9)); esac; \
+        case $PGOKIT_OUT in *align-branches*) s=$((s - 4)); esac; echo score $s";
+    dir.write("pgokit.toml", format!("build = 'make'\nmeasure = './program >/dev/null; {score}'\nlower = 'score (\\d+)'\n[[train]]\ncommand = './program'\n"));
+    let report = pgokit!(dir).words("optimize --tune --json").run().json();
+    let chosen = "full-lto specialize fast-paths second-round ext-tsp align-branches bolt";
+    assert_eq!(report["tuning"], serde_json::json!(Vec::from_iter(chosen.split(' '))));
+}

@@ -5,19 +5,21 @@ use pgokit_bench::{
     Bench, Build, Ratio, Table, Target, Variant, WithFigures, expert, in_parallel, ratio,
     time_together,
 };
-use pgokit_testkit::{Input, Workload};
+use pgokit_testkit::{Cmd, Input, Workload};
 
 const NO_WORKLOAD_ABOVE: Target = Target::AtMost(1.01);
 
-/// Each is measured against the default recipe, to show what one part adds or takes away.
-const PARTS: [(&str, &str); 6] = [
-    ("without LTO", "--tuning specialize"),
-    ("without `specialize`", "--tuning lto"),
-    ("+ `second-round`", "--tuning lto,specialize,second-round"),
-    ("+ `bolt`", "--tuning lto,specialize,bolt"),
-    ("+ mimalloc", "--allocator mimalloc"),
-    ("+ CPU clones", "--cpu-clones"),
+/// What `--tune` builds on top of the default recipe.
+const OPTIONS: [&str; 7] = [
+    "second-round",
+    "bolt",
+    "inline-more",
+    "ext-tsp",
+    "align-branches",
+    "split-functions",
+    "order-functions",
 ];
+const EXTRAS: [&str; 2] = ["--allocator mimalloc", "--cpu-clones"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
@@ -28,37 +30,44 @@ enum Figure {
 
 fn main() {
     let arguments = WithFigures::<Figure>::parse();
-    let workloads = arguments.options.selected_with_large();
+    let (all, small) = (arguments.options.selected_with_large(), arguments.options.selected());
     let bench = Bench::new(arguments.options.clone());
     let figures = [
-        (Figure::Default, defaults as fn(&Bench, &[Workload]) -> Table),
-        (Figure::Tune, tuned),
-        (Figure::Parts, parts),
+        (Figure::Default, defaults as fn(&Bench, &[Workload]) -> Table, &all),
+        (Figure::Tune, tuned, &all),
+        (Figure::Parts, parts, &small),
     ];
-    for (figure, table) in figures {
+    for (figure, table, workloads) in figures {
         if arguments.wants(figure) {
-            println!("{}", table(&bench, &workloads));
+            println!("{}", table(&bench, workloads));
         }
     }
 }
 
-/// For each workload, its builds' times over that of the first, and last that of a copy of the first.
-/// `more` names further pairs of builds to divide.
+/// The first is what the others are compared with.
+type Contest = (Build, Vec<Cmd>);
+
+fn evaluation(build: Build) -> Cmd {
+    build.command(Input::Eval)
+}
+
+/// For each workload, the times of the others over that of the first, and last that of a copy of the
+/// first. `more` names further pairs to divide.
 fn measure(
     bench: &Bench,
     workloads: &[Workload],
-    builds_of: impl Fn(Workload) -> Vec<Build> + Sync,
+    contest_of: impl Fn(Workload) -> Contest + Sync,
     more: &[[usize; 2]],
 ) -> Vec<Vec<Ratio>> {
-    let builds = in_parallel(workloads, |&workload| builds_of(workload));
-    in_parallel(&builds, |builds| {
-        let mut commands = Vec::from_iter(builds.iter().map(|build| build.command(Input::Eval)));
+    let contests = in_parallel(workloads, |&workload| contest_of(workload));
+    in_parallel(&contests, |(first, others)| {
+        let copy = first.control(Input::Eval);
+        let commands = [&[first.command(Input::Eval)], &others[..], &[copy]].concat();
         // A first run may write caches, as CPython does of a grammar.
         commands.iter().for_each(|command| drop(command.run()));
-        commands.push(builds[0].control(Input::Eval));
         let times = time_together(&commands, bench.options.rounds);
-        let pairs = (1..builds.len()).map(|build| [build, 0]).chain(more.iter().copied());
-        pairs.chain([[builds.len(), 0]]).map(|[build, base]| times.ratio(build, base)).collect()
+        let pairs = (1..=others.len()).map(|other| [other, 0]).chain(more.iter().copied());
+        pairs.chain([[others.len() + 1, 0]]).map(|[one, base]| times.ratio(one, base)).collect()
     })
 }
 
@@ -97,25 +106,37 @@ fn table(
 }
 
 fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
-    let builds = |workload| {
-        vec![
-            bench.stock_optimized(workload),
+    let contest = |workload| {
+        let ours = [
+            bench.optimized_with(workload, "--tuning specialize"),
             bench.optimized(workload),
             bench.whole_loop(workload, ""),
-        ]
+        ];
+        (bench.stock_optimized(workload), ours.map(evaluation).into())
     };
-    let columns =
-        [("`profile-use`", Some(0.985)), ("`optimize`", Some(0.95)), ("copy of stock", None)];
-    table("CPU time over stock PGO's", &columns, workloads, &measure(bench, workloads, builds, &[]))
+    let columns = [
+        ("only `specialize`", None),
+        ("`profile-use`", Some(0.985)),
+        ("`optimize`", Some(0.95)),
+        ("copy of stock", None),
+    ];
+    let ratios = measure(bench, workloads, contest, &[]);
+    table("CPU time over stock PGO's", &columns, workloads, &ratios)
+}
+
+/// A whole search would take hours on a large workload.
+fn search(bench: &Bench, workload: Workload) -> Build {
+    let is_large = Workload::LARGE.contains(&workload);
+    bench.whole_loop(workload, if is_large { "--tune --budget 75m" } else { "--tune" })
 }
 
 fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
-    let builds = |workload: Workload| {
+    let contest = |workload: Workload| {
         let profile = bench.train(&bench.build(workload, Variant::stock_instrumented()));
-        let references = [bench.stock_optimized(workload), expert(workload, &profile)];
-        let tuned = bench.whole_loop(workload, "--tune");
+        let (stock, expert) = (bench.stock_optimized(workload), expert(workload, &profile));
+        let tuned = search(bench, workload);
         println!("{}: --tune chose {}", workload.name, tuned.report()["tuning"]);
-        references.into_iter().chain([tuned]).collect()
+        (stock, [expert, tuned].map(evaluation).into())
     };
     let columns = [
         ("expert", None),
@@ -123,26 +144,20 @@ fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
         ("`--tune` / expert", Some(0.98)),
         ("copy of stock", None),
     ];
-    table(
-        "CPU time over stock PGO's",
-        &columns,
-        workloads,
-        &measure(bench, workloads, builds, &[[2, 1]]),
-    )
+    let ratios = measure(bench, workloads, contest, &[[2, 1]]);
+    table("CPU time over stock PGO's", &columns, workloads, &ratios)
 }
 
 fn parts(bench: &Bench, workloads: &[Workload]) -> Table {
-    let builds = |workload| {
-        let options = [""].into_iter().chain(PARTS.map(|(_, options)| options));
-        options.map(|options| bench.whole_loop(workload, options)).collect()
+    let contest = |workload| {
+        let searched = search(bench, workload);
+        let options = OPTIONS.map(|option| searched.candidate(option, Input::Eval));
+        let with = |extra| format!("--tuning lto,specialize,fast-paths {extra}");
+        let extras = EXTRAS.map(|extra| evaluation(bench.optimized_with(workload, &with(extra))));
+        (bench.whole_loop(workload, ""), options.into_iter().chain(extras).collect())
     };
-    let columns = Vec::from_iter(
-        PARTS.map(|(name, _)| name).into_iter().chain(["copy"]).map(|name| (name, None)),
-    );
-    table(
-        "CPU time over that of the default recipe",
-        &columns,
-        workloads,
-        &measure(bench, workloads, builds, &[]),
-    )
+    let names = OPTIONS.into_iter().chain(EXTRAS).chain(["copy"]);
+    let columns = Vec::from_iter(names.map(|name| (name, None)));
+    let ratios = measure(bench, workloads, contest, &[]);
+    table("CPU time over that of the default recipe", &columns, workloads, &ratios)
 }

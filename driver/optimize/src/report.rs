@@ -92,8 +92,10 @@ impl Candidate {
         Some(sound.outcome.gain_percent()).filter(|&gain| gain > 0.0)
     }
 
-    pub fn wins(&self) -> bool {
-        self.measurement.as_ref().is_some_and(Measurement::is_a_win)
+    /// Whether it failed, went wrong or is surely slower.
+    pub fn harms(&self) -> bool {
+        let is_fine = |it: &Measurement| it.is_sound() && it.outcome.verdict != Verdict::Slower;
+        !self.measurement.as_ref().is_some_and(is_fine)
     }
 }
 

@@ -1,8 +1,9 @@
 //! Searches among the options that help some programs and harm others.
 //!
 //! Each option is tried alone on top of the default, and all are measured in the same rounds, which
-//! a clear loser leaves early. Those that seem to help are then tried together. The best of many
-//! looks better than it is, so the winner must win again in fresh runs.
+//! a clear loser leaves early. Most gains are too small to see alone, so a bundle of the usual ones
+//! runs with them. What seems to help is then tried together, and added to that bundle. The best of
+//! many looks better than it is, so the winner must win again in fresh runs.
 
 use crate::built::Built;
 use crate::report::{Candidate, Report};
@@ -24,12 +25,21 @@ const OPTIONS: [Tuning; 8] = [
     Tuning::OrderFunctions,
 ];
 
+/// The options that experts use together.
+const BUNDLE: [Tuning; 5] =
+    [Tuning::FullLto, Tuning::SecondRound, Tuning::Bolt, Tuning::InlineMore, Tuning::ExtTsp];
+
 impl Run<'_> {
     /// Returns the build that is left in place: the fastest candidate, if fresh runs confirm it.
     pub fn tune(&mut self, profile: &Profile, start: &Built, report: &mut Report) -> Result<Built> {
         let base = start.stage.recipe();
-        report.candidates = self.try_out(profile, start, self.single_changes(base), 3)?;
-        let together = combinations(base, &report.candidates);
+        let options = self.options_for(base);
+        let bundle = bundle(base, options.iter().copied());
+        let singles = options.iter().map(|&option| base.with(option));
+        let without_lto = base.lto().map(|_| base.without(Tuning::is_lto));
+        let first = [bundle.clone()].into_iter().chain(singles).chain(without_lto);
+        report.candidates = self.try_out(profile, start, first.collect(), 3)?;
+        let together = combinations(base, &bundle, &report.candidates);
         report.candidates.extend(self.try_out(profile, start, together, 2)?);
         let promising = report.candidates.iter().filter_map(|tried| Some((tried.gain()?, tried)));
         if let Some((_, best)) = promising.max_by(|a, b| a.0.total_cmp(&b.0)) {
@@ -45,7 +55,7 @@ impl Run<'_> {
         self.build_with(profile, base)
     }
 
-    fn single_changes(&self, base: &Recipe) -> Vec<Recipe> {
+    fn options_for(&self, base: &Recipe) -> Vec<Tuning> {
         let bolt = Bolt::find()
             .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
         let is_new = |option: &Tuning| match option {
@@ -54,8 +64,7 @@ impl Run<'_> {
             Tuning::Bolt => bolt.is_ok(),
             _ => true,
         };
-        let added = OPTIONS.into_iter().filter(is_new).map(|option| base.with(option));
-        added.chain(base.lto().map(|_| base.without(Tuning::is_lto))).collect()
+        OPTIONS.into_iter().filter(is_new).collect()
     }
 
     /// Builds by each recipe that the budget allows, and measures all against `start`, in one of so
@@ -95,24 +104,33 @@ impl Run<'_> {
     }
 }
 
-/// All that seem to help, and those that surely do. Gains too small to see alone can add up.
-fn combinations(base: &Recipe, singles: &[Candidate]) -> Vec<Recipe> {
-    let mut helpful = Vec::from_iter(singles.iter().filter_map(|it| Some((it.gain()?, it))));
+/// `base` with those `options` that belong to the bundle.
+fn bundle(base: &Recipe, options: impl Iterator<Item = Tuning>) -> Recipe {
+    let usual = options.filter(|option| BUNDLE.contains(option));
+    usual.fold(base.clone(), |recipe, option| recipe.with(option))
+}
+
+/// All single changes that seem to help. If the whole bundle does, also those on top of what is
+/// harmless in it.
+fn combinations(base: &Recipe, whole_bundle: &Recipe, tried: &[Candidate]) -> Vec<Recipe> {
+    let has_tried = |it: &Candidate, recipe: &Recipe| Recipe::of(&it.tuning) == *recipe;
+    let singles = tried.iter().filter(|it| !has_tried(it, whole_bundle));
+    let mut helpful = Vec::from_iter(singles.filter_map(|it| Some((it.gain()?, it))));
     // Of two that exclude each other, the better comes later and stays.
     helpful.sort_by(|a, b| a.0.total_cmp(&b.0));
-    let join = |all: Recipe, (_, tried): &(f64, &Candidate)| match tried
-        .tuning
-        .iter()
-        .find(|&&option| !base.has(option))
-    {
-        Some(&option) => all.with(option),
-        None => all.without(Tuning::is_lto),
+    let join = |all: Recipe, (_, single): &(f64, &Candidate)| {
+        let added = single.tuning.iter().find(|&&option| !base.has(option));
+        added.map_or_else(|| all.without(Tuning::is_lto), |&option| all.with(option))
     };
-    let sure = helpful.iter().filter(|(_, tried)| tried.wins());
-    let mut recipes = vec![helpful.iter().fold(base.clone(), join), sure.fold(base.clone(), join)];
+    let mut starts = vec![base.clone()];
+    if tried.iter().any(|it| has_tried(it, whole_bundle) && it.gain().is_some()) {
+        let is_harmless = |option: &Tuning| {
+            !tried.iter().any(|it| has_tried(it, &base.with(*option)) && it.harms())
+        };
+        starts.push(bundle(base, whole_bundle.tuning.iter().copied().filter(is_harmless)));
+    }
+    let mut recipes = Vec::from_iter(starts.into_iter().map(|it| helpful.iter().fold(it, join)));
     recipes.dedup();
-    recipes.retain(|recipe| {
-        recipe != base && singles.iter().all(|it| Recipe::of(&it.tuning) != *recipe)
-    });
+    recipes.retain(|recipe| recipe != base && !tried.iter().any(|it| has_tried(it, recipe)));
     recipes
 }
