@@ -129,7 +129,13 @@ fn in_rust() {
     profile_use(&dir, "").words(build).run();
     assert_eq!(dir.cmd("./a.out").run().stdout, expected);
     assert!(split_functions(&dir, "a.out").iter().any(|name| name.contains("label")));
-    pgokit!(dir).words("explain a.out").run().stdout_has("label");
+    let report = pgokit!(dir).words("explain a.out --json").run().json();
+    let functions = report["functions"].as_array().unwrap();
+    let place = |end| {
+        let mut symbols = functions.iter().map(|function| function["symbol"].as_str().unwrap());
+        symbols.position(|symbol| symbol.contains("label") && symbol.ends_with(end)).unwrap()
+    };
+    assert!(place("E") < place(".whole"), "the copy does less work");
 }
 
 /// Few of csmith's functions are hot and return early, so these are made here.

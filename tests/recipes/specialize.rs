@@ -108,13 +108,14 @@ fn only_the_standard_libraries_are_called_past_the_linkage_table() {
     instrument(&dir).words(compile).run();
     dir.cmd("./a.out").run();
     merge(&dir);
-    let through_table = |options| {
-        profile_use(&dir, options).words(compile).run();
+    let through_table = |options, flags| {
+        profile_use(&dir, options).words(compile).words(flags).run();
         dir.cmd("./a.out").run();
         let code = dir.cmd("objdump").words("--disassemble=work plugin.so").run().stdout;
         ["late", "malloc", "memset", "free"].map(|name| code.contains(&format!("<{name}@plt>")))
     };
-    assert_eq!(through_table("--tuning none"), [true; 4]);
-    assert_eq!(through_table(""), [true, false, false, false]);
-    assert_eq!(through_table("--tuning specialize,lto"), [true, false, false, false]);
+    assert_eq!(through_table("--tuning none", ""), [true; 4]);
+    assert_eq!(through_table("", ""), [true, false, false, false]);
+    assert_eq!(through_table("", "-mretpoline"), [true; 4]);
+    assert_eq!(through_table("--tuning specialize,lto", ""), [true, false, false, false]);
 }

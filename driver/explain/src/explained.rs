@@ -161,7 +161,8 @@ impl Explained {
 
     /// How often its blocks ran in all.
     pub fn heat(&self) -> f64 {
-        self.blocks.iter().map(|block| block.count as f64).sum()
+        // An empty `sum` is minus zero, whose bits would sort above all others.
+        self.blocks.iter().fold(0.0, |sum, block| sum + block.count as f64)
     }
 
     pub fn branch_at(&self, block: u32) -> Option<&Branch> {

@@ -33,8 +33,7 @@ const CPP_PREFIXES: &[&str] = &[
 
 /// For the functions that training saw called from this module. Gives whether there are any.
 pub fn skip<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> bool {
-    // Elsewhere the linker cannot make such a call direct again if the program has the function.
-    if !module.target().starts_with("x86_64-") || !module.has_flag("PIC Level") {
+    if !has_cheap_calls_by_address(module) {
         return false;
     }
     let mut called = module.functions();
@@ -52,6 +51,19 @@ pub fn skip<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> bool {
         }
     }
     !called.is_empty()
+}
+
+/// Only on x86-64 does the linker make such a call direct again, if the program has the function.
+fn has_cheap_calls_by_address(module: Module) -> bool {
+    let guards_indirect_calls = |function: Function| {
+        let features = function.text_attribute("target-features").unwrap_or_default();
+        let is_guard = |it: &[u8]| it.starts_with(b"+retpoline") || it.starts_with(b"+lvi-");
+        features.split(|&byte| byte == b',').any(is_guard)
+    };
+    module.target().starts_with("x86_64-")
+        && module.has_flag("PIC Level")
+        && !module.has_flag("Code Model")
+        && !module.functions().into_iter().any(guards_indirect_calls)
 }
 
 fn is_in_library(callee: Function) -> bool {

@@ -4,7 +4,7 @@ use super::code::{Builder, UNNAMED};
 use crate::cxx::{Room, cxx};
 use crate::function::attribute_kind;
 use crate::handles::{Block, Function, Instruction, Value};
-use crate::metadata::Metadata;
+use crate::metadata::{Metadata, kind_number};
 use llvm_sys::comdat::{LLVMGetComdat, LLVMSetComdat};
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::{LLVMDIBuilderCreateDebugLocation, LLVMGetSubprogram};
@@ -23,6 +23,8 @@ impl<'ir> Function<'ir> {
             LLVMSetValueName2(copy, name.as_ptr().cast(), name.len());
             LLVMSetLinkage(copy, LLVMLinkage::LLVMInternalLinkage);
             LLVMSetComdat(copy, LLVMGetComdat(self.raw));
+            // By this name LLVM finds the targets of indirect calls, which the copy never is.
+            LLVMGlobalEraseMetadata(copy, kind_number(self.value().context(), "PGOFuncName"));
             Self::new(copy)
         }
     }
