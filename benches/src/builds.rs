@@ -218,22 +218,17 @@ impl Build {
         self.workload.command(&self.dir, input)
     }
 
-    /// The same command on an identical copy of the program, to show the noise of a timing.
-    pub fn control(&self, input: Input) -> Cmd {
-        self.command_on_copy_of(&self.program(), "control", input)
-    }
-
-    /// The command on what `--tune` built with this one option added, in [`Bench::whole_loop`].
-    pub fn candidate(&self, option: &str, input: Input) -> Cmd {
+    /// What `--tune` built with this one option added, in [`Bench::whole_loop`].
+    pub fn candidate(&self, option: &str) -> PathBuf {
         let kept = self.dir.join(format!(".pgokit/out/optimized+{option}"));
-        let program = kept.join(self.program().file_name().expect("a program has a name"));
-        self.command_on_copy_of(&program, option, input)
+        kept.join(self.program().file_name().expect("a program has a name"))
     }
 
-    fn command_on_copy_of(&self, program: &Path, ending: &str, input: Input) -> Cmd {
+    /// The command on a new copy of `program`, which stands in for this build's own.
+    pub fn command_on_copy_of(&self, program: &Path, ending: &str, input: Input) -> Cmd {
         // CPython looks for its library beside itself.
         let copy = self.program().with_extension(ending);
-        Cmd::new("cp").arg(program).arg(&copy).run();
+        Cmd::new("cp").arg("--remove-destination").arg(program).arg(&copy).run();
         Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 

@@ -21,5 +21,5 @@ pub use pgokit_measure::statistics::median;
 pub use process::{Usage, instructions, usage};
 pub use programs::{stage_ripgrep, text_folder};
 pub use table::{Table, Target, ratio};
-pub use timing::{Ratio, Timings, time_together};
+pub use timing::{Ratio, Timings, time_rounds, time_together};
 pub use variant::Variant;

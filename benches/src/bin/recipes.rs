@@ -3,9 +3,10 @@
 use clap::Parser;
 use pgokit_bench::{
     Bench, Build, Ratio, Table, Target, Variant, WithFigures, expert, in_parallel, ratio,
-    time_together,
+    time_rounds,
 };
 use pgokit_testkit::{Cmd, Input, Workload};
+use std::path::PathBuf;
 
 const NO_WORKLOAD_ABOVE: Target = Target::AtMost(1.01);
 
@@ -44,11 +45,23 @@ fn main() {
     }
 }
 
-/// The first is what the others are compared with.
-type Contest = (Build, Vec<Cmd>);
+/// A program, and the build in whose folder it runs.
+#[derive(Clone)]
+struct Side(Build, PathBuf);
 
-fn evaluation(build: Build) -> Cmd {
-    build.command(Input::Eval)
+impl Side {
+    fn of(build: Build) -> Self {
+        let program = build.program();
+        Self(build, program)
+    }
+}
+
+/// Where the pages of a file lie in memory can change its time by 2%. So every run gets a new copy.
+fn on_new_copies(sides: &[Side]) -> Vec<Cmd> {
+    let command = |(number, Side(build, program)): (usize, &Side)| {
+        build.command_on_copy_of(program, &format!("{number:02}"), Input::Eval)
+    };
+    sides.iter().enumerate().map(command).collect()
 }
 
 /// For each workload, the times of the others over that of the first, and last that of a copy of the
@@ -56,18 +69,17 @@ fn evaluation(build: Build) -> Cmd {
 fn measure(
     bench: &Bench,
     workloads: &[Workload],
-    contest_of: impl Fn(Workload) -> Contest + Sync,
+    contest_of: impl Fn(Workload) -> Vec<Side> + Sync,
     more: &[[usize; 2]],
 ) -> Vec<Vec<Ratio>> {
     let contests = in_parallel(workloads, |&workload| contest_of(workload));
-    in_parallel(&contests, |(first, others)| {
-        let copy = first.control(Input::Eval);
-        let commands = [&[first.command(Input::Eval)], &others[..], &[copy]].concat();
+    in_parallel(&contests, |contest| {
+        let sides = [contest, &contest[..1]].concat();
         // A first run may write caches, as CPython does of a grammar.
-        commands.iter().for_each(|command| drop(command.run()));
-        let times = time_together(&commands, bench.options.rounds);
-        let pairs = (1..=others.len()).map(|other| [other, 0]).chain(more.iter().copied());
-        pairs.chain([[others.len() + 1, 0]]).map(|[one, base]| times.ratio(one, base)).collect()
+        on_new_copies(contest).iter().for_each(|command| drop(command.run()));
+        let times = time_rounds(|| on_new_copies(&sides), bench.options.rounds);
+        let pairs = (1..contest.len()).map(|other| [other, 0]).chain(more.iter().copied());
+        pairs.chain([[contest.len(), 0]]).map(|[one, base]| times.ratio(one, base)).collect()
     })
 }
 
@@ -95,6 +107,9 @@ fn table(
         columns[column].1.map(verdict).unwrap_or_default()
     };
     row("geometric mean", &|column| mean(column).to_string());
+    if columns.iter().all(|(_, target)| target.is_none()) {
+        return table;
+    }
     row("target", &|column| judged(column, &|most| Target::AtMost(most).judge(mean(column).value)));
     let worst = |column| all(column).iter().map(|each| each.value).fold(0.0, f64::max);
     row("worst", &|column| {
@@ -107,12 +122,13 @@ fn table(
 
 fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload| {
-        let ours = [
+        let builds = [
+            bench.stock_optimized(workload),
             bench.optimized_with(workload, "--tuning specialize"),
             bench.optimized(workload),
             bench.whole_loop(workload, ""),
         ];
-        (bench.stock_optimized(workload), ours.map(evaluation).into())
+        builds.map(Side::of).into()
     };
     let columns = [
         ("only `specialize`", None),
@@ -126,8 +142,12 @@ fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
 
 /// A whole search would take hours on a large workload.
 fn search(bench: &Bench, workload: Workload) -> Build {
-    let is_large = Workload::LARGE.contains(&workload);
-    bench.whole_loop(workload, if is_large { "--tune --budget 75m" } else { "--tune" })
+    let options = match workload.name {
+        "python" => "--tune --budget 1h",
+        "vim" => "--tune --budget 30m",
+        _ => "--tune",
+    };
+    bench.whole_loop(workload, options)
 }
 
 fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
@@ -136,7 +156,7 @@ fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
         let (stock, expert) = (bench.stock_optimized(workload), expert(workload, &profile));
         let tuned = search(bench, workload);
         println!("{}: --tune chose {}", workload.name, tuned.report()["tuning"]);
-        (stock, [expert, tuned].map(evaluation).into())
+        [stock, expert, tuned].map(Side::of).into()
     };
     let columns = [
         ("expert", None),
@@ -151,10 +171,14 @@ fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
 fn parts(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload| {
         let searched = search(bench, workload);
-        let options = OPTIONS.map(|option| searched.candidate(option, Input::Eval));
+        let options = OPTIONS.map(|option| Side(searched.clone(), searched.candidate(option)));
         let with = |extra| format!("--tuning lto,specialize,fast-paths {extra}");
-        let extras = EXTRAS.map(|extra| evaluation(bench.optimized_with(workload, &with(extra))));
-        (bench.whole_loop(workload, ""), options.into_iter().chain(extras).collect())
+        let extras = EXTRAS.map(|extra| Side::of(bench.optimized_with(workload, &with(extra))));
+        [Side::of(bench.whole_loop(workload, ""))]
+            .into_iter()
+            .chain(options)
+            .chain(extras)
+            .collect()
     };
     let names = OPTIONS.into_iter().chain(EXTRAS).chain(["copy"]);
     let columns = Vec::from_iter(names.map(|name| (name, None)));
