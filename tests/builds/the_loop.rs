@@ -144,7 +144,9 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
 #[test]
 fn tuning_combines_what_wins_and_records_the_choice() {
     let dir = project();
-    let score = "score=100; for part in ext-tsp inline-more; do case $PGOKIT_OUT in *$part*) score=$((score - 9)); esac; done; \
+    // Gains shrink once the combination runs, so it wins only against figures of the same rounds.
+    let score = "case $PGOKIT_OUT in *optimized+inline-more+ext-tsp) touch late; esac; [ -e late ] && gain=3 || gain=9; \
+        score=100; for part in ext-tsp inline-more; do case $PGOKIT_OUT in *$part*) score=$((score - gain)); esac; done; \
         case $PGOKIT_OUT in *bolt*) score=200 ;; *full-lto*) score=1; echo wrong; esac; echo score $score";
     dir.write("pgokit.toml", format!("# Mine.\nbuild = 'make'\nmeasure = './program >/dev/null; {score}'\nlower = 'score (\\d+)'\n[[train]]\ncommand = './program'\n"));
     let report = assert_optimized(&dir, pgokit!(dir).words("optimize --tune"), "program");

@@ -2,13 +2,14 @@
 //!
 //! Each option is tried alone on top of the default, and all are measured in the same rounds, which
 //! a clear loser leaves early. Most gains are too small to see alone, so a bundle of the usual ones
-//! runs with them. What seems to help is then tried together, and added to that bundle. The best of
-//! many looks better than it is, so the winner must win again in fresh runs.
+//! runs with them. What seems to help is then tried together, and added to that bundle. Gains drift
+//! with the machine's load, so the best so far runs again beside these. The best of many looks better
+//! than it is, so the winner must win again in fresh runs.
 
 use crate::built::Built;
 use crate::report::{Candidate, Report};
 use crate::run::Run;
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use pgokit_toolchain::bolt::Bolt;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::{Recipe, Tuning, text};
@@ -29,6 +30,8 @@ const OPTIONS: [Tuning; 8] = [
 const BUNDLE: [Tuning; 5] =
     [Tuning::FullLto, Tuning::SecondRound, Tuning::Bolt, Tuning::InlineMore, Tuning::ExtTsp];
 
+type Attempt = (Recipe, Result<Built>);
+
 impl Run<'_> {
     /// Returns the build that is left in place: the fastest candidate, if fresh runs confirm it.
     pub fn tune(&mut self, profile: &Profile, start: &Built, report: &mut Report) -> Result<Built> {
@@ -38,12 +41,21 @@ impl Run<'_> {
         let singles = options.iter().map(|&option| base.with(option));
         let without_lto = base.lto().map(|_| base.without(Tuning::is_lto));
         let first = [bundle.clone()].into_iter().chain(singles).chain(without_lto);
-        report.candidates = self.try_out(profile, start, first.collect(), 3)?;
-        let together = combinations(base, &bundle, &report.candidates);
-        report.candidates.extend(self.try_out(profile, start, together, 2)?);
-        let promising = report.candidates.iter().filter_map(|tried| Some((tried.gain()?, tried)));
-        if let Some((_, best)) = promising.max_by(|a, b| a.0.total_cmp(&b.0)) {
-            let best = self.build_with(profile, &Recipe::of(&best.tuning))?;
+        let mut attempts = self.build_each(profile, first.collect())?;
+        let mut contenders = self.race(start, &attempts, 3)?;
+        let mut finalists = self.build_each(profile, combinations(base, &bundle, &contenders))?;
+        if !finalists.is_empty() {
+            if let Some(leader) = leader(&contenders) {
+                contenders.remove(leader);
+                finalists.insert(0, attempts.swap_remove(leader));
+            }
+            report.candidates.append(&mut contenders);
+            contenders = self.race(start, &finalists, 2)?;
+        }
+        let best = leader(&contenders).map(|best| Recipe::of(&contenders[best].tuning));
+        report.candidates.append(&mut contenders);
+        if let Some(best) = best {
+            let best = self.build_with(profile, &best)?;
             self.limit_measuring(2);
             let confirming = self.measure(&format!("confirming {}", best.name), start, &best)?;
             let is_confirmed = confirming.is_a_win();
@@ -67,15 +79,8 @@ impl Run<'_> {
         OPTIONS.into_iter().filter(is_new).collect()
     }
 
-    /// Builds by each recipe that the budget allows, and measures all against `start`, in one of so
-    /// many `parts` of the time that is left.
-    fn try_out(
-        &mut self,
-        profile: &Profile,
-        start: &Built,
-        recipes: Vec<Recipe>,
-        parts: u32,
-    ) -> Result<Vec<Candidate>> {
+    /// Leaves out the recipes that the budget does not allow.
+    fn build_each(&mut self, profile: &Profile, recipes: Vec<Recipe>) -> Result<Vec<Attempt>> {
         let (count, mut builds) = (recipes.len(), Vec::new());
         for (number, recipe) in (1..).zip(recipes) {
             if self.budget.allows(&recipe, builds.len() as u32 + 2) {
@@ -83,7 +88,8 @@ impl Run<'_> {
                     self.budget.left().map(|left| format!(", with {} s left", left.as_secs()));
                 self.observer
                     .note(&format!("candidate {number} of {count}{}", left.unwrap_or_default()));
-                builds.push((self.build_with(profile, &recipe), recipe));
+                let built = self.build_with(profile, &recipe);
+                builds.push((recipe, built));
                 self.signals.check()?;
             }
         }
@@ -91,17 +97,31 @@ impl Run<'_> {
             let skipped = text::counted(count - builds.len(), "candidate");
             self.observer.note(&format!("--budget leaves no time for {skipped}"));
         }
+        Ok(builds)
+    }
+
+    /// Measures all against `start`, in one of so many `parts` of the time that is left.
+    fn race(&mut self, start: &Built, attempts: &[Attempt], parts: u32) -> Result<Vec<Candidate>> {
         self.limit_measuring(parts);
-        let built = Vec::from_iter(builds.iter().flat_map(|(built, _)| built));
+        let built = Vec::from_iter(attempts.iter().flat_map(|(_, built)| built));
         let mut results = self.measure_each("measuring the candidates", start, &built)?.into_iter();
-        let candidate = |(built, recipe): (Result<Built>, Recipe)| {
-            let measured = built.and_then(|_| results.next().expect("each build has a result"));
-            let tried = Candidate::new(&recipe, measured);
+        let candidate = |(recipe, built): &Attempt| {
+            let measured = match built {
+                Ok(_) => results.next().expect("each build has a result"),
+                Err(failure) => Err(anyhow!("{failure:#}")),
+            };
+            let tried = Candidate::new(recipe, measured);
             self.observer.note(&tried.to_string());
             tried
         };
-        Ok(builds.into_iter().map(candidate).collect())
+        Ok(attempts.iter().map(candidate).collect())
     }
+}
+
+/// Which one seems to gain most, if any gains.
+fn leader(tried: &[Candidate]) -> Option<usize> {
+    let gains = tried.iter().enumerate().filter_map(|(index, it)| Some((index, it.gain()?)));
+    gains.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
 }
 
 /// `base` with those `options` that belong to the bundle.
