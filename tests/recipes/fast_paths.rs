@@ -1,7 +1,7 @@
 //! A function that is split into a fast path and a whole copy does all that it did, and once.
 
 use crate::common::{instrument, merge, profile_use, stage};
-use pgokit_testkit::{Scratch, pgokit};
+use pgokit_testkit::{Scratch, clangs, pgokit};
 use std::fmt::Write;
 
 /// Trains on `./a.out`, and gives what the plain program prints with `arguments`.
@@ -25,13 +25,13 @@ fn build_of_paths(compiler: &str) -> String {
 #[test]
 fn only_those_that_can_start_again_are_split() {
     const AARCH64: &str = "--target=aarch64-linux-gnu -fuse-ld=lld -static -w";
-    for (version, flags, target) in [
+    let special = [
         (22, "-g -fstack-protector-strong -fverify-intermediate-code", ""),
         (22, "", AARCH64),
-        (16, "-g", ""),
         (19, "-fPIC", ""),
         (23, "-g -fverify-intermediate-code", ""),
-    ] {
+    ];
+    for (version, flags, target) in clangs().into_iter().map(|it| (it, "-g", "")).chain(special) {
         let dir = Scratch::new();
         stage(&dir, "tests/recipes/paths.c");
         let compiler = format!("clang-{version} {flags}");
