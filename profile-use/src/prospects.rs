@@ -25,7 +25,7 @@ pub fn work_of(plan: &Plan, counts: &Counts) -> Work {
             work.instructions += count;
             if allocates(&callee) {
                 work.allocations += count;
-            } else if suits_newer_cpus(instruction, &callee) {
+            } else if suits_newer_cpus(instruction) {
                 work.for_newer_cpus += count;
             }
         }
@@ -39,13 +39,13 @@ fn allocates(callee: &[u8]) -> bool {
         || RUST_ALLOCATORS.iter().any(|end| callee.ends_with(end))
 }
 
-fn suits_newer_cpus(instruction: Instruction, callee: &[u8]) -> bool {
+pub fn suits_newer_cpus(instruction: Instruction) -> bool {
     match instruction.kind() {
         Kind::FloatArithmetic => true,
         Kind::Shift => instruction.operand(1).is_some_and(|distance| !distance.is_constant()),
-        _ => {
+        _ => instruction.called_function().map(|callee| callee.name()).is_some_and(|callee| {
             callee.starts_with(b"llvm.fmuladd.")
                 || BIT_COUNTS.iter().any(|start| callee.starts_with(start))
-        }
+        }),
     }
 }

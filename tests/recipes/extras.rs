@@ -52,3 +52,17 @@ fn clones_give_the_same_numbers_on_an_old_cpu_and_on_a_new_one() {
         assert_eq!((&run.stdout, dir.read("code").contains("IN: mix.avx2")), (&expected, is_new));
     }
 }
+
+#[test]
+fn only_code_that_a_newer_cpu_runs_better_is_cloned() {
+    let dir = Scratch::new();
+    dir.write("program.c", r#"
+        int a[999], b[999];
+        volatile int seen;
+        __attribute__((noinline)) void multiplies(void) { for (int i = 0; i < 999; i++) a[i] = a[i] * b[i] + i; }
+        __attribute__((noinline)) void branches(void) { for (int i = 0; i < 999; i++) if (a[i] % 2) seen = i; }
+        int main(void) { for (int round = 0; round < 300; round++) b[round] = round, multiplies(), branches(); }"#);
+    optimize(&dir, BUILD).arg("--cpu-clones").run();
+    let symbols = symbols(&dir, "program");
+    assert!(symbols.contains("multiplies.avx2") && !symbols.contains("branches.avx2"), "{symbols}");
+}

@@ -1,10 +1,13 @@
 //! Gives hot functions a copy for newer x86-64 CPUs, which they call where the CPU allows.
 //!
 //! The choice costs a test at each entry and keeps the function from being inlined, so only those
-//! that do much work in each call are copied.
+//! that do much work in each call are copied, and only if those CPUs do enough of it better.
 
 use crate::latitude::{hot_count, may_be_handed_on};
-use pgokit_llvm::{Analyses, Function, Instruction, Kind, Module, ModulePass, Preserved, Value};
+use crate::prospects::suits_newer_cpus;
+use pgokit_llvm::{
+    Analyses, Block, Function, Instruction, Kind, Module, ModulePass, Preserved, Value,
+};
 use pgokit_protocol::{NEWER_CPU_SUFFIX, log};
 use std::ffi::CStr;
 
@@ -14,7 +17,8 @@ const FLAG: &CStr = c"__pgokit_has_newer_cpu";
 const FEATURES_KEY: &str = "target-features";
 /// On the original and on the copy. The pass comes to a module more than once.
 const DONE_KEY: &str = "pgokit-cloned";
-const LEAST_INSTRUCTIONS_A_CALL: u64 = 200;
+const LEAST_INSTRUCTIONS_A_CALL: f64 = 200.0;
+const LEAST_SUITED_SHARE: f64 = 0.1;
 /// Wider vectors are passed in other registers once there is AVX.
 const WIDEST_ARGUMENT_BYTES: u64 = 16;
 
@@ -51,13 +55,30 @@ impl ModulePass for CloneForNewerCpus {
 
 fn would_gain<'ir>(function: Function<'ir>, analyses: &Analyses<'ir>, hot: u64) -> bool {
     let Some(entries) = function.entry_count().filter(|&count| count > 0) else { return false };
-    let (mut instructions, mut hottest) = (0_u64, 0);
+    let (mut all, mut suited, mut hottest) = (0.0, 0.0, 0);
     for block in function.blocks() {
         let count = analyses.implied_count(block).unwrap_or(0);
-        let own = count.saturating_mul(block.instructions().count() as u64);
-        (instructions, hottest) = (instructions.saturating_add(own), hottest.max(count));
+        let all_are_suited = may_be_vectorized(block);
+        for instruction in block.instructions() {
+            all += count as f64;
+            if all_are_suited || suits_newer_cpus(instruction) {
+                suited += count as f64;
+            }
+        }
+        hottest = hottest.max(count);
     }
-    hottest >= hot && instructions / entries >= LEAST_INSTRUCTIONS_A_CALL
+    hottest >= hot
+        && all >= LEAST_INSTRUCTIONS_A_CALL * entries as f64
+        && suited >= LEAST_SUITED_SHARE * all
+}
+
+/// Whether it is a whole loop, with no calls.
+fn may_be_vectorized(block: Block) -> bool {
+    let is_call = |it: Instruction| {
+        matches!(it.kind(), Kind::Call | Kind::Invoke)
+            && !it.called_function().is_some_and(Function::is_intrinsic)
+    };
+    block.successors().any(|next| next == block) && !block.instructions().any(is_call)
 }
 
 fn can_be_copied(function: Function) -> bool {
