@@ -27,6 +27,7 @@ enum Figure {
     Default,
     Tune,
     Parts,
+    Extras,
 }
 
 fn main() {
@@ -37,6 +38,7 @@ fn main() {
         (Figure::Default, defaults as fn(&Bench, &[Workload]) -> Table, &all),
         (Figure::Tune, tuned, &all),
         (Figure::Parts, parts, &small),
+        (Figure::Extras, extras, &small),
     ];
     for (figure, table, workloads) in figures {
         if arguments.wants(figure) {
@@ -172,16 +174,21 @@ fn parts(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload| {
         let searched = search(bench, workload);
         let options = OPTIONS.map(|option| Side(searched.clone(), searched.candidate(option)));
-        let with = |extra| format!("--tuning lto,specialize,fast-paths {extra}");
-        let extras = EXTRAS.map(|extra| Side::of(bench.optimized_with(workload, &with(extra))));
-        [Side::of(bench.whole_loop(workload, ""))]
-            .into_iter()
-            .chain(options)
-            .chain(extras)
-            .collect()
+        [Side::of(bench.whole_loop(workload, ""))].into_iter().chain(options).collect()
     };
-    let names = OPTIONS.into_iter().chain(EXTRAS).chain(["copy"]);
-    let columns = Vec::from_iter(names.map(|name| (name, None)));
-    let ratios = measure(bench, workloads, contest, &[]);
-    table("CPU time over that of the default recipe", &columns, workloads, &ratios)
+    over_the_default(&OPTIONS, workloads, &measure(bench, workloads, contest, &[]))
+}
+
+fn extras(bench: &Bench, workloads: &[Workload]) -> Table {
+    let contest = |workload| {
+        let with = |extra| format!("--tuning lto,specialize,fast-paths {extra}");
+        let build = |extra| Side::of(bench.optimized_with(workload, &with(extra)));
+        [""].into_iter().chain(EXTRAS).map(build).collect()
+    };
+    over_the_default(&EXTRAS, workloads, &measure(bench, workloads, contest, &[]))
+}
+
+fn over_the_default(added: &[&str], workloads: &[Workload], ratios: &[Vec<Ratio>]) -> Table {
+    let columns = Vec::from_iter(added.iter().chain(&["copy"]).map(|&name| (name, None)));
+    table("CPU time over that of the default recipe", &columns, workloads, ratios)
 }
