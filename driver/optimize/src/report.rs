@@ -13,8 +13,10 @@ use serde::Serialize;
 use std::fmt;
 use std::path::PathBuf;
 
-/// An extra is suggested where it could speed up this share of the work.
-const PAYING_PERCENT: f64 = 5.0;
+// An extra is suggested where it could speed up this share of the work. Programs with an estimate of 3%
+// have gained 3 to 7% from mimalloc.
+const PAYING_ALLOCATOR_PERCENT: f64 = 3.0;
+const PAYING_CLONES_PERCENT: f64 = 5.0;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -132,13 +134,13 @@ impl Report {
         }
         let Prospects { allocator_percent: allocating, newer_cpus_percent: computing } =
             self.prospects;
-        if self.extras.allocator.is_none() && allocating >= PAYING_PERCENT {
+        if self.extras.allocator.is_none() && allocating >= PAYING_ALLOCATOR_PERCENT {
             writeln!(
                 f,
                 "try:       --allocator mimalloc, since about {allocating}% of training's work was in the allocator"
             )?;
         }
-        if !self.extras.cpu_clones && computing >= PAYING_PERCENT {
+        if !self.extras.cpu_clones && computing >= PAYING_CLONES_PERCENT {
             writeln!(
                 f,
                 "try:       --cpu-clones, since about {computing}% of training's work has quicker instructions on newer CPUs"
