@@ -13,14 +13,14 @@ pub struct Timings(pub Vec<Vec<f64>>);
 
 /// Runs all commands together on one core, `rounds` times. They must print the same.
 pub fn time_together(commands: &[Cmd], rounds: u32) -> Timings {
-    time_rounds(|| commands.to_vec(), rounds)
+    time_rounds(|_| commands.to_vec(), rounds)
 }
 
 /// The same, for commands that are prepared anew before each round.
-pub fn time_rounds(prepare: impl Fn() -> Vec<Cmd>, rounds: u32) -> Timings {
+pub fn time_rounds(prepare: impl Fn(usize) -> Vec<Cmd>, rounds: u32) -> Timings {
     let mut seconds = Vec::new();
     for round in 0..rounds as usize {
-        let commands = prepare();
+        let commands = prepare(round);
         seconds.resize(commands.len(), Vec::new());
         // Each takes its turn at being started first.
         let shift = round % commands.len();

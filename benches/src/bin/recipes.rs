@@ -58,10 +58,12 @@ impl Side {
     }
 }
 
-/// Where the pages of a file lie in memory can change its time by 2%. So every run gets a new copy.
-fn on_new_copies(sides: &[Side]) -> Vec<Cmd> {
+/// Equal files can differ in time by 2% for as long as they exist, and a new file tends to get the
+/// memory of the one it replaces. So each side goes through several names.
+fn on_new_copies(sides: &[Side], round: usize) -> Vec<Cmd> {
     let command = |(number, Side(build, program)): (usize, &Side)| {
-        build.command_on_copy_of(program, &format!("{number:02}"), Input::Eval)
+        let ending = format!("{:02}", (number + round) % sides.len());
+        build.command_on_copy_of(program, &ending, Input::Eval)
     };
     sides.iter().enumerate().map(command).collect()
 }
@@ -78,8 +80,8 @@ fn measure(
     in_parallel(&contests, |contest| {
         let sides = [contest, &contest[..1]].concat();
         // A first run may write caches, as CPython does of a grammar.
-        on_new_copies(contest).iter().for_each(|command| drop(command.run()));
-        let times = time_rounds(|| on_new_copies(&sides), bench.options.rounds);
+        on_new_copies(contest, 0).iter().for_each(|command| drop(command.run()));
+        let times = time_rounds(|round| on_new_copies(&sides, round), bench.options.rounds);
         let pairs = (1..contest.len()).map(|other| [other, 0]).chain(more.iter().copied());
         pairs.chain([[contest.len(), 0]]).map(|[one, base]| times.ratio(one, base)).collect()
     })
