@@ -9,6 +9,8 @@ const HOT_MILLIONTHS: u64 = 990_000;
 /// keeps the calls whose counts inlining and peeling have shared among copies.
 const BLOCKS_A_CALL_COSTS: u64 = 32;
 
+pub const FEATURES_KEY: &str = "target-features";
+
 /// The least count of hot code. There is none in a module without a profile.
 pub fn hot_count(module: Module) -> Option<u64> {
     module.least_count_within(HOT_MILLIONTHS).map(|least| least.max(1))
@@ -33,6 +35,11 @@ pub fn may_grow(function: Function) -> bool {
         "sanitize_type",
     ];
     !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
+}
+
+/// Whether `test` holds for one of the CPU features that it turns on or off, such as `+avx2`.
+pub fn has_feature(function: Function, test: impl Fn(&[u8]) -> bool) -> bool {
+    function.text_attribute(FEATURES_KEY).unwrap_or_default().split(|&byte| byte == b',').any(test)
 }
 
 /// Whether a copy of the function does the same when the original calls it.

@@ -3,7 +3,7 @@
 //! The choice costs a test at each entry and keeps the function from being inlined, so only those
 //! that do much work in each call are copied, and only if those CPUs do enough of it better.
 
-use crate::latitude::{hot_count, may_be_handed_on};
+use crate::latitude::{FEATURES_KEY, has_feature, hot_count, may_be_handed_on};
 use crate::prospects::suits_newer_cpus;
 use pgokit_llvm::{
     Analyses, Block, Function, Instruction, Kind, Module, ModulePass, Preserved, Value,
@@ -14,7 +14,6 @@ use std::ffi::CStr;
 /// x86-64-v3 without FMA, which would round floating-point results in another way.
 const FEATURES: &str = "+sse3,+ssse3,+sse4.1,+sse4.2,+popcnt,+avx,+avx2,+bmi,+bmi2,+lzcnt,+movbe";
 const FLAG: &CStr = c"__pgokit_has_newer_cpu";
-const FEATURES_KEY: &str = "target-features";
 /// On the original and on the copy. The pass comes to a module more than once.
 const DONE_KEY: &str = "pgokit-cloned";
 const LEAST_INSTRUCTIONS_A_CALL: f64 = 200.0;
@@ -82,13 +81,12 @@ fn may_be_vectorized(block: Block) -> bool {
 }
 
 fn can_be_copied(function: Function) -> bool {
-    let features = function.text_attribute(FEATURES_KEY).unwrap_or_default();
     // A build that has AVX2 gains nothing, and one that turns something off means it.
     let is_settled = |feature: &[u8]| feature == b"+avx2" || feature.starts_with(b"-");
     let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
     may_be_handed_on(function)
         && function.text_attribute(DONE_KEY).is_none()
-        && !features.split(|&byte| byte == b',').any(is_settled)
+        && !has_feature(function, is_settled)
         && !function.parameters().any(|parameter| is_wide(parameter, function))
         && !code.any(|instruction| differs_in_a_copy(instruction, function))
 }

@@ -4,6 +4,7 @@
 //! a function must be found when the program is loaded. That can fail for a plugin whose functions
 //! come from one that is loaded later, so only these libraries are called so.
 
+use crate::latitude::has_feature;
 use pgokit_llvm::{Analyses, Function, Module};
 
 #[rustfmt::skip]
@@ -55,15 +56,12 @@ pub fn skip<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> bool {
 
 /// Only on x86-64 does the linker make such a call direct again, if the program has the function.
 fn has_cheap_calls_by_address(module: Module) -> bool {
-    let guards_indirect_calls = |function: Function| {
-        let features = function.text_attribute("target-features").unwrap_or_default();
-        let is_guard = |it: &[u8]| it.starts_with(b"+retpoline") || it.starts_with(b"+lvi-");
-        features.split(|&byte| byte == b',').any(is_guard)
-    };
+    let guards_indirect_calls =
+        |it: &[u8]| it.starts_with(b"+retpoline") || it.starts_with(b"+lvi-");
     module.target().starts_with("x86_64-")
         && module.has_flag("PIC Level")
         && !module.has_flag("Code Model")
-        && !module.functions().into_iter().any(guards_indirect_calls)
+        && !module.functions().into_iter().any(|it| has_feature(it, guards_indirect_calls))
 }
 
 fn is_in_library(callee: Function) -> bool {
