@@ -64,12 +64,17 @@ fn ten_thousand_short_threads_reuse_their_storage() {
 #[test]
 fn sharing_is_said_once() {
     let dir = built("threads.cpp", "");
-    for (arguments, cause) in [("join 100 10", "more than 64"), ("c11 1 10", "pthread_create")] {
+    for (arguments, cause, steps) in
+        [("join 100 10", "more than 64", 1010), ("c11 1 10", "pthread_create", 10)]
+    {
         assert_eq!(
             remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(),
             1
         );
-        assert!(take_steps(&dir) >= 10);
+        // Threads that share can lose counts, and not equally at a counter and at its value sites.
+        let counted = counts(&dir).function("step").counters[0];
+        assert!((10..=steps).contains(&counted), "{counted}");
+        std::fs::remove_dir_all(dir.join("raw")).unwrap();
     }
 }
 
