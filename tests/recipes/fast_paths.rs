@@ -98,15 +98,37 @@ fn an_inline_function_that_throws_from_its_copy() {
           printf("%ld", sum);
         }"#,
     );
-    let build =
-        "clang++-22 -O2 -mllvm -disable-icp -c main.cpp other.cpp && clang++-22 main.o other.o";
+    let build = "clang++-22 -O2 -mllvm -disable-icp -c main.cpp other.cpp &&
+        clang++-22 main.o other.o -fuse-ld=lld-22 -Wl,-mllvm,-disable-icp";
     let expected = train(&dir, build, "");
     for tuning in ["fast-paths", "fast-paths,full-lto", "fast-paths,lto"] {
         profile_use(&dir, &format!("--tuning {tuning}")).args(["sh", "-c", build]).run();
         assert_eq!(dir.cmd("./a.out").run().stdout, expected);
-        if tuning == "fast-paths" {
-            assert_eq!(split_functions(&dir, "a.out"), ["_Z7checkedi"]);
-        }
+        assert_eq!(split_functions(&dir, "a.out"), ["_Z7checkedi"], "{tuning}");
+    }
+}
+
+#[test]
+fn a_linker_that_refuses_plugins_still_does_lto() {
+    let dir = Scratch::new();
+    stage(&dir, "tests/recipes/paths.c");
+    let expected = train(&dir, &build_of_paths("clang-22"), "");
+    // To an lld before 15, this is such an option.
+    let renames = "$(echo \"$@\" | sed s/--load-pass-plugin/--unknown/)";
+    dir.write("old-lld", format!("#!/bin/sh\nexec ld.lld-22 {renames}"));
+    dir.sh("chmod +x old-lld").run();
+    for (options, lto) in [("--tuning fast-paths,lto", ""), ("", "-flto=thin")] {
+        let build = build_of_paths(&format!("clang-22 {lto}"));
+        let build = format!("{build} -fuse-ld=lld --ld-path=./old-lld");
+        let run = profile_use(&dir, options).args(["sh", "-c", &build]).run();
+        let said = run.stderr_has("a link has no fast paths").stderr;
+        assert!(!said.contains("failed with LTO"), "{said}");
+        assert_eq!(dir.cmd("./a.out").run().stdout, expected);
+
+        let broken = format!("{build} -lmissing");
+        let said = profile_use(&dir, options).args(["sh", "-c", &broken]).fails().stderr;
+        assert_eq!(said.matches("unable to find library").count(), 1, "{said}");
+        assert!(!said.contains("--unknown"), "{said}");
     }
 }
 
@@ -193,8 +215,15 @@ fn random_functions() {
     );
     let build = "clang-22 -O2 -w -fverify-intermediate-code main.c random.c";
     let expected = train(&dir, build, "more");
-    profile_use(&dir, "").words(build).run();
-    assert_eq!(dir.cmd("./a.out").arg("more").run().stdout, expected);
-    let split = split_functions(&dir, "a.out").len();
-    assert!(split >= FUNCTIONS / 15, "{split}");
+    for (options, flags) in [
+        ("", ""),
+        ("--tuning fast-paths,lto", ""),
+        ("--tuning fast-paths,full-lto", "-g"),
+        ("", "-flto=thin -fuse-ld=lld-22 -g"),
+    ] {
+        profile_use(&dir, options).words(build).words(flags).run();
+        assert_eq!(dir.cmd("./a.out").arg("more").run().stdout, expected, "{options} {flags}");
+        let split = split_functions(&dir, "a.out").len();
+        assert!(split >= FUNCTIONS / 15, "{options} {flags}: {split}");
+    }
 }

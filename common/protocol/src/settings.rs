@@ -43,12 +43,12 @@ impl Settings {
         }
     }
 
-    /// For a linker that does LTO, where only the second round is left to do.
+    /// For a linker that does LTO, where only the work that follows inlining is left to do.
     #[must_use]
     pub fn after_a_link(&self) -> Self {
         let mut settings = self.clone();
         if let Self::ProfileUse(settings) = &mut settings {
-            settings.only_second_round = true;
+            settings.is_after_a_link = true;
         }
         settings
     }
@@ -131,7 +131,7 @@ pub struct ProfileUseSettings {
     pub second_round: Option<InstrumentSettings>,
     /// Whether we must make a place for the second round, because the compiler has none.
     pub adds_second_round: bool,
-    pub only_second_round: bool,
+    pub is_after_a_link: bool,
 }
 
 /// JSON strings hold only UTF-8, so any other path is stored as its bytes.

@@ -45,7 +45,11 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     if settings.trained_without_lto {
         passes.always_as("ipsccp<func-spec>");
     }
-    if settings.only_second_round {
+    if settings.fast_paths {
+        // After inlining, and so under LTO only after the link.
+        passes.before("elim-avail-extern", SplitFastPaths);
+    }
+    if settings.is_after_a_link {
         passes.instead_of("pgo-instr-use", profile_use.second_round());
     } else {
         add_first_round(passes, profile_use, &settings);
@@ -73,10 +77,6 @@ fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &Pr
 fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
     if settings.specialize {
         passes.at_end(Specialize);
-    }
-    if settings.fast_paths {
-        // After inlining, and before the passes that clear away what only the other blocks used.
-        passes.before("elim-avail-extern", SplitFastPaths);
     }
     if settings.cpu_clones {
         // After inlining and before vectorization, which under ThinLTO waits for the link.

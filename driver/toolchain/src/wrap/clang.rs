@@ -26,6 +26,8 @@ struct Additions {
     for_lto: Vec<OsString>,
     /// Whether the link works without those too.
     lto_is_optional: bool,
+    /// Those that load our plugin into the linker, which may refuse it.
+    linker_plugin: Vec<OsString>,
     /// Goes to the linker after every other input.
     runtime: Option<PathBuf>,
 }
@@ -44,6 +46,7 @@ pub fn complete(
         true => launch.lto = additions.for_lto,
         false => additions.options.append(&mut additions.for_lto),
     }
+    launch.linker_plugin = additions.linker_plugin;
     if call.brief.stage.explains() && parsed.links() {
         launch.explained_output = parsed.outputs().pop();
     }
@@ -126,6 +129,7 @@ fn plan(
     }
     additions.for_lto = lto.flags(own_passes.then_some(&settings))?;
     additions.lto_is_optional = lto.is_optional();
+    additions.linker_plugin = lto.fast_paths(own_passes.then_some(&settings))?;
     additions.options.extend(clang_tuning::tunings(call, &compiler, parsed)?);
     log(call, parsed, own_passes)?;
     Ok(additions)

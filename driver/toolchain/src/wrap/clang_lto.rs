@@ -147,10 +147,10 @@ impl<'a> Lto<'a> {
     /// Inlining ends in the linker, so that is where the second round is counted and applied.
     fn second_round(&self, own_passes: Option<&Settings>) -> Result<Vec<OsString>> {
         let (stage, mut flags) = (&self.call.brief.stage, Vec::new());
-        if !stage.counts_again() && self.parsed.second_round.is_none() {
-            if !stage.has_second_round() {
-                return Ok(flags);
-            }
+        if !self.has_second_round() {
+            return Ok(flags);
+        }
+        if !self.counts_again() {
             flags.push(joined("-fprofile-use=", stage.profile_for(self.compiler.llvm)?));
         }
         match own_passes {
@@ -158,20 +158,46 @@ impl<'a> Lto<'a> {
                 "under LTO this linker does the context-sensitive round with LLVM's own passes; \
                  link with lld to have ours",
             ),
-            // The lld of such a clang lacks the interface too, and loads nothing but pass plugins.
-            Some(_) if c_interface::library(self.call.kit, self.compiler).is_some() => {
-                self.call.remark(
-                    "under LTO the context-sensitive round is done with LLVM's own passes, since \
+            Some(_) if self.has_static_llvm() => self.call.remark(
+                "under LTO the context-sensitive round is done with LLVM's own passes, since \
                      this LLVM is linked statically",
-                )
-            }
-            Some(settings) => {
-                let folder = stage.plugin_folder(self.call.kit, &settings.after_a_link())?;
-                let plugin = joined("--load-pass-plugin=", folder.join(PLUGIN_FILE));
-                flags.extend(["-Xlinker".into(), plugin]);
-            }
+            ),
+            Some(settings) => flags.extend(self.load_plugin(settings)?),
             None => {}
         }
         Ok(flags)
+    }
+
+    fn has_second_round(&self) -> bool {
+        self.counts_again() || self.call.brief.stage.has_second_round()
+    }
+
+    fn counts_again(&self) -> bool {
+        self.call.brief.stage.counts_again() || self.parsed.second_round.is_some()
+    }
+
+    /// Has the linker make fast paths, where no second round brings our plugin there anyway.
+    /// The link works without these flags.
+    pub fn fast_paths(&self, own_passes: Option<&Settings>) -> Result<Vec<OsString>> {
+        let is_possible = self.is_done_by_linker()
+            && !self.keeps_our_passes_out()
+            && !self.parsed.needs_its_own_output
+            && !self.has_static_llvm();
+        let is_wanted =
+            self.call.brief.stage.recipe.has(Tuning::FastPaths) && !self.has_second_round();
+        own_passes
+            .filter(|_| is_possible && is_wanted)
+            .map_or(Ok(Vec::new()), |it| self.load_plugin(it))
+    }
+
+    /// The lld of such a clang lacks LLVM's C interface too, and loads nothing but pass plugins.
+    fn has_static_llvm(&self) -> bool {
+        c_interface::library(self.call.kit, self.compiler).is_some()
+    }
+
+    fn load_plugin(&self, settings: &Settings) -> Result<Vec<OsString>> {
+        let folder =
+            self.call.brief.stage.plugin_folder(self.call.kit, &settings.after_a_link())?;
+        Ok(vec!["-Xlinker".into(), joined("--load-pass-plugin=", folder.join(PLUGIN_FILE))])
     }
 }
