@@ -5,6 +5,8 @@ use std::time::{Duration, Instant};
 
 /// A comparison cannot end before this many runs of each side, the untimed one included.
 const LEAST_RUNS: u32 = 10;
+/// On a noisy machine, it takes about this many to see a gain of 2%.
+const USEFUL_RUNS: u32 = 200;
 
 #[derive(Default)]
 pub struct Budget {
@@ -24,27 +26,55 @@ impl Budget {
         self.end.map(|end| end.saturating_duration_since(Instant::now()))
     }
 
-    /// Whether `candidate` can be built and measured among `sides` builds, and then confirmed.
+    /// Whether `candidate` can be built and measured among `sides` builds, and a winner confirmed.
     pub fn allows(&self, candidate: &Recipe, sides: u32) -> bool {
-        let needed = self.cost_of(candidate) * 2 + self.run * LEAST_RUNS * sides + self.to_finish();
+        let needed = self.cost_of(candidate) + self.comparison(sides) + self.to_finish();
         self.left().is_none_or(|left| needed <= left)
     }
 
-    /// One of so many `parts` of the time that measuring may still take.
+    /// One of so many `parts` of the time that measuring may take before a winner is known.
     pub fn share(&self, parts: u32) -> Option<Duration> {
-        self.left().map(|left| left.saturating_sub(self.build + self.to_finish()) / parts)
+        self.left().map(|left| {
+            let spare = left.saturating_sub(self.to_finish());
+            (spare / parts).max(self.comparison(2).min(spare))
+        })
+    }
+
+    /// With the winner built, only the last step needs time after this one.
+    pub fn for_confirming(&self) -> Option<Duration> {
+        self.left().map(|left| left.saturating_sub(self.last_step()).min(left / 2))
+    }
+
+    /// Half is kept for the report, and for any extras.
+    pub fn for_the_result(&self) -> Option<Duration> {
+        self.left().map(|left| left / 2)
     }
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
-        let trains_again =
-            [Tuning::SecondRound, Tuning::Bolt].into_iter().filter(|&it| recipe.has(it));
-        self.build + (self.build + self.training) * trains_again.count() as u32
+        let step = |tuning, cost| if recipe.has(tuning) { cost } else { Duration::ZERO };
+        let second_round = step(Tuning::SecondRound, self.build + self.training);
+        self.build + second_round + step(Tuning::Bolt, self.layout())
     }
 
-    /// Confirming a winner, and then either measuring it against the baseline or building the default again.
+    /// BOLT is quicker than a build, and its counting is slower than ours.
+    fn layout(&self) -> Duration {
+        self.build / 2 + self.training * 2
+    }
+
+    /// Candidates are of no use without the time to tell them apart, up to what one takes to build.
+    fn comparison(&self, sides: u32) -> Duration {
+        let round = self.run * sides;
+        (round * USEFUL_RUNS).min(self.build).max(round * LEAST_RUNS)
+    }
+
+    /// Building a winner again, whose second round is kept, and confirming it.
     fn to_finish(&self) -> Duration {
-        let comparison = self.run * LEAST_RUNS * 2;
-        comparison + comparison.max(self.build)
+        self.build + self.layout() + self.comparison(2) + self.last_step()
+    }
+
+    /// Either measuring the winner against the baseline, or building the default again.
+    fn last_step(&self) -> Duration {
+        self.comparison(2).max(self.build)
     }
 }
 
@@ -52,18 +82,30 @@ impl Budget {
 mod tests {
     use super::*;
 
+    fn with(seconds: u64) -> Budget {
+        Budget {
+            build: Duration::from_secs(100),
+            training: Duration::from_secs(10),
+            run: Duration::from_millis(100),
+            ..Budget::starting_now(Some(Duration::from_secs(seconds)))
+        }
+    }
+
     #[test]
     fn a_candidate_needs_room_for_itself_and_for_the_end() {
-        let with = |seconds| Budget {
-            build: Duration::from_secs(100),
-            training: Duration::from_secs(50),
-            run: Duration::from_secs(1),
-            ..Budget::starting_now(Some(Duration::from_secs(seconds)))
-        };
         let (plain, second) = (Recipe::default(), Recipe::of(&[Tuning::SecondRound]));
-        assert!(with(350).allows(&plain, 2) && !with(350).allows(&plain, 4));
-        assert!(with(650).allows(&second, 2) && !with(630).allows(&second, 2));
-        assert_eq!(with(200).share(2), Some(Duration::ZERO));
+        assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
+        assert!(with(570).allows(&second, 2) && !with(550).allows(&second, 2));
+        assert_eq!(with(300).share(2), Some(Duration::ZERO));
         assert!(Budget::default().allows(&second, 99));
+    }
+
+    #[test]
+    fn the_last_candidate_that_fits_leaves_time_to_race_and_to_confirm() {
+        let plain = Recipe::default();
+        let at_start = (1..).find(|&seconds| with(seconds).allows(&plain, 2)).unwrap();
+        let racing = with(at_start - 100).share(3).unwrap().as_secs();
+        let confirming = with(at_start - 100 - racing - 170).for_confirming().unwrap().as_secs();
+        assert!(racing >= 39 && confirming >= 39, "{racing} {confirming}");
     }
 }

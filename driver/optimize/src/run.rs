@@ -7,6 +7,7 @@ use crate::resume::Journal;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
 use pgokit_toolchain::{Kit, Mode, Recipe, Session, Stage, Toolchain};
+use std::time::Duration;
 
 pub struct Run<'a> {
     pub kit: &'a Kit,
@@ -36,9 +37,9 @@ impl Run<'_> {
         Session::logging_to(Some(&self.folder.events()), self.kit, &self.toolchain, stage)
     }
 
-    /// Under `--tune --budget`, gives the next comparison one of so many parts of the spare time.
-    pub fn limit_measuring(&mut self, parts: u32) {
-        self.method.budget = self.budget.share(parts).or(self.method.budget);
+    /// Under `--tune --budget`, gives the next comparison its `part` of the time that is left.
+    pub fn limit_measuring(&mut self, part: impl FnOnce(&Budget) -> Option<Duration>) {
+        self.method.budget = part(&self.budget).or(self.method.budget);
     }
 }
 

@@ -97,7 +97,7 @@ impl Run<'_> {
             let tuned = self.tune(&profile, &optimized, &mut report)?;
             self.config.record_tuning(&tuned.stage.recipe().tuning)?;
             if tuned.name != optimized.name {
-                self.limit_measuring(1);
+                self.limit_measuring(Budget::for_the_result);
                 measured =
                     Some(Measured::Timed(self.measure_against_baseline(baseline, &tuned)?.into()));
             }
@@ -146,7 +146,7 @@ impl Run<'_> {
         let summary = built.summary.as_ref();
         self.observer.note(&summary.map_or(summary::UNKNOWN.to_owned(), ToString::to_string));
         summary::check(summary, profile, self.config.min_applied).map_err(WithAnyRecipe)?;
-        self.limit_measuring(FIRST_MEASUREMENT_PARTS);
+        self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
         let measured =
             baseline.map(|baseline| match self.measure_against_baseline(baseline, &built) {
                 Ok(measurement) => Ok(Measured::Timed(measurement.into())),
@@ -171,7 +171,7 @@ impl Run<'_> {
         let recipe = Recipe { extras: self.config.extras(), ..without.stage.recipe().clone() };
         let with = self.build_with(profile, &recipe)?;
         if report.measurement.is_some() {
-            self.limit_measuring(1);
+            self.limit_measuring(Budget::for_the_result);
             report.extras_measurement =
                 Some(self.measure("measuring the extras", without, &with)?);
         }

@@ -6,6 +6,7 @@
 //! with the machine's load, so the best so far runs again beside these. The best of many looks better
 //! than it is, so the winner must win again in fresh runs.
 
+use crate::budget::Budget;
 use crate::built::Built;
 use crate::report::{Candidate, Report};
 use crate::run::Run;
@@ -56,7 +57,7 @@ impl Run<'_> {
         report.candidates.append(&mut contenders);
         if let Some(best) = best {
             let best = self.build_with(profile, &best)?;
-            self.limit_measuring(2);
+            self.limit_measuring(Budget::for_confirming);
             let confirming = self.measure(&format!("confirming {}", best.name), start, &best)?;
             let is_confirmed = confirming.is_a_win();
             report.confirmation = Some(confirming);
@@ -102,7 +103,7 @@ impl Run<'_> {
 
     /// Measures all against `start`, in one of so many `parts` of the time that is left.
     fn race(&mut self, start: &Built, attempts: &[Attempt], parts: u32) -> Result<Vec<Candidate>> {
-        self.limit_measuring(parts);
+        self.limit_measuring(|budget| budget.share(parts));
         let built = Vec::from_iter(attempts.iter().flat_map(|(_, built)| built));
         let mut results = self.measure_each("measuring the candidates", start, &built)?.into_iter();
         let candidate = |(recipe, built): &Attempt| {
