@@ -110,7 +110,7 @@ project_postgresql() {
     as_user=
     [ "$(id -u)" -ne 0 ] || as_user='unshare --user --map-user=1 --map-group=1'
     optimize './configure --without-readline && make' \
-        "$as_user make -C src/test/regress check-tests TESTS='test_setup int4 text create_index join'"
+        "$as_user make -C src/test/regress check-tests TESTS='test_setup int4 text create_misc create_index join'"
     tests_of src/backend/postgres "$as_user make check"
 }
 
