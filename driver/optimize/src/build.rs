@@ -1,6 +1,7 @@
 //! One build of the project, and the copies that are kept of it.
 
 use crate::built::Built;
+use crate::outdate::{self, Outdating};
 use crate::resume::is_unchanged;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
@@ -11,7 +12,7 @@ use pgokit_toolchain::summary::Summary;
 use pgokit_toolchain::{BuildRecord, Stage, text};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant, UNIX_EPOCH};
+use std::time::Instant;
 
 /// Copies a file whole or not at all, with its permissions and its time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -22,14 +23,6 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         Ok(draft.persist(to)?)
     };
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
-}
-
-/// Under libtool, make knows `a.lo` and not the objects `a.o` and `.libs/a.o` that it stands for.
-fn outdate_libtool_stamp(object: &Path) -> Option<()> {
-    let folder = object.parent().filter(|_| object.extension().is_some_and(|end| end == "o"))?;
-    let folder = if folder.ends_with(".libs") { folder.parent()? } else { folder };
-    let stamp = folder.join(object.file_name()?).with_extension("lo");
-    File::open(stamp).ok()?.set_modified(UNIX_EPOCH + Duration::from_secs(1)).ok()
 }
 
 impl Run<'_> {
@@ -62,10 +55,40 @@ impl Run<'_> {
     }
 
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildRecord> {
+        let mut made = self.journal.made();
+        let (mut record, mut outcome) = self.build_anew(name, stage, &made)?;
+        if self.outdating == Outdating::Removal
+            && outdate::lacks_an_object(&made)
+            && self.has_skipped_work(&record, outcome.is_ok())
+        {
+            self.signals.check()?;
+            self.observer.note(
+                "the build does not miss files that were removed, so it runs again with old, empty ones",
+            );
+            self.outdating = Outdating::OldPlaceholders;
+            made.extend(self.journal.made());
+            (record, outcome) = self.build_anew(name, stage, &made)?;
+        }
+        record.remarks.iter().for_each(|remark| self.observer.note(remark));
+        outcome.map(|()| record)
+    }
+
+    fn has_skipped_work(&self, record: &BuildRecord, has_succeeded: bool) -> bool {
+        let lacks_files =
+            if has_succeeded { record.linked.is_empty() } else { record.lacks_link_inputs };
+        !record.ran_cargo && (lacks_files || !record.stale_inputs(self.folder.project()).is_empty())
+    }
+
+    /// Gives the record even of a build that failed.
+    fn build_anew(
+        &mut self,
+        name: &str,
+        stage: &Stage,
+        made: &[PathBuf],
+    ) -> Result<(BuildRecord, Result<()>)> {
         let log = self.folder.new_log(name)?;
         // Cleaning may have a build system configure itself again, which must find the same compilers.
         let session = self.session(stage)?;
-        let made = self.journal.made();
         let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
             session.enter(&mut line.command);
@@ -76,17 +99,13 @@ impl Run<'_> {
         if let Some(clean) = &self.config.clean {
             self.clean(start(clean)?, made.is_empty(), &log)?;
         }
-        for path in made {
-            // A file that stays makes the build compile too little, which is checked below.
-            let _ = fs::remove_file(&path);
-            let _ = outdate_libtool_stamp(&path);
-        }
+        self.outdating.apply(made);
         let outcome =
             self.finish(start(self.config.build.as_deref().unwrap_or_default())?, "the build");
+        outdate::remove_placeholders(made);
         let record = session.finish()?;
         self.note_made(&record)?;
-        record.remarks.iter().for_each(|remark| self.observer.note(remark));
-        outcome.map(|()| record)
+        Ok((record, outcome))
     }
 
     fn finish(&self, mut job: Job, what: &str) -> Result<()> {

@@ -17,6 +17,7 @@ mod inspector;
 mod layout;
 mod measure;
 mod optimized;
+mod outdate;
 mod own_builds;
 mod report;
 mod resume;

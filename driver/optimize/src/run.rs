@@ -3,6 +3,7 @@
 use crate::budget::Budget;
 use crate::config::Config;
 use crate::folder::WorkFolder;
+use crate::outdate::Outdating;
 use crate::resume::Journal;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
@@ -25,6 +26,8 @@ pub struct Run<'a> {
     pub task: Task,
     /// The name of the build that the project's own folders hold.
     pub in_place: Option<String>,
+    /// What this project's build has turned out to need.
+    pub outdating: Outdating,
 }
 
 impl Run<'_> {

@@ -5,6 +5,7 @@ use crate::built::Built;
 use crate::config::{self, Config};
 use crate::folder::{PROFILE_FILE, WorkFolder};
 use crate::hint;
+use crate::outdate::Outdating;
 use crate::report::{Measured, Measurement, Report};
 use crate::resume::Journal;
 use crate::run::{Run, WithAnyRecipe};
@@ -73,6 +74,7 @@ pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer)
         recipe,
         task: config.task(),
         in_place: None,
+        outdating: Outdating::Removal,
     };
     run.all_stages(tune).inspect_err(|error| {
         if error.is::<Interrupted>() {

@@ -30,6 +30,8 @@ pub struct BuildRecord {
     pub linked: Outputs,
     /// Objects and archives that went into links.
     pub link_inputs: Outputs,
+    /// Whether a link named one that is not there.
+    pub lacks_link_inputs: bool,
     /// When the build began, in the terms of [`Stamp::modified`].
     pub started: i64,
     pub linked_a_program: bool,
@@ -136,6 +138,7 @@ impl BuildRecord {
             Event::Linked { output, inputs, is_program } => {
                 self.linked_now.push(output);
                 self.linked_a_program |= is_program;
+                self.lacks_link_inputs |= inputs.iter().any(|input| !input.exists());
                 self.link_inputs.extend(stamped(inputs));
             }
             Event::Passed { outputs } => self.objects.extend(stamped(outputs)),
