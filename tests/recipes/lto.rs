@@ -21,7 +21,9 @@ fn it_reaches_a_link_that_has_no_flags_with_each_linker_that_can() {
             if options.contains("thin") { " AR=llvm-ar-22" } else { "" }
         );
         dir.write("Makefile", dir.read("Makefile").replace("\tar ", "\t$(AR) "));
-        optimize(&dir, &build).words(options).run();
+        let said = optimize(&dir, &build).words(options).run().stderr;
+        let loads_no_plugins = variables.ends_with("=bfd") || variables.ends_with("=gold");
+        assert_eq!(said.contains("only lld makes fast paths"), loads_no_plugins, "{said}");
         assert_eq!(calls_step(&dir, "program"), !has_lto, "{variables} {options}");
         assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
     }

@@ -160,7 +160,7 @@ impl<'a> Lto<'a> {
             ),
             Some(_) if self.has_static_llvm() => self.call.remark(
                 "under LTO the context-sensitive round is done with LLVM's own passes, since \
-                     this LLVM is linked statically",
+                 this LLVM is linked statically",
             ),
             Some(settings) => flags.extend(self.load_plugin(settings)?),
             None => {}
@@ -179,15 +179,21 @@ impl<'a> Lto<'a> {
     /// Has the linker make fast paths, where no second round brings our plugin there anyway.
     /// The link works without these flags.
     pub fn fast_paths(&self, own_passes: Option<&Settings>) -> Result<Vec<OsString>> {
-        let is_possible = self.is_done_by_linker()
-            && !self.keeps_our_passes_out()
-            && !self.parsed.needs_its_own_output
-            && !self.has_static_llvm();
-        let is_wanted =
-            self.call.brief.stage.recipe.has(Tuning::FastPaths) && !self.has_second_round();
-        own_passes
-            .filter(|_| is_possible && is_wanted)
-            .map_or(Ok(Vec::new()), |it| self.load_plugin(it))
+        let is_wanted = self.call.brief.stage.recipe.has(Tuning::FastPaths)
+            && self.is_done_by_linker()
+            && !self.has_second_round()
+            && !self.parsed.needs_its_own_output;
+        let Some(settings) = own_passes.filter(|_| is_wanted) else { return Ok(Vec::new()) };
+        if self.keeps_our_passes_out() {
+            self.call
+                .remark("only lld makes fast paths under LTO; link with -fuse-ld=lld to have them");
+        } else if self.has_static_llvm() {
+            self.call
+                .remark("there are no fast paths under LTO, since this LLVM is linked statically");
+        } else {
+            return self.load_plugin(settings);
+        }
+        Ok(Vec::new())
     }
 
     /// The lld of such a clang lacks LLVM's C interface too, and loads nothing but pass plugins.
