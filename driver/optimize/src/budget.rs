@@ -15,6 +15,11 @@ pub struct Budget {
     pub build: Duration,
     pub training: Duration,
     pub run: Duration,
+    /// These two are estimated until they have been done once.
+    pub second_round_build: Option<Duration>,
+    pub layout: Option<Duration>,
+    /// Whether a winner may need BOLT.
+    pub has_bolt: bool,
 }
 
 impl Budget {
@@ -52,13 +57,15 @@ impl Budget {
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
         let step = |tuning, cost| if recipe.has(tuning) { cost } else { Duration::ZERO };
-        let second_round = step(Tuning::SecondRound, self.build + self.training);
+        // It optimizes code that is full of counters.
+        let counting = self.second_round_build.unwrap_or(self.build * 2);
+        let second_round = step(Tuning::SecondRound, counting + self.training);
         self.build + second_round + step(Tuning::Bolt, self.layout())
     }
 
     /// BOLT is quicker than a build, and its counting is slower than ours.
     fn layout(&self) -> Duration {
-        self.build / 2 + self.training * 2
+        self.layout.unwrap_or(self.build / 2 + self.training * 2)
     }
 
     /// Candidates are of no use without the time to tell them apart, up to what one takes to build.
@@ -69,7 +76,8 @@ impl Budget {
 
     /// Building a winner again, whose second round is kept, and confirming it.
     fn to_finish(&self) -> Duration {
-        self.build + self.layout() + self.comparison(2) + self.last_step()
+        let layout = if self.has_bolt { self.layout() } else { Duration::ZERO };
+        self.build + layout + self.comparison(2) + self.last_step()
     }
 
     /// Either measuring the winner against the baseline, or building the default again.
@@ -87,6 +95,7 @@ mod tests {
             build: Duration::from_secs(100),
             training: Duration::from_secs(10),
             run: Duration::from_millis(100),
+            has_bolt: true,
             ..Budget::starting_now(Some(Duration::from_secs(seconds)))
         }
     }
@@ -95,9 +104,22 @@ mod tests {
     fn a_candidate_needs_room_for_itself_and_for_the_end() {
         let (plain, second) = (Recipe::default(), Recipe::of(&[Tuning::SecondRound]));
         assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
-        assert!(with(570).allows(&second, 2) && !with(550).allows(&second, 2));
+        assert!(with(670).allows(&second, 2) && !with(650).allows(&second, 2));
+        assert!(Budget { has_bolt: false, ..with(460) }.allows(&plain, 4));
         assert_eq!(with(300).share(2), Some(Duration::ZERO));
         assert!(Budget::default().allows(&second, 99));
+    }
+
+    #[test]
+    fn what_a_step_took_replaces_its_estimate() {
+        let both = Recipe::of(&[Tuning::SecondRound, Tuning::Bolt]);
+        let known = |seconds| Budget {
+            second_round_build: Some(Duration::from_secs(120)),
+            layout: Some(Duration::from_secs(20)),
+            ..with(seconds)
+        };
+        assert!(!with(720).allows(&both, 2));
+        assert!(known(560).allows(&both, 2) && !known(540).allows(&both, 2));
     }
 
     #[test]

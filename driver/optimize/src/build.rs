@@ -44,7 +44,11 @@ impl Run<'_> {
         self.in_place = Some(name.to_owned());
         let began = Instant::now();
         let record = self.run_build(name, stage)?;
-        self.budget.build = self.budget.build.max(began.elapsed());
+        let longest = match stage.counts_again() {
+            true => self.budget.second_round_build.get_or_insert_default(),
+            false => &mut self.budget.build,
+        };
+        *longest = began.elapsed().max(*longest);
         record.check_took_effect()?;
         self.check_all_was_rebuilt(&record)?;
         let summary = profile.and_then(|profile| record.summary(profile));

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::{Applying, Counting, Mode, Recipe, Tuning};
 use std::path::PathBuf;
+use std::time::Instant;
 
 impl Run<'_> {
     /// Leaves this build in place.
@@ -18,7 +19,9 @@ impl Run<'_> {
         let stage = self.stage(&Mode::ProfileUse(self.applying(profile, recipe)))?;
         let mut built = self.build(&name, &stage, Some(profile))?;
         if recipe.has(Tuning::Bolt) {
+            let began = Instant::now();
             self.lay_out(&mut built, profile)?;
+            self.budget.layout = self.budget.layout.max(Some(began.elapsed()));
         }
         Ok(built)
     }

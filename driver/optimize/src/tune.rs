@@ -38,6 +38,7 @@ impl Run<'_> {
     pub fn tune(&mut self, profile: &Profile, start: &Built, report: &mut Report) -> Result<Built> {
         let base = start.stage.recipe();
         let options = self.options_for(base);
+        self.budget.has_bolt = options.contains(&Tuning::Bolt);
         let bundle = bundle(base, options.iter().copied());
         let singles = options.iter().map(|&option| base.with(option));
         let without_lto = base.lto().map(|_| base.without(Tuning::is_lto));

@@ -133,7 +133,7 @@ impl Stage {
         self.settings.as_ref().is_some_and(|settings| settings.counting().is_some())
     }
 
-    pub(crate) fn counts_again(&self) -> bool {
+    pub fn counts_again(&self) -> bool {
         self.counts() && !self.instruments()
     }
 
