@@ -57,7 +57,7 @@ impl Budget {
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
         let step = |tuning, cost| if recipe.has(tuning) { cost } else { Duration::ZERO };
-        // It optimizes code that is full of counters.
+        // A second round's build is slow, since it optimizes code that is full of counters.
         let counting = self.second_round_build.unwrap_or(self.build * 2);
         let second_round = step(Tuning::SecondRound, counting + self.training);
         self.build + second_round + step(Tuning::Bolt, self.layout())
