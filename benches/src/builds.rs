@@ -38,6 +38,12 @@ impl Bench {
         Self::new(clap::Parser::parse())
     }
 
+    /// The same benchmark of the command that `--against` names.
+    pub fn against(&self) -> Option<Self> {
+        let pgokit = Some(self.options.against.clone()?);
+        Some(Self::new(Options { pgokit, ..self.options.clone() }))
+    }
+
     pub fn pgokit(&self) -> Cmd {
         Cmd::new(self.pgokit_copy()).env("PGOKIT_CACHE_DIR", cache_folder().join("pgokit-cache"))
     }
@@ -62,16 +68,40 @@ impl Bench {
         let key = (sources_digest(workload), self.pgokit_copy(), options);
         let dir = cached(&format!("{}-loop", workload.name), key, |dir| {
             eprintln!("building {} with optimize {options}", workload.name);
-            workload.stage(dir);
-            let [train, short] = [Input::Train, Input::Short].map(|input| workload.run_line(input));
-            let mut optimize = self.pgokit().words("optimize --json").words(options).dir(dir);
-            if options.contains("--tune") {
-                optimize = optimize.args(["--measure", &short]);
-            }
-            let report = optimize.args(["--build", workload.build_line(), "--train", &train]).run();
+            let report = self.prepare_loop(workload, options, dir).run();
             cache::write(&dir.join(REPORT), &report.stdout);
         });
         Build { workload, variant: Variant::plain(), dir }
+    }
+
+    /// Stages the workload in `dir`, and returns the `pgokit optimize` that builds it there.
+    fn prepare_loop(&self, workload: Workload, options: &str, dir: &Path) -> Cmd {
+        workload.stage(dir);
+        self.warm_up(workload.language);
+        let [train, short] = [Input::Train, Input::Short].map(|input| workload.run_line(input));
+        let mut optimize = self.pgokit().words("optimize --json").words(options).dir(dir);
+        if options.contains("--tune") {
+            optimize = optimize.args(["--measure", &short]);
+        }
+        optimize.args(["--build", workload.build_line(), "--train", &train])
+    }
+
+    /// The CPU seconds of stock's loop with ThinLTO, and then of `optimize` by each of `commands`,
+    /// when all run together on one core. The figures are cached.
+    pub fn loops_together(workload: Workload, commands: &[&Self]) -> Vec<f64> {
+        let programs = Vec::from_iter(commands.iter().map(|bench| bench.pgokit_copy()));
+        let key = (sources_digest(workload), programs);
+        let figures = cached(&format!("{}-loop-times", workload.name), key, |folder| {
+            eprintln!("running the whole loops on {} together", workload.name);
+            let spare = temporary_folder();
+            let mut loops = vec![stock_loop_with_lto(workload, &spare.path().join("stock"))];
+            loops.extend(commands.iter().enumerate().map(|(index, bench)| {
+                bench.prepare_loop(workload, "", &spare.path().join(index.to_string()))
+            }));
+            let seconds = Vec::from_iter(run_together(&loops).iter().map(|run| run.cpu_seconds));
+            cache::write_numbers(&folder.join(COMPILE_TIME), &seconds);
+        });
+        cache::read_numbers(&figures.join(COMPILE_TIME))
     }
 
     /// Our steps one by one, with the same flags as stock's.
@@ -259,6 +289,28 @@ impl Build {
         let path = self.dir.join("build.log");
         or_panic(fs::read_to_string(&path), &path)
     }
+}
+
+/// Stages the workload in `dir`, and returns a command that builds, trains, merges and builds again.
+fn stock_loop_with_lto(workload: Workload, dir: &Path) -> Cmd {
+    workload.stage(dir);
+    let build = |flag: &str| {
+        let line = workload.build_line();
+        let flags = format!("-O2 -flto=thin -fuse-ld=lld -Wno-unused-command-line-argument {flag}");
+        match workload.language {
+            Language::C => format!("CFLAGS='{flags}' {line}"),
+            Language::Cpp => format!("CXXFLAGS='{flags}' {line}"),
+            Language::Rust => format!("CARGO_PROFILE_RELEASE_LTO=fat RUSTFLAGS='{flag}' {line}"),
+        }
+    };
+    let steps = [
+        build(workload.stock_instrument_flag()),
+        format!("LLVM_PROFILE_FILE=$PWD/raw/%m.profraw {}", workload.run_line(Input::Train)),
+        "llvm-profdata-22 merge raw -o stock.profdata".to_owned(),
+        workload.clean_line().to_owned(),
+        build(&workload.stock_use_flag(&dir.join("stock.profdata"))),
+    ];
+    Cmd::sh(&steps.join(" && ")).dir(dir)
 }
 
 fn keep_record(dir: &Path, cpu_seconds: f64, stderr: &str) {

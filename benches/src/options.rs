@@ -12,6 +12,9 @@ pub struct Options {
     /// The command to measure [default: $PGOKIT_BIN, or else the release build]
     #[arg(long, value_name = "FILE")]
     pub pgokit: Option<PathBuf>,
+    /// Another build of the command, such as the last release, to compare with
+    #[arg(long, value_name = "FILE")]
+    pub against: Option<PathBuf>,
     /// Measure only these workloads
     #[arg(short, long = "workload", value_name = "NAME", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(all_workloads().map(|workload| workload.name)))]

@@ -28,6 +28,8 @@ enum Figure {
     Tune,
     Parts,
     Extras,
+    Cost,
+    Against,
 }
 
 fn main() {
@@ -39,11 +41,17 @@ fn main() {
         (Figure::Tune, tuned, &all),
         (Figure::Parts, parts, &small),
         (Figure::Extras, extras, &small),
+        (Figure::Cost, cost, &all),
     ];
     for (figure, table, workloads) in figures {
         if arguments.wants(figure) {
             println!("{}", table(&bench, workloads));
         }
+    }
+    if let Some(other) = bench.against()
+        && arguments.wants(Figure::Against)
+    {
+        println!("{}", against(&bench, &other, &all));
     }
 }
 
@@ -142,6 +150,35 @@ fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
     ];
     let ratios = measure(bench, workloads, contest, &[]);
     table("CPU time over stock PGO's", &columns, workloads, &ratios)
+}
+
+fn against(bench: &Bench, other: &Bench, workloads: &[Workload]) -> Table {
+    let contest = |workload| [other, bench].map(|it| Side::of(it.whole_loop(workload, ""))).into();
+    let columns = [("`optimize`", Some(1.01)), ("copy", None)];
+    let ratios = measure(bench, workloads, contest, &[]);
+    table("CPU time over that of the other command's `optimize`", &columns, workloads, &ratios)
+}
+
+fn cost(bench: &Bench, workloads: &[Workload]) -> Table {
+    let other = bench.against();
+    let commands = Vec::from_iter([bench].into_iter().chain(&other));
+    let times = in_parallel(workloads, |&workload| Bench::loops_together(workload, &commands));
+    let columns = ["workload", "`optimize`", "the other command's"];
+    let title = "CPU time of the whole loop over that of stock's with ThinLTO";
+    let mut table = Table::new(title, &columns[..=commands.len()]);
+    let mut row = |name: &str, of_command: &dyn Fn(usize) -> f64| {
+        let ratios = (1..=commands.len()).map(|command| ratio(of_command(command)));
+        let cells = Vec::from_iter([name.to_owned()].into_iter().chain(ratios));
+        table.row(&Vec::from_iter(cells.iter().map(|cell| cell as _)));
+    };
+    for (workload, seconds) in workloads.iter().zip(&times) {
+        row(workload.name, &|command| seconds[command] / seconds[0]);
+    }
+    row("geometric mean", &|command| {
+        let logarithms = times.iter().map(|seconds| (seconds[command] / seconds[0]).ln());
+        (logarithms.sum::<f64>() / times.len() as f64).exp()
+    });
+    table
 }
 
 /// A whole search would take hours on a large workload.
