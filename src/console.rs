@@ -3,8 +3,8 @@
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
 use pgokit_optimize::Observer;
-use pgokit_toolchain::files;
-use pgokit_toolchain::text::printable;
+use pgokit_system::files;
+use pgokit_system::text::printable;
 use serde::Serialize;
 use std::fmt::Display;
 use std::io::Write;

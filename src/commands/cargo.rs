@@ -3,7 +3,7 @@
 use super::{optimize, wrapped};
 use anyhow::{Context, Result};
 use clap::ArgMatches;
-use pgokit_toolchain::text::shell_word;
+use pgokit_system::text::shell_word;
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::process::ExitCode;

@@ -4,10 +4,11 @@ use crate::console;
 use anyhow::{Result, ensure};
 use pgokit_explain::{Report, Subject};
 use pgokit_protocol::section;
+use pgokit_system::files;
+use pgokit_toolchain::llvm;
 use pgokit_toolchain::opt::{self, Opt};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{files, llvm};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]

@@ -1,7 +1,7 @@
 //! Shell completions and man pages.
 
 use anyhow::{Context, Result};
-use pgokit_toolchain::files;
+use pgokit_system::files;
 use std::path::Path;
 
 #[derive(clap::Args)]

@@ -3,9 +3,10 @@
 use crate::console;
 use anyhow::{Context, Result, bail};
 use pgokit_resources::{Report, Training, Unit, amdgpu, read_elf};
+use pgokit_system::files;
 use pgokit_toolchain::llc::{self, Code};
+use pgokit_toolchain::opt;
 use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{files, opt};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]

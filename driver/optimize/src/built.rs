@@ -1,6 +1,6 @@
 //! What is known of a finished build.
 
-use pgokit_toolchain::files::{AnyPath, Stamp};
+use pgokit_system::files::{AnyPath, Stamp};
 use pgokit_toolchain::summary::Summary;
 use pgokit_toolchain::{Prospects, Stage};
 use serde::{Deserialize, Serialize};

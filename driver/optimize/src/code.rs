@@ -2,7 +2,7 @@
 //! stripped or given another library path.
 
 use object::{Object, ObjectSection, ReadCache, SectionKind};
-use pgokit_toolchain::files;
+use pgokit_system::files;
 use std::fs::File;
 use std::path::Path;
 

@@ -5,7 +5,8 @@ use pgokit_measure::{
     Condition, Cost, FEWEST_RUNS, Gate, MOST_RUNS, Method, Metric, Pattern, Task,
 };
 use pgokit_protocol::settings::Counters;
-use pgokit_toolchain::{Allocator, Extras, Passes, Tuning, files};
+use pgokit_system::files;
+use pgokit_toolchain::{Allocator, Extras, Passes, Tuning};
 use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -173,7 +174,7 @@ fn read_text(path: &Path) -> Result<Option<String>> {
         "{} is over the limit of 1 MiB; move long commands into scripts",
         path.display()
     );
-    let text = String::from_utf8(pgokit_toolchain::text::decoded(bytes));
+    let text = String::from_utf8(pgokit_system::text::decoded(bytes));
     let text = text.map_err(|_| anyhow!("{} is not text; save it as UTF-8", path.display()))?;
     Ok(Some(text))
 }

@@ -1,7 +1,7 @@
 //! `.pgokit`, where a run keeps its logs, raw profiles and copies of builds.
 
 use anyhow::{Context, Result, bail, ensure};
-use pgokit_toolchain::files;
+use pgokit_system::files;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 

@@ -5,7 +5,7 @@ use crate::config::Training;
 use object::Object;
 use pgokit_protocol::section;
 use pgokit_protocol::survey::Survey;
-use pgokit_toolchain::files::AnyPath;
+use pgokit_system::files::AnyPath;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 
 use crate::config::FILE_NAME;
 use anyhow::{Context, Result, ensure};
-use pgokit_toolchain::files;
+use pgokit_system::files;
 use std::path::Path;
 
 struct System {

@@ -11,8 +11,8 @@ use crate::runner::{self, Runner};
 use anyhow::{Result, anyhow, bail, ensure};
 use pgokit_measure::{Comparison, Footprint, Outcome, Placed, Side, Task};
 use pgokit_resources::{Growth, Unit, read_elf};
+use pgokit_system::files::AnyPath;
 use pgokit_toolchain::Session;
-use pgokit_toolchain::files::AnyPath;
 use std::time::Duration;
 
 impl Run<'_> {

@@ -3,7 +3,7 @@
 use crate::config::{self, Config};
 use crate::folder::{self, WorkFolder};
 use anyhow::Result;
-use pgokit_toolchain::files::{self, AnyPath, Stamp};
+use pgokit_system::files::{self, AnyPath, Stamp};
 use pgokit_toolchain::{BuildRecord, Kit, Outputs, Toolchain};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -5,7 +5,7 @@ use crate::config::Config;
 use object::{Architecture, Object, ReadCache};
 use pgokit_measure::Task;
 use pgokit_protocol::target::Processor;
-use pgokit_toolchain::text::shell_word;
+use pgokit_system::text::shell_word;
 use std::ffi::OsString;
 use std::path::Path;
 

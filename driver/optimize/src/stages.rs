@@ -11,9 +11,10 @@ use crate::resume::Journal;
 use crate::run::{Run, WithAnyRecipe};
 use anyhow::{Context, Result, ensure};
 use pgokit_measure::{Emulated, Interrupted, Observer, Signals};
+use pgokit_system::files;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::{
-    Counting, Extras, Kit, Languages, Mode, Recipe, Toolchain, Tuning, files, summary,
+    Counting, Extras, Kit, Languages, Mode, Recipe, Toolchain, Tuning, summary,
 };
 use std::path::Path;
 

@@ -34,7 +34,7 @@ impl Run<'_> {
         for (number, training) in (1..).zip(&self.config.train) {
             let name = format!("{round}train-{number}");
             let raw = self.folder.raw(&format!("{round}{number}"));
-            key = pgokit_toolchain::files::digest([key, format!("{training:?}")]);
+            key = pgokit_system::files::digest([key, format!("{training:?}")]);
             may_resume &= self.journal.recall::<()>(&name, &key).is_some() && has_files(&raw);
             if may_resume {
                 self.observer.note(&format!("taking up the finished training command {number}"));

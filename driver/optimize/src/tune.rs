@@ -11,9 +11,10 @@ use crate::built::Built;
 use crate::report::{Candidate, Report};
 use crate::run::Run;
 use anyhow::{Result, anyhow};
+use pgokit_system::text;
 use pgokit_toolchain::bolt::Bolt;
 use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Recipe, Tuning, text};
+use pgokit_toolchain::{Recipe, Tuning};
 
 /// Those that have gained most come first, for a budget that does not reach them all.
 const OPTIONS: [Tuning; 8] = [

@@ -1,10 +1,10 @@
 //! BOLT, which lays a linked program out anew by counts from a copy that it has instrumented.
 
-use crate::files;
 use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
-use crate::process::{joined, run};
 use anyhow::{Context, Result, ensure};
 use object::Object;
+use pgokit_system::files;
+use pgokit_system::process::{joined, run};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

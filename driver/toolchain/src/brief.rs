@@ -1,10 +1,10 @@
 //! The temporary folder of one wrapped build, through which wrappers learn the stage and report back.
 
-use crate::files::{self, AnyPath};
-use crate::process::SESSION_VARIABLE;
 use crate::stage::Stage;
 use anyhow::{Context, Result};
 use pgokit_protocol::log;
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::process::SESSION_VARIABLE;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::io::Write;

@@ -5,11 +5,11 @@
 //! They become a library that the clang loads before our plugin.
 
 use crate::compiler::Compiler;
-use crate::files;
 use crate::kit::Kit;
-use crate::process::run;
 use anyhow::{Context, Result};
 use object::read::archive::ArchiveFile;
+use pgokit_system::files;
+use pgokit_system::process::run;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

@@ -1,9 +1,9 @@
 //! Tells compilers apart, by name and by what they say about themselves.
 
-use crate::files::{self, AnyPath, Stamp};
 use crate::llvm::version_after;
 use anyhow::{Context, Result, anyhow};
 use pgokit_protocol::target::Processor;
+use pgokit_system::files::{self, AnyPath, Stamp};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -82,7 +82,7 @@ impl Compiler {
             Some(Role::Rustc) => (Role::Rustc, "-vV", "LLVM version:"),
             _ => (Role::Clang, "--version", "clang version"),
         };
-        let output = crate::process::run(Command::new(&path).arg(flag))?;
+        let output = pgokit_system::process::run(Command::new(&path).arg(flag))?;
         let banner = String::from_utf8_lossy(&output.stdout);
         let version = banner.lines().next().unwrap_or_default().to_owned();
         let llvm = version_after(&banner, label).with_context(|| {

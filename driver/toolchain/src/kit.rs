@@ -1,7 +1,7 @@
 //! The cache folder, and the plugin that is unpacked into it on first use.
 
-use crate::files;
 use anyhow::{Context, Result};
+use pgokit_system::files;
 use std::env;
 use std::path::{Path, PathBuf};
 

@@ -1,9 +1,9 @@
 //! Objects in a link that were compiled for another stage, going by the marks in them.
 
 use crate::stage::{Passes, Stage};
-use crate::text::counted;
 use object::read::archive::ArchiveFile;
 use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK, Settings, profile_mark};
+use pgokit_system::text::counted;
 use std::collections::BTreeMap;
 use std::path::Path;
 

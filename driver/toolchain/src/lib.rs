@@ -10,7 +10,7 @@
 //! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
 //! 3. `toolchain`, `trial`, `way_in`, `c_interface`, `compiler` and `bolt`, which know the tools
 //! 4. `stage`, `recipe`, `runtime` and `kit`, which fill the cache
-//! 5. `files`, `process`, `text` and the other leaves
+//! 5. `llvm`, `profile` and the other leaves
 
 #![forbid(unsafe_code)]
 
@@ -20,13 +20,11 @@ mod c_interface;
 mod cargo;
 pub mod compiler;
 pub mod doctor;
-pub mod files;
 mod kit;
 mod leftovers;
 pub mod llc;
 pub mod llvm;
 pub mod opt;
-mod process;
 pub mod profile;
 mod prospects;
 mod recipe;
@@ -36,7 +34,6 @@ mod session;
 mod shims;
 mod stage;
 pub mod summary;
-pub mod text;
 mod toolchain;
 mod trial;
 mod way_in;
@@ -44,7 +41,6 @@ pub mod wrap;
 
 pub use cargo::{runner as cargo_runner, target_folder};
 pub use kit::{Embedded, EmbeddedFile, EmbeddedRuntime, Kit};
-pub use process::run;
 pub use prospects::Prospects;
 pub use recipe::{Allocator, Extras, Recipe, Tuning};
 pub use record::{BuildRecord, Outputs};

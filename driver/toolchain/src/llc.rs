@@ -1,8 +1,9 @@
 //! Generates code from an IR file, through `llc`.
 
-use crate::{files, llvm, process};
+use crate::llvm;
 use anyhow::{Context, Result, bail};
 use pgokit_protocol::target::Processor;
+use pgokit_system::{files, process};
 use std::path::Path;
 use std::process::Command;
 

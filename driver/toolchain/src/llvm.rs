@@ -1,7 +1,7 @@
 //! Finds the tools of an LLVM version, and says what each version can do.
 
-use crate::files;
 use anyhow::{Result, anyhow};
+use pgokit_system::files;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -2,13 +2,14 @@
 
 use crate::kit::{Kit, PLUGIN_FILE};
 use crate::llvm::{self, TESTED_VERSIONS};
-use crate::process::{self, joined};
+use crate::record;
 use crate::stage::Stage;
-use crate::{files, record};
 use anyhow::{Context, Result, ensure};
 use pgokit_protocol::applied::{self, ModuleReport};
 use pgokit_protocol::section;
 use pgokit_protocol::survey::{self, Survey};
+use pgokit_system::files;
+use pgokit_system::process::{self, joined};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

@@ -1,8 +1,8 @@
 //! The profile that a build is to use, checked whole before any compiler sees it.
 
-use crate::files;
 use anyhow::{Result, ensure};
 use pgokit_profdata::{IndexedProfile, Record};
+use pgokit_system::files;
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 

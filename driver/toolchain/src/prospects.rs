@@ -1,7 +1,7 @@
 //! What the profile says of the extras that a recipe may have.
 
-use crate::files;
 use pgokit_protocol::work::{self, Work};
+use pgokit_system::files;
 use serde::{Deserialize, Serialize};
 use std::collections::HashMap;
 use std::path::Path;

@@ -1,15 +1,15 @@
 //! What a wrapped build made, and whether it was really built through us.
 
 use crate::brief::{Brief, Event, events_in};
-use crate::files::{self, AnyPath, Stamp, mentions};
 use crate::leftovers;
 use crate::prospects::Prospects;
 use crate::stage::Passes;
-use crate::text::counted;
 use anyhow::{Result, bail};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section::{self, Record};
 use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
+use pgokit_system::files::{self, AnyPath, Stamp, mentions};
+use pgokit_system::text::counted;
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;

@@ -1,6 +1,5 @@
 //! The runtime, in the forms that links take it in.
 
-use crate::files;
 use crate::kit::{EmbeddedRuntime, Kit};
 use anyhow::{Context, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
@@ -8,6 +7,7 @@ use object::write::{StandardSection, Symbol, SymbolSection};
 use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
 use pgokit_protocol::target::Processor;
 use pgokit_runtime::abi::RUNTIME_MARK;
+use pgokit_system::files;
 use std::io;
 use std::path::PathBuf;
 

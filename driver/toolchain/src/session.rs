@@ -2,9 +2,7 @@
 
 use crate::brief::{BRIEF_FILE, Brief, Environment, PROGRAM_LINK, RUSTC_WRAPPER_LINK};
 use crate::compiler::Role;
-use crate::files::{self, AnyPath, Stamp};
 use crate::kit::Kit;
-use crate::process::SESSION_VARIABLE;
 use crate::record::BuildRecord;
 use crate::stage::Stage;
 use crate::toolchain::{Notify, Toolchain};
@@ -12,6 +10,8 @@ use crate::wrap::{self, Launch};
 use crate::{cargo, shims};
 use anyhow::{Context, Result};
 use pgokit_protocol::log;
+use pgokit_system::files::{self, AnyPath, Stamp};
+use pgokit_system::process::SESSION_VARIABLE;
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::Command;

@@ -4,12 +4,12 @@
 //! a session: without them it runs its compiler.
 
 use crate::brief::{ENTRY_ARGUMENT, Environment, PROGRAM_LINK};
-use crate::files::{self, WRAPPER_FOLDER_MARK};
 use crate::kit::Kit;
-use crate::process::SESSION_VARIABLE;
-use crate::text::shell_word_bytes;
 use crate::toolchain::{CompilerVariable, Toolchain};
 use anyhow::{Context, Result};
+use pgokit_system::files::{self, WRAPPER_FOLDER_MARK};
+use pgokit_system::process::SESSION_VARIABLE;
+use pgokit_system::text::shell_word_bytes;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 

@@ -1,12 +1,12 @@
 //! What compilers are to do in one build, and the folder whose path stands for that.
 
-use crate::files::{self, AnyPath};
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::profile::Profile;
 use crate::recipe::{Recipe, Tuning};
 use anyhow::Result;
 use pgokit_profdata::Format;
 use pgokit_protocol::settings::{self, Counters, InstrumentSettings, ProfileUseSettings, Settings};
+use pgokit_system::files::{self, AnyPath};
 use serde::{Deserialize, Serialize};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};

@@ -4,14 +4,15 @@
 //! is loaded too, from a folder that holds its settings. That folder's path is always among the
 //! arguments, where compiler caches and incremental builds see it.
 
+use crate::c_interface;
 use crate::compiler::{Compiler, Role};
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
-use crate::process::joined;
 use crate::runtime::{PLACEHOLDERS_LIBRARY, Runtime};
 use crate::stage::Stage;
-use crate::{c_interface, files};
 use anyhow::{Result, ensure};
 use pgokit_protocol::settings::{Counters, Settings};
+use pgokit_system::files;
+use pgokit_system::process::joined;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};

@@ -5,12 +5,12 @@
 //! wrapper replaces with the user's own linker. Only rustdoc, which no wrapper reaches, runs the
 //! script, and so its doctests get the runtime.
 
-use crate::files::{self, AnyPath};
 use crate::kit::Kit;
-use crate::process::SESSION_VARIABLE;
 use crate::stage::{Passes, Stage};
-use crate::text::shell_word_bytes;
 use anyhow::Result;
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::process::SESSION_VARIABLE;
+use pgokit_system::text::shell_word_bytes;
 use std::path::{Path, PathBuf};
 
 const FOLDER: &str = "pgokit-linker";

@@ -1,9 +1,10 @@
 //! What `cargo metadata` tells.
 
 use super::call::CargoCall;
-use crate::files::{self, AnyPath};
-use crate::{compiler, process};
+use crate::compiler;
 use anyhow::{Context, Result};
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::process;
 use serde_json::Value;
 use std::ffi::OsString;
 use std::process::Command;

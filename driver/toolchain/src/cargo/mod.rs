@@ -7,11 +7,11 @@ mod profiles;
 mod settings;
 
 use crate::brief::{Brief, Environment, RUSTC_WRAPPER_LINK};
-use crate::files;
 use crate::kit::Kit;
 use anyhow::Result;
 use call::CargoCall;
 use pgokit_protocol::target::Processor;
+use pgokit_system::files;
 use profiles::Profiles;
 use settings::UserSettings;
 use std::collections::{BTreeMap, BTreeSet};
@@ -88,7 +88,8 @@ fn users_variables() -> BTreeMap<OsString, OsString> {
         files::file_name(value) == RUSTC_WRAPPER_LINK || linker::is_stand_in(value.as_ref())
     };
     let original = |(name, value): (OsString, OsString)| match is_ours(&value) && name != "_" {
-        true => std::env::var_os(crate::process::joined(SAVED, &name)).map(|saved| (name, saved)),
+        true => std::env::var_os(pgokit_system::process::joined(SAVED, &name))
+            .map(|saved| (name, saved)),
         false => Some((name, value)),
     };
     std::env::vars_os().filter_map(original).collect()

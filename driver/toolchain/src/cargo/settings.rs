@@ -1,10 +1,10 @@
 //! What the user's Cargo settings come to: from `--config`, variables and files, in that order.
 
 use super::call::CargoCall;
-use crate::process;
 use cargo_config2::{Config, ResolveOptions};
 use cargo_platform::{Cfg, CfgExpr};
 use pgokit_protocol::target::Processor;
+use pgokit_system::process;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};

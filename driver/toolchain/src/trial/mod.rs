@@ -7,16 +7,17 @@
 use crate::compiler::{Compiler, Role};
 use crate::kit::Kit;
 use crate::llvm::TESTED_VERSIONS;
-use crate::process::{joined, run};
 use crate::profile::Profile;
 use crate::recipe::Recipe;
 use crate::stage::{Applying, Counting, Mode, Passes, Stage};
-use crate::{c_interface, files, way_in};
+use crate::{c_interface, way_in};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgokit_profdata::Merge;
 use pgokit_protocol::log;
 use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
 use pgokit_protocol::target::Processor;
+use pgokit_system::files;
+use pgokit_system::process::{joined, run};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 

@@ -2,13 +2,13 @@
 
 use crate::brief::{Brief, Event};
 use crate::compiler::Compiler;
-use crate::files::AnyPath;
 use crate::kit::Kit;
 use crate::recipe::Tuning;
 use crate::stage::Passes;
 use crate::{llvm, toolchain};
 use anyhow::{Context, Result, bail};
 use pgokit_protocol::{applied, log};
+use pgokit_system::files::AnyPath;
 use std::path::Path;
 use std::process::Command;
 

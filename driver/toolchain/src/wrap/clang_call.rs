@@ -1,7 +1,7 @@
 //! Reads a clang or gcc command line.
 
 use super::options::LlvmOptions;
-use crate::process::joined;
+use pgokit_system::process::joined;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -334,7 +334,9 @@ impl ClangCall {
     }
 
     pub fn uses_linker(&self, name: &str) -> bool {
-        self.linker.as_deref().is_some_and(|linker| crate::files::file_name(linker).contains(name))
+        self.linker
+            .as_deref()
+            .is_some_and(|linker| pgokit_system::files::file_name(linker).contains(name))
     }
 
     pub fn outputs(&self) -> Vec<PathBuf> {

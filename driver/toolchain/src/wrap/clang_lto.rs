@@ -10,11 +10,11 @@ use super::{clang_tuning, fat_objects};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::kit::PLUGIN_FILE;
-use crate::process::joined;
 use crate::recipe::Tuning;
 use crate::{c_interface, llvm};
 use anyhow::Result;
 use pgokit_protocol::settings::Settings;
+use pgokit_system::process::joined;
 use std::ffi::OsString;
 use std::path::PathBuf;
 

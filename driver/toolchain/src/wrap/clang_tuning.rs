@@ -5,9 +5,9 @@ use super::clang_call::{ClangCall, Goal};
 use super::gold;
 use crate::compiler::Compiler;
 use crate::llvm;
-use crate::process::joined;
 use crate::recipe::{Allocator, Tuning};
 use anyhow::Result;
+use pgokit_system::process::joined;
 use std::ffi::OsString;
 
 /// The driver refuses flags for code generation beside `-fembed-bitcode`, but passes them on.

@@ -4,9 +4,9 @@
 use super::call::Call;
 use super::clang_call::ClangCall;
 use super::strippable::{BLOCK_MAPS, remove_sections};
-use crate::files;
-use crate::process::joined;
 use anyhow::{Context, Result};
+use pgokit_system::files;
+use pgokit_system::process::joined;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;

@@ -3,10 +3,10 @@
 use super::strippable;
 use crate::brief::{Brief, Event};
 use crate::kit::PLUGIN_FILE;
-use crate::process::{self, log_command};
-use crate::text;
 use crate::toolchain::Notify;
 use anyhow::{Context, Result};
+use pgokit_system::process::{self, log_command};
+use pgokit_system::text;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};

@@ -2,10 +2,10 @@
 
 use super::call::Call;
 use crate::compiler::{Compiler, Role};
-use crate::process::joined;
 use crate::stage::Passes;
-use crate::{files, process};
 use anyhow::Result;
+use pgokit_system::process::joined;
+use pgokit_system::{files, process};
 use std::path::Path;
 use std::process::Command;
 

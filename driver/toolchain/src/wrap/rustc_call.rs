@@ -127,7 +127,8 @@ impl RustcCall {
     /// The argument that hands `flag` to the linker, whether or not a C compiler drives that.
     pub fn for_linker(&self, flag: &str) -> String {
         let flavor = self.setting("-C", "linker-flavor");
-        let name = flavor.or(self.setting("-C", "linker")).map_or("cc", crate::files::file_name);
+        let name =
+            flavor.or(self.setting("-C", "linker")).map_or("cc", pgokit_system::files::file_name);
         let is_bare =
             name.rsplit('-').next().is_some_and(|last| ["ld", "lld", "ld.lld"].contains(&last));
         format!("-Clink-arg={}{flag}", if is_bare { "" } else { "-Wl," })

@@ -6,8 +6,8 @@
 use super::call::Call;
 use super::rustc_call::RustcCall;
 use crate::cargo;
-use crate::process::joined;
 use crate::recipe::{Allocator, Tuning};
+use pgokit_system::process::joined;
 use std::ffi::OsString;
 use std::path::Path;
 

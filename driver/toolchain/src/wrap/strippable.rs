@@ -5,12 +5,13 @@
 //! from all of Cargo's release builds. So the sections are renamed right after each link, before the
 //! build can strip or copy the file.
 
-use crate::{files, llvm, process};
+use crate::llvm;
 use anyhow::{Context, Result};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{Endianness, Object, ReadCache};
 use pgokit_protocol::section::Record;
 use pgokit_protocol::survey::Survey;
+use pgokit_system::{files, process};
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;

@@ -21,7 +21,7 @@ pub fn shell_word(word: impl AsRef<OsStr>) -> String {
     String::from_utf8_lossy(&shell_word_bytes(word.as_ref())).into_owned()
 }
 
-pub(crate) fn shell_word_bytes(word: &OsStr) -> Vec<u8> {
+pub fn shell_word_bytes(word: &OsStr) -> Vec<u8> {
     // Only a NUL cannot be quoted, and no argument or path has one.
     shlex::bytes::try_quote(word.as_bytes()).unwrap_or_default().into_owned()
 }

@@ -7,10 +7,10 @@ use std::ffi::{OsStr, OsString};
 use std::process::{Command, Output, Stdio};
 
 /// Names the folder of the session that a build runs in.
-pub(crate) const SESSION_VARIABLE: &str = "PGOKIT_SESSION";
+pub const SESSION_VARIABLE: &str = "PGOKIT_SESSION";
 
 /// Keeps `command` and its children from being wrapped a second time.
-pub(crate) fn leave_session(command: &mut Command) {
+pub fn leave_session(command: &mut Command) {
     if std::env::var_os(SESSION_VARIABLE).is_some() {
         command.env_remove(SESSION_VARIABLE);
         command.envs(std::env::join_paths(files::search_path()).map(|path| ("PATH", path)));
@@ -30,7 +30,7 @@ pub fn run(command: &mut Command) -> Result<Output> {
 }
 
 /// The program, its arguments and its variables, which are all that a wrapper sets.
-pub(crate) fn copy_of(command: &Command) -> Command {
+pub fn copy_of(command: &Command) -> Command {
     let mut copy = Command::new(command.get_program());
     copy.args(command.get_args());
     for (name, value) in command.get_envs() {
@@ -43,7 +43,7 @@ pub(crate) fn copy_of(command: &Command) -> Command {
 }
 
 /// As a line that can be pasted into a shell.
-pub(crate) fn log_command(command: &Command) {
+pub fn log_command(command: &Command) {
     log::line(|| {
         let preload = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");
         let preload =
@@ -55,7 +55,7 @@ pub(crate) fn log_command(command: &Command) {
 }
 
 /// A flag and its value as one argument.
-pub(crate) fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
+pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut joined = OsString::from(flag);
     joined.push(value);
     joined

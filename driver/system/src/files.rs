@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 /// Marks a folder of compiler wrappers, in which a search for a real program must not end.
-pub(crate) const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
+pub const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
 
 /// A short name for a sequence of byte strings.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
@@ -33,7 +33,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// Whether a file holds this name of a section or a symbol: as ELF, as bitcode or within an archive.
-pub(crate) fn mentions(path: &Path, name: &str) -> bool {
+pub fn mentions(path: &Path, name: &str) -> bool {
     fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
 }
 
@@ -51,7 +51,7 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with_mode(path, bytes, 0o666)
 }
 
-pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
+pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || -> io::Result<()> {
         let mut draft = draft_for(path, mode)?;
         draft.write_all(bytes)?;
@@ -61,7 +61,7 @@ pub(crate) fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()
 }
 
 /// Writes a file whose path determines its content, unless it is there already.
-pub(crate) fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
     if path.exists() {
         return Ok(());
     }
@@ -70,7 +70,7 @@ pub(crate) fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Makes a link whose path determines its target, unless it is there already.
-pub(crate) fn link_once(target: &Path, link: &Path) -> Result<()> {
+pub fn link_once(target: &Path, link: &Path) -> Result<()> {
     match std::os::unix::fs::symlink(target, link) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
             Err(error).with_context(|| format!("cannot create {}", link.display()))
@@ -80,7 +80,7 @@ pub(crate) fn link_once(target: &Path, link: &Path) -> Result<()> {
 }
 
 /// Waits for sole use of `folder`, which lasts until the result is dropped.
-pub(crate) fn lock(folder: &Path) -> Result<File> {
+pub fn lock(folder: &Path) -> Result<File> {
     create_folder(folder)?;
     let path = folder.join("lock");
     let locked = File::create(&path).and_then(|file| file.lock().map(|()| file));
@@ -108,12 +108,12 @@ impl Stamp {
 }
 
 /// The folders of `PATH`, without those that hold our wrappers.
-pub(crate) fn search_path() -> Vec<PathBuf> {
+pub fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
     std::env::split_paths(&path).filter(|dir| !dir.join(WRAPPER_FOLDER_MARK).exists()).collect()
 }
 
-pub(crate) fn is_executable(path: &Path) -> bool {
+pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
@@ -130,7 +130,7 @@ pub fn which(name: impl AsRef<OsStr>) -> Option<PathBuf> {
 }
 
 /// The last part of a path, or nothing if that is not UTF-8.
-pub(crate) fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
+pub fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
