@@ -1,6 +1,6 @@
 //! Where the transforms may trade size for speed.
 
-use pgokit_llvm::{Function, Instruction, Kind, Module};
+use pgokit_llvm::{Function, Instruction, Module};
 
 /// As in LLVM: hot code is the most frequent that together makes up this share of all counts.
 const HOT_MILLIONTHS: u64 = 990_000;
@@ -50,18 +50,5 @@ pub fn may_be_handed_on(function: Function) -> bool {
         && may_grow(function)
         && !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
         && !function.takes_variable_arguments()
-        && !code.any(knows_its_function)
-}
-
-fn knows_its_function(instruction: Instruction) -> bool {
-    const LOOK_AT_FRAME: [&[u8]; 3] =
-        [b"llvm.returnaddress", b"llvm.addressofreturnaddress", b"llvm.frameaddress"];
-    match (instruction.kind(), instruction.called_function()) {
-        // Tables of labels point into the original.
-        (Kind::IndirectBranch | Kind::CallBranch, _) => true,
-        (_, Some(callee)) if callee.is_intrinsic() => {
-            LOOK_AT_FRAME.iter().any(|start| callee.name().starts_with(start))
-        }
-        _ => false,
-    }
+        && !code.any(Instruction::depends_on_its_function)
 }

@@ -8,6 +8,7 @@
 pub mod applied;
 mod bitcode;
 pub mod log;
+pub mod lto;
 pub mod options;
 pub mod section;
 pub mod settings;

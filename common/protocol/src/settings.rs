@@ -43,15 +43,29 @@ impl Settings {
         }
     }
 
-    /// For a linker that does LTO, where only the work that follows inlining is left to do.
     #[must_use]
-    pub fn after_a_link(&self) -> Self {
+    pub fn in_phase(&self, phase: LtoPhase) -> Self {
         let mut settings = self.clone();
         if let Self::ProfileUse(settings) = &mut settings {
-            settings.is_after_a_link = true;
+            settings.lto_phase = phase;
         }
         settings
     }
+}
+
+/// The part that one run of the plugin has in link-time optimization.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LtoPhase {
+    /// A compile that does nothing for our ThinLTO.
+    #[default]
+    None,
+    /// A compile that keeps the module's bitcode for our ThinLTO.
+    PreLink,
+    /// A backend of our ThinLTO.
+    Backend,
+    /// The linker of a build that has LTO of its own.
+    Linker,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,7 +131,7 @@ pub struct ProfileUseSettings {
     pub fast_paths: bool,
     /// Copy hot functions for newer CPUs.
     pub cpu_clones: bool,
-    /// Whether LTO is our addition. Without it LLVM copies functions for constant arguments before it
+    /// Whether rustc's LTO is our addition. Without it LLVM copies functions for constant arguments before it
     /// counts, and with it only after the link, so the profile would have functions that we lack.
     pub trained_without_lto: bool,
     /// Stands for the profile's counts.
@@ -131,7 +145,7 @@ pub struct ProfileUseSettings {
     pub second_round: Option<InstrumentSettings>,
     /// Whether we must make a place for the second round, because the compiler has none.
     pub adds_second_round: bool,
-    pub is_after_a_link: bool,
+    pub lto_phase: LtoPhase,
 }
 
 /// JSON strings hold only UTF-8, so any other path is stored as its bytes.

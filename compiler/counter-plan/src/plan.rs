@@ -72,7 +72,7 @@ impl<'ir> Plan<'ir> {
 /// ThinLTO renames a local function that other modules come to use, after its module's hash. That
 /// differs between the build that counts and the one that uses the counts, so it is left out.
 fn name_of(function: Function, rules: &Rules) -> Vec<u8> {
-    const PROMOTED: &[u8] = b".llvm.";
+    const PROMOTED: &[u8] = pgokit_protocol::lto::PROMOTED_INFIX.as_bytes();
     let mut name = function.profile_name_in(&source_in_names(function.module(), &rules.options));
     if rules.round == Round::AfterInlining
         && let Some(end) = name.windows(PROMOTED.len()).position(|part| part == PROMOTED)

@@ -8,13 +8,18 @@ mod explaining;
 use explaining::{KeepFirstPromotions, UseAndKeep};
 use pgokit_instrument::{Hoist, Lower, Probe};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
+use pgokit_lto::{BindImports, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend};
 use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
-use pgokit_protocol::settings::{self, InstrumentSettings, ProfileUseSettings, Settings};
+use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
 use std::io::ErrorKind;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pgokit_llvm::plugin!(register);
+
+/// The pass that follows inlining, and precedes vectorization and context-sensitive PGO.
+const AFTER_INLINING: &str = "elim-avail-extern";
 
 fn register(plugin: &Path) -> Result<Registry, String> {
     let mut passes = Registry::default();
@@ -45,14 +50,20 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     if settings.trained_without_lto {
         passes.always_as("ipsccp<func-spec>");
     }
-    if settings.fast_paths {
-        // After inlining, and so under LTO only after the link.
-        passes.before("elim-avail-extern", SplitFastPaths);
+    match settings.lto_phase {
+        LtoPhase::None => add_first_round(passes, profile_use, &settings),
+        LtoPhase::PreLink => {
+            add_first_round(passes, profile_use, &settings);
+            passes.before(AFTER_INLINING, EmbedBitcode);
+        }
+        LtoPhase::Backend => add_backend(passes, profile_use),
+        LtoPhase::Linker => passes.instead_of("pgo-instr-use", profile_use.second_round()),
     }
-    if settings.is_after_a_link {
-        passes.instead_of("pgo-instr-use", profile_use.second_round());
-    } else {
-        add_first_round(passes, profile_use, &settings);
+    if settings.fast_paths {
+        // In a build with LTO of its own, only the linker comes to this place.
+        passes.before(AFTER_INLINING, SplitFastPaths);
+    }
+    if settings.lto_phase != LtoPhase::Linker {
         add_transforms(passes, &settings);
     }
     if settings.adds_second_round {
@@ -73,6 +84,16 @@ fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &Pr
     }
 }
 
+/// A backend runs the ordinary pipeline on a module that has its profile already.
+fn add_backend(passes: &mut Registry, profile_use: ProfileUse) {
+    passes.before("forceattrs", PrepareBackend);
+    passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.second_round()));
+    // Any earlier, and the targets of indirect calls would be removed as unused.
+    passes.before("pgo-icall-prom", ImportFunctions);
+    passes.before("pgo-icall-prom", BindImports);
+    passes.before(AFTER_INLINING, FinishBackend);
+}
+
 /// These work before any link, so that they need nothing of the linker.
 fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
     if settings.specialize {
@@ -80,7 +101,7 @@ fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
     }
     if settings.cpu_clones {
         // After inlining and before vectorization, which under ThinLTO waits for the link.
-        passes.before("elim-avail-extern", CloneForNewerCpus);
+        passes.before(AFTER_INLINING, CloneForNewerCpus);
         passes.at_end(CloneForNewerCpus);
     }
 }
@@ -118,5 +139,28 @@ impl ModulePass for LowerLater {
 
     fn run<'ir>(&self, _: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
         Ok(Preserved::All)
+    }
+}
+
+/// For a place that the pipeline comes to twice, in a compiler that has one module.
+struct SkipFirstVisit<Pass> {
+    pass: Pass,
+    was_visited: AtomicBool,
+}
+
+impl<Pass> SkipFirstVisit<Pass> {
+    fn new(pass: Pass) -> Self {
+        Self { pass, was_visited: AtomicBool::new(false) }
+    }
+}
+
+impl<Pass: ModulePass> ModulePass for SkipFirstVisit<Pass> {
+    const NAME: &'static str = Pass::NAME;
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        match self.was_visited.swap(true, Ordering::Relaxed) {
+            true => self.pass.run(module, analyses),
+            false => Ok(Preserved::All),
+        }
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::cxx::{Key, Object, RESULT_OFFSET, cxx};
 use crate::handles::{Block, Function, Instruction, Module};
+use crate::import::{self, Import};
 use crate::instruction::Kind;
 use std::any::{Any, TypeId};
 use std::cell::RefCell;
@@ -25,6 +26,7 @@ pub struct Analyses<'ir> {
     of_functions: Option<Object>,
     own_results: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
     removed: RefCell<HashSet<Instruction<'ir>>>,
+    imports: RefCell<Vec<Import>>,
 }
 
 impl<'ir> Analyses<'ir> {
@@ -35,8 +37,8 @@ impl<'ir> Analyses<'ir> {
         of_module: Option<Object>,
         of_functions: Option<Object>,
     ) -> Self {
-        let (own_results, removed) = Default::default();
-        let mut analyses = Self { module, of_module, of_functions, own_results, removed };
+        let (own_results, removed, imports) = Default::default();
+        let mut analyses = Self { module, of_module, of_functions, own_results, removed, imports };
         if of_module.is_some() {
             let proxy = analyses.of_module(cxx().function_manager_key);
             // SAFETY: that result starts with the pointer.
@@ -76,12 +78,20 @@ impl<'ir> Analyses<'ir> {
         self.removed.borrow_mut().insert(call);
     }
 
-    /// No handle to an instruction of this run may be used afterwards.
-    pub(crate) fn finish(&self) {
+    /// Imports functions from another module. That replaces their declarations, and so happens
+    /// when the pass ends too.
+    pub fn import_later(&self, import: Import) {
+        self.imports.borrow_mut().push(import);
+    }
+
+    /// No handle of this run may be used afterwards.
+    pub(crate) fn finish(&self) -> Result<(), String> {
         for call in self.removed.take() {
             // SAFETY: the call is live and unused, and is in the set only once.
             unsafe { llvm_sys::core::LLVMInstructionEraseFromParent(call.raw) }
         }
+        // SAFETY: the pass has ended, and its handles with it.
+        unsafe { import::run(self.module, &self.imports.take()) }
     }
 
     /// The result of an analysis written in Rust.

@@ -51,6 +51,20 @@ impl<'ir> Instruction<'ir> {
         callee.is_some_and(|callee| HINTS.iter().any(|start| callee.name().starts_with(start)))
     }
 
+    /// Whether this tells one activation of its function from that of a copy or of a caller: it
+    /// looks at the frame, or jumps to a label by its address.
+    pub fn depends_on_its_function(self) -> bool {
+        const LOOK_AT_FRAME: [&[u8]; 3] =
+            [b"llvm.returnaddress", b"llvm.addressofreturnaddress", b"llvm.frameaddress"];
+        match (self.kind(), self.called_function()) {
+            (Kind::IndirectBranch | Kind::CallBranch, _) => true,
+            (_, Some(callee)) if callee.is_intrinsic() => {
+                LOOK_AT_FRAME.iter().any(|start| callee.name().starts_with(start))
+            }
+            _ => false,
+        }
+    }
+
     pub fn must_be_tail_call(self) -> bool {
         // SAFETY: the instruction is a live call.
         self.kind() == Kind::Call && unsafe { (cxx().is_musttail)(self.raw) }

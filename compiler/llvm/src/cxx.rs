@@ -9,6 +9,7 @@
 use crate::ffi::Slice;
 use llvm_sys::prelude::*;
 use std::ffi::{CStr, c_char, c_uint, c_void};
+use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
 /// A C++ object whose inside we do not look at.
@@ -35,6 +36,22 @@ pub type Room = [usize; 64];
 pub struct OptionalCount {
     pub count: u64,
     pub is_present: bool,
+}
+
+/// `llvm::MemoryBufferRef`.
+#[repr(C)]
+pub struct NamedBytes {
+    pub bytes: Slice<u8>,
+    pub name: Slice<u8>,
+}
+
+/// A small C++ object with a destructor, which is returned through a hidden pointer. This struct is
+/// too large for registers, so Rust passes that pointer where C++ expects it on every processor.
+#[repr(C)]
+pub struct Returned {
+    pub pointer: Object,
+    pub flags: MaybeUninit<u8>,
+    _rest: MaybeUninit<[usize; 4]>,
 }
 
 /// The table's entries are addresses of code or of constant data.
@@ -190,6 +207,26 @@ symbols! {
             c"LLVMPositionBuilderBeforeInstrAndDbgRecords" | c"LLVMPositionBuilderBefore";
     }
     optional {
+        /// This and the next six serve only our ThinLTO. A static clang may lack them.
+        write_bitcode: unsafe extern "C" fn(LLVMModuleRef) -> LLVMMemoryBufferRef =
+            c"LLVMWriteBitcodeToMemoryBuffer";
+        /// With whether to load metadata lazily, whether this is for importing, and empty callbacks.
+        /// Gives an `Expected`: the module, and then a bit that is set for an error.
+        read_bitcode_lazily: unsafe extern "C" fn(NamedBytes, LLVMContextRef, bool, bool, *mut Room) -> Returned =
+            c"_ZN4llvm20getLazyBitcodeModuleENS_15MemoryBufferRefERNS_11LLVMContextEbbNS_15ParserCallbacksE";
+        /// These give an `Error`, which is null on success.
+        materialize: unsafe extern "C" fn(Value) -> Returned = c"_ZN4llvm11GlobalValue11materializeEv";
+        clear_named_metadata: unsafe extern "C" fn(LLVMNamedMDNodeRef) =
+            c"_ZN4llvm11NamedMDNode13clearOperandsEv";
+        strip_debug_info: unsafe extern "C" fn(LLVMModuleRef) -> bool =
+            c"_ZN4llvm14StripDebugInfoERNS_6ModuleE";
+        new_mover: unsafe extern "C" fn(*mut Room, LLVMModuleRef) = c"_ZN4llvm7IRMoverC1ERNS_6ModuleE";
+        /// With the source, which it destroys, the globals to move, an empty callback, and whether
+        /// this is for importing.
+        move_globals: unsafe extern "C" fn(*mut Room, *mut LLVMModuleRef, Slice<Value>, *mut Room, bool) -> Returned =
+            c"_ZN4llvm7IRMover4moveESt10unique_ptrINS_6ModuleESt14default_deleteIS2_EENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS7_St8functionIFvSB_EEEEEb"
+            | c"_ZN4llvm7IRMover4moveENSt3__110unique_ptrINS_6ModuleENS1_14default_deleteIS3_EEEENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS8_NS1_8functionIFvSC_EEEEEEb";
+
         /// Before LLVM 22, cases are operands.
         case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
         /// From LLVM 19: a block, an iterator and its flags, a name, and whether the head is the new block.

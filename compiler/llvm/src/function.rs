@@ -81,6 +81,17 @@ impl<'ir> Function<'ir> {
         })
     }
 
+    /// Whether it is known to touch no memory, so that its calls may be moved and merged.
+    pub fn accesses_no_memory(self) -> bool {
+        attribute_kind("memory").is_some_and(|kind| {
+            // SAFETY: the function is live, and the value is asked only of an attribute that it has.
+            unsafe {
+                let found = LLVMGetEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind);
+                !found.is_null() && LLVMGetEnumAttributeValue(found) == 0
+            }
+        })
+    }
+
     pub fn add_attribute(self, name: &str) {
         let Some(kind) = attribute_kind(name) else { return };
         // SAFETY: the function is live, and the attribute is of its context.

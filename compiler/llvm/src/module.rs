@@ -7,7 +7,6 @@ use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use std::ffi::CStr;
-use std::fmt::Write;
 
 impl<'ir> Module<'ir> {
     pub(crate) fn context(self) -> LLVMContextRef {
@@ -32,6 +31,18 @@ impl<'ir> Module<'ir> {
         let mut length = 0;
         // SAFETY: the module is live, and LLVM gives the text's length.
         unsafe { copy_text(LLVMGetSourceFileName(self.raw, &mut length), length) }
+    }
+
+    /// The path of the file that the compiler read, which may hold IR.
+    pub fn input_path(self) -> Vec<u8> {
+        let mut length = 0;
+        // SAFETY: the module is live, and LLVM gives the text's length.
+        unsafe { copy_text(LLVMGetModuleIdentifier(self.raw, &mut length), length) }
+    }
+
+    pub fn has_debug_info(self) -> bool {
+        // SAFETY: the module is live, and the name is a C string.
+        unsafe { LLVMGetNamedMetadataNumOperands(self.raw, c"llvm.dbg.cu".as_ptr()) > 0 }
     }
 
     pub fn target(self) -> String {
@@ -83,15 +94,30 @@ impl<'ir> Module<'ir> {
     /// Appends bytes to an ELF section that is linked but not loaded. Only assembly can ask for
     /// one. A module for another object format is left as it is.
     pub fn append_unloaded(self, section: &'static str, bytes: &[u8]) {
+        self.append_section(section, "\"\",%progbits", bytes);
+    }
+
+    /// The same for a section that linkers leave out.
+    pub fn append_excluded(self, section: &'static str, bytes: &[u8]) {
+        self.append_section(section, "\"e\",%progbits", bytes);
+    }
+
+    /// The same for a section of ELF notes.
+    pub fn append_note(self, section: &'static str, bytes: &[u8]) {
+        self.append_section(section, "\"\",%note\n.balign 4", bytes);
+    }
+
+    fn append_section(self, section: &str, attributes: &str, bytes: &[u8]) {
         if !self.target().contains("linux") {
             return;
         }
-        let mut assembly = format!(".pushsection {section},\"\",%progbits\n.ascii \"");
+        let mut assembly = format!(".pushsection {section},{attributes}\n.ascii \"");
         for &byte in bytes {
             if byte.is_ascii_alphanumeric() {
                 assembly.push(char::from(byte));
             } else {
-                let _infallible = write!(assembly, "\\{byte:03o}");
+                assembly.push('\\');
+                assembly.extend([6, 3, 0].map(|shift| char::from(b'0' + (byte >> shift & 7))));
             }
         }
         assembly.push_str("\"\n.popsection\n");
@@ -110,6 +136,13 @@ impl<'ir> Module<'ir> {
         if self.target().contains("linux") {
             self.append_assembly(&format!(".weak {name}\n.hidden {name}\n.set {name}, 0\n"));
         }
+    }
+
+    /// The assembly outside its functions.
+    pub fn assembly(self) -> Vec<u8> {
+        let mut length = 0;
+        // SAFETY: the module is live, and LLVM gives the text's length.
+        unsafe { copy_text(LLVMGetModuleInlineAsm(self.raw, &mut length), length) }
     }
 
     pub fn append_assembly(self, assembly: &str) {

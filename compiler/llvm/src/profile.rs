@@ -20,12 +20,19 @@ fn items(tuple: Value) -> Vec<Value> {
 
 /// The rest of a tuple that starts with this tag, and otherwise nothing.
 fn items_tagged<'ir>(tuple: Value<'ir>, tag: &[u8]) -> Vec<Value<'ir>> {
-    let (mut items, mut length) = (items(tuple).into_iter(), 0);
+    let mut items = items(tuple).into_iter();
+    if items.next().is_some_and(|first| text_of(first) == tag) {
+        items.collect()
+    } else {
+        Vec::new()
+    }
+}
+
+/// Empty for an item that is no text.
+fn text_of(item: Value) -> Vec<u8> {
+    let mut length = 0;
     // SAFETY: the item is live, and LLVM gives the length of its text, if it has one.
-    let first = items.next().map(|first| unsafe {
-        copy_text(LLVMGetMDString(first.raw, &mut length), length as usize)
-    });
-    if first.is_some_and(|first| first == tag) { items.collect() } else { Vec::new() }
+    unsafe { copy_text(LLVMGetMDString(item.raw, &mut length), length as usize) }
 }
 
 fn numbers(items: Vec<Value>) -> Vec<u64> {
@@ -70,6 +77,13 @@ impl Function<'_> {
     pub fn entry_count(self) -> Option<u64> {
         let tuple = self.value().attached_to_global(KIND)?;
         numbers(items_tagged(tuple, b"function_entry_count")).first().copied()
+    }
+
+    /// The name by which indirect-call promotion finds it after a link.
+    pub fn recorded_profile_name(self) -> Vec<u8> {
+        let recorded = self.value().attached_to_global("PGOFuncName");
+        let first = recorded.and_then(|tuple| items(tuple).into_iter().next());
+        first.map_or_else(|| self.profile_name(), text_of)
     }
 }
 

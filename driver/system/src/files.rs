@@ -14,6 +14,8 @@ use tempfile::NamedTempFile;
 /// Marks a folder of compiler wrappers, in which a search for a real program must not end.
 pub const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
 
+const DIGEST_BYTES: usize = 10;
+
 /// A short name for a sequence of byte strings.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Md5::new();
@@ -21,7 +23,12 @@ pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
         hasher.update((part.as_ref().len() as u64).to_le_bytes());
         hasher.update(part);
     }
-    hasher.finalize()[..10].iter().map(|byte| format!("{byte:02x}")).collect()
+    hasher.finalize()[..DIGEST_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Whether [`digest`] could have given this.
+pub fn is_digest(name: &[u8]) -> bool {
+    name.len() == 2 * DIGEST_BYTES && name.iter().all(u8::is_ascii_hexdigit)
 }
 
 pub fn create_folder(folder: &Path) -> Result<()> {

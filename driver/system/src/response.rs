@@ -1,4 +1,4 @@
-//! Reads `@file` arguments, to see what a call does. The compiler still gets the `@file`.
+//! Response files, which an `@file` argument names.
 
 use crate::text::decoded;
 use std::ffi::{OsStr, OsString};
@@ -14,8 +14,8 @@ fn contents(argument: &OsStr) -> Option<Vec<u8>> {
     path.is_file().then(|| std::fs::read(path).ok())?
 }
 
-/// Expands as clang does: words are split at white space, with quotes and backslashes.
-pub fn expand_for_clang(arguments: &[OsString]) -> Vec<OsString> {
+/// Expands as clang, gcc and the linkers do: words are split at white space, with quotes and backslashes.
+pub fn expand_for_gnu(arguments: &[OsString]) -> Vec<OsString> {
     let mut expanded = Vec::new();
     let mut pending: Vec<_> = arguments.iter().rev().map(|word| (word.clone(), 0)).collect();
     let mut files = 0;
@@ -32,6 +32,19 @@ pub fn expand_for_clang(arguments: &[OsString]) -> Vec<OsString> {
     expanded
 }
 
+/// The content of a response file that [`expand_for_gnu`] reads as these words.
+pub fn quote_for_gnu(arguments: &[OsString]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for word in arguments {
+        text.push(b'"');
+        for &byte in word.as_bytes() {
+            text.extend(matches!(byte, b'"' | b'\\').then_some(b'\\').into_iter().chain([byte]));
+        }
+        text.extend(b"\"\n");
+    }
+    text
+}
+
 /// Expands as rustc does: one argument a line, and no nesting.
 pub fn expand_for_rustc(arguments: &[OsString]) -> Vec<OsString> {
     let lines =
@@ -42,7 +55,8 @@ pub fn expand_for_rustc(arguments: &[OsString]) -> Vec<OsString> {
         .collect()
 }
 
-fn split(text: &[u8]) -> Vec<OsString> {
+/// The words in such a text.
+pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = vec![Vec::new()];
     let mut quote = None;
     let mut bytes = text.iter().copied();
@@ -73,10 +87,16 @@ mod tests {
     }
 
     #[test]
+    fn quoted_words_come_back() {
+        let words = ["a b", "it's", "\"\\", "-o"].map(OsString::from);
+        assert_eq!(split(&quote_for_gnu(&words)), words);
+    }
+
+    #[test]
     fn a_file_that_names_itself_ends() {
         let file = tempfile::NamedTempFile::new().unwrap();
         let word = crate::process::joined("@", file.path());
         std::fs::write(&file, format!("\u{feff}-c {0} {0} {0}", word.display())).unwrap();
-        assert_eq!(expand_for_clang(&[word])[0], "-c");
+        assert_eq!(expand_for_gnu(&[word])[0], "-c");
     }
 }

@@ -16,6 +16,8 @@ pub(crate) const ENTRY_ARGUMENT: &str = "__wrap";
 /// Links to the running pgokit, in the session's folder.
 pub(crate) const PROGRAM_LINK: &str = "pgokit";
 pub(crate) const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
+/// The same, in the folder of one link.
+pub(crate) const LINKER_LINK: &str = "pgokit-ld";
 pub(crate) const BRIEF_FILE: &str = "brief.json";
 
 pub(crate) type Environment = Vec<(OsString, OsString)>;
@@ -34,7 +36,11 @@ pub(crate) struct Brief {
 
 impl Brief {
     pub fn of_this_process() -> Option<Self> {
-        files::recall(&Path::new(&std::env::var_os(SESSION_VARIABLE)?).join(BRIEF_FILE))
+        Self::in_folder(Path::new(&std::env::var_os(SESSION_VARIABLE)?))
+    }
+
+    pub fn in_folder(folder: &Path) -> Option<Self> {
+        files::recall(&folder.join(BRIEF_FILE))
     }
 
     /// One appending write, which other wrappers cannot cut into.
@@ -94,7 +100,7 @@ pub(crate) enum Event {
         build: AnyPath,
         target: AnyPath,
     },
-    /// Why no linker can do the LTO of the recipe.
+    /// Why a compile takes no part in the recipe's LTO.
     LacksLto(String),
     Remark(String),
 }

@@ -14,8 +14,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Archives, each with its member. Any other member would repeat options and state that the clang has.
-const PARTS: [(&str, &str); 2] =
-    [("libLLVMCore.a", "Core.cpp.o"), ("libLLVMTarget.a", "Target.cpp.o")];
+const PARTS: [(&str, &str); 3] = [
+    ("libLLVMCore.a", "Core.cpp.o"),
+    ("libLLVMTarget.a", "Target.cpp.o"),
+    ("libLLVMBitWriter.a", "BitWriter.cpp.o"),
+];
 
 /// Whether this is the cause of a failure to load our plugin. The loader's words may be translated.
 pub fn is_missed_in(failure: &str) -> bool {
@@ -46,7 +49,9 @@ pub fn build_library(kit: &Kit, clang: &Compiler) -> Result<()> {
 }
 
 fn place(kit: &Kit, clang: &Compiler) -> PathBuf {
-    kit.cache_folder().join("c-interfaces").join(clang.stamped_identity()).with_extension("so")
+    let identity = clang.stamped_identity();
+    let name = files::digest(PARTS.iter().map(|&(_, member)| member).chain([&*identity]));
+    kit.cache_folder().join("c-interfaces").join(name).with_extension("so")
 }
 
 fn installed(clang: &Compiler, archive: &str) -> Result<PathBuf> {

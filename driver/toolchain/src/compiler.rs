@@ -130,11 +130,6 @@ impl Compiler {
         files::digest([self.identity(), format!("{:?}", Stamp::of(&self.path))])
     }
 
-    /// Whether this clang brings the plugin with which GNU ld and gold do LTO.
-    pub(crate) fn has_linker_plugin(&self) -> bool {
-        self.library_file("LLVMgold.so").is_some()
-    }
-
     /// A file among the libraries that are installed with this clang.
     pub(crate) fn library_file(&self, name: &str) -> Option<PathBuf> {
         let real = self.path.canonicalize().ok()?;

@@ -80,7 +80,6 @@ pub fn examine(kit: &Kit) -> Report {
             }
         })
         .collect();
-    let optional = optional_tools(best.as_ref());
     if best.is_none_or(|clang| clang.llvm < *TESTED_VERSIONS.start()) {
         missing.extend(toolchain::suggested_packages());
     }
@@ -98,20 +97,16 @@ pub fn examine(kit: &Kit) -> Report {
         linkers,
         cache: kit.cache_folder().display().to_string(),
         mend: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
-        optional,
+        optional: optional_tools(),
     }
 }
 
-fn optional_tools(clang: Option<&Compiler>) -> Vec<Optional> {
-    let lld = clang.filter(|clang| llvm::tool("ld.lld", clang.llvm).is_err());
-    let lld = lld
-        .map(|clang| ("lld, for LTO with all that we add to it", [format!("lld-{}", clang.llvm)]));
-    let bolt = Bolt::find().is_err().then(|| ("BOLT, for layout after the link", Bolt::packages()));
-    let optional = |(purpose, packages): (_, [String; 1])| Optional {
-        purpose,
-        command: llvm::install_command(&packages),
-    };
-    lld.into_iter().chain(bolt).map(optional).collect()
+fn optional_tools() -> Vec<Optional> {
+    let bolt = Bolt::find().is_err().then(|| Optional {
+        purpose: "BOLT, for layout after the link",
+        command: llvm::install_command(&Bolt::packages()),
+    });
+    Vec::from_iter(bolt)
 }
 
 impl Found {

@@ -51,7 +51,7 @@ fn reports_version(program: &Path, major: u32) -> bool {
     })
 }
 
-/// A tool such as `opt`, `llc` or `ld.lld`, of exactly this major version.
+/// A tool such as `opt` or `llc`, of exactly this major version.
 pub fn tool(name: &str, major: u32) -> Result<PathBuf> {
     let unversioned = || {
         let installed = prefixes(major).into_iter().map(|prefix| prefix.join("bin").join(name));
@@ -59,7 +59,6 @@ pub fn tool(name: &str, major: u32) -> Result<PathBuf> {
     };
     files::which(format!("{name}-{major}")).or_else(unversioned).ok_or_else(|| {
         let package = match name {
-            "ld.lld" => "lld",
             "clang" | "clang++" => "clang",
             _ => "llvm",
         };

@@ -7,10 +7,10 @@ use std::collections::BTreeSet;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Tuning {
-    /// The kind of LTO that suits each compiler: thin in clang, where a build may have hundreds of
-    /// links, and fat in rustc, where thin gains little over what Cargo does anyway.
+    /// Our ThinLTO in clang, and fat LTO in rustc, where thin gains little over what Cargo does anyway.
     Lto,
     ThinLto,
+    /// In clang, our ThinLTO with no limit on imports that the inliner would notice.
     FullLto,
     Specialize,
     FastPaths,

@@ -37,7 +37,7 @@ pub struct BuildRecord {
     pub linked_a_program: bool,
     pub used_compiler_passes: bool,
     pub ran_cargo: bool,
-    /// Whether clang went without the recipe's LTO, for want of a linker.
+    /// Whether clang went without the recipe's LTO, since it ran its own passes.
     pub lacks_lto: bool,
     pub prospects: Prospects,
     /// Each thing that the user should know, once.

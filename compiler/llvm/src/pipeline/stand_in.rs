@@ -235,7 +235,7 @@ fn guarded<Run: ?Sized>(
 ) -> Preserved {
     let bug = |_| Err(format!("{} failed; this is a bug in pgokit, please report it", pass.name));
     let outcome = catch_unwind(AssertUnwindSafe(|| call(&pass.run))).unwrap_or_else(bug);
-    analyses.finish();
+    let outcome = outcome.and_then(|preserved| analyses.finish().map(|()| preserved));
     outcome.unwrap_or_else(|message| {
         let message =
             CString::new(format!("pgokit: {message}").replace('\0', "")).unwrap_or_default();

@@ -22,6 +22,13 @@ impl<'a> CargoCall<'a> {
         self.own.contains(&switch)
     }
 
+    /// Also among other switches, as in `-qr`.
+    pub fn has_short(&self, letter: char) -> bool {
+        let groups = self.own.iter().filter_map(|word| word.strip_prefix('-'));
+        let switches = |group: &'a str| group.chars().take_while(|&it| "qvr".contains(it));
+        groups.flat_map(switches).any(|switch| switch == letter)
+    }
+
     /// What each `FLAG VALUE` and `FLAG=VALUE` gives, with the index of the word that holds it.
     fn places(&self, flag: &str) -> Vec<(usize, &'a str)> {
         let value = |(index, word): (usize, &&'a str)| match word.strip_prefix(flag)? {

@@ -16,12 +16,15 @@ const HIDING_KEYS: [&str; 3] = ["build-override", "package", "debug-assertions"]
 pub struct Profiles<'a> {
     /// The one that the call asks for by name.
     named: Option<&'a str>,
+    /// The one that it builds with.
+    chosen: &'a str,
     tables: Vec<toml::Value>,
 }
 
 impl<'a> Profiles<'a> {
     pub fn read(call: &'a CargoCall) -> Self {
-        Self { named: call.values("--profile").pop(), tables: tables(call) }
+        let named = call.values("--profile").pop();
+        Self { named, chosen: named.unwrap_or_else(|| implied(call)), tables: tables(call) }
     }
 
     fn look_up(&self, key: &[&str]) -> Option<&toml::Value> {
@@ -64,13 +67,30 @@ impl<'a> Profiles<'a> {
     /// Whichever setting wins, any value but `false` shows in rustc's arguments.
     pub fn speaks_of_lto(&self) -> bool {
         let own = |profile, key| self.look_up(&["profile", profile, key]);
-        let parent = |profile: &_| own(*profile, "inherits")?.as_str();
+        let parent = |profile: &_| match *profile {
+            "bench" => Some("release"),
+            "test" => Some("dev"),
+            custom => own(custom, "inherits")?.as_str(),
+        };
         // Cargo itself refuses a cycle.
-        std::iter::successors(self.named.or(Some("release")), parent).take(100).any(|profile| {
+        std::iter::successors(Some(self.chosen), parent).take(100).any(|profile| {
             let name = profile.to_uppercase().replace('-', "_");
             std::env::var_os(format!("CARGO_PROFILE_{name}_LTO")).is_some()
                 || own(profile, "lto").is_some()
         })
+    }
+}
+
+/// The profile of a call that names none, by "Profile selection" in the Cargo book. Other
+/// subcommands, and a Cargo whose arguments we do not see, are taken to build for release.
+fn implied(call: &CargoCall) -> &'static str {
+    match call.verb() {
+        _ if call.has("--release") || call.has_short('r') => "release",
+        Some("bench") => "bench",
+        Some("test" | "t") => "test",
+        Some("build" | "b" | "run" | "r" | "rustc") => "dev",
+        Some("install") if call.has("--debug") => "dev",
+        _ => "release",
     }
 }
 

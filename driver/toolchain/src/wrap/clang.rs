@@ -3,17 +3,21 @@
 
 use super::call::{Call, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
-use super::clang_lto::Lto;
-use super::launch::Launch;
-use super::{clang_tuning, gold, other_targets};
+use super::clang_lto::{self, LinkerLto};
+use super::launch::{Launch, Optional, Unfinished};
+use super::link_hook::LinkHook;
+use super::{backend_flags, clang_tuning, function_order, gold, other_targets};
 use crate::brief::Event;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
 use crate::runtime::{FORKS_IN_MUSL, Runtime};
 use crate::stage::Passes;
 use crate::way_in;
-use anyhow::Result;
-use pgokit_protocol::settings::{COUNTED_MARK, Destination, InstrumentSettings, Settings};
+use anyhow::{Context, Result};
+use pgokit_link::Compile;
+use pgokit_protocol::settings::{
+    COUNTED_MARK, Destination, InstrumentSettings, LtoPhase, Settings,
+};
 use pgokit_system::files;
 use pgokit_system::process::joined;
 use pgokit_system::response;
@@ -24,12 +28,11 @@ use std::process::Command;
 #[derive(Default)]
 struct Additions {
     options: Vec<OsString>,
-    /// Those that only a link with LTO takes.
-    for_lto: Vec<OsString>,
-    /// Whether the link works without those too.
-    lto_is_optional: bool,
-    /// Those that load our plugin into the linker, which may refuse it.
-    linker_plugin: Vec<OsString>,
+    optional: Vec<Optional>,
+    /// The compiler, if its objects keep their bitcode for our LTO.
+    keeps_bitcode: Option<Compiler>,
+    /// Whether the driver can be made to call pgokit as its linker.
+    takes_link_hook: bool,
     /// Goes to the linker after every other input.
     runtime: Option<PathBuf>,
 }
@@ -40,26 +43,31 @@ pub fn complete(
     program: &Path,
     arguments: &[OsString],
 ) -> Result<()> {
-    let expanded = response::expand_for_clang(arguments);
+    let expanded = response::expand_for_gnu(arguments);
     let parsed = ClangCall::parse(&expanded);
     let command = &mut launch.command;
     let mut additions = plan(call, command, program, &parsed)?;
-    match additions.lto_is_optional {
-        true => launch.lto = additions.for_lto,
-        false => additions.options.append(&mut additions.for_lto),
+    let compile_for = |output: &Path| {
+        let compiler = additions.keeps_bitcode.as_ref();
+        compiler.map(|it| backend_flags::compile(call, it, &parsed, output)).transpose()
+    };
+    for output in parsed.outputs() {
+        let compile = compile_for(&output)?;
+        if !parsed.links() {
+            launch.outputs.extend(compile.map(|compile| Unfinished::Object(output, compile)));
+            continue;
+        }
+        let (has_lto, explains) = (clang_lto::is_ours(call, &parsed), call.brief.stage.explains());
+        let renames_block_maps = explains && gold::rejects_block_maps(&parsed);
+        if additions.takes_link_hook && (has_lto || renames_block_maps) {
+            let hook = LinkHook { has_lto, compile, renames_block_maps, linker: None };
+            additions.options.extend(hook.install(call, command, program, arguments)?);
+        }
+        launch.outputs.extend((has_lto || explains).then_some(Unfinished::Linked(output)));
     }
-    launch.linker_plugin = additions.linker_plugin;
-    if call.brief.stage.explains() && parsed.links() {
-        launch.explained_output = parsed.outputs().pop();
-    }
-    let rewritten =
-        if call.brief.stage.explains() && parsed.links() && gold::rejects_block_maps(&parsed) {
-            Some(gold::without_block_maps(call, &parsed, &expanded)?)
-        } else {
-            // Options cannot follow a `--`, so one inside a response file has to come out.
-            expanded.iter().any(|word| word == "--").then_some(expanded)
-        };
-    let arguments = rewritten.as_deref().unwrap_or(arguments);
+    launch.optional = additions.optional;
+    // Options cannot follow a `--`, so one inside a response file has to come out.
+    let arguments = if expanded.iter().any(|word| word == "--") { &expanded } else { arguments };
     let (options, inputs) = arguments
         .split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
     command.args(options).args(additions.options).args(inputs);
@@ -111,10 +119,17 @@ fn plan(
     }
     let own_passes =
         call.takes_own_passes(&compiler, parsed.llvm_options.only_theirs(&settings))?;
-    let lto = Lto::of(call, &compiler, parsed);
+    let keeps_bitcode = clang_lto::keeps_bitcode(call, parsed);
+    if keeps_bitcode && !own_passes {
+        let cause = format!("it takes pgokit's passes, and {} runs its own", compiler.name());
+        call.brief.log(&Event::LacksLto(cause))?;
+    }
+    let linker_lto = LinkerLto::of(call, &compiler, parsed);
     if let Settings::ProfileUse(settings) = &mut settings {
-        settings.trained_without_lto = lto.is_added();
-        if lto.keeps_our_passes_out() {
+        if keeps_bitcode {
+            settings.lto_phase = LtoPhase::PreLink;
+        }
+        if linker_lto.as_ref().is_some_and(LinkerLto::keeps_our_passes_out) {
             // LLVM's own counters need its own runtime.
             settings.second_round = None;
         }
@@ -126,15 +141,38 @@ fn plan(
         }
         false => with_compiler_passes(call, &compiler, &settings, parsed)?,
     };
-    if stage.counts_again() && (parsed.compiles() || parsed.links()) {
-        additions.options.push("-fcs-profile-generate".into());
+    additions.options.extend(clang_tuning::tunings(call, parsed));
+    if parsed.links() && !parsed.needs_its_own_output {
+        additions.optional.extend(function_order::arguments(stage, |argument| argument));
     }
-    additions.for_lto = lto.flags(own_passes.then_some(&settings))?;
-    additions.lto_is_optional = lto.is_optional();
-    additions.linker_plugin = lto.fast_paths(own_passes.then_some(&settings))?;
-    additions.options.extend(clang_tuning::tunings(call, &compiler, parsed)?);
+    if let Some(lto) = linker_lto {
+        additions.options.extend(lto.flags(own_passes.then_some(&settings))?);
+        if own_passes {
+            additions.optional.extend(lto.fast_paths(&settings)?);
+        }
+    }
+    additions.takes_link_hook = true;
+    additions.keeps_bitcode = (keeps_bitcode && own_passes).then_some(compiler);
     log(call, parsed, own_passes)?;
     Ok(additions)
+}
+
+/// The compiler with its flags, for a backend of a module that was compiled so.
+pub fn backend(call: &Call, compile: &Compile) -> Result<Command> {
+    let flags = compile.flags.iter().map(|flag| flag.as_os_str());
+    let as_a_compile = flags.clone().chain(["-c", "module.bc"].map(AsRef::as_ref));
+    let parsed = ClangCall::parse(&Vec::from_iter(as_a_compile.map(OsString::from)));
+    let compiler = call.identify(&compile.compiler)?;
+    let mut settings = settings_for(call, &parsed)?.context("the build applies no profile")?;
+    if let Settings::ProfileUse(settings) = &mut settings {
+        // It has been followed, and its path is relative to another folder.
+        settings.remapping = None;
+    }
+    let settings = settings.in_phase(LtoPhase::Backend);
+    let mut command = Command::new(&*compiler.path);
+    let ours = compile_flags(call, &mut command, &compiler, &settings, &parsed)?;
+    command.args(flags).args(ours).args(clang_tuning::tunings(call, &parsed));
+    Ok(command)
 }
 
 fn triple_of(program: &Path, compiler: Option<&Compiler>, parsed: &ClangCall) -> String {
@@ -238,7 +276,8 @@ fn plan_foreign(
         return Ok(Additions::default());
     }
     log_link(call, parsed)?;
-    uncounted(call, parsed, Some(runtime))
+    let takes_link_hook = Role::of(program) == Some(Role::Gcc);
+    Ok(Additions { takes_link_hook, ..uncounted(call, parsed, Some(runtime))? })
 }
 
 /// C that a build script compiles for another build script or a procedural macro.
@@ -266,8 +305,7 @@ fn with_own_passes(
     let mut additions = Additions::default();
     if parsed.compiles() {
         call.collect_reports(command);
-        additions.options =
-            way_in::own_passes(call.kit, &call.brief.stage, compiler, settings, command)?;
+        additions.options = compile_flags(call, command, compiler, settings, parsed)?;
     }
     let counts = settings.counting().is_some();
     if call.brief.stage.instruments() && parsed.links() && links_only_stock_counters(parsed) {
@@ -295,10 +333,21 @@ fn with_own_passes(
             .options
             .extend((runtime.has_musl || parsed.is_static).then(|| FORKS_IN_MUSL.into()));
     }
-    if call.wants_block_maps(compiler) {
-        additions.options.extend(clang_tuning::block_maps(call, parsed));
-    }
     Ok(additions)
+}
+
+fn compile_flags(
+    call: &Call,
+    command: &mut Command,
+    compiler: &Compiler,
+    settings: &Settings,
+    parsed: &ClangCall,
+) -> Result<Vec<OsString>> {
+    let mut flags = way_in::own_passes(call.kit, &call.brief.stage, compiler, settings, command)?;
+    if call.wants_block_maps(compiler) {
+        flags.extend(clang_tuning::block_maps(parsed));
+    }
+    Ok(flags)
 }
 
 /// A flag that sent the compiles to the compiler's own passes need not be on their link, which

@@ -61,7 +61,6 @@ const TAKE_A_VALUE: &[&str] = &[
     "-serialize-diagnostics",
     "-stdlib++-isystem",
     "-u",
-    "-working-directory",
     "-z",
 ];
 
@@ -121,6 +120,8 @@ pub struct ClangCall {
     pub assembly: Vec<PathBuf>,
     pub link_inputs: Vec<PathBuf>,
     pub output: Option<PathBuf>,
+    /// Each with its value, where that is a word of its own.
+    pub options: Vec<Vec<OsString>>,
     pub library_folders: Vec<PathBuf>,
     pub libraries: Vec<OsString>,
     /// What the last of `-flto` and `-fno-lto` says.
@@ -129,6 +130,7 @@ pub struct ClangCall {
     /// Whether it writes something other than a plain object or program, or cannot be repeated.
     pub needs_its_own_output: bool,
     pub strips: bool,
+    pub splits_dwarf: bool,
     pub is_static: bool,
     /// The value of `-fuse-ld` or `--ld-path`.
     pub linker: Option<String>,
@@ -168,7 +170,11 @@ impl ClangCall {
                     call.needs_its_own_output = true;
                     words.by_ref().for_each(|input| call.add_input(input));
                 }
-                [b'-', _, ..] => call.add_option(word, &mut words),
+                [b'-', _, ..] => {
+                    let start = arguments.len() - words.len() - 1;
+                    call.add_option(word, &mut words);
+                    call.options.push(arguments[start..arguments.len() - words.len()].to_vec());
+                }
                 _ => call.add_input(word),
             }
         }
@@ -198,14 +204,19 @@ impl ClangCall {
             "-emit-llvm" | "-save-temps" | "--save-temps" | "-###" => {
                 self.needs_its_own_output = true
             }
+            "-working-directory" => {
+                self.needs_its_own_output = true;
+                value(name);
+            }
             "-s" => self.strips = true,
+            "-gsplit-dwarf" | "-gno-split-dwarf" => self.splits_dwarf = name == "-gsplit-dwarf",
             "-static" | "--static" | "-static-pie" => self.is_static = true,
             _ if text.starts_with("-O") => self.optimizes = text != "-O0",
             "-fno-integrated-as" | "-no-integrated-as" => self.external_assembler = true,
             "-fuse-ld" | "--ld-path" => self.linker = Some(assigned.to_owned()),
             "-m16" | "-m32" | "-mx32" | "-m64" => self.width = Some(name.to_owned()),
             "--target" => self.target = Some(assigned.to_owned()),
-            "-target" => self.target = Some(value(text).to_string_lossy().into_owned()),
+            "-target" => self.target = Some(value(name).to_string_lossy().into_owned()),
             "-v" | "--verbose" => self.is_verbose = true,
             "-mllvm" if assigned.is_empty() => self.add_llvm_option(&value(text).to_string_lossy()),
             "-mllvm" => self.add_llvm_option(assigned),
@@ -224,7 +235,7 @@ impl ClangCall {
             }
             "--coverage" | "-coverage" | "-fprofile-arcs" => self.uses_gcov = true,
             "-fembed-bitcode" => self.embeds_bitcode = assigned != "off",
-            "-Xlinker" => self.add_linker_option(value(text).as_bytes()),
+            "-Xlinker" => self.add_linker_option(value(name).as_bytes()),
             "--output" if assigned.is_empty() => self.output = Some(value(text).into()),
             "--output" => self.output = Some(value("--output=").into()),
             _ if TAKE_A_VALUE.contains(&text) => drop(value(text)),

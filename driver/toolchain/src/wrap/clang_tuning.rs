@@ -2,11 +2,7 @@
 
 use super::call::{ANALYSIS_MAP, Call};
 use super::clang_call::{ClangCall, Goal};
-use super::gold;
-use crate::compiler::Compiler;
-use crate::llvm;
 use crate::recipe::{Allocator, Tuning};
-use anyhow::Result;
 use pgokit_system::process::joined;
 use std::ffi::OsString;
 
@@ -17,45 +13,38 @@ fn for_code(parsed: &ClangCall, flags: &[&str]) -> Vec<OsString> {
 }
 
 /// For the machine code that this call compiles.
-pub fn block_maps(call: &Call, parsed: &ClangCall) -> Vec<OsString> {
-    if gold::rejects_block_maps(parsed) {
-        call.remark(gold::REMARK);
-        return Vec::new();
-    }
+pub fn block_maps(parsed: &ClangCall) -> Vec<OsString> {
     // GNU as, which may be given this assembly, does not know the section's type.
-    if !parsed.compiles() || parsed.goal == Goal::Assembly || parsed.external_assembler {
+    if parsed.goal == Goal::Assembly || parsed.external_assembler {
         return Vec::new();
     }
     for_code(parsed, &["-fbasic-block-address-map", "-mllvm", ANALYSIS_MAP])
 }
 
-/// For the machine code that lld makes under LTO.
+/// For the machine code that lld makes under the build's own LTO.
 pub fn block_maps_in_lld() -> [OsString; 3] {
     // `-Wl,` would split it at its commas.
     let analyses = joined("-plugin-opt=", ANALYSIS_MAP);
     ["-Wl,--lto-basic-block-address-map".into(), "-Xlinker".into(), analyses]
 }
 
-/// For the machine code that any linker makes under LTO.
+/// For the machine code that any linker makes under the build's own LTO.
 pub fn tunings_in_linker(call: &Call) -> impl Iterator<Item = OsString> {
     call.brief.stage.recipe.llvm_options().map(|option| joined("-Wl,-plugin-opt=", option))
 }
 
-pub fn tunings(call: &Call, compiler: &Compiler, parsed: &ClangCall) -> Result<Vec<OsString>> {
+pub fn tunings(call: &Call, parsed: &ClangCall) -> Vec<OsString> {
     let (stage, mut flags) = (&call.brief.stage, Vec::new());
-    let orders_functions = stage.recipe.has(Tuning::OrderFunctions);
     if parsed.compiles() {
         let options = stage.recipe.llvm_options().flat_map(|option| ["-mllvm", option]);
-        let sections = orders_functions.then_some("-ffunction-sections");
+        let sections = stage.recipe.has(Tuning::OrderFunctions).then_some("-ffunction-sections");
         flags = for_code(parsed, &Vec::from_iter(options.chain(sections)));
     }
-    if !parsed.links() {
-        return Ok(flags);
+    if stage.counts_again() && (parsed.compiles() || parsed.links()) {
+        flags.push("-fcs-profile-generate".into());
     }
-    if orders_functions {
-        flags.push(joined("--ld-path=", llvm::tool("ld.lld", compiler.llvm)?));
-        flags.extend(["-fuse-ld=lld", "-Wl,--no-warn-symbol-ordering", "-Xlinker"].map(Into::into));
-        flags.push(joined("--symbol-ordering-file=", stage.order_file()));
+    if !parsed.links() {
+        return flags;
     }
     if stage.recipe.has(Tuning::Bolt) && !parsed.strips {
         flags.push("-Wl,--emit-relocs".into());
@@ -64,5 +53,5 @@ pub fn tunings(call: &Call, compiler: &Compiler, parsed: &ClangCall) -> Result<V
         // A C++ program may call only `new`, which the library replaces too.
         flags.push("-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state".into());
     }
-    Ok(flags)
+    flags
 }

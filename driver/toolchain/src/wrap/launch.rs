@@ -2,9 +2,9 @@
 
 use super::strippable;
 use crate::brief::{Brief, Event};
-use crate::kit::PLUGIN_FILE;
 use crate::toolchain::Notify;
 use anyhow::{Context, Result};
+use pgokit_link::Compile;
 use pgokit_system::process::{self, log_command};
 use pgokit_system::text;
 use std::ffi::{OsStr, OsString};
@@ -15,36 +15,62 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 
 pub struct Launch {
     pub command: Command,
-    /// The arguments that add LTO to a link, which works without them too.
-    pub(super) lto: Vec<OsString>,
-    /// Those that load our plugin into the linker, for work that the program can do without.
-    pub(super) linker_plugin: Vec<OsString>,
-    /// What it links, if that holds data for `pgokit explain`.
-    pub(super) explained_output: Option<PathBuf>,
+    pub(super) optional: Vec<Optional>,
+    /// What is left to do once the command has succeeded.
+    pub(super) outputs: Vec<Unfinished>,
     /// Whether standard output is ours, so that the command's goes to standard error.
     pub is_diverted: bool,
 }
 
+/// Arguments of ours that the command works without. If it fails with them, it runs again.
+pub struct Optional {
+    pub arguments: Vec<OsString>,
+    /// A text that is in its errors if they are the cause. `None` if any error may be theirs.
+    pub named_in_errors: Option<&'static str>,
+    /// What the user is told then.
+    pub without: &'static str,
+}
+
+pub enum Unfinished {
+    /// An object that may hold bitcode for our LTO.
+    Object(PathBuf, Compile),
+    /// A program or a shared library with sections of ours that `strip` is to remove.
+    Linked(PathBuf),
+    /// A Rust `staticlib`, whose crates hold bitcode for the LTO of the build's programs.
+    StaticLibrary(PathBuf),
+}
+
+impl Unfinished {
+    fn finish(&self, notify: Notify) -> Result<()> {
+        let (path, outcome, left) = match self {
+            Self::Object(path, compile) => return compile.seal(path),
+            Self::Linked(path) => {
+                (path, strippable::finish(path), "pgokit's data even when stripped")
+            }
+            Self::StaticLibrary(path) => {
+                (path, strippable::remove_sections(path, &[".llvmbc", ".llvmcmd"]), "its bitcode")
+            }
+        };
+        if let Err(error) = outcome {
+            notify(&format!("{} keeps {left}: {error:#}", path.display()));
+        }
+        Ok(())
+    }
+}
+
 impl Launch {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        Self {
-            command: Command::new(program),
-            lto: Vec::new(),
-            linker_plugin: Vec::new(),
-            explained_output: None,
-            is_diverted: false,
-        }
-    }
-
-    fn has_optional_arguments(&self) -> bool {
-        !self.lto.is_empty() || !self.linker_plugin.is_empty()
+        let command = Command::new(program);
+        Self { command, optional: Vec::new(), outputs: Vec::new(), is_diverted: false }
     }
 
     /// Ends a wrapper: becomes the command where nothing else is to be done.
     pub(super) fn hand_over(mut self, brief: Option<&Brief>, notify: Notify) -> Result<u8> {
-        match brief.filter(|_| self.has_optional_arguments() || self.explained_output.is_some()) {
-            Some(brief) => self.run(brief, notify),
-            None => {
+        match brief {
+            Some(brief) if !self.optional.is_empty() || !self.outputs.is_empty() => {
+                self.run(brief, notify)
+            }
+            _ => {
                 log_command(&self.command);
                 Err(self.command.exec()).with_context(|| self.cannot_start())
             }
@@ -53,62 +79,38 @@ impl Launch {
 
     /// Returns the exit code.
     pub(crate) fn run(&mut self, brief: &Brief, notify: Notify) -> Result<u8> {
-        let code = if self.has_optional_arguments() {
-            self.run_with_lto(brief)
-        } else {
-            self.run_as_it_is()
-        }?;
-        if let Some(output) = self.explained_output.as_ref().filter(|_| code == 0)
-            && let Err(error) = strippable::finish(output)
-        {
-            notify(&format!(
-                "{} keeps the data for `pgokit explain` even when stripped: {error:#}; pass --no-explain",
-                output.display()
-            ));
+        let mut remarks = Vec::new();
+        let code = self.run_until_settled(&mut remarks)?;
+        if code == 0 {
+            remarks.into_iter().try_for_each(|remark| brief.log(&Event::Remark(remark)))?;
+            self.outputs.iter().try_for_each(|output| output.finish(notify))?;
         }
         Ok(code)
     }
 
-    fn run_as_it_is(&mut self) -> Result<u8> {
+    /// What a failed try prints is held back, since the build did not ask for it.
+    fn run_until_settled(&mut self, remarks: &mut Vec<String>) -> Result<u8> {
+        while !self.optional.is_empty() {
+            let mut command = process::copy_of(&self.command);
+            command.args(self.optional.iter().flat_map(|optional| &optional.arguments));
+            log_command(command.stdin(Stdio::null()));
+            let tried = command.output().with_context(|| self.cannot_start())?;
+            let errors = String::from_utf8_lossy(&tried.stderr);
+            let may_be_cause =
+                |optional: &Optional| optional.named_in_errors.is_none_or(|it| errors.contains(it));
+            match self.optional.iter().position(may_be_cause) {
+                Some(index) if !tried.status.success() => {
+                    let cause = first_error(&errors).unwrap_or_else(|| tried.status.to_string());
+                    remarks.push(format!("{}: {cause}", self.optional.remove(index).without));
+                }
+                _ => return self.pass_on(&tried),
+            }
+        }
         if self.is_diverted {
             self.command.stdout(std::io::stderr());
         }
         log_command(&self.command);
-        let status = self.command.status().with_context(|| self.cannot_start())?;
-        Ok(exit_code(status))
-    }
-
-    /// What a failed try prints is held back, since the build did not ask for it.
-    fn run_with_lto(&mut self, brief: &Brief) -> Result<u8> {
-        let remark = |what: &str, failed: &Output| {
-            let cause = first_error(&failed.stderr).unwrap_or_else(|| failed.status.to_string());
-            brief.log(&Event::Remark(format!("{what}: {cause}")))
-        };
-        let mut tried = self.try_with(&self.linker_plugin)?;
-        // Only the linker can tell: it need not be of the compiler's version, nor share its LLVM.
-        if !self.linker_plugin.is_empty() && fails_over_plugin(&tried) {
-            let refused = std::mem::replace(&mut tried, self.try_with(&[])?);
-            if tried.status.success() {
-                remark(
-                    "a link has no fast paths, since its linker cannot run our passes",
-                    &refused,
-                )?;
-            }
-        }
-        if tried.status.success() || self.lto.is_empty() {
-            return self.pass_on(&tried);
-        }
-        let code = self.run_as_it_is()?;
-        if code == 0 {
-            remark("a link failed with LTO, and was made without", &tried)?;
-        }
-        Ok(code)
-    }
-
-    fn try_with(&self, linker_plugin: &[OsString]) -> Result<Output> {
-        let mut command = process::copy_of(&self.command);
-        log_command(command.args(&self.lto).args(linker_plugin).stdin(Stdio::null()));
-        command.output().with_context(|| self.cannot_start())
+        self.command.status().map(exit_code).with_context(|| self.cannot_start())
     }
 
     fn pass_on(&self, output: &Output) -> Result<u8> {
@@ -126,20 +128,14 @@ impl Launch {
     }
 }
 
-fn exit_code(status: ExitStatus) -> u8 {
+pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-/// A linker names the plugin when it cannot load it, and when it crashes.
-fn fails_over_plugin(link: &Output) -> bool {
-    !link.status.success() && String::from_utf8_lossy(&link.stderr).contains(PLUGIN_FILE)
-}
-
 /// Under Cargo, each line that rustc prints is JSON.
-fn first_error(complaints: &[u8]) -> Option<String> {
-    let complaints = String::from_utf8_lossy(complaints);
-    let is_error = |line: &&str| line.contains("error") || line.contains("undefined reference");
-    let line = complaints.lines().find(is_error)?;
+fn first_error(errors: &str) -> Option<String> {
+    const SIGNS: [&str; 3] = ["error", "undefined reference", " option"];
+    let line = errors.lines().find(|line| SIGNS.iter().any(|sign| line.contains(sign)))?;
     let message = serde_json::from_str::<serde_json::Value>(line).ok();
     let message = message.as_ref().and_then(|json| json["message"].as_str()).unwrap_or(line);
     Some(text::last_lines(message.as_bytes(), 1).trim().to_owned())

@@ -1,13 +1,16 @@
 //! What happens to one compiler call on its way through a session.
 
+mod backend_flags;
 mod call;
 mod clang;
 mod clang_call;
 mod clang_lto;
 mod clang_tuning;
-mod fat_objects;
+mod function_order;
 mod gold;
 mod launch;
+mod link_hook;
+mod linker;
 mod options;
 mod other_targets;
 mod rustc;
@@ -15,7 +18,7 @@ mod rustc_call;
 mod rustc_tuning;
 mod strippable;
 
-use crate::brief::{Brief, ENTRY_ARGUMENT, Event, RUSTC_WRAPPER_LINK};
+use crate::brief::{Brief, ENTRY_ARGUMENT, Event, LINKER_LINK, RUSTC_WRAPPER_LINK};
 use crate::compiler::Role;
 use crate::kit::{Embedded, Kit};
 use crate::toolchain::Notify;
@@ -31,7 +34,11 @@ pub(crate) use launch::Launch;
 /// If this process was started as a wrapper, runs its compiler and returns the exit code.
 pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
     let mut arguments = std::env::args_os();
-    let for_cargo = files::file_name(&arguments.next()?) == RUSTC_WRAPPER_LINK;
+    let called = PathBuf::from(arguments.next()?);
+    if files::file_name(&called) == LINKER_LINK {
+        return Some(linker::run(embedded, &called, &Vec::from_iter(arguments), notify));
+    }
+    let for_cargo = files::file_name(&called) == RUSTC_WRAPPER_LINK;
     if !for_cargo && arguments.next()? != ENTRY_ARGUMENT {
         return None;
     }

@@ -1,9 +1,9 @@
 //! Adds a stage's flags to a rustc call.
 
 use super::call::{ANALYSIS_MAP, Call, absolute, log_left_alone, within_build_script};
-use super::launch::Launch;
+use super::launch::{Launch, Unfinished};
 use super::rustc_call::{self, RustcCall};
-use super::{gold, other_targets, rustc_tuning};
+use super::{function_order, gold, other_targets, rustc_tuning};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::runtime::Runtime;
@@ -55,11 +55,22 @@ pub(super) fn complete(
             command.args(way_in::compiler_passes(stage, &compiler, settings)?);
         }
         command.args(rustc_tuning::tunings(call, &parsed));
-        launch.lto = rustc_tuning::lto_at_the_end(call, &parsed);
+        if parsed.links() && parsed.can_be_repeated() {
+            let order = function_order::arguments(stage, |it| joined("-Clink-arg=", it));
+            launch
+                .optional
+                .extend(order.into_iter().chain(rustc_tuning::lto_at_the_end(call, &parsed)));
+        }
     }
-    let linked = parsed.outputs().into_iter().find(|(kind, _)| rustc_call::is_linked(kind));
-    if let Some((_, output)) = linked.filter(|_| stage.explains() && parsed.links()) {
-        launch.explained_output = Some(output);
+    for (kind, output) in parsed.outputs() {
+        if rustc_call::is_linked(kind) && parsed.links() && stage.explains() {
+            launch.outputs.push(Unfinished::Linked(output));
+        } else if kind == "staticlib"
+            && parsed.makes_static_library()
+            && rustc_tuning::added_lto(call, &parsed).is_some()
+        {
+            launch.outputs.push(Unfinished::StaticLibrary(output));
+        }
     }
     log(call, &parsed, own_passes)
 }

@@ -124,6 +124,15 @@ impl RustcCall {
         self.emits(&["link"]) && self.crate_types().iter().any(|kind| is_linked(kind))
     }
 
+    pub fn makes_static_library(&self) -> bool {
+        self.emits(&["link"]) && self.crate_types().contains(&"staticlib")
+    }
+
+    /// Whether it can run twice, which it cannot if it reads standard input.
+    pub fn can_be_repeated(&self) -> bool {
+        self.input.as_deref() != Some(Path::new("-"))
+    }
+
     /// The argument that hands `flag` to the linker, whether or not a C compiler drives that.
     pub fn for_linker(&self, flag: &str) -> String {
         let flavor = self.setting("-C", "linker-flavor");

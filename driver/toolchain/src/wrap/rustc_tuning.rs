@@ -4,27 +4,29 @@
 //! keep their machine code beside the bitcode, so a program can also be linked without.
 
 use super::call::Call;
+use super::launch::Optional;
 use super::rustc_call::RustcCall;
 use crate::cargo;
 use crate::recipe::{Allocator, Tuning};
 use pgokit_system::process::joined;
 use std::ffi::OsString;
-use std::path::Path;
 
 /// The kind of LTO that we add, where the build does not speak of it.
-fn added_lto(call: &Call, parsed: &RustcCall) -> Option<Tuning> {
+pub fn added_lto(call: &Call, parsed: &RustcCall) -> Option<Tuning> {
     let is_declined = std::env::var_os(cargo::DECLINES_LTO).is_some_and(|value| !value.is_empty());
     call.brief.stage.recipe.lto().filter(|_| parsed.optimizes_to_the_end() && !is_declined)
 }
 
+/// A `staticlib` is not among these. LTO would join it with the standard library in one object,
+/// whose symbols then clash with those of any other Rust library in the same link.
 fn is_final(parsed: &RustcCall) -> bool {
-    parsed.crate_types().iter().all(|kind| matches!(*kind, "bin" | "cdylib" | "staticlib"))
+    parsed.crate_types().iter().all(|kind| matches!(*kind, "bin" | "cdylib"))
         && parsed.setting("-C", "prefer-dynamic").is_none()
 }
 
 /// Whether this is a library whose code our LTO will optimize again.
 pub fn is_for_our_lto(call: &Call, parsed: &RustcCall) -> bool {
-    added_lto(call, parsed).is_some() && !is_final(parsed) && !parsed.links()
+    added_lto(call, parsed).is_some() && !parsed.links() && !parsed.makes_static_library()
 }
 
 /// Whether rustc would not prepare this crate for any LTO by itself. It does so among several units
@@ -35,14 +37,14 @@ pub fn has_lto_only_by_us(call: &Call, parsed: &RustcCall) -> bool {
         && (is_final(parsed) || parsed.setting("-C", "embed-bitcode") == Some("no"))
 }
 
-/// For a crate that ends in a program or in a library for C. It also builds without these.
-pub fn lto_at_the_end(call: &Call, parsed: &RustcCall) -> Vec<OsString> {
-    let can_be_repeated = parsed.input.as_deref() != Some(Path::new("-"));
-    match added_lto(call, parsed).filter(|_| is_final(parsed) && can_be_repeated) {
-        Some(Tuning::ThinLto) => vec!["-Clto=thin".into()],
-        Some(_) => vec!["-Clto=fat".into()],
-        None => Vec::new(),
-    }
+/// For a crate that ends in a program or in a shared library for C.
+pub fn lto_at_the_end(call: &Call, parsed: &RustcCall) -> Option<Optional> {
+    let kind = added_lto(call, parsed)?;
+    is_final(parsed).then(|| Optional {
+        arguments: vec![if kind == Tuning::ThinLto { "-Clto=thin" } else { "-Clto=fat" }.into()],
+        named_in_errors: None,
+        without: "a link failed with LTO, and was made without",
+    })
 }
 
 pub fn tunings(call: &Call, parsed: &RustcCall) -> Vec<OsString> {
@@ -53,13 +55,6 @@ pub fn tunings(call: &Call, parsed: &RustcCall) -> Vec<OsString> {
     if !parsed.links() {
         return flags;
     }
-    let mut for_linker: Vec<OsString> = Vec::new();
-    if stage.recipe.has(Tuning::OrderFunctions) {
-        for_linker
-            .extend(["-fuse-ld=lld", "-Wl,--no-warn-symbol-ordering", "-Xlinker"].map(Into::into));
-        for_linker.push(joined("--symbol-ordering-file=", stage.order_file()));
-    }
-    flags.extend(for_linker.into_iter().map(|flag| joined("-Clink-arg=", flag)));
     if stage.recipe.has(Tuning::Bolt) && parsed.setting("-C", "strip") != Some("symbols") {
         flags.push(parsed.for_linker("--emit-relocs").into());
     }

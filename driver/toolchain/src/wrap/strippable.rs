@@ -1,4 +1,4 @@
-//! Makes what `pgokit explain` needs go away when a program is stripped.
+//! Makes what `pgokit explain` and our LTO need go away when a program is stripped.
 //!
 //! `strip` keeps every section that it does not know, unless the name begins with `.debug`. Objects
 //! cannot have such names: LLVM fixes that of its block maps, and a linker drops debugging sections
@@ -8,7 +8,8 @@
 use crate::llvm;
 use anyhow::{Context, Result};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
-use object::{Endianness, Object, ReadCache};
+use object::{Endianness, Object, ReadCache, ReadRef};
+use pgokit_protocol::lto::Note;
 use pgokit_protocol::section::Record;
 use pgokit_protocol::survey::Survey;
 use pgokit_system::{files, process};
@@ -17,11 +18,30 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::process::Command;
 
-pub const BLOCK_MAPS: &str = ".llvm_bb_addr_map";
-/// A new name overwrites the old one, so it may not be longer. It has no `_` after `.debug`, since
-/// `dwz` and `debugedit` refuse such sections unless they are DWARF.
-const RENAMES: [(&str, &str); 2] =
-    [(Survey::SECTION, Survey::LINKED_SECTION), (BLOCK_MAPS, ".debug.pgokit.map")];
+/// A section's name in objects, and the one that it gets. That overwrites the old one, so it may not
+/// be longer. It has no `_` after `.debug`, since `dwz` and `debugedit` refuse such sections unless
+/// they are DWARF.
+pub type Rename = (&'static str, &'static str);
+
+pub const BLOCK_MAPS: Rename = (".llvm_bb_addr_map", ".debug.pgokit.map");
+const RENAMES: [Rename; 3] =
+    [(Survey::SECTION, Survey::LINKED_SECTION), BLOCK_MAPS, (Note::SECTION, ".debug.pgokit.id")];
+
+/// What to write at which offsets of an ELF file. Any other file needs nothing.
+pub fn renamings<'a>(file: impl ReadRef<'a>, renames: &[Rename]) -> Result<Vec<(u64, String)>> {
+    let Ok(elf) = ElfFile64::<Endianness, _>::parse(file) else { return Ok(Vec::new()) };
+    let (endian, sections) = (elf.endian(), elf.elf_section_table());
+    let names = sections.section(elf.elf_header().section_strings_index(endian, file)?)?;
+    let mut patches = Vec::new();
+    for section in sections.iter() {
+        let name = sections.section_name(endian, section)?;
+        if let Some((_, new)) = renames.iter().find(|(old, _)| old.as_bytes() == name) {
+            let offset = names.sh_offset(endian) + u64::from(section.sh_name(endian));
+            patches.push((offset, format!("{new}\0")));
+        }
+    }
+    Ok(patches)
+}
 
 pub fn finish(output: &Path) -> Result<()> {
     // The output may be a device, or missing after a call that only prints.
@@ -29,34 +49,25 @@ pub fn finish(output: &Path) -> Result<()> {
         return Ok(());
     }
     let cache = ReadCache::new(File::open(output)?);
-    let Ok(elf) = ElfFile64::<Endianness, _>::parse(&cache) else { return Ok(()) };
-    let (endian, sections) = (elf.endian(), elf.elf_section_table());
-    let names = sections.section(elf.elf_header().section_strings_index(endian, &cache)?)?;
-    let mut patches = Vec::new();
-    for section in sections.iter() {
-        let name = sections.section_name(endian, section)?;
-        if let Some((_, new)) = RENAMES.iter().find(|(old, _)| old.as_bytes() == name) {
-            patches.push((names.sh_offset(endian) + u64::from(section.sh_name(endian)), new));
-        }
-    }
+    let patches = renamings(&cache, &RENAMES)?;
     if patches.is_empty() {
         return Ok(());
     }
     // The linker was told to strip, and nothing can be explained without symbols.
-    if elf.symbol_table().is_none() {
-        return remove_sections(output, output, &RENAMES.map(|(old, _)| old));
+    if ElfFile64::<Endianness, _>::parse(&cache)?.symbol_table().is_none() {
+        return remove_sections(output, &RENAMES.map(|(old, _)| old));
     }
     let file = File::options().write(true).open(output)?;
-    let write = |(offset, name)| file.write_all_at(format!("{name}\0").as_bytes(), offset);
-    Ok(patches.into_iter().try_for_each(write)?)
+    Ok(patches.iter().try_for_each(|(offset, name)| file.write_all_at(name.as_bytes(), *offset))?)
 }
 
-pub fn remove_sections(input: &Path, output: &Path, names: &[&str]) -> Result<()> {
+pub fn remove_sections(file: &Path, names: &[&str]) -> Result<()> {
     let versioned = llvm::TESTED_VERSIONS.rev().map(|major| format!("llvm-objcopy-{major}"));
     let objcopy = versioned.chain(["llvm-objcopy".into(), "objcopy".into()]).find_map(files::which);
-    let mut command = Command::new(objcopy.context("objcopy was not found")?);
+    let missing = || format!("objcopy was not found; {}", llvm::install(&["binutils".to_owned()]));
+    let mut command = Command::new(objcopy.with_context(missing)?);
     command.args(names.iter().map(|name| format!("--remove-section={name}")));
-    process::run(command.args([input, output].map(|path| Path::new(".").join(path)))).map(drop)
+    process::run(command.arg(Path::new(".").join(file))).map(drop)
 }
 
 #[cfg(test)]

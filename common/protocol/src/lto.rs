@@ -1,0 +1,188 @@
+//! What the three steps of our ThinLTO hand to each other.
+//!
+//! A compile leaves a note in its native object. If training ran any of its code, it also leaves a
+//! [`Summary`] and the [`Bitcode`]. The thin link reads the summaries, and writes a [`BackendJob`]
+//! for each module that is to be compiled again.
+
+use crate::section::Record;
+use serde::{Deserialize, Serialize};
+use std::fmt;
+
+/// A symbol's name as the linker sees it.
+pub type Symbol = Vec<u8>;
+
+/// Goes between the name of a promoted local symbol and its module's id, as in LLVM's ThinLTO.
+pub const PROMOTED_INFIX: &str = ".llvm.";
+
+/// A hash of a module's content.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct ModuleId(pub u64);
+
+impl ModuleId {
+    /// The name by which other modules refer to one of this module's local symbols.
+    pub fn promoted(self, local: &[u8]) -> Symbol {
+        [local, format!("{PROMOTED_INFIX}{}", self.0).as_bytes()].concat()
+    }
+
+    /// The name of its bitcode, in the folder that holds a folder for each backend.
+    pub fn bitcode_file(self) -> String {
+        format!("{self}.bc")
+    }
+}
+
+impl fmt::Display for ModuleId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+/// An ELF note that names the module in an object. Every linker joins notes in link order, and
+/// keeps them through `--gc-sections` and `-s`. So a linked file tells which objects it is made of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Note {
+    pub module: ModuleId,
+    /// Whether a backend made the object, and not the build's own compile.
+    pub is_from_backend: bool,
+}
+
+impl Note {
+    pub const SECTION: &str = ".note.pgokit.lto";
+    const OWNER: &[u8; 8] = b"pgokit\0\0";
+    const BYTES: usize = 28;
+
+    /// The sizes of the owner's name and of the id, the note's type, the name, and the id.
+    pub fn encode(self) -> Vec<u8> {
+        let header = [7, 8, 1 + u32::from(self.is_from_backend)].map(u32::to_le_bytes);
+        [header.as_flattened(), Self::OWNER, &self.module.0.to_le_bytes()].concat()
+    }
+
+    /// The notes in the content of [`Self::SECTION`].
+    pub fn decode(section: &[u8]) -> Vec<Self> {
+        let decode = |bytes: &[u8; Self::BYTES]| {
+            let module = ModuleId(u64::from_le_bytes(*bytes.last_chunk()?));
+            let candidates = [false, true].map(|is_from_backend| Self { module, is_from_backend });
+            candidates.into_iter().find(|note| note.encode() == bytes)
+        };
+        section.as_chunks().0.iter().filter_map(decode).collect()
+    }
+}
+
+/// A module's IR after inlining, and before vectorization and unrolling.
+///
+/// It is compressed and its section is ours, so no other toolchain takes it for input. Linkers drop
+/// the section, and so does `strip`, which goes by the `.debug` in its name.
+#[derive(Serialize, Deserialize)]
+pub struct Bitcode(pub Vec<u8>);
+
+impl Record for Bitcode {
+    const SECTION: &'static str = ".debug.pgokit.bitcode";
+    const VERSION: u32 = 1;
+}
+
+/// What the thin link needs to know of a module's [`Bitcode`].
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    /// The functions and variables that the module defines or declares.
+    pub globals: Vec<Global>,
+    /// The functions that training ran.
+    pub functions: Vec<FunctionSummary>,
+    pub has_debug_info: bool,
+}
+
+impl Record for Summary {
+    const SECTION: &'static str = ".debug.pgokit.summary";
+    const VERSION: u32 = 1;
+}
+
+/// An index into [`Summary::globals`].
+pub type GlobalIndex = usize;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Global {
+    pub name: Symbol,
+    pub kind: GlobalKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GlobalKind {
+    Declared,
+    AvailableExternally,
+    /// Defined here, for the linker to see.
+    Defined,
+    /// Another name of a function, whose address is the same, as C++ constructors have.
+    Alias(GlobalIndex),
+    /// Local, and free to get a global name.
+    Local,
+    /// Local, with a name that assembly or a section group may depend on.
+    PinnedLocal,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct FunctionSummary {
+    pub global: GlobalIndex,
+    /// The hash by which value profiles name it.
+    pub name_hash: u64,
+    pub instructions: usize,
+    /// Its calls that are not cold.
+    pub calls: Vec<Call>,
+    /// All that its code refers to, or `None` if it must not be inlined into another module.
+    pub references: Option<Vec<GlobalIndex>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Call {
+    pub callee: Callee,
+    pub is_hot: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Callee {
+    Direct(GlobalIndex),
+    /// A target that training saw at an indirect call, by its [`FunctionSummary::name_hash`].
+    Profiled(u64),
+}
+
+/// What a backend does to its module. It lies beside the module's bitcode, with this extension.
+pub const JOB_EXTENSION: &str = "job";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct BackendJob {
+    pub module: ModuleId,
+    /// Local symbols that other modules come to refer to.
+    pub exports: Vec<Symbol>,
+    pub imports: Vec<Import>,
+    /// Aliases of imported functions, each with its function.
+    pub aliases: Vec<(Symbol, Symbol)>,
+    /// Variables that are sure to be defined in the linked file itself.
+    pub dso_local: Vec<Symbol>,
+    /// The weak definitions in the native object, which the backend's must have too.
+    pub weak_definitions: Vec<Symbol>,
+    /// The same for undefined symbols, each with whether it is weak.
+    pub undefined: Vec<(Symbol, bool)>,
+}
+
+impl Record for BackendJob {
+    const SECTION: &'static str = JOB_EXTENSION;
+    const VERSION: u32 = 1;
+}
+
+/// The functions that a backend takes from one other module.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Import {
+    pub module: ModuleId,
+    /// By their names in that module.
+    pub functions: Vec<Symbol>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn joined_notes_come_back_in_order() {
+        let notes = [(u64::MAX, false), (7, true)]
+            .map(|(id, is_from_backend)| Note { module: ModuleId(id), is_from_backend });
+        assert_eq!(Note::decode(&notes.map(Note::encode).concat()), notes);
+        assert_eq!(Note::decode(&[1; 60]), []);
+    }
+}

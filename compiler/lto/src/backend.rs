@@ -1,0 +1,133 @@
+//! Carries out the thin link's job for one module.
+//!
+//! The object that comes of it takes the place of the native one in the link. So it must define the
+//! same symbols and leave the same ones undefined, and its constructors must still run.
+
+use pgokit_llvm::{Analyses, Global, Import, Linkage, Module, ModulePass, Preserved};
+use pgokit_protocol::lto::{BackendJob, JOB_EXTENSION, Note, Symbol};
+use pgokit_protocol::{log, section};
+use std::collections::{HashMap, HashSet};
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+/// GlobalOpt runs constructors at compile time where it can, even ahead of earlier ones that it
+/// cannot. Imports would let it do so for more of them, so their list has another name meanwhile.
+const CONSTRUCTORS: &[u8] = b"llvm.global_ctors";
+const HIDDEN_CONSTRUCTORS: &[u8] = b"pgokit.global_ctors";
+
+/// A call into another file may touch memory of any type, and programs that break the aliasing
+/// rules work because of that. Without this metadata the inlined code still may.
+const TYPE_BASED_ALIASING: &[&str] = &["tbaa", "tbaa.struct"];
+
+/// Runs before any optimization, and fixes the symbols that the module offers and needs.
+pub struct PrepareBackend;
+
+impl ModulePass for PrepareBackend {
+    const NAME: &'static str = "pgokit-prepare-backend";
+
+    fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+        let (job, globals) = (job_of(module)?, by_symbol(module));
+        for symbol in &job.exports {
+            let local = globals.get(symbol).ok_or("the thin link exports an unknown symbol")?;
+            local.promote(&job.module.promoted(symbol));
+        }
+        let weak = job.weak_definitions.iter().filter_map(|symbol| globals.get(symbol));
+        weak.filter(|it| it.linkage() == Linkage::LinkOnce).for_each(|it| it.make_weak());
+        // A reference that inlining removes must still pull its member out of an archive.
+        let declare = |(symbol, is_weak): &(Symbol, bool)| {
+            let directive = if *is_weak { ".weak" } else { ".globl" };
+            format!("{directive} \"{}\"\n", String::from_utf8_lossy(symbol))
+        };
+        module.append_assembly(&String::from_iter(job.undefined.iter().map(declare)));
+        if let Some(list) = globals.get(CONSTRUCTORS) {
+            list.rename(HIDDEN_CONSTRUCTORS);
+        }
+        Ok(Preserved::Nothing)
+    }
+}
+
+pub struct ImportFunctions;
+
+impl ModulePass for ImportFunctions {
+    const NAME: &'static str = "pgokit-import";
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let all_bitcode = input_of(module).with_file_name("..");
+        for import in job_of(module)?.imports {
+            for function in &import.functions {
+                let importer = module.source_name();
+                log::line(|| {
+                    format!("{} imports {}", importer.escape_ascii(), function.escape_ascii())
+                });
+            }
+            analyses.import_later(Import {
+                bitcode: read(&all_bitcode.join(import.module.bitcode_file()))?,
+                functions: HashSet::from_iter(import.functions),
+                promoted: Box::new(move |local| import.module.promoted(local)),
+                dropped_metadata: TYPE_BASED_ALIASING,
+            });
+        }
+        Ok(Preserved::Nothing)
+    }
+}
+
+/// Applies what the link knows of the symbols that the module and its imports refer to.
+pub struct BindImports;
+
+impl ModulePass for BindImports {
+    const NAME: &'static str = "pgokit-bind-imports";
+
+    fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+        let (job, globals) = (job_of(module)?, by_symbol(module));
+        let function = |symbol| globals.get(symbol).and_then(|global| global.as_function());
+        for (alias, aliasee) in &job.aliases {
+            if let Some((alias, aliasee)) = function(alias).zip(function(aliasee)) {
+                alias.replace_in_code(aliasee);
+            }
+        }
+        job.dso_local.iter().filter_map(|it| globals.get(it)).for_each(|it| it.set_dso_local());
+        Ok(Preserved::Nothing)
+    }
+}
+
+/// Runs after inlining, and so after the last GlobalOpt.
+pub struct FinishBackend;
+
+impl ModulePass for FinishBackend {
+    const NAME: &'static str = "pgokit-finish-backend";
+
+    fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+        let job = job_of(module)?;
+        for global in module.globals() {
+            // What is still `linkonce` is not in the native object, and would be one more export.
+            let is_only_called = global.as_function().is_some_and(|it| !it.address_is_taken());
+            if global.linkage() == Linkage::LinkOnce && is_only_called {
+                global.internalize();
+            } else if global.symbol() == HIDDEN_CONSTRUCTORS {
+                global.rename(CONSTRUCTORS);
+            }
+        }
+        let note = Note { module: job.module, is_from_backend: true };
+        module.append_note(Note::SECTION, &note.encode());
+        Ok(Preserved::Nothing)
+    }
+}
+
+fn by_symbol(module: Module) -> HashMap<Symbol, Global> {
+    module.globals().into_iter().map(|global| (global.symbol(), global)).collect()
+}
+
+fn input_of(module: Module) -> PathBuf {
+    OsString::from_vec(module.input_path()).into()
+}
+
+fn job_of(module: Module) -> Result<BackendJob, String> {
+    let path = input_of(module).with_extension(JOB_EXTENSION);
+    let jobs = section::decode(&read(&path)?).ok();
+    jobs.and_then(|mut jobs| jobs.pop()).ok_or_else(|| format!("{} is damaged", path.display()))
+}
+
+fn read(path: &Path) -> Result<Vec<u8>, String> {
+    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
+}

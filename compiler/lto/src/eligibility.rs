@@ -1,0 +1,65 @@
+//! Which functions may be inlined into other modules.
+//!
+//! Programs put a function in a file of its own to hide it from the optimizer. A build that never
+//! asked for LTO may rely on that, so the known uses of it are left alone.
+
+use pgokit_llvm::{Function, Global, Instruction, LibraryCall, Linkage, Module};
+use std::collections::HashSet;
+
+/// Their results differ between threads, although they are declared `const`.
+const THREAD_QUERIES: [&[u8]; 4] =
+    [b"__errno_location", b"__h_errno_location", b"pthread_self", b"llvm.thread.pointer"];
+
+pub struct Eligibility<'ir> {
+    /// Functions that touch no memory by their attributes, yet give each thread another result.
+    thread_dependent: HashSet<Function<'ir>>,
+}
+
+impl<'ir> Eligibility<'ir> {
+    pub fn of(module: Module<'ir>) -> Self {
+        let mut found = Self { thread_dependent: HashSet::new() };
+        for component in module.call_components() {
+            let pure = Vec::from_iter(component.into_iter().filter(|it| it.accesses_no_memory()));
+            if pure.iter().flat_map(|it| it.references()).any(|it| found.depends_on_thread(it)) {
+                found.thread_dependent.extend(pure);
+            }
+        }
+        found
+    }
+
+    /// `references` are the function's own.
+    pub fn allows_import(&self, function: Function<'ir>, references: &[Global<'ir>]) -> bool {
+        const OBSTACLES: [&str; 5] =
+            ["noinline", "optnone", "naked", "returns_twice", "presplitcoroutine"];
+        let code = Vec::from_iter(function.blocks().into_iter().flat_map(|it| it.instructions()));
+        function.linkage() != Linkage::AvailableExternally
+            && !function.global().is_interposable()
+            && !function.global().has_section()
+            && !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
+            // Assembly may define a label, or name a local symbol.
+            && !code.iter().any(|it| it.is_assembly() || it.depends_on_its_function())
+            && !references.iter().any(|&global| self.depends_on_thread(global))
+            && !only_wipes_memory(&code)
+    }
+
+    /// LLVM takes a function to stay on one thread, and keeps the address of a thread-local across
+    /// calls. A fiber that moves to another thread needs the call that hides that address.
+    fn depends_on_thread(&self, global: Global<'ir>) -> bool {
+        global.is_thread_local()
+            || global.as_function().is_some_and(|function| {
+                let name = function.name();
+                self.thread_dependent.contains(&function)
+                    || THREAD_QUERIES.iter().any(|query| name.starts_with(query))
+            })
+    }
+}
+
+/// A wrapper of `memset` is how many programs erase a secret. Once inlined, it is a dead store.
+fn only_wipes_memory(code: &[Instruction]) -> bool {
+    let mut effects = code.iter().filter(|it| it.has_side_effects() && !it.is_only_a_hint());
+    let fills_parameter = |call: &Instruction| {
+        call.library_call() == Some(LibraryCall::Fill)
+            && call.operand(0).is_some_and(|target| target.parameter_index().is_some())
+    };
+    effects.next().is_some_and(fills_parameter) && effects.all(fills_parameter)
+}

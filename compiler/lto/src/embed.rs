@@ -1,0 +1,58 @@
+//! Keeps a module's bitcode and summary in its native object, whose code stays as it is.
+
+use crate::summary::summarize;
+use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, can_import};
+use pgokit_profdata::name_hash;
+use pgokit_protocol::log;
+use pgokit_protocol::lto::{Bitcode, ModuleId, Note, Summary};
+use pgokit_protocol::section::{self, Record};
+
+pub struct EmbedBitcode;
+
+impl ModulePass for EmbedBitcode {
+    const NAME: &'static str = "pgokit-embed-bitcode";
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let content = match obstacle(module) {
+            Some(obstacle) => {
+                log::line(|| {
+                    format!("{} keeps no bitcode: {obstacle}", module.source_name().escape_ascii())
+                });
+                let symbols = module.globals().into_iter().flat_map(|global| global.symbol());
+                name_hash(&Vec::from_iter(module.source_name().into_iter().chain(symbols)))
+            }
+            None => {
+                let (bitcode, summary) = (module.bitcode()?, summarize(module, analyses));
+                let content = name_hash(&bitcode);
+                module.append_excluded(Summary::SECTION, &section::encode(&summary));
+                module.append_excluded(Bitcode::SECTION, &section::encode(&Bitcode(bitcode)));
+                content
+            }
+        };
+        let note = Note { module: ModuleId(content), is_from_backend: false };
+        module.append_note(Note::SECTION, &note.encode());
+        Ok(Preserved::All)
+    }
+}
+
+fn obstacle(module: Module) -> Option<&'static str> {
+    if !module.functions().into_iter().any(|it| it.is_emitted() && it.entry_count() > Some(0)) {
+        Some("training ran none of its code")
+    } else if has_own_assembly(module) {
+        Some("it has assembly outside its functions")
+    } else if !can_import() {
+        Some("this LLVM does not export what ThinLTO needs")
+    } else {
+        None
+    }
+}
+
+/// Such assembly can redirect the module's symbols, as `.symver` does, or read files that are gone
+/// by the time of the link. A `.globl`, which `<iostream>` has, does neither.
+fn has_own_assembly(module: Module) -> bool {
+    let assembly = module.assembly();
+    let lines = assembly.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+    // All that our passes append comes after the program's own.
+    let mut own = lines.take_while(|line| !line.starts_with(b".pushsection .pgokit."));
+    own.any(|line| !line.is_empty() && (!line.starts_with(b".globl ") || line.contains(&b';')))
+}

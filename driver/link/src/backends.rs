@@ -1,0 +1,133 @@
+//! Runs the backends of a link, each at most once in a build.
+//!
+//! All links of a build share one folder. It holds each module's bitcode, and a folder for each
+//! backend that is named after all that its result depends on.
+
+use crate::compile::Compile;
+use crate::jobserver::Slots;
+use crate::resolution::Module;
+use crate::thin_link::Unit;
+use anyhow::{Context, Result, anyhow, bail};
+use pgokit_protocol::lto::{BackendJob, Bitcode, JOB_EXTENSION};
+use pgokit_protocol::section;
+use pgokit_system::{files, process};
+use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+/// Gives the compiler with the flags for a backend of a module that was compiled so.
+pub type BackendCommand<'a> = &'a (dyn Fn(&Compile) -> Result<Command> + Sync);
+
+/// The pipeline for a module that has been through its first half.
+const LLVM_OPTIONS: [&str; 3] = [
+    // Finds local functions by the names that they had before they were promoted.
+    "-icp-lto",
+    // These two have done their work in the compile.
+    "-disable-preinline",
+    "-disable-memop-opt",
+];
+
+struct Backend<'a> {
+    unit: &'a Unit<'a>,
+    job: Vec<u8>,
+    folder: PathBuf,
+}
+
+/// Returns the object of each job. `modules` has all that the jobs name.
+pub fn run(
+    jobs: &[(&Unit, BackendJob)],
+    modules: &[Module],
+    shared: &Path,
+    command: BackendCommand,
+) -> Result<Vec<Vec<u8>>> {
+    let mut backends = Vec::new();
+    let mut needed = HashSet::new();
+    for (unit, job) in jobs {
+        let encoded = section::encode(job);
+        let folder = shared.join(files::digest([&encoded, &serde_json::to_vec(unit.compile)?]));
+        backends.push(Backend { unit, job: encoded, folder });
+        needed.extend(job.imports.iter().map(|import| import.module).chain([job.module]));
+    }
+    for module in modules.iter().filter(|module| needed.contains(&module.id)) {
+        extract_bitcode(module, &shared.join(module.id.bitcode_file()))?;
+    }
+    let mut order = Vec::from_iter(backends.iter().filter(|backend| !backend.is_done()));
+    order.sort_by_key(|backend| Reverse(backend.unit.module.bytes.len()));
+    // A backend that another link is running is passed over at first, and waited for at the end.
+    let turns = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
+    Slots::of_build(shared).run(&Vec::from_iter(turns), |(backend, waits)| {
+        if let Err(error) = backend.run_once(*waits, command) {
+            // If even this cannot be written, the missing object fails the link's LTO below.
+            let _ = files::write(&backend.error_file(), format!("{error:#}").as_bytes());
+        }
+    });
+    let result = |backend: &Backend| {
+        backend
+            .result()
+            .with_context(|| format!("the backend of {} failed", backend.unit.module.name))
+    };
+    backends.iter().map(result).collect()
+}
+
+fn extract_bitcode(module: &Module, file: &Path) -> Result<()> {
+    if file.exists() {
+        return Ok(());
+    }
+    match section::read(module.bytes).ok().and_then(|mut records| records.pop()) {
+        Some(Bitcode(bitcode)) => files::write_once(file, &bitcode),
+        None => bail!("{} has lost its bitcode", module.name),
+    }
+}
+
+impl Backend<'_> {
+    fn object_file(&self) -> PathBuf {
+        self.folder.join("done.o")
+    }
+
+    fn error_file(&self) -> PathBuf {
+        self.folder.join("error")
+    }
+
+    fn is_done(&self) -> bool {
+        self.object_file().exists() || self.error_file().exists()
+    }
+
+    fn result(&self) -> Result<Vec<u8>> {
+        match std::fs::read_to_string(self.error_file()) {
+            Ok(error) => Err(anyhow!(error)),
+            Err(_) => files::read(&self.object_file()),
+        }
+    }
+
+    fn run_once(&self, waits: bool, command: BackendCommand) -> Result<()> {
+        files::create_folder(&self.folder)?;
+        let lock = File::create(self.folder.join("lock"))?;
+        if waits {
+            lock.lock()?;
+        } else if lock.try_lock().is_err() {
+            return Ok(());
+        }
+        if self.is_done() { Ok(()) } else { self.compile(command(self.unit.compile)?) }
+    }
+
+    fn compile(&self, mut command: Command) -> Result<()> {
+        let (compile, input) = (self.unit.compile, self.folder.join("module.bc"));
+        files::link_once(&Path::new("..").join(self.unit.module.id.bitcode_file()), &input)?;
+        files::write(&input.with_extension(JOB_EXTENSION), &self.job)?;
+        command.current_dir(compile.folder.as_deref().unwrap_or(&self.folder));
+        command.args(LLVM_OPTIONS.iter().flat_map(|option| ["-mllvm", option]));
+        let dwo = compile.dwo_file(&files::digest([&self.job]));
+        if let Some(dwo) = dwo.filter(|_| self.unit.summary.has_debug_info) {
+            for option in ["-split-dwarf-file", "-split-dwarf-output"] {
+                command.args(["-Xclang", option, "-Xclang"]).arg(&dwo);
+            }
+        }
+        // The compile has given its warnings, and flags for the front end are of no use here.
+        command.args(["-w", "-Qunused-arguments", "-c", "-x", "ir"]).arg(&input);
+        let draft = input.with_extension("o");
+        process::run(command.arg("-o").arg(&draft))?;
+        Ok(std::fs::rename(draft, self.object_file())?)
+    }
+}

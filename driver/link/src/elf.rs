@@ -1,0 +1,69 @@
+//! What a link needs to know of a relocatable object.
+
+use object::elf::{self, Sym64};
+use object::read::elf::{ElfFile64, Sym};
+use object::{LittleEndian as LE, Object as _, ObjectKind, ObjectSection};
+use pgokit_protocol::lto::{Note, Summary};
+use pgokit_protocol::section::Record;
+
+/// Our passes serve only 64-bit, little-endian targets.
+pub type Elf<'a> = ElfFile64<'a, LE>;
+
+pub struct Object<'a> {
+    /// One, if our passes compiled it. `ld -r` joins several.
+    pub notes: Vec<Note>,
+    pub has_bitcode: bool,
+    /// Those that are not local.
+    pub symbols: Vec<Symbol<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Symbol<'a> {
+    pub name: &'a [u8],
+    pub entry: &'a Sym64<LE>,
+}
+
+impl<'a> Object<'a> {
+    /// `None` for any other kind of file.
+    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
+        let elf = Elf::parse(bytes).ok().filter(|elf| elf.kind() == ObjectKind::Relocatable)?;
+        let table = elf.elf_symbol_table();
+        let symbols = table
+            .iter()
+            .filter(|entry| !entry.is_local())
+            .map(|entry| Some(Symbol { name: table.symbol_name(LE, entry).ok()?, entry }));
+        Some(Self {
+            notes: notes_in(&elf),
+            has_bitcode: elf.section_by_name(Summary::SECTION).is_some(),
+            symbols: symbols.collect::<Option<_>>()?,
+        })
+    }
+}
+
+pub fn notes_in(elf: &Elf) -> Vec<Note> {
+    let sections = elf.sections().filter(|section| section.name() == Ok(Note::SECTION));
+    sections.flat_map(|section| Note::decode(section.data().unwrap_or_default())).collect()
+}
+
+impl Symbol<'_> {
+    pub fn is_defined(self) -> bool {
+        !self.entry.is_undefined(LE)
+    }
+
+    pub fn is_weak(self) -> bool {
+        self.entry.is_weak()
+    }
+
+    /// Whether it is a definition that no other object's may replace.
+    pub fn is_strong(self) -> bool {
+        self.is_defined() && self.entry.st_bind() == elf::STB_GLOBAL && !self.entry.is_common(LE)
+    }
+
+    pub fn is_variable(self) -> bool {
+        self.entry.st_type() == elf::STT_OBJECT
+    }
+
+    pub fn is_hidden(self) -> bool {
+        self.entry.st_visibility() == elf::STV_HIDDEN
+    }
+}

@@ -1,0 +1,64 @@
+//! Gives a backend's object the symbols of the native object that it replaces.
+//!
+//! Imported code refers to symbols that the native object did not. Such a reference must not pull a
+//! member out of an archive earlier than the plain link did, or out of another archive. So it
+//! becomes weak: it pulls nothing, and gets the definition that the other references lead to.
+
+use crate::elf::{Object, Symbol};
+use anyhow::{Context, Result, ensure};
+use memchr::memmem;
+use object::elf::{STB_WEAK, Sym64};
+use object::{LittleEndian, bytes_of};
+use pgokit_protocol::lto::{Note, PROMOTED_INFIX};
+use std::collections::HashMap;
+
+/// `is_resolved` tells whether the plain link has looked for a symbol anyway.
+pub fn conform(
+    backend: &[u8],
+    native: &Object,
+    is_resolved: impl Fn(&[u8]) -> bool,
+) -> Result<Vec<u8>> {
+    let object = Object::parse(backend).context("its backend made no object")?;
+    let expected = native.notes.iter().map(|&note| Note { is_from_backend: true, ..note });
+    ensure!(expected.eq(object.notes.iter().copied()), "our passes did not run in its backend");
+    let mut originals: HashMap<&[u8], Symbol> =
+        native.symbols.iter().map(|&symbol| (symbol.name, symbol)).collect();
+    let mut result = backend.to_vec();
+    for symbol in &object.symbols {
+        let (name, mut entry): (_, Sym64<LittleEndian>) = (symbol.name, *symbol.entry);
+        match originals.remove(name) {
+            Some(original) if original.is_defined() || symbol.is_defined() => ensure!(
+                is_same_definition(original, *symbol) || is_generated(original),
+                "its backend changed the symbol {}",
+                name.escape_ascii()
+            ),
+            Some(original) => {
+                (entry.st_info, entry.st_other) = (original.entry.st_info, original.entry.st_other);
+            }
+            None if !symbol.is_defined() && (is_resolved(name) || is_promoted(name)) => {
+                entry.set_st_info(STB_WEAK, entry.st_type());
+            }
+            None => {}
+        }
+        let offset = std::ptr::from_ref(symbol.entry).addr() - backend.as_ptr().addr();
+        result[offset..][..size_of_val(&entry)].copy_from_slice(bytes_of(&entry));
+    }
+    let lost = originals.into_values().filter(|&symbol| !is_generated(symbol)).map(|it| it.name);
+    let lost = lost.min().unwrap_or_default();
+    ensure!(lost.is_empty(), "its backend lost the symbol {}", lost.escape_ascii());
+    Ok(result)
+}
+
+fn is_same_definition(one: Symbol, other: Symbol) -> bool {
+    let traits = |it: Symbol| (it.is_defined(), it.entry.st_info, it.entry.st_visibility());
+    traits(one) == traits(other)
+}
+
+/// Passes and the code generator give each object its own copy of such a symbol, if it needs one.
+fn is_generated(symbol: Symbol) -> bool {
+    symbol.is_defined() && symbol.is_weak() && symbol.is_hidden()
+}
+
+fn is_promoted(name: &[u8]) -> bool {
+    memmem::find(name, PROMOTED_INFIX.as_bytes()).is_some()
+}

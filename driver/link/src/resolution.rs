@@ -1,0 +1,175 @@
+//! Finds the modules of a link, and the definition that each symbol leads to.
+
+use crate::compile::Compile;
+use crate::elf::{Object, Symbol};
+use crate::inputs::InputFile;
+use crate::linked_file::LinkedFile;
+use crate::linker_call::LinkerCall;
+use crate::script;
+use pgokit_protocol::lto::ModuleId;
+use std::collections::{HashMap, HashSet};
+
+/// An object that our passes compiled, and that the plain link took.
+pub struct Module<'a> {
+    pub id: ModuleId,
+    /// As linkers print it.
+    pub name: String,
+    pub bytes: &'a [u8],
+    pub object: Object<'a>,
+    /// If its bitcode is still what its machine code was made of.
+    pub compile: Option<Compile>,
+}
+
+/// Why a reference to a symbol may not lead to the definition that a module has of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Redirect {
+    /// A shared library exports it, so the loader may choose another.
+    Interposable,
+    /// A script assigns it, or another object has a strong definition too.
+    Replaceable,
+    /// By `--wrap`.
+    Wrapped,
+}
+
+pub struct Resolution<'a> {
+    /// In link order.
+    pub modules: Vec<Module<'a>>,
+    /// The objects with bitcode that were linked, but changed after their compile.
+    pub edited: Vec<String>,
+    /// The definition that wins among the modules, with the number of its module.
+    definitions: HashMap<&'a [u8], (usize, Symbol<'a>)>,
+    /// What some module defines or refers to strongly, and so the plain link has resolved.
+    resolved: HashSet<&'a [u8]>,
+    redirects: HashMap<Vec<u8>, Redirect>,
+}
+
+impl<'a> Resolution<'a> {
+    /// `compile_of` tells how a part of a file was compiled.
+    pub fn new(
+        call: &LinkerCall,
+        files: &'a [InputFile],
+        scripts: &[&[u8]],
+        plain: &LinkedFile,
+        compile_of: impl Fn(&InputFile, &[u8]) -> Option<Compile>,
+    ) -> Self {
+        let Candidates { modules, foreign, edited } = Candidates::find(files, plain, compile_of);
+        let (definitions, resolved, redirects) = Default::default();
+        let mut found = Self { modules, edited, definitions, resolved, redirects };
+        found.choose_definitions();
+        // Whether the link took such an object is not known, so it may have.
+        for symbol in foreign.iter().flat_map(|object| &object.symbols) {
+            if symbol.is_strong() && found.definitions.contains_key(symbol.name) {
+                found.redirect(symbol.name, Redirect::Replaceable);
+            }
+        }
+        let statements = scripts.iter().copied().chain(call.assignments.iter().map(Vec::as_slice));
+        for name in statements.flat_map(script::assigned_symbols) {
+            found.redirect(name, Redirect::Replaceable);
+        }
+        if call.is_shared {
+            plain
+                .interposable(call.symbolic)
+                .for_each(|it| found.redirect(it, Redirect::Interposable));
+        }
+        call.wrapped.iter().for_each(|name| found.redirect(name, Redirect::Wrapped));
+        found
+    }
+
+    fn choose_definitions(&mut self) {
+        let mut twice = Vec::new();
+        for (number, module) in self.modules.iter().enumerate() {
+            for &symbol in &module.object.symbols {
+                if symbol.is_defined() || !symbol.is_weak() {
+                    self.resolved.insert(symbol.name);
+                }
+                if !symbol.is_defined() {
+                    continue;
+                }
+                let (owner, winner) =
+                    self.definitions.entry(symbol.name).or_insert((number, symbol));
+                if *owner == number || !symbol.is_strong() {
+                    continue;
+                }
+                if winner.is_strong() {
+                    // `-z muldefs` allows this.
+                    twice.push(symbol.name);
+                } else {
+                    (*owner, *winner) = (number, symbol);
+                }
+            }
+        }
+        twice.into_iter().for_each(|name| self.redirect(name, Redirect::Replaceable));
+    }
+
+    fn redirect(&mut self, name: &[u8], why: Redirect) {
+        let known = self.redirects.entry(name.to_vec()).or_insert(why);
+        *known = why.max(*known);
+    }
+
+    pub fn redirect_of(&self, name: &[u8]) -> Option<Redirect> {
+        self.redirects.get(name).copied()
+    }
+
+    /// The definition that every reference is sure to get, with the number of its module.
+    pub fn final_definition(&self, name: &[u8]) -> Option<(usize, Symbol<'a>)> {
+        if self.redirects.contains_key(name) { None } else { self.definitions.get(name).copied() }
+    }
+
+    pub fn is_resolved(&self, name: &[u8]) -> bool {
+        self.resolved.contains(name)
+    }
+}
+
+/// The objects among a link's inputs, apart from ours that the link did not take.
+struct Candidates<'a> {
+    modules: Vec<Module<'a>>,
+    foreign: Vec<Object<'a>>,
+    edited: Vec<String>,
+}
+
+impl<'a> Candidates<'a> {
+    fn find(
+        files: &'a [InputFile],
+        plain: &LinkedFile,
+        compile_of: impl Fn(&InputFile, &[u8]) -> Option<Compile>,
+    ) -> Self {
+        let mut places: HashMap<ModuleId, Vec<usize>> = HashMap::new();
+        for (place, note) in plain.notes.iter().enumerate() {
+            places.entry(note.module).or_default().push(place);
+        }
+        let mut found = Self { modules: Vec::new(), foreign: Vec::new(), edited: Vec::new() };
+        let mut holders: HashMap<ModuleId, Vec<&[u8]>> = HashMap::new();
+        for file in files {
+            for (part, bytes) in file.parts().into_iter().enumerate() {
+                let Some(object) = Object::parse(bytes) else { continue };
+                let linked = object.notes.iter().filter(|note| places.contains_key(&note.module));
+                let linked = Vec::from_iter(linked.map(|note| note.module));
+                if linked.is_empty() && !object.notes.is_empty() {
+                    continue;
+                }
+                let is_copy =
+                    linked.iter().any(|id| holders.get(id).is_some_and(|it| it.contains(&bytes)));
+                if is_copy {
+                    continue;
+                }
+                linked.iter().for_each(|&id| holders.entry(id).or_default().push(bytes));
+                let (name, compile) = (file.name_of(part), compile_of(file, bytes));
+                if object.has_bitcode && compile.is_none() {
+                    found.edited.push(name.clone());
+                }
+                match object.notes[..] {
+                    [note] => {
+                        found.modules.push(Module { id: note.module, name, bytes, object, compile })
+                    }
+                    _ => found.foreign.push(object),
+                }
+            }
+        }
+        // Where an object and an edited copy of it are both there, the notes cannot tell them apart.
+        let is_ambiguous =
+            |module: &mut Module| places[&module.id].len() > 1 || holders[&module.id].len() > 1;
+        found.foreign.extend(found.modules.extract_if(.., is_ambiguous).map(|it| it.object));
+        found.modules.sort_by_key(|module| places[&module.id][0]);
+        found
+    }
+}

@@ -1,0 +1,236 @@
+//! Chooses the functions that each module imports, from the summaries alone.
+//!
+//! The limits on size are those of `computeImportForFunction` in LLVM's `FunctionImport.cpp`. Unlike
+//! LLVM, this changes no symbol's linkage, so a module's job depends only on the functions that it
+//! calls and offers, and links with other programs' objects can share it.
+
+use crate::compile::Compile;
+use crate::elf::Symbol as ElfSymbol;
+use crate::resolution::{Module, Redirect, Resolution};
+use pgokit_protocol::lto::{
+    BackendJob, Callee, FunctionSummary, Global, GlobalIndex, GlobalKind, Import, Summary, Symbol,
+};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+/// A hot call may import a function of this many times the limit.
+const HOT_FACTOR: f64 = 10.0;
+/// The limit shrinks by this for the callees of a function that was imported for any other call.
+const DECAY: f64 = 0.7;
+
+/// The most instructions that a function may have to be imported.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ImportLimit(u32);
+
+impl ImportLimit {
+    pub const USUAL: Self = Self(100);
+    /// More than the inliner takes of any function, as if all modules were one.
+    pub const WHOLE_PROGRAM: Self = Self(1000);
+}
+
+/// A module whose bitcode can be used.
+pub struct Unit<'a> {
+    pub module: &'a Module<'a>,
+    pub compile: &'a Compile,
+    pub summary: &'a Summary,
+    globals: HashMap<&'a [u8], GlobalIndex>,
+    functions: HashMap<GlobalIndex, &'a FunctionSummary>,
+    native: HashMap<&'a [u8], ElfSymbol<'a>>,
+}
+
+impl<'a> Unit<'a> {
+    pub fn new(module: &'a Module<'a>, compile: &'a Compile, summary: &'a Summary) -> Self {
+        Self {
+            module,
+            compile,
+            summary,
+            globals: summary.globals.iter().map(|global| &*global.name).zip(0..).collect(),
+            functions: summary.functions.iter().map(|it| (it.global, it)).collect(),
+            native: module.object.symbols.iter().map(|&symbol| (symbol.name, symbol)).collect(),
+        }
+    }
+
+    fn global(&self, index: GlobalIndex) -> &'a Global {
+        &self.summary.globals[index]
+    }
+
+    fn kind_of(&self, name: &[u8]) -> Option<GlobalKind> {
+        self.globals.get(name).map(|&index| self.global(index).kind)
+    }
+
+    /// Whether its bitcode has a body or a value for this global symbol.
+    fn has_definition(&self, name: &[u8]) -> bool {
+        use GlobalKind::*;
+        matches!(self.kind_of(name), Some(Defined | Alias(_) | AvailableExternally))
+    }
+}
+
+/// A function, by the number of its module and its place in the summary.
+type FunctionId = (usize, GlobalIndex);
+
+/// What one module takes from the others.
+#[derive(Default)]
+struct Imports {
+    /// Each with the highest limit under which its own calls were followed.
+    functions: BTreeMap<FunctionId, f64>,
+    aliases: BTreeSet<(Symbol, Symbol)>,
+}
+
+pub struct ThinLink<'a> {
+    resolution: &'a Resolution<'a>,
+    /// By the numbers of their modules.
+    units: BTreeMap<usize, Unit<'a>>,
+    by_name_hash: HashMap<u64, FunctionId>,
+}
+
+impl<'a> ThinLink<'a> {
+    pub fn new(resolution: &'a Resolution<'a>, units: BTreeMap<usize, Unit<'a>>) -> Self {
+        let mut by_name_hash = HashMap::new();
+        for (&number, unit) in &units {
+            for function in &unit.summary.functions {
+                by_name_hash.entry(function.name_hash).or_insert((number, function.global));
+            }
+        }
+        Self { resolution, units, by_name_hash }
+    }
+
+    /// The modules that must be compiled again. All others are linked as they are.
+    pub fn jobs(&self, limit: ImportLimit) -> Vec<(&Unit<'a>, BackendJob)> {
+        let imports = Vec::from_iter(self.units.keys().map(|&it| self.imports_of(it, limit)));
+        let mut exports: HashMap<usize, BTreeSet<&Symbol>> = HashMap::new();
+        for &function in imports.iter().flat_map(|imports| imports.functions.keys()) {
+            let locals = self.needs(function).filter(|global| global.kind == GlobalKind::Local);
+            exports.entry(function.0).or_default().extend(locals.map(|global| &global.name));
+        }
+        let jobs = self.units.iter().zip(imports).filter_map(|((number, unit), imports)| {
+            let exports = Vec::from_iter(exports.remove(number).into_iter().flatten().cloned());
+            let has_work = !exports.is_empty() || !imports.functions.is_empty();
+            has_work.then(|| (unit, self.job(unit, exports, imports)))
+        });
+        jobs.collect()
+    }
+
+    fn imports_of(&self, importer: usize, limit: ImportLimit) -> Imports {
+        let own = &self.units[&importer].summary.functions;
+        let mut pending = Vec::from_iter(own.iter().map(|it| (importer, it, f64::from(limit.0))));
+        let mut imports = Imports::default();
+        while let Some((home, caller, limit)) = pending.pop() {
+            for call in &caller.calls {
+                let named = match call.callee {
+                    Callee::Direct(global) => Some((home, global)),
+                    Callee::Profiled(hash) => self.by_name_hash.get(&hash).copied(),
+                };
+                let Some(named) = named else { continue };
+                let Some((id, alias)) = self.definition_of(named) else { continue };
+                let Some(&callee) = self.units[&id.0].functions.get(&id.1) else { continue };
+                let (most, next_limit) =
+                    if call.is_hot { (limit * HOT_FACTOR, limit) } else { (limit, limit * DECAY) };
+                let is_known = imports.functions.get(&id).copied();
+                if callee.instructions as f64 > most
+                    || is_known.is_none() && !self.may_import(importer, id)
+                {
+                    continue;
+                }
+                let name = &self.units[&id.0].global(id.1).name;
+                imports.aliases.extend(alias.map(|alias| (alias.clone(), name.clone())));
+                if is_known < Some(next_limit) {
+                    imports.functions.insert(id, next_limit);
+                    pending.push((id.0, callee, next_limit));
+                }
+            }
+        }
+        imports
+    }
+
+    /// Where a module's reference leads, and the name of the alias that it goes through.
+    fn definition_of(&self, (home, index): FunctionId) -> Option<(FunctionId, Option<&'a Symbol>)> {
+        let named = self.units[&home].global(index);
+        if matches!(named.kind, GlobalKind::Local | GlobalKind::PinnedLocal) {
+            return Some(((home, index), None));
+        }
+        let (owner, _) = self.resolution.final_definition(&named.name)?;
+        let unit = self.units.get(&owner)?;
+        let index = *unit.globals.get(&*named.name)?;
+        let GlobalKind::Alias(aliasee) = unit.global(index).kind else {
+            return Some(((owner, index), None));
+        };
+        let (aliasees_owner, _) = self.resolution.final_definition(&unit.global(aliasee).name)?;
+        (aliasees_owner == owner).then_some(((owner, aliasee), Some(&named.name)))
+    }
+
+    /// The function itself, which may still be called, and all that its code refers to.
+    fn needs(&self, (home, index): FunctionId) -> impl Iterator<Item = &'a Global> {
+        let unit = &self.units[&home];
+        let references = unit.functions[&index].references.iter().flatten();
+        references.copied().chain([index]).map(|index| unit.global(index))
+    }
+
+    fn may_import(&self, importer: usize, id: FunctionId) -> bool {
+        let (to, from) = (&self.units[&importer], &self.units[&id.0]);
+        let function = from.global(id.1);
+        importer != id.0
+            && (function.kind == GlobalKind::Local || !to.has_definition(&function.name))
+            && from.compile.code_generation == to.compile.code_generation
+            && from.functions[&id.1].references.is_some()
+            && self.needs(id).all(|global| self.means_the_same(global, from, to))
+    }
+
+    /// Whether a reference still leads to the same place once it has moved between these modules.
+    fn means_the_same(&self, global: &Global, from: &Unit, to: &Unit) -> bool {
+        let name = &*global.name;
+        match global.kind {
+            GlobalKind::Local => return true,
+            GlobalKind::PinnedLocal => return false,
+            // An inline function that the native object did without may be defined nowhere.
+            GlobalKind::Defined | GlobalKind::Alias(_)
+                if !self.resolution.is_resolved(name) && !to.has_definition(name) =>
+            {
+                return false;
+            }
+            _ => {}
+        }
+        // LLVM would rename the local to make room.
+        if to.kind_of(name) == Some(GlobalKind::PinnedLocal) {
+            return false;
+        }
+        // A module may bind a reference to its own definition, whatever the link says.
+        let own_definitions = [from, to].map(|unit| unit.native.get(name));
+        match self.resolution.redirect_of(name) {
+            None => true,
+            Some(Redirect::Interposable) => {
+                !own_definitions.iter().flatten().any(|it| it.is_strong())
+            }
+            Some(Redirect::Replaceable) => !from.has_definition(name) && !to.has_definition(name),
+            // LLVM also knows what some functions do, and removes calls that a wrapper would see.
+            Some(Redirect::Wrapped) => false,
+        }
+    }
+
+    fn job(&self, unit: &Unit<'a>, exports: Vec<Symbol>, imports: Imports) -> BackendJob {
+        let mut by_module: BTreeMap<_, Vec<Symbol>> = BTreeMap::new();
+        for &(home, index) in imports.functions.keys() {
+            let from = &self.units[&home];
+            by_module.entry(from.module.id).or_default().push(from.global(index).name.clone());
+        }
+        let imported = imports.functions.keys().flat_map(|&function| self.needs(function));
+        let referenced = unit.summary.globals.iter().chain(imported).map(|global| &global.name);
+        let dso_local = BTreeSet::from_iter(referenced.filter(|name| {
+            let definition = self.resolution.final_definition(name);
+            definition.is_some_and(|(_, symbol)| symbol.is_strong() && symbol.is_variable())
+        }));
+        let (defined, undefined): (Vec<ElfSymbol>, _) =
+            unit.module.object.symbols.iter().partition(|symbol| symbol.is_defined());
+        BackendJob {
+            module: unit.module.id,
+            exports,
+            imports: (by_module.into_iter())
+                .map(|(module, functions)| Import { module, functions })
+                .collect(),
+            aliases: Vec::from_iter(imports.aliases),
+            dso_local: dso_local.into_iter().cloned().collect(),
+            weak_definitions: (defined.iter().filter(|symbol| symbol.is_weak()))
+                .map(|symbol| symbol.name.to_vec())
+                .collect(),
+            undefined: undefined.iter().map(|it| (it.name.to_vec(), it.is_weak())).collect(),
+        }
+    }
+}
