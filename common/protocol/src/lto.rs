@@ -123,6 +123,8 @@ pub struct FunctionSummary {
     /// The hash by which value profiles name it.
     pub name_hash: u64,
     pub instructions: usize,
+    /// Whether it is an inline function whose address nothing depends on.
+    pub may_be_internalized: bool,
     /// Its calls that are not cold.
     pub calls: Vec<Call>,
     /// All that its code refers to, or `None` if it must not be inlined into another module.
@@ -150,6 +152,8 @@ pub struct BackendJob {
     pub module: ModuleId,
     /// Local symbols that other modules come to refer to.
     pub exports: Vec<Symbol>,
+    /// Inline functions that no other object names. LLVM optimizes more once it knows all callers.
+    pub internalized: Vec<Symbol>,
     pub imports: Vec<Import>,
     /// Aliases of imported functions, each with its function.
     pub aliases: Vec<(Symbol, Symbol)>,

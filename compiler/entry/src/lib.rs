@@ -40,6 +40,9 @@ fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
     // Only a pipeline that ends in machine code merges constants. Markers that last until then do
     // not keep functions from being inlined across modules.
     passes.before("constmerge", Lower(settings.clone()));
+    // Full LTO merges constants before it counts. This pass would list a marker as a callee, which
+    // leaves an undefined symbol.
+    passes.before("cg-profile", Lower(settings.clone()));
     if !settings.links_itself {
         passes.at_end(Lower(settings));
     }

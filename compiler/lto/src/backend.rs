@@ -3,6 +3,7 @@
 //! The object that comes of it takes the place of the native one in the link. So it must define the
 //! same symbols and leave the same ones undefined, and its constructors must still run.
 
+use crate::eligibility::may_be_internalized;
 use pgokit_llvm::{Analyses, Global, Import, Linkage, Module, ModulePass, Preserved};
 use pgokit_protocol::lto::{BackendJob, JOB_EXTENSION, Note, Symbol};
 use pgokit_protocol::{log, section};
@@ -32,6 +33,7 @@ impl ModulePass for PrepareBackend {
             let local = globals.get(symbol).ok_or("the thin link exports an unknown symbol")?;
             local.promote(&job.module.promoted(symbol));
         }
+        job.internalized.iter().filter_map(|it| globals.get(it)).for_each(|it| it.internalize());
         let weak = job.weak_definitions.iter().filter_map(|symbol| globals.get(symbol));
         weak.filter(|it| it.linkage() == Linkage::LinkOnce).for_each(|it| it.make_weak());
         // A reference that inlining removes must still pull its member out of an archive.
@@ -101,8 +103,7 @@ impl ModulePass for FinishBackend {
         let job = job_of(module)?;
         for global in module.globals() {
             // What is still `linkonce` is not in the native object, and would be one more export.
-            let is_only_called = global.as_function().is_some_and(|it| !it.address_is_taken());
-            if global.linkage() == Linkage::LinkOnce && is_only_called {
+            if global.as_function().is_some_and(may_be_internalized) {
                 global.internalize();
             } else if global.symbol() == HIDDEN_CONSTRUCTORS {
                 global.rename(CONSTRUCTORS);

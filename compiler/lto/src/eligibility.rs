@@ -54,6 +54,15 @@ impl<'ir> Eligibility<'ir> {
     }
 }
 
+/// Every module that uses an inline function has a copy, so no other needs this one. Only its
+/// address must be the same everywhere.
+pub fn may_be_internalized(function: Function) -> bool {
+    let global = function.global();
+    global.linkage() == Linkage::LinkOnce
+        && !global.is_interposable()
+        && (global.has_unnamed_address() || !function.address_is_taken())
+}
+
 /// A wrapper of `memset` is how many programs erase a secret. Once inlined, it is a dead store.
 fn only_wipes_memory(code: &[Instruction]) -> bool {
     let mut effects = code.iter().filter(|it| it.has_side_effects() && !it.is_only_a_hint());

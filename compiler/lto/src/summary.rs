@@ -1,6 +1,6 @@
 //! Describes a module for the thin link, as LLVM's `ModuleSummaryAnalysis.cpp` does for its own.
 
-use crate::eligibility::Eligibility;
+use crate::eligibility::{Eligibility, may_be_internalized};
 use pgokit_llvm::{Analyses, Function, Global, Linkage, Module};
 use pgokit_profdata::{ValueKind, name_hash};
 use pgokit_protocol::lto::{self, Call, Callee, FunctionSummary, GlobalIndex, GlobalKind, Summary};
@@ -24,6 +24,8 @@ pub fn summarize<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> Summary 
             global: *indexes.get(&function.global())?,
             name_hash: name_hash(&function.recorded_profile_name()),
             instructions: code.filter(|it| !it.is_only_a_hint()).count(),
+            may_be_internalized: may_be_internalized(function)
+                && !used.contains(&function.global()),
             calls: calls_of(function, &indexes, analyses),
             references: (eligibility.allows_import(function, &references))
                 .then(|| references.iter().filter_map(|it| indexes.get(it).copied()).collect()),

@@ -30,9 +30,11 @@ mod replacement;
 mod resolution;
 mod script;
 mod thin_link;
+mod thin_lto;
 
 pub use backends::BackendCommand;
 pub use compile::Compile;
 pub use inputs::Edit;
-pub use link::{Link, ThinLto};
+pub use link::Link;
 pub use thin_link::ImportLimit;
+pub use thin_lto::ThinLto;

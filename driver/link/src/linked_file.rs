@@ -15,8 +15,8 @@ use std::path::Path;
 const LIBRARY_CALLS: [&[u8]; 6] = [b"bcmp", b"memchr", b"memcmp", b"memcpy", b"memmove", b"memset"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct DynamicSymbol {
-    pub name: Symbol,
+struct DynamicSymbol {
+    name: Symbol,
     version: Option<Vec<u8>>,
     binding: u8,
     kind: u8,
@@ -73,6 +73,10 @@ impl LinkedFile {
         })
     }
 
+    pub fn exports(&self) -> impl Iterator<Item = &[u8]> {
+        self.exports.iter().map(|symbol| &*symbol.name)
+    }
+
     /// The exports of a shared library for which the loader may choose another file's definition.
     pub fn interposable(&self, symbolic: Symbolic) -> impl Iterator<Item = &[u8]> {
         let is_bound_here = move |symbol: &DynamicSymbol| match symbolic {
@@ -92,10 +96,10 @@ impl LinkedFile {
             module: note.module,
             is_from_backend: replaced.contains(&note.module),
         });
-        ensure!(expected.eq(self.notes.iter().copied()), "other objects would be linked");
-        ensure!(self.needed == plain.needed, "other shared libraries would be needed");
+        ensure!(expected.eq(self.notes.iter().copied()), "with it other objects would be linked");
+        ensure!(self.needed == plain.needed, "with it other shared libraries would be needed");
         if let Some(symbol) = self.exports.symmetric_difference(&plain.exports).next() {
-            bail!("the export of {} would change", symbol.name.escape_ascii());
+            bail!("with it the export of {} would change", symbol.name.escape_ascii());
         }
         let known: HashSet<&Symbol> = plain.imports.iter().map(|symbol| &symbol.name).collect();
         // A symbol with a version was found in one of the libraries.
@@ -106,7 +110,9 @@ impl LinkedFile {
                 && !LIBRARY_CALLS.contains(&&*symbol.name)
         };
         match self.imports.iter().find(may_be_missing) {
-            Some(symbol) => bail!("{} would be needed at run time", symbol.name.escape_ascii()),
+            Some(symbol) => {
+                bail!("with it {} would be needed at run time", symbol.name.escape_ascii())
+            }
             None => Ok(()),
         }
     }

@@ -5,25 +5,26 @@
 //! becomes weak: it pulls nothing, and gets the definition that the other references lead to.
 
 use crate::elf::{Object, Symbol};
+use crate::resolution::Resolution;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use object::elf::{STB_WEAK, Sym64};
 use object::{LittleEndian, bytes_of};
-use pgokit_protocol::lto::{Note, PROMOTED_INFIX};
+use pgokit_protocol::lto::{BackendJob, Note, PROMOTED_INFIX};
 use std::collections::HashMap;
 
-/// `is_resolved` tells whether the plain link has looked for a symbol anyway.
 pub fn conform(
-    backend: &[u8],
+    mut backend: Vec<u8>,
     native: &Object,
-    is_resolved: impl Fn(&[u8]) -> bool,
+    job: &BackendJob,
+    resolution: &Resolution,
 ) -> Result<Vec<u8>> {
-    let object = Object::parse(backend).context("its backend made no object")?;
+    let object = Object::parse(&backend).context("its backend made no object")?;
     let expected = native.notes.iter().map(|&note| Note { is_from_backend: true, ..note });
     ensure!(expected.eq(object.notes.iter().copied()), "our passes did not run in its backend");
     let mut originals: HashMap<&[u8], Symbol> =
         native.symbols.iter().map(|&symbol| (symbol.name, symbol)).collect();
-    let mut result = backend.to_vec();
+    let mut patches = Vec::new();
     for symbol in &object.symbols {
         let (name, mut entry): (_, Sym64<LittleEndian>) = (symbol.name, *symbol.entry);
         match originals.remove(name) {
@@ -35,18 +36,22 @@ pub fn conform(
             Some(original) => {
                 (entry.st_info, entry.st_other) = (original.entry.st_info, original.entry.st_other);
             }
-            None if !symbol.is_defined() && (is_resolved(name) || is_promoted(name)) => {
+            None if !symbol.is_defined() && (resolution.is_resolved(name) || is_promoted(name)) => {
                 entry.set_st_info(STB_WEAK, entry.st_type());
             }
             None => {}
         }
         let offset = std::ptr::from_ref(symbol.entry).addr() - backend.as_ptr().addr();
-        result[offset..][..size_of_val(&entry)].copy_from_slice(bytes_of(&entry));
+        patches.push((offset, entry));
     }
+    job.internalized.iter().for_each(|name| _ = originals.remove(&**name));
     let lost = originals.into_values().filter(|&symbol| !is_generated(symbol)).map(|it| it.name);
     let lost = lost.min().unwrap_or_default();
     ensure!(lost.is_empty(), "its backend lost the symbol {}", lost.escape_ascii());
-    Ok(result)
+    for (offset, entry) in patches {
+        backend[offset..][..size_of_val(&entry)].copy_from_slice(bytes_of(&entry));
+    }
+    Ok(backend)
 }
 
 fn is_same_definition(one: Symbol, other: Symbol) -> bool {

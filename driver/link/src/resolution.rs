@@ -7,7 +7,8 @@ use crate::linked_file::LinkedFile;
 use crate::linker_call::LinkerCall;
 use crate::script;
 use pgokit_protocol::lto::ModuleId;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 
 /// An object that our passes compiled, and that the plain link took.
 pub struct Module<'a> {
@@ -25,10 +26,21 @@ pub struct Module<'a> {
 pub enum Redirect {
     /// A shared library exports it, so the loader may choose another.
     Interposable,
-    /// A script assigns it, or another object has a strong definition too.
+    /// A script assigns it, or it has several definitions of which one is strong.
     Replaceable,
     /// By `--wrap`.
     Wrapped,
+}
+
+/// What the link's objects do with one symbol that a module names.
+#[derive(Default)]
+struct Uses<'a> {
+    /// The first among the modules, with the number of its module.
+    definition: Option<(usize, Symbol<'a>)>,
+    /// Whether a module defines it or refers to it strongly, so that the plain link has resolved it.
+    is_resolved: bool,
+    /// Whether more than one object names it, or the linked file exports it.
+    is_shared: bool,
 }
 
 pub struct Resolution<'a> {
@@ -36,10 +48,7 @@ pub struct Resolution<'a> {
     pub modules: Vec<Module<'a>>,
     /// The objects with bitcode that were linked, but changed after their compile.
     pub edited: Vec<String>,
-    /// The definition that wins among the modules, with the number of its module.
-    definitions: HashMap<&'a [u8], (usize, Symbol<'a>)>,
-    /// What some module defines or refers to strongly, and so the plain link has resolved.
-    resolved: HashSet<&'a [u8]>,
+    symbols: HashMap<&'a [u8], Uses<'a>>,
     redirects: HashMap<Vec<u8>, Redirect>,
 }
 
@@ -53,14 +62,39 @@ impl<'a> Resolution<'a> {
         compile_of: impl Fn(&InputFile, &[u8]) -> Option<Compile>,
     ) -> Self {
         let Candidates { modules, foreign, edited } = Candidates::find(files, plain, compile_of);
-        let (definitions, resolved, redirects) = Default::default();
-        let mut found = Self { modules, edited, definitions, resolved, redirects };
-        found.choose_definitions();
-        // Whether the link took such an object is not known, so it may have.
-        for symbol in foreign.iter().flat_map(|object| &object.symbols) {
-            if symbol.is_strong() && found.definitions.contains_key(symbol.name) {
-                found.redirect(symbol.name, Redirect::Replaceable);
+        let mut found =
+            Self { modules, edited, symbols: HashMap::new(), redirects: HashMap::new() };
+        let ours = found.modules.iter().map(|module| &module.object).zip((0..).map(Some));
+        // Whether the link took a foreign object is not known, so it may have.
+        let objects = ours.chain(foreign.iter().map(|object| (object, None)));
+        let mut contested = Vec::new();
+        for (object, number) in objects {
+            for &symbol in &object.symbols {
+                let uses = match (found.symbols.entry(symbol.name), number) {
+                    (Entry::Occupied(known), _) => {
+                        let uses = known.into_mut();
+                        uses.is_shared = true;
+                        uses
+                    }
+                    (Entry::Vacant(new), Some(_)) => new.insert(Uses::default()),
+                    (Entry::Vacant(_), None) => continue,
+                };
+                let is_contested =
+                    |(_, first): (_, Symbol)| first.is_strong() || symbol.is_strong();
+                if symbol.is_defined() && uses.definition.is_some_and(is_contested) {
+                    contested.push(symbol.name);
+                }
+                if let Some(number) = number {
+                    uses.is_resolved |= symbol.is_defined() || !symbol.is_weak();
+                    if symbol.is_defined() {
+                        uses.definition.get_or_insert((number, symbol));
+                    }
+                }
             }
+        }
+        contested.into_iter().for_each(|name| found.redirect(name, Redirect::Replaceable));
+        for name in plain.exports() {
+            found.symbols.get_mut(name).into_iter().for_each(|uses| uses.is_shared = true);
         }
         let statements = scripts.iter().copied().chain(call.assignments.iter().map(Vec::as_slice));
         for name in statements.flat_map(script::assigned_symbols) {
@@ -75,32 +109,6 @@ impl<'a> Resolution<'a> {
         found
     }
 
-    fn choose_definitions(&mut self) {
-        let mut twice = Vec::new();
-        for (number, module) in self.modules.iter().enumerate() {
-            for &symbol in &module.object.symbols {
-                if symbol.is_defined() || !symbol.is_weak() {
-                    self.resolved.insert(symbol.name);
-                }
-                if !symbol.is_defined() {
-                    continue;
-                }
-                let (owner, winner) =
-                    self.definitions.entry(symbol.name).or_insert((number, symbol));
-                if *owner == number || !symbol.is_strong() {
-                    continue;
-                }
-                if winner.is_strong() {
-                    // `-z muldefs` allows this.
-                    twice.push(symbol.name);
-                } else {
-                    (*owner, *winner) = (number, symbol);
-                }
-            }
-        }
-        twice.into_iter().for_each(|name| self.redirect(name, Redirect::Replaceable));
-    }
-
     fn redirect(&mut self, name: &[u8], why: Redirect) {
         let known = self.redirects.entry(name.to_vec()).or_insert(why);
         *known = why.max(*known);
@@ -112,11 +120,16 @@ impl<'a> Resolution<'a> {
 
     /// The definition that every reference is sure to get, with the number of its module.
     pub fn final_definition(&self, name: &[u8]) -> Option<(usize, Symbol<'a>)> {
-        if self.redirects.contains_key(name) { None } else { self.definitions.get(name).copied() }
+        if self.redirects.contains_key(name) { None } else { self.symbols.get(name)?.definition }
     }
 
     pub fn is_resolved(&self, name: &[u8]) -> bool {
-        self.resolved.contains(name)
+        self.symbols.get(name).is_some_and(|uses| uses.is_resolved)
+    }
+
+    /// Whether one module defines it, and nothing else in the link knows of it.
+    pub fn is_private(&self, name: &[u8]) -> bool {
+        self.final_definition(name).is_some() && !self.symbols[name].is_shared
     }
 }
 

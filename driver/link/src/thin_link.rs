@@ -1,8 +1,8 @@
 //! Chooses the functions that each module imports, from the summaries alone.
 //!
 //! The limits on size are those of `computeImportForFunction` in LLVM's `FunctionImport.cpp`. Unlike
-//! LLVM, this changes no symbol's linkage, so a module's job depends only on the functions that it
-//! calls and offers, and links with other programs' objects can share it.
+//! LLVM, this neither drops dead symbols nor internalizes strong ones. So a module's job depends on
+//! little but the functions that it calls and offers, and the links of several programs can share it.
 
 use crate::compile::Compile;
 use crate::elf::Symbol as ElfSymbol;
@@ -29,6 +29,8 @@ impl ImportLimit {
 
 /// A module whose bitcode can be used.
 pub struct Unit<'a> {
+    /// Its place in [`Resolution::modules`].
+    pub number: usize,
     pub module: &'a Module<'a>,
     pub compile: &'a Compile,
     pub summary: &'a Summary,
@@ -38,8 +40,14 @@ pub struct Unit<'a> {
 }
 
 impl<'a> Unit<'a> {
-    pub fn new(module: &'a Module<'a>, compile: &'a Compile, summary: &'a Summary) -> Self {
+    pub fn new(
+        number: usize,
+        module: &'a Module<'a>,
+        compile: &'a Compile,
+        summary: &'a Summary,
+    ) -> Self {
         Self {
+            number,
             module,
             compile,
             summary,
@@ -96,17 +104,18 @@ impl<'a> ThinLink<'a> {
     /// The modules that must be compiled again. All others are linked as they are.
     pub fn jobs(&self, limit: ImportLimit) -> Vec<(&Unit<'a>, BackendJob)> {
         let imports = Vec::from_iter(self.units.keys().map(|&it| self.imports_of(it, limit)));
-        let mut exports: HashMap<usize, BTreeSet<&Symbol>> = HashMap::new();
+        let mut needed: HashMap<usize, BTreeMap<&Symbol, GlobalKind>> = HashMap::new();
         for &function in imports.iter().flat_map(|imports| imports.functions.keys()) {
-            let locals = self.needs(function).filter(|global| global.kind == GlobalKind::Local);
-            exports.entry(function.0).or_default().extend(locals.map(|global| &global.name));
+            let globals = self.needs(function).map(|global| (&global.name, global.kind));
+            needed.entry(function.0).or_default().extend(globals);
         }
-        let jobs = self.units.iter().zip(imports).filter_map(|((number, unit), imports)| {
-            let exports = Vec::from_iter(exports.remove(number).into_iter().flatten().cloned());
-            let has_work = !exports.is_empty() || !imports.functions.is_empty();
-            has_work.then(|| (unit, self.job(unit, exports, imports)))
+        let jobs = self.units.values().zip(imports).map(|(unit, imports)| {
+            (unit, self.job(unit, imports, &needed.remove(&unit.number).unwrap_or_default()))
         });
-        jobs.collect()
+        let has_work = |job: &BackendJob| {
+            !job.imports.is_empty() || !job.exports.is_empty() || !job.internalized.is_empty()
+        };
+        jobs.filter(|(_, job)| has_work(job)).collect()
     }
 
     fn imports_of(&self, importer: usize, limit: ImportLimit) -> Imports {
@@ -205,7 +214,17 @@ impl<'a> ThinLink<'a> {
         }
     }
 
-    fn job(&self, unit: &Unit<'a>, exports: Vec<Symbol>, imports: Imports) -> BackendJob {
+    /// `needed` has the module's globals that other modules' imports refer to.
+    fn job(
+        &self,
+        unit: &Unit<'a>,
+        imports: Imports,
+        needed: &BTreeMap<&Symbol, GlobalKind>,
+    ) -> BackendJob {
+        let exports = needed.iter().filter(|&(_, &kind)| kind == GlobalKind::Local);
+        let inline_functions = unit.summary.functions.iter().filter(|it| it.may_be_internalized);
+        let internalized = (inline_functions.map(|function| &unit.global(function.global).name))
+            .filter(|&name| self.resolution.is_private(name) && !needed.contains_key(name));
         let mut by_module: BTreeMap<_, Vec<Symbol>> = BTreeMap::new();
         for &(home, index) in imports.functions.keys() {
             let from = &self.units[&home];
@@ -221,7 +240,8 @@ impl<'a> ThinLink<'a> {
             unit.module.object.symbols.iter().partition(|symbol| symbol.is_defined());
         BackendJob {
             module: unit.module.id,
-            exports,
+            exports: exports.map(|(&name, _)| name.clone()).collect(),
+            internalized: internalized.cloned().collect(),
             imports: (by_module.into_iter())
                 .map(|(module, functions)| Import { module, functions })
                 .collect(),

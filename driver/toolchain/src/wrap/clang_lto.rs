@@ -16,10 +16,9 @@ use std::ffi::OsString;
 /// Whether the recipe has LTO, and the call leaves the choice to us. rustc links what a build script
 /// compiles, so its bitcode would never be used.
 pub fn is_ours(call: &Call, parsed: &ClangCall) -> bool {
-    let inputs = parsed.sources.len() + parsed.link_inputs.len() + parsed.libraries.len();
     call.brief.stage.recipe.lto().is_some()
         && parsed.lto.is_none()
-        && (parsed.goal == Goal::Object || parsed.links() && inputs > 1)
+        && (parsed.goal == Goal::Object || parsed.links())
         && !within_build_script()
 }
 

@@ -36,13 +36,14 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
     let shared = brief.folder.join("lto");
     let lto = ThinLto {
         stage: brief.stage.key(),
-        fresh: hook.compile.as_ref(),
+        fresh: hook.compile.as_ref().map(|compile| (folder, compile)),
         limit: match brief.stage.recipe.has(Tuning::FullLto) {
             true => ImportLimit::WHOLE_PROGRAM,
             false => ImportLimit::USUAL,
         },
         shared: &shared,
         backend: &|compile| clang::backend(&call, compile),
+        remark: &|remark| call.remark(remark),
     };
     let link = Link {
         linker,
@@ -50,7 +51,6 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
         scratch: folder,
         edit: hook.renames_block_maps.then_some(gold::with_renamed_block_maps as Edit),
         lto: hook.has_lto.then_some(lto),
-        remark: &|remark| call.remark(remark),
     };
     link.run().map(exit_code)
 }

@@ -1,0 +1,108 @@
+//! The work between the two links: from the first one's output to the objects for the second.
+
+use crate::backends::{self, BackendCommand};
+use crate::compile::Compile;
+use crate::inputs::{self, InputFile};
+use crate::linked_file::LinkedFile;
+use crate::linker_call::LinkerCall;
+use crate::resolution::Resolution;
+use crate::thin_link::{ImportLimit, ThinLink, Unit};
+use crate::{replacement, script};
+use anyhow::{Context, Result, ensure};
+use pgokit_protocol::lto::{ModuleId, Summary};
+use pgokit_protocol::{log, section};
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// Any larger input is no linker script.
+const MOST_SCRIPT_BYTES: usize = 1 << 22;
+
+pub struct ThinLto<'a> {
+    /// Only objects with this [`Compile::stage`] take part.
+    pub stage: &'a str,
+    /// The folder of the objects that the same call of the compiler has just made, and how.
+    pub fresh: Option<(&'a Path, &'a Compile)>,
+    pub limit: ImportLimit,
+    /// A folder that all links of the build share.
+    pub shared: &'a Path,
+    pub backend: BackendCommand<'a>,
+    /// Takes what the user should know at the end of the build.
+    pub remark: &'a dyn Fn(&str),
+}
+
+pub(crate) struct Replacement<'a> {
+    pub module: ModuleId,
+    pub native: &'a [u8],
+    pub object: Vec<u8>,
+}
+
+impl ThinLto<'_> {
+    pub(crate) fn replacements<'a>(
+        &self,
+        call: &LinkerCall,
+        files: &'a [InputFile],
+        plain: &LinkedFile,
+    ) -> Result<Vec<Replacement<'a>>> {
+        if plain.notes.is_empty() {
+            return Ok(Vec::new());
+        }
+        let resolution = self.resolve(call, files, plain)?;
+        let summaries = Vec::from_iter(resolution.modules.iter().map(|module| {
+            let compile = module.compile.as_ref().filter(|compile| compile.stage == self.stage)?;
+            Some((compile, section::read::<Summary>(module.bytes).ok()?.pop()?))
+        }));
+        let mut units = BTreeMap::new();
+        for (number, module) in resolution.modules.iter().enumerate() {
+            if let Some((compile, summary)) = &summaries[number] {
+                units.insert(number, Unit::new(number, module, compile, summary));
+            }
+        }
+        let (with_bitcode, thin_link) = (units.len(), ThinLink::new(&resolution, units));
+        let jobs = thin_link.jobs(self.limit);
+        log::line(|| {
+            let (name, all, backends) = (call.output.display(), plain.notes.len(), jobs.len());
+            format!(
+                "thin link of {name}: {all} modules, {with_bitcode} with bitcode, {backends} backends"
+            )
+        });
+        let objects = backends::run(&jobs, &resolution.modules, self.shared, self.backend)?;
+        let mut replacements = Vec::new();
+        for ((unit, job), object) in jobs.iter().zip(objects) {
+            let module = &resolution.modules[unit.number];
+            let object = replacement::conform(object, &module.object, job, &resolution)
+                .with_context(|| format!("{} cannot be replaced", module.name))?;
+            replacements.push(Replacement { module: module.id, native: module.bytes, object });
+        }
+        Ok(replacements)
+    }
+
+    fn resolve<'a>(
+        &self,
+        call: &LinkerCall,
+        files: &'a [InputFile],
+        plain: &LinkedFile,
+    ) -> Result<Resolution<'a>> {
+        let named = Vec::from_iter(call.scripts.iter().filter_map(|path| inputs::map(path)));
+        let is_text = |bytes: &&[u8]| bytes.len() <= MOST_SCRIPT_BYTES && !bytes.contains(&0);
+        let implicit = files.iter().filter(|file| !file.is_archive()).map(|file| &*file.bytes);
+        let scripts = Vec::from_iter(named.iter().map(|it| &**it).chain(implicit.filter(is_text)));
+        ensure!(
+            !scripts.iter().any(|script| script::places_by_file(script)),
+            "its linker script may place code by the object that it is in"
+        );
+        if let Some((_, compile)) = self.fresh {
+            compile.remove_old_dwo_files();
+        }
+        let compile_of = |file: &InputFile, bytes: &[u8]| match self.fresh {
+            Some((folder, compile)) if file.path.starts_with(folder) => Some(compile.clone()),
+            _ => Compile::of_object(bytes),
+        };
+        let resolution = Resolution::new(call, files, &scripts, plain, compile_of);
+        if let Some(first) = resolution.edited.first() {
+            (self.remark)(&format!(
+                "{first} was changed after it was compiled, and so is linked as it is, without LTO"
+            ));
+        }
+        Ok(resolution)
+    }
+}
