@@ -21,6 +21,11 @@ fn check(dir: &Scratch, build: Cmd, misses: &dyn Fn() -> u64) {
         run(profile_use(dir, "--min-applied 100"), 0);
         assert!(!has_section(dir, "program", "__llvm_prf"));
     }
+    let programs = [2, 0].map(|misses| {
+        run(profile_use(dir, "--tuning lto").env("PGOKIT_LOG", dir.join(".log")), misses);
+        dir.bytes("program")
+    });
+    assert!(programs[0] == programs[1]);
 }
 
 #[test]

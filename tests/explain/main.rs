@@ -112,14 +112,9 @@ fn mistakes_get_a_message_that_says_so() {
     ] {
         pgokit!(dir).arg("explain").words(arguments).fails().stderr_has(cause);
     }
-    profile_use(&dir, "")
-        .words(compile)
-        .words("-fuse-ld=gold -Wl,--gc-sections -o golden")
-        .run()
-        .stderr_has("gold");
-    pgokit!(dir)
-        .words("explain golden --function main")
-        .run()
-        .stderr_has("no block map")
-        .stdout_has("33.33%");
+    profile_use(&dir, "").words(compile).words("-fuse-ld=gold -Wl,--gc-sections -o golden").run();
+    let explained = |file| pgokit!(dir).args(["explain", file, "--function", "main"]).run();
+    explained("golden").stderr_lacks("no block map").stdout_has("33.33%");
+    profile_use(&dir, "").words(compile).words("-flto -fuse-ld=gold -o mapless").run();
+    explained("mapless").stderr_has("no block map").stdout_has("33.33%");
 }

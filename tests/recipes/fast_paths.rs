@@ -117,19 +117,17 @@ fn a_linker_that_refuses_plugins_still_does_lto() {
     let renames = "$(echo \"$@\" | sed s/--load-pass-plugin/--unknown/)";
     dir.write("old-lld", format!("#!/bin/sh\nexec ld.lld-22 {renames}"));
     dir.sh("chmod +x old-lld").run();
-    for (options, lto) in [("--tuning fast-paths,lto", ""), ("", "-flto=thin")] {
-        let build = build_of_paths(&format!("clang-22 {lto}"));
-        let build = format!("{build} -fuse-ld=lld --ld-path=./old-lld");
-        let run = profile_use(&dir, options).args(["sh", "-c", &build]).run();
-        let said = run.stderr_has("a link has no fast paths").stderr;
-        assert!(!said.contains("failed with LTO"), "{said}");
-        assert_eq!(dir.cmd("./a.out").run().stdout, expected);
+    let build =
+        format!("{} -fuse-ld=lld --ld-path=./old-lld", build_of_paths("clang-22 -flto=thin"));
+    let run = profile_use(&dir, "").args(["sh", "-c", &build]).run();
+    let said = run.stderr_has("a link has no fast paths").stderr;
+    assert!(!said.contains("failed with LTO"), "{said}");
+    assert_eq!(dir.cmd("./a.out").run().stdout, expected);
 
-        let broken = format!("{build} -lmissing");
-        let said = profile_use(&dir, options).args(["sh", "-c", &broken]).fails().stderr;
-        assert_eq!(said.matches("unable to find library").count(), 1, "{said}");
-        assert!(!said.contains("--unknown"), "{said}");
-    }
+    let broken = format!("{build} -lmissing");
+    let said = profile_use(&dir, "").args(["sh", "-c", &broken]).fails().stderr;
+    assert_eq!(said.matches("unable to find library").count(), 1, "{said}");
+    assert!(!said.contains("--unknown"), "{said}");
 }
 
 #[test]

@@ -1,63 +1,24 @@
-//! LTO by default, and the builds that it must leave alone.
+//! LTO as a part of `optimize`. `tests/lto` has what it must leave as it is.
 
 use crate::{calls_step, cargo_project, optimize, project, symbols};
 
+/// conda-forge's clang 23 comes with neither lld nor the plugin for other linkers.
 #[test]
-fn it_reaches_a_link_that_has_no_flags_with_each_linker_that_can() {
+fn each_name_reaches_a_link_that_has_no_flags() {
     for (variables, options, has_lto) in [
         ("", "", true),
-        ("CC=clang-19", "", true),
-        ("LDFLAGS=-fuse-ld=bfd", "", true),
-        ("LDFLAGS=-fuse-ld=gold", "", true),
+        ("CC=clang-23", "", true),
         ("", "--tuning full-lto", true),
-        ("", "--tuning thin-lto,ext-tsp,split-functions,order-functions", true),
+        ("", "--tuning thin-lto,ext-tsp,split-functions", true),
         ("", "--tuning none", false),
         ("CFLAGS='-O2 -fno-lto'", "", false),
-        ("LDFLAGS=-fuse-ld=mold", "", false),
+        ("LDFLAGS=-fno-lto", "", false),
     ] {
         let dir = project();
-        let build = format!(
-            "make {variables}{}",
-            if options.contains("thin") { " AR=llvm-ar-22" } else { "" }
-        );
-        dir.write("Makefile", dir.read("Makefile").replace("\tar ", "\t$(AR) "));
-        let said = optimize(&dir, &build).words(options).run().stderr;
-        let loads_no_plugins = variables.ends_with("=bfd") || variables.ends_with("=gold");
-        assert_eq!(said.contains("only lld makes fast paths"), loads_no_plugins, "{said}");
+        optimize(&dir, &format!("make {variables}")).words(options).run().stderr_lacks("LTO");
         assert_eq!(calls_step(&dir, "program"), !has_lto, "{variables} {options}");
         assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
     }
-}
-
-#[test]
-fn a_link_that_fails_with_it_is_made_without() {
-    let dir = project();
-    // Once the modules are joined, the assembler sees this label twice.
-    for file in ["main.c", "step.c"] {
-        dir.write(file, dir.read(file) + "__asm__(\"twice:\");");
-    }
-    optimize(&dir, "make")
-        .words("--tuning full-lto")
-        .run()
-        .stderr_has("a link failed with LTO, and was made without");
-    assert!(calls_step(&dir, "program"));
-}
-
-/// conda-forge's clang comes with neither lld nor the plugin for other linkers.
-#[test]
-fn it_is_not_reported_where_no_linker_can_do_it() {
-    let dir = project();
-    let run = optimize(&dir, "make CC=clang-23").arg("--json").run();
-    let report = run.stderr_has("building without LTO, since ld.lld 23 was not found").json();
-    assert_eq!(report["tuning"], serde_json::json!(["specialize", "fast-paths"]));
-}
-
-#[test]
-fn an_object_that_the_build_has_changed_is_linked_as_it_is() {
-    let dir = project();
-    let build = "make main.o step.o && objcopy --add-symbol added=.text:0,global step.o && make";
-    optimize(&dir, build).run().stderr_has("was changed after it was compiled");
-    assert!(symbols(&dir, "program").contains(" added"));
 }
 
 #[test]
@@ -113,25 +74,4 @@ fn functions_that_were_copied_for_their_arguments_keep_their_counts() {
     );
     optimize(&dir, "RUSTFLAGS=-Cllvm-args=-force-specialization cargo build --release").run();
     assert!(dir.sh("nm target/release/program").run().stdout.contains(".specialized."));
-}
-
-#[test]
-fn rust_gets_it_unless_the_project_says_otherwise() {
-    for (profile, added) in [("", true), ("lto = false", false), ("lto = 'thin'", false)] {
-        let dir = cargo_project(profile);
-        optimize(&dir, "cargo build --release").env("PGOKIT_LOG", dir.join(".log")).run();
-        assert_eq!(dir.read(".log").contains("-Clto=fat"), added, "{profile}");
-        assert_eq!(dir.cmd("target/release/program").run().stdout, "207542\n");
-    }
-}
-
-#[test]
-fn a_project_around_the_workspace_has_no_say() {
-    let dir = cargo_project("");
-    dir.sh("mkdir inner && mv Cargo.toml src inner").run();
-    dir.write("Cargo.toml", "[workspace]\n[profile.release]\nlto = false");
-    optimize(&dir, "cd inner && cargo build --release --target-dir ../target")
-        .env("PGOKIT_LOG", dir.join(".log"))
-        .run();
-    assert!(dir.read(".log").contains("-Clto=fat"));
 }

@@ -20,7 +20,7 @@ fn assert_second_round(dir: &Scratch, build: &str, tuning: &str) {
 }
 
 #[test]
-fn a_second_round_in_clang_and_in_lld() {
+fn a_second_round_in_clang() {
     for tuning in ["second-round", "lto,second-round", "full-lto,second-round"] {
         let dir = project();
         assert_second_round(&dir, "make", tuning);

@@ -8,7 +8,9 @@ mod explaining;
 use explaining::{KeepFirstPromotions, UseAndKeep};
 use pgokit_instrument::{Hoist, Lower, Probe};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
-use pgokit_lto::{BindImports, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend};
+use pgokit_lto::{
+    BindImports, EmbedBitcode, FinishBackend, ImportFunctions, NoteAssembly, PrepareBackend,
+};
 use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
@@ -18,6 +20,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pgokit_llvm::plugin!(register);
 
+/// The pass that comes before any that changes code.
+const AT_START: &str = "forceattrs";
 /// The pass that follows inlining, and precedes vectorization and context-sensitive PGO.
 const AFTER_INLINING: &str = "elim-avail-extern";
 
@@ -56,6 +60,7 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     match settings.lto_phase {
         LtoPhase::None => add_first_round(passes, profile_use, &settings),
         LtoPhase::PreLink => {
+            passes.before(AT_START, NoteAssembly);
             add_first_round(passes, profile_use, &settings);
             passes.before(AFTER_INLINING, EmbedBitcode);
         }
@@ -89,7 +94,7 @@ fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &Pr
 
 /// A backend runs the ordinary pipeline on a module that has its profile already.
 fn add_backend(passes: &mut Registry, profile_use: ProfileUse) {
-    passes.before("forceattrs", PrepareBackend);
+    passes.before(AT_START, PrepareBackend);
     passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.second_round()));
     // Any earlier, and the targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);

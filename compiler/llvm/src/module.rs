@@ -138,7 +138,7 @@ impl<'ir> Module<'ir> {
         }
     }
 
-    /// The assembly outside its functions.
+    /// The assembly outside its functions, as the front end left it.
     pub fn assembly(self) -> Vec<u8> {
         let mut length = 0;
         // SAFETY: the module is live, and LLVM gives the text's length.

@@ -7,6 +7,29 @@ use pgokit_protocol::log;
 use pgokit_protocol::lto::{Bitcode, ModuleId, Note, Summary};
 use pgokit_protocol::section::{self, Record};
 
+/// The module flag that [`NoteAssembly`] raises.
+const HAS_ASSEMBLY: &str = "pgokit.has-assembly";
+
+/// Looks at the assembly outside a module's functions before our passes append theirs. From LLVM 23
+/// they make a second fragment, and the C API refuses to read a module that has two.
+pub struct NoteAssembly;
+
+impl ModulePass for NoteAssembly {
+    const NAME: &'static str = "pgokit-note-assembly";
+
+    fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+        // It can redirect the module's symbols, as `.symver` does, or read files that are gone by
+        // the time of the link. A `.globl`, which `<iostream>` has, does neither.
+        let is_harmless =
+            |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
+        if !module.assembly().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).all(is_harmless)
+        {
+            module.raise_flag(HAS_ASSEMBLY);
+        }
+        Ok(Preserved::All)
+    }
+}
+
 pub struct EmbedBitcode;
 
 impl ModulePass for EmbedBitcode {
@@ -38,21 +61,11 @@ impl ModulePass for EmbedBitcode {
 fn obstacle(module: Module) -> Option<&'static str> {
     if !module.functions().into_iter().any(|it| it.is_emitted() && it.entry_count() > Some(0)) {
         Some("training ran none of its code")
-    } else if has_own_assembly(module) {
+    } else if module.has_flag(HAS_ASSEMBLY) {
         Some("it has assembly outside its functions")
     } else if !can_import() {
         Some("this LLVM does not export what ThinLTO needs")
     } else {
         None
     }
-}
-
-/// Such assembly can redirect the module's symbols, as `.symver` does, or read files that are gone
-/// by the time of the link. A `.globl`, which `<iostream>` has, does neither.
-fn has_own_assembly(module: Module) -> bool {
-    let assembly = module.assembly();
-    let lines = assembly.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    // All that our passes append comes after the program's own.
-    let mut own = lines.take_while(|line| !line.starts_with(b".pushsection .pgokit."));
-    own.any(|line| !line.is_empty() && (!line.starts_with(b".globl ") || line.contains(&b';')))
 }

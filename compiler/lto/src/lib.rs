@@ -1,7 +1,7 @@
 //! The passes of our ThinLTO. `pgokit-link` has the outline, and the thin link between them.
 //!
-//! [`EmbedBitcode`] runs in the build's own compiles. The others run in a backend, in the order
-//! [`PrepareBackend`], [`ImportFunctions`], [`BindImports`] and [`FinishBackend`].
+//! [`NoteAssembly`] and [`EmbedBitcode`] run in the build's own compiles. The others run in a backend,
+//! in the order [`PrepareBackend`], [`ImportFunctions`], [`BindImports`] and [`FinishBackend`].
 
 #![forbid(unsafe_code)]
 
@@ -11,4 +11,4 @@ mod embed;
 mod summary;
 
 pub use backend::{BindImports, FinishBackend, ImportFunctions, PrepareBackend};
-pub use embed::EmbedBitcode;
+pub use embed::{EmbedBitcode, NoteAssembly};

@@ -119,7 +119,7 @@ impl Subject {
         subject.debug_info = elf.section_by_name(".debug_line").and_then(|_| DebugInfo::open(path));
         subject.attach(&elf, block_map::read(&elf)?);
         if !subject.has_code {
-            subject.remarks.push(format!("{} has no block map, so a simple order of its blocks stands in for the real one; link with bfd or lld, and with lld under LTO", path.display()));
+            subject.remarks.push(format!("{} has no block map, so a simple order of its blocks stands in for the real one; under -flto only lld keeps one, and for rustc any linker but gold", path.display()));
         }
         if subject.surveys.iter().any(|survey| survey.details.len() < survey.functions.len()) {
             subject.remarks.push(format!("{} has code from an older pgokit, whose counts are estimates and whose branches have no named sides; build it again", path.display()));

@@ -67,8 +67,9 @@ fn is_in(table: &[&str], option: &[OsString]) -> bool {
     table.iter().any(|start| positive.starts_with(start.as_bytes()))
 }
 
+/// IR may have been linked from modules with other flags than this call's.
 pub fn can_be_repeated(parsed: &ClangCall) -> bool {
-    !parsed.options.iter().any(|option| is_in(NOT_REPEATABLE, option))
+    !parsed.reads_ir && !parsed.options.iter().any(|option| is_in(NOT_REPEATABLE, option))
 }
 
 /// The options that a backend gets, each with its value.

@@ -154,6 +154,7 @@ pub struct ClangCall {
     pub llvm_options: LlvmOptions,
     llvm_option_follows: bool,
     has_headers: bool,
+    pub reads_ir: bool,
     /// Whether the arguments are the front end's own.
     bypasses_driver: bool,
     language: Option<String>,
@@ -297,6 +298,8 @@ impl ClangCall {
 
     fn add_input(&mut self, input: &OsStr) {
         let extension = Path::new(input).extension().and_then(OsStr::to_str).unwrap_or_default();
+        self.reads_ir |=
+            matches!((self.language.as_deref(), extension), (Some("ir"), _) | (None, "ll" | "bc"));
         let list = match (self.language.as_deref(), extension) {
             (Some(language), _) if language.ends_with("-header") => return self.has_headers = true,
             (Some("assembler" | "assembler-with-cpp"), _) | (None, "s" | "S" | "sx" | "asm") => {
