@@ -14,9 +14,7 @@ fn mimalloc_is_suggested_and_then_serves_the_program() {
     for (dir, build, program) in
         [(&dir, BUILD, "./program"), (&rust, "cargo build --release", "target/release/program")]
     {
-        // A clang from conda does not look in the system's folders.
-        let optimize = optimize(dir, build).words("--allocator mimalloc").env("CC", "clang-22");
-        optimize.run().stdout_has("extras:    mimalloc");
+        optimize(dir, build).words("--allocator mimalloc").run().stdout_has("extras:    mimalloc");
         let bindings = dir.cmd(program).env("LD_DEBUG", "bindings").run().stderr;
         let of_malloc = Vec::from_iter(
             bindings

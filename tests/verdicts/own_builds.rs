@@ -88,10 +88,9 @@ fn a_copy_that_the_build_did_not_make_is_refused_and_left_alone() {
 #[test]
 fn a_command_that_rebuilds_the_program_is_refused() {
     let dir = project();
-    dir.write("Makefile", "CFLAGS = -O2\napp: app.o\n\tclang-22 app.o -o app");
-    for (tuning, owner) in [("none", "the optimized"), ("lto", "another")] {
-        measure(&dir, "make", "./app", "make && ./app")
-            .args(["--tuning", tuning])
+    dir.write("Makefile", "CFLAGS = -O2\napp: app.o\n\tclang-22 $(LINK) app.o -o app");
+    for (flag, owner) in [("", "the optimized"), ("-Wl,-z,now", "another")] {
+        measure(&dir, "make", "./app", &format!("make LINK={flag} && ./app"))
             .fails()
             .stderr_has(&format!("app with {owner} build's; leave building"));
     }

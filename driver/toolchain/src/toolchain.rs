@@ -142,7 +142,8 @@ pub(crate) fn suggested_packages() -> [String; 1] {
     [format!("clang-{SUGGESTED_VERSION}")]
 }
 
-/// One that runs our passes; then one on rustc's LLVM; then plain `clang`; then the newest.
+/// One that runs our passes; then one on rustc's LLVM; then plain `clang`; then one that has its
+/// own lld, in case the project asks for that linker; then the newest.
 pub(crate) fn best_clang(
     installed: impl Iterator<Item = Compiler>,
     rustc: Option<&Compiler>,
@@ -150,7 +151,8 @@ pub(crate) fn best_clang(
     installed.filter(|clang| clang.llvm >= OLDEST_LLVM).max_by_key(|clang| {
         let is_recent = clang.llvm >= *TESTED_VERSIONS.start();
         let like_rustc = rustc.is_some_and(|rustc| rustc.llvm == clang.llvm);
-        (is_recent, like_rustc, clang.name() == "clang", clang.llvm)
+        let has_lld = files::which(format!("ld.lld-{}", clang.llvm)).is_some();
+        (is_recent, like_rustc, clang.name() == "clang", has_lld, clang.llvm)
     })
 }
 
