@@ -67,11 +67,8 @@ impl ProfileUse {
         let resolutions = match round {
             Round::BeforeInlining => {
                 let (resolutions, claims) = resolve(profile, module, &plans, analyses, settings)?;
-                report::deliver(
-                    module,
-                    &ModuleReport { functions: plans.len() as u64, claims },
-                    settings.profile_id,
-                )?;
+                let (profile_id, functions) = (settings.profile_id, plans.len() as u64);
+                report::deliver(module, &ModuleReport { profile_id, functions, claims })?;
                 resolutions
             }
             Round::AfterInlining => resolve_exactly(profile, &plans, round)?,

@@ -5,15 +5,12 @@ use pgokit_counter_plan::Plan;
 use pgokit_llvm::Module;
 use pgokit_protocol::applied::{FOLDER_VARIABLE, ModuleReport};
 use pgokit_protocol::section::{self, Record};
-use pgokit_protocol::settings::{APPLIED_MARK, profile_mark};
 use pgokit_protocol::work::{self, Work};
 use std::path::Path;
 
-pub fn deliver(module: Module, report: &ModuleReport, profile_id: u64) -> Result<(), String> {
+pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
     let bytes = section::encode(report);
     module.append_unloaded(ModuleReport::SECTION, &bytes);
-    module.leave_mark(APPLIED_MARK);
-    module.leave_symbol(&profile_mark(profile_id));
     leave_in_folder(module, "applied", &bytes)
 }
 

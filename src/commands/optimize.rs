@@ -37,6 +37,15 @@ pub struct Options {
     /// Removes what the build made; runs before each build
     #[arg(long, value_name = "CMD")]
     clean: Option<String>,
+    /// The project's tests, which the optimized build must pass; may be repeated
+    #[arg(long, value_name = "CMD")]
+    check: Vec<String>,
+    /// Do not check the optimized build by running the training commands again
+    #[arg(long)]
+    no_rerun: bool,
+    /// Make one build from this profile and its recorded recipe, without training or measuring
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["tune", "measure", "require"])]
+    profile: Option<PathBuf>,
     /// Is measured on the optimized build and on one without the profile
     #[arg(long, value_name = "CMD")]
     measure: Option<String>,
@@ -61,11 +70,10 @@ pub struct Options {
 impl Options {
     /// The file's settings, with these flags over them.
     pub fn config(&self, matches: &ArgMatches) -> Result<Config> {
-        let file = self.measuring.over(Config::load()?);
+        let file = self.applying.over(self.measuring.over(Config::load()?));
         let mut train = self.training(matches)?;
         let server = share_out("server", &self.server, matches, &mut train, |it| &mut it.server);
         let ready = share_out("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
-        let applying = &self.applying;
         Ok(Config {
             build: self.build.clone().or(file.build),
             runner: self.runner.clone().or(file.runner),
@@ -78,15 +86,10 @@ impl Options {
             } else {
                 self.artifact.clone()
             },
-            min_applied: applying.min_applied.or(file.min_applied),
+            check: if self.check.is_empty() { file.check } else { self.check.clone() },
+            rerun: self.no_rerun.then_some(false).or(file.rerun),
             passes: self.passes.or(file.passes),
             counters: self.counters.or(file.counters),
-            exact: applying.exact.then_some(true).or(file.exact),
-            partial: applying.partial.then_some(true).or(file.partial),
-            explain: applying.no_explain.then_some(false).or(file.explain),
-            tuning: applying.tuning().or(file.tuning),
-            allocator: applying.allocator.or(file.allocator),
-            cpu_clones: applying.cpu_clones.then_some(true).or(file.cpu_clones),
             train: if train.is_empty() { file.train } else { train },
             ..file
         })
@@ -109,12 +112,13 @@ impl Options {
     }
 
     pub fn run(&self, config: Config) -> Result<()> {
-        let report = pgokit_optimize::optimize(
-            &crate::embedded::kit()?,
-            &config,
-            self.tune,
-            &Progress::start(),
-        )?;
+        let (kit, progress) = (crate::embedded::kit()?, Progress::start());
+        let report = match &self.profile {
+            Some(profile) => pgokit_optimize::build_again(&kit, &config, profile, &progress),
+            None => pgokit_optimize::optimize(&kit, &config, self.tune, &progress),
+        };
+        drop(progress);
+        let report = report?;
         console::report(&report, self.applying.json)?;
         report.check(&config.gate())
     }

@@ -4,13 +4,14 @@ use super::values;
 use crate::console;
 use crate::embedded::kit;
 use anyhow::{Result, bail, ensure};
+use pgokit_optimize::config::Config;
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::{self, Summary};
 use pgokit_toolchain::{
-    Allocator, BuildRecord, Counting, Extras, Languages, Mode, Passes, Recipe, Session, Stage,
-    Toolchain, Tuning, wrap,
+    Allocator, BuildRecord, Counting, Languages, Mode, Passes, Session, Stage, Toolchain, Tuning,
+    wrap,
 };
 use std::ffi::OsString;
 use std::path::PathBuf;
@@ -43,41 +44,52 @@ pub struct ProfileUse {
 pub struct Applying {
     /// Fail if less than this share of the profile's counts is applied
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
-    pub min_applied: Option<f64>,
+    min_applied: Option<f64>,
     /// Use only counts of functions that have not moved or changed since training
     #[arg(long)]
-    pub exact: bool,
+    exact: bool,
     /// Optimize functions that training never reached as if there were no profile, not for size
     #[arg(long)]
-    pub partial: bool,
+    partial: bool,
     /// Leave out what `pgokit explain` needs
     #[arg(long)]
-    pub no_explain: bool,
-    /// What to do besides applying the profile [default: specialize,fast-paths, and for `optimize` lto too]
+    no_explain: bool,
+    /// What to do besides applying the profile [default: specialize,fast-paths, and lto too for `optimize` or with a pgokit.toml]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
     tuning: Option<Vec<Option<Tuning>>>,
     /// Link programs with this allocator, which they then need wherever they run
     #[arg(long, value_parser = values::named::<Allocator>(["mimalloc"]))]
-    pub allocator: Option<Allocator>,
+    allocator: Option<Allocator>,
     /// Add copies of hot functions for CPUs with AVX2, chosen when the program is loaded
     #[arg(long)]
-    pub cpu_clones: bool,
+    cpu_clones: bool,
     /// Print the result as JSON, and nothing else on standard output
     #[arg(long)]
     pub json: bool,
 }
 
 impl Applying {
-    pub fn tuning(&self) -> Option<Vec<Tuning>> {
-        self.tuning.as_ref().map(|named| named.iter().flatten().copied().collect())
+    /// The file's settings, with these flags over them.
+    pub fn over(&self, file: Config) -> Config {
+        let tuning = self.tuning.as_ref().map(|named| named.iter().flatten().copied().collect());
+        Config {
+            min_applied: self.min_applied.or(file.min_applied),
+            exact: self.exact.then_some(true).or(file.exact),
+            partial: self.partial.then_some(true).or(file.partial),
+            explain: self.no_explain.then_some(false).or(file.explain),
+            tuning: tuning.or(file.tuning),
+            allocator: self.allocator.or(file.allocator),
+            cpu_clones: self.cpu_clones.then_some(true).or(file.cpu_clones),
+            ..file
+        }
     }
 }
 
 #[derive(clap::Args)]
 pub struct Subject {
-    /// Whose passes to use; auto is ours wherever they work
-    #[arg(long, value_parser = values::passes(), default_value = "auto")]
-    passes: Passes,
+    /// Whose passes to use [default: auto, which is ours wherever they work]
+    #[arg(long, value_parser = values::passes())]
+    passes: Option<Passes>,
     /// A .ll or .bc file to run just this pass on
     #[arg(value_name = "IN", requires = "output", conflicts_with = "command")]
     pub input: Option<PathBuf>,
@@ -97,8 +109,8 @@ enum Done {
 }
 
 impl Subject {
-    fn run(&self, mode: &Mode, keeps_stdout: bool) -> Result<Done> {
-        let kit = kit()?;
+    fn run(&self, mode: &Mode, passes: Option<Passes>, keeps_stdout: bool) -> Result<Done> {
+        let (kit, passes) = (kit()?, self.passes.or(passes).unwrap_or_default());
         if let (Some(input), Some(output)) = (&self.input, &self.output) {
             let opt = Opt::for_file(&kit, input)?;
             return opt
@@ -112,19 +124,14 @@ impl Subject {
         };
         let compiler = wrap::compiler_called(program, arguments);
         let toolchain = match compiler {
-            Some(compiler) => Toolchain::for_call(&kit, compiler, self.passes, &console::note)?,
+            Some(compiler) => Toolchain::for_call(&kit, compiler, passes, &console::note)?,
             None => {
                 let words = self
                     .command
                     .iter()
                     .filter_map(|word| word.to_str())
                     .flat_map(str::split_whitespace);
-                Toolchain::for_build(
-                    &kit,
-                    Languages::of_command(words),
-                    self.passes,
-                    &console::note,
-                )?
+                Toolchain::for_build(&kit, Languages::of_command(words), passes, &console::note)?
             }
         };
         let stage = Stage::prepare(&kit, mode, toolchain.passes)?;
@@ -150,7 +157,9 @@ impl Instrument {
             &Mode::Instrument(Counting {
                 raw_dir: self.raw_dir.as_deref(),
                 counters: self.counters,
+                relative_names: false,
             }),
+            None,
             true,
         )? {
             Done::Status(status) => Ok(status),
@@ -161,31 +170,12 @@ impl Instrument {
 
 impl ProfileUse {
     pub fn run(&self) -> Result<ExitCode> {
-        let Applying {
-            min_applied, exact, partial, no_explain, json, allocator, cpu_clones, ..
-        } = self.applying;
-        let tuning = self.applying.tuning().unwrap_or(Tuning::TRANSFORMS.into());
-        ensure!(
-            !tuning.contains(&Tuning::Bolt),
-            "bolt trains the linked program, which only `pgokit optimize` can do; use that, or leave bolt out"
-        );
-        let recipe = Recipe { extras: Extras { allocator, cpu_clones }, ..Recipe::of(&tuning) };
         let profile = Profile::open(&self.profile)?;
         profile.warning.iter().for_each(|warning| console::note(warning));
-        ensure!(
-            profile.has_second_round || !recipe.has(Tuning::SecondRound),
-            "{} has no second round; make it with `pgokit optimize --tuning second-round`",
-            self.profile.display()
-        );
-        let mode = Mode::ProfileUse(pgokit_toolchain::Applying {
-            profile: &profile,
-            exact,
-            partial,
-            explain: !no_explain,
-            recipe: &recipe,
-            second_round: None,
-        });
-        let summary = match self.subject.run(&mode, !json)? {
+        let (config, json) = (self.config(&profile)?, self.applying.json);
+        let recipe = config.recipe_for(&profile, &console::note);
+        let mode = Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts()));
+        let summary = match self.subject.run(&mode, config.passes, !json)? {
             Done::Status(status) => return Ok(status),
             Done::File(reports) => Some(Summary::new(&profile, &reports, false)),
             Done::Build(record) => record.summary(&profile),
@@ -195,6 +185,26 @@ impl ProfileUse {
             Some(summary) => console::note(&summary.to_string()),
             None => {}
         }
-        summary::check(summary.as_ref(), &profile, min_applied).map(|()| ExitCode::SUCCESS)
+        summary::check(summary.as_ref(), &profile, config.min_applied).map(|()| ExitCode::SUCCESS)
+    }
+
+    /// In a project with a `pgokit.toml`, those with which `optimize --profile` builds.
+    fn config(&self, profile: &Profile) -> Result<Config> {
+        let flags = self.applying.over(Config::default());
+        for (tuning, is_there) in [
+            (Tuning::SecondRound, profile.has_second_round),
+            (Tuning::Bolt, !profile.layouts().is_empty()),
+        ] {
+            let (path, name) = (self.profile.display(), tuning.name());
+            ensure!(
+                is_there || !flags.tuning.iter().flatten().any(|&asked| asked == tuning),
+                "{path} has no counts for {name}; make it with `pgokit optimize --tuning {name}`"
+            );
+        }
+        let file = if self.subject.input.is_some() { None } else { Config::load_if_there()? };
+        Ok(match file {
+            Some(file) => self.applying.over(file).completed_by(profile),
+            None => Config { tuning: flags.tuning.or(Some(Tuning::TRANSFORMS.into())), ..flags },
+        })
     }
 }

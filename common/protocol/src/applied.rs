@@ -9,6 +9,8 @@ pub const FOLDER_VARIABLE: &str = "PGOKIT_REPORT_DIR";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModuleReport {
+    /// Stands for the profile's counts.
+    pub profile_id: u64,
     /// How many functions the module defines that could have a profile.
     pub functions: u64,
     /// One entry for each profile record that a function laid claim to. The same record shows up
@@ -17,8 +19,8 @@ pub struct ModuleReport {
 }
 
 impl Record for ModuleReport {
-    const SECTION: &'static str = ".pgokit.applied";
-    const VERSION: u32 = 1;
+    const SECTION: &'static str = ".extra.pgokit.applied";
+    const VERSION: u32 = 2;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -37,7 +37,8 @@ impl fmt::Display for ModuleId {
 }
 
 /// An ELF note that names the module in an object. Every linker joins notes in link order, and
-/// keeps them through `--gc-sections` and `-s`. So a linked file tells which objects it is made of.
+/// keeps them through `--gc-sections`. So a linked file tells which objects it is made of, until it is
+/// stripped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Note {
     pub module: ModuleId,
@@ -46,7 +47,7 @@ pub struct Note {
 }
 
 impl Note {
-    pub const SECTION: &str = ".note.pgokit.lto";
+    pub const SECTION: &str = ".debug.pgokit.id";
     const OWNER: &[u8; 8] = b"pgokit\0\0";
     const BYTES: usize = 28;
 

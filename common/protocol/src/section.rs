@@ -15,11 +15,19 @@ const HEADER_BYTES: usize = 16;
 /// No module's record comes near this size once inflated.
 const MAX_INFLATED_BYTES: u64 = 1 << 30;
 
+/// `strip` keeps every section that it does not know, unless the name begins with this. A linker
+/// drops such sections from Cargo's release builds, so ours begin with `.extra`, and a wrapper
+/// writes this over that in the files that a project may ship.
+pub const STRIPPED_PREFIX: &str = ".debug";
+
+/// Whether `name` is that of `section`, with or without [`STRIPPED_PREFIX`].
+pub fn is_named(name: &str, section: &str) -> bool {
+    name == section || name.strip_prefix(STRIPPED_PREFIX) == section.get(STRIPPED_PREFIX.len()..)
+}
+
 /// A kind of record, with a section of its own.
 pub trait Record: Serialize + DeserializeOwned {
     const SECTION: &'static str;
-    /// The section's name once pgokit has linked it into a program or a shared library.
-    const LINKED_SECTION: &'static str = Self::SECTION;
     /// Raised with every change to the fields.
     const VERSION: u32;
 }
@@ -95,10 +103,11 @@ fn read_object<R: Record>(file: &[u8]) -> Result<Vec<R>, Error> {
     }
     let elf = object::File::parse(file).map_err(|_| Error::NotElf)?;
     let mut records = Vec::new();
-    let is_ours = |name: &str| name == R::SECTION || name == R::LINKED_SECTION;
+    let is_ours = |name: &str| is_named(name, R::SECTION);
     for section in elf.sections().filter(|section| section.name().is_ok_and(is_ours)) {
-        let bytes = section.data().map_err(|_| Error::Damaged { section: R::SECTION })?;
-        records.extend(decode(bytes)?);
+        // With `-gz`, gold and mold take it for debug information.
+        let bytes = section.uncompressed_data();
+        records.extend(decode(&bytes.map_err(|_| Error::Damaged { section: R::SECTION })?)?);
     }
     Ok(records)
 }
@@ -109,7 +118,7 @@ mod tests {
     use crate::applied::ModuleReport;
 
     fn report(functions: u64) -> ModuleReport {
-        ModuleReport { functions, claims: Vec::new() }
+        ModuleReport { functions, ..ModuleReport::default() }
     }
 
     #[test]

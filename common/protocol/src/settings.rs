@@ -12,13 +12,6 @@ pub const FILE_NAME: &str = "settings.json";
 
 /// What the pass that counts leaves in every module, as proof that it ran.
 pub const COUNTED_MARK: &str = ".pgokit.counted";
-/// The same for the pass that applies a profile.
-pub const APPLIED_MARK: &str = ".pgokit.profiled";
-
-/// The symbol that tells which profile an object was built with.
-pub fn profile_mark(profile_id: u64) -> String {
-    format!("{APPLIED_MARK}.{profile_id:016x}")
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -40,6 +33,13 @@ impl Settings {
         match self {
             Self::Instrument(settings) => Some(settings),
             Self::ProfileUse(settings) => settings.second_round.as_mut(),
+        }
+    }
+
+    pub fn project_mut(&mut self) -> &mut Option<PathBuf> {
+        match self {
+            Self::Instrument(settings) => &mut settings.project,
+            Self::ProfileUse(settings) => &mut settings.project,
         }
     }
 
@@ -82,6 +82,9 @@ pub struct InstrumentSettings {
     pub after_inlining: bool,
     /// Whether this is a Rust crate with its tests, and so a second copy of the crate itself.
     pub is_test_build: bool,
+    /// The project's folder, if the compile names a source by a path that begins with it.
+    #[serde(with = "any_path::optional")]
+    pub project: Option<PathBuf>,
     pub plan: PlanOptions,
     pub options: InstrumentOptions,
 }
@@ -136,6 +139,9 @@ pub struct ProfileUseSettings {
     pub trained_without_lto: bool,
     /// Stands for the profile's counts.
     pub profile_id: u64,
+    /// The project's folder, if the compile names a source by a path that begins with it.
+    #[serde(with = "any_path::optional")]
+    pub project: Option<PathBuf>,
     pub plan: PlanOptions,
     pub options: UseOptions,
     /// clang's `-fprofile-remapping-file`.

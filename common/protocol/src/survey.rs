@@ -25,8 +25,7 @@ fn if_there<'de, D: Deserializer<'de>>(rest: D) -> Result<Vec<Details>, D::Error
 }
 
 impl Record for Survey {
-    const SECTION: &'static str = ".pgokit.explain";
-    const LINKED_SECTION: &'static str = ".debug.pgokit";
+    const SECTION: &'static str = ".extra.pgokit.explain";
     const VERSION: u32 = 1;
 }
 

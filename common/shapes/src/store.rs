@@ -12,6 +12,8 @@ use std::sync::OnceLock;
 pub const SECTION: &str = ".pgokit.shapes";
 
 const MAGIC: &[u8; 8] = b"PGOSHAPE";
+/// The start of the record that `pgokit optimize` puts after the shapes, or in their place.
+const RECIPE_MAGIC: &[u8; 4] = b"PGOK";
 const VERSION: u32 = 1;
 const HEADER_BYTES: usize = 24;
 /// No module's shapes come near this size once inflated.
@@ -74,10 +76,15 @@ pub fn encode(mut functions: Vec<(u32, Function)>, level: Compression) -> Vec<u8
 impl<'a> Store<'a> {
     /// The shapes after the end of an indexed profile. There are none if nothing follows it.
     pub fn open(trailer: &'a [u8]) -> Result<Self, Error> {
-        if trailer.iter().all(|&byte| byte == 0) {
-            Ok(Self::default())
+        Self::split_trailer(trailer).map(|(store, _)| store)
+    }
+
+    /// The same, and what follows them.
+    pub fn split_trailer(trailer: &'a [u8]) -> Result<(Self, &'a [u8]), Error> {
+        if trailer.starts_with(RECIPE_MAGIC) || trailer.iter().all(|&byte| byte == 0) {
+            Ok((Self::default(), trailer))
         } else {
-            Self::split_first(trailer).map(|(store, _)| store)
+            Self::split_first(trailer)
         }
     }
 

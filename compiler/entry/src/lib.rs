@@ -4,6 +4,7 @@
 //! profile stays as it is.
 
 mod explaining;
+mod source_name;
 
 use explaining::{KeepFirstPromotions, UseAndKeep};
 use pgokit_instrument::{Hoist, Lower, Probe};
@@ -14,6 +15,7 @@ use pgokit_lto::{
 use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
+use source_name::MakeSourceNameRelative;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -36,6 +38,9 @@ fn register(plugin: &Path) -> Result<Registry, String> {
 }
 
 fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
+    if let Some(project) = settings.project.clone() {
+        passes.before("pgo-instr-gen", MakeSourceNameRelative { project });
+    }
     passes.instead_of("pgo-instr-gen", Probe(settings.clone()));
     passes.instead_of("instrprof", LowerLater);
     // After inlining into the loop, and before unrolling and vectorization. That pass then turns a
@@ -84,6 +89,9 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
 /// The compiler comes to the same place again for the second round, if the profile has one.
 fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
     let profile_id = settings.profile_id;
+    if let Some(project) = settings.project.clone() {
+        passes.before("pgo-instr-use", MakeSourceNameRelative { project });
+    }
     if settings.explain {
         passes.instead_of("pgo-instr-use", UseAndKeep { profile_use, profile_id });
         passes.after("pgo-icall-prom", KeepFirstPromotions { profile_id });

@@ -13,6 +13,8 @@ use llvm_sys::core::*;
 use std::collections::HashSet;
 use std::ptr::null_mut;
 
+type Renaming = Box<dyn Fn(&[u8]) -> Vec<u8>>;
+
 /// Functions to take from one module, as `available_externally` definitions.
 pub struct Import {
     /// From [`Module::bitcode`], in this very compiler.
@@ -20,7 +22,7 @@ pub struct Import {
     /// Their symbols. Each local that they refer to must have a name.
     pub functions: HashSet<Vec<u8>>,
     /// Gives the name that a local of that module has once it is promoted.
-    pub promoted: Box<dyn Fn(&[u8]) -> Vec<u8>>,
+    pub promoted: Renaming,
     /// Kinds of metadata that the imported instructions lose.
     pub dropped_metadata: &'static [&'static str],
 }

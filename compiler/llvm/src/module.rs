@@ -33,6 +33,11 @@ impl<'ir> Module<'ir> {
         unsafe { copy_text(LLVMGetSourceFileName(self.raw, &mut length), length) }
     }
 
+    pub fn set_source_name(self, name: &[u8]) {
+        // SAFETY: the module is live, and the name has that length.
+        unsafe { LLVMSetSourceFileName(self.raw, name.as_ptr().cast(), name.len()) }
+    }
+
     /// The path of the file that the compiler read, which may hold IR.
     pub fn input_path(self) -> Vec<u8> {
         let mut length = 0;
@@ -128,13 +133,9 @@ impl<'ir> Module<'ir> {
     /// as a section that outlasts links and stripping, and as a symbol, which bitcode spells out.
     pub fn leave_mark(self, name: &'static str) {
         self.append_unloaded(name, &[0]);
-        self.leave_symbol(&format!("{name}.mark"));
-    }
-
-    /// One that names nothing, and that any number of modules in a link may have.
-    pub fn leave_symbol(self, name: &str) {
         if self.target().contains("linux") {
-            self.append_assembly(&format!(".weak {name}\n.hidden {name}\n.set {name}, 0\n"));
+            let symbol = format!("{name}.mark");
+            self.append_assembly(&format!(".weak {symbol}\n.hidden {symbol}\n.set {symbol}, 0\n"));
         }
     }
 

@@ -121,7 +121,7 @@ pub fn read(file: &object::File) -> Result<Vec<MachineFunction>> {
     };
     for section in elf.sections() {
         if section.elf_section_header().sh_type(elf.endian()) == SECTION_TYPE {
-            functions.extend(parse(section.data()?)?);
+            functions.extend(parse(&section.uncompressed_data()?)?);
         }
     }
     Ok(functions)

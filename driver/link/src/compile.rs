@@ -9,7 +9,6 @@ use pgokit_system::files::{self, AnyPath};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 /// A sealed object ends in the JSON of its [`Compile`], that text's length, the CRC-32 of all bytes
@@ -34,21 +33,14 @@ pub struct Compile {
 
 impl Compile {
     /// Adds this to an object that the compile has just made, if that holds bitcode.
-    pub fn seal(&self, object: &Path) -> Result<()> {
-        // The output may be a device, or missing after a call that only prints.
-        let Some(metadata) = object.metadata().ok().filter(|found| found.is_file()) else {
-            return Ok(());
-        };
+    pub fn seal(&self, object: &mut Vec<u8>) -> Result<()> {
         self.remove_old_dwo_files();
-        let mut bytes = files::read(object)?;
-        if !Object::parse(&bytes).is_some_and(|object| object.has_bitcode) {
-            return Ok(());
+        if Object::parse(object).is_some_and(|object| object.has_bitcode) {
+            let json = serde_json::to_vec(self)?;
+            object.extend(json.iter().chain(&u32::try_from(json.len())?.to_le_bytes()));
+            object.extend(crc32fast::hash(object).to_le_bytes().iter().chain(MAGIC));
         }
-        let json = serde_json::to_vec(self)?;
-        bytes.extend(json.iter().chain(&u32::try_from(json.len())?.to_le_bytes()));
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes().iter().chain(MAGIC));
-        // A compiler cache may share the old file through a hard link.
-        files::write_with_mode(&object.canonicalize()?, &bytes, metadata.mode())
+        Ok(())
     }
 
     /// `None` unless the object is sealed, and has not changed since.

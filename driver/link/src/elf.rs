@@ -42,7 +42,7 @@ impl<'a> Object<'a> {
 
 pub fn notes_in(elf: &Elf) -> Vec<Note> {
     let sections = elf.sections().filter(|section| section.name() == Ok(Note::SECTION));
-    sections.flat_map(|section| Note::decode(section.data().unwrap_or_default())).collect()
+    sections.flat_map(|it| Note::decode(&it.uncompressed_data().unwrap_or_default())).collect()
 }
 
 impl Symbol<'_> {

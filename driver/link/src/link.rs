@@ -16,6 +16,10 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 /// Longer command lines go through a response file. Linux allows at least this much.
 const MOST_ARGUMENT_BYTES: usize = 100_000;
 
+/// With these a linker drops the notes that tell what it has linked.
+const STRIPPING: [&str; 6] =
+    ["-s", "-S", "--strip-all", "-strip-all", "--strip-debug", "-strip-debug"];
+
 pub struct Link<'a> {
     pub linker: &'a Path,
     pub arguments: &'a [OsString],
@@ -31,69 +35,91 @@ impl Link<'_> {
     pub fn run(&self) -> Result<ExitStatus> {
         let call = LinkerCall::parse(self.arguments);
         let files = inputs::open(&call);
-        let mut outcome = self.link_plainly(&call, &files, Stdio::inherit())?;
-        if let Some(lto) = &self.lto
-            && outcome.status.success()
-            && let Some(plain) = LinkedFile::read(&call.output)
-        {
-            let without_lto = |cause: anyhow::Error| {
-                let name = call.output.display();
-                (lto.remark)(&format!("{name} was linked without LTO, since {cause:#}"));
-            };
-            let replacements = lto.replacements(&call, &files, &plain).map_err(without_lto);
-            if let Some(replacements) = replacements.ok().filter(|found| !found.is_empty()) {
-                outcome = match self.link_again(&call, &files, &plain, &replacements) {
-                    Ok(again) => again,
-                    Err(cause) => {
-                        without_lto(cause);
-                        self.link_plainly(&call, &files, Stdio::null())?
-                    }
-                };
+        let mut outcome = self.link_with(&call, &files, &[], Stdio::inherit())?;
+        if let Some(lto) = self.lto.as_ref().filter(|_| outcome.status.success()) {
+            match self.link_with_lto(lto, &call, &files) {
+                Ok(again) => outcome = again.unwrap_or(outcome),
+                Err(cause) => {
+                    let name = call.output.display();
+                    (lto.remark)(&format!("{name} was linked without LTO, since {cause:#}"));
+                    outcome = self.link_with(&call, &files, &[], Stdio::null())?;
+                }
             }
         }
         std::io::stdout().write_all(&outcome.stdout)?;
         Ok(outcome.status)
     }
 
-    fn link_plainly(
+    /// Follows the plain link. `None` if that one stands.
+    fn link_with_lto(
         &self,
+        lto: &ThinLto,
         call: &LinkerCall,
         files: &[InputFile],
-        stderr: Stdio,
-    ) -> Result<Output> {
-        match self.edit {
-            Some(edit) => {
-                self.link(call, &inputs::rewrite(call, files, self.scratch, edit)?, stderr)
-            }
-            None => self.run_linker(self.arguments, stderr),
+    ) -> Result<Option<Output>> {
+        let mut arguments = call.arguments.clone();
+        arguments.retain(|word| !STRIPPING.iter().any(|flag| word == flag));
+        if arguments.len() == call.arguments.len() {
+            return Ok(self.link_checked(lto, call, files)?.map(|(outcome, _)| outcome));
         }
+        let whole = LinkerCall { is_edited: true, ..LinkerCall::parse(&arguments) };
+        let whole_files = inputs::open(&whole);
+        self.link_or_fail(&whole, &whole_files, &[])?;
+        let checked = self.link_checked(lto, &whole, &whole_files)?;
+        self.link_or_fail(call, files, &checked.map_or(Vec::new(), |(_, found)| found)).map(Some)
     }
 
-    fn link_again(
+    /// Reads the plain link's output, and links again if there are objects to replace.
+    fn link_checked<'a>(
+        &self,
+        lto: &ThinLto,
+        call: &LinkerCall,
+        files: &'a [InputFile],
+    ) -> Result<Option<(Output, Vec<Replacement<'a>>)>> {
+        let Some(plain) = LinkedFile::read(&call.output) else { return Ok(None) };
+        let replacements = lto.replacements(call, files, &plain)?;
+        if replacements.is_empty() {
+            return Ok(None);
+        }
+        let outcome = self.link_or_fail(call, files, &replacements)?;
+        let linked = LinkedFile::read(&call.output).context("the linker wrote nothing with it")?;
+        linked.check_against(&plain, &replacements.iter().map(|it| it.module).collect())?;
+        Ok(Some((outcome, replacements)))
+    }
+
+    fn link_or_fail(
         &self,
         call: &LinkerCall,
         files: &[InputFile],
-        plain: &LinkedFile,
         replacements: &[Replacement],
+    ) -> Result<Output> {
+        let outcome = self.link_with(call, files, replacements, Stdio::piped())?;
+        let complaints = text::last_lines(&outcome.stderr, 3);
+        ensure!(outcome.status.success(), "the linker failed with it: {complaints}");
+        Ok(outcome)
+    }
+
+    fn link_with(
+        &self,
+        call: &LinkerCall,
+        files: &[InputFile],
+        replacements: &[Replacement],
+        stderr: Stdio,
     ) -> Result<Output> {
         let replace = |part: &[u8]| {
             let replacement = replacements.iter().find(|it| it.native == part).map(|it| &it.object);
             let edited = self.edit.and_then(|edit| edit(replacement.map_or(part, Vec::as_slice)));
             edited.or_else(|| replacement.cloned())
         };
-        let rewritten = inputs::rewrite(call, files, self.scratch, replace)?;
-        let outcome = self.link(call, &rewritten, Stdio::piped())?;
-        let complaints = text::last_lines(&outcome.stderr, 3);
-        ensure!(outcome.status.success(), "the linker failed with it: {complaints}");
-        let linked = LinkedFile::read(&call.output).context("the linker wrote nothing with it")?;
-        linked.check_against(plain, &replacements.iter().map(|it| it.module).collect())?;
-        Ok(outcome)
+        self.link(call, &inputs::rewrite(call, files, self.scratch, replace)?, stderr)
     }
 
     /// Where the linker names a copy, the build is told of the original.
     fn link(&self, call: &LinkerCall, rewritten: &Rewritten, stderr: Stdio) -> Result<Output> {
         let bytes: usize = rewritten.arguments.iter().map(|word| word.len() + 1).sum();
-        let outcome = if bytes <= MOST_ARGUMENT_BYTES {
+        let outcome = if rewritten.copies.is_empty() && !call.is_edited {
+            self.run_linker(self.arguments, stderr)
+        } else if bytes <= MOST_ARGUMENT_BYTES {
             self.run_linker(&rewritten.arguments, stderr)
         } else {
             let file = self.scratch.join("arguments");
@@ -107,7 +133,9 @@ impl Link<'_> {
         let mut outcome = outcome?;
         outcome.stdout = with_original_names(outcome.stdout, &rewritten.copies, false);
         for (file, is_for_make) in [(&call.map, false), (&call.dependency_file, true)] {
-            if let Some(file) = file.as_ref().filter(|file| file.is_file()) {
+            if let Some(file) =
+                file.as_ref().filter(|it| it.is_file() && !rewritten.copies.is_empty())
+            {
                 let text = with_original_names(files::read(file)?, &rewritten.copies, is_for_make);
                 files::deliver(file, &text)?;
             }

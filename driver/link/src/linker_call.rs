@@ -75,6 +75,8 @@ pub struct Input {
 pub struct LinkerCall {
     /// With response files expanded.
     pub arguments: Vec<OsString>,
+    /// Whether they are no longer those that the build gave.
+    pub is_edited: bool,
     pub output: PathBuf,
     pub inputs: Vec<Input>,
     pub scripts: Vec<PathBuf>,

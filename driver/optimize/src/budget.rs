@@ -15,11 +15,10 @@ pub struct Budget {
     pub build: Duration,
     pub training: Duration,
     pub run: Duration,
+    pub checking: Duration,
     /// These two are estimated until they have been done once.
     pub second_round_build: Option<Duration>,
     pub layout: Option<Duration>,
-    /// Whether a winner may need BOLT.
-    pub has_bolt: bool,
 }
 
 impl Budget {
@@ -63,9 +62,9 @@ impl Budget {
         self.build + second_round + step(Tuning::Bolt, self.layout())
     }
 
-    /// BOLT is quicker than a build, and its counting is slower than ours.
+    /// BOLT counts in a build of its own, and more slowly than we do.
     fn layout(&self) -> Duration {
-        self.layout.unwrap_or(self.build / 2 + self.training * 2)
+        self.layout.unwrap_or(self.build + self.training * 2)
     }
 
     /// Candidates are of no use without the time to tell them apart, up to what one takes to build.
@@ -74,15 +73,14 @@ impl Budget {
         (round * USEFUL_RUNS).min(self.build).max(round * LEAST_RUNS)
     }
 
-    /// Building a winner again, whose second round is kept, and confirming it.
+    /// Building a winner again, whose counts are kept, and confirming it.
     fn to_finish(&self) -> Duration {
-        let layout = if self.has_bolt { self.layout() } else { Duration::ZERO };
-        self.build + layout + self.comparison(2) + self.last_step()
+        self.build + self.comparison(2) + self.last_step()
     }
 
-    /// Either measuring the winner against the baseline, or building the default again.
+    /// Checking the result, after measuring the winner against the baseline or building the default again.
     fn last_step(&self) -> Duration {
-        self.comparison(2).max(self.build)
+        self.comparison(2).max(self.build) + self.checking
     }
 }
 
@@ -95,7 +93,7 @@ mod tests {
             build: Duration::from_secs(100),
             training: Duration::from_secs(10),
             run: Duration::from_millis(100),
-            has_bolt: true,
+            checking: Duration::from_secs(70),
             ..Budget::starting_now(Some(Duration::from_secs(seconds)))
         }
     }
@@ -105,7 +103,7 @@ mod tests {
         let (plain, second) = (Recipe::default(), Recipe::of(&[Tuning::SecondRound]));
         assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
         assert!(with(670).allows(&second, 2) && !with(650).allows(&second, 2));
-        assert!(Budget { has_bolt: false, ..with(460) }.allows(&plain, 4));
+        assert!(Budget { checking: Duration::ZERO, ..with(460) }.allows(&plain, 4));
         assert_eq!(with(300).share(2), Some(Duration::ZERO));
         assert!(Budget::default().allows(&second, 99));
     }
@@ -118,8 +116,8 @@ mod tests {
             layout: Some(Duration::from_secs(20)),
             ..with(seconds)
         };
-        assert!(!with(720).allows(&both, 2));
-        assert!(known(560).allows(&both, 2) && !known(540).allows(&both, 2));
+        assert!(!with(770).allows(&both, 2));
+        assert!(known(610).allows(&both, 2) && !known(590).allows(&both, 2));
     }
 
     #[test]
@@ -127,7 +125,7 @@ mod tests {
         let plain = Recipe::default();
         let at_start = (1..).find(|&seconds| with(seconds).allows(&plain, 2)).unwrap();
         let racing = with(at_start - 100).share(3).unwrap().as_secs();
-        let confirming = with(at_start - 100 - racing - 170).for_confirming().unwrap().as_secs();
+        let confirming = with(at_start - 100 - racing - 100).for_confirming().unwrap().as_secs();
         assert!(racing >= 39 && confirming >= 39, "{racing} {confirming}");
     }
 }

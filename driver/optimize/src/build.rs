@@ -10,7 +10,7 @@ use pgokit_system::files::{self, AnyPath, Stamp};
 use pgokit_system::text;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{BuildRecord, Stage};
+use pgokit_toolchain::{BuildRecord, Mode, Outputs, Stage};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -24,6 +24,12 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
         Ok(draft.persist(to)?)
     };
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
+}
+
+/// Builds are swapped at the paths of their products, which must leave a symbolic link as it is.
+fn behind_link(path: &Path) -> AnyPath {
+    let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
+    AnyPath(target.unwrap_or_else(|| path.to_owned()))
 }
 
 impl Run<'_> {
@@ -57,6 +63,11 @@ impl Run<'_> {
         self.journal.note_sources(&record.sources);
         self.journal.record(name, stage.key(), &built)?;
         Ok(built)
+    }
+
+    /// Leaves a build without the profile in place.
+    pub fn build_plainly(&mut self) -> Result<Built> {
+        self.build("plain", &self.stage(&Mode::Plain)?, None)
     }
 
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildRecord> {
@@ -171,7 +182,8 @@ impl Run<'_> {
         record: &BuildRecord,
         summary: Option<Summary>,
     ) -> Result<Built> {
-        let mut products = record.linked.clone();
+        let mut products =
+            Outputs::from_iter(record.linked.iter().map(|(it, stamp)| (behind_link(it), *stamp)));
         let mut main_products = Vec::new();
         for artifact in &self.config.artifacts {
             let stamp = Stamp::of(artifact).with_context(|| {
@@ -185,7 +197,10 @@ impl Run<'_> {
                 "two artifacts are named like {}, and $PGOKIT_OUT can hold only one; rename one in the build",
                 artifact.display()
             );
-            products.insert(path.clone(), stamp);
+            // Any other is the user's, such as a file of settings.
+            if files::changed_at(&path) >= Some(record.started) {
+                products.insert(behind_link(&path), stamp);
+            }
             main_products.push(path);
         }
         if main_products.is_empty() {
@@ -200,21 +215,27 @@ impl Run<'_> {
             started: record.started,
             ran_cargo: record.ran_cargo,
             lacks_lto: record.lacks_lto && !record.ran_cargo,
+            ran_bolt: record.ran_bolt,
+            bolt_refusal: record.bolt_refusal.clone(),
             prospects: record.prospects,
             summary,
         };
         self.keep_copies(&built).map(|()| built)
     }
 
-    /// Fills the build's `$PGOKIT_OUT`, and keeps what a measurement has to put back.
-    pub fn keep_copies(&self, built: &Built) -> Result<()> {
+    /// Fills the build's `$PGOKIT_OUT`, and keeps what a measurement or a check has to put back.
+    fn keep_copies(&self, built: &Built) -> Result<()> {
         let out = self.folder.out(&built.name);
         self.folder.renew(&out)?;
         for path in built.main_products.iter().rev() {
             copy(path, &out.join(path.file_name().unwrap_or_default()))?;
         }
         self.folder.renew(&self.folder.copies(&built.name))?;
-        if self.config.measure.is_none() || built.stage.counts() {
+        let is_put_back = match built.stage.is_final() {
+            true => self.config.measure.is_some(),
+            false => built.stage.instruments() && self.config.rerun != Some(false),
+        };
+        if !is_put_back {
             return Ok(());
         }
         built.products.iter().try_for_each(|(path, _)| copy(path, &self.copy_of(built, path)))
@@ -224,6 +245,6 @@ impl Run<'_> {
     pub fn copy_of(&self, built: &Built, product: &Path) -> PathBuf {
         self.folder
             .copies(&built.name)
-            .join(files::digest([product.as_os_str().as_encoded_bytes()]))
+            .join(files::digest([behind_link(product).as_os_str().as_encoded_bytes()]))
     }
 }

@@ -1,5 +1,6 @@
 //! What is known of a finished build.
 
+use anyhow::{Result, ensure};
 use pgokit_system::files::{AnyPath, Stamp};
 use pgokit_toolchain::summary::Summary;
 use pgokit_toolchain::{Prospects, Stage};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 pub struct Built {
     pub name: String,
     pub stage: Stage,
-    /// Programs, shared libraries and artifacts, where the build left them.
+    /// The programs, shared libraries and artifacts that the build made, where it left them.
     pub products: Vec<(AnyPath, Stamp)>,
     /// The artifacts, or without any, each linked file once.
     pub main_products: Vec<AnyPath>,
@@ -18,8 +19,36 @@ pub struct Built {
     /// When the build began, in the terms of [`Stamp::modified`].
     pub started: i64,
     pub ran_cargo: bool,
-    #[serde(default)]
     pub lacks_lto: bool,
+    pub ran_bolt: bool,
+    pub bolt_refusal: Option<String>,
     pub prospects: Prospects,
     pub summary: Option<Summary>,
+}
+
+impl Built {
+    pub fn check_bolt_ran(&self) -> Result<()> {
+        let none = "the build linked no program that BOLT could take";
+        ensure!(self.ran_bolt, "{}", self.bolt_refusal.as_deref().unwrap_or(none));
+        Ok(())
+    }
+}
+
+/// How training went on an instrumented build.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Trained {
+    pub instrumented: Built,
+    /// What each command took. `None` if it was stopped at its time limit.
+    pub seconds: Vec<Option<f64>>,
+    /// Whether a command compiled or linked, as `make check` does.
+    pub has_compiled: bool,
+    /// The names of the programs for BOLT.
+    pub programs: Vec<String>,
+}
+
+impl Trained {
+    pub fn new(instrumented: &Built) -> Self {
+        let instrumented = instrumented.clone();
+        Self { instrumented, seconds: Vec::new(), has_compiled: false, programs: Vec::new() }
+    }
 }

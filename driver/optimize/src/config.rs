@@ -25,6 +25,11 @@ const MOST_BYTES: u64 = 1 << 20;
 pub struct Config {
     pub build: Option<String>,
     pub clean: Option<String>,
+    /// The project's own tests, which the optimized build must pass.
+    #[serde(deserialize_with = "commands", skip_serializing_if = "Vec::is_empty")]
+    pub check: Vec<String>,
+    /// Whether the optimized build must pass the training commands too.
+    pub rerun: Option<bool>,
     pub measure: Option<String>,
     /// Runs while `measure` does, and while each training command without a server of its own does.
     pub server: Option<String>,
@@ -128,6 +133,15 @@ fn runs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
     })
 }
 
+fn commands<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
+    match toml::Value::deserialize(input)? {
+        toml::Value::String(command) => Ok(vec![command]),
+        list => {
+            list.try_into().map_err(|_| de::Error::custom("expected a command, or a list of them"))
+        }
+    }
+}
+
 /// A command, a table, or a list of those. An untagged enum would lose the place of an error.
 fn trainings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Training>, D::Error> {
     #[derive(Deserialize)]
@@ -182,7 +196,17 @@ fn read_text(path: &Path) -> Result<Option<String>> {
 impl Config {
     /// The settings of the current folder, which are empty without a file.
     pub fn load() -> Result<Self> {
-        read_text(Path::new(FILE_NAME))?.map_or(Ok(Self::default()), |text| Self::parse(&text))
+        Self::load_if_there().map(Option::unwrap_or_default)
+    }
+
+    pub fn load_if_there() -> Result<Option<Self>> {
+        read_text(Path::new(FILE_NAME))?.map(|text| Self::parse(&text)).transpose()
+    }
+
+    pub(crate) fn build_command(&self) -> Result<&str> {
+        self.build
+            .as_deref()
+            .context("there is no build command; pass --build, or run `pgokit init`")
     }
 
     pub fn method(&self) -> Result<Method> {

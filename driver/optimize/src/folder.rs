@@ -61,9 +61,13 @@ impl WorkFolder {
         Path::new(NAME).join("logs")
     }
 
+    pub fn log(&self, stage: &str) -> PathBuf {
+        self.logs().join(format!("{stage}.log"))
+    }
+
     /// An empty log.
     pub fn new_log(&self, stage: &str) -> Result<PathBuf> {
-        let path = self.logs().join(format!("{stage}.log"));
+        let path = self.log(stage);
         files::write(&path, b"").map(|()| path)
     }
 
@@ -71,9 +75,9 @@ impl WorkFolder {
         self.path.join("raw").join(name)
     }
 
-    /// For a profile that only one build uses.
-    pub fn profile(&self, build: &str) -> PathBuf {
-        self.path.join(format!("{build}.profdata"))
+    /// By a path that is short enough to print.
+    pub fn profile(&self, name: &str) -> PathBuf {
+        Path::new(NAME).join(format!("{name}.profdata"))
     }
 
     /// What `$PGOKIT_OUT` names for a build.

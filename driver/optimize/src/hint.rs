@@ -8,6 +8,7 @@ use pgokit_protocol::survey::Survey;
 use pgokit_system::files::AnyPath;
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::summary::Summary;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 /// Whether training names a file, and the percentages of the profile that fit it exactly and at all.
@@ -28,14 +29,28 @@ fn rank<'a>(built: &'a Built, profile: &Profile, train: &[Training]) -> Vec<(Ran
     ranked
 }
 
-pub fn most_trained_first<'a>(
-    built: &'a Built,
-    profile: &Profile,
-    train: &[Training],
-) -> Vec<&'a Path> {
-    let mut ranked = rank(built, profile, train);
-    ranked.sort_by(|(a, _), (b, _)| b.0.cmp(&a.0).then(b.2.total_cmp(&a.2)));
-    ranked.into_iter().map(|(_, path)| &**path).collect()
+/// A build may link hundreds of test programs with the library that training ran.
+const MOST_PROGRAMS_FOR_BOLT: usize = 8;
+
+/// The names of the linked files that training ran, by the `build_ids` in its profile.
+pub fn programs_for_bolt(built: &Built, build_ids: &[Vec<u8>], train: &[Training]) -> Vec<String> {
+    let rank = |path: &Path| {
+        let file = object::ReadCache::new(std::fs::File::open(path).ok()?);
+        let elf = object::File::parse(&file).ok()?;
+        let id = elf.build_id().ok().flatten();
+        let may_have_run =
+            id.is_none_or(|id| build_ids.is_empty() || build_ids.iter().any(|it| it == id));
+        let is_program = elf.section_by_name(".interp").is_some();
+        may_have_run.then(|| (!is_named(path, train), is_program, pgokit_bolt::program_name(path)))
+    };
+    let mut names = Vec::new();
+    for (.., name) in BTreeSet::from_iter(built.products.iter().filter_map(|(path, _)| rank(path)))
+    {
+        if names.len() < MOST_PROGRAMS_FOR_BOLT && !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    names
 }
 
 /// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.

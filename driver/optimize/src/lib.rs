@@ -1,33 +1,38 @@
-//! The whole loop: build with counters, train, merge, build with the profile, and measure the gain.
+//! The whole loop: build with counters, train, merge, build with the profile, check, and measure the gain.
 //!
 //! `stages.rs` has the order of the stages. Each stage has a file, which adds its methods to the
 //! `Run` of `run.rs`.
 
 #![forbid(unsafe_code)]
 
+mod aside;
 mod budget;
 mod build;
 mod built;
+mod check;
+mod checked;
 mod code;
 pub mod config;
+mod fallback;
 mod folder;
 mod hint;
 pub mod init;
 mod inspector;
-mod layout;
 mod measure;
 mod optimized;
 mod outdate;
 mod own_builds;
+mod recorded;
 mod report;
 mod resume;
 mod run;
 mod runner;
 mod stages;
 mod train;
+mod transcript;
 mod tune;
 
 pub use folder::PROFILE_FILE;
 pub use pgokit_measure::{Interrupted, Observer};
 pub use report::Report;
-pub use stages::optimize;
+pub use stages::{build_again, optimize};

@@ -1,5 +1,6 @@
 //! Compares builds by the measure command.
 
+use crate::aside::SetAside;
 use crate::build::copy;
 use crate::built::Built;
 use crate::code;
@@ -22,7 +23,7 @@ impl Run<'_> {
     }
 
     /// Measures all `candidates` in the same rounds, and gives a result for each, in their order.
-    /// The last is the latest build, which the project's folders hold afterwards.
+    /// The last is the latest build. The project's folders hold afterwards what they did before.
     pub fn measure_each(
         &mut self,
         title: &str,
@@ -40,11 +41,14 @@ impl Run<'_> {
         let builds = [&[baseline], candidates].concat();
         let sides = builds.iter().map(|built| self.side(built, session.as_ref())).collect();
         let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
-        let results = self.compare(&mut comparison, &builds);
-        let Side { files, task, .. } = { comparison }.sides.remove(candidates.len());
-        // By copies, since a later build could write through a link into what is kept.
-        files.iter().try_for_each(|file| copy(&file.kept, &file.path))?;
-        self.task = task;
+        let mut aside = SetAside::new(&self.folder)?;
+        builds
+            .iter()
+            .flat_map(|built| &built.products)
+            .try_for_each(|(path, _)| aside.add(path))?;
+        let results = self.compare(&mut comparison, &builds, &mut aside);
+        self.task = { comparison }.sides.remove(candidates.len()).task;
+        aside.put_back()?;
         for measured in results.iter().flatten().flatten() {
             self.budget.run =
                 self.budget.run.max(Duration::from_secs_f64(measured.baseline_seconds));
@@ -76,9 +80,10 @@ impl Run<'_> {
         &self,
         comparison: &mut Comparison,
         builds: &[&Built],
+        aside: &mut SetAside,
     ) -> Result<Vec<Result<Measurement>>> {
         let inspector = Inspector::new(builds, &comparison.sides, &self.folder);
-        let inspected = self.inspect(comparison, 0, &inspector, builds);
+        let inspected = self.inspect(comparison, 0, &inspector, builds, aside);
         self.signals.check()?;
         let (footprint, of_baseline) = inspected.map_err(WithAnyRecipe)?;
         let (mut footprints, mut findings) = (vec![Some(footprint)], Vec::new());
@@ -88,7 +93,7 @@ impl Run<'_> {
                 let note = format!("the {baseline} and the {own} build have the same machine code");
                 self.observer.note(&note);
             }
-            let inspected = self.inspect(comparison, side, &inspector, builds);
+            let inspected = self.inspect(comparison, side, &inspector, builds, aside);
             self.signals.check()?;
             footprints.push(inspected.as_ref().ok().map(|(footprint, _)| footprint.clone()));
             findings.push(inspected.map(|(_, own)| own.weaker(of_baseline.clone())));
@@ -125,6 +130,7 @@ impl Run<'_> {
         side: usize,
         inspector: &Inspector,
         builds: &[&Built],
+        aside: &mut SetAside,
     ) -> Result<(Footprint, OwnBuilds)> {
         loop {
             let footprint = if side == 0 {
@@ -144,6 +150,7 @@ impl Run<'_> {
                     "{} is a copy that the build made, so it is swapped between the builds too",
                     installed.path.display()
                 ));
+                aside.add(&installed.path)?;
                 // The copy may be stripped or patched. The other builds have only their originals.
                 copy(&installed.path, &self.copy_of(builds[installed.build], &installed.path))?;
                 for (index, side) in comparison.sides.iter_mut().enumerate() {

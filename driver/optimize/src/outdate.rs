@@ -1,6 +1,7 @@
 //! Has a build make again what an earlier one made with other flags.
 
 use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -16,7 +17,11 @@ impl Outdating {
     /// A file that resists makes the build compile too little, for which the caller checks.
     pub fn apply(self, made: &[PathBuf]) {
         for path in made {
-            let _ = fs::remove_file(path);
+            // A link is the user's. A build that writes through one goes by the age of its target.
+            let _ = match path.is_symlink() {
+                true => File::open(path).and_then(|file| file.set_modified(long_ago())),
+                false => fs::remove_file(path),
+            };
             let _ = outdate_libtool_stamp(path);
             if self == Self::OldPlaceholders {
                 let _ = File::create_new(path).and_then(|file| file.set_modified(long_ago()));
@@ -51,5 +56,8 @@ fn outdate_libtool_stamp(object: &Path) -> Option<()> {
     let folder = object.parent().filter(|_| is_object(object))?;
     let folder = if folder.ends_with(".libs") { folder.parent()? } else { folder };
     let stamp = folder.join(object.file_name()?).with_extension("lo");
+    let mut start = Vec::new();
+    File::open(&stamp).ok()?.take(200).read_to_end(&mut start).ok()?;
+    memchr::memmem::find(&start, b" - a libtool object file")?;
     File::open(stamp).ok()?.set_modified(long_ago()).ok()
 }

@@ -1,17 +1,17 @@
 //! The answer that a run ends with, as text and as JSON.
 
 use crate::built::Built;
+use crate::checked::{Checked, LeftOut};
 use crate::config::NO_TUNING;
-use crate::folder::PROFILE_FILE;
 use crate::own_builds::OwnBuilds;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Agreement, Condition, Emulated, Gate, Outcome, Verdict};
 use pgokit_system::text::shell_word;
 use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{Extras, Prospects, Recipe, Tuning};
+use pgokit_toolchain::{Addition, Extras, Prospects, Recipe, Tuning};
 use serde::Serialize;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 // An extra is suggested where it could speed up this share of the work. Programs with an estimate of 3%
 // have gained 3 to 7% from mimalloc.
@@ -20,21 +20,25 @@ const PAYING_CLONES_PERCENT: f64 = 5.0;
 
 #[derive(Default, Serialize)]
 pub struct Report {
-    profile: &'static str,
+    pub(crate) profile: String,
     /// The artifacts, or else all that was linked.
-    programs: Vec<String>,
-    summary: Option<Summary>,
+    pub(crate) programs: Vec<String>,
+    pub(crate) summary: Option<Summary>,
     pub(crate) measurement: Option<Measurement>,
     /// Stands in for the measurement where that would have been under an emulator.
     pub(crate) emulated: Option<Emulated>,
-    tuning: Vec<Tuning>,
+    pub(crate) tuning: Vec<Tuning>,
+    pub(crate) checked: Checked,
+    pub(crate) left_out: Vec<LeftOut>,
+    /// Why the build in place is one without the profile.
+    pub(crate) rejection: Option<String>,
     /// What `--tune` tried, against the default.
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) confirmation: Option<Measurement>,
-    extras: Extras,
+    pub(crate) extras: Extras,
     /// The build with them against the one without, which is the one in `measurement`.
     pub(crate) extras_measurement: Option<Measurement>,
-    prospects: Prospects,
+    pub(crate) prospects: Prospects,
     /// What to pass to `pgokit explain`, if the build left anything that it can explain.
     #[serde(skip)]
     pub(crate) trained_program: Option<PathBuf>,
@@ -59,15 +63,6 @@ pub struct Measurement {
 pub enum Measured {
     Timed(Box<Measurement>),
     Emulated(Emulated),
-}
-
-impl Measured {
-    pub fn output_differs(&self) -> bool {
-        match self {
-            Self::Timed(measurement) => measurement.output_differs(),
-            Self::Emulated(emulated) => !emulated.same_output,
-        }
-    }
 }
 
 #[derive(Serialize)]
@@ -102,13 +97,21 @@ impl Candidate {
 }
 
 impl Report {
-    /// Fails unless the measurement shows what `gate` asks for.
+    /// Fails unless the optimized build is in place, and its measurement shows what `gate` asks for.
     pub fn check(&self, gate: &Gate) -> Result<()> {
-        let extras_differ =
-            self.extras_measurement.as_ref().is_some_and(Measurement::output_differs);
-        if extras_differ && gate.conditions.contains(&Condition::SameOutput) {
-            bail!("--require is not met: the output differs with the extras");
-        }
+        self.check_gate(gate)?;
+        let Some(rejection) = &self.rejection else { return Ok(()) };
+        let is_slower = self.measurement.as_ref().is_some_and(|it| !it.output_differs());
+        let advice = match is_slower {
+            true => "train on work like the measure command's, or pass --partial",
+            false => "look for undefined behaviour, or send output that may differ to /dev/null",
+        };
+        bail!(
+            "with the profile alone {rejection}, so the build in place is one without it; {advice}"
+        )
+    }
+
+    fn check_gate(&self, gate: &Gate) -> Result<()> {
         if let Some(emulated) = &self.emulated {
             for condition in &gate.conditions {
                 ensure!(*condition == Condition::SameOutput, "--require is not met: {emulated}");
@@ -126,7 +129,11 @@ impl Report {
 
     fn write_extras(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.extras != Extras::default() {
-            write!(f, "extras:    {}", Vec::from_iter(self.extras.names()).join(" + "))?;
+            write!(
+                f,
+                "extras:    {}",
+                Vec::from_iter(self.extras.additions().map(Addition::name)).join(" + ")
+            )?;
             match &self.extras_measurement {
                 Some(measured) => writeln!(f, ", on top of the above: {}", measured.headline())?,
                 None => writeln!(f)?,
@@ -149,16 +156,26 @@ impl Report {
         Ok(())
     }
 
-    pub(crate) fn conclude(&mut self, optimized: Built) {
+    pub(crate) fn take_measured(&mut self, measured: Option<Measured>) {
+        match measured {
+            Some(Measured::Timed(measurement)) => self.measurement = Some(*measurement),
+            Some(Measured::Emulated(emulated)) => self.emulated = Some(emulated),
+            None => {}
+        }
+    }
+
+    pub(crate) fn conclude(&mut self, optimized: Built, profile: &Path) {
         let here = std::env::current_dir().unwrap_or_default();
         self.programs = optimized
             .main_products
             .iter()
             .map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
             .collect();
-        let recipe = optimized.stage.recipe().without(|it| it.is_lto() && optimized.lacks_lto);
+        let recipe = optimized.stage.recipe().without(|it| {
+            it.is_lto() && optimized.lacks_lto || it == Tuning::Bolt && !optimized.ran_bolt
+        });
         (self.tuning, self.extras) = (recipe.tuning.iter().copied().collect(), recipe.extras);
-        (self.profile, self.prospects) = (PROFILE_FILE, optimized.prospects);
+        (self.profile, self.prospects) = (profile.display().to_string(), optimized.prospects);
         self.summary = optimized.summary;
     }
 }
@@ -190,6 +207,10 @@ impl Measurement {
 
     fn is_sound(&self) -> bool {
         !self.output_differs() && self.own_builds.doubt().is_none()
+    }
+
+    pub fn is_slower(&self) -> bool {
+        self.outcome.verdict == Verdict::Slower && self.own_builds.doubt().is_none()
     }
 
     pub fn is_a_win(&self) -> bool {
@@ -225,6 +246,10 @@ impl fmt::Display for Report {
             None if self.candidates.is_empty() => writeln!(f)?,
             None => writeln!(f, ", since no candidate wins beyond the noise")?,
         }
+        for left_out in &self.left_out {
+            writeln!(f, "left out:  {}, since with it {}", left_out.name(), left_out.reason)?;
+        }
+        writeln!(f, "checked:   {}", self.checked)?;
         self.measurement.iter().try_for_each(|measured| write!(f, "{measured}"))?;
         if let Some(emulated) = &self.emulated {
             writeln!(f, "time:      not measured, since {emulated}")?;

@@ -52,7 +52,7 @@ pub fn is_unchanged((path, stamp): &(AnyPath, Stamp)) -> bool {
     Stamp::of(path) == Some(*stamp)
 }
 
-fn project_files(project: &Path) -> impl Iterator<Item = (AnyPath, Stamp)> {
+pub fn project_files(project: &Path) -> impl Iterator<Item = (AnyPath, Stamp)> {
     let is_ours_or_a_cache = |entry: &walkdir::DirEntry| {
         [".git", ".hg", folder::NAME, config::FILE_NAME, folder::PROFILE_FILE]
             .iter()

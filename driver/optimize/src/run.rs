@@ -1,13 +1,16 @@
 //! What all stages of one run share.
 
 use crate::budget::Budget;
+use crate::built::Trained;
+use crate::checked::LeftOut;
 use crate::config::Config;
 use crate::folder::WorkFolder;
 use crate::outdate::Outdating;
 use crate::resume::Journal;
+use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
-use pgokit_toolchain::{Kit, Mode, Recipe, Session, Stage, Toolchain};
+use pgokit_toolchain::{Kit, Languages, Mode, Recipe, Session, Stage, Toolchain};
 use std::time::Duration;
 
 pub struct Run<'a> {
@@ -28,9 +31,44 @@ pub struct Run<'a> {
     pub in_place: Option<String>,
     /// What this project's build has turned out to need.
     pub outdating: Outdating,
+    pub trained: Option<Trained>,
+    /// For each training command, what it has printed on builds without the profile.
+    pub references: Vec<Vec<Transcript>>,
+    pub left_out: Vec<LeftOut>,
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
+    pub fn start(
+        kit: &'a Kit,
+        config: &'a Config,
+        observer: &'a dyn Observer,
+        recipe: Recipe,
+    ) -> Result<Self> {
+        let languages = Languages::of_command(config.build_command()?.split_whitespace());
+        let folder = WorkFolder::take()?;
+        let passes = config.passes.unwrap_or_default();
+        let toolchain = Toolchain::for_build(kit, languages, passes, &|note| observer.note(note))?;
+        toolchain.check_recipe(&Recipe { extras: config.extras(), ..recipe.clone() })?;
+        Ok(Self {
+            kit,
+            config,
+            observer,
+            journal: Journal::open(&folder, config, &toolchain, kit)?,
+            toolchain,
+            folder,
+            signals: Signals::catch()?,
+            method: config.method()?,
+            budget: Budget::default(),
+            recipe,
+            task: config.task(),
+            in_place: None,
+            outdating: Outdating::Removal,
+            trained: None,
+            references: Vec::new(),
+            left_out: Vec::new(),
+        })
+    }
+
     pub fn stage(&self, mode: &Mode) -> Result<Stage> {
         Stage::prepare(self.kit, mode, self.toolchain.passes)
     }

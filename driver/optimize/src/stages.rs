@@ -1,35 +1,25 @@
 //! The stages of the loop, in their order.
 
 use crate::budget::Budget;
-use crate::built::Built;
+use crate::built::{Built, Trained};
 use crate::config::{self, Config};
-use crate::folder::{PROFILE_FILE, WorkFolder};
+use crate::fallback::{Attempt, Yardstick, by_suspicion};
+use crate::folder::PROFILE_FILE;
 use crate::hint;
-use crate::outdate::Outdating;
-use crate::report::{Measured, Measurement, Report};
-use crate::resume::Journal;
-use crate::run::{Run, WithAnyRecipe};
-use anyhow::{Context, Result, ensure};
-use pgokit_measure::{Emulated, Interrupted, Observer, Signals};
-use pgokit_system::files;
+use crate::report::{Measured, Report};
+use crate::run::Run;
+use anyhow::{Result, bail, ensure};
+use pgokit_measure::{Interrupted, Observer};
 use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{
-    Counting, Extras, Kit, Languages, Mode, Recipe, Toolchain, Tuning, summary,
-};
+use pgokit_toolchain::{Counting, Extras, Kit, Mode, Recipe, Tuning};
 use std::path::Path;
 
 /// The first measurement may take one of this many parts of a search's budget.
 const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
-/// A build, and how it compares with the baseline if there is one.
-type Attempt = (Built, Option<Measured>);
-
 /// Runs the loop in the current folder.
 pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer) -> Result<Report> {
-    let build = config
-        .build
-        .as_deref()
-        .context("there is no build command; pass --build, or run `pgokit init`")?;
+    config.build_command()?;
     ensure!(
         !config.train.is_empty(),
         "there is no training command; pass --train, or set `train` in {}",
@@ -50,38 +40,37 @@ pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer)
     }
     let budget = Budget::starting_now(method.budget.filter(|_| tune));
     let config = &Config { train: config.served_training(), ..config.clone() };
-    let folder = WorkFolder::take()?;
-    let languages = Languages::of_command(build.split_whitespace());
-    let toolchain =
-        Toolchain::for_build(kit, languages, config.passes.unwrap_or_default(), &|note| {
-            observer.note(note)
-        })?;
-    let recipe = match &config.tuning {
-        Some(tuning) if !tune => Recipe::of(tuning),
-        _ => Recipe::of(&Tuning::TRANSFORMS).with(Tuning::Lto),
-    };
-    toolchain.check_recipe(&Recipe { extras: config.extras(), ..recipe.clone() })?;
-    let journal = Journal::open(&folder, config, &toolchain, kit)?;
-    let mut run = Run {
-        kit,
-        config,
-        observer,
-        toolchain,
-        folder,
-        journal,
-        signals: Signals::catch()?,
-        method,
-        budget,
-        recipe,
-        task: config.task(),
-        in_place: None,
-        outdating: Outdating::Removal,
-    };
+    let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
+    let mut run = Run { budget, ..Run::start(kit, config, observer, recipe)? };
     run.all_stages(tune).inspect_err(|error| {
         if error.is::<Interrupted>() {
             observer.note("the next run takes up from the last finished stage");
         }
     })
+}
+
+/// Makes one build with a profile that is there, and checks it. Nothing is trained or measured.
+pub fn build_again(
+    kit: &Kit,
+    config: &Config,
+    path: &Path,
+    observer: &dyn Observer,
+) -> Result<Report> {
+    let profile = Profile::open(path)?;
+    profile.warning.iter().for_each(|warning| observer.note(warning));
+    let config = &Config { measure: None, ..config.completed_by(&profile) };
+    let recipe = config.recipe_for(&profile, &|note| observer.note(note));
+    // The extras that are left out need not be installed.
+    let Extras { allocator, cpu_clones } = recipe.extras;
+    let config = &Config { allocator, cpu_clones: Some(cpu_clones), ..config.clone() };
+    let mut run = Run::start(kit, config, observer, recipe.clone())?;
+    let stage =
+        run.stage(&Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts())))?;
+    let built = run.build("optimized", &stage, Some(&profile))?;
+    run.check_summary(&built, &profile)?;
+    let mut report = Report { checked: run.check(&built)?, ..Report::default() };
+    report.conclude(built, path);
+    run.journal.finish().map(|()| report)
 }
 
 impl Run<'_> {
@@ -90,78 +79,69 @@ impl Run<'_> {
             Some(_) => Some(self.build("baseline", &self.stage(&Mode::Plain)?, None)?),
             None => None,
         };
+        let yardstick = baseline.as_ref().map(|built| Yardstick {
+            built,
+            title: "measuring against the baseline",
+            may_be_slower: false,
+        });
         let profile = self.make_profile()?;
-        let (mut optimized, mut measured) = self.build_safely(&profile, baseline.as_ref())?;
-        let mut report = Report::default();
-        if let Some(Measured::Emulated(emulated)) = &measured {
-            ensure!(!tune, "--tune cannot choose, since {emulated}");
+        let (mut report, mut asked) = (Report::default(), self.recipe.clone());
+        self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
+        // The search may yet find a recipe that wins.
+        let first = yardstick.map(|it| Yardstick { may_be_slower: tune, ..it });
+        let mut result = self.build_whole(&profile, &asked, first)?;
+        if tune && result.rejection.is_none() {
+            result = self.search(&profile, result, yardstick, &mut report)?;
+            asked = result.built.stage.recipe().clone();
         }
-        if let (true, Some(baseline)) = (tune, &baseline) {
-            let tuned = self.tune(&profile, &optimized, &mut report)?;
-            self.config.record_tuning(&tuned.stage.recipe().tuning)?;
-            if tuned.name != optimized.name {
-                self.limit_measuring(Budget::for_the_result);
-                measured =
-                    Some(Measured::Timed(self.measure_against_baseline(baseline, &tuned)?.into()));
+        report.take_measured(result.measured.take());
+        asked.extras = self.config.extras();
+        if asked.extras != Extras::default() && result.rejection.is_none() {
+            result = self.add_extras(&profile, &result.built, yardstick, &mut report)?;
+        }
+        let Attempt { built, checked, rejection, .. } = result;
+        let path = if rejection.is_some() { profile.path() } else { Path::new(PROFILE_FILE) };
+        if rejection.is_none() {
+            if tune {
+                self.config.record_tuning(&asked.tuning)?;
             }
-            optimized = tuned;
+            self.store_profile(&profile, asked, &built)?;
+            report.trained_program = hint::trained_program(&built, &profile, &self.config.train);
         }
-        match measured {
-            Some(Measured::Timed(measurement)) => report.measurement = Some(*measurement),
-            Some(Measured::Emulated(emulated)) => report.emulated = Some(emulated),
-            None => {}
-        }
-        if self.config.extras() != Extras::default() {
-            optimized = self.add_extras(&profile, &optimized, &mut report)?;
-        }
-        if optimized.stage.recipe().has(Tuning::SecondRound) {
-            let both_rounds = files::read(&self.both_rounds_file(optimized.stage.recipe()))?;
-            files::write(Path::new(PROFILE_FILE), &both_rounds)?;
-        }
-        report.trained_program = hint::trained_program(&optimized, &profile, &self.config.train);
-        report.conclude(optimized);
-        self.journal.finish()?;
-        Ok(report)
+        (report.checked, report.rejection) = (checked, rejection);
+        report.left_out = std::mem::take(&mut self.left_out);
+        report.conclude(built, path);
+        self.journal.finish().map(|()| report)
     }
 
-    /// LTO can break a program that is not quite right, so it is dropped if anything goes wrong.
-    fn build_safely(&mut self, profile: &Profile, baseline: Option<&Built>) -> Result<Attempt> {
-        let recipe = self.recipe.clone();
-        let first = self.attempt(profile, &recipe, baseline);
-        let fault = match &first {
-            _ if recipe.lto().is_none() => return first,
-            Err(error) if error.is::<Interrupted>() || error.is::<WithAnyRecipe>() => return first,
-            Err(error) => format!("{error:#}").lines().next().unwrap_or_default().to_owned(),
-            Ok((_, Some(measured))) if measured.output_differs() => "the output differs".to_owned(),
-            Ok(_) => return first,
-        };
-        self.observer.note(&format!("falling back to a build without LTO, since with it {fault}"));
-        self.attempt(profile, &recipe.without(Tuning::is_lto), baseline)
-    }
-
-    fn attempt(
+    /// Any addition of the recipe may be left out.
+    fn build_whole(
         &mut self,
         profile: &Profile,
         recipe: &Recipe,
-        baseline: Option<&Built>,
+        yardstick: Option<Yardstick>,
     ) -> Result<Attempt> {
-        let built = self.build_with(profile, recipe)?;
-        let summary = built.summary.as_ref();
-        self.observer.note(&summary.map_or(summary::UNKNOWN.to_owned(), ToString::to_string));
-        summary::check(summary, profile, self.config.min_applied).map_err(WithAnyRecipe)?;
-        self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
-        let measured =
-            baseline.map(|baseline| match self.measure_against_baseline(baseline, &built) {
-                Ok(measurement) => Ok(Measured::Timed(measurement.into())),
-                Err(error) => error.downcast::<Emulated>().map(Measured::Emulated),
-            });
-        Ok((built, measured.transpose()?))
+        self.build_safely(profile, recipe, &by_suspicion(recipe.additions()), yardstick)
     }
 
-    fn measure_against_baseline(&mut self, baseline: &Built, built: &Built) -> Result<Measurement> {
-        let mut measured = self.measure("measuring against the baseline", baseline, built)?;
-        measured.stack = self.stack_growth(baseline, built);
-        Ok(measured)
+    fn search(
+        &mut self,
+        profile: &Profile,
+        start: Attempt,
+        yardstick: Option<Yardstick>,
+        report: &mut Report,
+    ) -> Result<Attempt> {
+        let is_slower = match &start.measured {
+            Some(Measured::Emulated(emulated)) => bail!("--tune cannot choose, since {emulated}"),
+            Some(Measured::Timed(measurement)) => measurement.is_slower(),
+            None => false,
+        };
+        let best = self.tune(profile, &start.built, report)?;
+        self.limit_measuring(Budget::for_the_result);
+        if best != *start.built.stage.recipe() || is_slower {
+            return self.build_whole(profile, &best, yardstick);
+        }
+        Ok(Attempt { measured: start.measured, ..self.build_safely(profile, &best, &[], None)? })
     }
 
     /// They are no gain of the profile's, so they are measured apart.
@@ -169,14 +149,28 @@ impl Run<'_> {
         &mut self,
         profile: &Profile,
         without: &Built,
+        baseline: Option<Yardstick>,
         report: &mut Report,
-    ) -> Result<Built> {
+    ) -> Result<Attempt> {
         let recipe = Recipe { extras: self.config.extras(), ..without.stage.recipe().clone() };
-        let with = self.build_with(profile, &recipe)?;
-        if report.measurement.is_some() {
-            self.limit_measuring(Budget::for_the_result);
-            report.extras_measurement =
-                Some(self.measure("measuring the extras", without, &with)?);
+        let yardstick =
+            Yardstick { built: without, title: "measuring the extras", may_be_slower: true };
+        self.limit_measuring(Budget::for_the_result);
+        let suspects = Vec::from_iter(recipe.extras.additions());
+        let is_measured = report.measurement.is_some();
+        let mut with =
+            self.build_safely(profile, &recipe, &suspects, is_measured.then_some(yardstick))?;
+        let kept = with.built.stage.recipe().clone();
+        if let Some(Measured::Timed(measurement)) = with.measured.take()
+            && kept.extras != Extras::default()
+            && report.extras_measurement.insert(*measurement).is_slower()
+        {
+            return self.build_safely(
+                profile,
+                &kept,
+                &Vec::from_iter(kept.extras.additions()),
+                baseline,
+            );
         }
         Ok(with)
     }
@@ -184,30 +178,59 @@ impl Run<'_> {
     fn make_profile(&mut self) -> Result<Profile> {
         let (raw_dir, counters) =
             (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let stage =
-            self.stage(&Mode::Instrument(Counting { raw_dir: Some(&raw_dir), counters }))?;
+        let counting = Counting { raw_dir: Some(&raw_dir), counters, relative_names: true };
+        let stage = self.stage(&Mode::Instrument(counting))?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
-        let path = Path::new(PROFILE_FILE);
-        if let Some(digest) = self.journal.recall::<String>("merge", &key)
-            && let Some(profile) =
-                Profile::open(path).ok().filter(|profile| profile.digest() == digest)
-        {
-            self.observer.note("taking up the profile of the last run, whose inputs are unchanged");
-            return Ok(profile);
-        }
-        let instrumented = self.build("instrumented", &stage, None)?;
-        let merge = self.train(&instrumented, "")?;
+        let path = self.folder.profile("first-round");
+        let recalled = self.journal.recall::<(String, Trained)>("merge", &key);
+        let (profile, trained) = match (Profile::open(&path), recalled) {
+            (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
+                self.observer
+                    .note("taking up the profile of the last run, whose inputs are unchanged");
+                (profile, trained)
+            }
+            _ => {
+                let instrumented = self.build("instrumented", &stage, None)?;
+                let trained = self.train_and_merge(&instrumented, &path)?;
+                let profile = Profile::open(&path)?;
+                self.journal.record("merge", &key, &(profile.digest(), &trained))?;
+                (profile, trained)
+            }
+        };
+        self.add_references(self.transcripts("", &trained.seconds)?);
+        self.trained = Some(trained);
+        Ok(profile)
+    }
+
+    fn train_and_merge(&mut self, instrumented: &Built, path: &Path) -> Result<Trained> {
+        let (merge, mut trained) = self.train(instrumented, "")?;
         self.observer.begin("merging");
-        let merged = merge.run()?;
+        let mut merged = merge.run()?;
         merged.warnings.iter().for_each(|warning| self.observer.note(&warning.to_string()));
         let ran = merged.profile.records.iter().any(|record| record.ran());
         ensure!(
             ran,
             "training wrote a profile without counts; check that it runs the program, and lets it exit if the compiler's own passes are used"
         );
+        // An instrumented program's build ID changes with its folder, and the profile must not.
+        let build_ids = std::mem::take(&mut merged.profile.binary_ids);
+        trained.programs = hint::programs_for_bolt(instrumented, &build_ids, &self.config.train);
         merged.profile.write(path, merged.format)?;
-        let profile = Profile::open(path)?;
-        self.journal.record("merge", &key, &profile.digest())?;
-        Ok(profile)
+        Ok(trained)
+    }
+
+    /// The project's profile is replaced only by one whose build has passed.
+    fn store_profile(&self, first_round: &Profile, asked: Recipe, built: &Built) -> Result<()> {
+        let recipe = built.stage.recipe();
+        let both_rounds =
+            recipe.has(Tuning::SecondRound).then(|| Profile::open(&self.both_rounds_file(recipe)));
+        let left_out = self.left_out.iter().map(|it| it.addition);
+        let left_out = left_out.filter(|&it| recipe.additions().all(|kept| kept != it));
+        let stored = self.config.to_store(asked, left_out.collect(), built.stage.layouts()?);
+        both_rounds
+            .transpose()?
+            .as_ref()
+            .unwrap_or(first_round)
+            .deliver(Path::new(PROFILE_FILE), &stored)
     }
 }

@@ -1,29 +1,57 @@
 //! Runs the training commands.
 
-use crate::built::Built;
+use crate::built::{Built, Trained};
 use crate::config::Training;
 use crate::run::Run;
 use crate::runner::{self, Runner};
+use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
 use pgokit_protocol::settings::raw_pattern;
-use pgokit_toolchain::Session;
+use pgokit_toolchain::BuildRecord;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
+
+/// A build without counters hangs if it needs this many times as long as training did, and this more.
+const PATIENCE: (f64, f64) = (5.0, 60.0);
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
 }
 
+/// A command that has ended, or that was stopped at its time limit.
+pub struct Ran {
+    /// Has what the command left in the background.
+    job: Job,
+    /// `None` if it was stopped.
+    seconds: Option<f64>,
+    record: BuildRecord,
+}
+
+impl Ran {
+    fn has_compiled(&self) -> bool {
+        self.record.compiled > 0 || !self.record.link_inputs.is_empty()
+    }
+}
+
+/// Another run of all training commands.
+pub struct Again {
+    /// `None` for a command that was stopped.
+    pub transcripts: Vec<Option<Transcript>>,
+    /// Whether a program wrote a raw profile.
+    pub has_counted: bool,
+    pub has_compiled: bool,
+}
+
 impl Run<'_> {
     /// Returns the merge of what training wrote. `round` goes before the names of its files.
-    pub fn train(&mut self, instrumented: &Built, round: &str) -> Result<Merge> {
+    pub fn train(&mut self, instrumented: &Built, round: &str) -> Result<(Merge, Trained)> {
         let began = Instant::now();
         // Programs that do not inherit our environment write here.
         let default = self.folder.raw(&format!("{round}default"));
-        let mut merge = Merge::new();
+        let (mut merge, mut trained) = (Merge::new(), Trained::new(instrumented));
         let mut programs: BTreeSet<PathBuf> =
             instrumented.shaped.iter().map(|path| path.0.clone()).collect();
         // What a command leaves running may serve the next ones, and ends with training.
@@ -35,30 +63,37 @@ impl Run<'_> {
             let name = format!("{round}train-{number}");
             let raw = self.folder.raw(&format!("{round}{number}"));
             key = pgokit_system::files::digest([key, format!("{training:?}")]);
-            may_resume &= self.journal.recall::<()>(&name, &key).is_some() && has_files(&raw);
-            if may_resume {
+            let finished =
+                (may_resume && has_files(&raw)).then(|| self.journal.recall(&name, &key)).flatten();
+            may_resume = finished.is_some();
+            let (seconds, has_compiled) = if let Some(finished) = finished {
                 self.observer.note(&format!("taking up the finished training command {number}"));
+                finished
             } else {
                 self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));
                 self.folder.renew(&raw)?;
-                // `make check` and `cargo run` compile too, and must do so as the build did.
-                let session = self.session(&instrumented.stage)?;
-                let job = self.run_training(training, &name, &raw, &session, instrumented);
-                let record = session.finish()?;
-                self.note_made(&record)?;
-                programs.extend(record.instrumented());
-                background.push(job?);
-                let is_served = background.iter().any(Job::is_alive);
-                if let Some(job) = background
-                    .last()
-                    .filter(|_| !has_files(&raw) && !has_files(&default) && !is_served)
-                {
-                    return Err(job.failure("training wrote no profile, so it ran no program of this build; check the command's path"));
+                let ran =
+                    self.run_command("training", training, &name, &raw, instrumented, None)?;
+                programs.extend(ran.record.instrumented());
+                let ending = (ran.seconds, ran.has_compiled());
+                if ran.seconds.is_none() {
+                    self.observer.note(&format!(
+                        "`{}` reached its time limit and was stopped; its counts are kept",
+                        training.command
+                    ));
                 }
+                let is_served = ran.job.is_alive() || background.iter().any(Job::is_alive);
+                if !has_files(&raw) && !has_files(&default) && !is_served {
+                    return Err(ran.job.failure("training wrote no profile, so it ran no program of this build; check the command's path"));
+                }
+                background.push(ran.job);
                 if !is_served {
-                    self.journal.record(&name, &key, &())?;
+                    self.journal.record(&name, &key, &ending)?;
                 }
-            }
+                ending
+            };
+            trained.seconds.push(seconds);
+            trained.has_compiled |= has_compiled;
             if has_files(&raw) || background.iter().any(Job::is_alive) {
                 merge.input(&raw, training.weight.map_or(1, u64::from));
             }
@@ -67,60 +102,90 @@ impl Run<'_> {
         self.budget.training = self.budget.training.max(began.elapsed());
         merge.input(&default, 1);
         programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
-        Ok(merge)
+        Ok((merge, trained))
     }
 
     /// For a build whose counts are not ours to collect.
-    pub fn run_all_training(&self, built: &Built, round: &str) -> Result<()> {
-        let session = Session::start(self.kit, &self.toolchain, &built.stage)?;
-        let (count, raw) = (self.config.train.len(), self.folder.raw(round));
-        let run = |(number, training)| {
-            self.observer.begin(&format!("training ({number} of {count})"));
-            self.run_training(training, &format!("{round}train-{number}"), &raw, &session, built)
-        };
-        (1..).zip(&self.config.train).map(run).collect::<Result<Vec<Job>>>().map(drop)
+    pub fn train_again(&mut self, built: &Built, title: &str) -> Result<Again> {
+        let (raw, round) = (self.folder.raw("again"), format!("{}-", built.name));
+        self.folder.renew(&raw)?;
+        let mut runs = Vec::new();
+        for (number, training) in (1..).zip(&self.config.train) {
+            self.observer.begin(&format!("{title} ({number} of {})", self.config.train.len()));
+            let usual = match &self.trained {
+                Some(trained) if built.stage.is_final() => trained.seconds[number - 1],
+                _ => None,
+            };
+            let patience = usual.map(|seconds| seconds * PATIENCE.0 + PATIENCE.1);
+            let log = format!("{round}train-{number}");
+            runs.push(self.run_command("training", training, &log, &raw, built, patience)?);
+        }
+        let has_compiled = runs.iter().any(Ran::has_compiled);
+        // This ends what they left running, which may still have been printing.
+        let seconds = Vec::from_iter(runs.into_iter().map(|ran| ran.seconds));
+        Ok(Again {
+            transcripts: self.transcripts(&round, &seconds)?,
+            has_counted: has_files(&raw),
+            has_compiled,
+        })
     }
 
-    fn run_training(
+    /// Of a round of training whose commands took these `seconds`.
+    pub fn transcripts(
         &self,
+        round: &str,
+        seconds: &[Option<f64>],
+    ) -> Result<Vec<Option<Transcript>>> {
+        let read = |number| Transcript::read(&self.folder.log(&format!("{round}train-{number}")));
+        (1..).zip(seconds).map(|(number, ended)| ended.map(|_| read(number)).transpose()).collect()
+    }
+
+    /// `what` is the subject of errors. Without a time limit, it fails after `patience` seconds.
+    pub fn run_command(
+        &mut self,
+        what: &str,
         training: &Training,
-        name: &str,
+        log: &str,
         raw: &Path,
-        session: &Session,
         built: &Built,
-    ) -> Result<Job> {
+        patience: Option<f64>,
+    ) -> Result<Ran> {
+        // `make check` and `cargo run` compile too, and must do so as the build did.
+        let session = self.session(&built.stage)?;
         let runner = Runner::of(self.config, built);
-        let line = |text: &str, log: &Path| {
-            let mut line = Line::new(&runner.apply(text), log)?;
+        let line = |text: &str, log: &str| {
+            let mut line = Line::new(&runner.apply(text), &self.folder.new_log(log)?)?;
             session.enter(&mut line.command);
             line.command
                 .env("LLVM_PROFILE_FILE", raw_pattern(raw))
                 .env(runner::VARIABLE, &runner.prefix)
                 .env("PGOKIT_OUT", self.folder.out(&built.name));
-            Ok(line)
+            anyhow::Ok(line)
         };
-        let log = self.folder.new_log(name)?;
-        let start_server = |text: &str| {
-            let server = line(text, &self.folder.new_log(&format!("{name}-server"))?)?;
-            let ready = training.ready.as_deref().map(|ready| || line(ready, &log));
-            Server::start(server, ready, &self.signals)
+        let run = || {
+            let start_server = |text: &str| {
+                let ready =
+                    training.ready.as_deref().map(|it| || line(it, &format!("{log}-ready")));
+                Server::start(line(text, &format!("{log}-server"))?, ready, &self.signals)
+            };
+            let mut server = training.server.as_deref().map(start_server).transpose()?;
+            let mut job = line(&training.command, log)?.start()?;
+            let limit = training.time_limit.or(patience).map(Duration::from_secs_f64);
+            let ending =
+                job.wait(&self.signals, limit, Some(&|news| self.observer.detail(news)))?;
+            server.iter_mut().try_for_each(|server| server.check(&self.signals))?;
+            match ending {
+                Some(_) => {
+                    job.finish(what, &self.signals, None).map_err(|it| runner.explain(it))?;
+                }
+                None if training.time_limit.is_some() => job.stop(),
+                None => return Err(job.failure(&format!("{what} did not end"))),
+            }
+            Ok((job, ending.map(|ending| ending.wall.as_secs_f64())))
         };
-        let mut server = training.server.as_deref().map(start_server).transpose()?;
-        let mut job = line(&training.command, &log)?.start()?;
-        let limit = training.time_limit.map(Duration::from_secs_f64);
-        let show: &dyn Fn(&str) = &|news| self.observer.detail(news);
-        let timed_out = job.wait(&self.signals, limit, Some(show))?.is_none();
-        server.iter_mut().try_for_each(|server| server.check(&self.signals))?;
-        if timed_out {
-            self.observer.note(&format!(
-                "`{}` reached its time limit and was stopped; its counts are kept",
-                training.command
-            ));
-            job.stop();
-        } else {
-            job.finish("training", &self.signals, None)
-                .map_err(|failure| runner.explain(failure))?;
-        }
-        Ok(job)
+        let outcome = run();
+        let record = session.finish()?;
+        self.note_made(&record)?;
+        outcome.map(|(job, seconds)| Ran { job, seconds, record })
     }
 }

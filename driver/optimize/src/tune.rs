@@ -12,9 +12,8 @@ use crate::report::{Candidate, Report};
 use crate::run::Run;
 use anyhow::{Result, anyhow};
 use pgokit_system::text;
-use pgokit_toolchain::bolt::Bolt;
 use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Recipe, Tuning};
+use pgokit_toolchain::{Recipe, Tuning, llvm};
 
 /// Those that have gained most come first, for a budget that does not reach them all.
 const OPTIONS: [Tuning; 8] = [
@@ -35,11 +34,15 @@ const BUNDLE: [Tuning; 5] =
 type Attempt = (Recipe, Result<Built>);
 
 impl Run<'_> {
-    /// Returns the build that is left in place: the fastest candidate, if fresh runs confirm it.
-    pub fn tune(&mut self, profile: &Profile, start: &Built, report: &mut Report) -> Result<Built> {
+    /// Returns the fastest candidate if fresh runs confirm it, and otherwise the recipe of `start`.
+    pub fn tune(
+        &mut self,
+        profile: &Profile,
+        start: &Built,
+        report: &mut Report,
+    ) -> Result<Recipe> {
         let base = start.stage.recipe();
         let options = self.options_for(base);
-        self.budget.has_bolt = options.contains(&Tuning::Bolt);
         let bundle = bundle(base, options.iter().copied());
         let singles = options.iter().map(|&option| base.with(option));
         let without_lto = base.lto().map(|_| base.without(Tuning::is_lto));
@@ -64,18 +67,19 @@ impl Run<'_> {
             let is_confirmed = confirming.is_a_win();
             report.confirmation = Some(confirming);
             if is_confirmed {
-                return Ok(best);
+                return Ok(best.stage.recipe().clone());
             }
         }
-        self.build_with(profile, base)
+        Ok(base.clone())
     }
 
     fn options_for(&self, base: &Recipe) -> Vec<Tuning> {
-        let bolt = Bolt::find()
+        let bolt = llvm::bolt()
             .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
         let is_new = |option: &Tuning| match option {
             // In rustc, that is what the default has.
             Tuning::FullLto => base.lto().is_some() && self.toolchain.rustc.is_none(),
+            Tuning::SecondRound | Tuning::Bolt if self.config.rerun == Some(false) => false,
             Tuning::Bolt => bolt.is_ok(),
             _ => true,
         };

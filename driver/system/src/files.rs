@@ -114,6 +114,12 @@ impl Stamp {
     }
 }
 
+/// When a file was last made or changed, in the terms of [`Stamp::modified`]. Unlike that time, `cp -p`
+/// does not carry this one over.
+pub fn changed_at(path: &Path) -> Option<i64> {
+    path.metadata().ok().map(|file| file.ctime() * 1_000_000_000 + file.ctime_nsec())
+}
+
 /// The folders of `PATH`, without those that hold our wrappers.
 pub fn search_path() -> Vec<PathBuf> {
     let path = std::env::var_os("PATH").unwrap_or_default();
@@ -134,6 +140,15 @@ pub fn which(name: impl AsRef<OsStr>) -> Option<PathBuf> {
         search_path().into_iter().map(|dir| dir.join(name)).find(|path| is_executable(path))
     };
     std::path::absolute(found?).ok()
+}
+
+/// The newest installed version of one of LLVM's tools that serve any compiler.
+pub fn which_newest(name: &str) -> Option<PathBuf> {
+    let entries = search_path().into_iter().filter_map(|dir| fs::read_dir(dir).ok()).flatten();
+    let versions = entries.flatten().filter_map(|entry| {
+        entry.file_name().to_str()?.strip_prefix(name)?.strip_prefix('-')?.parse::<u32>().ok()
+    });
+    versions.max().and_then(|major| which(format!("{name}-{major}"))).or_else(|| which(name))
 }
 
 /// The last part of a path, or nothing if that is not UTF-8.
@@ -186,8 +201,21 @@ pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
     write(path, &serde_json::to_vec(value)?)
 }
 
-/// Like [`write`], for a path that the user chose: `-` is standard output, a link stays a link, and a
-/// device or a pipe is written in place.
+/// Like [`write`], but the file keeps its mode, and a symbolic link stays one.
+pub fn replace_content(path: &Path, bytes: &[u8]) -> Result<()> {
+    let Ok(old) = fs::metadata(path) else { return write(path, bytes) };
+    let replace = || -> io::Result<()> {
+        let path = path.canonicalize()?;
+        let mut draft = draft_for(&path, 0o600)?;
+        draft.write_all(bytes)?;
+        draft.as_file().set_permissions(old.permissions())?;
+        draft.into_temp_path().persist(path).map_err(|failure| failure.error)
+    };
+    replace().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Like [`write`], for a path that the user chose: `-` is standard output, and a device, a pipe or a
+/// file with hard links is written in place.
 pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = if path == Path::new("-") {
         io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
@@ -197,8 +225,10 @@ pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
             .create(true)
             .open(path)
             .and_then(|mut device| device.write_all(bytes))
+    } else if fs::metadata(path).is_ok_and(|file| file.nlink() > 1) {
+        fs::write(path, bytes)
     } else {
-        return write(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), bytes);
+        return replace_content(path, bytes);
     };
     // A reader such as `head` may stop listening.
     let written = written.or_else(|error| {

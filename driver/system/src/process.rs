@@ -4,6 +4,7 @@ use crate::{files, text};
 use anyhow::{Context, Result, ensure};
 use pgokit_protocol::log;
 use std::ffi::{OsStr, OsString};
+use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
 /// Names the folder of the session that a build runs in.
@@ -59,4 +60,11 @@ pub fn joined(flag: &str, value: impl AsRef<OsStr>) -> OsString {
     let mut joined = OsString::from(flag);
     joined.push(value);
     joined
+}
+
+/// Changes an ELF file or an archive in place, by LLVM's `objcopy` or else by GNU's.
+pub fn objcopy(file: &Path, options: impl IntoIterator<Item = String>) -> Result<()> {
+    let program = files::which_newest("llvm-objcopy").or_else(|| files::which("objcopy"));
+    let mut command = Command::new(program.context("objcopy was not found; install binutils")?);
+    run(command.args(options).arg(Path::new(".").join(file))).map(drop)
 }

@@ -30,6 +30,8 @@ pub(crate) struct Brief {
     /// The file that wrappers log to.
     pub events: AnyPath,
     pub stage: Stage,
+    /// The folder that a whole build runs in. A single call of a compiler has none.
+    pub project: Option<AnyPath>,
     /// The LLVM version of rustc, in a build that is known to use it.
     pub rustc_llvm: Option<u32>,
 }
@@ -93,6 +95,12 @@ pub(crate) enum Event {
         sources: Vec<AnyPath>,
         links: bool,
     },
+    /// An output had the sections of our passes, whatever the build has done with it since.
+    Marked(AnyPath),
+    /// BOLT has worked on a linked file.
+    LaidOut,
+    /// Why it has not.
+    NotLaidOut(String),
     Probed,
     RanCargo,
     /// Cargo has rustc write below `build`, and offers the results below `target`.

@@ -1,6 +1,5 @@
 //! What was found on this machine, and the command that mends what is missing.
 
-use crate::bolt::Bolt;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::kit::Kit;
 use crate::llvm::{self, TESTED_VERSIONS};
@@ -102,9 +101,9 @@ pub fn examine(kit: &Kit) -> Report {
 }
 
 fn optional_tools() -> Vec<Optional> {
-    let bolt = Bolt::find().is_err().then(|| Optional {
+    let bolt = llvm::bolt().is_err().then(|| Optional {
         purpose: "BOLT, for layout after the link",
-        command: llvm::install_command(&Bolt::packages()),
+        command: llvm::install_command(&llvm::bolt_packages()),
     });
     Vec::from_iter(bolt)
 }

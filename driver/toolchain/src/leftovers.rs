@@ -2,7 +2,9 @@
 
 use crate::stage::{Passes, Stage};
 use object::read::archive::ArchiveFile;
-use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK, Settings, profile_mark};
+use pgokit_protocol::applied::ModuleReport;
+use pgokit_protocol::section;
+use pgokit_protocol::settings::{COUNTED_MARK, Settings};
 use pgokit_system::text::counted;
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -19,12 +21,14 @@ impl Origin {
     /// `None` if the object fits the stage, or has nothing of any stage.
     fn of(object: &[u8], stage: &Stage, uses_their_passes: bool) -> Option<Self> {
         let has = |mark: &str| memchr::memmem::find(object, mark.as_bytes()).is_some();
+        let reports = section::read::<ModuleReport>(object).unwrap_or_default();
         match &stage.settings {
             _ if has(COUNTED_MARK) && !stage.counts() => Some(Self::OurCounters),
-            Some(Settings::ProfileUse(with)) if has(APPLIED_MARK) => {
-                (!has(&profile_mark(with.profile_id))).then_some(Self::OtherProfile)
-            }
-            _ if has(APPLIED_MARK) => Some(Self::Optimized),
+            Some(Settings::ProfileUse(with)) if !reports.is_empty() => reports
+                .iter()
+                .any(|it| it.profile_id != with.profile_id)
+                .then_some(Self::OtherProfile),
+            _ if !reports.is_empty() => Some(Self::Optimized),
             // Every function's counters have a symbol with this prefix.
             _ if !uses_their_passes
                 && !has(COUNTED_MARK)

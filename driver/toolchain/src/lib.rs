@@ -8,13 +8,12 @@
 //!
 //! 1. `session`, `opt` and `doctor`, which commands call
 //! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
-//! 3. `toolchain`, `trial`, `way_in`, `c_interface`, `compiler` and `bolt`, which know the tools
+//! 3. `toolchain`, `trial`, `way_in`, `c_interface` and `compiler`, which know the tools
 //! 4. `stage`, `recipe`, `runtime` and `kit`, which fill the cache
 //! 5. `llvm`, `profile` and the other leaves
 
 #![forbid(unsafe_code)]
 
-pub mod bolt;
 mod brief;
 mod c_interface;
 mod cargo;
@@ -33,17 +32,20 @@ mod runtime;
 mod session;
 mod shims;
 mod stage;
+mod stored_recipe;
 pub mod summary;
 mod toolchain;
 mod trial;
 mod way_in;
 pub mod wrap;
+mod wrapper_paths;
 
 pub use cargo::{runner as cargo_runner, target_folder};
 pub use kit::{Embedded, EmbeddedFile, EmbeddedRuntime, Kit};
 pub use prospects::Prospects;
-pub use recipe::{Allocator, Extras, Recipe, Tuning};
+pub use recipe::{Addition, Allocator, Extras, Recipe, Tuning};
 pub use record::{BuildRecord, Outputs};
 pub use session::Session;
-pub use stage::{Applying, Counting, Mode, Passes, Stage};
+pub use stage::{Applying, Counting, LayingOut, Mode, Passes, Stage};
+pub use stored_recipe::StoredRecipe;
 pub use toolchain::{Languages, Notify, Toolchain};

@@ -1,6 +1,7 @@
 //! Finds the tools of an LLVM version, and says what each version can do.
 
 use anyhow::{Result, anyhow};
+use pgokit_bolt::Bolt;
 use pgokit_system::files;
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -73,6 +74,15 @@ pub(crate) fn newest_tool(name: &str) -> Result<(PathBuf, u32)> {
         .rev()
         .find_map(|major| found(major).ok())
         .map_or_else(|| found(SUGGESTED_VERSION), Ok)
+}
+
+/// Of any version, since it reads machine code.
+pub fn bolt() -> Result<Bolt> {
+    Bolt::find().ok_or_else(|| anyhow!("BOLT was not found; {}", install(&bolt_packages())))
+}
+
+pub(crate) fn bolt_packages() -> [String; 1] {
+    [format!("bolt-{SUGGESTED_VERSION}")]
 }
 
 /// The mend for missing Debian packages.

@@ -1,6 +1,8 @@
 //! The profile that a build is to use, checked whole before any compiler sees it.
 
-use anyhow::{Result, ensure};
+use crate::stored_recipe::StoredRecipe;
+use anyhow::{Result, anyhow, ensure};
+use pgokit_bolt::Layout;
 use pgokit_profdata::{IndexedProfile, Record};
 use pgokit_system::files;
 use std::cmp::Reverse;
@@ -8,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub struct Profile {
     path: PathBuf,
+    /// Without the stored recipe.
     bytes: Vec<u8>,
     digest: String,
     /// Without those counted after inlining.
@@ -16,6 +19,8 @@ pub struct Profile {
     pub(crate) version: u32,
     /// Whether it also has counts from after inlining.
     pub has_second_round: bool,
+    /// How `optimize` built with it, if that made it.
+    pub stored: Option<StoredRecipe>,
     /// Why its shapes will be ignored.
     pub warning: Option<String>,
 }
@@ -38,9 +43,17 @@ impl Profile {
             !records.is_empty(),
             "{shown}: the profile has no functions; run the instrumented program, and merge again"
         );
-        let fault = pgokit_shapes::Store::open(indexed.trailer()).err();
+        let shapes = pgokit_shapes::Store::split_trailer(indexed.trailer());
+        let rest = shapes.as_ref().map_or(&[][..], |(_, rest)| rest);
+        let stored = StoredRecipe::decode(rest).map_err(|cause| {
+            anyhow!(
+                "{shown}: {cause:#}; use the pgokit that made it, or run `pgokit optimize` again"
+            )
+        })?;
+        let fault = shapes.err();
         let warning = fault.map(|fault| format!("warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"));
-        let bytes = files::read(path)?;
+        let mut bytes = files::read(path)?;
+        bytes.truncate(bytes.len().saturating_sub(rest.len()));
         Ok(Self {
             path: path.to_owned(),
             digest: files::digest([&bytes]),
@@ -48,8 +61,25 @@ impl Profile {
             records,
             version: indexed.version(),
             has_second_round: kind.context_sensitive,
+            stored,
             warning,
         })
+    }
+
+    /// Writes it to a file of the user's.
+    pub fn deliver(&self, path: &Path, recipe: &StoredRecipe) -> Result<()> {
+        files::deliver(path, &[&self.bytes[..], &recipe.encode()?].concat())
+    }
+
+    /// Whether sources are to be named by their paths within the project, as `optimize` names them in
+    /// training. Any other profile has the paths that the compiler was given.
+    pub fn takes_relative_names(&self) -> bool {
+        self.stored.is_some() || !self.records.iter().any(|it| it.name().starts_with(b"/"))
+    }
+
+    /// BOLT's counts, if the run that made it had BOLT.
+    pub fn layouts(&self) -> &[Layout] {
+        self.stored.as_ref().map_or(&[], |stored| &stored.layouts)
     }
 
     pub fn path(&self) -> &Path {

@@ -91,9 +91,29 @@ pub struct Extras {
 }
 
 impl Extras {
-    pub fn names(self) -> impl Iterator<Item = &'static str> {
-        let allocator = self.allocator.map(|Allocator::Mimalloc| "mimalloc");
-        allocator.into_iter().chain(self.cpu_clones.then_some("cpu-clones"))
+    pub fn additions(self) -> impl Iterator<Item = Addition> {
+        let allocator = self.allocator.map(|Allocator::Mimalloc| Addition::Mimalloc);
+        allocator.into_iter().chain(self.cpu_clones.then_some(Addition::CpuClones))
+    }
+}
+
+/// One part of a recipe, which can be left out by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Addition {
+    Mimalloc,
+    CpuClones,
+    #[serde(untagged)]
+    Tuning(Tuning),
+}
+
+impl Addition {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Mimalloc => "mimalloc",
+            Self::CpuClones => "cpu-clones",
+            Self::Tuning(tuning) => tuning.name(),
+        }
     }
 }
 
@@ -106,6 +126,10 @@ pub struct Recipe {
 impl Recipe {
     pub fn of(tuning: &[Tuning]) -> Self {
         tuning.iter().fold(Self::default(), |recipe, &one| recipe.with(one))
+    }
+
+    pub fn default_of_optimize() -> Self {
+        Self::of(&Tuning::TRANSFORMS).with(Tuning::Lto)
     }
 
     pub fn has(&self, tuning: Tuning) -> bool {
@@ -130,8 +154,16 @@ impl Recipe {
         Self { tuning, extras: self.extras }
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &'static str> {
-        self.tuning.iter().map(|tuning| tuning.name()).chain(self.extras.names())
+    pub fn additions(&self) -> impl Iterator<Item = Addition> {
+        self.tuning.iter().copied().map(Addition::Tuning).chain(self.extras.additions())
+    }
+
+    #[must_use]
+    pub fn leaving_out(&self, additions: &[Addition]) -> Self {
+        let mut recipe = self.without(|tuning| additions.contains(&Addition::Tuning(tuning)));
+        recipe.extras.allocator.take_if(|_| additions.contains(&Addition::Mimalloc));
+        recipe.extras.cpu_clones &= !additions.contains(&Addition::CpuClones);
+        recipe
     }
 
     pub(crate) fn llvm_options(&self) -> impl Iterator<Item = &'static str> {

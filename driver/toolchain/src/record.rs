@@ -7,10 +7,11 @@ use crate::stage::Passes;
 use anyhow::{Result, bail};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section::{self, Record};
-use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
+use pgokit_protocol::settings::COUNTED_MARK;
 use pgokit_system::files::{self, AnyPath, Stamp, mentions};
 use pgokit_system::text::counted;
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -39,6 +40,10 @@ pub struct BuildRecord {
     pub ran_cargo: bool,
     /// Whether clang went without the recipe's LTO, since it ran its own passes.
     pub lacks_lto: bool,
+    /// Whether BOLT has worked on any of its links.
+    pub ran_bolt: bool,
+    /// Why it has left one alone.
+    pub bolt_refusal: Option<String>,
     pub prospects: Prospects,
     /// Each thing that the user should know, once.
     pub remarks: BTreeSet<String>,
@@ -51,6 +56,7 @@ pub struct BuildRecord {
     linked_now: Vec<AnyPath>,
     /// What our passes should have left their mark in.
     to_be_marked: Outputs,
+    marked: BTreeSet<AnyPath>,
     instruments: bool,
     loose_reports: Vec<ModuleReport>,
 }
@@ -60,7 +66,7 @@ fn stamped(paths: impl IntoIterator<Item = AnyPath>) -> impl Iterator<Item = (An
 }
 
 impl BuildRecord {
-    pub(crate) fn gather(brief: &Brief, started: i64, is_build: bool) -> Result<Self> {
+    pub(crate) fn gather(brief: &Brief, started: i64) -> Result<Self> {
         let mut record =
             Self { started, instruments: brief.stage.instruments(), ..Self::default() };
         events_in(&brief.events).into_iter().for_each(|event| record.note(event));
@@ -70,10 +76,13 @@ impl BuildRecord {
             record.linked_now.extend(copies.collect::<Vec<_>>());
         }
         record.linked.extend(stamped(record.linked_now.clone()));
-        if is_build {
+        if brief.project.is_some() {
             record.join_earlier_links(&brief.stage.folder)?;
         }
         record.loose_reports = reports_in_folder(&brief.reports_folder());
+        let removed = record.linked.keys().map(|path| brief.stage.removed_reports_file(path));
+        let removed = removed.filter_map(|file| section::decode(&std::fs::read(file).ok()?).ok());
+        record.loose_reports.extend(removed.flatten());
         record.prospects = Prospects::gather(&brief.reports_folder());
         if record.compiled > 0 {
             for (compiler, count) in &record.bypassed {
@@ -101,15 +110,19 @@ impl BuildRecord {
         let mut record = Self::default();
         events_in(events).into_iter().for_each(|event| record.note(event));
         record.objects.extend(stamped(record.linked_now));
-        if record.ran_cargo { Outputs::new() } else { record.objects }
+        // A call is logged before it runs, and the user may have put a file of their own there since.
+        record.objects.retain(|path, _| !record.ran_cargo && is_compiled(path));
+        record.objects
     }
 
     /// A compiler can be kept from running our passes, and may then have run its own.
     fn check_marks(&mut self, passes: Passes) -> Result<()> {
-        let mark = if self.instruments { COUNTED_MARK } else { APPLIED_MARK };
+        let has_mark = |path: &&AnyPath| match self.instruments {
+            true => mentions(path, COUNTED_MARK),
+            false => self.marked.contains(path) || has_reports(path),
+        };
         let made = self.to_be_marked.iter().filter(|(_, stamp)| stamp.modified >= self.started);
-        let (marked, unmarked): (Vec<_>, Vec<_>) =
-            made.map(|(path, _)| path).partition(|path| mentions(path, mark));
+        let (marked, unmarked): (Vec<_>, Vec<_>) = made.map(|(path, _)| path).partition(has_mark);
         let Some(first) = unmarked.first() else { return Ok(()) };
         let remark = format!(
             "pgokit's passes did not run for {}, such as {}; look for a flag like \
@@ -148,6 +161,12 @@ impl BuildRecord {
                 self.linked_for_other_target |= links;
             }
             Event::CargoFolders { build, target } => drop(self.cargo_folders.insert(build, target)),
+            Event::Marked(path) => drop(self.marked.insert(path)),
+            Event::LaidOut => self.ran_bolt = true,
+            Event::NotLaidOut(remark) => {
+                self.remarks.insert(remark.clone());
+                self.bolt_refusal = Some(remark);
+            }
             Event::Probed => self.probed = true,
             Event::RanCargo => self.ran_cargo = true,
             Event::LacksLto(cause) => {
@@ -188,10 +207,6 @@ impl BuildRecord {
         self.linked_for_other_target || self.other_targets_sources.iter().any(is_the_program)
     }
 
-    fn mark(&self) -> &'static str {
-        if self.instruments { COUNTERS_SECTION } else { ModuleReport::SECTION }
-    }
-
     /// Objects and archives below `folder` that were linked, but come from an earlier build.
     pub fn stale_inputs(&self, folder: &Path) -> Vec<&Path> {
         let old = self
@@ -203,12 +218,14 @@ impl BuildRecord {
 
     /// Fails, saying what to change, if the build got nothing from this stage.
     pub fn check_took_effect(&self) -> Result<()> {
-        let mark = self.mark();
         // A compiler cache in front of the wrapper hides compiles, but not their results.
         let from_cache = || {
             let mut fresh =
                 self.link_inputs.iter().filter(|(_, stamp)| stamp.modified >= self.started);
-            fresh.any(|(path, _)| mentions(path, mark))
+            fresh.any(|(path, _)| match self.instruments {
+                true => mentions(path, COUNTERS_SECTION),
+                false => has_reports(path),
+            })
         };
         // Cargo goes by the stage, so what it finds up to date is.
         let up_to_date = self.ran_cargo && !self.linked.is_empty();
@@ -260,6 +277,20 @@ impl BuildRecord {
 
 /// Every instrumented module has this section, and the runtime alone has none.
 const COUNTERS_SECTION: &str = "__llvm_prf_names";
+
+/// Whether it is ELF or bitcode, or as empty as a compiler that was killed leaves it.
+fn is_compiled(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.is_ok() && matches!(&start[..], b"" | b"\x7fELF" | b"BC\xc0\xde")
+}
+
+/// In an object, an archive, bitcode, assembly or the text of IR.
+fn has_reports(path: &Path) -> bool {
+    let in_sections =
+        |bytes: Vec<u8>| section::read::<ModuleReport>(&bytes).is_ok_and(|it| !it.is_empty());
+    mentions(path, ModuleReport::SECTION) || std::fs::read(path).is_ok_and(in_sections)
+}
 
 pub(crate) fn reports_in_folder(folder: &Path) -> Vec<ModuleReport> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();

@@ -7,7 +7,7 @@ use crate::record::BuildRecord;
 use crate::stage::Stage;
 use crate::toolchain::{Notify, Toolchain};
 use crate::wrap::{self, Launch};
-use crate::{cargo, shims};
+use crate::{cargo, shims, wrapper_paths};
 use anyhow::{Context, Result};
 use pgokit_protocol::log;
 use pgokit_system::files::{self, AnyPath, Stamp};
@@ -41,11 +41,13 @@ impl Session {
         let temporary = tempfile::Builder::new().prefix("pgokit-").tempdir();
         let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
         let folder = std::path::absolute(temporary.path())?;
+        let is_build = !toolchain.programs.is_empty();
         let brief = Brief {
             folder: AnyPath(folder.clone()),
             cache: AnyPath(kit.cache.clone()),
             events: AnyPath(events.map_or(folder.join("events"), Path::to_owned)),
             stage: stage.clone(),
+            project: is_build.then(std::env::current_dir).and_then(Result::ok).map(AnyPath),
             rustc_llvm: toolchain.rustc.as_ref().map(|rustc| rustc.llvm),
         };
         files::write(&brief.events, b"")?;
@@ -53,7 +55,7 @@ impl Session {
         files::store(&folder.join(BRIEF_FILE), &brief)?;
         let started = Stamp::of(&folder.join(BRIEF_FILE)).map_or(0, |stamp| stamp.modified);
         let mut environment = Environment::new();
-        if !toolchain.programs.is_empty() {
+        if is_build {
             let program = std::env::current_exe().context("cannot find the pgokit program")?;
             for name in [PROGRAM_LINK, RUSTC_WRAPPER_LINK] {
                 files::link_once(&program, &folder.join(name))?;
@@ -107,7 +109,8 @@ impl Session {
 
     /// What the wrappers saw, once the build has ended.
     pub fn finish(self) -> Result<BuildRecord> {
-        BuildRecord::gather(&self.brief, self.started, !self.environment.is_empty())
+        wrapper_paths::remove(&self.brief);
+        BuildRecord::gather(&self.brief, self.started)
     }
 }
 

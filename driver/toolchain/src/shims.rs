@@ -26,9 +26,10 @@ pub(crate) fn install(kit: &Kit, toolchain: &Toolchain) -> Result<Environment> {
         {
             let Some(driver) = driver.map(unwrapped) else { continue };
             let name = files::file_name(&driver).to_owned();
-            let is_on_path = targets.insert(name.clone(), driver.clone()).as_ref() == Some(&driver);
+            let on_path = name_on_path(&toolchain.programs, &driver);
+            targets.insert(name.clone(), driver.clone());
             targets.insert(generic.to_owned(), driver);
-            drivers.push((variable, name, is_on_path));
+            drivers.push((variable, name, on_path));
         }
     }
     let folder = write_folder(kit, &targets)?;
@@ -37,10 +38,10 @@ pub(crate) fn install(kit: &Kit, toolchain: &Toolchain) -> Result<Environment> {
             "the cache folder cannot go on PATH; set PGOKIT_CACHE_DIR to a path without ':'",
         )?;
     let mut environment = vec![("PATH".into(), path)];
-    for (variable, name, is_on_path) in drivers {
+    for (variable, name, on_path) in drivers {
         // A bare name survives spaces in the folder's path, but must mean the same without us.
         let whole = folder.join(&name).into_os_string().into_string().ok();
-        let word = whole.filter(|path| !is_on_path && !path.contains(' ')).unwrap_or(name);
+        let word = on_path.or(whole.filter(|path| !path.contains(' '))).unwrap_or(name);
         let value = match CompilerVariable::read(variable) {
             Some(named) => format!("{}{word}{}", named.before, named.after),
             None => word,
@@ -48,6 +49,23 @@ pub(crate) fn install(kit: &Kit, toolchain: &Toolchain) -> Result<Environment> {
         environment.push((variable.into(), value.into()));
     }
     Ok(environment)
+}
+
+/// A name by which `PATH` leads to this driver, as `clang-22` does to `/usr/lib/llvm-22/bin/clang`.
+/// A build may record its `CC`, and the path of a wrapper names the builder's cache.
+fn name_on_path(programs: &BTreeMap<String, PathBuf>, driver: &Path) -> Option<String> {
+    let own_name = files::file_name(driver);
+    if programs.get(own_name).is_some_and(|path| path == driver) {
+        return Some(own_name.to_owned());
+    }
+    // The rest of its name tells clang its language and its target.
+    let kind =
+        |name: &str| name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '-').to_owned();
+    let real = driver.canonicalize().ok()?;
+    let is_same = |(name, path): &(&String, &PathBuf)| {
+        kind(name) == kind(own_name) && path.canonicalize().is_ok_and(|path| path == real)
+    };
+    programs.iter().find(is_same).map(|(name, _)| name.clone())
 }
 
 /// The compiler behind `program`, if that is one of our wrappers.
@@ -59,10 +77,15 @@ pub(crate) fn unwrapped(program: PathBuf) -> PathBuf {
     target.map_or(program, |target| target.0)
 }
 
+/// Holds a folder for each set of wrappers.
+pub(crate) fn folder_in(cache: &Path) -> PathBuf {
+    cache.join("wrappers")
+}
+
 fn write_folder(kit: &Kit, targets: &BTreeMap<String, PathBuf>) -> Result<PathBuf> {
     let scripts: Vec<_> = targets.iter().map(|(name, target)| (name, script(target))).collect();
     let key = files::digest(scripts.iter().flat_map(|(name, script)| [name.as_bytes(), script]));
-    let folder = kit.cache.join("wrappers").join(key);
+    let folder = folder_in(&kit.cache).join(key);
     let mark = folder.join(WRAPPER_FOLDER_MARK);
     if !mark.exists() {
         let _lock = files::lock(&folder)?;

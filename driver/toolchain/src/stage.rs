@@ -3,7 +3,8 @@
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
 use crate::profile::Profile;
 use crate::recipe::{Recipe, Tuning};
-use anyhow::Result;
+use anyhow::{Context, Result};
+use pgokit_bolt::Layout;
 use pgokit_profdata::Format;
 use pgokit_protocol::settings::{self, Counters, InstrumentSettings, ProfileUseSettings, Settings};
 use pgokit_system::files::{self, AnyPath};
@@ -26,6 +27,8 @@ pub enum Mode<'a> {
 pub struct Counting<'a> {
     pub raw_dir: Option<&'a Path>,
     pub counters: Counters,
+    /// Whether sources within the project are named by their paths from there.
+    pub relative_names: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +40,42 @@ pub struct Applying<'a> {
     pub recipe: &'a Recipe,
     /// Makes this the build that counts again, after inlining.
     pub second_round: Option<Counting<'a>>,
+    /// As in [`Counting`].
+    pub relative_names: bool,
+    pub laying_out: Option<LayingOut<'a>>,
+}
+
+/// What BOLT does after each link.
+#[derive(Clone, Copy)]
+pub enum LayingOut<'a> {
+    /// Instruments the programs of these names, to leave their counts in this folder.
+    Counting(&'a [String], &'a Path),
+    With(&'a [Layout]),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct LayoutStep {
+    pub programs: Vec<String>,
+    pub counts_folder: Option<AnyPath>,
+}
+
+impl LayingOut<'_> {
+    fn step(self) -> LayoutStep {
+        match self {
+            Self::Counting(programs, folder) => LayoutStep {
+                programs: programs.to_vec(),
+                counts_folder: Some(AnyPath(folder.into())),
+            },
+            Self::With(layouts) => LayoutStep {
+                programs: layouts.iter().map(|layout| layout.program.clone()).collect(),
+                counts_folder: None,
+            },
+        }
+    }
+
+    fn layouts(&self) -> &[Layout] {
+        if let Self::With(layouts) = self { layouts } else { &[] }
+    }
 }
 
 /// Whose passes count and apply the profile.
@@ -59,6 +98,10 @@ pub struct Stage {
     pub(crate) settings: Option<Settings>,
     pub(crate) passes: Passes,
     pub(crate) recipe: Recipe,
+    pub(crate) layout: Option<LayoutStep>,
+    /// The folder from which sources are named, if they are. A call that this bears on has the folder
+    /// in its settings, so the stage's key need not change with it.
+    pub(crate) names_from: Option<AnyPath>,
     /// The indexed version of its profile, and whether that has counts from after inlining.
     profile_traits: Option<(u32, bool)>,
 }
@@ -70,11 +113,21 @@ impl Stage {
             Mode::ProfileUse(with) => (with.profile.digest(), with.recipe.clone()),
             _ => ("", Recipe::default()),
         };
+        let (laying_out, relative_names) = match mode {
+            Mode::Plain => (None, false),
+            Mode::Instrument(counting) => (None, counting.relative_names),
+            Mode::ProfileUse(with) => (with.laying_out, with.relative_names),
+        };
+        let layout = laying_out.map(LayingOut::step);
+        let layouts = serde_json::to_vec(laying_out.as_ref().map_or(&[][..], LayingOut::layouts))?;
+        let here = std::env::current_dir().context("cannot find the current folder")?;
         let described = serde_json::to_vec(&(
             settings_in(Path::new(""), mode)?,
             passes,
             &recipe,
             content,
+            &layout,
+            files::digest([&layouts]),
             kit.identity(),
         ))?;
         let folder = stages.join(files::digest([&described]));
@@ -85,11 +138,13 @@ impl Stage {
             }
             _ => None,
         };
-        let stage = Self { folder: AnyPath(folder), settings, passes, recipe, profile_traits };
+        let (folder, names_from) = (AnyPath(folder), relative_names.then_some(AnyPath(here)));
+        let stage = Self { folder, settings, passes, recipe, layout, names_from, profile_traits };
         let description = std::fs::File::open(stage.description_file());
         if description.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
             remove_unused(&stages);
             stage.fill(mode)?;
+            files::write(&stage.layouts_file(), &layouts)?;
             files::write(&stage.description_file(), &described)?;
         }
         Ok(stage)
@@ -124,7 +179,35 @@ impl Stage {
         self.folder.join("function-order.txt")
     }
 
-    pub(crate) fn instruments(&self) -> bool {
+    fn layouts_file(&self) -> PathBuf {
+        self.folder.join("layouts.json")
+    }
+
+    pub fn layouts(&self) -> Result<Vec<Layout>> {
+        Ok(serde_json::from_slice(&files::read(&self.layouts_file())?)?)
+    }
+
+    /// Whether BOLT is to work on the program of this name.
+    pub(crate) fn lays_out(&self, program: &str) -> bool {
+        self.layout.as_ref().is_some_and(|step| step.programs.iter().any(|it| it == program))
+    }
+
+    /// Where the pass's reports go when a stripped file cannot keep them.
+    pub(crate) fn removed_reports_file(&self, linked: &Path) -> PathBuf {
+        let name = files::digest([linked.as_os_str().as_encoded_bytes()]);
+        self.folder.join(format!("{name}.applied"))
+    }
+
+    pub(crate) fn applies_a_profile(&self) -> bool {
+        matches!(self.settings, Some(Settings::ProfileUse(_)))
+    }
+
+    /// Whether its programs are to be shipped, and not trained.
+    pub fn is_final(&self) -> bool {
+        !self.counts() && self.layout.as_ref().is_none_or(|step| step.counts_folder.is_none())
+    }
+
+    pub fn instruments(&self) -> bool {
         matches!(self.settings, Some(Settings::Instrument(_)))
     }
 
@@ -184,7 +267,7 @@ fn profile_in(folder: &Path) -> PathBuf {
 }
 
 fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
-    let counting = |Counting { raw_dir, counters }, after_inlining| -> Result<_> {
+    let counting = |Counting { raw_dir, counters, .. }, after_inlining| -> Result<_> {
         let raw_dir = raw_dir.map(std::path::absolute).transpose()?;
         Ok(InstrumentSettings { raw_dir, counters, after_inlining, ..Default::default() })
     };

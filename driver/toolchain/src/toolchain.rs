@@ -1,6 +1,5 @@
 //! Chooses the compilers and passes for a build, before it starts.
 
-use crate::bolt::Bolt;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::kit::Kit;
 use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
@@ -121,7 +120,7 @@ impl Toolchain {
     /// Fails before any build, if the recipe needs something that is not installed.
     pub fn check_recipe(&self, recipe: &Recipe) -> Result<()> {
         if recipe.has(Tuning::Bolt) {
-            Bolt::find()?;
+            llvm::bolt()?;
         }
         if let Some(Allocator::Mimalloc) = recipe.extras.allocator {
             let driver = self.clang.as_ref().map_or(Path::new("cc"), |clang| &clang.path);

@@ -5,7 +5,8 @@
 //! come from one that is loaded later, so only these libraries are called so.
 
 use crate::latitude::has_feature;
-use pgokit_llvm::{Analyses, Function, Module};
+use pgokit_llvm::build::{Builder, Hook, Type};
+use pgokit_llvm::{Analyses, Function, Instruction, LibraryCall, Module};
 
 #[rustfmt::skip]
 const FUNCTIONS: &[&str] = &[
@@ -32,26 +33,68 @@ const CPP_PREFIXES: &[&str] = &[
     "_ZSt18_Rb_tree_", "_ZSt28_Rb_tree_", "_ZSt29_Rb_tree_", "_ZSt11_Hash_bytes",
 ];
 
-/// For the functions that training saw called from this module. Gives whether there are any.
-pub fn skip<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> bool {
-    if !has_cheap_calls_by_address(module) {
-        return false;
-    }
-    let mut called = module.functions();
-    called.retain(|&callee| {
-        let mut calls = callee.value().users();
-        callee.is_declaration()
-            && (is_in_library(callee) || is_lowered_to_library(callee))
-            && calls.any(|call| analyses.implied_count(call.block()) > Some(0))
-    });
-    for &callee in &called {
-        if callee.is_intrinsic() {
-            module.raise_flag("RtLibUseGOT");
-        } else {
-            callee.add_attribute("nonlazybind");
+/// The calls that are to go straight to a library: those of functions that training saw called from
+/// this module.
+#[derive(Default)]
+pub struct DirectCalls<'ir> {
+    functions: Vec<Function<'ir>>,
+    /// Copies and fills of a varying size, which the code generator would turn into calls.
+    intrinsics: Vec<Instruction<'ir>>,
+}
+
+impl<'ir> DirectCalls<'ir> {
+    pub fn choose(module: Module<'ir>, analyses: &Analyses<'ir>) -> Self {
+        let mut chosen = Self::default();
+        if !has_cheap_calls_by_address(module) {
+            return chosen;
         }
+        let has_run = |call: &Instruction<'ir>| analyses.implied_count(call.block()) > Some(0);
+        // With this flag, as rustc sets it, the code generator makes all its own calls so.
+        let lowers_directly = module.has_flag("RtLibUseGOT");
+        for callee in module.functions().into_iter().filter(|it| it.is_declaration()) {
+            let mut calls = callee.value().users().filter(has_run);
+            if is_in_library(callee) {
+                chosen.functions.extend(calls.next().map(|_| callee));
+            } else if callee.name().starts_with(b"llvm.mem") && !lowers_directly {
+                let varies =
+                    |call: &Instruction| call.operand(2).is_some_and(|it| !it.is_constant());
+                chosen
+                    .intrinsics
+                    .extend(calls.filter(|it| it.library_call().is_some() && varies(it)));
+            }
+        }
+        chosen
     }
-    !called.is_empty()
+
+    pub fn is_empty(&self) -> bool {
+        self.functions.is_empty() && self.intrinsics.is_empty()
+    }
+
+    pub fn apply(&self, analyses: &Analyses<'ir>) {
+        let lowered = self.intrinsics.iter().filter_map(|&call| lower(call, analyses));
+        lowered
+            .chain(self.functions.iter().copied())
+            .for_each(|it| it.add_attribute("nonlazybind"));
+    }
+}
+
+/// Makes the call that the code generator would, and gives its callee. No attribute of one function
+/// reaches the code generator's calls, and `RtLibUseGOT` would take in those of libm too.
+fn lower<'ir>(call: Instruction<'ir>, analyses: &Analyses<'ir>) -> Option<Function<'ir>> {
+    const COPYING: &[Type] = &[Type::Pointer, Type::Pointer, Type::Word];
+    let is_fill = call.library_call()? == LibraryCall::Fill;
+    let (name, parameters) = match call.called_function()?.name() {
+        _ if is_fill => (c"memset", &[Type::Pointer, Type::Int, Type::Word][..]),
+        name if name.starts_with(b"llvm.memmove") => (c"memmove", COPYING),
+        _ => (c"memcpy", COPYING),
+    };
+    let (to, from, size) = (call.operand(0)?, call.operand(1)?, call.operand(2)?);
+    let builder = Builder::before(call);
+    let callee =
+        builder.module().library_function(Hook { name, parameters, result: Type::Pointer })?;
+    builder.call_like(call, callee, &[to, if is_fill { builder.to_int(from) } else { from }, size]);
+    analyses.remove_later(call);
+    Some(callee)
 }
 
 /// Only on x86-64 does the linker make such a call direct again, if the program has the function.
@@ -68,8 +111,4 @@ fn is_in_library(callee: Function) -> bool {
     let name = callee.name();
     FUNCTIONS.iter().any(|known| name == known.as_bytes())
         || CPP_PREFIXES.iter().any(|start| name.starts_with(start.as_bytes()))
-}
-
-fn is_lowered_to_library(callee: Function) -> bool {
-    callee.name().starts_with(b"llvm.mem")
 }

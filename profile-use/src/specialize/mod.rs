@@ -43,9 +43,10 @@ impl ModulePass for Specialize {
         let calls = functions.flat_map(|function| hot_calls(function, analyses, hot));
         let plans: Vec<Shortcuts> =
             calls.filter_map(|(call, routine)| Shortcuts::choose(call, routine)).collect();
-        let skips_table = linkage_table::skip(module, analyses);
+        let direct = linkage_table::DirectCalls::choose(module, analyses);
         plans.iter().for_each(Shortcuts::add);
-        Ok(if skips_table || !plans.is_empty() { Preserved::Nothing } else { Preserved::All })
+        direct.apply(analyses);
+        Ok(if direct.is_empty() && plans.is_empty() { Preserved::All } else { Preserved::Nothing })
     }
 }
 

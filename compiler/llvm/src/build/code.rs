@@ -198,6 +198,14 @@ impl<'ir> Builder<'ir> {
         self.seal(unsafe { LLVMBuildAtomicRMW(self.raw, add, pointer.raw, step.raw, order, 0) });
     }
 
+    /// A call that may become a jump if `like` may.
+    pub fn call_like(&self, like: Instruction<'ir>, callee: Function<'ir>, with: &[Value<'ir>]) {
+        assert!(like.kind() == crate::Kind::Call);
+        let call = self.call(callee, with);
+        // SAFETY: both are live, and are calls.
+        unsafe { LLVMSetTailCall(call.raw, LLVMIsTailCall(like.raw)) }
+    }
+
     pub fn call(&self, callee: Function<'ir>, arguments: &[Value<'ir>]) -> Value<'ir> {
         let mut arguments: Vec<_> = arguments.iter().map(|argument| argument.raw).collect();
         let (callee, count) = (callee.value().raw, arguments.len() as u32);

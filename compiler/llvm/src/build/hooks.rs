@@ -9,6 +9,7 @@ use std::ffi::CStr;
 #[derive(Clone, Copy)]
 pub enum Type {
     Nothing,
+    Int,
     Word,
     Pointer,
 }
@@ -27,26 +28,38 @@ impl<'ir> Module<'ir> {
         unsafe {
             match of {
                 Type::Nothing => LLVMVoidTypeInContext(self.context()),
+                Type::Int => LLVMInt32TypeInContext(self.context()),
                 Type::Word => LLVMInt64TypeInContext(self.context()),
                 Type::Pointer => LLVMPointerTypeInContext(self.context(), 0),
             }
         }
     }
 
-    fn declare(self, hook: Hook) -> Function<'ir> {
+    fn signature(self, hook: Hook) -> LLVMTypeRef {
         let mut parameters: Vec<_> = hook.parameters.iter().map(|&of| self.llvm_type(of)).collect();
-        // SAFETY: the module is live, and the pointer goes with its length.
-        let function = Function::new(unsafe {
-            let signature = LLVMFunctionType(
-                self.llvm_type(hook.result),
-                parameters.as_mut_ptr(),
-                parameters.len() as u32,
-                0,
-            );
-            LLVMAddFunction(self.raw, hook.name.as_ptr(), signature)
-        });
+        let (result, count) = (self.llvm_type(hook.result), parameters.len() as u32);
+        // SAFETY: the types are of this module's context, and the pointer goes with its length.
+        unsafe { LLVMFunctionType(result, parameters.as_mut_ptr(), count, 0) }
+    }
+
+    fn declare(self, hook: Hook) -> Function<'ir> {
+        let signature = self.signature(hook);
+        // SAFETY: the module is live, and the name is a C string.
+        let function =
+            Function::new(unsafe { LLVMAddFunction(self.raw, hook.name.as_ptr(), signature) });
         function.add_attribute("nounwind");
         function
+    }
+
+    /// A function of the C library. `None` if the module has something else of that name.
+    pub fn library_function(self, hook: Hook) -> Option<Function<'ir>> {
+        let function = self.function(hook.name).unwrap_or_else(|| self.declare(hook));
+        // SAFETY: the function is live.
+        let signature = unsafe { LLVMGlobalGetValueType(function.value().raw) };
+        // LLVM gives a new function another name if a variable or an alias has this one.
+        let has_its_name = function.name() == hook.name.to_bytes();
+        (has_its_name && function.is_declaration() && signature == self.signature(hook))
+            .then_some(function)
     }
 
     /// A function of the runtime, which saves nearly all registers itself.

@@ -13,8 +13,10 @@ use crate::stage::{Applying, Counting, Mode, Passes, Stage};
 use crate::{c_interface, way_in};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgokit_profdata::Merge;
+use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
-use pgokit_protocol::settings::{APPLIED_MARK, COUNTED_MARK};
+use pgokit_protocol::section::Record;
+use pgokit_protocol::settings::COUNTED_MARK;
 use pgokit_protocol::target::Processor;
 use pgokit_system::files;
 use pgokit_system::process::{joined, run};
@@ -117,7 +119,7 @@ impl Trial<'_> {
         let failed = || format!("{} applying the profile failed", context());
         let (theirs, ours) = (theirs.with_context(failed)?, ours.with_context(failed)?);
         ensure!(
-            ours.contains(APPLIED_MARK),
+            ours.contains(ModuleReport::SECTION),
             "{} our pass was never asked to apply the profile",
             context()
         );
@@ -161,6 +163,8 @@ impl Trial<'_> {
             explain: false,
             recipe: &Recipe::default(),
             second_round: None,
+            relative_names: false,
+            laying_out: None,
         });
         let as_text: &[&str] =
             if self.is_rustc() { &["--emit=llvm-ir"] } else { &["-S", "-emit-llvm"] };

@@ -4,9 +4,12 @@
 use super::call::{Call, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
 use super::clang_lto::{self, LinkerLto};
-use super::launch::{Launch, Optional, Unfinished};
+use super::launch::{Launch, Optional};
 use super::link_hook::LinkHook;
-use super::{backend_flags, clang_tuning, function_order, gold, other_targets};
+use super::output::{Kind, Unfinished};
+use super::{
+    backend_flags, clang_tuning, function_order, gold, layout, other_targets, recorded_flags,
+};
 use crate::brief::Event;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
@@ -51,19 +54,34 @@ pub fn complete(
         let compiler = additions.keeps_bitcode.as_ref();
         compiler.map(|it| backend_flags::compile(call, it, &parsed, output)).transpose()
     };
-    for output in parsed.outputs() {
-        let compile = compile_for(&output)?;
-        if !parsed.links() {
-            launch.outputs.extend(compile.map(|compile| Unfinished::Object(output, compile)));
+    let (brief, stage) = (call.brief, &call.brief.stage);
+    for path in parsed.outputs() {
+        let compile = compile_for(&path)?;
+        let kind = if parsed.links() {
+            let has_lto = clang_lto::is_ours(call, &parsed);
+            let renames_block_maps = stage.explains() && gold::rejects_block_maps(&parsed);
+            if additions.takes_link_hook && (has_lto || renames_block_maps) {
+                let hook = LinkHook { has_lto, compile, renames_block_maps, linker: None };
+                additions.options.extend(hook.install(call, command, program, arguments)?);
+            }
+            if !parsed.strips && !parsed.needs_its_own_output {
+                let (is_gold, for_driver) =
+                    (parsed.uses_linker("gold"), |it: &str| joined("-Wl,", it));
+                additions.optional.extend(layout::arguments(brief, &path, is_gold, for_driver));
+            }
+            Kind::Linked { has_dwp: false }
+        } else if parsed.goal >= Goal::Object && !within_build_script() {
+            // In a build script's objects, rustc's link would drop the renamed sections.
+            Kind::Object(compile)
+        } else {
             continue;
+        };
+        if stage.applies_a_profile() && !parsed.is_probe() {
+            launch.outputs.push(Unfinished { path, kind });
         }
-        let (has_lto, explains) = (clang_lto::is_ours(call, &parsed), call.brief.stage.explains());
-        let renames_block_maps = explains && gold::rejects_block_maps(&parsed);
-        if additions.takes_link_hook && (has_lto || renames_block_maps) {
-            let hook = LinkHook { has_lto, compile, renames_block_maps, linker: None };
-            additions.options.extend(hook.install(call, command, program, arguments)?);
-        }
-        launch.outputs.extend((has_lto || explains).then_some(Unfinished::Linked(output)));
+    }
+    if !additions.options.is_empty() {
+        additions.options.extend(recorded_flags::as_in_plain_call(program, arguments, &parsed));
     }
     launch.optional = additions.optional;
     // Options cannot follow a `--`, so one inside a response file has to come out.
@@ -250,8 +268,20 @@ fn settings_for(call: &Call, parsed: &ClangCall) -> Result<Option<Settings>> {
         }
     }
     settings.counting_mut().into_iter().for_each(|counting| counting.destination = destination);
+    *settings.project_mut() = project_of(call, parsed);
     parsed.llvm_options.apply_to(&mut settings);
     Ok(Some(settings))
+}
+
+/// The project's folder as a source's absolute path spells it. A build may run in a folder of its
+/// own within the project, so the one above counts too.
+fn project_of(call: &Call, parsed: &ClangCall) -> Option<PathBuf> {
+    let here = call.brief.stage.names_from.as_ref()?;
+    let source = parsed.sources.iter().find(|source| source.is_absolute())?;
+    let mut folders = here.ancestors().take(2).filter(|folder| folder.parent().is_some());
+    let spelled =
+        |folder| source.ancestors().find(|it| it.canonicalize().is_ok_and(|it| it == folder));
+    folders.find_map(spelled).map(Path::to_owned)
 }
 
 /// A link that gets no flags may still take in objects that need the runtime.

@@ -46,9 +46,6 @@ pub fn tunings(call: &Call, parsed: &ClangCall) -> Vec<OsString> {
     if !parsed.links() {
         return flags;
     }
-    if stage.recipe.has(Tuning::Bolt) && !parsed.strips {
-        flags.push("-Wl,--emit-relocs".into());
-    }
     if stage.recipe.extras.allocator == Some(Allocator::Mimalloc) && parsed.goal == Goal::Program {
         // A C++ program may call only `new`, which the library replaces too.
         flags.push("-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state".into());

@@ -1,6 +1,6 @@
 //! gold fails on block maps when it collects unused sections: it lets only debugging sections refer
-//! to code that it has dropped. Objects are compiled before their linker is known, so such a link
-//! gets copies of them in which the maps have the name of a debugging section.
+//! to code that it has dropped. The objects of a build's own compiles have their maps named as such. For
+//! those that a backend or the linking call itself compiles, the link gets copies that do.
 
 use super::clang_call::ClangCall;
 use super::strippable::{self, BLOCK_MAPS};
@@ -13,10 +13,6 @@ pub fn rejects_block_maps(parsed: &ClangCall) -> bool {
 }
 
 pub fn with_renamed_block_maps(object: &[u8]) -> Option<Vec<u8>> {
-    let patches = strippable::renamings(object, &[BLOCK_MAPS]).ok().filter(|it| !it.is_empty())?;
     let mut copy = object.to_vec();
-    for (offset, name) in patches {
-        copy.get_mut(offset as usize..)?.get_mut(..name.len())?.copy_from_slice(name.as_bytes());
-    }
-    Some(copy)
+    strippable::rename(&mut copy, &[BLOCK_MAPS]).then_some(copy)
 }

@@ -1,16 +1,14 @@
 //! Runs a wrapped command, with what has to be tried before it or done after it.
 
-use super::strippable;
+use super::output::Unfinished;
 use crate::brief::{Brief, Event};
 use crate::toolchain::Notify;
 use anyhow::{Context, Result};
-use pgokit_link::Compile;
 use pgokit_system::process::{self, log_command};
 use pgokit_system::text;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Output, Stdio};
 
 pub struct Launch {
@@ -29,33 +27,6 @@ pub struct Optional {
     pub named_in_errors: Option<&'static str>,
     /// What the user is told then.
     pub without: &'static str,
-}
-
-pub enum Unfinished {
-    /// An object that may hold bitcode for our LTO.
-    Object(PathBuf, Compile),
-    /// A program or a shared library with sections of ours that `strip` is to remove.
-    Linked(PathBuf),
-    /// A Rust `staticlib`, whose crates hold bitcode for the LTO of the build's programs.
-    StaticLibrary(PathBuf),
-}
-
-impl Unfinished {
-    fn finish(&self, notify: Notify) -> Result<()> {
-        let (path, outcome, left) = match self {
-            Self::Object(path, compile) => return compile.seal(path),
-            Self::Linked(path) => {
-                (path, strippable::finish(path), "pgokit's data even when stripped")
-            }
-            Self::StaticLibrary(path) => {
-                (path, strippable::remove_sections(path, &[".llvmbc", ".llvmcmd"]), "its bitcode")
-            }
-        };
-        if let Err(error) = outcome {
-            notify(&format!("{} keeps {left}: {error:#}", path.display()));
-        }
-        Ok(())
-    }
 }
 
 impl Launch {
@@ -83,7 +54,9 @@ impl Launch {
         let code = self.run_until_settled(&mut remarks)?;
         if code == 0 {
             remarks.into_iter().try_for_each(|remark| brief.log(&Event::Remark(remark)))?;
-            self.outputs.iter().try_for_each(|output| output.finish(notify))?;
+            // The output is sound as the compiler left it.
+            let failures = self.outputs.iter().filter_map(|output| output.finish(brief).err());
+            failures.for_each(|failure| notify(&format!("{failure:#}")));
         }
         Ok(code)
     }

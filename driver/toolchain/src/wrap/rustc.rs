@@ -1,9 +1,10 @@
 //! Adds a stage's flags to a rustc call.
 
 use super::call::{ANALYSIS_MAP, Call, absolute, log_left_alone, within_build_script};
-use super::launch::{Launch, Unfinished};
+use super::launch::Launch;
+use super::output::{Kind, Unfinished};
 use super::rustc_call::{self, RustcCall};
-use super::{function_order, gold, other_targets, rustc_tuning};
+use super::{function_order, gold, layout, other_targets, rustc_tuning};
 use crate::brief::Event;
 use crate::compiler::Compiler;
 use crate::runtime::Runtime;
@@ -62,17 +63,37 @@ pub(super) fn complete(
                 .extend(order.into_iter().chain(rustc_tuning::lto_at_the_end(call, &parsed)));
         }
     }
-    for (kind, output) in parsed.outputs() {
-        if rustc_call::is_linked(kind) && parsed.links() && stage.explains() {
-            launch.outputs.push(Unfinished::Linked(output));
-        } else if kind == "staticlib"
-            && parsed.makes_static_library()
-            && rustc_tuning::added_lto(call, &parsed).is_some()
-        {
-            launch.outputs.push(Unfinished::StaticLibrary(output));
-        }
+    if stage.applies_a_profile() {
+        plan_outputs(call, launch, &parsed);
     }
     log(call, &parsed, own_passes)
+}
+
+fn plan_outputs(call: &Call, launch: &mut Launch, parsed: &RustcCall) {
+    for (kind, path) in parsed.outputs() {
+        let kind = if rustc_call::is_linked(kind) && parsed.links() {
+            if parsed.can_be_repeated() && parsed.setting("-C", "strip") != Some("symbols") {
+                let for_driver = |flag: &str| parsed.for_linker(flag).into();
+                // First, so that a linker that refuses them is not taken for a failure of LTO.
+                let flags = layout::arguments(call.brief, &path, uses_gold(parsed), for_driver);
+                launch.optional.splice(..0, flags);
+            }
+            let has_debug_info = parsed.setting("-C", "debuginfo").is_some_and(|it| it != "0");
+            Kind::Linked {
+                has_dwp: has_debug_info
+                    && parsed.setting("-C", "split-debuginfo") == Some("packed"),
+            }
+        } else if kind == "staticlib" && parsed.makes_static_library() {
+            Kind::StaticLibrary { has_our_bitcode: rustc_tuning::added_lto(call, parsed).is_some() }
+        } else {
+            continue;
+        };
+        launch.outputs.push(Unfinished { path, kind });
+    }
+}
+
+fn uses_gold(parsed: &RustcCall) -> bool {
+    parsed.values("-C").any(|value| value.starts_with("link") && value.contains("gold"))
 }
 
 fn for_other_target(
@@ -153,7 +174,7 @@ fn add_own_passes(
     }
     if call.wants_block_maps(compiler) {
         // rustc always has its linker collect unused sections.
-        if parsed.values("-C").any(|value| value.starts_with("link") && value.contains("gold")) {
+        if uses_gold(parsed) {
             call.remark(gold::REMARK);
         } else {
             command.arg(format!("-Cllvm-args=-basic-block-address-map {ANALYSIS_MAP}"));

@@ -55,9 +55,6 @@ pub fn tunings(call: &Call, parsed: &RustcCall) -> Vec<OsString> {
     if !parsed.links() {
         return flags;
     }
-    if stage.recipe.has(Tuning::Bolt) && parsed.setting("-C", "strip") != Some("symbols") {
-        flags.push(parsed.for_linker("--emit-relocs").into());
-    }
     if stage.recipe.extras.allocator == Some(Allocator::Mimalloc) && parsed.crate_types() == ["bin"]
     {
         // Unlike an argument for the linker, this comes before the C library.

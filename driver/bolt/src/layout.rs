@@ -1,0 +1,113 @@
+//! BOLT's counts for one program, and the folder in which training leaves them.
+//!
+//! That folder has one for each instrumented program, named after the digest of its code.
+
+use anyhow::Result;
+use pgokit_system::files;
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+const NAME_FILE: &str = "name";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Layout {
+    /// By [`program_name`].
+    pub program: String,
+    /// The digest of the code that was counted.
+    pub code: String,
+    /// In BOLT's `.fdata` format, which names functions and offsets in them. It is the one that every
+    /// version reads. Empty if training left none.
+    pub counts: String,
+}
+
+/// What a program or a library is called in every build: without a library's version, libtool's
+/// prefix, or Cargo's hash and spelling.
+pub fn program_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let name = name.strip_prefix("lt-").unwrap_or(&name);
+    let stem = name.split_once(".so.").map_or(name.trim_end_matches(".so"), |(stem, _)| stem);
+    let is_hash = |end: &str| end.len() == 16 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let unhashed = stem.rsplit_once('-').filter(|(_, end)| is_hash(end)).map_or(stem, |it| it.0);
+    unhashed.replace('-', "_")
+}
+
+/// Gives the start of the paths to which the program's processes are to write.
+pub(crate) fn prepare(folder: &Path, program: &str, code: &str) -> Result<PathBuf> {
+    files::write_once(&folder.join(code).join(NAME_FILE), program.as_bytes())?;
+    Ok(folder.join(code).join("process"))
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn count_files(program: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    entries(program).filter(|file| !file.ends_with(NAME_FILE))
+}
+
+pub fn forget_counts(folder: &Path) -> Result<()> {
+    Ok(entries(folder).flat_map(|it| count_files(&it)).try_for_each(std::fs::remove_file)?)
+}
+
+/// One for each program that was instrumented.
+pub fn gather(folder: &Path) -> Result<Vec<Layout>> {
+    let mut layouts = Vec::new();
+    for program in entries(folder) {
+        let mut sums = Sums::default();
+        for file in count_files(&program) {
+            sums.add(&String::from_utf8_lossy(&files::read(&file)?));
+        }
+        layouts.push(Layout {
+            program: String::from_utf8_lossy(&files::read(&program.join(NAME_FILE))?).into_owned(),
+            code: files::file_name(&program).to_owned(),
+            counts: sums.text(),
+        });
+    }
+    layouts.sort_by(|a, b| (&a.program, &a.code).cmp(&(&b.program, &b.code)));
+    Ok(layouts)
+}
+
+/// Sorted, unlike those of `merge-fdata`, so that the same training gives the same bytes.
+#[derive(Default)]
+struct Sums(BTreeMap<String, u64>);
+
+impl Sums {
+    /// A line has the two ends of a branch, its mispredictions, and its count.
+    fn add(&mut self, fdata: &str) {
+        // A process that was killed may have left half a line.
+        let lines = fdata.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n'));
+        for (branch, count) in lines.filter_map(|line| line.rsplit_once(' ')) {
+            let Ok(count) = count.parse() else { continue };
+            let sum = self.0.entry(branch.to_owned()).or_default();
+            *sum = sum.saturating_add(count);
+        }
+    }
+
+    fn text(&self) -> String {
+        self.0.iter().map(|(branch, count)| format!("{branch} {count}\n")).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_has_one_name_in_all_its_places() {
+        for (paths, name) in [
+            (["deps/my_app-0123456789abcdef", "release/my-app", ".libs/lt-my-app"], "my_app"),
+            (["libz.so", "libz.so.1.3.1", ".libs/libz.so.1.4T"], "libz"),
+        ] {
+            assert_eq!(paths.map(|path| program_name(path.as_ref())), [name; 3]);
+        }
+    }
+
+    #[test]
+    fn the_counts_of_processes_add_up_in_any_order() {
+        let mut sums = Sums::default();
+        sums.add("1 g 4 1 f 0 0 2\n1 f 5 1 f 9 0 7\n");
+        sums.add("1 f 5 1 f 9 0 3\n1 g 4 1 f 0 0 1");
+        assert_eq!(sums.text(), "1 f 5 1 f 9 0 10\n1 g 4 1 f 0 0 2\n");
+    }
+}

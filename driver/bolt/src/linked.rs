@@ -1,0 +1,76 @@
+//! A file that a link has just made, as far as BOLT has to know it.
+
+use anyhow::{Context, Result, ensure};
+use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP};
+use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
+use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection, SectionKind};
+use pgokit_system::files;
+use std::path::{Path, PathBuf};
+
+pub(crate) type Elf<'a> = ElfFile64<'a, LE>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Linkage {
+    /// A shared library, or a program that the dynamic loader starts.
+    Dynamic,
+    StaticPie,
+    Static,
+}
+
+pub struct Linked {
+    pub(crate) path: PathBuf,
+    pub(crate) bytes: Vec<u8>,
+    /// The digest of its machine code.
+    pub(crate) code: String,
+    pub(crate) linkage: Linkage,
+    pub(crate) has_debug_info: bool,
+    /// How its debug information is compressed, as `objcopy` names that.
+    pub(crate) compression: Option<&'static str>,
+}
+
+impl Linked {
+    /// Fails, with the reason, if BOLT cannot make a sound file of it.
+    pub fn open(path: &Path, has_others_beside_it: bool) -> Result<Self> {
+        let bytes = files::read(path)?;
+        let elf = Elf::parse(&bytes).ok().context("it is no 64-bit ELF file")?;
+        ensure!(
+            elf.symbol_table().is_some(),
+            "it is linked without symbols; have the build strip it after the link"
+        );
+        ensure!(elf.section_by_name(".rela.text").is_some(), "its link kept no relocations");
+        let strings = elf.section_by_name(".debug_str").and_then(|it| it.uncompressed_data().ok());
+        let splits_dwarf = strings.is_some_and(|it| memchr::memmem::find(&it, b".dwo\0").is_some());
+        // For each `a.dwo` BOLT writes `a.dwo.dwo`, whichever program it works on.
+        ensure!(
+            !(splits_dwarf && has_others_beside_it),
+            "with -gsplit-dwarf, two programs that it lays out would overwrite each other's .dwo files"
+        );
+        let format = |section: object::read::elf::ElfSection64<LE>| match section
+            .compressed_file_range()
+            .ok()?
+            .format
+        {
+            CompressionFormat::Zlib => Some("zlib"),
+            CompressionFormat::Zstandard => Some("zstd"),
+            _ => None,
+        };
+        let code = elf.sections().filter(|section| section.kind() == SectionKind::Text);
+        Ok(Self {
+            path: path.to_owned(),
+            code: files::digest(code.filter_map(|section| section.data().ok())),
+            linkage: linkage(&elf),
+            has_debug_info: elf.section_by_name(".debug_info").is_some(),
+            compression: elf.sections().find_map(format),
+            bytes,
+        })
+    }
+}
+
+fn linkage(elf: &Elf) -> Linkage {
+    let segment = |kind| elf.elf_program_headers().iter().find(|it| it.p_type(LE) == kind);
+    let Some(dynamic) = segment(PT_DYNAMIC) else { return Linkage::Static };
+    let entries = dynamic.dynamic(LE, elf.data()).ok().flatten().unwrap_or_default();
+    let is_program = (entries.iter())
+        .any(|it| it.tag32(LE) == Some(DT_FLAGS_1) && it.d_val(LE) & u64::from(DF_1_PIE) != 0);
+    if is_program && segment(PT_INTERP).is_none() { Linkage::StaticPie } else { Linkage::Dynamic }
+}

@@ -1,0 +1,57 @@
+//! Has a static program write BOLT's counts when it exits.
+//!
+//! BOLT's runtime hooks `DT_FINI`, which only the dynamic loader calls. A static C library calls the
+//! entries of `.fini_array`. All of this is done only to the copy that training runs.
+
+use crate::linked::Elf;
+use anyhow::{Context, Result};
+use memchr::memmem;
+use object::elf::{DT_DEBUG, DT_FINI};
+use object::{Object, ObjectSection, ObjectSymbol};
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+/// BOLT takes a program without a dynamic section only if a watcher process is to write its counts
+/// every so many seconds. This number is easy to find again.
+pub const SLEEP_TIME: u32 = 0x5ee9_71de;
+
+fn range_of(elf: &Elf, section: &str) -> Option<Range<usize>> {
+    let (start, size) = elf.section_by_name(section)?.file_range()?;
+    Some(start as usize..(start + size) as usize)
+}
+
+/// For a static PIE, before BOLT reads it. Without `DT_FINI`, BOLT hooks `.fini_array` by itself.
+pub fn hide_fini(file: &mut [u8]) -> Result<()> {
+    let dynamic = range_of(&Elf::parse(&*file)?, ".dynamic").context("it has no .dynamic")?;
+    for entry in file[dynamic].as_chunks_mut::<16>().0 {
+        if entry.starts_with(&u64::from(DT_FINI).to_le_bytes()) {
+            entry[..8].copy_from_slice(&u64::from(DT_DEBUG).to_le_bytes());
+        }
+    }
+    Ok(())
+}
+
+/// For any other, after BOLT has instrumented it to write to `counts`. The watcher would be a child
+/// that the program may wait for, and each run would overwrite the last one's counts.
+pub fn write_at_exit(file: &mut [u8], counts: &Path) -> Result<()> {
+    let elf = Elf::parse(&*file)?;
+    let places = || {
+        // The runtime's settings follow its counters, in the order of `emitBinary` in BOLT's
+        // `InstrumentationRuntimeLibrary.cpp`.
+        let settings = range_of(&elf, ".bolt.instr.counters")?;
+        let find =
+            |bytes: &[u8]| Some(settings.start + memmem::rfind(&file[settings.clone()], bytes)?);
+        let paths = [counts.as_os_str().as_bytes(), b"\0\0"].concat();
+        let write = elf.symbol_by_name("__bolt_runtime_fini")?.address();
+        let array = range_of(&elf, ".fini_array").filter(|array| !array.is_empty())?;
+        Some((find(&SLEEP_TIME.to_le_bytes())?, find(&paths)? + paths.len(), array.start, write))
+    };
+    let (sleep_time, appends_pid, last_destructor, write) =
+        places().context("it is static, and this BOLT cannot count in such a program")?;
+    file[sleep_time..][..4].fill(0);
+    file[appends_pid] = 1;
+    // That one is `crtbegin.o`'s, which only tidies up.
+    file[last_destructor..][..8].copy_from_slice(&write.to_le_bytes());
+    Ok(())
+}

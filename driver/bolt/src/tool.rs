@@ -1,0 +1,133 @@
+//! The calls of `llvm-bolt`, in any of its versions.
+
+use crate::layout::{self, Layout, program_name};
+use crate::linked::{Linkage, Linked};
+use crate::{program_headers, static_programs};
+use anyhow::{Context, Result, bail, ensure};
+use pgokit_system::process::{self, joined};
+use pgokit_system::{files, response};
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use tempfile::TempDir;
+
+/// No folding of identical functions, which would change what their addresses compare as.
+const LAYOUT: [&str; 5] = [
+    "-reorder-blocks=ext-tsp",
+    "-split-functions",
+    "-split-all-cold",
+    "-split-eh",
+    "-no-huge-pages",
+];
+
+pub struct Bolt {
+    program: PathBuf,
+}
+
+impl Bolt {
+    pub fn find() -> Option<Self> {
+        // It looks for its runtime beside the path that it is called by.
+        Some(Self { program: files::which_newest("llvm-bolt")?.canonicalize().ok()? })
+    }
+
+    /// Replaces the file. Each of its processes then leaves its counts below `folder` when it exits.
+    pub fn instrument(&self, linked: &Linked, folder: &Path) -> Result<()> {
+        let counts = layout::prepare(folder, &program_name(&linked.path), &linked.code)?;
+        let mut input = linked.bytes.clone();
+        let mut options = vec!["-instrument".into(), joined("-instrumentation-file=", &counts)];
+        options.push(match linked.linkage {
+            Linkage::Static => {
+                format!("-instrumentation-sleep-time={}", static_programs::SLEEP_TIME).into()
+            }
+            _ => "-instrumentation-file-append-pid".into(),
+        });
+        if linked.linkage == Linkage::StaticPie {
+            static_programs::hide_fini(&mut input)?;
+            let hook = "runtime-lib-init-hook";
+            options.extend(self.offers(hook)?.then(|| format!("-{hook}=init_array").into()));
+        }
+        let scratch = Scratch::with(&input)?;
+        scratch.run(&mut Command::new(&self.program), options)?;
+        let mut output = files::read(&scratch.output())?;
+        if linked.linkage == Linkage::Static {
+            static_programs::write_at_exit(&mut output, &counts)?;
+        }
+        program_headers::move_to_front(&mut output, true)?;
+        files::replace_content(&linked.path, &output)
+    }
+
+    /// Replaces the file. If its code is not what was counted, gives the percentage of counts that fit.
+    pub fn lay_out(&self, linked: &Linked, layouts: &[Layout]) -> Result<Option<f64>> {
+        let name = program_name(&linked.path);
+        let named = layouts.iter().filter(|layout| layout.program == name);
+        let layout = named.min_by_key(|it| it.code != linked.code).context("it has no counts")?;
+        let scratch = Scratch::with(&linked.bytes)?;
+        let counts = scratch.0.path().join("counts.fdata");
+        files::write(&counts, layout.counts.as_bytes())?;
+        let order = if self.offers("cdsort")? { "cdsort" } else { "hfsort+" };
+        let mut options = vec![joined("-data=", counts), joined("-reorder-functions=", order)];
+        options.extend(LAYOUT.map(OsString::from));
+        options.extend(linked.has_debug_info.then(|| "-update-debug-sections".into()));
+        // BOLT writes plain sections, and leaves them marked as compressed.
+        if linked.compression.is_some() {
+            process::objcopy(&scratch.input(), ["--decompress-debug-sections".to_owned()])?;
+        }
+        let said = scratch.run(Command::new(&self.program).arg0("llvm-bolt"), options)?;
+        ensure!(!said.contains("was not retrieved"), "it does not find the program's .dwo files");
+        let mut output = files::read(&scratch.output())?;
+        program_headers::move_to_front(&mut output, false)?;
+        if let Some(format) = linked.compression {
+            files::write(&scratch.output(), &output)?;
+            process::objcopy(&scratch.output(), [format!("--compress-debug-sections={format}")])?;
+            output = files::read(&scratch.output())?;
+        }
+        files::replace_content(&linked.path, &output)?;
+        Ok((layout.code != linked.code).then(|| 100.0 - stale_percent(&said).unwrap_or(0.0)))
+    }
+
+    fn offers(&self, option: &str) -> Result<bool> {
+        let help = process::run(Command::new(&self.program).arg("--help-hidden"))?.stdout;
+        Ok(memchr::memmem::find(&help, option.as_bytes()).is_some())
+    }
+}
+
+fn stale_percent(said: &str) -> Option<f64> {
+    let (before, _) = said.split_once("%) belong to functions with invalid")?;
+    before.rsplit_once('(')?.1.parse().ok()
+}
+
+/// BOLT works on a copy, where it finds no `.dwp` of an earlier build.
+struct Scratch(TempDir);
+
+impl Scratch {
+    fn with(input: &[u8]) -> Result<Self> {
+        let scratch = Self(tempfile::tempdir().context("cannot create a temporary folder")?);
+        files::write_with_mode(&scratch.input(), input, 0o700).map(|()| scratch)
+    }
+
+    fn input(&self) -> PathBuf {
+        self.0.path().join("input")
+    }
+
+    fn output(&self) -> PathBuf {
+        self.0.path().join("output")
+    }
+
+    /// Gives all that BOLT printed.
+    fn run(&self, bolt: &mut Command, mut options: Vec<OsString>) -> Result<String> {
+        options.extend([self.input().into(), "-o".into(), self.output().into()]);
+        let file = self.0.path().join("options");
+        files::write(&file, &response::quote_for_gnu(&options))?;
+        // BOLT notes its command line in the result, which must not depend on any path.
+        process::log_command(bolt.arg("@/dev/stdin").stdin(File::open(file)?));
+        let outcome = bolt.output().context("it does not start")?;
+        let said = String::from_utf8_lossy(&[outcome.stdout, outcome.stderr].concat()).into_owned();
+        if !outcome.status.success() {
+            let error = said.lines().rfind(|line| line.to_lowercase().contains("error"));
+            bail!("it fails on that file ({}): {}", outcome.status, error.unwrap_or("no message"));
+        }
+        Ok(said)
+    }
+}

@@ -1,0 +1,160 @@
+//! Checks a finished build: for counters that are left, by the training commands, and by the project's tests.
+
+use crate::aside::SetAside;
+use crate::built::Built;
+use crate::checked::{Checked, Rerun};
+use crate::config::Training;
+use crate::run::{Run, WithAnyRecipe};
+use crate::transcript::{Likeness, Transcript};
+use crate::{code, resume};
+use anyhow::{Result, anyhow, bail};
+use pgokit_measure::{Interrupted, Placed};
+use pgokit_system::files::AnyPath;
+use std::time::Instant;
+
+const STALE_ADVICE: &str = "some part of the build was not redone; pass --clean with a command that \
+                            also empties any cache of the build's own, such as `go clean -cache`";
+
+/// What each training command printed. `None` for one that was stopped at its time limit.
+pub type Transcripts = Vec<Option<Transcript>>;
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the output of training differs: {command}\nthe whole output is in {log}, and was {expected}"
+)]
+pub struct OutputDiffers {
+    command: String,
+    log: String,
+    expected: String,
+    transcripts: Transcripts,
+}
+
+impl Run<'_> {
+    /// `built` is in place.
+    pub fn check(&mut self, built: &Built) -> Result<Checked> {
+        let began = Instant::now();
+        self.check_for_counters(built)?;
+        let mut training = Vec::new();
+        if self.reruns() {
+            let transcripts = self.rerun(built)?;
+            if self.first_that_differs(&transcripts).is_some() {
+                self.ask_the_instrumented_build()?;
+            }
+            if let Some(index) = self.first_that_differs(&transcripts) {
+                let log = |round: &str| self.folder.log(&format!("{round}train-{}", index + 1));
+                bail!(OutputDiffers {
+                    command: self.config.train[index].command.clone(),
+                    log: log(&format!("{}-", built.name)).display().to_string(),
+                    expected: log("").display().to_string(),
+                    transcripts,
+                });
+            }
+            let commands = self.config.train.iter().map(|training| training.command.clone());
+            let likenesses = commands.zip(self.likenesses(&transcripts));
+            training.extend(likenesses.map(|(command, output)| Rerun { command, output }));
+        }
+        self.run_checks(built)?;
+        self.budget.checking = self.budget.checking.max(began.elapsed());
+        Ok(Checked { training, check: self.config.check.clone() })
+    }
+
+    /// Builds without the profile, to learn whether `failure` is the profile's or the recipe's at all.
+    /// Gives whether it was only a difference in output that is not repeatable.
+    pub fn ask_the_plain_build(&mut self, failure: &anyhow::Error) -> Result<bool> {
+        let plain = self.build_plainly()?;
+        let without_profile = |advice: &'static str| {
+            move |error: anyhow::Error| match error.is::<Interrupted>() {
+                true => error,
+                false => error.context(advice),
+            }
+        };
+        if self.reruns() {
+            let advice = "training cannot run twice, even without the profile; make it repeatable, or pass --no-rerun";
+            let transcripts = self.rerun(&plain).map_err(without_profile(advice))?;
+            self.add_references(transcripts);
+        }
+        self.run_checks(&plain)
+            .map_err(without_profile("the check fails without the profile too"))?;
+        let differing = failure.downcast_ref::<OutputDiffers>();
+        Ok(differing.is_some_and(|it| self.first_that_differs(&it.transcripts).is_none()))
+    }
+
+    fn reruns(&self) -> bool {
+        self.trained.is_some() && self.config.rerun != Some(false)
+    }
+
+    fn check_for_counters(&self, built: &Built) -> Result<()> {
+        // A tool with a cache of its own, such as Go's, may hand out what an earlier stage compiled.
+        let files = resume::project_files(self.folder.project());
+        let touched = files.filter(|(_, stamp)| stamp.modified >= built.started).map(|it| it.0);
+        let made = built.products.iter().map(|(path, _)| path.clone());
+        match made.chain(touched).find(|path: &AnyPath| code::has_counters(path)) {
+            Some(path) => {
+                bail!(WithAnyRecipe(anyhow!(
+                    "{} is still instrumented: {STALE_ADVICE}",
+                    path.display()
+                )))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn rerun(&mut self, built: &Built) -> Result<Transcripts> {
+        let again = self.train_again(built, "checking by training")?;
+        if again.has_counted {
+            let fault = anyhow!("training still runs an instrumented program: {STALE_ADVICE}");
+            bail!(WithAnyRecipe(fault));
+        }
+        Ok(again.transcripts)
+    }
+
+    /// Has the instrumented programs train a second time, which shows what is repeatable without
+    /// another build. That proves nothing if training compiles, or runs copies of its own.
+    fn ask_the_instrumented_build(&mut self) -> Result<()> {
+        let is_asked = self.references.iter().any(|references| references.len() > 1);
+        let Some(trained) = self.trained.clone().filter(|it| !it.has_compiled && !is_asked) else {
+            return Ok(());
+        };
+        let mut aside = SetAside::new(&self.folder)?;
+        for (path, _) in trained.instrumented.products.iter().filter(|(path, _)| path.is_file()) {
+            aside.add(path)?;
+            Placed { kept: self.copy_of(&trained.instrumented, path), path: path.0.clone() }
+                .put_in_place()?;
+        }
+        let again =
+            self.train_again(&trained.instrumented, "finding out what is repeatable in training");
+        aside.put_back()?;
+        self.signals.check()?;
+        // If it fails, the plain build is asked.
+        if let Some(again) = again.ok().filter(|again| again.has_counted && !again.has_compiled) {
+            self.add_references(again.transcripts);
+        }
+        Ok(())
+    }
+
+    pub fn add_references(&mut self, transcripts: Transcripts) {
+        self.references.resize(transcripts.len(), Vec::new());
+        self.references.iter_mut().zip(transcripts).for_each(|(known, new)| known.extend(new));
+    }
+
+    fn likenesses(&self, transcripts: &Transcripts) -> Vec<Likeness> {
+        let likeness = |(own, references): (&Option<Transcript>, &Vec<Transcript>)| match own {
+            Some(own) if !references.is_empty() => own.likeness(references),
+            _ => Likeness::NotCompared,
+        };
+        transcripts.iter().zip(&self.references).map(likeness).collect()
+    }
+
+    fn first_that_differs(&self, transcripts: &Transcripts) -> Option<usize> {
+        self.likenesses(transcripts).iter().position(|&it| it == Likeness::Differs)
+    }
+
+    fn run_checks(&mut self, built: &Built) -> Result<()> {
+        for (number, command) in (1..).zip(&self.config.check) {
+            self.observer.begin(&format!("checking ({number} of {})", self.config.check.len()));
+            let (log, raw) = (format!("{}-check-{number}", built.name), self.folder.raw("check"));
+            self.run_command("the check", &Training::new(command), &log, &raw, built, None)?;
+        }
+        Ok(())
+    }
+}

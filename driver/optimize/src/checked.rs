@@ -1,0 +1,55 @@
+//! What was checked of the build that is left in place, and what had to be left out of it.
+
+use crate::transcript::Likeness;
+use pgokit_toolchain::Addition;
+use serde::Serialize;
+use std::fmt;
+
+#[derive(Clone, Default, Serialize)]
+pub struct Checked {
+    /// The training commands that ran again, and ended as they did in training.
+    pub training: Vec<Rerun>,
+    /// The project's checks that passed.
+    pub check: Vec<String>,
+}
+
+#[derive(Clone, Serialize)]
+pub struct Rerun {
+    pub command: String,
+    pub output: Likeness,
+}
+
+#[derive(Clone, Serialize)]
+pub struct LeftOut {
+    pub addition: Addition,
+    pub reason: String,
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.training.iter().map(|rerun| rerun.output).max() {
+            None => "training did not run on this build",
+            Some(Likeness::Same) => "training ran again, with the same output",
+            Some(Likeness::SameWhereRepeatable) => {
+                "training ran again, with the same output where that is repeatable"
+            }
+            Some(_) => {
+                "training ran again; the output of commands that were stopped is not compared"
+            }
+        })?;
+        match &self.check[..] {
+            [] => f.write_str("; there is no --check"),
+            checks => checks.iter().try_for_each(|check| write!(f, "; `{check}` passed")),
+        }
+    }
+}
+
+impl LeftOut {
+    /// As messages call it.
+    pub fn name(&self) -> &'static str {
+        match self.addition {
+            Addition::Tuning(tuning) if tuning.is_lto() => "LTO",
+            other => other.name(),
+        }
+    }
+}

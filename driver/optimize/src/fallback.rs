@@ -1,0 +1,219 @@
+//! Makes a build that passes its checks, leaving out only those additions with which it does not.
+//!
+//! The likeliest one is tried first, which settles most cases in one more build. Otherwise the build
+//! starts from none of them, and takes back each one with which it still passes.
+
+use crate::built::Built;
+use crate::checked::{Checked, LeftOut};
+use crate::report::{Measured, Measurement};
+use crate::run::{Run, WithAnyRecipe};
+use crate::transcript::Transcript;
+use anyhow::{Result, anyhow};
+use pgokit_measure::{Emulated, Interrupted};
+use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::{Addition, Recipe, Tuning, summary};
+
+/// What a build is measured against.
+#[derive(Clone, Copy)]
+pub struct Yardstick<'a> {
+    pub built: &'a Built,
+    pub title: &'a str,
+    pub may_be_slower: bool,
+}
+
+pub struct Attempt {
+    pub built: Built,
+    pub checked: Checked,
+    pub measured: Option<Measured>,
+    /// Why the measurement rules it out.
+    pub rejection: Option<String>,
+}
+
+enum Fault {
+    /// Of the build, or of the measure command, which has worked on the baseline.
+    Failure(anyhow::Error),
+    /// Of training or of a check, which may fail without the profile too.
+    Check(anyhow::Error),
+    Rejected(Box<Attempt>),
+}
+
+impl Fault {
+    /// The first line of the error, and the last, which names the log.
+    fn reason(&self) -> String {
+        let text = match self {
+            Self::Failure(error) | Self::Check(error) => format!("{error:#}"),
+            Self::Rejected(attempt) => attempt.rejection.clone().unwrap_or_default(),
+        };
+        let mut lines = text.lines();
+        let (first, last) = (lines.next(), lines.next_back());
+        Vec::from_iter(
+            first.into_iter().chain(last.filter(|it| it.starts_with("the whole output"))),
+        )
+        .join("; ")
+    }
+}
+
+/// The most suspect first.
+pub fn by_suspicion(additions: impl Iterator<Item = Addition>) -> Vec<Addition> {
+    let mut additions = Vec::from_iter(additions);
+    additions.sort_by_key(|addition| match addition {
+        Addition::Tuning(Tuning::Bolt) => 0,
+        Addition::Tuning(tuning) if tuning.is_lto() => 1,
+        _ => 2,
+    });
+    additions
+}
+
+impl Run<'_> {
+    /// Leaves the result in place, or the plain build if even one without any of the `suspects` is
+    /// wrong or slower. That is an error, unless it took a measurement to show it.
+    pub fn build_safely(
+        &mut self,
+        profile: &Profile,
+        recipe: &Recipe,
+        suspects: &[Addition],
+        yardstick: Option<Yardstick>,
+    ) -> Result<Attempt> {
+        let attempt = |run: &mut Self, left_out: &[Addition]| {
+            run.attempt(profile, &recipe.leaving_out(left_out), yardstick)
+        };
+        let mut outcome = attempt(self, &[])?;
+        if let Err(Fault::Check(failure)) = &outcome
+            && self.ask_the_plain_build(failure)?
+        {
+            outcome = attempt(self, &[])?;
+        }
+        let mut fault = match outcome {
+            Ok(sound) => return Ok(sound),
+            Err(fault) => fault,
+        };
+        let first_reason = fault.reason();
+        if !suspects.is_empty() {
+            self.observer.note(&format!("looking for the cause, since {first_reason}"));
+        }
+        if let [likeliest, _, ..] = *suspects
+            && let Ok(sound) = attempt(self, &[likeliest])?
+        {
+            self.leave_out(likeliest, first_reason);
+            return Ok(sound);
+        }
+        let mut left_out = suspects.to_vec();
+        let mut in_place = None;
+        if !suspects.is_empty() {
+            match attempt(self, &left_out)? {
+                Ok(sound) => in_place = Some(sound),
+                Err(of_bare) => fault = of_bare,
+            }
+        }
+        if in_place.is_none() {
+            return self.give_up(fault);
+        }
+        for &suspect in suspects.iter().rev() {
+            let others = Vec::from_iter(left_out.iter().copied().filter(|&it| it != suspect));
+            if others.is_empty() {
+                self.leave_out(suspect, first_reason);
+                break;
+            }
+            in_place = match attempt(self, &others)? {
+                Ok(sound) => {
+                    left_out = others;
+                    Some(sound)
+                }
+                Err(fault) => {
+                    self.leave_out(suspect, fault.reason());
+                    None
+                }
+            };
+        }
+        match in_place {
+            Some(sound) => Ok(sound),
+            None => attempt(self, &left_out)?.or_else(|fault| self.give_up(fault)),
+        }
+    }
+
+    fn leave_out(&mut self, addition: Addition, reason: String) {
+        let left_out = LeftOut { addition, reason };
+        let LeftOut { reason, .. } = &left_out;
+        self.observer.note(&format!(
+            "falling back to a build without {}, since with it {reason}",
+            left_out.name()
+        ));
+        self.left_out.push(left_out);
+    }
+
+    fn give_up(&mut self, fault: Fault) -> Result<Attempt> {
+        self.build_plainly()?;
+        match fault {
+            Fault::Rejected(attempt) => Ok(*attempt),
+            Fault::Failure(error) => Err(error),
+            Fault::Check(error) => Err(error.context(
+                "the profile alone breaks the program, so the build in place is one without it; \
+                 look for undefined behaviour with -fsanitize=undefined,address",
+            )),
+        }
+    }
+
+    /// The outer error is one that no other recipe would avoid.
+    fn attempt(
+        &mut self,
+        profile: &Profile,
+        recipe: &Recipe,
+        yardstick: Option<Yardstick>,
+    ) -> Result<Result<Attempt, Fault>> {
+        let sorted = |error: anyhow::Error, fault: fn(anyhow::Error) -> Fault| {
+            if error.is::<Interrupted>() || error.is::<WithAnyRecipe>() {
+                Err(error)
+            } else {
+                Ok(Err(fault(error)))
+            }
+        };
+        let built = match self.build_with(profile, recipe) {
+            Ok(built) => built,
+            Err(error) => return sorted(error, Fault::Failure),
+        };
+        self.check_summary(&built, profile)?;
+        let checked = match self.check(&built) {
+            Ok(checked) => checked,
+            Err(error) => return sorted(error, Fault::Check),
+        };
+        let mut attempt = Attempt { built, checked, measured: None, rejection: None };
+        let Some(yardstick) = yardstick else { return Ok(Ok(attempt)) };
+        let measured = match self.measure(yardstick.title, yardstick.built, &attempt.built) {
+            Ok(mut measurement) => {
+                measurement.stack = self.stack_growth(yardstick.built, &attempt.built);
+                attempt.rejection = rejection(&measurement, yardstick);
+                Measured::Timed(measurement.into())
+            }
+            Err(error) => match error.downcast::<Emulated>() {
+                Ok(emulated) => Measured::Emulated(emulated),
+                Err(error) => return sorted(error, Fault::Failure),
+            },
+        };
+        attempt.measured = Some(measured);
+        Ok(if attempt.rejection.is_some() {
+            Err(Fault::Rejected(attempt.into()))
+        } else {
+            Ok(attempt)
+        })
+    }
+
+    pub fn check_summary(&self, built: &Built, profile: &Profile) -> Result<()> {
+        let summary = built.summary.as_ref();
+        self.observer.note(&summary.map_or(summary::UNKNOWN.to_owned(), ToString::to_string));
+        summary::check(summary, profile, self.config.min_applied)
+            .map_err(|it| anyhow!(WithAnyRecipe(it)))
+    }
+}
+
+fn rejection(measurement: &Measurement, yardstick: Yardstick) -> Option<String> {
+    let [theirs, ours] = &measurement.outcome.output_files;
+    let differs_in_times_only = || {
+        std::fs::read(theirs).ok() != std::fs::read(ours).ok()
+            && Transcript::read(theirs).ok() == Transcript::read(ours).ok()
+    };
+    if measurement.output_differs() && !differs_in_times_only() {
+        return Some("the output differs".to_owned());
+    }
+    let is_slower = measurement.is_slower() && !yardstick.may_be_slower;
+    is_slower.then(|| format!("the program is slower than the {} build", yardstick.built.name))
+}

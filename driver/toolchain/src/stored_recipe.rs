@@ -1,0 +1,45 @@
+//! How `optimize` built with a profile, kept at the end of that profile for later builds to repeat.
+//!
+//! `docs/releasing.md` has the format. It is a stored one: a field may be added, with a default.
+
+use crate::recipe::{Addition, Recipe};
+use crate::stage::Passes;
+use anyhow::{Context, Result};
+use pgokit_bolt::Layout;
+use pgokit_protocol::section::{self, Record};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "kebab-case")]
+pub struct StoredRecipe {
+    /// As it was asked for, or as the search chose it.
+    pub recipe: Recipe,
+    /// Those with which the program failed its checks.
+    pub left_out: Vec<Addition>,
+    pub passes: Option<Passes>,
+    pub exact: Option<bool>,
+    pub partial: Option<bool>,
+    pub explain: Option<bool>,
+    pub layouts: Vec<Layout>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Json(String);
+
+impl Record for Json {
+    const SECTION: &'static str = "recipe";
+    const VERSION: u32 = 1;
+}
+
+impl StoredRecipe {
+    pub(crate) fn encode(&self) -> Result<Vec<u8>> {
+        Ok(section::encode(&Json(serde_json::to_string(self)?)))
+    }
+
+    /// `bytes` are those after the profile's shapes.
+    pub(crate) fn decode(bytes: &[u8]) -> Result<Option<Self>> {
+        let parse =
+            |Json(text)| serde_json::from_str(&text).context("its recipe is a later pgokit's");
+        section::decode(bytes)?.pop().map(parse).transpose()
+    }
+}
