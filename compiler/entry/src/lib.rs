@@ -15,7 +15,7 @@ use pgokit_lto::{
 use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_survey::Describe;
-use source_name::MakeSourceNameRelative;
+use source_name::WithRelativeName;
 use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -38,10 +38,8 @@ fn register(plugin: &Path) -> Result<Registry, String> {
 }
 
 fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
-    if let Some(project) = settings.project.clone() {
-        passes.before("pgo-instr-gen", MakeSourceNameRelative { project });
-    }
-    passes.instead_of("pgo-instr-gen", Probe(settings.clone()));
+    let (project, pass) = (settings.project.clone(), Probe(settings.clone()));
+    passes.instead_of("pgo-instr-gen", WithRelativeName { project, pass });
     passes.instead_of("instrprof", LowerLater);
     // After inlining into the loop, and before unrolling and vectorization. That pass then turns a
     // count of the loop's own turns into a formula, where a 64-bit sum would narrow its vectors.
@@ -88,15 +86,13 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
 
 /// The compiler comes to the same place again for the second round, if the profile has one.
 fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
-    let profile_id = settings.profile_id;
-    if let Some(project) = settings.project.clone() {
-        passes.before("pgo-instr-use", MakeSourceNameRelative { project });
-    }
+    let (profile_id, project) = (settings.profile_id, settings.project.clone());
     if settings.explain {
-        passes.instead_of("pgo-instr-use", UseAndKeep { profile_use, profile_id });
+        let pass = UseAndKeep { profile_use, profile_id };
+        passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
         passes.after("pgo-icall-prom", KeepFirstPromotions { profile_id });
     } else {
-        passes.instead_of("pgo-instr-use", profile_use);
+        passes.instead_of("pgo-instr-use", WithRelativeName { project, pass: profile_use });
     }
 }
 

@@ -8,18 +8,21 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-pub struct MakeSourceNameRelative {
-    pub project: PathBuf,
+/// Runs `pass` once the module's source has its name within the project.
+pub struct WithRelativeName<Pass> {
+    pub project: Option<PathBuf>,
+    pub pass: Pass,
 }
 
-impl ModulePass for MakeSourceNameRelative {
-    const NAME: &'static str = "pgokit-relative-source-name";
+impl<Pass: ModulePass> ModulePass for WithRelativeName<Pass> {
+    const NAME: &'static str = Pass::NAME;
 
-    fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let name = module.source_name();
-        if let Ok(relative) = Path::new(OsStr::from_bytes(&name)).strip_prefix(&self.project) {
+        let path = Path::new(OsStr::from_bytes(&name));
+        if let Some(relative) = self.project.as_ref().and_then(|it| path.strip_prefix(it).ok()) {
             module.set_source_name(relative.as_os_str().as_bytes());
         }
-        Ok(Preserved::All)
+        self.pass.run(module, analyses)
     }
 }

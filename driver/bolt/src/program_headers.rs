@@ -2,25 +2,29 @@
 //!
 //! BOLT adds a segment, and puts the longer table at the start of that. GNU `strip` and `objcopy` make
 //! a broken file of this. BOLT's `-use-gnu-stack` avoids it, at the price of an executable stack.
-//! Here the room comes from a header that says nothing new, or from the small sections that follow the
-//! table, which change places with it.
+//! Here the room comes from a header that says nothing new, or else from the dynamic loader's first
+//! tables, which go to the end of the last segment.
 
 use crate::linked::Elf;
 use anyhow::{Context, Result, anyhow, ensure};
 use object::elf::*;
 use object::read::elf::{FileHeader, SectionHeader};
-use object::{LittleEndian as LE, Object, ObjectSection, pod};
+use object::{LittleEndian as LE, pod};
 use std::ops::Range;
 
 type Segment = ProgramHeader64<LE>;
 type Section = SectionHeader64<LE>;
 
 const FRONT: u64 = size_of::<FileHeader64<LE>>() as u64;
+/// No section that moves needs more.
+const ALIGNMENT: u64 = 8;
 const NO_ROOM: &str =
     "its headers leave no room for the new segment, without which GNU strip would break it";
 
 /// What a file that only training runs can do without, in the order in which it does.
-const UNNEEDED_IN_TRAINING: [u32; 4] = [PT_NOTE, PT_GNU_PROPERTY, PT_GNU_RELRO, PT_GNU_STACK];
+const UNNEEDED_IN_TRAINING: [u32; 3] = [PT_NOTE, PT_GNU_PROPERTY, PT_GNU_RELRO];
+/// The entries of `.dynamic` that alone point to their tables.
+const TABLES: [u32; 6] = [DT_GNU_HASH, DT_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM, DT_VERNEED];
 
 fn kind(segment: &Segment) -> u32 {
     segment.p_type.get(LE)
@@ -30,134 +34,72 @@ fn range(segment: &Segment) -> Range<u64> {
     segment.p_offset.get(LE)..segment.p_offset.get(LE) + segment.p_filesz.get(LE)
 }
 
-fn table_end(segments: &[Segment]) -> u64 {
-    FRONT + size_of_val(segments) as u64
+fn indices(range: &Range<u64>) -> Range<usize> {
+    range.start as usize..range.end as usize
 }
 
-/// Sets where a segment begins, in the file and in memory.
-fn place(segment: &mut Segment, offset: u64, address: u64) {
-    segment.p_offset.set(LE, offset);
-    segment.p_vaddr.set(LE, address);
-    segment.p_paddr.set(LE, address);
+/// Makes a segment cover these bytes of the file, which lie `bias` higher in memory.
+fn cover(segment: &mut Segment, bytes: Range<u64>, bias: u64) {
+    segment.p_offset.set(LE, bytes.start);
+    segment.p_vaddr.set(LE, bytes.start.wrapping_add(bias));
+    segment.p_paddr = segment.p_vaddr;
+    segment.p_filesz.set(LE, bytes.end - bytes.start);
+    segment.p_memsz = segment.p_filesz;
 }
 
-fn cut_before(segment: &mut Segment, offset: u64) {
-    let cut = offset - segment.p_offset.get(LE);
-    place(segment, offset, segment.p_vaddr.get(LE) + cut);
-    segment.p_filesz.set(LE, segment.p_filesz.get(LE) - cut);
-    segment.p_memsz.set(LE, segment.p_memsz.get(LE) - cut);
+fn bias(segment: &Segment) -> u64 {
+    segment.p_vaddr.get(LE).wrapping_sub(segment.p_offset.get(LE))
 }
 
-struct Headers {
+/// A file whose headers are being edited, and are not yet written back.
+struct Image<'a> {
+    file: &'a mut Vec<u8>,
+    header: FileHeader64<LE>,
     segments: Vec<Segment>,
     sections: Vec<Section>,
-    build_id: Option<u64>,
 }
 
-pub fn move_to_front(file: &mut [u8], is_for_training: bool) -> Result<()> {
-    let elf = Elf::parse(&*file)?;
-    let (table, section_table) = (elf.elf_header().e_phoff(LE), elf.elf_header().e_shoff(LE));
-    if table == FRONT {
+pub fn move_to_front(file: &mut Vec<u8>, is_for_training: bool) -> Result<()> {
+    let elf = Elf::parse(&file[..])?;
+    let (header, segments) = (*elf.elf_header(), elf.elf_program_headers().to_vec());
+    let sections = elf.elf_section_table().iter().copied().collect();
+    if header.e_phoff(LE) == FRONT {
         return Ok(());
     }
-    let mut headers = Headers {
-        segments: elf.elf_program_headers().to_vec(),
-        sections: elf.elf_section_table().iter().copied().collect(),
-        build_id: elf.section_by_name(".note.gnu.build-id").and_then(|it| Some(it.file_range()?.0)),
-    };
-    let room = headers.first_section_from(FRONT).context(NO_ROOM)?;
-    while table_end(&headers.segments) > room
-        && let Some(index) = headers.spare_segment(is_for_training)
+    let mut image = Image { file, header, segments, sections };
+    let room = image.first_section_from(FRONT)?;
+    while image.table_end() > room
+        && let Some(index) = image.spare_segment(is_for_training)
     {
-        headers.segments.remove(index);
+        image.segments.remove(index);
     }
-    let old_table = table..headers.first_section_from(table).context(NO_ROOM)?;
-    file[old_table.start as usize..old_table.end as usize].fill(0);
-    if table_end(&headers.segments) > room {
-        headers.move_sections(file, room, old_table)?;
+    if image.table_end() > room {
+        image.make_room(room)?;
     }
-    headers.forget_table_at(table)?;
-    file[FRONT as usize..room as usize].fill(0);
-    for (offset, bytes) in [
-        (FRONT, pod::bytes_of_slice(&headers.segments)),
-        (section_table, pod::bytes_of_slice(&headers.sections)),
-    ] {
-        file[offset as usize..][..bytes.len()].copy_from_slice(bytes);
-    }
-    let (header, _) =
-        pod::from_bytes_mut::<FileHeader64<LE>>(file).map_err(|()| anyhow!(NO_ROOM))?;
-    header.e_phoff.set(LE, FRONT);
-    header.e_phnum.set(LE, headers.segments.len() as u16);
-    Ok(())
+    image.write_headers()
 }
 
-impl Headers {
-    fn section_ranges(&self) -> impl Iterator<Item = (&Section, Range<u64>)> {
-        self.sections.iter().filter_map(|section| {
-            let (start, size) = section.file_range(LE).filter(|&(_, size)| size > 0)?;
+impl Image<'_> {
+    fn table_end(&self) -> u64 {
+        FRONT + size_of_val(&self.segments[..]) as u64
+    }
+
+    /// Those with bytes in the file, in its order.
+    fn sections_from(&self, offset: u64) -> Vec<(Section, Range<u64>)> {
+        let mut found = Vec::from_iter(self.sections.iter().filter_map(|&section| {
+            let (start, size) = section.file_range(LE).filter(|it| it.0 >= offset && it.1 > 0)?;
             Some((section, start..start + size))
-        })
+        }));
+        found.sort_by_key(|(_, bytes)| bytes.start);
+        found
     }
 
-    fn first_section_from(&self, offset: u64) -> Option<u64> {
-        self.section_ranges().map(|(_, it)| it.start).filter(|&start| start >= offset).min()
+    fn first_section_from(&self, offset: u64) -> Result<u64> {
+        Ok(self.sections_from(offset).first().context(NO_ROOM)?.1.start)
     }
 
-    fn find(&self, wanted: u32) -> Option<&Segment> {
-        self.segments.iter().find(|segment| kind(segment) == wanted)
-    }
-
-    fn spare_segment(&self, is_for_training: bool) -> Option<usize> {
-        let is_redundant = |segment: &Segment| match kind(segment) {
-            // Only the dynamic loader reads it, and only in the program that it starts.
-            PT_PHDR => self.find(PT_INTERP).is_none(),
-            PT_NOTE => self.find(PT_GNU_PROPERTY).map(range) == Some(range(segment)),
-            _ => false,
-        };
-        let unneeded = if is_for_training { &UNNEEDED_IN_TRAINING[..] } else { &[] };
-        let of_kind = |wanted: &u32| self.segments.iter().position(|it| kind(it) == *wanted);
-        self.segments.iter().position(is_redundant).or_else(|| unneeded.iter().find_map(of_kind))
-    }
-
-    /// Moves those from `start` on that are in the table's way into `gap`. Only program headers may
-    /// point to them, which holds for notes and for the name of the dynamic loader.
-    fn move_sections(&mut self, file: &mut [u8], start: u64, gap: Range<u64>) -> Result<()> {
-        let needed = table_end(&self.segments);
-        let mut end = start;
-        for (section, place) in self.section_ranges().filter(|(_, it)| it.start < needed) {
-            let is_loader = self.find(PT_INTERP).map(range) == Some(place.clone());
-            ensure!(is_loader || section.sh_type(LE) == SHT_NOTE, NO_ROOM);
-            end = end.max(place.end);
-        }
-        // A program header can cover only one part of its notes, and must cover the build ID.
-        if let Some(id) = self.build_id.filter(|&id| id < end) {
-            let notes = self.segments.iter().filter(|it| kind(it) == PT_NOTE).map(range);
-            end = notes.filter(|it| it.contains(&id)).fold(end, |end, it| end.max(it.end));
-        }
-        let (moved, to) = (start..end, gap.start + start % 16);
-        ensure!(to + (end - start) <= gap.end, NO_ROOM);
-        let holder = self.load_at(gap.start)?;
-        let bias = holder.p_vaddr.get(LE).wrapping_sub(holder.p_offset.get(LE));
-        let new_place =
-            |offset: u64| (to + offset - start, (to + offset - start).wrapping_add(bias));
-        file.copy_within(start as usize..end as usize, to as usize);
-        file[start as usize..end as usize].fill(0);
-        for section in self.sections.iter_mut().filter(|it| moved.contains(&it.sh_offset(LE))) {
-            let (offset, address) = new_place(section.sh_offset(LE));
-            section.sh_offset.set(LE, offset);
-            section.sh_addr.set(LE, address);
-        }
-        let rest = self.first_section_from(end).context(NO_ROOM)?;
-        for segment in self.segments.iter_mut().filter(|it| moved.contains(&range(it).start)) {
-            if range(segment).end <= end {
-                let (offset, address) = new_place(range(segment).start);
-                place(segment, offset, address);
-            } else {
-                ensure!(kind(segment) == PT_NOTE, NO_ROOM);
-                cut_before(segment, rest);
-            }
-        }
-        Ok(())
+    fn find(&self, wanted: u32) -> Option<Range<u64>> {
+        self.segments.iter().find(|segment| kind(segment) == wanted).map(range)
     }
 
     fn load_at(&mut self, offset: u64) -> Result<&mut Segment> {
@@ -165,14 +107,98 @@ impl Headers {
         self.segments.iter_mut().find(holds).context(NO_ROOM)
     }
 
-    fn forget_table_at(&mut self, offset: u64) -> Result<()> {
-        let first_section = self.first_section_from(offset).context(NO_ROOM)?;
-        cut_before(self.load_at(offset)?, first_section);
-        let (base, size) = (self.load_at(0)?.p_vaddr.get(LE), table_end(&self.segments) - FRONT);
+    fn spare_segment(&self, is_for_training: bool) -> Option<usize> {
+        let is_redundant = |segment: &Segment| match kind(segment) {
+            // Only the dynamic loader reads it, and only in the program that it starts.
+            PT_PHDR => self.find(PT_INTERP).is_none(),
+            PT_NOTE => self.find(PT_GNU_PROPERTY) == Some(range(segment)),
+            _ => false,
+        };
+        let unneeded = if is_for_training { &UNNEEDED_IN_TRAINING[..] } else { &[] };
+        let of_kind = |wanted: &u32| self.segments.iter().position(|it| kind(it) == *wanted);
+        self.segments.iter().position(is_redundant).or_else(|| unneeded.iter().find_map(of_kind))
+    }
+
+    /// The notes only move up, since a core dump has the build ID only if it is in the first page.
+    fn make_room(&mut self, start: u64) -> Result<()> {
+        let shift = (self.table_end() - start).next_multiple_of(ALIGNMENT);
+        let sections = self.sections_from(start);
+        let stays = |(section, bytes): &&(Section, Range<u64>)| {
+            section.sh_type(LE) == SHT_NOTE || self.find(PT_INTERP).as_ref() == Some(bytes)
+        };
+        let (notes, rest) = sections.split_at(sections.iter().take_while(stays).count());
+        let notes = start..notes.last().map_or(start, |(_, bytes)| bytes.end);
+        for (section, bytes) in rest.iter().take_while(|it| it.1.start < notes.end + shift) {
+            let (to, bias) = self.append(bytes.end - bytes.start)?;
+            self.redirect(section.sh_addr(LE), to.wrapping_add(bias))?;
+            self.relocate(bytes.clone(), to, bias);
+        }
+        let bias = bias(self.load_at(0)?);
+        self.relocate(notes, start + shift, bias);
+        Ok(())
+    }
+
+    /// Lengthens the last segment, and gives the offset and the bias of the new bytes.
+    fn append(&mut self, size: u64) -> Result<(u64, u64)> {
+        let loads = self.segments.iter_mut().filter(|segment| kind(segment) == PT_LOAD);
+        let last = loads.max_by_key(|segment| segment.p_vaddr.get(LE)).context(NO_ROOM)?;
+        ensure!(last.p_filesz == last.p_memsz, NO_ROOM);
+        let (old, bias) = (range(last), bias(last));
+        let start = old.end.next_multiple_of(ALIGNMENT);
+        cover(last, old.start..start + size, bias);
+        let added = (start + size - old.end).next_multiple_of(ALIGNMENT);
+        self.file.splice(indices(&(old.end..old.end)), vec![0; added as usize]);
+        let offsets = self.sections.iter_mut().map(|section| &mut section.sh_offset);
+        for offset in offsets.chain([&mut self.header.e_shoff]).filter(|it| it.get(LE) >= old.end) {
+            offset.set(LE, offset.get(LE) + added);
+        }
+        Ok((start, bias))
+    }
+
+    /// Has the dynamic loader find a table at another address.
+    fn redirect(&mut self, from: u64, to: u64) -> Result<()> {
+        let dynamic = indices(&self.find(PT_DYNAMIC).context(NO_ROOM)?);
+        let entries = pod::slice_from_all_bytes_mut::<Dyn64<LE>>(&mut self.file[dynamic]);
+        let is_for_it = |entry: &&mut Dyn64<LE>| {
+            entry.d_val.get(LE) == from && TABLES.map(u64::from).contains(&entry.d_tag.get(LE))
+        };
+        let entry = entries.map_err(|()| anyhow!(NO_ROOM))?.iter_mut().find(is_for_it);
+        entry.context(NO_ROOM)?.d_val.set(LE, to);
+        Ok(())
+    }
+
+    /// Moves bytes, with the sections and segments that begin in them.
+    fn relocate(&mut self, bytes: Range<u64>, to: u64, bias: u64) {
+        let content = self.file[indices(&bytes)].to_vec();
+        self.file[indices(&bytes)].fill(0);
+        self.file[to as usize..][..content.len()].copy_from_slice(&content);
+        let moved = |offset: u64| offset - bytes.start + to;
+        for section in self.sections.iter_mut().filter(|it| bytes.contains(&it.sh_offset(LE))) {
+            section.sh_offset.set(LE, moved(section.sh_offset(LE)));
+            section.sh_addr.set(LE, section.sh_offset(LE).wrapping_add(bias));
+        }
+        for segment in self.segments.iter_mut().filter(|it| bytes.contains(&range(it).start)) {
+            cover(segment, moved(range(segment).start)..moved(range(segment).end), bias);
+        }
+    }
+
+    fn write_headers(mut self) -> Result<()> {
+        let old_table =
+            self.header.e_phoff(LE)..self.first_section_from(self.header.e_phoff(LE))?;
+        let holder = self.load_at(old_table.start)?;
+        cover(holder, old_table.end..range(holder).end, bias(holder));
+        let (table, bias) = (FRONT..self.table_end(), bias(self.load_at(0)?));
         for segment in self.segments.iter_mut().filter(|it| kind(it) == PT_PHDR) {
-            place(segment, FRONT, base + FRONT);
-            segment.p_filesz.set(LE, size);
-            segment.p_memsz.set(LE, size);
+            cover(segment, table.clone(), bias);
+        }
+        self.header.e_phoff.set(LE, FRONT);
+        self.header.e_phnum.set(LE, self.segments.len() as u16);
+        for (offset, bytes) in [
+            (0, pod::bytes_of(&self.header)),
+            (FRONT, pod::bytes_of_slice(&self.segments)),
+            (self.header.e_shoff(LE), pod::bytes_of_slice(&self.sections)),
+        ] {
+            self.file[offset as usize..][..bytes.len()].copy_from_slice(bytes);
         }
         Ok(())
     }

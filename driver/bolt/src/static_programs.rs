@@ -6,8 +6,9 @@
 use crate::linked::Elf;
 use anyhow::{Context, Result};
 use memchr::memmem;
-use object::elf::{DT_DEBUG, DT_FINI};
-use object::{Object, ObjectSection, ObjectSymbol};
+use object::elf::{DT_DEBUG, DT_FINI, FileHeader64};
+use object::{LittleEndian, Object, ObjectSection, ObjectSymbol};
+use std::mem::offset_of;
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -36,22 +37,27 @@ pub fn hide_fini(file: &mut [u8]) -> Result<()> {
 /// that the program may wait for, and each run would overwrite the last one's counts.
 pub fn write_at_exit(file: &mut [u8], counts: &Path) -> Result<()> {
     let elf = Elf::parse(&*file)?;
-    let places = || {
+    let patches = || {
         // The runtime's settings follow its counters, in the order of `emitBinary` in BOLT's
         // `InstrumentationRuntimeLibrary.cpp`.
         let settings = range_of(&elf, ".bolt.instr.counters")?;
         let find =
             |bytes: &[u8]| Some(settings.start + memmem::rfind(&file[settings.clone()], bytes)?);
         let paths = [counts.as_os_str().as_bytes(), b"\0\0"].concat();
-        let write = elf.symbol_by_name("__bolt_runtime_fini")?.address();
         let array = range_of(&elf, ".fini_array").filter(|array| !array.is_empty())?;
-        Some((find(&SLEEP_TIME.to_le_bytes())?, find(&paths)? + paths.len(), array.start, write))
+        let address = |symbol| Some(elf.symbol_by_name(symbol)?.address().to_le_bytes().to_vec());
+        Some([
+            (find(&SLEEP_TIME.to_le_bytes())?, vec![0; 4]),
+            // Whether the process ID goes into the file's name.
+            (find(&paths)? + paths.len(), vec![1]),
+            (offset_of!(FileHeader64<LittleEndian>, e_entry), address("__bolt_runtime_start")?),
+            // This entry runs last. It is `crtbegin.o`'s, which only tidies up.
+            (array.start, address("__bolt_runtime_fini")?),
+        ])
     };
-    let (sleep_time, appends_pid, last_destructor, write) =
-        places().context("it is static, and this BOLT cannot count in such a program")?;
-    file[sleep_time..][..4].fill(0);
-    file[appends_pid] = 1;
-    // That one is `crtbegin.o`'s, which only tidies up.
-    file[last_destructor..][..8].copy_from_slice(&write.to_le_bytes());
+    let patches = patches().context("it is static, which takes a later version of BOLT")?;
+    for (offset, bytes) in patches {
+        file[offset..][..bytes.len()].copy_from_slice(&bytes);
+    }
     Ok(())
 }

@@ -15,9 +15,16 @@ const ENDINGS: [&str; 3] = [".pc", "-config", "Config.sh"];
 const MOST_FILES: usize = 500_000;
 const MOST_BYTES: u64 = 1 << 20;
 
-/// For a build that is to be shipped. A file that cannot be changed stays as it is.
+/// The project has been configured by then, and has installed nothing yet.
+pub(crate) fn remove_at_first_link(brief: &Brief) {
+    if std::fs::File::create_new(brief.folder.join("has-linked")).is_ok() {
+        remove(brief);
+    }
+}
+
+/// In every stage, since a later one may find an installed copy up to date. A file that cannot be changed stays as it is.
 pub(crate) fn remove(brief: &Brief) {
-    let Some(project) = brief.project.as_ref().filter(|_| brief.stage.is_final()) else { return };
+    let Some(project) = &brief.project else { return };
     let wrappers = shims::folder_in(&brief.cache).join("");
     let is_searched = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || !entry.file_name().as_bytes().starts_with(b".")

@@ -15,7 +15,7 @@ use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
 use crate::runtime::{FORKS_IN_MUSL, Runtime};
 use crate::stage::Passes;
-use crate::way_in;
+use crate::{way_in, wrapper_paths};
 use anyhow::{Context, Result};
 use pgokit_link::Compile;
 use pgokit_protocol::settings::{
@@ -79,6 +79,9 @@ pub fn complete(
         if stage.applies_a_profile() && !parsed.is_probe() {
             launch.outputs.push(Unfinished { path, kind });
         }
+    }
+    if parsed.links() && !parsed.is_probe() {
+        wrapper_paths::remove_at_first_link(brief);
     }
     if !additions.options.is_empty() {
         additions.options.extend(recorded_flags::as_in_plain_call(program, arguments, &parsed));

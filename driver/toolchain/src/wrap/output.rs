@@ -3,7 +3,6 @@
 use super::call::absolute;
 use super::{layout, strippable};
 use crate::brief::{Brief, Event};
-use crate::wrapper_paths;
 use anyhow::{Context, Result};
 use pgokit_link::Compile;
 use pgokit_system::files;
@@ -66,9 +65,5 @@ fn finish_linked(brief: &Brief, path: &Path, has_dwp: bool) -> Result<bool> {
         files::write(&saved, &reports.removed)?;
     }
     layout::apply(brief, path, has_dwp)?;
-    // The project has been configured by its first link, and has installed nothing yet.
-    if std::fs::File::create_new(brief.folder.join("has-linked")).is_ok() {
-        wrapper_paths::remove(brief);
-    }
     Ok(reports.were_there)
 }

@@ -3,6 +3,7 @@
 use super::clang_call::ClangCall;
 use pgokit_system::{process, response};
 use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 use std::process::Command;
 
@@ -27,7 +28,9 @@ pub fn as_in_plain_call(clang: &Path, arguments: &[OsString], parsed: &ClangCall
     let commands = printed.split(|&byte| byte == b'\n').filter(|line| line.starts_with(b" \""));
     let words = Vec::from_iter(commands.flat_map(response::split));
     let flags = RECORDS.iter().filter_map(|[_, declining, option]| {
-        let text = words.iter().skip_while(|word| word != option).nth(1)?.clone();
+        let text = words.iter().skip_while(|word| word != option).nth(1)?.as_bytes();
+        let (driver, rest) = text.split_at(memchr::memmem::find(text, b" -###")?);
+        let text = OsString::from_vec([driver, &rest[b" -###".len()..]].concat());
         Some([declining.into(), "-Xclang".into(), option.into(), "-Xclang".into(), text])
     });
     flags.flatten().collect()
