@@ -130,13 +130,10 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
         in_place["baseline_seconds"].as_f64().unwrap() >= 0.3
             && in_place["baseline_code_bytes"].as_u64().unwrap() > 100
     );
-    assert_eq!(
-        measure(
-            &format!("{IS_OPTIMIZED} \"$PGOKIT_OUT/program\" || echo plain"),
-            "--artifact program"
-        )["output"],
-        "differs"
-    );
+    let differing = format!("{IS_OPTIMIZED} \"$PGOKIT_OUT/program\" || echo plain");
+    let failure = optimize(&dir, "make", "./program").args(["--measure", &differing]);
+    let failure = failure.words("--runs 8 --artifact program").fails();
+    assert_eq!(failure.stderr_has("the output differs").json()["measurement"]["output"], "differs");
     assert!(in_place["stack"]["deepest_stack"][1].as_u64().unwrap() >= 16);
     assert_eq!(measure("echo $$", "")["output"], "varies");
 }

@@ -51,7 +51,7 @@ fn bolt_lays_out_c_and_rust() {
         assert_eq!(dir.cmd(program).run().stdout, expected);
     }
     let dir = project();
-    optimize(&dir, "make LDFLAGS=-s").words("--tuning bolt").fails().stderr_has("it is stripped");
+    optimize(&dir, "make LDFLAGS=-s").words("--tuning bolt").run().stdout_has("without symbols");
     pgokit!(dir)
         .arg("doctor")
         .env("PATH", dir.path())

@@ -125,7 +125,7 @@ fn a_file_that_it_cannot_take_keeps_the_rest_of_the_recipe() {
     let said = optimize(&dir, "cc -O2 -s step.c main.c -o app").words("--tuning lto,bolt").run();
     let said = said.stderr_lacks("without LTO").stdout_has("tuning:    lto\n");
     said.stdout_has(
-        "left out:  bolt, since with it BOLT leaves app alone, since it is linked without symbols",
+        "left out:  bolt, since with it BOLT leaves app alone: it is linked without symbols",
     );
 
     let build = "cc -O2 -s -fPIC -shared step.c -o libstep.so && cc -O2 main.c ./libstep.so -o app";

@@ -21,6 +21,7 @@ fn library() -> Scratch {
     dir.write(
         "CMakeLists.txt",
         "cmake_minimum_required(VERSION 3.16)\nproject(step C)\ninclude(GNUInstallDirs)
+        set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
         add_library(step SHARED step.c)\nset_target_properties(step PROPERTIES SOVERSION 1)
         add_library(archive STATIC step.c)\nset_target_properties(archive PROPERTIES OUTPUT_NAME step)
         add_executable(app main.c)\ntarget_link_libraries(app step)\ninstall(TARGETS app step archive)",

@@ -34,8 +34,9 @@ fn cargo_project() -> Scratch {
 fn copies_that_the_build_installs_are_swapped_too() {
     let (dir, prefix) = (project(), Scratch::new());
     let installed = prefix.join("renamed").display().to_string();
-    for install in ["cp", "install -s"] {
-        let build = format!("{BUILD} && {install} app {installed}");
+    // The section tells the builds apart.
+    for install in ["cp app", "strip --keep-section=.debug.pgokit.applied app -o"] {
+        let build = format!("{BUILD} && {install} {installed}");
         let command = format!("{installed}; {}", telling(&installed));
         assert_both_ran(measure(&dir, &build, "./app", &command));
         dir.sh(&is_optimized(&installed)).run();

@@ -50,7 +50,10 @@ fn a_gate_fails_the_loop_after_its_report() {
             conditions,
         ])
     };
-    gated("same-output").run();
+    gated("same-output")
+        .fails()
+        .stderr_lacks("--require")
+        .stderr_has("is slower than the baseline");
     gated("no-slower").fails().stdout_has("50.0% slower").stderr_has("--require is not met");
     optimize(&dir, "false", "false").words("--require faster").fails().stderr_has("pass --measure");
     dir.write("pgokit.toml", "build = 'false'\ntrain = 'false'\nmetric = 'cpu'\nhigher = 'x'");

@@ -90,8 +90,11 @@ fn builds_at_one_path_each_see_their_own_file() {
         (&by_folder["schedule"], &by_folder["metric"]),
         (&"side-by-side".into(), &"cpu".into())
     );
-    let in_place = measured("./app && cmp app \"$PGOKIT_OUT/app\" && cksum app");
-    assert_eq!((&in_place["output"], &in_place["own_builds"]), (&"differs".into(), &"ran".into()));
+    let in_place = measured("./app && cmp app \"$PGOKIT_OUT/app\" && cksum app >&2");
+    assert_eq!(in_place["own_builds"], "ran");
+    let logs =
+        ["baseline", "optimized"].map(|it| dir.read(format!(".pgokit/logs/measure-{it}.log")));
+    assert_ne!(logs[0], logs[1]);
     let has_namespaces = ["--mount true", "--map-root-user --mount true"]
         .iter()
         .any(|arguments| dir.cmd("unshare").words(arguments).output().status.success());

@@ -59,7 +59,9 @@ fn a_server_is_trained_and_measured() {
     let server = format!("./server serve $({} && echo 120 || echo 100)", is_optimized("server"));
     let (build, flags) = ("cc -O2 server.c -o server", ["--server", &server, "--ready", ASK]);
     let check = |command: Cmd| {
-        let output = command.words(r"--json --runs 8 --higher \d+ --require faster").run();
+        // The answer differs between the builds on purpose.
+        let output =
+            command.words(r"--no-rerun --json --runs 8 --higher \d+ --require faster").run();
         let measured = &output.json()["measurement"];
         assert_eq!(measured["medians"], serde_json::json!([100.0, 120.0]));
         assert_eq!(measured["own_builds"], "ran");

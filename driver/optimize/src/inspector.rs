@@ -4,7 +4,6 @@ use crate::built::Built;
 use crate::code;
 use crate::folder::WorkFolder;
 use crate::own_builds::OwnBuilds;
-use pgokit_bolt::program_name;
 use pgokit_measure::{Footprint, Placed, Side};
 use pgokit_system::files;
 use std::cell::OnceCell;
@@ -52,6 +51,12 @@ pub struct Inspector<'a> {
     folder: &'a WorkFolder,
     /// From the start of the first candidate's build until now, in nanoseconds since 1970.
     build_time: Range<i64>,
+}
+
+/// `libz` for `libz.so.1.3`, since an installed library may be of another version.
+fn plain_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    name.split_once(".so.").map_or(name.trim_end_matches(".so"), |(stem, _)| stem).to_owned()
 }
 
 fn resolved(path: &Path) -> PathBuf {
@@ -176,11 +181,11 @@ impl<'a> Inspector<'a> {
     ) -> Option<&'p Path> {
         let products = &self.builds[build].main_products;
         foreign.iter().copied().find(|path| {
-            let name = program_name(path);
+            let name = plain_name(path);
             // A copy that the command has removed again cannot be judged.
             path.exists()
-                && products.iter().any(|product| program_name(product) == name)
-                && !own.iter().any(|own| program_name(own) == name)
+                && products.iter().any(|product| plain_name(product) == name)
+                && !own.iter().any(|own| plain_name(own) == name)
         })
     }
 }

@@ -1,6 +1,7 @@
 //! Objects in a link that were compiled for another stage, going by the marks in them.
 
-use crate::stage::{Passes, Stage};
+use crate::passes::Passes;
+use crate::stage::Stage;
 use object::read::archive::ArchiveFile;
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section;

@@ -2,8 +2,8 @@
 
 use crate::brief::{Brief, Event, events_in};
 use crate::leftovers;
+use crate::passes::Passes;
 use crate::prospects::Prospects;
-use crate::stage::Passes;
 use anyhow::{Result, bail};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section::{self, Record};

@@ -1,6 +1,7 @@
 //! What compilers are to do in one build, and the folder whose path stands for that.
 
 use crate::kit::{Kit, PLUGIN_FILE, PRELOAD_FILE};
+use crate::passes::Passes;
 use crate::profile::Profile;
 use crate::recipe::{Recipe, Tuning};
 use anyhow::{Context, Result};
@@ -76,17 +77,6 @@ impl LayingOut<'_> {
     fn layouts(&self) -> &[Layout] {
         if let Self::With(layouts) = self { layouts } else { &[] }
     }
-}
-
-/// Whose passes count and apply the profile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Passes {
-    /// Ours wherever they work.
-    #[default]
-    Auto,
-    Own,
-    Compiler,
 }
 
 /// A mode, made ready in a folder of the cache. The folder's path is in every compiler call, and

@@ -2,8 +2,8 @@
 //!
 //! `docs/releasing.md` has the format. It is a stored one: a field may be added, with a default.
 
+use crate::passes::Passes;
 use crate::recipe::{Addition, Recipe};
-use crate::stage::Passes;
 use anyhow::{Context, Result};
 use pgokit_bolt::Layout;
 use pgokit_protocol::section::{self, Record};

@@ -3,8 +3,8 @@
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::kit::Kit;
 use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
+use crate::passes::Passes;
 use crate::recipe::{Allocator, Recipe, Tuning};
-use crate::stage::Passes;
 use crate::trial;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_system::{files, process};

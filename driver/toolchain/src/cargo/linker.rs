@@ -6,7 +6,8 @@
 //! script, and so its doctests get the runtime.
 
 use crate::kit::Kit;
-use crate::stage::{Passes, Stage};
+use crate::passes::Passes;
+use crate::stage::Stage;
 use anyhow::Result;
 use pgokit_system::files::{self, AnyPath};
 use pgokit_system::process::SESSION_VARIABLE;

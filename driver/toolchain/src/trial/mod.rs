@@ -7,9 +7,10 @@
 use crate::compiler::{Compiler, Role};
 use crate::kit::Kit;
 use crate::llvm::TESTED_VERSIONS;
+use crate::passes::Passes;
 use crate::profile::Profile;
 use crate::recipe::Recipe;
-use crate::stage::{Applying, Counting, Mode, Passes, Stage};
+use crate::stage::{Applying, Counting, Mode, Stage};
 use crate::{c_interface, way_in};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use pgokit_profdata::Merge;

@@ -3,8 +3,8 @@
 use crate::brief::{Brief, Event};
 use crate::compiler::Compiler;
 use crate::kit::Kit;
+use crate::passes::Passes;
 use crate::recipe::Tuning;
-use crate::stage::Passes;
 use crate::{llvm, toolchain};
 use anyhow::{Context, Result, bail};
 use pgokit_protocol::{applied, log};

@@ -4,8 +4,9 @@
 use super::call::{Call, absolute, log_left_alone, within_build_script};
 use super::clang_call::{ClangCall, Goal};
 use super::clang_lto::{self, LinkerLto};
-use super::launch::{Launch, Optional};
+use super::launch::Launch;
 use super::link_hook::LinkHook;
+use super::optional::Optional;
 use super::output::{Kind, Unfinished};
 use super::{
     backend_flags, clang_tuning, function_order, gold, layout, other_targets, recorded_flags,
@@ -13,8 +14,8 @@ use super::{
 use crate::brief::Event;
 use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
 use crate::llvm::RAW_10_VERSIONS;
+use crate::passes::Passes;
 use crate::runtime::{FORKS_IN_MUSL, Runtime};
-use crate::stage::Passes;
 use crate::{way_in, wrapper_paths};
 use anyhow::{Context, Result};
 use pgokit_link::Compile;

@@ -2,7 +2,7 @@
 
 use super::call::{Call, within_build_script};
 use super::clang_call::{ClangCall, Goal};
-use super::launch::Optional;
+use super::optional::Optional;
 use super::{backend_flags, clang_tuning};
 use crate::c_interface;
 use crate::compiler::Compiler;

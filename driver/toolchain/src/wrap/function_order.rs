@@ -1,6 +1,6 @@
 //! The tuning `order-functions`, which has the linker place the hottest functions first.
 
-use super::launch::Optional;
+use super::optional::Optional;
 use crate::recipe::Tuning;
 use crate::stage::Stage;
 use pgokit_system::process::joined;

@@ -1,12 +1,13 @@
 //! Runs a wrapped command, with what has to be tried before it or done after it.
 
+use super::optional::Optional;
 use super::output::Unfinished;
 use crate::brief::{Brief, Event};
 use crate::toolchain::Notify;
 use anyhow::{Context, Result};
 use pgokit_system::process::{self, log_command};
 use pgokit_system::text;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus, Output, Stdio};
@@ -18,15 +19,6 @@ pub struct Launch {
     pub(super) outputs: Vec<Unfinished>,
     /// Whether standard output is ours, so that the command's goes to standard error.
     pub is_diverted: bool,
-}
-
-/// Arguments of ours that the command works without. If it fails with them, it runs again.
-pub struct Optional {
-    pub arguments: Vec<OsString>,
-    /// A text that is in its errors if they are the cause. `None` if any error may be theirs.
-    pub named_in_errors: Option<&'static str>,
-    /// What the user is told then.
-    pub without: &'static str,
 }
 
 impl Launch {

@@ -1,7 +1,7 @@
 //! Runs BOLT on a program as soon as it is linked. So whatever the build then does with it, such as
 //! installing it, stripping it or splitting off its debug information, is done with BOLT's result.
 
-use super::launch::Optional;
+use super::optional::Optional;
 use crate::brief::{Brief, Event};
 use crate::llvm;
 use crate::stage::LayoutStep;
@@ -39,7 +39,7 @@ pub fn apply(brief: &Brief, output: &Path, has_dwp: bool) -> Result<()> {
             "{name} has changed since training; {fitting:.1}% of BOLT's counts for its functions still fit"
         )))?,
         Err(cause) => {
-            return brief.log(&Event::NotLaidOut(format!("BOLT leaves {name} alone, since {cause:#}")));
+            return brief.log(&Event::NotLaidOut(format!("BOLT leaves {name} alone: {cause:#}")));
         }
     }
     brief.log(&Event::LaidOut)

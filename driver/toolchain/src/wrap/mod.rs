@@ -12,6 +12,7 @@ mod launch;
 mod layout;
 mod link_hook;
 mod linker;
+mod optional;
 mod options;
 mod other_targets;
 mod output;

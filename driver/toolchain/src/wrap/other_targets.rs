@@ -2,7 +2,7 @@
 
 use super::call::Call;
 use crate::compiler::{Compiler, Role};
-use crate::stage::Passes;
+use crate::passes::Passes;
 use anyhow::Result;
 use pgokit_system::process::joined;
 use pgokit_system::{files, process};

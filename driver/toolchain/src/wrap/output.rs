@@ -5,6 +5,8 @@ use super::{layout, strippable};
 use crate::brief::{Brief, Event};
 use anyhow::{Context, Result};
 use pgokit_link::Compile;
+use pgokit_protocol::applied::ModuleReport;
+use pgokit_protocol::section::Record;
 use pgokit_system::files;
 use std::path::{Path, PathBuf};
 
@@ -47,15 +49,16 @@ impl Unfinished {
     }
 }
 
-/// Gives whether the file has sections of our passes.
+/// Gives whether the file has reports of the profile-use pass.
 fn rewrite(path: &Path, compile: Option<&Compile>) -> Result<bool> {
     let mut bytes = files::read(path)?;
-    if !strippable::rename(&mut bytes, &strippable::SECTIONS) {
-        return Ok(false);
+    let has_reports = memchr::memmem::find(&bytes, ModuleReport::SECTION.as_bytes()).is_some();
+    if strippable::rename(&mut bytes, &strippable::SECTIONS) {
+        compile.iter().try_for_each(|compile| compile.seal(&mut bytes))?;
+        // A compiler cache may share the old file through a hard link.
+        files::replace_content(path, &bytes)?;
     }
-    compile.iter().try_for_each(|compile| compile.seal(&mut bytes))?;
-    // A compiler cache may share the old file through a hard link.
-    files::replace_content(path, &bytes).map(|()| true)
+    Ok(has_reports)
 }
 
 fn finish_linked(brief: &Brief, path: &Path, has_dwp: bool) -> Result<bool> {

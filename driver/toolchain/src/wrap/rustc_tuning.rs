@@ -4,7 +4,7 @@
 //! keep their machine code beside the bitcode, so a program can also be linked without.
 
 use super::call::Call;
-use super::launch::Optional;
+use super::optional::Optional;
 use super::rustc_call::RustcCall;
 use crate::cargo;
 use crate::recipe::{Allocator, Tuning};
