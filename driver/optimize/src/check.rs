@@ -6,10 +6,10 @@ use crate::checked::{Checked, Rerun};
 use crate::config::Training;
 use crate::run::{Run, WithAnyRecipe};
 use crate::transcript::{Likeness, Transcript};
-use crate::{code, resume};
+use crate::{code, folder, resume};
 use anyhow::{Result, anyhow, bail};
 use pgokit_measure::{Interrupted, Placed};
-use pgokit_system::files::AnyPath;
+use pgokit_system::files::{self, AnyPath};
 use std::time::Instant;
 
 const STALE_ADVICE: &str = "some part of the build was not redone; pass --clean with a command that \
@@ -85,10 +85,14 @@ impl Run<'_> {
 
     fn check_for_counters(&self, built: &Built) -> Result<()> {
         // A tool with a cache of its own, such as Go's, may hand out what an earlier stage compiled.
-        let files = resume::project_files(self.folder.project());
-        let touched = files.filter(|(_, stamp)| stamp.modified >= built.started).map(|it| it.0);
+        let present = resume::project_files(self.folder.project());
+        let touched = present.filter(|(_, stamp)| stamp.modified >= built.started).map(|it| it.0);
         let made = built.products.iter().map(|(path, _)| path.clone());
-        match made.chain(touched).find(|path: &AnyPath| code::has_counters(path)) {
+        // A project may also have instrumented programs of its own, as inputs of its tests.
+        let raw_folder = format!("{}/raw/", folder::NAME);
+        let is_ours =
+            |path: &AnyPath| code::has_counters(path) && files::mentions(path, &raw_folder);
+        match made.chain(touched).find(is_ours) {
             Some(path) => {
                 bail!(WithAnyRecipe(anyhow!(
                     "{} is still instrumented: {STALE_ADVICE}",
