@@ -132,7 +132,7 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
     );
     let differing = format!("{IS_OPTIMIZED} \"$PGOKIT_OUT/program\" || echo plain");
     let failure = optimize(&dir, "make", "./program").args(["--measure", &differing]);
-    let failure = failure.words("--runs 8 --artifact program").fails();
+    let failure = failure.words("--runs 8 --artifact program --json").fails();
     assert_eq!(failure.stderr_has("the output differs").json()["measurement"]["output"], "differs");
     assert!(in_place["stack"]["deepest_stack"][1].as_u64().unwrap() >= 16);
     assert_eq!(measure("echo $$", "")["output"], "varies");

@@ -125,6 +125,14 @@ fn a_few_more() {
 }
 
 #[test]
+fn in_each_clang() {
+    for (seed, clang) in (200..).zip(pgokit_testkit::clangs()) {
+        eprintln!("seed {seed}, clang {clang}");
+        assert!(Project { clang, ..project(seed) }.train().compare("bfd").backends() > 0);
+    }
+}
+
+#[test]
 #[ignore = "takes minutes; scripts/compiler-matrix runs it"]
 fn many() {
     check(12..162);

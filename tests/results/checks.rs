@@ -118,6 +118,15 @@ fn lto_is_not_blamed_for_what_another_addition_does() {
 }
 
 #[test]
+fn an_extra_that_fails_is_left_out_alone() {
+    let dir = project();
+    let check = ["--check", "! readelf -d app | grep mimalloc"];
+    let said = optimize(&dir, BUILD).args(check).words("--allocator mimalloc --cpu-clones").run();
+    let said = said.stdout_has("left out:  mimalloc").stdout_has("extras:    cpu-clones\n");
+    said.stdout_has("tuning:    lto + specialize + fast-paths\n");
+}
+
+#[test]
 fn a_program_that_a_cache_keeps_instrumented_is_an_error() {
     let dir = project();
     let cached = format!("{BUILD} && cp -n app cached; cp cached shipped");

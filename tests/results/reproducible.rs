@@ -59,6 +59,22 @@ fn with_the_absolute_paths_of_cmake() {
 }
 
 #[test]
+fn with_absolute_paths_in_each_clang() {
+    let build = "cc -O2 -c $PWD/step.c $PWD/main.c && cc step.o main.o -o app";
+    for clang in pgokit_testkit::clangs() {
+        let [first, second] = [(); 2].map(|()| {
+            let dir = project();
+            optimize(&dir, build)
+                .env("CC", format!("clang-{clang}"))
+                .run()
+                .stderr_has("100.0% exactly");
+            ["pgokit.profdata", "app", "step.o"].map(|file| dir.bytes(file))
+        });
+        assert!(first == second, "clang {clang}");
+    }
+}
+
+#[test]
 fn in_rust() {
     let build = "cargo build --release";
     let tuning = "tuning = ['lto', 'second-round', 'bolt']";

@@ -27,6 +27,9 @@ fn training_goes_through_the_runner_and_emulated_time_is_no_verdict() {
         .stdout_has("not measured")
         .stderr_has("emulator");
     measure().arg("--tune").fails().stderr_has("--tune cannot choose");
+    let printing = |line| optimize().args(["--runner", QEMU, "--measure", line]);
+    printing("./app; cksum app").fails().stderr_has("with the profile alone the output differs");
+    printing("./app; echo $$").run().stderr_lacks("looking for the cause");
     let emulated = format!("{QEMU} app");
     pgokit!(dir)
         .args(["compare", &emulated, &emulated])

@@ -13,6 +13,8 @@ use pgokit_measure::{Emulated, Interrupted};
 use pgokit_toolchain::profile::Profile;
 use pgokit_toolchain::{Addition, Recipe, Tuning, summary};
 
+const OUTPUT_DIFFERS: &str = "the output differs";
+
 /// What a build is measured against.
 #[derive(Clone, Copy)]
 pub struct Yardstick<'a> {
@@ -178,14 +180,24 @@ impl Run<'_> {
         };
         let mut attempt = Attempt { built, checked, measured: None, rejection: None };
         let Some(yardstick) = yardstick else { return Ok(Ok(attempt)) };
-        let measured = match self.measure(yardstick.title, yardstick.built, &attempt.built) {
+        let mut measured = self.measure(yardstick.title, yardstick.built, &attempt.built);
+        // One such verdict in 200 comes from noise alone, and an addition would be blamed for it.
+        if !yardstick.may_be_slower && measured.as_ref().is_ok_and(Measurement::is_slower) {
+            measured =
+                self.measure("confirming that it is slower", yardstick.built, &attempt.built);
+        }
+        let measured = match measured {
             Ok(mut measurement) => {
                 measurement.stack = self.stack_growth(yardstick.built, &attempt.built);
                 attempt.rejection = rejection(&measurement, yardstick);
                 Measured::Timed(measurement.into())
             }
             Err(error) => match error.downcast::<Emulated>() {
-                Ok(emulated) => Measured::Emulated(emulated),
+                Ok(emulated) => {
+                    let differs = !emulated.same_output && self.repeats_itself(yardstick.built);
+                    attempt.rejection = differs.then(|| OUTPUT_DIFFERS.to_owned());
+                    Measured::Emulated(emulated)
+                }
                 Err(error) => return sorted(error, Fault::Failure),
             },
         };
@@ -195,6 +207,12 @@ impl Run<'_> {
         } else {
             Ok(attempt)
         })
+    }
+
+    /// Under an emulator each build has run only once.
+    fn repeats_itself(&mut self, built: &Built) -> bool {
+        let twice = self.measure("finding out whether the output is repeatable", built, built);
+        twice.is_err_and(|error| error.downcast_ref().is_some_and(|it: &Emulated| it.same_output))
     }
 
     pub fn check_summary(&self, built: &Built, profile: &Profile) -> Result<()> {
@@ -212,7 +230,7 @@ fn rejection(measurement: &Measurement, yardstick: Yardstick) -> Option<String> 
             && Transcript::read(theirs).ok() == Transcript::read(ours).ok()
     };
     if measurement.output_differs() && !differs_in_times_only() {
-        return Some("the output differs".to_owned());
+        return Some(OUTPUT_DIFFERS.to_owned());
     }
     let is_slower = measurement.is_slower() && !yardstick.may_be_slower;
     is_slower.then(|| format!("the program is slower than the {} build", yardstick.built.name))

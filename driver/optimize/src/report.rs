@@ -101,7 +101,8 @@ impl Report {
     pub fn check(&self, gate: &Gate) -> Result<()> {
         self.check_gate(gate)?;
         let Some(rejection) = &self.rejection else { return Ok(()) };
-        let is_slower = self.measurement.as_ref().is_some_and(|it| !it.output_differs());
+        let is_slower =
+            self.measurement.as_ref().is_some_and(|it| it.is_slower() && !it.output_differs());
         let advice = match is_slower {
             true => "train on work like the measure command's, or pass --partial",
             false => "look for undefined behaviour, or send output that may differ to /dev/null",

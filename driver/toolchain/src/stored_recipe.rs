@@ -43,3 +43,20 @@ impl StoredRecipe {
         section::decode(bytes)?.pop().map(parse).transpose()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::recipe::{Allocator, Extras, Tuning};
+
+    #[test]
+    fn version_1_keeps_its_names() {
+        let json = r#"{"recipe":{"tuning":["lto","bolt"],"extras":{"allocator":"mimalloc","cpu_clones":true}},"left-out":["lto","cpu-clones"],"passes":"own","exact":null,"partial":true,"explain":false,"layouts":[{"program":"app","code":"0a","counts":"1 f 5 1 f 9 0 7\n"}]}"#;
+        let stored =
+            StoredRecipe::decode(&section::encode(&Json(json.to_owned()))).unwrap().unwrap();
+        let extras = Extras { allocator: Some(Allocator::Mimalloc), cpu_clones: true };
+        assert_eq!(stored.recipe, Recipe { extras, ..Recipe::of(&[Tuning::Lto, Tuning::Bolt]) });
+        assert_eq!(stored.left_out, [Addition::Tuning(Tuning::Lto), Addition::CpuClones]);
+        assert_eq!(serde_json::to_string(&stored).unwrap(), json);
+    }
+}
