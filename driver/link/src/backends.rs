@@ -119,7 +119,9 @@ impl Backend<'_> {
         command.current_dir(compile.folder.as_deref().unwrap_or(&self.folder));
         command.args(LLVM_OPTIONS.iter().flat_map(|option| ["-mllvm", option]));
         let dwo = compile.dwo_file(&files::digest([&self.job]));
-        if let Some(dwo) = dwo.filter(|_| self.unit.summary.has_debug_info) {
+        if let Some(dwo) = dwo
+            && self.unit.summary.has_debug_info
+        {
             for option in ["-split-dwarf-file", "-split-dwarf-output"] {
                 command.args(["-Xclang", option, "-Xclang"]).arg(&dwo);
             }

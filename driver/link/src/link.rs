@@ -36,7 +36,9 @@ impl Link<'_> {
         let call = LinkerCall::parse(self.arguments);
         let files = inputs::open(&call);
         let mut outcome = self.link_with(&call, &files, &[], Stdio::inherit())?;
-        if let Some(lto) = self.lto.as_ref().filter(|_| outcome.status.success()) {
+        if let Some(lto) = &self.lto
+            && outcome.status.success()
+        {
             match self.link_with_lto(lto, &call, &files) {
                 Ok(again) => outcome = again.unwrap_or(outcome),
                 Err(cause) => {

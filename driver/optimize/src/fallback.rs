@@ -76,16 +76,19 @@ impl Run<'_> {
         suspects: &[Addition],
         yardstick: Option<Yardstick>,
     ) -> Result<Attempt> {
-        let attempt = |run: &mut Self, left_out: &[Addition]| {
-            run.attempt(profile, &recipe.leaving_out(left_out), yardstick)
+        let mut has_asked = false;
+        let mut attempt = |run: &mut Self, left_out: &[Addition]| {
+            let recipe = recipe.leaving_out(left_out);
+            let outcome = run.attempt(profile, &recipe, yardstick)?;
+            if let Err(Fault::Check(failure)) = &outcome
+                && !std::mem::replace(&mut has_asked, true)
+                && run.ask_the_plain_build(failure)?
+            {
+                return run.attempt(profile, &recipe, yardstick);
+            }
+            Ok(outcome)
         };
-        let mut outcome = attempt(self, &[])?;
-        if let Err(Fault::Check(failure)) = &outcome
-            && self.ask_the_plain_build(failure)?
-        {
-            outcome = attempt(self, &[])?;
-        }
-        let mut fault = match outcome {
+        let mut fault = match attempt(self, &[])? {
             Ok(sound) => return Ok(sound),
             Err(fault) => fault,
         };
@@ -135,11 +138,9 @@ impl Run<'_> {
 
     fn leave_out(&mut self, addition: Addition, reason: String) {
         let left_out = LeftOut { addition, reason };
-        let LeftOut { reason, .. } = &left_out;
-        self.observer.note(&format!(
-            "falling back to a build without {}, since with it {reason}",
-            left_out.name()
-        ));
+        let (name, reason) = (left_out.name(), &left_out.reason);
+        self.observer
+            .note(&format!("falling back to a build without {name}, since with it {reason}"));
         self.left_out.push(left_out);
     }
 

@@ -56,6 +56,7 @@ pub enum LayingOut<'a> {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct LayoutStep {
+    /// The names of those that BOLT is to work on.
     pub programs: Vec<String>,
     pub counts_folder: Option<AnyPath>,
 }
@@ -175,11 +176,6 @@ impl Stage {
 
     pub fn layouts(&self) -> Result<Vec<Layout>> {
         Ok(serde_json::from_slice(&files::read(&self.layouts_file())?)?)
-    }
-
-    /// Whether BOLT is to work on the program of this name.
-    pub(crate) fn lays_out(&self, program: &str) -> bool {
-        self.layout.as_ref().is_some_and(|step| step.programs.iter().any(|it| it == program))
     }
 
     /// Where the pass's reports go when a stripped file cannot keep them.

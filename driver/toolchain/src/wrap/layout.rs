@@ -20,7 +20,7 @@ pub fn arguments(
 ) -> Option<Optional> {
     // gold crashes if it is to keep relocations while it drops or folds sections.
     let for_gold = uses_gold.then_some(["--no-gc-sections", "--icf=none"]).into_iter().flatten();
-    brief.stage.lays_out(&program_name(output)).then(|| Optional {
+    brief.stage.layout.as_ref()?.programs.contains(&program_name(output)).then(|| Optional {
         arguments: for_gold.chain(["--emit-relocs"]).map(for_driver).collect(),
         named_in_errors: None,
         without: "a link cannot keep its relocations for BOLT",
@@ -30,7 +30,8 @@ pub fn arguments(
 /// A file that BOLT cannot take stays as it was linked.
 pub fn apply(brief: &Brief, output: &Path, has_dwp: bool) -> Result<()> {
     let name = program_name(output);
-    let Some(step) = brief.stage.layout.as_ref().filter(|_| brief.stage.lays_out(&name)) else {
+    let Some(step) = brief.stage.layout.as_ref().filter(|step| step.programs.contains(&name))
+    else {
         return Ok(());
     };
     match run_bolt(brief, step, output, has_dwp) {
