@@ -1,10 +1,10 @@
 //! What a command printed, and whether another run printed the same.
 
 use anyhow::{Context, Result};
-use regex::bytes::Regex;
+use regex::bytes::{Captures, Regex};
 use serde::Serialize;
 use std::collections::HashMap;
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -15,16 +15,54 @@ const MOST_BYTES: u64 = 64 << 20;
 /// What a faster build rightly prints otherwise: durations, rates, the time of day, and our folders.
 static OF_THE_RUN: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi-u)
-          \ *\d[\d.,m]*\ ?(?:[num]?s|\xc2\xb5s|[num]?secs?|(?:milli|micro|nano)?seconds?|min|minutes?|fps|\w*/s(?:ec)?)\b
+          \s*\d+\s+[\d.]+\ ?[num]?s/op\b
+        | \ *\d[\d.,m]*\ ?(?:[num]?s|\xc2\xb5s|[num]?secs?|(?:milli|micro|nano)?seconds?|min|minutes?|fps|\w*/s(?:ec)?)\b
         | \b(?:time|elapsed|took|duration|real|user|sys|speed|rate|throughput)\b[^\d\n]{0,12}\d[\d.,:m]*
         | \d+:\d\d(?::\d\d|\.\d+)[\d.]*
         | \.pgokit/(?:out|raw)/[^/\s]+";
     Regex::new(pattern).expect("the pattern is valid")
 });
 
-/// A hash for each line.
+static NUMBER: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)\s*\d[\d.]*").expect("the pattern is valid"));
+
+/// If this many lines vary between runs, the output is taken for a table of measurements. A figure in
+/// it may then repeat by chance, or as a benchmark's round number of iterations does.
+const LEAST_NOISY_LINES: usize = 3;
+/// One with more significant digits than this does not.
+const MOST_CHANCE_DIGITS: usize = 3;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Transcript(Vec<u64>);
+pub struct Transcript(Vec<Line>);
+
+/// Two hashes of a line.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct Line {
+    exact: u64,
+    without_short_numbers: u64,
+}
+
+impl Line {
+    fn of(text: &[u8]) -> Self {
+        let hash = |text: &[u8]| BuildHasherDefault::<DefaultHasher>::default().hash_one(text);
+        let unless_short = |number: &Captures| {
+            let digits = number[0].iter().filter(|byte| byte.is_ascii_digit());
+            let digits = String::from_iter(digits.map(|&digit| char::from(digit)));
+            let is_short = digits.trim_matches('0').len() <= MOST_CHANCE_DIGITS;
+            if is_short { b"#".to_vec() } else { number[0].to_vec() }
+        };
+        Self {
+            exact: hash(text),
+            without_short_numbers: hash(&NUMBER.replace_all(text, unless_short)),
+        }
+    }
+}
+
+fn counts<T: Eq + Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
+    let mut counts = HashMap::new();
+    items.for_each(|item| *counts.entry(item).or_default() += 1);
+    counts
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -47,18 +85,16 @@ impl Transcript {
     }
 
     fn of(output: &[u8]) -> Self {
-        let hash = |line: &[u8]| {
-            let mut hasher = DefaultHasher::new();
-            line.hash(&mut hasher);
-            hasher.finish()
-        };
-        Self(OF_THE_RUN.replace_all(output, &b"#"[..]).split(|&it| it == b'\n').map(hash).collect())
+        let masked = OF_THE_RUN.replace_all(output, &b"#"[..]);
+        Self(masked.split(|&byte| byte == b'\n').map(Line::of).collect())
     }
 
-    fn counts(&self) -> HashMap<u64, usize> {
-        let mut counts = HashMap::new();
-        self.0.iter().for_each(|&line| *counts.entry(line).or_default() += 1);
-        counts
+    /// The lines that all of them have, each as often as all have it.
+    fn common_lines(references: &[Self]) -> Vec<Line> {
+        let each = Vec::from_iter(references.iter().map(|it| counts(it.0.iter().copied())));
+        let times = |line| each.iter().map(|counts| counts.get(line).copied().unwrap_or(0)).min();
+        let repeated = |line| std::iter::repeat_n(line, times(line).unwrap_or(0));
+        each[0].keys().flat_map(repeated).copied().collect()
     }
 
     /// `references` are runs of builds without the profile. Only they can tell what is repeatable: a
@@ -67,14 +103,16 @@ impl Transcript {
         if references.contains(self) {
             return Likeness::Same;
         }
-        let (own, theirs) = (self.counts(), Vec::from_iter(references.iter().map(Self::counts)));
-        let times = |counts: &HashMap<u64, usize>, line| counts.get(line).copied().unwrap_or(0);
-        let is_there = |line| theirs.iter().any(|counts| times(&own, line) >= times(counts, line));
-        let is_repeatable = references.windows(2).all(|pair| pair[0] == pair[1]);
-        if !is_repeatable && theirs[0].keys().all(is_there) {
-            Likeness::SameWhereRepeatable
-        } else {
-            Likeness::Differs
+        if references.windows(2).all(|pair| pair[0] == pair[1]) {
+            return Likeness::Differs;
+        }
+        let common = Self::common_lines(references);
+        let is_noisy = references[0].0.len() - common.len() >= LEAST_NOISY_LINES;
+        let key = |line: &Line| if is_noisy { line.without_short_numbers } else { line.exact };
+        let [own, needed] = [&self.0, &common].map(|lines| counts(lines.iter().map(key)));
+        match needed.iter().all(|(line, times)| own.get(line) >= Some(times)) {
+            true => Likeness::SameWhereRepeatable,
+            false => Likeness::Differs,
         }
     }
 }
@@ -95,12 +133,21 @@ mod tests {
             ["sum 7, elapsed: 12", "sum 7, elapsed: 3"],
             ["sum 7 at 310 MB/s", "sum 7 at 1290 MB/s"],
             ["sum 7\nreal\t0m1.204s", "sum 7\nreal\t0m0.900s"],
+            ["sum 7\t2000000\t 85 ns/op", "sum 7\t50000000\t 31 ns/op"],
             ["built 09:41:10 sum 7", "built 09:42:00 sum 7"],
             ["p/.pgokit/out/instrumented/app: 7", "p/.pgokit/out/optimized+bolt/app: 7"],
         ] {
             assert_eq!(likeness(fast, &[slow]), Likeness::Same, "{fast}");
             assert_eq!(likeness(&fast.replace(" 7", " 8"), &[slow]), Likeness::Differs, "{fast}");
         }
+    }
+
+    #[test]
+    fn in_a_table_of_measurements_only_long_numbers_are_results() {
+        let tables = ["a 5000\nb 12\nc 31\nd 9\nsum 71342", "a 5000\nb 14\nc 30\nd 8\nsum 71342"];
+        let faster = "a 20000\nb 7\nc 21\nd 4\nsum 71342";
+        assert_eq!(likeness(faster, &tables), Likeness::SameWhereRepeatable);
+        assert_eq!(likeness(&faster.replace("71342", "71343"), &tables), Likeness::Differs);
     }
 
     #[test]
