@@ -81,8 +81,8 @@ fn check(seeds: std::ops::Range<usize>) {
         let least = 1 << (seed % 5);
         let build =
             format!("clang-22 -O2 -w -I/usr/include/csmith -DLEAST={least} -include it.h *.c");
-        dir.sh(&build).run();
-        // Some never end.
+        // Some never end. Optimization may delete such a loop, which a build with counters keeps.
+        dir.sh(&format!("{build} -O0")).run();
         let plain = dir.sh("timeout 2 ./a.out").output();
         if !plain.status.success() {
             continue;
