@@ -1,7 +1,7 @@
-//! The files that `build/main.rs` makes, and that the command carries within it.
+//! The files that `build.rs` makes, and that the command carries within it.
 
 use anyhow::Result;
-use pgokit_toolchain::{Embedded, EmbeddedFile, EmbeddedRuntime, Kit};
+use pgokit_toolchain::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime};
 
 macro_rules! embedded {
     ($name:literal) => {
@@ -24,6 +24,6 @@ pub static EMBEDDED: Embedded = Embedded {
     },
 };
 
-pub fn kit() -> Result<Kit> {
-    Kit::new(EMBEDDED)
+pub fn cache() -> Result<Cache> {
+    Cache::new(EMBEDDED)
 }

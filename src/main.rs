@@ -8,11 +8,10 @@ mod embedded;
 
 use embedded::EMBEDDED;
 use pgokit_optimize::Interrupted;
-use pgokit_toolchain::wrap;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let outcome = match wrap::intercept(EMBEDDED, &console::note) {
+    let outcome = match pgokit_wrap::intercept(EMBEDDED, &console::note) {
         Some(outcome) => outcome.map(ExitCode::from),
         None => commands::run(),
     };

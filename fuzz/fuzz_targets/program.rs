@@ -2,5 +2,5 @@
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|file: &[u8]| {
-    pgokit_profdata::cli::fuzzing::read_program(file);
+    pgokit_profdata_command::fuzzing::read_program(file);
 });

@@ -8,6 +8,6 @@ libfuzzer_sys::fuzz_target!(|rest: &[u8]| {
         b"\x84\xe4\xd0\xb1\xf4\xc9\x94\xa8\x53\x67",
     ];
     for start in starts {
-        pgokit_profdata::cli::fuzzing::read_and_write_samples(&[start, rest].concat());
+        pgokit_profdata_command::fuzzing::read_and_write_samples(&[start, rest].concat());
     }
 });

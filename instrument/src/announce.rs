@@ -17,7 +17,7 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
     let flags = [
         (flag::LOOP_ENTRIES, placement.count_loop_entries),
         (flag::IR_LEVEL, true),
-        (flag::CONTEXT_SENSITIVE, settings.after_inlining),
+        (flag::CONTEXT_SENSITIVE, settings.context_sensitive),
         (flag::ENTRY_FIRST, placement.count_entry),
     ];
     let flags: u64 = flags.iter().map(|&(flag, is_set)| if is_set { flag } else { 0 }).sum();

@@ -1,14 +1,15 @@
 //! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
 
-use crate::reach::Reach;
+use crate::addressing::CounterAddressing;
 use crate::structs::{Link, constant_of};
 use flate2::{Compression, write::ZlibEncoder};
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
+use pgokit_objfile::names;
 use pgokit_protocol::settings::InstrumentSettings;
-use pgokit_raw_format::Record;
-use pgokit_raw_format::values::Sites;
+use pgokit_raw_format::ProfileData;
+use pgokit_raw_format::values::{PerKind, SiteCounts};
 use pgokit_runtime::abi;
 use std::io::Write;
 use std::mem::offset_of;
@@ -16,7 +17,7 @@ use std::mem::offset_of;
 /// What one function counts in.
 pub struct Storage<'ir> {
     pub counters: Value<'ir>,
-    pub site_counts: Sites,
+    pub site_counts: SiteCounts,
     pub sites: Option<Value<'ir>>,
     pub record: Value<'ir>,
 }
@@ -28,8 +29,8 @@ pub fn add<'a, 'ir: 'a>(
 ) -> Vec<Storage<'ir>> {
     // Only in an executable is a defined function sure to be the one that its symbol leads to, and
     // only the default code model keeps it within 32 bits of its record.
-    let is_code_near =
-        Reach::of(settings, module).needs_executable() && !module.has_flag("Code Model");
+    let is_code_near = CounterAddressing::of(settings, module).needs_executable()
+        && !module.has_flag("Code Model");
     let storages: Vec<_> =
         plans.clone().map(|plan| add_storage(module, plan, is_code_near, settings)).collect();
     module.mark_used(&Vec::from_iter(storages.iter().map(|storage| storage.record)), false);
@@ -60,12 +61,8 @@ pub fn packed_names(names: &[u8]) -> Vec<u8> {
     let packed = deflate.write_all(names).and_then(|()| deflate.finish()).unwrap_or_default();
     let mut bytes = Vec::new();
     // A compressed size of zero stands for names as they are.
-    for mut length in [names.len(), packed.len()] {
-        while length >= 0x80 {
-            bytes.push(length as u8 | 0x80);
-            length >>= 7;
-        }
-        bytes.push(length as u8);
+    for length in [names.len(), packed.len()] {
+        let _infallible = leb128::write::unsigned(&mut bytes, length as u64);
     }
     bytes.extend(if packed.is_empty() { names } else { &packed });
     bytes
@@ -77,7 +74,7 @@ fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
         initial: Constant::Bytes(packed_names(names)),
         read_only: true,
         shared: false,
-        section: Some(c"__llvm_prf_names"),
+        section: Some(names::PROFILE_NAMES),
         alignment: 1,
         group: Group::None,
     })
@@ -112,12 +109,10 @@ fn add_storage<'ir>(
     };
     let zeros = |words: usize| Constant::ZeroWords(words as u64);
     // The format has 16 bits for a number of sites. A function with more goes without.
-    let site_counts = Sites(
-        [plan.sites.calls.len(), plan.sites.sizes.len(), plan.sites.vtables.len()]
-            .map(|count| count.try_into().unwrap_or(0)),
-    );
+    let site_counts =
+        PerKind::from_fn(|kind| plan.sites.values[kind].len().try_into().unwrap_or(0));
 
-    let counters = add("c", c"__llvm_prf_cnts", 8, zeros(plan.counter_count()));
+    let counters = add("c", names::PROFILE_COUNTERS, 8, zeros(plan.counter_count()));
     let sites = (!site_counts.is_empty()).then(|| {
         let words = abi::sites_bytes(site_counts) / 8;
         add("s", abi::SITES_SECTION, align_of::<abi::AddressSite>() as u32, zeros(words))
@@ -125,25 +120,25 @@ fn add_storage<'ir>(
     let target = may_be_call_target(plan.function).then(|| plan.function.value());
     let is_near = is_code_near && linkage != Linkage::AvailableExternally;
     let (near, far) = if is_near { (target, None) } else { (None, target) };
-    let plain = Record {
+    let plain = ProfileData {
         name_hash,
         cfg_hash: plan.cfg_hash,
         bitmap: u64::from(abi::OWN_RECORD) << 32,
         counter_count: plan.counter_count() as u32,
         sites: site_counts,
-        ..Record::default()
+        ..ProfileData::default()
     };
     let fields = |record: Value<'ir>| {
         let links = [
-            (offset_of!(Record, counters), Some(Link::Distance(counters, record))),
-            (offset_of!(Record, bitmap), near.map(|near| Link::NearDistance(near, record))),
-            (offset_of!(Record, function), far.map(Link::Address)),
-            (offset_of!(Record, values), sites.map(|sites| Link::Distance(sites, record))),
+            (offset_of!(ProfileData, counters), Some(Link::Distance(counters, record))),
+            (offset_of!(ProfileData, bitmap), near.map(|near| Link::NearDistance(near, record))),
+            (offset_of!(ProfileData, function), far.map(Link::Address)),
+            (offset_of!(ProfileData, values), sites.map(|sites| Link::Distance(sites, record))),
         ];
         constant_of(&plain, &links)
     };
     // The record must exist before distances from it can.
-    let record = add("d", c"__llvm_prf_data", 8, fields(counters));
+    let record = add("d", names::PROFILE_DATA, 8, fields(counters));
     module.set_initial(record, &fields(record));
     Storage { counters, site_counts, sites, record }
 }

@@ -1,74 +1,84 @@
-//! The passes that insert counters.
+//! The instrumentation passes, which stand in for LLVM's `PGOInstrumentationGen` and
+//! `InstrProfilingLoweringPass`.
 //!
-//! [`Probe`] decides what to count and leaves markers, which get in the optimizer's way far less
-//! than loads and stores. [`Hoist`] moves them out of loops, and [`Lower`] turns them into code once
-//! the optimizer is done.
+//! [`Instrument`] decides what to count and leaves marker calls, which hinder the optimizer far less
+//! than loads and stores. [`PromoteCounters`] moves them out of loops, and [`LowerMarkers`] turns them
+//! into code once the optimizer is done.
 
 #![forbid(unsafe_code)]
 
+mod addressing;
 mod announce;
 mod arch;
+mod counter_promotion;
 mod data;
-mod hoist;
 mod lower;
 mod marker;
-mod reach;
 mod selects;
 mod structs;
 mod values;
 mod vtables;
 
-pub use hoist::Hoist;
-pub use lower::Lower;
+pub use counter_promotion::PromoteCounters;
+pub use lower::LowerMarkers;
 
 use marker::Marker;
-use pgokit_counter_plan::{Plan, Round, Rules, Sketcher};
+use pgokit_counter_plan::{Fingerprinter, PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
+use pgokit_objfile::{marks, names};
 use pgokit_protocol::log;
-use pgokit_protocol::settings::{COUNTED_MARK, InstrumentSettings};
-use pgokit_raw_format::values::Kind;
+use pgokit_protocol::settings::InstrumentSettings;
+use pgokit_raw_format::values::ValueKind;
 use pgokit_runtime::abi;
 
 /// Every module with counters defines this, whoever placed them.
 const NAMES: &std::ffi::CStr = c"__llvm_prf_nm";
 
-pub struct Probe(pub InstrumentSettings);
+pub struct Instrument(pub InstrumentSettings);
 
-impl ModulePass for Probe {
-    const NAME: &'static str = "pgokit-probe";
+impl ModulePass for Instrument {
+    const NAME: &'static str = "pgokit-instrument";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let settings = &self.0;
         // IR that was saved after instrumentation may be compiled again.
-        let sign = if settings.after_inlining { NAMES } else { announce::VERSION };
+        let sign = if settings.context_sensitive { NAMES } else { announce::VERSION };
         if module.defines_variable(sign) {
             return Ok(Preserved::All);
         }
         check_module(module)?;
-        module.leave_mark(COUNTED_MARK);
+        let mut functions = module.functions();
+        functions.retain(|&function| should_instrument(function, settings));
+        if must_split_edges_first(&functions, analyses, &settings.plan) {
+            return Ok(Preserved::Nothing);
+        }
+        module.leave_mark(marks::INSTRUMENTED);
         announce::add(module, settings);
-        let round =
-            if settings.after_inlining { Round::AfterInlining } else { Round::BeforeInlining };
-        let rules = Rules { options: settings.plan, placement: settings.options.placement, round };
-        let (mut plans, mut shapes, mut sketcher) = (Vec::new(), Vec::new(), Sketcher::default());
-        for function in
-            module.functions().into_iter().filter(|&function| wants_probes(function, settings))
-        {
+        let variant = if settings.context_sensitive {
+            PgoVariant::ContextSensitive
+        } else {
+            PgoVariant::Regular
+        };
+        let rules =
+            Rules { options: settings.plan, placement: settings.options.placement, variant };
+        let (mut plans, mut shapes, mut fingerprinter) =
+            (Vec::new(), Vec::new(), Fingerprinter::default());
+        for function in functions {
             let Some(mut plan) = Plan::new(function, analyses, &rules) else { continue };
             // What is left of a function after inlining is not worth matching once it has changed.
-            if round == Round::BeforeInlining {
-                shapes.push((pgokit_profdata::name_hash(&plan.name), sketcher.shape(&plan)));
+            if variant == PgoVariant::Regular {
+                shapes.push((pgokit_profdata::name_hash(&plan.name), fingerprinter.shape(&plan)));
             }
             // Sites that are not profiled still count in the hash.
             if !settings.plan.values {
-                plan.sites.calls.clear();
+                plan.sites.values[ValueKind::CallTarget].clear();
             }
             if !settings.plan.values || !settings.options.sizes {
-                plan.sites.sizes.clear();
+                plan.sites.values[ValueKind::MemorySize].clear();
             }
             if settings.options.vtables {
-                plan.sites.vtables = plan.sites.find_vtables();
+                plan.sites.values[ValueKind::VTable] = plan.sites.find_vtables();
             }
             log::line(|| {
                 let (name, counters) = (plan.name.escape_ascii(), plan.counter_count());
@@ -81,10 +91,7 @@ impl ModulePass for Probe {
             let for_tests =
                 pgokit_shapes::test_build_key(&source).filter(|_| settings.is_test_build);
             let key = for_tests.unwrap_or(pgokit_shapes::module_key(&source));
-            module.append_unloaded(
-                pgokit_shapes::SECTION,
-                &pgokit_shapes::encode_module(key, &shapes),
-            );
+            module.append_unloaded(names::SHAPES, &pgokit_shapes::encode_module(key, &shapes));
         }
         if settings.options.vtables {
             vtables::add(module, &settings.plan);
@@ -109,8 +116,8 @@ fn check_module(module: Module) -> Result<(), String> {
     Err(format!("{} {fault}", String::from_utf8_lossy(&module.source_name()).escape_debug()))
 }
 
-fn wants_probes(function: Function, settings: &InstrumentSettings) -> bool {
-    let least = settings.options.least_instructions.try_into().unwrap_or(usize::MAX);
+fn should_instrument(function: Function, settings: &InstrumentSettings) -> bool {
+    let least = settings.options.min_instructions.try_into().unwrap_or(usize::MAX);
     let is_large_enough = || {
         let instructions = function.blocks().into_iter().flat_map(Block::instructions);
         instructions.take(least).count() == least
@@ -141,19 +148,14 @@ fn add_markers<'ir>(
     }
     let Some(sites) = storage.sites else { return };
     for (kind, count) in storage.site_counts.kinds() {
-        let observed = match kind {
-            Kind::CallTarget => &plan.sites.calls,
-            Kind::MemorySize => &plan.sites.sizes,
-            Kind::VTable => &plan.sites.vtables,
-        };
-        for (index, observed) in (0..count).zip(observed) {
+        for (index, observed) in (0..count).zip(&plan.sites.values[kind]) {
             let builder = Builder::before(observed.instruction);
             let offset = abi::site_offset(storage.site_counts, kind, index);
             let site = builder.offset(sites, builder.word(offset as u64));
             let (record, value) = (storage.record, builder.to_word(observed.value));
             match kind {
-                Kind::MemorySize => Marker::Size { site, record, size: value },
-                Kind::CallTarget | Kind::VTable => Marker::Target { site, record, target: value },
+                ValueKind::MemorySize => Marker::Size { site, record, size: value },
+                _ => Marker::Target { site, record, target: value },
             }
             .insert(&builder);
         }

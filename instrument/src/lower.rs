@@ -3,8 +3,8 @@
 //! Every access is volatile. Callers were optimized in the belief that markers touch no visible
 //! memory, so a counter must never be held in a register across a call.
 
+use crate::addressing::{CounterAddressing, load_bias};
 use crate::marker::{Marker, Markers, may_leave};
-use crate::reach::{Reach, load_bias};
 use crate::values;
 use pgokit_llvm::build::{Builder, Constant, Group, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
@@ -14,25 +14,25 @@ use std::collections::HashMap;
 
 const USES_REGISTER: &std::ffi::CStr = c"__pgokit_uses_register";
 
-pub struct Lower(pub InstrumentSettings);
+pub struct LowerMarkers(pub InstrumentSettings);
 
-impl ModulePass for Lower {
+impl ModulePass for LowerMarkers {
     const NAME: &'static str = "pgokit-lower";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let Some(markers) = Markers::of(module) else { return Ok(Preserved::All) };
-        let reach = Reach::of(&self.0, module);
+        let addressing = CounterAddressing::of(&self.0, module);
         let mut preserved = Preserved::All;
         for function in module.functions() {
             let blocks = function.blocks().into_iter();
             let found: Vec<_> =
                 blocks.flat_map(|block| combined(block, &markers, analyses)).collect();
             if !found.is_empty() {
-                lower_function(function, &found, reach);
+                lower_function(function, &found, addressing);
                 preserved = Preserved::Nothing;
             }
         }
-        if reach.needs_executable()
+        if addressing.needs_executable()
             && preserved == Preserved::Nothing
             && !module.defines_variable(USES_REGISTER)
         {
@@ -90,31 +90,32 @@ fn combined<'ir>(
 fn lower_function<'ir>(
     function: Function<'ir>,
     markers: &[(Instruction<'ir>, Marker<'ir>)],
-    mut reach: Reach<'ir>,
+    mut addressing: CounterAddressing<'ir>,
 ) {
     // A coroutine may be resumed by another thread, so it looks its bias up for each count.
-    if let Reach::Directory(arch) = reach
+    if let CounterAddressing::Directory(arch) = addressing
         && !function.has_attribute("presplitcoroutine")
     {
         let entry = function.blocks()[0];
         let first = markers.first().map(|&(call, _)| call).filter(|call| call.block() == entry);
-        reach = Reach::Biased(load_bias(arch, first.unwrap_or_else(|| entry.terminator())));
+        addressing =
+            CounterAddressing::Biased(load_bias(arch, first.unwrap_or_else(|| entry.terminator())));
     }
     for &(call, marker) in markers {
-        let reach = match reach {
-            Reach::Directory(arch) => Reach::Biased(load_bias(arch, call)),
+        let addressing = match addressing {
+            CounterAddressing::Directory(arch) => CounterAddressing::Biased(load_bias(arch, call)),
             settled => settled,
         };
         match marker {
             Marker::Count { counter, step } => {
                 let builder = Builder::before(call);
-                reach.add(&builder, reach.own(&builder, counter), step)
+                addressing.add(&builder, addressing.own(&builder, counter), step)
             }
             Marker::Size { site, record, size } => {
-                values::count_size(call, reach, site, record, size)
+                values::count_size(call, addressing, site, record, size)
             }
             Marker::Target { site, record, target } => {
-                values::count_address(call, reach, site, record, target)
+                values::count_address(call, addressing, site, record, target)
             }
         }
     }

@@ -1,8 +1,8 @@
 //! Turns the structs of the raw format into constants, so that their layout is stated only there.
 
-use bytemuck::Pod;
 use pgokit_llvm::Value;
 use pgokit_llvm::build::Constant;
+use zerocopy::{Immutable, IntoBytes};
 
 /// A field that the linker fills in.
 #[derive(Clone, Copy)]
@@ -15,9 +15,12 @@ pub enum Link<'ir> {
 }
 
 /// The bytes of `plain`, with each link in place of the field at its offset.
-pub fn constant_of<'ir>(plain: &impl Pod, links: &[(usize, Option<Link<'ir>>)]) -> Constant<'ir> {
+pub fn constant_of<'ir>(
+    plain: &(impl IntoBytes + Immutable),
+    links: &[(usize, Option<Link<'ir>>)],
+) -> Constant<'ir> {
     let mut fields = Vec::new();
-    for (index, &word) in bytemuck::bytes_of(plain).as_chunks().0.iter().enumerate() {
+    for (index, &word) in plain.as_bytes().as_chunks().0.iter().enumerate() {
         let word = u64::from_le_bytes(word);
         match links.iter().find(|&&(offset, _)| offset == 8 * index).and_then(|&(_, link)| link) {
             None => fields.push(Constant::Integer { bits: 64, value: word }),

@@ -1,8 +1,8 @@
 //! The code at a value site. Its commonest cases need no call.
 
+use crate::addressing::{CounterAddressing, either};
 use crate::arch;
 use crate::marker::hook;
-use crate::reach::{Reach, either};
 use pgokit_llvm::build::{Builder, Hook, Type};
 use pgokit_llvm::{Instruction, Value};
 use pgokit_runtime::abi::{self, AddressSite, SizeSite, symbol};
@@ -10,29 +10,29 @@ use std::mem::offset_of;
 
 fn load_field<'ir>(
     builder: &Builder<'ir>,
-    reach: Reach<'ir>,
+    addressing: CounterAddressing<'ir>,
     site: Value<'ir>,
     offset: usize,
 ) -> Value<'ir> {
-    builder.load(reach.own(builder, builder.offset(site, builder.word(offset as u64))), 64)
+    builder.load(addressing.own(builder, builder.offset(site, builder.word(offset as u64))), 64)
 }
 
 /// A lookup finds the size's range, with no branch.
 pub fn count_size<'ir>(
     place: Instruction<'ir>,
-    reach: Reach<'ir>,
+    addressing: CounterAddressing<'ir>,
     site: Value<'ir>,
     record: Value<'ir>,
     size: Value<'ir>,
 ) {
     let builder = Builder::before(place);
     let module = builder.module();
-    let known = load_field(&builder, reach, site, offset_of!(SizeSite, table));
+    let known = load_field(&builder, addressing, site, offset_of!(SizeSite, table));
     let has_table = builder.is_not_zero(known);
     let [open, closed] = builder.branch(has_table);
-    let (name, site) = match reach {
-        Reach::Register(_) => (symbol::OPEN_TABLE_BY_REGISTER, site),
-        _ => (symbol::OPEN_TABLE, reach.own(&closed, site)),
+    let (name, site) = match addressing {
+        CounterAddressing::Register(_) => (symbol::OPEN_TABLE_BY_REGISTER, site),
+        _ => (symbol::OPEN_TABLE, addressing.own(&closed, site)),
     };
     let hook = Hook { name, parameters: &[Type::Pointer, Type::Pointer], result: Type::Word };
     let opened = closed.call(module.runtime_hook(hook), &[site, record]);
@@ -48,13 +48,13 @@ pub fn count_size<'ir>(
     };
     let count =
         builder.offset(builder.to_pointer(table, 0), builder.multiply(word, builder.word(8)));
-    reach.add(&builder, count, builder.word(1));
+    addressing.add(&builder, count, builder.word(1));
 }
 
 /// The site's commonest address is counted in line.
 pub fn count_address<'ir>(
     place: Instruction<'ir>,
-    reach: Reach<'ir>,
+    addressing: CounterAddressing<'ir>,
     site: Value<'ir>,
     record: Value<'ir>,
     address: Value<'ir>,
@@ -63,22 +63,22 @@ pub fn count_address<'ir>(
     let module = builder.module();
     let runtime =
         |name| module.runtime_hook(hook(name, &[Type::Word, Type::Pointer, Type::Pointer]));
-    if let Reach::Atomic = reach {
+    if let CounterAddressing::Atomic = addressing {
         builder.call(runtime(symbol::COUNT_ADDRESS_ATOMICALLY), &[address, site, record]);
         return;
     }
-    let cached = load_field(&builder, reach, site, offset_of!(AddressSite, cached_value));
+    let cached = load_field(&builder, addressing, site, offset_of!(AddressSite, cached_value));
     if arch::of(module).is_some_and(|arch| arch.reorders_loads) {
         // Where threads share the site, the count's address must be as new as the value.
         builder.make_acquiring(cached);
     }
     let is_cached = builder.is_equal(cached, address);
     let [hit, miss] = builder.branch(is_cached);
-    let count = load_field(&hit, reach, site, offset_of!(AddressSite, cached_count));
+    let count = load_field(&hit, addressing, site, offset_of!(AddressSite, cached_count));
     hit.add_in_memory(hit.to_pointer(count, 0), hit.word(1));
-    let (name, site) = match reach {
-        Reach::Register(_) => (symbol::COUNT_ADDRESS_BY_REGISTER, site),
-        _ => (symbol::COUNT_ADDRESS, reach.own(&miss, site)),
+    let (name, site) = match addressing {
+        CounterAddressing::Register(_) => (symbol::COUNT_ADDRESS_BY_REGISTER, site),
+        _ => (symbol::COUNT_ADDRESS, addressing.own(&miss, site)),
     };
     miss.call(runtime(name), &[address, site, record]);
 }

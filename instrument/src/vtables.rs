@@ -6,6 +6,7 @@ use crate::structs::{Link, constant_of};
 use pgokit_counter_plan::source_in_names;
 use pgokit_llvm::build::{Constant, Group, Variable};
 use pgokit_llvm::{GlobalVariable, Linkage, Module, Value};
+use pgokit_objfile::names;
 use pgokit_protocol::options::PlanOptions;
 use pgokit_raw_format::VTableRecord;
 use std::mem::offset_of;
@@ -29,7 +30,7 @@ pub fn add(module: Module, options: &PlanOptions) {
         initial: Constant::Bytes(packed_names(&names.join(&1))),
         read_only: true,
         shared: false,
-        section: Some(c"__llvm_prf_vns"),
+        section: Some(names::PROFILE_VTABLE_NAMES),
         alignment: 1,
         group: Group::None,
     });
@@ -48,7 +49,7 @@ fn add_record<'ir>(module: Module<'ir>, table: GlobalVariable<'ir>, name: &[u8])
         initial: constant_of(&plain, &[(offset_of!(VTableRecord, address), address)]),
         read_only: false,
         shared: !is_local,
-        section: Some(c"__llvm_prf_vtab"),
+        section: Some(names::PROFILE_VTABLES),
         alignment: 8,
         group: if is_local { Group::None } else { Group::Merged(symbol.as_bytes()) },
     })

@@ -1,49 +1,57 @@
 //! Bounds-checked reading of binary profiles. Offsets always count from the start of the file.
 
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
+
 use crate::error::{Error, Result};
 
 /// The byte order of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Endian {
+pub enum Endian {
     Little,
     Big,
 }
 
 impl Endian {
+    /// Reads the first 8 bytes.
     #[inline]
-    pub fn u64(self, bytes: [u8; 8]) -> u64 {
-        match self {
-            Self::Little => u64::from_le_bytes(bytes),
-            Self::Big => u64::from_be_bytes(bytes),
+    pub fn u64(self, bytes: &[u8]) -> u64 {
+        if self == Self::Little {
+            LittleEndian::read_u64(bytes)
+        } else {
+            BigEndian::read_u64(bytes)
         }
     }
 
+    /// Reads the first 4 bytes.
     #[inline]
-    pub fn u32(self, bytes: [u8; 4]) -> u32 {
-        match self {
-            Self::Little => u32::from_le_bytes(bytes),
-            Self::Big => u32::from_be_bytes(bytes),
+    pub fn u32(self, bytes: &[u8]) -> u32 {
+        if self == Self::Little {
+            LittleEndian::read_u32(bytes)
+        } else {
+            BigEndian::read_u32(bytes)
         }
     }
 
+    /// Reads the first 2 bytes.
     #[inline]
-    pub fn u16(self, bytes: [u8; 2]) -> u16 {
-        match self {
-            Self::Little => u16::from_le_bytes(bytes),
-            Self::Big => u16::from_be_bytes(bytes),
+    pub fn u16(self, bytes: &[u8]) -> u16 {
+        if self == Self::Little {
+            LittleEndian::read_u16(bytes)
+        } else {
+            BigEndian::read_u16(bytes)
         }
     }
 
     /// The 64-bit words of `bytes`.
     #[inline]
     pub fn words(self, bytes: &[u8]) -> impl ExactSizeIterator<Item = u64> {
-        bytes.as_chunks().0.iter().map(move |&word| self.u64(word))
+        bytes.as_chunks::<8>().0.iter().map(move |word| self.u64(word))
     }
 }
 
 /// A position in a file, or in a section of it.
 #[derive(Clone, Copy)]
-pub(crate) struct Cursor<'a> {
+pub struct Cursor<'a> {
     rest: &'a [u8],
     /// The file offset at which `rest` ends.
     end: usize,
@@ -103,26 +111,18 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
-    fn array<const N: usize>(&mut self, what: &str) -> Result<[u8; N]> {
-        let (taken, rest) =
-            self.rest.split_first_chunk().ok_or_else(|| self.too_short(N as u64, what))?;
-        self.rest = rest;
-        Ok(*taken)
-    }
-
-    #[inline]
     pub fn u64(&mut self, what: &str) -> Result<u64> {
-        Ok(self.endian.u64(self.array(what)?))
+        Ok(self.endian.u64(self.take(8, what)?))
     }
 
     #[inline]
     pub fn u32(&mut self, what: &str) -> Result<u32> {
-        Ok(self.endian.u32(self.array(what)?))
+        Ok(self.endian.u32(self.take(4, what)?))
     }
 
     #[inline]
     pub fn u16(&mut self, what: &str) -> Result<u16> {
-        Ok(self.endian.u16(self.array(what)?))
+        Ok(self.endian.u16(self.take(2, what)?))
     }
 
     /// The next `count` 64-bit words.
@@ -137,30 +137,16 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn leb128(&mut self, what: &str) -> Result<u64> {
-        match self.rest {
-            [byte @ ..0x80, rest @ ..] => {
-                self.rest = rest;
-                Ok((*byte).into())
+        let start = *self;
+        leb128::read::unsigned(&mut self.rest).map_err(|error| match error {
+            leb128::read::Error::Overflow => {
+                Error::damaged(start.offset(), format_args!("{what} has too many digits"))
             }
-            _ => self.long_leb128(what),
-        }
-    }
-
-    fn long_leb128(&mut self, what: &str) -> Result<u64> {
-        let start = self.offset();
-        let mut value = 0;
-        for shift in (0..64).step_by(7) {
-            let [byte] = self.array(what)?;
-            value |= u64::from(byte & 0x7f) << shift;
-            if byte < 0x80 && (shift < 63 || byte <= 1) {
-                return Ok(value);
-            }
-        }
-        Err(Error::damaged(start, format_args!("{what} has too many digits")))
+            leb128::read::Error::IoError(_) => self.too_short(1, what),
+        })
     }
 
     /// The bytes up to the next zero, which is passed over.
-    #[cfg(feature = "cli")]
     pub fn c_string(&mut self, what: &str) -> Result<&'a [u8]> {
         let len = memchr::memchr(0, self.rest).unwrap_or(self.rest.len());
         Ok(&self.take(len as u64 + 1, what)?[..len])
@@ -192,10 +178,6 @@ pub(crate) fn padding(len: u64) -> u64 {
 }
 
 #[inline]
-pub(crate) fn put_leb128(out: &mut Vec<u8>, mut number: u64) {
-    while number >= 0x80 {
-        out.push(number as u8 | 0x80);
-        number >>= 7;
-    }
-    out.push(number as u8);
+pub fn put_leb128(out: &mut Vec<u8>, number: u64) {
+    let _infallible = leb128::write::unsigned(out, number);
 }

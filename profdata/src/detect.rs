@@ -3,9 +3,10 @@
 use crate::cursor::Endian;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::unsupported;
-use crate::lines::{content_lines, decode, looks_like_text};
+use crate::lines::{content_lines, looks_like_text};
+use pgokit_io::decoded;
 
-pub(crate) const INDEXED_MAGIC: [u8; 8] = *b"\xfflprofi\x81";
+pub const INDEXED_MAGIC: [u8; 8] = *b"\xfflprofi\x81";
 const RAW_MAGIC_64: u64 = pgokit_raw_format::MAGIC;
 const RAW_MAGIC_32: u64 = u64::from_be_bytes(*b"\xfflprofR\x81");
 const MEMPROF_MAGIC: u64 = u64::from_be_bytes(*b"\xffmprofr\x81");
@@ -20,8 +21,8 @@ pub(crate) enum Family {
 }
 
 /// The byte order and pointer size that a raw profile's first word gives.
-pub(crate) fn raw_target(bytes: &[u8]) -> Option<(Endian, usize)> {
-    let &magic = bytes.first_chunk()?;
+pub fn raw_target(bytes: &[u8]) -> Option<(Endian, usize)> {
+    let magic = bytes.first_chunk::<8>()?;
     [Endian::Little, Endian::Big].into_iter().find_map(|endian| match endian.u64(magic) {
         RAW_MAGIC_64 => Some((endian, 8)),
         RAW_MAGIC_32 => Some((endian, 4)),
@@ -47,7 +48,7 @@ pub(crate) fn detect(bytes: &[u8]) -> Result<Family> {
     if is_sample_profile(head) {
         let cause = "this is a sample profile, and an instrumentation profile is needed";
         return Err(Error::new(ErrorKind::WrongFormat, cause)
-            .mend("pass --sample to profdata, and keep the two kinds apart"));
+            .fix("pass --sample to profdata, and keep the two kinds apart"));
     }
     let magics =
         [RAW_MAGIC_64, RAW_MAGIC_32].map(|magic| [magic.to_le_bytes(), magic.to_be_bytes()]);
@@ -60,18 +61,18 @@ pub(crate) fn detect(bytes: &[u8]) -> Result<Family> {
     let cause = "not an instrumentation profile: it begins like no raw, indexed or text profile";
     Err(Error::new(ErrorKind::WrongFormat, cause)
         .at(0)
-        .mend("name a .profraw, .profdata or .proftext file; UTF-16 needs its byte-order mark"))
+        .fix("name a .profraw, .profdata or .proftext file; UTF-16 needs its byte-order mark"))
 }
 
 fn empty() -> Error {
     let cause = "the file is empty, which happens when a program ends by a signal, _exit or exec before it writes \
                  its profile, when it is still running, or when the disk is full";
     Error::new(ErrorKind::Empty, cause)
-        .mend("let the program exit normally, or link it with pgokit's runtime")
+        .fix("let the program exit normally, or link it with pgokit's runtime")
 }
 
 /// The sort of profile that begins with `head`, if it is one that nothing here reads.
-pub(crate) fn foreign_profile(head: &[u8]) -> Option<&'static str> {
+pub fn foreign_profile(head: &[u8]) -> Option<&'static str> {
     let [first, second] = first_lines(head);
     if head.starts_with(&MEMPROF_MAGIC.to_le_bytes()) {
         Some("MemProf profiles")
@@ -87,7 +88,7 @@ pub(crate) fn foreign_profile(head: &[u8]) -> Option<&'static str> {
 }
 
 fn first_lines(head: &[u8]) -> [Vec<u8>; 2] {
-    let text = decode(head);
+    let text = decoded(head);
     let mut lines = content_lines(&text).map(|(_, line)| line.to_vec());
     std::array::from_fn(|_| lines.next().unwrap_or_default())
 }

@@ -1,8 +1,10 @@
-//! Errors that name the file, the place, the cause and the mend.
+//! Errors that name the file, the place, the cause and the fix.
 
 use std::fmt::{self, Write};
 use std::io;
 use std::path::{Path, PathBuf};
+
+use pgokit_io::Printable;
 
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -33,7 +35,7 @@ pub enum ErrorKind {
     NoInput,
 }
 
-/// A failure. Its text is one line for each file at fault: the file, the cause, the offset or line, and the mend.
+/// A failure. Its text is one line for each file at fault: the file, the cause, the offset or line, and the fix.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -43,7 +45,7 @@ struct Details {
     path: Option<PathBuf>,
     place: Option<Place>,
     cause: String,
-    mend: Option<String>,
+    fix: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -66,100 +68,104 @@ impl Error {
     pub fn path(&self) -> Option<&Path> {
         self.0.path.as_deref()
     }
+}
 
+/// For the crates beside this one.
+#[doc(hidden)]
+impl Error {
     #[cold]
-    pub(crate) fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { kind, path: None, place: None, cause: cause.into(), mend: None }))
+    pub fn new(kind: ErrorKind, cause: impl Into<String>) -> Self {
+        Self(Box::new(Details { kind, path: None, place: None, cause: cause.into(), fix: None }))
     }
 
     #[cold]
-    pub(crate) fn damaged(offset: usize, cause: impl fmt::Display) -> Self {
+    pub fn damaged(offset: usize, cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::Damaged, format!("damaged profile: {cause}"))
             .at(offset)
-            .mend(MAKE_AGAIN)
+            .fix(MAKE_AGAIN)
     }
 
     #[cold]
-    pub(crate) fn cut_off(offset: usize, cause: impl fmt::Display) -> Self {
+    pub fn cut_off(offset: usize, cause: impl fmt::Display) -> Self {
         Self::new(ErrorKind::CutOff, format!("the profile is cut off: {cause}"))
             .at(offset)
-            .mend(MAKE_AGAIN)
+            .fix(MAKE_AGAIN)
     }
 
-    pub(crate) fn reading(path: &Path, error: &io::Error) -> Self {
+    pub fn reading(path: &Path, error: &io::Error) -> Self {
         match error.kind() {
             io::ErrorKind::NotFound => Self::new(ErrorKind::Missing, "no such file or directory")
-                .mend("check the path, and that the step that writes it has run"),
+                .fix("check the path, and that the step that writes it has run"),
             io::ErrorKind::IsADirectory => {
                 Self::new(ErrorKind::WrongFormat, "this is a folder, not a profile")
-                    .mend("make one profile of it with `profdata merge FOLDER -o FILE`")
+                    .fix("make one profile of it with `profdata merge FOLDER -o FILE`")
             }
             _ => Self::new(ErrorKind::Io, format!("cannot read: {error}"))
-                .mend("check the path and its permissions"),
+                .fix("check the path and its permissions"),
         }
         .in_file(path)
     }
 
-    pub(crate) fn writing(path: &Path, error: &io::Error) -> Self {
+    pub fn writing(path: &Path, error: &io::Error) -> Self {
         Self::new(ErrorKind::Io, format!("cannot write: {error}"))
-            .mend("check that the folder exists, is writable and has room")
+            .fix("check that the folder exists, is writable and has room")
             .in_file(path)
     }
 
-    pub(crate) fn unexpected_line(expected: &str, line: &[u8], number: usize) -> Self {
+    pub fn unexpected_line(expected: &str, line: &[u8], number: usize) -> Self {
         let found = Printable(&line[..line.len().min(60)]);
         let cause = format!("malformed text profile: expected {expected}, found `{found}`");
         Self::new(ErrorKind::Damaged, cause)
             .on_line(number)
-            .mend("correct that line, or leave the file out if it is no profile")
+            .fix("correct that line, or leave the file out if it is no profile")
     }
 
     /// For a profile of the first of `kinds`, which cannot be merged or compared with `other`.
-    pub(crate) fn other_kind([this, that]: [&str; 2], verb: &str, other: &Path) -> Self {
+    pub fn other_kind([this, that]: [&str; 2], verb: &str, other: &Path) -> Self {
         let other = Printable::path(other);
         let cause = format!("this is {this}, and cannot be {verb} with {other}, {that}");
         Self::new(ErrorKind::Incompatible, cause)
-            .mend("keep each kind by itself, or build all programs alike")
+            .fix("keep each kind by itself, or build all programs alike")
     }
 
     /// The file that could not be read, unless there was nothing in it.
-    pub(crate) fn content_at_stake(&self) -> Option<PathBuf> {
+    pub fn content_at_stake(&self) -> Option<PathBuf> {
         if self.kind() == ErrorKind::Empty { None } else { self.0.path.clone() }
     }
 
     /// The error for a merge that `bad` inputs make fail. It names the first few.
     pub(crate) fn first_of(bad: &[&Self], others_are_good: bool) -> Self {
         let mut first = bad[0].clone();
-        let mend = first.0.mend.get_or_insert_default();
+        let fix = first.0.fix.get_or_insert_default();
         if others_are_good {
-            mend.push_str(", or pass --failure-mode=all to merge the other files");
+            fix.push_str(", or pass --failure-mode=all to merge the other files");
         }
         for other in bad.iter().take(NAMED).skip(1) {
-            let _infallible = write!(mend, "\n{other}");
+            let _infallible = write!(fix, "\n{other}");
         }
         if bad.len() > NAMED {
-            let _infallible = write!(mend, "\nand {} more files", bad.len() - NAMED);
+            let _infallible = write!(fix, "\nand {} more files", bad.len() - NAMED);
         }
         first
     }
 
-    pub(crate) fn at(mut self, offset: usize) -> Self {
+    pub fn at(mut self, offset: usize) -> Self {
         self.0.place = Some(Place::Byte(offset));
         self
     }
 
-    pub(crate) fn on_line(mut self, line: usize) -> Self {
+    pub fn on_line(mut self, line: usize) -> Self {
         self.0.place = Some(Place::Line(line));
         self
     }
 
-    pub(crate) fn mend(mut self, mend: impl Into<String>) -> Self {
-        self.0.mend = Some(mend.into());
+    pub fn fix(mut self, fix: impl Into<String>) -> Self {
+        self.0.fix = Some(fix.into());
         self
     }
 
     /// Names the file, unless one is named already.
-    pub(crate) fn in_file(mut self, path: &Path) -> Self {
+    pub fn in_file(mut self, path: &Path) -> Self {
         self.0.path.get_or_insert_with(|| path.to_owned());
         self
     }
@@ -176,38 +182,17 @@ impl fmt::Display for Error {
             Some(Place::Line(line)) => write!(f, " (on line {line})")?,
             None => {}
         }
-        self.0.mend.iter().try_for_each(|mend| write!(f, "; {mend}"))
+        self.0.fix.iter().try_for_each(|fix| write!(f, "; {fix}"))
     }
 }
 
 impl std::error::Error for Error {}
 
 /// The first few warnings, each about one function, and one that says what the `others` do.
-pub(crate) fn abridge(mut warnings: Vec<Error>, others: &str) -> Vec<Error> {
+pub fn abridge(mut warnings: Vec<Error>, others: &str) -> Vec<Error> {
     if let Some(kind) = warnings.get(NAMED).map(Error::kind) {
         let unnamed = warnings.drain(NAMED..).count();
         warnings.push(Error::new(kind, format!("{unnamed} more functions {others}")));
     }
     warnings
-}
-
-/// Shows a name or a path with control characters and invalid UTF-8 escaped.
-pub(crate) struct Printable<'a>(pub &'a [u8]);
-
-impl<'a> Printable<'a> {
-    pub fn path(path: &'a Path) -> Self {
-        Self(path.as_os_str().as_encoded_bytes())
-    }
-}
-
-impl fmt::Display for Printable<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for chunk in self.0.utf8_chunks() {
-            for c in chunk.valid().chars() {
-                if c.is_control() { write!(f, "{}", c.escape_default())? } else { f.write_char(c)? }
-            }
-            write!(f, "{}", chunk.invalid().escape_ascii())?;
-        }
-        Ok(())
-    }
 }

@@ -9,14 +9,14 @@ use std::sync::Arc;
 
 /// No two rows have the same name, and no record of the profile that they belong to has one of theirs.
 #[derive(Debug, Default)]
-pub(crate) struct FlatRecords {
+pub struct FlatRecords {
     pub rows: Vec<Row>,
     pub names: Arc<Vec<u8>>,
     pub counters: Vec<u64>,
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Row {
+pub struct Row {
     pub name_hash: u64,
     pub hash: u64,
     name: Range<u32>,

@@ -1,19 +1,20 @@
 //! Counts that no run could have reached. They come from stray writes and from counters that went
 //! below zero, and one is enough to make every other function look cold.
 
-use crate::error::{Error, ErrorKind, Printable, abridge};
+use crate::error::{Error, ErrorKind, abridge};
 use crate::record::{Record, ValueKind};
+use pgokit_io::Printable;
 
 /// A core that counts once in every nanosecond takes over two years to get here.
-pub(crate) const MOST_IN_A_RUN: u64 = 1 << 56;
+pub(crate) const MAX_IN_A_RUN: u64 = 1 << 56;
 /// Beyond that, a weighted sum's counts may be this many times its smallest.
-const MOST_PER_WEIGHT: u64 = 1 << 48;
+const MAX_PER_WEIGHT: u64 = 1 << 48;
 /// They also do not leap there: the file has counts within this factor below them.
 const WIDEST_GAP: u64 = 1 << 32;
 
 /// The range of some counts, zeros aside.
 #[derive(Clone, Copy)]
-pub(crate) struct Extremes {
+pub struct Extremes {
     smallest: u64,
     /// Of those that a run can reach.
     largest_in_reach: u64,
@@ -31,7 +32,7 @@ impl Extremes {
     #[inline]
     pub fn add(&mut self, count: u64) {
         self.largest = self.largest.max(count);
-        if count <= MOST_IN_A_RUN {
+        if count <= MAX_IN_A_RUN {
             self.largest_in_reach = self.largest_in_reach.max(count);
         }
         if count != 0 {
@@ -55,15 +56,14 @@ impl Extremes {
         if self.largest_in_reach == 0 && is_alone {
             return u64::MAX;
         }
-        let by_weight = MOST_PER_WEIGHT.saturating_mul(self.smallest);
-        by_weight.min(WIDEST_GAP.saturating_mul(self.largest_in_reach)).max(MOST_IN_A_RUN)
+        let by_weight = MAX_PER_WEIGHT.saturating_mul(self.smallest);
+        by_weight.min(WIDEST_GAP.saturating_mul(self.largest_in_reach)).max(MAX_IN_A_RUN)
     }
 }
 
 /// The sort of file that some records are from.
 #[derive(Clone, Copy)]
-pub(crate) enum Origin {
-    #[cfg(feature = "cli")]
+pub enum Origin {
     Raw,
     Sum {
         /// The counts in the rest of the file.
@@ -73,7 +73,6 @@ pub(crate) enum Origin {
     },
 }
 
-#[cfg(feature = "cli")]
 impl Origin {
     /// For a file that was read whole.
     pub fn of(profile: &crate::profile::Profile) -> Self {
@@ -91,8 +90,7 @@ fn suspects(records: &[Record], origin: Origin) -> Vec<(usize, u64)> {
         all
     };
     let (largest, limit) = match origin {
-        #[cfg(feature = "cli")]
-        Origin::Raw => (with(Extremes::of([])).largest, MOST_IN_A_RUN),
+        Origin::Raw => (with(Extremes::of([])).largest, MAX_IN_A_RUN),
         Origin::Sum { others, is_alone } => {
             let all = with(others);
             (all.largest, all.limit_for_sum(is_alone))
@@ -110,7 +108,7 @@ fn suspects(records: &[Record], origin: Origin) -> Vec<(usize, u64)> {
 }
 
 /// Takes those records out, and returns a warning for each.
-pub(crate) fn drop_records(records: &mut Vec<Record>, origin: Origin) -> Vec<Error> {
+pub fn drop_records(records: &mut Vec<Record>, origin: Origin) -> Vec<Error> {
     let suspects = suspects(records, origin);
     let warnings =
         suspects.iter().map(|&(place, count)| warning(records[place].name(), count)).collect();
@@ -123,8 +121,7 @@ pub(crate) fn drop_records(records: &mut Vec<Record>, origin: Origin) -> Vec<Err
 }
 
 /// The warnings for a file that was read by itself, and stays as it is.
-#[cfg(feature = "cli")]
-pub(crate) fn find(profile: &crate::profile::Profile, path: &std::path::Path) -> Vec<Error> {
+pub fn find(profile: &crate::profile::Profile, path: &std::path::Path) -> Vec<Error> {
     let warn = |(place, count): (usize, u64)| {
         described(profile.records[place].name(), count, "which a merge will leave out")
             .in_file(path)
@@ -132,7 +129,7 @@ pub(crate) fn find(profile: &crate::profile::Profile, path: &std::path::Path) ->
     abridged(suspects(&profile.records, Origin::of(profile)).into_iter().map(warn).collect())
 }
 
-pub(crate) fn warning(function: &[u8], count: u64) -> Error {
+pub fn warning(function: &[u8], count: u64) -> Error {
     described(function, count, "which is left out")
 }
 
@@ -142,9 +139,9 @@ fn described(function: &[u8], count: u64, outcome: &str) -> Error {
         "{name}: no run could have reached the count {count} in this function's record, {outcome}"
     );
     Error::new(ErrorKind::Damaged, cause)
-        .mend("check the program for stray writes to memory, and make the profile again")
+        .fix("check the program for stray writes to memory, and make the profile again")
 }
 
-pub(crate) fn abridged(warnings: Vec<Error>) -> Vec<Error> {
+pub fn abridged(warnings: Vec<Error>) -> Vec<Error> {
     abridge(warnings, "have such counts")
 }

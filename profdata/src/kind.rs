@@ -65,7 +65,8 @@ impl Kind {
     }
 
     /// What each of two kinds is, if their counters mean different things.
-    pub(crate) fn difference(self, other: Self) -> Option<[&'static str; 2]> {
+    #[doc(hidden)]
+    pub fn difference(self, other: Self) -> Option<[&'static str; 2]> {
         type Test = fn(Kind) -> bool;
         let traits: [(Test, _, _); 5] = [
             (|kind| kind.ir, "an IR profile", "a front-end profile"),
@@ -102,17 +103,16 @@ impl Kind {
         let unknown = word & (LOOP_ENTRIES - (1 << 32));
         if unknown != 0 {
             let cause = format!("unknown flags {unknown:#x} in the profile's version");
-            return Err(Error::new(ErrorKind::Unsupported, cause).at(offset).mend(UPGRADE));
+            return Err(Error::new(ErrorKind::Unsupported, cause).at(offset).fix(UPGRADE));
         }
         Ok(Self::from_bits(word))
     }
 }
 
-pub(crate) const UPGRADE: &str =
-    "use a newer pgokit, or the llvm-profdata of the compiler that made it";
+pub const UPGRADE: &str = "use a newer pgokit, or the llvm-profdata of the compiler that made it";
 
 /// Refuses a sort of profile by name.
-pub(crate) fn unsupported(what: &str) -> Error {
+pub fn unsupported(what: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{what} are not supported"))
-        .mend("use llvm-profdata for them")
+        .fix("use llvm-profdata for them")
 }

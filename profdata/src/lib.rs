@@ -15,38 +15,49 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
-#[cfg(feature = "cli")]
-#[doc(hidden)]
-pub mod cli;
-#[cfg(feature = "cli")]
-mod correlation;
-mod cursor;
-mod detect;
-#[cfg(feature = "cli")]
-mod diff;
-mod error;
-mod flat;
-mod format;
-mod impossible;
-mod indexed;
-mod inputs;
-mod kind;
-mod lines;
-mod many_hashes;
-mod merge;
-#[cfg(feature = "cli")]
-mod order;
 mod output;
-mod profile;
-mod raw;
 mod read_write;
-mod record;
-#[cfg(feature = "cli")]
-mod sample;
-mod sections;
-mod source;
-mod summary;
-mod text;
+
+// These are public only for the crates beside this one, `sample` and `command`. Other programs should
+// use the items below them, which are the ones that stay the same between releases.
+#[doc(hidden)]
+pub mod cursor;
+#[doc(hidden)]
+pub mod detect;
+#[doc(hidden)]
+pub mod error;
+#[doc(hidden)]
+pub mod flat;
+#[doc(hidden)]
+pub mod format;
+#[doc(hidden)]
+pub mod impossible;
+#[doc(hidden)]
+pub mod indexed;
+#[doc(hidden)]
+pub mod inputs;
+#[doc(hidden)]
+pub mod kind;
+#[doc(hidden)]
+pub mod lines;
+#[doc(hidden)]
+pub mod merge;
+#[doc(hidden)]
+pub mod profile;
+#[doc(hidden)]
+pub mod raw;
+#[doc(hidden)]
+pub mod record;
+#[doc(hidden)]
+pub mod sections;
+#[doc(hidden)]
+pub mod source;
+#[doc(hidden)]
+pub mod summary;
+#[doc(hidden)]
+pub mod text;
+#[doc(hidden)]
+pub use output::write_output;
 
 pub use error::{Error, ErrorKind, Result};
 pub use format::Format;

@@ -1,26 +1,15 @@
 //! Text as editors and shells really save it: with a byte-order mark, in UTF-16, with CRLF.
 
-use std::borrow::Cow;
+use pgokit_io::decoded;
 
-use encoding_rs::Encoding;
-
-/// Text with a byte-order mark, as UTF-8 without one. Other bytes stay as they are, since names
-/// and paths need not be UTF-8.
-pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, [u8]> {
-    match Encoding::for_bom(bytes) {
-        Some((encoding, _)) => encoding.decode(bytes).0.into_owned().into_bytes().into(),
-        None => bytes.into(),
-    }
-}
-
-pub(crate) fn looks_like_text(head: &[u8]) -> bool {
-    let text = decode(head);
+pub fn looks_like_text(head: &[u8]) -> bool {
+    let text = decoded(head);
     // Names may hold odd bytes, such as the 0x01 that marks a symbol as final, but never a zero.
     !text.contains(&0) && !matches!(text.first(), Some(2..=8 | 0x0e..=0x1f | 0x7f..=0xc1 | 0xf5..))
 }
 
 /// Every line with its number, and without its end.
-pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+pub fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
     let mut start = 0;
     let lines = memchr::memchr_iter(line_end, text)
@@ -31,12 +20,12 @@ pub(crate) fn numbered_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])
 
 /// Whether a trimmed line is neither blank nor a `#` comment.
 #[inline]
-pub(crate) fn is_content(line: &[u8]) -> bool {
+pub fn is_content(line: &[u8]) -> bool {
     line.first().is_some_and(|&first| first != b'#')
 }
 
 /// The lines with content, trimmed, each with its number.
-pub(crate) fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+pub fn content_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
     numbered_lines(text)
         .map(|(number, line)| (number, line.trim_ascii()))
         .filter(|(_, line)| is_content(line))
@@ -51,16 +40,6 @@ pub(crate) fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
 }
 
 #[inline]
-pub(crate) fn decimal(digits: &[u8]) -> Option<u64> {
+pub fn decimal(digits: &[u8]) -> Option<u64> {
     in_radix(digits, 10)
-}
-
-#[cfg(all(feature = "cli", unix))]
-pub(crate) fn path_of(bytes: &[u8]) -> std::path::PathBuf {
-    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
-}
-
-#[cfg(all(feature = "cli", not(unix)))]
-pub(crate) fn path_of(bytes: &[u8]) -> std::path::PathBuf {
-    String::from_utf8_lossy(bytes).into_owned().into()
 }

@@ -1,59 +1,16 @@
-//! Replaces a file whole or not at all.
+//! Writes an output file, with errors that name it.
 
-use std::ffi::OsStr;
-use std::fs::{self, OpenOptions};
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::path::Path;
 
-use atomic_write_file::AtomicWriteFile;
+use pgokit_io::output::{self, Output};
 
 use crate::error::{Error, Result};
 
-pub(crate) type Output<'a> = BufWriter<&'a mut dyn Write>;
-
-/// Has `fill` write the new content of `path`, or standard output for `-`.
-///
-/// The content goes to a new file that takes the old one's name when it is complete. A link to a
-/// file stays a link, and a device or a pipe is written in place.
-pub(crate) fn replace(
+/// Replaces `path` whole or not at all with what `fill` writes. `-` is standard output.
+pub fn write_output(
     path: &Path,
     fill: impl FnOnce(&mut Output<'_>) -> io::Result<()>,
 ) -> Result<()> {
-    let write = |target: &mut dyn Write| {
-        let mut out = BufWriter::with_capacity(64 << 10, target);
-        fill(&mut out)?;
-        out.flush()
-    };
-    let written = if path == Path::new("-") {
-        // A reader such as `head` may stop listening.
-        write(&mut io::stdout().lock())
-            .or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })
-    } else if is_stream(path) {
-        OpenOptions::new().append(true).open(path).and_then(|mut stream| write(&mut stream))
-    } else {
-        AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path))
-            .and_then(|mut file| write(&mut file).and_then(|()| file.commit()))
-    };
-    written.map_err(|error| Error::writing(path, &error))
-}
-
-/// Whether `path` is a device, a pipe, or a name for an open descriptor.
-fn is_stream(path: &Path) -> bool {
-    ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|start| path.starts_with(start))
-        || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
-}
-
-/// Whether this is what [`replace`] calls a file that is not in place yet: `.NAME.XXXXXX`.
-pub(crate) fn is_temporary(name: &OsStr) -> bool {
-    let name = name.as_encoded_bytes();
-    let has_random_end = name.last_chunk::<7>().is_some_and(|[dot, random @ ..]| {
-        *dot == b'.' && random.iter().all(u8::is_ascii_alphanumeric)
-    });
-    name.starts_with(b".") && name.len() > 8 && has_random_end
-        // Release 0.1 left these behind when it was killed.
-        || name.starts_with(b".pgokit-tmp-")
-}
-
-pub(crate) fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    output::replace(path, fill).map_err(|error| Error::writing(path, &error))
 }

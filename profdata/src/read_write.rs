@@ -7,9 +7,10 @@ use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flat::FlatRecords;
 use crate::format::{Format, NEWEST_VERSION, OLDEST_WRITTEN};
+use crate::output::write_output;
 use crate::profile::Profile;
 use crate::source::Source;
-use crate::{indexed, output, text};
+use crate::{indexed, text};
 
 impl Profile {
     /// Reads a raw, indexed or text profile as it stands in the file. `-` is standard input.
@@ -32,7 +33,7 @@ impl Profile {
     /// What the format cannot hold is left out, as are a site's values after the 255th.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
         check_writable(format)?;
-        output::replace(path.as_ref(), |out| self.encode(format, out))
+        write_output(path.as_ref(), |out| self.encode(format, out))
     }
 
     /// What [`Self::write`] would write.
@@ -58,7 +59,7 @@ fn check_writable(format: Format) -> Result<()> {
         Format::Indexed(version) => format!("indexed version {version} cannot be written"),
         Format::Raw(_) => "raw profiles cannot be written".to_owned(),
     };
-    let mend =
+    let fix =
         format!("choose text, or an indexed version from {OLDEST_WRITTEN} to {NEWEST_VERSION}");
-    Err(Error::new(ErrorKind::Unsupported, cause).mend(mend))
+    Err(Error::new(ErrorKind::Unsupported, cause).fix(fix))
 }

@@ -1,6 +1,9 @@
 //! The counts of one function.
 
 use md5::{Digest, Md5};
+use pgokit_raw_format::values::PerKind;
+pub(crate) use pgokit_raw_format::values::VALUE_KINDS;
+pub use pgokit_raw_format::values::ValueKind;
 
 /// Counts saturate here. The two values above it mark a function as hot or warm without counts.
 pub const MAX_COUNT: u64 = u64::MAX - 2;
@@ -14,29 +17,10 @@ pub fn name_hash(name: &[u8]) -> u64 {
     u128::from_le_bytes(Md5::digest(name).into()) as u64
 }
 
-/// What a value site observes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum ValueKind {
-    /// The target of an indirect call, as its [`name_hash`], or 0 if it is unknown.
-    CallTarget = 0,
-    /// The size of a memory operation.
-    MemorySize = 1,
-    /// The vtable of a virtual call, as its [`name_hash`], or 0 if it is unknown.
-    VTable = 2,
-}
-
-impl ValueKind {
-    /// Every kind, in the order of LLVM's numbers.
-    pub const ALL: &[Self] = &[Self::CallTarget, Self::MemorySize, Self::VTable];
-}
-
-pub(crate) const VALUE_KINDS: usize = ValueKind::ALL.len();
-
 /// How often a site saw one value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ValueCount {
-    /// Its meaning depends on the [`ValueKind`].
+    /// A size, or the [`name_hash`] of a call target or a vtable, which is 0 if that is unknown.
     pub value: u64,
     /// The number of times it was seen.
     pub count: u64,
@@ -57,10 +41,10 @@ pub(crate) fn add_count(sum: &mut u64, count: u64) -> bool {
 /// ones, since each addition searches it.
 #[inline]
 pub(crate) fn add_value(site: &mut Site, value: u64, count: u64) -> bool {
-    const MOST_VALUES: usize = 1 << 16;
+    const MAX_VALUES: usize = 1 << 16;
     match site.iter().position(|entry| entry.value == value) {
         Some(index) => add_count(&mut site[index].count, count),
-        None if site.len() == MOST_VALUES => true,
+        None if site.len() == MAX_VALUES => true,
         None => {
             site.push(ValueCount { value, count: count.min(MAX_COUNT) });
             count > MAX_COUNT
@@ -92,7 +76,7 @@ pub struct Record {
     /// The MC/DC test vectors that were executed.
     pub bitmap: Vec<u8>,
     /// Boxed, since most functions have no sites.
-    sites: Option<Box<[Vec<Site>; VALUE_KINDS]>>,
+    sites: Option<Box<PerKind<Vec<Site>>>>,
 }
 
 impl Record {
@@ -123,7 +107,7 @@ impl Record {
 
     /// The value sites of one kind, in the compiler's order.
     pub fn sites(&self, kind: ValueKind) -> &[Site] {
-        self.sites.as_ref().map_or(&[], |sites| &sites[kind as usize])
+        self.sites.as_ref().map_or(&[], |sites| &sites[kind])
     }
 
     /// Replaces the value sites of one kind.
@@ -132,18 +116,18 @@ impl Record {
             return;
         }
         let all = self.sites.get_or_insert_default();
-        all[kind as usize] = sites;
-        if all.iter().all(Vec::is_empty) {
+        all[kind] = sites;
+        if all.0.iter().all(Vec::is_empty) {
             self.sites = None;
         }
     }
 
     /// The value sites of one kind, to change their values.
     pub fn sites_mut(&mut self, kind: ValueKind) -> &mut [Site] {
-        self.sites.as_mut().map_or(&mut [], |sites| &mut sites[kind as usize])
+        self.sites.as_mut().map_or(&mut [], |sites| &mut sites[kind])
     }
 
-    /// Whether the hash marks this as a record of the second, context-sensitive instrumentation.
+    /// Whether the hash marks this as a record of context-sensitive PGO.
     /// The mark has that meaning in IR profiles only.
     pub fn is_context_sensitive(&self) -> bool {
         is_context_sensitive(self.hash)
@@ -164,7 +148,7 @@ impl Record {
                 overflowed |= add_count(counter, scaled);
             }
         }
-        for site in self.sites.iter_mut().flat_map(|kinds| kinds.iter_mut()).flatten() {
+        for site in self.sites.iter_mut().flat_map(|kinds| kinds.0.iter_mut()).flatten() {
             for entry in std::mem::take(site).into_iter().filter(|entry| entry.count > 0) {
                 overflowed |= add_value(site, entry.value, entry.count.saturating_mul(weight));
             }
@@ -172,9 +156,18 @@ impl Record {
         overflowed
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn largest_count(&self) -> u64 {
+    #[doc(hidden)]
+    pub fn largest_count(&self) -> u64 {
         self.counters.iter().copied().max().unwrap_or(0)
+    }
+
+    /// The sum of the counters. A record that only has a mark from a sample profile has none.
+    pub fn total_count(&self) -> u64 {
+        if self.is_pseudo() {
+            0
+        } else {
+            self.counters.iter().copied().fold(0, u64::saturating_add)
+        }
     }
 
     /// Whether any counter or bitmap bit is set.

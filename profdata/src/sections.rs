@@ -7,7 +7,7 @@ use crate::error::{Error, ErrorKind, Result};
 use crate::record::{ValueCount, ValueKind};
 
 /// Separates the names in a names section.
-pub(crate) const NAME_SEPARATOR: u8 = 1;
+pub const NAME_SEPARATOR: u8 = 1;
 /// The most that the names of one binary may inflate to.
 const MAX_NAME_BYTES: u64 = 1 << 30;
 /// Deflate cannot shrink anything further than this.
@@ -42,7 +42,7 @@ impl StoredSites<'_> {
         self.lengths.iter().map(move |&length| {
             // A mapped file can change, so the lengths may no longer add up to what was checked.
             let entries = rest.split_off(..usize::from(length)).unwrap_or_default();
-            entries.iter().map(move |&[value, count]| ValueCount {
+            entries.iter().map(move |[value, count]| ValueCount {
                 value: endian.u64(value),
                 count: endian.u64(count),
             })
@@ -85,7 +85,7 @@ pub(crate) fn read_value_data<'a>(
 }
 
 /// Decodes a names section into names that each end in [`NAME_SEPARATOR`].
-pub(crate) fn read_names(mut section: Cursor<'_>) -> Result<Vec<u8>> {
+pub fn read_names(mut section: Cursor<'_>) -> Result<Vec<u8>> {
     let mut names = Vec::new();
     let mut inflater = None;
     while !section.is_empty() {
@@ -121,13 +121,13 @@ fn check_inflated_size(so_far: usize, len: u64, packed_len: u64, offset: usize) 
             format!("the names inflate to more than the limit of {} MiB", MAX_NAME_BYTES >> 20);
         return Err(Error::new(ErrorKind::TooLarge, cause)
             .at(offset)
-            .mend("split the program into shared libraries"));
+            .fix("split the program into shared libraries"));
     }
     Ok(())
 }
 
 /// Appends exactly `len` inflated bytes. Memory grows with what really inflates, not with `len`.
-pub(crate) fn inflate(
+pub fn inflate(
     inflater: &mut Decompress,
     packed: &[u8],
     len: usize,
@@ -177,7 +177,6 @@ pub(crate) fn read_binary_ids(mut section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
 }
 
 /// A binary ID as tools print it.
-#[cfg(feature = "cli")]
-pub(crate) fn hexadecimal(id: &[u8]) -> String {
+pub fn hexadecimal(id: &[u8]) -> String {
     id.iter().map(|byte| format!("{byte:02x}")).collect()
 }

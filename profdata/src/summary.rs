@@ -3,16 +3,14 @@
 use crate::record::{Record, is_pseudo};
 
 /// Cutoffs are given in parts of this.
-pub(crate) const CUTOFF_SCALE: u32 = 1_000_000;
+pub const CUTOFF_SCALE: u32 = 1_000_000;
 
 /// Compilers take the counts within this share for hot, and those beyond the next for cold.
-#[cfg(feature = "cli")]
-pub(crate) const HOT_CUTOFF: u32 = 990_000;
-#[cfg(feature = "cli")]
-pub(crate) const COLD_CUTOFF: u32 = 999_999;
+pub const HOT_CUTOFF: u32 = 990_000;
+pub const COLD_CUTOFF: u32 = 999_999;
 
 /// The cutoffs that LLVM stores.
-pub(crate) const DEFAULT_CUTOFFS: &[u32] = &[
+pub const DEFAULT_CUTOFFS: &[u32] = &[
     10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
     950_000, 990_000, 999_000, 999_900, 999_990, 999_999,
 ];
@@ -55,7 +53,8 @@ impl Summary {
     }
 
     /// `cutoffs` must rise, and stay below [`CUTOFF_SCALE`].
-    pub(crate) fn with_cutoffs<'a>(
+    #[doc(hidden)]
+    pub fn with_cutoffs<'a>(
         records: impl IntoIterator<Item = &'a Record>,
         cutoffs: &[u32],
     ) -> Self {
@@ -84,7 +83,8 @@ impl Summary {
     }
 
     /// Sets the total and the cutoffs.
-    pub(crate) fn spread(&mut self, mut counts: Vec<u64>, cutoffs: &[u32]) {
+    #[doc(hidden)]
+    pub fn spread(&mut self, mut counts: Vec<u64>, cutoffs: &[u32]) {
         self.total_count = counts.iter().copied().fold(0, u64::saturating_add);
         counts.sort_unstable();
         let mut equal_counts = counts.chunk_by(|a, b| a == b).rev();
@@ -104,8 +104,8 @@ impl Summary {
     }
 
     /// The smallest count that is needed to reach this share of the total.
-    #[cfg(feature = "cli")]
-    pub(crate) fn threshold(&self, cutoff: u32) -> u64 {
+    #[doc(hidden)]
+    pub fn threshold(&self, cutoff: u32) -> u64 {
         self.cutoffs.iter().find(|entry| entry.cutoff >= cutoff).map_or(0, |entry| entry.min_count)
     }
 }

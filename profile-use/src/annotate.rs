@@ -1,7 +1,6 @@
 //! Writes counts into the IR as metadata.
 
-use crate::counted::FunctionProfile;
-use crate::specialize;
+use crate::function_profile::FunctionProfile;
 use crate::weights::{says_something, set_entry_count, set_weights};
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
 use pgokit_counter_plan::{Plan, source_in_names};
@@ -15,7 +14,7 @@ const ZEROS_JOINED_SINCE: u32 = 23;
 
 /// What a function's attributes should say of it.
 #[derive(Clone, Copy)]
-pub enum Heat {
+pub enum Hotness {
     Hot,
     Cold,
     Neither,
@@ -25,7 +24,7 @@ pub enum Heat {
     },
 }
 
-impl Heat {
+impl Hotness {
     pub fn marked(pseudo: &Record) -> Self {
         Self::Sampled { hot: pseudo.counters.first() == Some(&u64::MAX) }
     }
@@ -49,10 +48,11 @@ impl Heat {
 pub struct Annotator<'a, 'ir> {
     pub analyses: &'a Analyses<'ir>,
     pub settings: &'a ProfileUseSettings,
+    pub keeps_all_sizes: bool,
 }
 
 impl<'ir> Annotator<'_, 'ir> {
-    pub fn ran(&self, plan: &Plan<'ir>, profile: &FunctionProfile) -> Result<Heat, String> {
+    pub fn ran(&self, plan: &Plan<'ir>, profile: &FunctionProfile) -> Result<Hotness, String> {
         let (counts, analyses) = (&profile.counts, self.analyses);
         set_entry_count(plan.function, profile.entry_count());
         for block in plan.cfg.blocks() {
@@ -83,39 +83,47 @@ impl<'ir> Annotator<'_, 'ir> {
             fit_entry_count(plan, counts, analyses);
         }
         Ok(if analyses.is_hot_count(profile.entry_count()) {
-            Heat::Hot
+            Hotness::Hot
         } else if analyses.is_cold_count(profile.hottest_block()) {
-            Heat::Cold
+            Hotness::Cold
         } else {
-            Heat::Neither
+            Hotness::Neither
         })
     }
 
     /// For a function that training never entered. That means little if nothing else ran either.
-    pub fn never_ran(&self, plan: &Plan, others_ran: bool) -> Result<Heat, String> {
+    pub fn never_ran(&self, plan: &Plan, others_ran: bool) -> Result<Hotness, String> {
         plan.split_counted_edges()?;
         set_entry_count(plan.function, 0);
-        Ok(if others_ran { Heat::Cold } else { Heat::Neither })
+        Ok(if others_ran { Hotness::Cold } else { Hotness::Neither })
     }
 
     fn set_all_values(&self, plan: &Plan<'ir>, profile: &FunctionProfile) {
         let options = &self.settings.options;
-        for (site, seen) in plan.sites.calls.iter().zip(&profile.calls) {
-            let most = options.most_call_targets;
-            set_values(site.instruction, "prof", seen, ValueKind::CallTarget, most);
-        }
-        for (site, seen) in plan.sites.sizes.iter().zip(&profile.sizes) {
-            let (metadata, most) = match self.settings.specialize {
-                true => (specialize::metadata_for_sizes(site.instruction), u64::MAX),
-                false => ("prof", options.most_sizes),
-            };
-            set_values(site.instruction, metadata, seen, ValueKind::MemorySize, most);
-        }
         let vtables = plan.sites.find_vtables();
-        if options.most_vtables > 0 && vtables.len() == profile.vtables.len() {
-            let tables = vtables.iter().filter_map(|site| site.value.as_instruction());
-            for (table, seen) in tables.zip(&profile.vtables) {
-                set_values(table, "prof", seen, ValueKind::VTable, options.most_vtables);
+        for &kind in ValueKind::ALL {
+            let sites = if kind == ValueKind::VTable { &vtables } else { &plan.sites.values[kind] };
+            // Training with other options for value profiling leaves another number of sites.
+            if sites.len() != profile.values[kind].len() {
+                continue;
+            }
+            for (site, seen) in sites.iter().zip(&profile.values[kind]) {
+                let call = site.instruction;
+                match (kind, site.value.as_instruction()) {
+                    (ValueKind::CallTarget, _) => {
+                        set_values(call, "prof", seen, kind, options.max_call_targets)
+                    }
+                    (ValueKind::MemorySize, _) if self.keeps_all_sizes => {
+                        set_values(call, metadata_for_sizes(call), seen, kind, u64::MAX);
+                    }
+                    (ValueKind::MemorySize, _) => {
+                        set_values(call, "prof", seen, kind, options.max_sizes)
+                    }
+                    (ValueKind::VTable, Some(load)) if options.max_vtables > 0 => {
+                        set_values(load, "prof", seen, kind, options.max_vtables);
+                    }
+                    _ => {}
+                }
             }
         }
         // After a link, indirect-call promotion finds a renamed local function by this.
@@ -152,9 +160,9 @@ fn fit_entry_count<'ir>(plan: &Plan<'ir>, counts: &Counts, analyses: &Analyses<'
     });
     let total: f64 =
         counts.blocks.iter().copied().chain(split_blocks).map(|count| count as f64).sum();
-    analyses.forget(plan.function);
+    analyses.invalidate(plan.function);
     let implied =
-        plan.function.blocks().into_iter().filter_map(|block| analyses.implied_count(block));
+        plan.function.blocks().into_iter().filter_map(|block| analyses.block_profile_count(block));
     let scale = total / implied.map(|count| count as f64).sum::<f64>();
     if total > 0.0 && scale.is_finite() && (scale <= 0.999 || scale >= 1.001) {
         let fitted = (counts.blocks[BlockId::ENTRY] as f64 * scale + 0.5) as u64;
@@ -196,4 +204,12 @@ fn set_values(instruction: Instruction, metadata: &str, seen: &Site, kind: Value
         instruction
             .set_metadata(metadata, &Metadata::tagged("VP", items.chain(kept.map(Metadata::I64))));
     }
+}
+
+/// The kind of metadata that holds all profiled sizes of a call, when those are kept.
+///
+/// The sizes of a comparison are hidden from LLVM. It would make one call for each common size, and
+/// its next pass would merge those again, which leaves a useless switch and no sizes.
+pub fn metadata_for_sizes(call: Instruction) -> &'static str {
+    if call.is_memory_intrinsic() { "prof" } else { "pgokit.sizes" }
 }

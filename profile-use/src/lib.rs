@@ -1,26 +1,24 @@
-//! The pass that attaches a profile to the IR.
+//! The profile-use pass, which turns a profile's counts into `branch_weights`, entry counts and
+//! value profile metadata. For unchanged code it must agree with `PGOUseFunc` in LLVM's
+//! `PGOInstrumentation.cpp`. For edited code it does stale profile matching.
 
 #![forbid(unsafe_code)]
 
 mod annotate;
-mod clones;
-mod counted;
-mod fast_paths;
+mod function_profile;
 mod identity;
-mod latitude;
+mod instruction_mix;
 mod name_index;
 mod pass;
-mod profile;
-mod prospects;
+mod reader;
 mod remapping;
 mod report;
 mod resolve;
-mod specialize;
 mod stale;
 mod summary;
 mod weights;
 
-pub use clones::CloneForNewerCpus;
-pub use fast_paths::SplitFastPaths;
+pub use annotate::metadata_for_sizes;
+pub use instruction_mix::is_faster_with_avx2;
 pub use pass::ProfileUse;
-pub use specialize::Specialize;
+pub use weights::{set_entry_count, set_weights};

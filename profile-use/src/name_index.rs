@@ -55,7 +55,7 @@ impl NameIndex {
     }
 
     /// The names with this symbol, at any path. Failing that, those of a Rust function of the same path.
-    pub fn namesakes(&self, symbol: &[u8]) -> Vec<&Entry> {
+    pub fn same_named(&self, symbol: &[u8]) -> Vec<&Entry> {
         if let Some(entries) = self.by_symbol.get(symbols::stem(symbol)) {
             return entries.iter().collect();
         }

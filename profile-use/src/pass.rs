@@ -1,11 +1,11 @@
 //! Plans each function of a module, finds its record, and annotates it.
 
-use crate::annotate::{Annotator, Heat};
-use crate::profile::Profile;
+use crate::annotate::{Annotator, Hotness};
+use crate::reader::ProfileReader;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
-use crate::{prospects, report, summary};
+use crate::{instruction_mix, report, summary};
 use pgokit_cfg::Counts;
-use pgokit_counter_plan::{Plan, Round, Rules};
+use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
@@ -14,9 +14,11 @@ use std::sync::OnceLock;
 
 pub struct ProfileUse {
     settings: ProfileUseSettings,
-    rounds: &'static [Round],
+    /// Whether to attach all sizes of memory operations, and not only those that LLVM looks at.
+    keeps_all_sizes: bool,
+    variants: &'static [PgoVariant],
     /// Opened once for all the modules of one compiler run.
-    profile: OnceLock<Result<Profile, String>>,
+    profile: OnceLock<Result<ProfileReader, String>>,
 }
 
 impl ModulePass for ProfileUse {
@@ -28,89 +30,88 @@ impl ModulePass for ProfileUse {
 }
 
 impl ProfileUse {
-    pub fn new(settings: ProfileUseSettings) -> Self {
-        let rounds = &[Round::BeforeInlining, Round::AfterInlining];
-        Self { settings, rounds, profile: OnceLock::new() }
+    pub fn new(settings: ProfileUseSettings, keeps_all_sizes: bool) -> Self {
+        let variants = &[PgoVariant::Regular, PgoVariant::ContextSensitive];
+        Self { settings, keeps_all_sizes, variants, profile: OnceLock::new() }
     }
 
-    /// For a place after a link, where modules turn up that never had the first round.
+    /// For a pipeline after a link, which may also see modules that never got the regular profile.
     #[must_use]
-    pub fn second_round(self) -> Self {
-        Self { rounds: &[Round::AfterInlining], ..self }
+    pub fn context_sensitive_only(self) -> Self {
+        Self { variants: &[PgoVariant::ContextSensitive], ..self }
     }
 
-    /// Applies the round of the profile that is due, and tells which that was. The compiler comes
-    /// here a second time, after inlining, if the profile has counts from there. `observe` sees the
-    /// counts of each function that ran, and whether they were inferred.
+    /// Applies the first variant of the profile that the module does not have yet, and returns
+    /// which. The compiler runs the pass a second time, after inlining, if the profile has
+    /// context-sensitive counts. `observe` sees the counts of each function that ran, and whether
+    /// they were inferred.
     pub fn apply<'ir>(
         &self,
         module: Module<'ir>,
         analyses: &Analyses<'ir>,
         mut observe: impl FnMut(&Plan<'ir>, &Counts, bool),
-    ) -> Result<Option<Round>, String> {
+    ) -> Result<Option<PgoVariant>, String> {
         let settings = &self.settings;
-        let profile = self.profile.get_or_init(|| Profile::open(&settings.profile)).as_ref()?;
+        let profile =
+            self.profile.get_or_init(|| ProfileReader::open(&settings.profile)).as_ref()?;
         // IR that was saved with a profile may be compiled again, and is then left alone.
-        let is_due = |round: &Round| !module.has_flag(summary::flag(*round));
-        let due = self.rounds.iter().copied().find(is_due);
-        let Some((round, totals)) = due.and_then(|round| Some((round, profile.summary(round)?)))
-        else {
+        let due = self.variants.iter().copied().find(|&it| !module.has_flag(summary::flag(it)));
+        let Some((variant, totals)) = due.and_then(|due| Some((due, profile.summary(due)?))) else {
             return Ok(None);
         };
-        module.add_flag(summary::flag(round), &summary::metadata(totals, round));
+        let functions = module.functions();
+        if must_split_edges_first(&functions, analyses, &settings.plan) {
+            return Ok(None);
+        }
+        module.add_flag(summary::flag(variant), &summary::metadata(totals, variant));
         analyses.refresh_summary();
 
-        let rules = Rules { options: settings.plan, placement: profile.placement(), round };
-        let functions = module.functions().into_iter();
-        let plans: Vec<Plan> =
-            functions.filter_map(|function| Plan::new(function, analyses, &rules)).collect();
-        let resolutions = match round {
-            Round::BeforeInlining => {
-                let (resolutions, claims) = resolve(profile, module, &plans, analyses, settings)?;
-                let (profile_id, functions) = (settings.profile_id, plans.len() as u64);
-                report::deliver(module, &ModuleReport { profile_id, functions, claims })?;
-                resolutions
-            }
-            Round::AfterInlining => resolve_exactly(profile, &plans, round)?,
+        let is_regular = variant == PgoVariant::Regular;
+        let rules = Rules { options: settings.plan, placement: profile.placement(), variant };
+        let plans =
+            Vec::from_iter(functions.iter().filter_map(|&it| Plan::new(it, analyses, &rules)));
+        let (resolutions, records) = match is_regular {
+            true => resolve(profile, module, &plans, analyses, settings)?,
+            false => (resolve_exactly(profile, &plans, variant)?, Vec::new()),
         };
-        let annotator = Annotator { analyses, settings };
-        let (mut heats, mut work) = (Vec::new(), Vec::new());
+        let annotator = Annotator { analyses, settings, keeps_all_sizes: self.keeps_all_sizes };
+        let (mut hotnesses, mut instruction_mixes) = (Vec::new(), Vec::new());
         for (plan, resolution) in plans.iter().zip(resolutions) {
             log::line(|| {
-                let when = if round == Round::AfterInlining { " in the second round" } else { "" };
-                format!(
-                    "{}{when}: {resolution}; hash {:#x}",
-                    plan.name.escape_ascii(),
-                    plan.cfg_hash
-                )
+                let (name, cs) =
+                    (plan.name.escape_ascii(), if is_regular { "" } else { " (CSPGO)" });
+                format!("{name}{cs}: {resolution}; hash {:#x}", plan.cfg_hash)
             });
-            let heat = match resolution {
+            let hotness = match resolution {
                 Resolution::Ran(counted) => {
                     observe(plan, &counted.counts, counted.is_inferred);
-                    work.push(prospects::work_of(plan, &counted.counts));
+                    instruction_mixes.push(instruction_mix::of(plan, &counted.counts));
                     annotator.ran(plan, &counted)?
                 }
-                Resolution::Marked(record) => Heat::marked(&record),
-                Resolution::NeverRan if settings.partial => Heat::Neither,
+                Resolution::Marked(record) => Hotness::marked(&record),
+                Resolution::NeverRan if settings.partial => Hotness::Neither,
                 Resolution::NeverRan => annotator.never_ran(plan, totals.max_function_count > 0)?,
                 Resolution::Unknown => {
-                    if settings.options.warn_of_missing && round == Round::BeforeInlining {
+                    if settings.options.warn_of_missing && is_regular {
                         report::warn_of_missing(module, plan);
                     }
-                    Heat::Neither
+                    Hotness::Neither
                 }
             };
-            heats.push((plan.function, heat));
+            hotnesses.push((plan.function, hotness));
         }
-        // A callee's attributes sway the static estimates that place its callers' counters.
-        for (function, heat) in heats {
-            heat.mark(function);
-            analyses.forget(function);
+        // These come last, since a callee's attributes change the static estimates that place its
+        // callers' counters.
+        for (function, hotness) in hotnesses {
+            hotness.mark(function);
+            analyses.invalidate(function);
         }
         annotator.name_vtables(module);
-        if round == Round::BeforeInlining && !work.is_empty() {
-            report::deliver_work(module, &work)?;
+        if is_regular {
+            let (profile_id, functions) = (settings.profile_id, plans.len() as u64);
+            let report = ModuleReport { profile_id, functions, records, instruction_mixes };
+            report::deliver(module, &report)?;
         }
-        Ok(Some(round))
+        Ok(Some(variant))
     }
 }

@@ -1,47 +1,51 @@
 //! Applies a record to a function that has changed since training.
 
-use crate::counted::FunctionProfile;
-use pgokit_cfg::{BlockId, Counts, PerEdge, Print, Probability, Transfer, match_blocks};
+use crate::function_profile::FunctionProfile;
+use pgokit_cfg::{BlockFingerprint, BlockId, Counts, PerEdge, Probability, Transfer, match_blocks};
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::Analyses;
 use pgokit_profdata::{Record, Site, ValueCount, ValueKind};
 use pgokit_protocol::applied::{DropReason, Outcome};
+use pgokit_raw_format::values::PerKind;
 use pgokit_shapes::Shape;
 use std::collections::HashMap;
 
 /// A function gets nothing unless blocks with this share of its old counts are found again.
-const LEAST_SHARE: f64 = 0.5;
+const MIN_SHARE: f64 = 0.5;
 
 /// Whether two shapes differ at most in their lines.
 pub fn is_unchanged(old: &Shape, new: &Shape) -> bool {
-    let is_same =
-        |(a, b): (&Print, &Print)| (a.exact, a.test, &a.cases) == (b.exact, b.test, &b.cases);
+    let is_same = |(a, b): (&BlockFingerprint, &BlockFingerprint)| {
+        (a.exact, a.test, &a.cases) == (b.exact, b.test, &b.cases)
+    };
     (old.cfg_hash, &old.layout, &old.selects) == (new.cfg_hash, &new.layout, &new.selects)
         && old.sketch.cfg == new.sketch.cfg
-        && old.sketch.prints.iter().zip(new.sketch.prints.iter()).all(is_same)
+        && old.sketch.fingerprints.iter().zip(new.sketch.fingerprints.iter()).all(is_same)
 }
 
 /// The share of the blocks of the larger of two functions that the other has too. One that differs
 /// only in its constants or its callees, as a call of itself does after a renaming, counts less.
 pub fn likeness(old: &Shape, new: &Shape) -> f64 {
-    let (old, new) = (&old.sketch.prints, &new.sketch.prints);
+    let (old, new) = (&old.sketch.fingerprints, &new.sketch.fingerprints);
     if 2 * old.len().min(new.len()) < old.len().max(new.len()) {
         return 0.0;
     }
-    let common = |key: fn(&Print) -> u32| {
+    let common = |key: fn(&BlockFingerprint) -> u32| {
         let mut left: HashMap<u32, usize> = HashMap::new();
-        old.iter().for_each(|print| *left.entry(key(print)).or_default() += 1);
+        old.iter().for_each(|fingerprint| *left.entry(key(fingerprint)).or_default() += 1);
         new.iter()
-            .filter(|print| {
-                left.get_mut(&key(print))
+            .filter(|fingerprint| {
+                left.get_mut(&key(fingerprint))
                     .filter(|count| **count > 0)
                     .map(|count| *count -= 1)
                     .is_some()
             })
             .count() as f64
     };
-    (common(|print| print.exact.into())
-        + common(|print| u32::from(print.opcodes) << 16 | u32::from(print.test.0)))
+    (common(|fingerprint| fingerprint.exact.into())
+        + common(|fingerprint| {
+            u32::from(fingerprint.opcodes) << 16 | u32::from(fingerprint.test.0)
+        }))
         / (2 * old.len().max(new.len())) as f64
 }
 
@@ -76,7 +80,7 @@ pub fn apply<'ir>(
         matching: &matching,
     };
     let share = if is_identity { 1.0 } else { transfer.matched_share() };
-    if share < LEAST_SHARE {
+    if share < MIN_SHARE {
         return Err(DropReason::LowConfidence);
     }
     let counts =
@@ -90,9 +94,12 @@ pub fn apply<'ir>(
     let is_exact = is_identity && old.cfg_hash == new.cfg_hash && !is_inverted;
     let profile = FunctionProfile {
         selects: sites.selects(old, new, selects),
-        calls: sites.values(&old.calls, &new.calls, record.sites(ValueKind::CallTarget)),
-        sizes: sites.values(&old.sizes, &new.sizes, record.sites(ValueKind::MemorySize)),
-        vtables: Vec::new(),
+        values: PerKind::from_fn(|kind| match kind {
+            ValueKind::CallTarget => sites.values(&old.calls, &new.calls, record.sites(kind)),
+            ValueKind::MemorySize => sites.values(&old.sizes, &new.sizes, record.sites(kind)),
+            // A shape does not say where the others were.
+            _ => Vec::new(),
+        }),
         counts,
         is_inferred: !is_identity,
     };
@@ -148,24 +155,25 @@ impl SiteTransfer<'_> {
 
     fn selects(&self, old: &Shape, new: &Shape, taken: &[u64]) -> Vec<Option<u64>> {
         let blocks = |shape: &Shape| Vec::from_iter(shape.selects.iter().map(|&(block, _)| block));
-        let carried = |(paired, &(block, test)): (Option<usize>, &(BlockId, pgokit_cfg::Test))| {
-            let index = paired.or_else(|| {
-                old.selects.iter().position(|&(was, asked)| {
-                    Some(was) == self.transfer.matching[block]
-                        && asked.is_negation_of(test).is_some()
+        let carried =
+            |(paired, &(block, test)): (Option<usize>, &(BlockId, pgokit_cfg::ConditionHash))| {
+                let index = paired.or_else(|| {
+                    old.selects.iter().position(|&(was, asked)| {
+                        Some(was) == self.transfer.matching[block]
+                            && asked.is_negation_of(test).is_some()
+                    })
+                })?;
+                let (old_block, old_test) = old.selects[index];
+                let count = self.scaled(taken[index], old_block, block);
+                let ran = self.transfer.old_counts.blocks[old_block] > 0;
+                ran.then(|| {
+                    if old_test.is_negation_of(test) == Some(true) {
+                        self.counts.blocks[block].saturating_sub(count)
+                    } else {
+                        count
+                    }
                 })
-            })?;
-            let (old_block, old_test) = old.selects[index];
-            let count = self.scaled(taken[index], old_block, block);
-            let ran = self.transfer.old_counts.blocks[old_block] > 0;
-            ran.then(|| {
-                if old_test.is_negation_of(test) == Some(true) {
-                    self.counts.blocks[block].saturating_sub(count)
-                } else {
-                    count
-                }
-            })
-        };
+            };
         self.pair(&blocks(old), &blocks(new)).into_iter().zip(&new.selects).map(carried).collect()
     }
 

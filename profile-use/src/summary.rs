@@ -1,20 +1,20 @@
 //! The module's `ProfileSummary`, from which later passes learn what is hot and what is cold.
 
-use pgokit_counter_plan::Round;
+use pgokit_counter_plan::PgoVariant;
 use pgokit_llvm::Metadata;
 use pgokit_profdata::Summary;
 
 /// The key of the module flag that holds it.
-pub fn flag(round: Round) -> &'static str {
-    match round {
-        Round::BeforeInlining => "ProfileSummary",
-        Round::AfterInlining => "CSProfileSummary",
+pub fn flag(variant: PgoVariant) -> &'static str {
+    match variant {
+        PgoVariant::Regular => "ProfileSummary",
+        PgoVariant::ContextSensitive => "CSProfileSummary",
     }
 }
 
 /// LLVM reads these fields by position.
-pub fn metadata(summary: &Summary, round: Round) -> Metadata {
-    let format = if round == Round::AfterInlining { "CSInstrProf" } else { "InstrProf" };
+pub fn metadata(summary: &Summary, variant: PgoVariant) -> Metadata {
+    let format = if variant == PgoVariant::ContextSensitive { "CSInstrProf" } else { "InstrProf" };
     let number = |name, value| Metadata::tagged(name, [Metadata::I64(value)]);
     let cutoffs = summary.cutoffs.iter().map(|cutoff| {
         Metadata::Tuple(vec![

@@ -5,13 +5,12 @@
 //! that the runtime sets as the thread starts. All other code looks it up in the
 //! [`ThreadDirectory`], once in each function.
 
-use core::ffi::CStr;
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
-use pgokit_raw_format::values::{Entry, Kind, SIZE_RANGES, Sites, size_range};
+use pgokit_raw_format::values::{Entry, SIZE_RANGES, SiteCounts, ValueKind, size_range};
 
 /// Holds each function's [`AddressSite`]s and [`SizeSite`]s, which start as zeros.
-pub const SITES_SECTION: &CStr = c"__pgokit_sites";
+pub const SITES_SECTION: &str = "__pgokit_sites";
 
 /// Marks our own records, in the high half of their `bitmap`, which they do not need.
 ///
@@ -43,20 +42,19 @@ pub struct SizeSite {
 }
 
 /// How many bytes into a function's sites one of them lies. Those with more alignment come first.
-pub fn site_offset(sites: Sites, kind: Kind, index: usize) -> usize {
-    let (calls, vtables) = (sites.of_kind(Kind::CallTarget), sites.of_kind(Kind::VTable));
+pub fn site_offset(sites: SiteCounts, kind: ValueKind, index: usize) -> usize {
+    let (calls, vtables) =
+        (usize::from(sites[ValueKind::CallTarget]), usize::from(sites[ValueKind::VTable]));
     match kind {
-        Kind::CallTarget => index * size_of::<AddressSite>(),
-        Kind::VTable => (calls + index) * size_of::<AddressSite>(),
-        Kind::MemorySize => {
-            (calls + vtables) * size_of::<AddressSite>() + index * size_of::<SizeSite>()
-        }
+        ValueKind::CallTarget => index * size_of::<AddressSite>(),
+        ValueKind::VTable => (calls + index) * size_of::<AddressSite>(),
+        _ => (calls + vtables) * size_of::<AddressSite>() + index * size_of::<SizeSite>(),
     }
 }
 
 /// The size of all of a function's sites.
-pub fn sites_bytes(sites: Sites) -> usize {
-    site_offset(sites, Kind::MemorySize, sites.of_kind(Kind::MemorySize))
+pub fn sites_bytes(sites: SiteCounts) -> usize {
+    site_offset(sites, ValueKind::MemorySize, usize::from(sites[ValueKind::MemorySize]))
 }
 
 /// The biases of threads, by the low bits of their ids.
@@ -107,7 +105,7 @@ pub mod symbol {
     pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
     /// A section of code that counts through the register, with the address of [`ONLY_IN_EXECUTABLES`].
     /// Unlike a symbol, it is still seen after rustc's LTO.
-    pub const REGISTER_SECTION: &CStr = c"__pgokit_register";
-    /// Missing from the runtime of shared libraries, so that the linker's error gives the mend.
+    pub const REGISTER_SECTION: &str = "__pgokit_register";
+    /// Missing from the runtime of shared libraries, so that the linker's error gives the fix.
     pub const ONLY_IN_EXECUTABLES: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC";
 }

@@ -3,5 +3,5 @@
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    pgokit_profdata::cli::run("profdata", std::env::args_os().skip(1)).into()
+    pgokit_profdata_command::run("profdata", std::env::args_os().skip(1)).into()
 }

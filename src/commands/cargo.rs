@@ -57,7 +57,7 @@ impl Options {
     pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
         // Training commands must see the folder too, and a running program cannot safely change its environment.
         if std::env::var_os(MOVED).is_none() {
-            let folder = pgokit_toolchain::target_folder()?.join("pgokit");
+            let folder = pgokit_wrap::target_folder()?.join("pgokit");
             let mut again = std::process::Command::new(std::env::current_exe()?);
             again
                 .args(std::env::args_os().skip(1))

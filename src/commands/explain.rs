@@ -4,11 +4,10 @@ use crate::console;
 use anyhow::{Result, ensure};
 use pgokit_explain::{Report, Subject};
 use pgokit_protocol::section;
+use pgokit_report::summary::Summary;
 use pgokit_system::files;
-use pgokit_toolchain::llvm;
 use pgokit_toolchain::opt::{self, Opt};
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::summary::Summary;
+use pgokit_toolchain::{InputProfile, llvm};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -47,8 +46,8 @@ fn load(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
 fn read(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
     let bytes = files::read(path)?;
     if opt::is_ir(path, &bytes) {
-        let surveys = Opt::for_file(&crate::embedded::kit()?, path)?.survey(path)?;
-        return Ok((Subject::of_ir(path, surveys), None));
+        let modules = Opt::for_file(&crate::embedded::cache()?, path)?.explain_data(path)?;
+        return Ok((Subject::of_ir(path, modules), None));
     }
     let subject = Subject::of_program(path, &bytes)?;
     subject.remarks.iter().for_each(|remark| console::note(remark));
@@ -57,7 +56,7 @@ fn read(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
 
 impl Options {
     pub fn run(&self) -> Result<()> {
-        let profile = self.profile.as_deref().map(Profile::open).transpose()?;
+        let profile = self.profile.as_deref().map(InputProfile::open).transpose()?;
         let (subject, program) = load(&self.program)?;
         let mut applied = None;
         if let Some((profile, program)) = profile.zip(program) {
@@ -66,7 +65,9 @@ impl Options {
                 subject.was_built_from(profile.id()),
                 "{path} was built from another profile than {profile_path}; name that one, or build again"
             );
-            applied = Some(Summary::new(&profile, &section::read(&program)?, true).applied_percent);
+            applied = Some(
+                Summary::new(profile.records(), &section::read(&program)?, true).applied_percent,
+            );
         }
         let other = self.against.as_deref().map(load).transpose()?;
         let report = Report::new(

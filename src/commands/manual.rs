@@ -14,7 +14,7 @@ pub struct Completions {
 
 /// Both commands, with all their flags.
 fn commands(pgokit: clap::Command) -> [clap::Command; 2] {
-    let profdata = pgokit_profdata::cli::command();
+    let profdata = pgokit_profdata_command::command();
     let pgokit = pgokit
         .mut_subcommand("profdata", |_| profdata.clone().version(None))
         // The generator for bash finds a subcommand by the words of this name.

@@ -1,7 +1,7 @@
 //! The flags that `optimize` and `compare` share.
 
 use super::values;
-use pgokit_measure::{Condition, Cost, FEWEST_RUNS, MOST_RUNS, Pattern};
+use pgokit_measure::{Condition, Cost, MAX_RUNS, MIN_RUNS, Pattern};
 use pgokit_optimize::config::Config;
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Options {
     lower: Option<Pattern>,
     /// Run each side exactly this often [default: until the answer is clear or the budget is spent]
     #[arg(long, value_name = "N", conflicts_with = "budget")]
-    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(FEWEST_RUNS)..=MOST_RUNS.into()))]
+    #[arg(value_parser = clap::value_parser!(u32).range(i64::from(MIN_RUNS)..=MAX_RUNS.into()))]
     runs: Option<u32>,
     /// Start no more rounds after this time, once there are 9; with --tune, the time for the whole
     /// command. In seconds, or such as 10m [default: 20 seconds for each side]

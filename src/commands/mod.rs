@@ -11,10 +11,11 @@ mod values;
 mod wrapped;
 
 use crate::console;
-use crate::embedded::kit;
+use crate::embedded::cache;
 use anyhow::{Context, Result};
 use clap::{CommandFactory, FromArgMatches, Parser};
-use pgokit_protocol::target::Processor;
+use pgokit_objfile::{Arch, Target};
+use pgokit_plan::RuntimeFile;
 use pgokit_system::{files, text};
 use pgokit_toolchain::doctor;
 use std::ffi::OsString;
@@ -82,13 +83,13 @@ pub fn run() -> Result<ExitCode> {
         Command::Instrument(options) => return options.run(),
         Command::ProfileUse(options) => return options.run(),
         Command::Profdata { arguments } => {
-            return Ok(pgokit_profdata::cli::run("pgokit profdata", arguments).into());
+            return Ok(pgokit_profdata_command::run("pgokit profdata", arguments).into());
         }
         Command::Compare(options) => options.run()?,
         Command::Explain(options) => options.run()?,
         Command::Resources(options) => options.run()?,
         Command::Doctor { json } => {
-            let report = doctor::examine(&kit()?);
+            let report = doctor::examine(&cache()?);
             console::report(&report, json)?;
             return Ok(u8::from(!report.ready).into());
         }
@@ -108,13 +109,14 @@ pub fn run() -> Result<ExitCode> {
 }
 
 fn print_runtime_path(triple: Option<&str>) -> Result<()> {
-    let triple = triple.unwrap_or(Processor::HOST.triple());
-    let runtime = kit()?.runtime_for_triple(triple).with_context(|| {
+    let triple = triple.unwrap_or(Arch::HOST.triple());
+    let runtime = cache()?.runtime_for(&Target::parse(triple)).with_context(|| {
         format!(
             "there is no runtime for {triple}; link the compiler's own, with -fprofile-generate"
         )
     })?;
-    let line = [runtime.object(true)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    let line =
+        [runtime.file(RuntimeFile::ForPrograms)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
     files::deliver(Path::new("-"), &line)
 }
 

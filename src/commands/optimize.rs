@@ -5,8 +5,8 @@ use crate::console::{self, Progress};
 use anyhow::{Context, Result};
 use clap::ArgMatches;
 use pgokit_optimize::config::{Config, Training};
+use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
-use pgokit_toolchain::Passes;
 use std::num::NonZeroU64;
 use std::path::PathBuf;
 
@@ -112,10 +112,10 @@ impl Options {
     }
 
     pub fn run(&self, config: Config) -> Result<()> {
-        let (kit, progress) = (crate::embedded::kit()?, Progress::start());
+        let (cache, progress) = (crate::embedded::cache()?, Progress::start());
         let report = match &self.profile {
-            Some(profile) => pgokit_optimize::build_again(&kit, &config, profile, &progress),
-            None => pgokit_optimize::optimize(&kit, &config, self.tune, &progress),
+            Some(profile) => pgokit_optimize::build_again(&cache, &config, profile, &progress),
+            None => pgokit_optimize::optimize(&cache, &config, self.tune, &progress),
         };
         drop(progress);
         let report = report?;

@@ -5,8 +5,7 @@ use anyhow::{Context, Result, bail};
 use pgokit_resources::{Report, Training, Unit, amdgpu, read_elf};
 use pgokit_system::files;
 use pgokit_toolchain::llc::{self, Code};
-use pgokit_toolchain::opt;
-use pgokit_toolchain::profile::Profile;
+use pgokit_toolchain::{InputProfile, opt};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -54,7 +53,7 @@ impl Options {
 
     pub fn run(&self) -> Result<()> {
         let (profile, unit) =
-            (self.profile.as_deref().map(Profile::open).transpose()?, self.load(&self.files)?);
+            (self.profile.as_deref().map(InputProfile::open).transpose()?, self.load(&self.files)?);
         // Addresses of several files would be mixed up.
         let never_run = match &self.files[..] {
             [program] if profile.is_some() => {
@@ -78,7 +77,7 @@ impl Options {
             return Ok(());
         };
         if deepest.total_stack > limit {
-            let name = pgokit_profdata::cli::demangle(deepest.name.as_bytes());
+            let name = pgokit_objfile::demangle(deepest.name.as_bytes());
             bail!(
                 "{name} needs {} bytes of stack, above --max-stack {limit}; shrink a frame on its chain, or raise the limit",
                 deepest.total_stack

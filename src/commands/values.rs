@@ -1,9 +1,10 @@
 //! Parsers for the values of flags.
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use pgokit_optimize::config;
+use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
-use pgokit_toolchain::{Passes, Tuning};
+use pgokit_transforms::Transform;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
 /// One of `names`, as `pgokit.toml` spells it.
@@ -24,10 +25,11 @@ pub fn passes() -> impl TypedValueParser<Value = Passes> {
 }
 
 /// `none` stands for nothing.
-pub fn tuning() -> impl TypedValueParser<Value = Option<Tuning>> {
-    let names = [config::NO_TUNING].into_iter().chain(Tuning::ALL.map(Tuning::name));
-    PossibleValuesParser::new(names)
-        .map(|name| Tuning::ALL.into_iter().find(|it| it.name() == name))
+pub fn tuning() -> impl TypedValueParser<Value = Option<Transform>> {
+    let none = PossibleValue::new(config::NO_TUNING)
+        .help("Only apply the profile, as LLVM's own PGO does");
+    let names = Transform::tunings().map(|it| PossibleValue::new(it.name()).help(it.row().about));
+    PossibleValuesParser::new([none].into_iter().chain(names)).map(|name| Transform::named(&name))
 }
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {

@@ -2,17 +2,18 @@
 
 use super::values;
 use crate::console;
-use crate::embedded::kit;
-use anyhow::{Result, bail, ensure};
+use crate::embedded::cache;
+use anyhow::{Context, Result, bail};
 use pgokit_optimize::config::Config;
+use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
+use pgokit_report::BuildReport;
+use pgokit_report::summary;
 use pgokit_toolchain::opt::Opt;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::summary::{self, Summary};
-use pgokit_toolchain::{
-    Allocator, BuildRecord, Counting, Languages, Mode, Passes, Session, Stage, Toolchain, Tuning,
-    wrap,
-};
+use pgokit_toolchain::{InputProfile, InstrumentMode, Languages, Mode, Toolchain, stage};
+use pgokit_transforms::recipe::{Allocator, Recipe};
+use pgokit_transforms::{Selection, Transform};
+use pgokit_wrap::WrappedBuild;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -56,11 +57,11 @@ pub struct Applying {
     no_explain: bool,
     /// What to do besides applying the profile [default: specialize,fast-paths, and lto too for `optimize` or with a pgokit.toml]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
-    tuning: Option<Vec<Option<Tuning>>>,
+    tuning: Option<Vec<Option<Transform>>>,
     /// Link programs with this allocator, which they then need wherever they run
     #[arg(long, value_parser = values::named::<Allocator>(["mimalloc"]))]
     allocator: Option<Allocator>,
-    /// Add copies of hot functions for CPUs with AVX2, chosen when the program is loaded
+    /// Function multiversioning: add AVX2 versions of hot functions, used where the CPU has AVX2
     #[arg(long)]
     cpu_clones: bool,
     /// Print the result as JSON, and nothing else on standard output
@@ -102,59 +103,58 @@ pub struct Subject {
 }
 
 enum Done {
-    File(Vec<pgokit_protocol::applied::ModuleReport>),
-    Build(Box<BuildRecord>),
+    Build(Box<BuildReport>),
     /// The command failed, or made no code.
     Status(ExitCode),
 }
 
 impl Subject {
     fn run(&self, mode: &Mode, passes: Option<Passes>, keeps_stdout: bool) -> Result<Done> {
-        let (kit, passes) = (kit()?, self.passes.or(passes).unwrap_or_default());
+        let (cache, passes) = (cache()?, self.passes.or(passes).unwrap_or_default());
         if let (Some(input), Some(output)) = (&self.input, &self.output) {
-            let opt = Opt::for_file(&kit, input)?;
-            return opt
-                .transform(&Stage::prepare(&kit, mode, Passes::Own)?, input, output)
-                .map(Done::File);
+            let opt = Opt::for_file(&cache, input)?;
+            let log = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
+            opt.transform(&stage::prepare(&cache, mode, Passes::Own)?, input, output, log.path())?;
+            return Ok(Done::Build(BuildReport::of_log(log.path()).into()));
         }
         let Some((program, arguments)) = self.command.split_first() else {
             bail!(
                 "there is nothing to do; put a compiler call or a build after `--`, or name an IR file and -o"
             );
         };
-        let compiler = wrap::compiler_called(program, arguments);
+        let compiler = pgokit_wrap::compiler_called(program, arguments);
         let toolchain = match compiler {
-            Some(compiler) => Toolchain::for_call(&kit, compiler, passes, &console::note)?,
+            Some(compiler) => Toolchain::for_call(&cache, compiler, passes, &console::note)?,
             None => {
                 let words = self
                     .command
                     .iter()
                     .filter_map(|word| word.to_str())
                     .flat_map(str::split_whitespace);
-                Toolchain::for_build(&kit, Languages::of_command(words), passes, &console::note)?
+                Toolchain::for_build(&cache, Languages::of_command(words), passes, &console::note)?
             }
         };
-        let stage = Stage::prepare(&kit, mode, toolchain.passes)?;
-        toolchain.check_recipe(stage.recipe())?;
-        let session = Session::start(&kit, &toolchain, &stage)?;
-        let code = session.run(program, arguments, keeps_stdout, &console::note)?;
-        let record = session.finish()?;
-        record.remarks.iter().for_each(|remark| console::note(remark));
-        let made_code = record.compiled > 0 || !record.linked.is_empty() || record.is_cross_build();
-        if code != 0 || record.only_configured() || compiler.is_some() && !made_code {
+        let stage = stage::prepare(&cache, mode, toolchain.passes)?;
+        toolchain.check_recipe(&stage.recipe)?;
+        let wrapped = WrappedBuild::start(&cache, &toolchain, &stage)?;
+        let code = wrapped.run(program, arguments, keeps_stdout, &console::note)?;
+        let report = wrapped.finish()?;
+        report.remarks.iter().for_each(|remark| console::note(remark));
+        let made_code = report.compiled > 0 || !report.linked.is_empty() || report.is_cross_build();
+        if code != 0 || report.only_configured() || compiler.is_some() && !made_code {
             return Ok(Done::Status(ExitCode::from(code)));
         }
         if compiler.is_none() {
-            record.check_took_effect()?;
+            report.check_took_effect(&stage)?;
         }
-        Ok(Done::Build(Box::new(record)))
+        Ok(Done::Build(Box::new(report)))
     }
 }
 
 impl Instrument {
     pub fn run(&self) -> Result<ExitCode> {
         match self.subject.run(
-            &Mode::Instrument(Counting {
+            &Mode::Instrument(InstrumentMode {
                 raw_dir: self.raw_dir.as_deref(),
                 counters: self.counters,
                 relative_names: false,
@@ -163,48 +163,49 @@ impl Instrument {
             true,
         )? {
             Done::Status(status) => Ok(status),
-            Done::File(_) | Done::Build(_) => Ok(ExitCode::SUCCESS),
+            Done::Build(_) => Ok(ExitCode::SUCCESS),
         }
     }
 }
 
 impl ProfileUse {
     pub fn run(&self) -> Result<ExitCode> {
-        let profile = Profile::open(&self.profile)?;
+        let profile = InputProfile::open(&self.profile)?;
         profile.warning.iter().for_each(|warning| console::note(warning));
         let (config, json) = (self.config(&profile)?, self.applying.json);
         let recipe = config.recipe_for(&profile, &console::note);
         let mode = Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts()));
         let summary = match self.subject.run(&mode, config.passes, !json)? {
             Done::Status(status) => return Ok(status),
-            Done::File(reports) => Some(Summary::new(&profile, &reports, false)),
-            Done::Build(record) => record.summary(&profile),
+            Done::Build(report) => report.summary(profile.records()),
         };
         match &summary {
             _ if json => console::print_json(&summary)?,
             Some(summary) => console::note(&summary.to_string()),
             None => {}
         }
-        summary::check(summary.as_ref(), &profile, config.min_applied).map(|()| ExitCode::SUCCESS)
+        summary::check(summary.as_ref(), profile.path(), config.min_applied)
+            .map(|()| ExitCode::SUCCESS)
     }
 
     /// In a project with a `pgokit.toml`, those with which `optimize --profile` builds.
-    fn config(&self, profile: &Profile) -> Result<Config> {
+    fn config(&self, profile: &InputProfile) -> Result<Config> {
         let flags = self.applying.over(Config::default());
-        for (tuning, is_there) in [
-            (Tuning::SecondRound, profile.has_second_round),
-            (Tuning::Bolt, !profile.layouts().is_empty()),
-        ] {
+        if let Some(tuning) =
+            flags.tuning.iter().flatten().find(|&&it| profile.lacks_counts_for(it))
+        {
             let (path, name) = (self.profile.display(), tuning.name());
-            ensure!(
-                is_there || !flags.tuning.iter().flatten().any(|&asked| asked == tuning),
+            bail!(
                 "{path} has no counts for {name}; make it with `pgokit optimize --tuning {name}`"
             );
         }
         let file = if self.subject.input.is_some() { None } else { Config::load_if_there()? };
         Ok(match file {
             Some(file) => self.applying.over(file).completed_by(profile),
-            None => Config { tuning: flags.tuning.or(Some(Tuning::TRANSFORMS.into())), ..flags },
+            None => Config {
+                tuning: flags.tuning.or(Some(Recipe::selected(&[Selection::Default]).tuning())),
+                ..flags
+            },
         })
     }
 }

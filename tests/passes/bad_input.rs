@@ -1,4 +1,4 @@
-//! Each mistake gets a short message with the file, the cause and the mend, and leaves no output.
+//! Each mistake gets a short message with the file, the cause and the fix, and leaves no output.
 
 use crate::common::{instrument, merge, profile_use};
 use pgokit_testkit::{Scratch, pgokit};

@@ -38,7 +38,7 @@ fn main_values(site: &ValueSite) -> Vec<(&String, &u64)> {
 pub fn assert_same_profile(ours: &TextProfile, stock: &TextProfile, unstable: &[&str]) {
     assert_eq!(ours.flags, stock.flags);
     let layout = |profile: &TextProfile| -> Vec<_> {
-        let sizes = |r: &pgokit_testkit::Record| {
+        let sizes = |r: &pgokit_testkit::TextRecord| {
             [r.counters.len(), r.call_sites.len(), r.size_sites.len(), r.vtable_sites.len()]
         };
         profile.records.iter().map(|r| (r.name.clone(), r.hash, sizes(r))).collect()

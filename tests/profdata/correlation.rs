@@ -1,6 +1,6 @@
 //! Raw profiles without names, from programs built with `-profile-correlate`.
 
-use pgokit_profdata::cli::fuzzing::read_program;
+use pgokit_profdata_command::fuzzing::read_program;
 use pgokit_testkit::{Scratch, TextProfile, profdata, repository};
 
 use crate::random::Random;

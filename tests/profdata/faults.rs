@@ -130,7 +130,7 @@ fn an_option_without_effect_is_named() {
 #[test]
 fn every_option_of_llvm_is_known_and_in_the_manual() {
     let manual = std::fs::read_to_string(repository().join("docs/profdata.md")).unwrap();
-    let (dir, ours) = (Scratch::new(), pgokit_profdata::cli::command());
+    let (dir, ours) = (Scratch::new(), pgokit_profdata_command::command());
     for command in ["merge", "show", "overlap", "order"] {
         let table =
             manual.split("\n### ").find(|part| part.starts_with(&format!("`{command}`"))).unwrap();

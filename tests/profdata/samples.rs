@@ -1,6 +1,6 @@
 //! Sample profiles, beside `llvm-profdata-22`.
 
-use pgokit_profdata::cli::fuzzing::read_and_write_samples;
+use pgokit_profdata_command::fuzzing::read_and_write_samples;
 use pgokit_testkit::{Scratch, profdata};
 
 use crate::generated_samples::{Sort, samples};

@@ -136,12 +136,12 @@ fn calls_are_followed_between_ir_files_and_through_rust_and_cpp() {
     assert!((7000..7100).contains(&number(&usage(&dir, "cpp")["main"]["total_stack"])));
 
     dir.sh("strip cpp").run();
-    for (arguments, mend) in [
+    for (arguments, fix) in [
         ("cpp", "before stripping"),
         ("a.c", "name a program"),
         ("a.ll --target riscv64-linux-gnu", "pass --target"),
     ] {
-        pgokit!(dir).arg("resources").words(arguments).fails().stderr_has(mend);
+        pgokit!(dir).arg("resources").words(arguments).fails().stderr_has(fix);
     }
 }
 

@@ -72,6 +72,7 @@ impl Flow<'_> {
         for (block, edge) in tree.into_iter().rev() {
             let shortfall = (-self.surplus(block)).max(0);
             *edge.map_or(&mut self.entry, |edge| &mut self.edges[edge]) += shortfall;
+            debug_assert!(self.surplus(block) >= 0, "no more leaves a block than enters it");
         }
     }
 }
@@ -89,6 +90,7 @@ impl Counts {
         };
         flow.pass_on_surpluses();
         flow.make_up_shortfalls();
+        debug_assert!(flow.edges.iter().all(|&count| count >= 0));
         let count = |flow: i128| u64::try_from(flow).unwrap_or(u64::MAX);
         let blocks: PerBlock<u64> = cfg.blocks().map(|block| count(flow.inflow(block))).collect();
         Self { blocks, edges: flow.edges.iter().copied().map(count).collect() }

@@ -1,4 +1,4 @@
-//! How often each block runs for one entry, given the chance of each edge.
+//! How often each block runs for one entry, given the probability of each edge.
 //!
 //! The frequencies solve a linear system. Blocks are eliminated one at a time, those that add the
 //! fewest edges first, which is exact for any graph and near linear for those of real programs. What
@@ -11,17 +11,17 @@ use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 /// How often a loop without an exit is taken to run, as in LLVM.
 const ENDLESS_ROUNDS: f64 = 4096.0;
 /// Once every elimination would add more edges than this, the rest counts as dense.
-const MOST_NEW_EDGES: usize = 400;
+const MAX_NEW_EDGES: usize = 400;
 /// A larger rest is solved by iteration, which falls short in loops that are rarely left.
-const MOST_DENSE_NODES: usize = 600;
+const MAX_DENSE_NODES: usize = 600;
 const SWEEPS: usize = 300;
 
 #[derive(Clone, Default)]
 struct Node {
-    /// The chance of going to each other node.
+    /// The probability of going to each other node.
     next: BTreeMap<usize, f64>,
     previous: BTreeSet<usize>,
-    /// The chance of leaving the function.
+    /// The probability of leaving the function.
     out: f64,
     /// The flow that arrives from the caller.
     from_entry: f64,
@@ -63,18 +63,27 @@ impl Equation {
     }
 }
 
-/// The chances of a block's edges add up to one.
-pub fn frequencies(cfg: &Cfg, chances: &PerEdge<f64>) -> PerBlock<f64> {
+/// The probabilities of a block's edges add up to one.
+pub fn frequencies(cfg: &Cfg, probabilities: &PerEdge<f64>) -> PerBlock<f64> {
+    debug_assert!(cfg.blocks().all(|block| {
+        // Fixed-point probabilities are rounded one by one.
+        cfg.outgoing(block).map(|edge| probabilities[edge]).sum::<f64>() <= 1.001
+    }));
     let mut nodes = vec![Node::default(); cfg.block_count()];
     nodes[BlockId::ENTRY.index()].from_entry = 1.0;
     cfg.blocks().filter(|&block| cfg.is_exit(block)).for_each(|exit| nodes[exit.index()].out = 1.0);
-    for edge in cfg.edges().filter(|&edge| chances[edge] > 0.0) {
-        connect(&mut nodes, cfg.source(edge).index(), cfg.target(edge).index(), chances[edge]);
+    for edge in cfg.edges().filter(|&edge| probabilities[edge] > 0.0) {
+        connect(
+            &mut nodes,
+            cfg.source(edge).index(),
+            cfg.target(edge).index(),
+            probabilities[edge],
+        );
     }
     let mut cheapest: BinaryHeap<_> =
         nodes.iter().enumerate().map(|(index, node)| Reverse((node.cost(), index))).collect();
     let (mut is_left, mut equations) = (vec![true; nodes.len()], Vec::new());
-    while let Some(Reverse((cost @ ..=MOST_NEW_EDGES, node))) = cheapest.pop() {
+    while let Some(Reverse((cost @ ..=MAX_NEW_EDGES, node))) = cheapest.pop() {
         if is_left[node] && cost == nodes[node].cost() {
             is_left[node] = false;
             equations.push(Equation::of(&nodes, node));
@@ -85,7 +94,7 @@ pub fn frequencies(cfg: &Cfg, chances: &PerEdge<f64>) -> PerBlock<f64> {
     }
     let mut frequencies = vec![0.0; nodes.len()];
     let mut left: Vec<usize> = (0..nodes.len()).filter(|&node| is_left[node]).collect();
-    if left.len() <= MOST_DENSE_NODES {
+    if left.len() <= MAX_DENSE_NODES {
         equations.extend(eliminate_dense(&nodes, &std::mem::take(&mut left)));
     }
     let tangle: Vec<_> = left.into_iter().map(|node| Equation::of(&nodes, node)).collect();
@@ -96,9 +105,9 @@ pub fn frequencies(cfg: &Cfg, chances: &PerEdge<f64>) -> PerBlock<f64> {
     PerBlock(frequencies)
 }
 
-fn connect(nodes: &mut [Node], from: usize, to: usize, chance: f64) {
+fn connect(nodes: &mut [Node], from: usize, to: usize, probability: f64) {
     if from != to {
-        *nodes[from].next.entry(to).or_default() += chance;
+        *nodes[from].next.entry(to).or_default() += probability;
         nodes[to].previous.insert(from);
     }
 }
@@ -109,16 +118,16 @@ fn eliminate(nodes: &mut [Node], node: usize) -> Vec<usize> {
     let rounds = gone.rounds();
     // What enters an endless loop never comes back.
     let out = if gone.next.is_empty() { 1.0 } else { gone.out * rounds };
-    for (&to, chance) in &gone.next {
+    for (&to, probability) in &gone.next {
         nodes[to].previous.remove(&node);
-        nodes[to].from_entry += gone.from_entry * chance * rounds;
+        nodes[to].from_entry += gone.from_entry * probability * rounds;
     }
     for &from in &gone.previous {
         let reach = nodes[from].next.remove(&node).unwrap_or(0.0);
         nodes[from].out += reach * out;
         gone.next
             .iter()
-            .for_each(|(&to, chance)| connect(nodes, from, to, reach * chance * rounds));
+            .for_each(|(&to, probability)| connect(nodes, from, to, reach * probability * rounds));
     }
     gone.previous.into_iter().chain(gone.next.into_keys()).collect()
 }
@@ -142,8 +151,8 @@ fn eliminate_dense(nodes: &[Node], left: &[usize]) -> Vec<Equation> {
         let staying: f64 = onward.iter().sum();
         let rounds = rounds(gone.out + staying);
         let out = if staying == 0.0 { 1.0 } else { gone.out * rounds };
-        for ((row, &node), chance) in rows.iter_mut().zip(left).zip(onward) {
-            row.from_entry += gone.from_entry * chance * rounds;
+        for ((row, &node), probability) in rows.iter_mut().zip(left).zip(onward) {
+            row.from_entry += gone.from_entry * probability * rounds;
             let reach = row.next[place];
             if reach > 0.0 {
                 terms.push((node, reach * rounds));
@@ -169,13 +178,14 @@ mod tests {
     fn the_chances_of_real_walks_give_their_counts_back() {
         seeded(500, (random_graph(40), any::<u64>()), |(cfg, seed)| {
             let counts = Walks::take(&cfg, 20, seed).counts;
-            let chances = cfg
+            let probabilities = cfg
                 .edges()
                 .map(|edge| {
                     counts.edges[edge] as f64 / counts.blocks[cfg.source(edge)].max(1) as f64
                 })
                 .collect();
-            for (frequency, &count) in frequencies(&cfg, &chances).iter().zip(counts.blocks.iter())
+            for (frequency, &count) in
+                frequencies(&cfg, &probabilities).iter().zip(counts.blocks.iter())
             {
                 assert!((20.0 * frequency - count as f64).abs() < 1e-6 * (1 + count) as f64);
             }
@@ -188,11 +198,11 @@ mod tests {
         let (stop, stopping) = (HANDLERS + 1, 1e-7);
         let dispatch = || (1..=stop).map(BlockId).collect::<Vec<_>>();
         let cfg = Cfg::new((0..stop).map(|_| dispatch()).chain([Vec::new()])).unwrap();
-        let chance = |edge| match cfg.target(edge).0 == stop {
+        let probability = |edge| match cfg.target(edge).0 == stop {
             true => stopping,
             false => (1.0 - stopping) / f64::from(HANDLERS),
         };
-        let found = frequencies(&cfg, &cfg.edges().map(chance).collect());
+        let found = frequencies(&cfg, &cfg.edges().map(probability).collect());
         let each = (1.0 / stopping - 1.0) / f64::from(HANDLERS);
         assert!(found.0[1..stop as usize].iter().all(|runs| (runs / each - 1.0).abs() < 1e-9));
     }

@@ -2,12 +2,12 @@
 //!
 //! A branch that was found again keeps its ratios. A new one sends flow to where matched blocks
 //! still lack it, and failing that goes by the compiler's static guess. The counts then follow from
-//! the chances of all edges, so they conserve flow.
+//! the probabilities of all edges, so they conserve flow.
 
 use crate::cfg::{BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 use crate::counts::Counts;
 use crate::frequencies::frequencies;
-use crate::matching::{Matching, Sketch, like_slots};
+use crate::matching::{FingerprintedCfg, Matching, like_slots};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// A new way out of a block gets up to this share of it, so that new code does not look cold.
@@ -16,9 +16,9 @@ const NEW_EDGE_SHARE: f64 = 1.0 / 32.0;
 const OLD_WAY_PREFERENCE: f64 = 8.0;
 
 pub struct Transfer<'a> {
-    pub old: &'a Sketch,
+    pub old: &'a FingerprintedCfg,
     pub old_counts: &'a Counts,
-    pub new: &'a Sketch,
+    pub new: &'a FingerprintedCfg,
     pub matching: &'a Matching,
 }
 
@@ -45,7 +45,7 @@ impl Transfer<'_> {
     /// Whether the old counts mean the same as before, edge for edge.
     pub fn is_identity(&self) -> bool {
         let is_same = |block: BlockId| {
-            let (old, new) = (&self.old.prints[block], &self.new.prints[block]);
+            let (old, new) = (&self.old.fingerprints[block], &self.new.fingerprints[block]);
             let moves_cases = old.cases != new.cases
                 && self
                     .known_edges(block)
@@ -63,22 +63,28 @@ impl Transfer<'_> {
         self.matching[block].map(|old| self.old_counts.blocks[old] as f64)
     }
 
-    /// `guesses` has the compiler's chance for each edge.
+    /// `guesses` has the compiler's probability for each edge.
     pub fn infer(&self, guesses: &PerEdge<f64>) -> Counts {
         let cfg = &self.new.cfg;
+        debug_assert_eq!(
+            (self.matching.len(), guesses.len()),
+            (cfg.block_count(), cfg.edges().count())
+        );
         let known: PerEdge<Option<f64>> =
             cfg.blocks().flat_map(|block| self.known_edges(block)).collect();
         let beyond = self.look_beyond(&known);
-        let chances: PerEdge<f64> =
-            cfg.blocks().flat_map(|block| self.chances(block, &known, &beyond, guesses)).collect();
-        let frequencies = frequencies(cfg, &chances);
+        let probabilities: PerEdge<f64> = cfg
+            .blocks()
+            .flat_map(|block| self.probabilities(block, &known, &beyond, guesses))
+            .collect();
+        let frequencies = frequencies(cfg, &probabilities);
         let has_new_loop = cfg.edges().any(|edge| beyond[edge].closes_new_loop);
         let entry = self.entry_count(&frequencies, has_new_loop);
         let flow = |edge: EdgeId| {
             let source = entry * frequencies[cfg.source(edge)];
             // A count of zero would mark new code as cold.
-            let is_new = known[edge].is_none() && chances[edge] > 0.0 && source >= 2.0;
-            (source * chances[edge]).max(if is_new { 1.0 } else { 0.0 })
+            let is_new = known[edge].is_none() && probabilities[edge] > 0.0 && source >= 2.0;
+            (source * probabilities[edge]).max(if is_new { 1.0 } else { 0.0 })
         };
         Counts::conserving(cfg, entry, &cfg.edges().map(flow).collect())
     }
@@ -90,12 +96,13 @@ impl Transfer<'_> {
         let Some(old) = self.matching[block] else { return known };
         let counts: Vec<f64> =
             before.outgoing(old).map(|edge| self.old_counts.edges[edge] as f64).collect();
-        let (old_print, new_print) = (&self.old.prints[old], &self.new.prints[block]);
-        let alike = like_slots(old_print, counts.len(), new_print, known.len());
+        let (old_fingerprint, new_fingerprint) =
+            (&self.old.fingerprints[old], &self.new.fingerprints[block]);
+        let alike = like_slots(old_fingerprint, counts.len(), new_fingerprint, known.len());
         match (counts.len(), known.len()) {
             (_, 1) => known[0] = self.old_count(block),
             (0 | 1, _) => {}
-            (2, 2) if !alike.is_empty() && new_print.cases.is_empty() => {
+            (2, 2) if !alike.is_empty() && new_fingerprint.cases.is_empty() => {
                 alike.iter().for_each(|&(old, new)| known[new] = Some(counts[old]))
             }
             _ => self.carry_by_target(old, block, &alike, &mut known),
@@ -188,7 +195,7 @@ impl Transfer<'_> {
         of_edges
     }
 
-    fn chances(
+    fn probabilities(
         &self,
         block: BlockId,
         known: &PerEdge<Option<f64>>,
@@ -244,7 +251,8 @@ impl Transfer<'_> {
         let matched =
             || self.new.cfg.blocks().filter_map(|block| Some((block, self.matching[block]?)));
         let is_inverted = matched().any(|(new, old)| {
-            self.old.prints[old].test.is_negation_of(self.new.prints[new].test) == Some(true)
+            self.old.fingerprints[old].test.is_negation_of(self.new.fingerprints[new].test)
+                == Some(true)
         });
         let old: f64 = matched().map(|(_, old)| self.old_counts.blocks[old] as f64).sum();
         let ratio = old / (entries * matched().map(|(new, _)| frequencies[new]).sum::<f64>());
@@ -270,24 +278,24 @@ fn loop_headers(cfg: &Cfg) -> PerBlock<bool> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::matching::{Print, Test, match_blocks};
+    use crate::matching::{BlockFingerprint, ConditionHash, match_blocks};
     use crate::testing::{Walks, random_graph, seeded};
     use proptest::prelude::any;
 
-    fn sketch(cfg: Cfg, variety: u32) -> Sketch {
-        let print = |block: BlockId| Print {
+    fn sketch(cfg: Cfg, variety: u32) -> FingerprintedCfg {
+        let fingerprint = |block: BlockId| BlockFingerprint {
             exact: (block.0 % variety) as u16,
-            test: Test((2 + block.0 % variety * 2) as u16),
+            test: ConditionHash((2 + block.0 % variety * 2) as u16),
             cases: match cfg.outgoing(block).len() as i32 {
                 ..=2 => Vec::new(),
                 successors => (1..successors).collect(),
             },
-            ..Print::default()
+            ..BlockFingerprint::default()
         };
-        Sketch { prints: cfg.blocks().map(print).collect(), cfg }
+        FingerprintedCfg { fingerprints: cfg.blocks().map(fingerprint).collect(), cfg }
     }
 
-    fn infer(old: &Sketch, old_counts: &Counts, new: &Sketch) -> Counts {
+    fn infer(old: &FingerprintedCfg, old_counts: &Counts, new: &FingerprintedCfg) -> Counts {
         let guesses = new
             .cfg
             .edges()

@@ -4,7 +4,6 @@
 
 mod cfg;
 mod conservation;
-mod counters;
 mod counts;
 mod frequencies;
 mod inference;
@@ -12,16 +11,17 @@ mod matching;
 mod placement;
 mod probabilities;
 mod recovery;
+mod spanning_tree;
 #[cfg(test)]
 mod testing;
 mod weights;
 
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
-pub use counters::{Candidate, CounterLayout, CounterSite, Preference};
 pub use counts::Counts;
 pub use frequencies::frequencies;
 pub use inference::Transfer;
-pub use matching::{Matching, Print, Sketch, Test, match_blocks};
+pub use matching::{BlockFingerprint, ConditionHash, FingerprintedCfg, Matching, match_blocks};
 pub use placement::{place, taken_flow};
 pub use probabilities::{Expectation, Probability, dead_blocks, probabilities};
+pub use spanning_tree::{Candidate, CounterLayout, CounterSite, Preference};
 pub use weights::branch_weights;

@@ -1,7 +1,10 @@
-//! Finds the blocks of a function again after it was edited.
+//! Stale profile matching: finds the blocks of a function again after it was edited.
 //!
 //! Blocks whose fingerprints are unique on both sides are paired first. Pairs then spread along
-//! edges, most alike first. This is repeated with looser and looser fingerprints.
+//! edges, most similar first. This is repeated with looser and looser fingerprints. Matching by
+//! hashes of several strictnesses is from Wang, Pierce and McFarling, "BMAT: A Binary Matching Tool
+//! for Stale Profile Propagation" (JILP 2000). See also Ayupov, Panchenko and Pupyrev, "Stale Profile
+//! Matching" (CC 2024).
 
 use crate::cfg::{BlockId, Cfg, PerBlock};
 use std::cmp::Reverse;
@@ -9,23 +12,23 @@ use std::collections::{BTreeMap, BinaryHeap};
 
 /// What a condition asks, apart from whether it is negated. The lowest bit tells that.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Test(pub u16);
+pub struct ConditionHash(pub u16);
 
-impl Test {
+impl ConditionHash {
     /// Zero if there is no condition.
-    fn question(self) -> u16 {
+    fn comparison(self) -> u16 {
         self.0 >> 1
     }
 
     /// Whether one is the other's negation, if both ask the same.
     pub fn is_negation_of(self, other: Self) -> Option<bool> {
-        (self.question() != 0 && self.question() == other.question()).then_some(self != other)
+        (self.comparison() != 0 && self.comparison() == other.comparison()).then_some(self != other)
     }
 }
 
 /// Hashes of what a block does.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Print {
+pub struct BlockFingerprint {
     /// Of its operations with their constants and symbols.
     pub exact: u16,
     /// Of its operations alone.
@@ -33,7 +36,7 @@ pub struct Print {
     /// Of the functions that it calls; zero if none.
     pub callees: u8,
     /// Of a two-way branch, or of what a switch goes by.
-    pub test: Test,
+    pub test: ConditionHash,
     /// From the function's first line; zero without debug info.
     pub line: u32,
     /// A switch's value for each successor after the first.
@@ -42,50 +45,71 @@ pub struct Print {
 
 /// A function's graph with a fingerprint for each block.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Sketch {
+pub struct FingerprintedCfg {
     pub cfg: Cfg,
-    pub prints: PerBlock<Print>,
+    pub fingerprints: PerBlock<BlockFingerprint>,
 }
 
 /// For each new block, the old one that it was.
 pub type Matching = PerBlock<Option<BlockId>>;
 
 /// Neighbours are compared each with each up to this many pairs, and otherwise by fingerprint.
-const MOST_PAIRS: usize = 256;
+const MAX_PAIRS: usize = 256;
 
-/// What goes into a block's key, and the likeness that pairs need to spread from those it finds.
-type Round = (fn(&Print) -> Option<[u16; 3]>, u32);
+/// What goes into a block's key, and the similarity that pairs need to spread from those it finds.
+type Round = (fn(&BlockFingerprint) -> Option<[u16; 3]>, u32);
 
-const STRICT: fn(&Print) -> Option<[u16; 3]> = |print| {
-    Some([print.exact, u16::from_le_bytes([print.opcodes, print.callees]), print.test.question()])
+const STRICT: fn(&BlockFingerprint) -> Option<[u16; 3]> = |fingerprint| {
+    Some([
+        fingerprint.exact,
+        u16::from_le_bytes([fingerprint.opcodes, fingerprint.callees]),
+        fingerprint.test.comparison(),
+    ])
 };
 
 const ROUNDS: [Round; 4] = [
     (STRICT, 8),
     (
-        |print| {
-            (print.test.question() != 0)
-                .then(|| [print.opcodes.into(), print.callees.into(), print.test.question()])
+        |fingerprint| {
+            (fingerprint.test.comparison() != 0).then(|| {
+                [
+                    fingerprint.opcodes.into(),
+                    fingerprint.callees.into(),
+                    fingerprint.test.comparison(),
+                ]
+            })
         },
         5,
     ),
-    (|print| (print.callees != 0).then(|| [print.opcodes.into(), print.callees.into(), 0]), 5),
-    (|print| (print.test.question() != 0).then(|| [print.test.question(), 0, 0]), 4),
+    (
+        |fingerprint| {
+            (fingerprint.callees != 0)
+                .then(|| [fingerprint.opcodes.into(), fingerprint.callees.into(), 0])
+        },
+        5,
+    ),
+    (
+        |fingerprint| {
+            (fingerprint.test.comparison() != 0).then(|| [fingerprint.test.comparison(), 0, 0])
+        },
+        4,
+    ),
 ];
 
 /// Enough for a block in the same place and with as many successors.
 const BY_PLACE_ALONE: u32 = 2;
 
 struct Matcher<'a> {
-    old: &'a Sketch,
-    new: &'a Sketch,
+    old: &'a FingerprintedCfg,
+    new: &'a FingerprintedCfg,
     matching: Matching,
     is_taken: PerBlock<bool>,
-    /// Likeness, then the new and the old block. Earlier blocks win a tie.
+    /// Similarity, then the new and the old block. Earlier blocks win a tie.
     proposals: BinaryHeap<(u32, Reverse<(BlockId, BlockId)>)>,
 }
 
-pub fn match_blocks(old: &Sketch, new: &Sketch) -> Matching {
+pub fn match_blocks(old: &FingerprintedCfg, new: &FingerprintedCfg) -> Matching {
+    debug_assert!([old, new].iter().all(|it| it.fingerprints.len() == it.cfg.block_count()));
     let (matching, is_taken) = (new.cfg.per_block(None), old.cfg.per_block(false));
     let mut matcher = Matcher { old, new, matching, is_taken, proposals: BinaryHeap::new() };
     matcher.propose(BlockId::ENTRY, BlockId::ENTRY, 1);
@@ -96,6 +120,11 @@ pub fn match_blocks(old: &Sketch, new: &Sketch) -> Matching {
     // Copies of a macro that nothing else told apart keep their order.
     matcher.pair_by_key(STRICT, usize::MAX);
     matcher.spread(BY_PLACE_ALONE);
+    debug_assert_eq!(
+        matcher.matching.iter().flatten().count(),
+        matcher.is_taken.iter().filter(|&&is_taken| is_taken).count(),
+        "no old block is matched twice"
+    );
     matcher.matching
 }
 
@@ -112,19 +141,19 @@ fn group<K: Ord>(
 
 impl Matcher<'_> {
     /// Pairs the blocks of each key that both sides have equally often, and at most `most` times.
-    fn pair_by_key(&mut self, key: fn(&Print) -> Option<[u16; 3]>, most: usize) {
+    fn pair_by_key(&mut self, key: fn(&BlockFingerprint) -> Option<[u16; 3]>, most: usize) {
         let old = self
             .old
             .cfg
             .blocks()
             .filter(|&block| !self.is_taken[block])
-            .filter_map(|block| Some((key(&self.old.prints[block])?, block)));
+            .filter_map(|block| Some((key(&self.old.fingerprints[block])?, block)));
         let new = self
             .new
             .cfg
             .blocks()
             .filter(|&block| self.matching[block].is_none())
-            .filter_map(|block| Some((key(&self.new.prints[block])?, block)));
+            .filter_map(|block| Some((key(&self.new.fingerprints[block])?, block)));
         let groups: Vec<_> = group(old, new)
             .filter(|[old, new]| old.len() == new.len() && old.len() <= most)
             .collect();
@@ -135,16 +164,16 @@ impl Matcher<'_> {
     }
 
     fn spread(&mut self, least: u32) {
-        while let Some(&(likeness, Reverse((new, old)))) = self.proposals.peek()
-            && likeness >= least
+        while let Some(&(similarity, Reverse((new, old)))) = self.proposals.peek()
+            && similarity >= least
         {
             self.proposals.pop();
             self.pair(old, new);
         }
     }
 
-    fn likeness(&self, old: BlockId, new: BlockId) -> u32 {
-        let (a, b) = (&self.old.prints[old], &self.new.prints[new]);
+    fn similarity(&self, old: BlockId, new: BlockId) -> u32 {
+        let (a, b) = (&self.old.fingerprints[old], &self.new.fingerprints[new]);
         let signs = [
             (a.exact == b.exact, 3),
             (a.opcodes == b.opcodes, 2),
@@ -158,7 +187,7 @@ impl Matcher<'_> {
 
     fn propose(&mut self, old: BlockId, new: BlockId, bonus: u32) {
         if !self.is_taken[old] && self.matching[new].is_none() {
-            self.proposals.push((self.likeness(old, new) + bonus, Reverse((new, old))));
+            self.proposals.push((self.similarity(old, new) + bonus, Reverse((new, old))));
         }
     }
 
@@ -169,9 +198,9 @@ impl Matcher<'_> {
         (self.is_taken[old], self.matching[new]) = (true, Some(old));
         let (before, after) = (&self.old.cfg, &self.new.cfg);
         for (old_slot, new_slot) in like_slots(
-            &self.old.prints[old],
+            &self.old.fingerprints[old],
             before.outgoing(old).len(),
-            &self.new.prints[new],
+            &self.new.fingerprints[new],
             after.outgoing(new).len(),
         ) {
             let target =
@@ -189,7 +218,7 @@ impl Matcher<'_> {
     fn propose_among(&mut self, mut old: Vec<BlockId>, mut new: Vec<BlockId>) {
         old.retain(|&block| !self.is_taken[block]);
         new.retain(|&block| self.matching[block].is_none());
-        if old.len() * new.len() <= MOST_PAIRS {
+        if old.len() * new.len() <= MAX_PAIRS {
             let bonus = u32::from(old.len() == 1 && new.len() == 1);
             return old
                 .iter()
@@ -197,8 +226,8 @@ impl Matcher<'_> {
         }
         let (before, after) = (self.old, self.new);
         let groups = group(
-            old.iter().map(|&block| (before.prints[block].exact, block)),
-            new.iter().map(|&block| (after.prints[block].exact, block)),
+            old.iter().map(|&block| (before.fingerprints[block].exact, block)),
+            new.iter().map(|&block| (after.fingerprints[block].exact, block)),
         );
         groups
             .filter(|[old, new]| old.len() == 1 && new.len() == 1)
@@ -208,9 +237,9 @@ impl Matcher<'_> {
 
 /// The pairs of old and new successor slots that are taken in the same circumstances.
 pub(crate) fn like_slots(
-    old: &Print,
+    old: &BlockFingerprint,
     old_slots: usize,
-    new: &Print,
+    new: &BlockFingerprint,
     new_slots: usize,
 ) -> Vec<(usize, usize)> {
     if !old.cases.is_empty() && !new.cases.is_empty() {

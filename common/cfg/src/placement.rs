@@ -51,6 +51,7 @@ pub fn place(cfg: &Cfg, flows: &PerEdge<f64>) -> Vec<BlockId> {
         };
         next = best.or_else(hottest_ready).or_else(|| unplaced.find(|&block| !is_placed[block]));
     }
+    debug_assert!(order.len() == cfg.block_count() && order[0] == BlockId::ENTRY);
     order
 }
 

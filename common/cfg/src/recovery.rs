@@ -1,8 +1,10 @@
-//! Recovers the count of every block and edge from the counters.
+//! Recovers the count of every block and edge from the counters, by flow conservation: what enters a
+//! block leaves it. The result must equal that of `PGOUseFunc::populateCounters` in LLVM's
+//! `PGOInstrumentation.cpp`, also for counts that do not add up.
 
 use crate::cfg::{Arc, BlockId, Cfg, PerBlock, PerEdge};
-use crate::counters::{CounterLayout, CounterSite};
 use crate::counts::Counts;
+use crate::spanning_tree::{CounterLayout, CounterSite};
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
@@ -12,6 +14,7 @@ impl Counts {
     /// Counts need not add up: `exit`, `longjmp` and racing threads all break conservation. A
     /// difference then stops at zero and a sum at the largest count.
     pub fn recover(cfg: &Cfg, layout: &CounterLayout, counters: &[u64]) -> Self {
+        debug_assert_eq!(counters.len(), layout.counted.len());
         let mut solver = Solver::new(cfg);
         for &arc in &layout.assumed_zero {
             solver.settle(arc, 0);
@@ -96,7 +99,7 @@ impl<'a> Solver<'a> {
     }
 
     /// Sweeps from the last block to the first until nothing changes, visiting only blocks that
-    /// have news. In a function that never returns, one equation is spare and the order decides
+    /// have a newly known arc. In a function that never returns, one equation is spare and the order decides
     /// which; this order agrees with LLVM.
     fn run(&mut self) {
         let mut visits: BTreeSet<(u32, Reverse<BlockId>)> =
@@ -142,7 +145,7 @@ impl<'a> Solver<'a> {
 mod tests {
     use super::*;
     use crate::cfg::EdgeId;
-    use crate::counters::{Candidate, Preference};
+    use crate::spanning_tree::{Candidate, Preference};
     use crate::testing::{Walks, graph, random_graph, seeded};
     use proptest::collection::vec;
     use proptest::prelude::*;

@@ -1,30 +1,29 @@
 //! What the profile-use pass did with the profile in one module.
 
-use crate::section::Record;
+use crate::section::Payload;
+use pgokit_objfile::names;
 use serde::{Deserialize, Serialize};
-
-/// Names a folder in which the pass also leaves its encoded report, one file per module. This
-/// covers outputs that have no sections to read: assembly, IR and bitcode.
-pub const FOLDER_VARIABLE: &str = "PGOKIT_REPORT_DIR";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModuleReport {
-    /// Stands for the profile's counts.
+    /// A hash of the profile's counts.
     pub profile_id: u64,
     /// How many functions the module defines that could have a profile.
     pub functions: u64,
-    /// One entry for each profile record that a function laid claim to. The same record shows up
-    /// in every module that defines an inline function; the best outcome counts.
-    pub claims: Vec<Claim>,
+    /// One for each profile record that was considered for a function. The record of an inline
+    /// function shows up in every module that defines it, and the best outcome counts.
+    pub records: Vec<RecordUse>,
+    /// One for each function that ran in training.
+    pub instruction_mixes: Vec<InstructionMix>,
 }
 
-impl Record for ModuleReport {
-    const SECTION: &'static str = ".extra.pgokit.applied";
-    const VERSION: u32 = 2;
+impl Payload for ModuleReport {
+    const SECTION: &'static str = names::APPLIED;
+    const VERSION: u32 = 3;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Claim {
+pub struct RecordUse {
     /// The MD5 key of the record's name in the profile.
     pub name_hash: u64,
     /// The record's control-flow hash.
@@ -68,4 +67,16 @@ impl DropReason {
             Self::Moved => "it moved or was renamed since training, and --exact is set",
         }
     }
+}
+
+/// How many IR instructions of each kind a function executed in training.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct InstructionMix {
+    /// The same in every copy of an inline function.
+    pub name_hash: u64,
+    pub instructions: f64,
+    /// Calls of `malloc`, `free` and the like.
+    pub allocator_calls: f64,
+    /// Those that x86-64-v3 does faster: floating-point arithmetic, variable shifts and bit counts.
+    pub faster_with_avx2: f64,
 }

@@ -1,22 +1,19 @@
-//! Plain data that the command and the passes hand to each other.
+//! The data that the driver and the compiler plugin exchange.
 //!
-//! [`settings`] go in, through a file beside the plugin. Reports come out, as [`section`] records
-//! in the object file, where they survive compiler caches and linking.
+//! [`settings`] go into the plugin, through a file beside it. What a build did comes back through
+//! the [`build_log`]. Data that must stay with an object file, across compiler caches and links, is
+//! kept in a [`section`] of that file.
 
 #![forbid(unsafe_code)]
 
+mod any_path;
 pub mod applied;
-mod bitcode;
+pub mod build_log;
+pub mod explain_data;
 pub mod log;
 pub mod lto;
 pub mod options;
 pub mod section;
 pub mod settings;
-pub mod survey;
-pub mod target;
-pub mod work;
 
-/// Ends the symbol of a function's whole code, where its own symbol has only the fast path.
-pub const WHOLE_COPY_SUFFIX: &str = ".whole";
-/// Ends the symbol of a function's copy for newer CPUs.
-pub const NEWER_CPU_SUFFIX: &str = ".avx2";
+pub use any_path::AnyPath;

@@ -4,15 +4,13 @@
 //! [`Summary`] and the [`Bitcode`]. The thin link reads the summaries, and writes a [`BackendJob`]
 //! for each module that is to be compiled again.
 
-use crate::section::Record;
+use crate::section::Payload;
+use pgokit_objfile::names::{self, PROMOTED_INFIX};
 use serde::{Deserialize, Serialize};
 use std::fmt;
 
 /// A symbol's name as the linker sees it.
 pub type Symbol = Vec<u8>;
-
-/// Goes between the name of a promoted local symbol and its module's id, as in LLVM's ThinLTO.
-pub const PROMOTED_INFIX: &str = ".llvm.";
 
 /// A hash of a module's content.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -47,7 +45,6 @@ pub struct Note {
 }
 
 impl Note {
-    pub const SECTION: &str = ".debug.pgokit.id";
     const OWNER: &[u8; 8] = b"pgokit\0\0";
     const BYTES: usize = 28;
 
@@ -57,7 +54,7 @@ impl Note {
         [header.as_flattened(), Self::OWNER, &self.module.0.to_le_bytes()].concat()
     }
 
-    /// The notes in the content of [`Self::SECTION`].
+    /// The notes in the content of [`names::LTO_NOTE`].
     pub fn decode(section: &[u8]) -> Vec<Self> {
         let decode = |bytes: &[u8; Self::BYTES]| {
             let module = ModuleId(u64::from_le_bytes(*bytes.last_chunk()?));
@@ -75,8 +72,8 @@ impl Note {
 #[derive(Serialize, Deserialize)]
 pub struct Bitcode(pub Vec<u8>);
 
-impl Record for Bitcode {
-    const SECTION: &'static str = ".debug.pgokit.bitcode";
+impl Payload for Bitcode {
+    const SECTION: &'static str = names::LTO_BITCODE;
     const VERSION: u32 = 1;
 }
 
@@ -90,8 +87,8 @@ pub struct Summary {
     pub has_debug_info: bool,
 }
 
-impl Record for Summary {
-    const SECTION: &'static str = ".debug.pgokit.summary";
+impl Payload for Summary {
+    const SECTION: &'static str = names::LTO_SUMMARY;
     const VERSION: u32 = 1;
 }
 
@@ -166,7 +163,7 @@ pub struct BackendJob {
     pub undefined: Vec<(Symbol, bool)>,
 }
 
-impl Record for BackendJob {
+impl Payload for BackendJob {
     const SECTION: &'static str = JOB_EXTENSION;
     const VERSION: u32 = 1;
 }

@@ -12,7 +12,7 @@ pub struct PlanOptions {
     /// Not `disable-vp`
     pub values: bool,
     /// `pgo-critical-edge-threshold`: a function with more is left alone, to bound compile time.
-    pub most_critical_edges: u64,
+    pub max_critical_edges: u64,
     /// `static-func-full-module-prefix`
     pub whole_source_path: bool,
     /// `static-func-strip-dirname-prefix`
@@ -25,7 +25,7 @@ impl Default for PlanOptions {
             selects: true,
             memory_comparisons: true,
             values: true,
-            most_critical_edges: 20_000,
+            max_critical_edges: 20_000,
             whole_source_path: true,
             stripped_folders: 0,
         }
@@ -49,23 +49,23 @@ pub struct InstrumentOptions {
     /// `enable-vtable-value-profiling`
     pub vtables: bool,
     /// `pgo-function-size-threshold`
-    pub least_instructions: u64,
+    pub min_instructions: u64,
 }
 
 impl Default for InstrumentOptions {
     fn default() -> Self {
-        Self { placement: Placement::default(), sizes: true, vtables: false, least_instructions: 0 }
+        Self { placement: Placement::default(), sizes: true, vtables: false, min_instructions: 0 }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct UseOptions {
     /// `icp-max-annotations`
-    pub most_call_targets: u64,
+    pub max_call_targets: u64,
     /// `memop-max-annotations`
-    pub most_sizes: u64,
+    pub max_sizes: u64,
     /// `icp-max-num-vtables`
-    pub most_vtables: u64,
+    pub max_vtables: u64,
     /// `enable-vtable-profile-use`
     pub vtables: bool,
     /// `pgo-fix-entry-count`
@@ -77,9 +77,9 @@ pub struct UseOptions {
 impl Default for UseOptions {
     fn default() -> Self {
         Self {
-            most_call_targets: 3,
-            most_sizes: 4,
-            most_vtables: 6,
+            max_call_targets: 3,
+            max_sizes: 4,
+            max_vtables: 6,
             vtables: false,
             fit_entry_count: true,
             warn_of_missing: false,

@@ -1,17 +1,17 @@
 //! What the plugin is to do. rustc takes no plugin options and compiler caches see only arguments,
 //! so settings lie in a file beside the plugin, whose path changes whenever they do.
 
+use crate::AnyPath;
 use crate::options::{InstrumentOptions, PlanOptions, UseOptions};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
+/// The preload library finds the plugin beside itself by this name.
+pub const PLUGIN_FILE: &str = "pgokit-passes.so";
 /// The name of the JSON file, in the folder of the path by which the plugin is loaded.
 pub const FILE_NAME: &str = "settings.json";
-
-/// What the pass that counts leaves in every module, as proof that it ran.
-pub const COUNTED_MARK: &str = ".pgokit.counted";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -21,22 +21,22 @@ pub enum Settings {
 }
 
 impl Settings {
-    /// How the build counts, in whichever round, if it does.
-    pub fn counting(&self) -> Option<&InstrumentSettings> {
+    /// How the build is instrumented, for regular or context-sensitive PGO, if it is.
+    pub fn instrumentation(&self) -> Option<&InstrumentSettings> {
         match self {
             Self::Instrument(settings) => Some(settings),
-            Self::ProfileUse(settings) => settings.second_round.as_ref(),
+            Self::ProfileUse(settings) => settings.cs_instrumentation.as_ref(),
         }
     }
 
-    pub fn counting_mut(&mut self) -> Option<&mut InstrumentSettings> {
+    pub fn instrumentation_mut(&mut self) -> Option<&mut InstrumentSettings> {
         match self {
             Self::Instrument(settings) => Some(settings),
-            Self::ProfileUse(settings) => settings.second_round.as_mut(),
+            Self::ProfileUse(settings) => settings.cs_instrumentation.as_mut(),
         }
     }
 
-    pub fn project_mut(&mut self) -> &mut Option<PathBuf> {
+    pub fn project_mut(&mut self) -> &mut Option<AnyPath> {
         match self {
             Self::Instrument(settings) => &mut settings.project,
             Self::ProfileUse(settings) => &mut settings.project,
@@ -69,22 +69,19 @@ pub enum LtoPhase {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct InstrumentSettings {
     /// The absolute folder for raw files when `LLVM_PROFILE_FILE` is not set.
-    #[serde(with = "any_path::optional")]
-    pub raw_dir: Option<PathBuf>,
+    pub raw_dir: Option<AnyPath>,
     pub counters: Counters,
     pub destination: Destination,
     /// Whether the compiler that prepares a module for ThinLTO is sure to finish it too, with the plugin.
     pub links_itself: bool,
-    /// Whether this is the context-sensitive round, in a build that uses the first round's profile.
-    pub after_inlining: bool,
+    /// Whether this is for context-sensitive PGO, in a build that applies the regular profile.
+    pub context_sensitive: bool,
     /// Whether this is a Rust crate with its tests, and so a second copy of the crate itself.
     pub is_test_build: bool,
     /// The project's folder, if the compile names a source by a path that begins with it.
-    #[serde(with = "any_path::optional")]
-    pub project: Option<PathBuf>,
+    pub project: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: InstrumentOptions,
 }
@@ -117,90 +114,31 @@ pub enum Counters {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
 pub struct ProfileUseSettings {
     /// The absolute path of an indexed profile.
-    #[serde(with = "any_path")]
-    pub profile: PathBuf,
+    pub profile: AnyPath,
     /// Use a record only where its name and hash both fit.
     pub exact: bool,
     /// Treat functions that training never reached as having no profile.
     pub partial: bool,
     /// Keep what `pgokit explain` needs.
     pub explain: bool,
-    /// Do the common cases of hot calls to the C library in place.
-    pub specialize: bool,
-    /// Give hot functions that mostly return early a path without a frame.
-    pub fast_paths: bool,
-    /// Copy hot functions for newer CPUs.
-    pub cpu_clones: bool,
+    /// The names of the recipe's rows in the table of `pgokit-transforms`.
+    pub transforms: Vec<String>,
     /// Whether rustc's LTO is our addition. Without it LLVM copies functions for constant arguments before it
     /// counts, and with it only after the link, so the profile would have functions that we lack.
     pub trained_without_lto: bool,
-    /// Stands for the profile's counts.
+    /// A hash of the profile's counts.
     pub profile_id: u64,
     /// The project's folder, if the compile names a source by a path that begins with it.
-    #[serde(with = "any_path::optional")]
-    pub project: Option<PathBuf>,
+    pub project: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: UseOptions,
     /// clang's `-fprofile-remapping-file`.
-    #[serde(with = "any_path::optional")]
-    pub remapping: Option<PathBuf>,
-    /// How to count again after inlining, in a build that is to do so.
-    pub second_round: Option<InstrumentSettings>,
-    /// Whether we must make a place for the second round, because the compiler has none.
-    pub adds_second_round: bool,
+    pub remapping: Option<AnyPath>,
+    /// Set in a build that also instruments after inlining, for context-sensitive PGO (CSPGO).
+    pub cs_instrumentation: Option<InstrumentSettings>,
+    /// Whether the plugin must add CSPGO to the pipeline itself, since rustc has no such pass.
+    pub adds_cspgo: bool,
     pub lto_phase: LtoPhase,
-}
-
-/// JSON strings hold only UTF-8, so any other path is stored as its bytes.
-mod any_path {
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-    use std::ffi::OsString;
-    use std::os::unix::ffi::{OsStrExt, OsStringExt};
-    use std::path::{Path, PathBuf};
-
-    #[derive(Serialize, Deserialize)]
-    #[serde(untagged)]
-    enum Stored {
-        Text(String),
-        Bytes(Vec<u8>),
-    }
-
-    fn store(path: &Path) -> Stored {
-        match path.to_str() {
-            Some(text) => Stored::Text(text.to_owned()),
-            None => Stored::Bytes(path.as_os_str().as_bytes().to_vec()),
-        }
-    }
-
-    fn load(stored: Stored) -> PathBuf {
-        match stored {
-            Stored::Text(text) => text.into(),
-            Stored::Bytes(bytes) => OsString::from_vec(bytes).into(),
-        }
-    }
-
-    pub fn serialize<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
-        store(path).serialize(out)
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<PathBuf, D::Error> {
-        Stored::deserialize(input).map(load)
-    }
-
-    pub mod optional {
-        use super::*;
-
-        pub fn serialize<S: Serializer>(path: &Option<PathBuf>, out: S) -> Result<S::Ok, S::Error> {
-            path.as_deref().map(store).serialize(out)
-        }
-
-        pub fn deserialize<'de, D: Deserializer<'de>>(
-            input: D,
-        ) -> Result<Option<PathBuf>, D::Error> {
-            Ok(Option::<Stored>::deserialize(input)?.map(load))
-        }
-    }
 }

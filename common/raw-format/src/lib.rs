@@ -8,7 +8,7 @@
 //! |---|---|
 //! | header | [`Header`] |
 //! | binary IDs | for each, its length in 64 bits and its bytes |
-//! | functions | [`Record`]s |
+//! | functions | [`ProfileData`]s |
 //! | counters, then bitmaps | 64-bit counts, or bytes; then bits |
 //! | names | blocks of names, which may be compressed |
 //! | vtables, then their names | [`VTableRecord`]s; blocks of names |
@@ -23,4 +23,4 @@ mod profile;
 pub mod segment;
 pub mod values;
 
-pub use profile::{Header, MAGIC, Record, VERSION, VTableRecord, flag};
+pub use profile::{Header, MAGIC, ProfileData, VERSION, VTableRecord, flag};

@@ -1,7 +1,7 @@
 //! The header of a profile, and its records.
 
-use crate::values::{Kind, Sites};
-use bytemuck::{Pod, Zeroable};
+use crate::values::{SiteCounts, ValueKind};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// Starts a profile from a target with 64-bit pointers.
 pub const MAGIC: u64 = u64::from_be_bytes(*b"\xfflprofr\x81");
@@ -29,7 +29,7 @@ pub mod flag {
     pub const TEMPORAL: u64 = 1 << 63;
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Header {
     pub magic: u64,
@@ -57,14 +57,14 @@ pub struct Header {
 impl Header {
     /// The header of a profile without functions.
     pub fn empty(version: u64) -> Self {
-        Self { magic: MAGIC, version, last_value_kind: Kind::VTable as u64, ..Self::default() }
+        Self { magic: MAGIC, version, last_value_kind: ValueKind::VTable as u64, ..Self::default() }
     }
 }
 
 /// Describes one function, both in the section `__llvm_prf_data` and in a profile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub struct Record {
+pub struct ProfileData {
     /// The first eight bytes of the name's MD5.
     pub name_hash: u64,
     /// Stands for the function's control flow.
@@ -78,13 +78,13 @@ pub struct Record {
     /// For the runtime's own use. It means nothing in a file.
     pub values: u64,
     pub counter_count: u32,
-    pub sites: Sites,
+    pub sites: SiteCounts,
     pub padding: u16,
     pub bitmap_bytes: u32,
 }
 
 /// Describes one vtable, both in the section `__llvm_prf_vtab` and in a profile.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct VTableRecord {
     pub name_hash: u64,
@@ -96,5 +96,5 @@ pub struct VTableRecord {
 
 // The sizes that follow from LLVM's `InstrProfData.inc`.
 const _: () = assert!(size_of::<Header>() == 128);
-const _: () = assert!(size_of::<Record>() == 64);
+const _: () = assert!(size_of::<ProfileData>() == 64);
 const _: () = assert!(size_of::<VTableRecord>() == 24);

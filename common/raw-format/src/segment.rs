@@ -1,28 +1,28 @@
 //! pgokit's runtime writes a raw file as a list of segments, in each of which one thread at a time
-//! counts. A segment is a [`Cover`] followed by a profile.
+//! counts. A segment is a [`SegmentHeader`] followed by a profile.
 //!
-//! To LLVM, a cover is a profile without functions, whose padding happens to hold our fields. The
-//! padding of a *retired* cover takes in the whole segment, so that readers skip it.
+//! To LLVM, a segment header is a profile without functions, whose padding happens to hold our fields. The
+//! padding of a *retired* segment header takes in the whole segment, so that readers skip it.
 
 use crate::profile::Header;
-use bytemuck::{Pod, Zeroable};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// The [`Cover::tag`] of a segment of version 1.
+/// The [`SegmentHeader::tag`] of a segment of version 1.
 pub const SEGMENT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x01");
-/// The [`Cover::tag`] of the snapshot that `pgokit reset` saves: one retired cover, over copies of
+/// The [`SegmentHeader::tag`] of the snapshot that `pgokit reset` saves: one retired segment header, over copies of
 /// the segments that were in use.
 pub const SNAPSHOT_TAG: u64 = u64::from_le_bytes(*b"pgokit\0\x02");
 /// The snapshot's name, in the folder of the raw files.
 pub const SNAPSHOT_FILE_NAME: &str = "pgokit-reset.profraw";
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
-pub struct Cover {
+pub struct SegmentHeader {
     pub header: Header,
     pub tag: u64,
-    /// The segment's length with this cover. Zero in a snapshot.
+    /// The segment's length with this segment header. Zero in a snapshot.
     pub bytes: u64,
-    /// Tells the segment from all others. In a snapshot, the CRC-32 of what follows the cover.
+    /// Tells the segment from all others. In a snapshot, the CRC-32 of what follows the segment header.
     pub id: u64,
     /// Equal for two builds of a module only if their counts can be added up.
     pub signature: u64,
@@ -33,7 +33,7 @@ pub struct Cover {
 }
 
 /// The process that took a segment last. Only the runtime reads this.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Owner {
     /// Stands for the executable that it ran.
@@ -51,20 +51,20 @@ pub struct Owner {
     pub is_rearranging: u64,
 }
 
-impl Cover {
+impl SegmentHeader {
     /// The header's `padding_before_counters` in a segment that is in use.
     pub const PADDING_IN_USE: u64 = (size_of::<Self>() - size_of::<Header>()) as u64;
 
-    /// The cover that makes readers skip a segment of this many bytes.
+    /// The segment header that makes readers skip a segment of this many bytes.
     pub fn retired(version: u64, bytes: u64) -> Self {
         let padding_before_counters = bytes.saturating_sub(size_of::<Header>() as u64);
         let header = Header { padding_before_counters, ..Header::empty(version) };
         Self { header, tag: SEGMENT_TAG, bytes, ..Self::default() }
     }
 
-    /// The cover at the start of `bytes`, whatever its tag.
+    /// The segment header at the start of `bytes`, whatever its tag.
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        bytes.get(..size_of::<Self>()).map(bytemuck::pod_read_unaligned)
+        Some(Self::read_from_prefix(bytes).ok()?.0)
     }
 
     pub fn is_in_use(&self) -> bool {
@@ -73,4 +73,4 @@ impl Cover {
 }
 
 // Released files have this size.
-const _: () = assert!(size_of::<Cover>() == 256);
+const _: () = assert!(size_of::<SegmentHeader>() == 256);

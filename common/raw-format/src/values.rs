@@ -4,45 +4,78 @@
 //! [`KindHeader`], one byte for each site with its number of entries, zeros up to a multiple of
 //! eight bytes, and the [`Entry`]s of all those sites.
 
-use bytemuck::{Pod, Zeroable};
+use core::ops::{Index, IndexMut};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-/// What a site observes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// The function that an indirect call reaches.
+/// What a value site observes: LLVM's `InstrProfValueKind`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ValueKind {
+    /// The target of an indirect call.
     CallTarget = 0,
-    /// The length given to `memcpy` and its like.
+    /// The size of a memory operation, such as `memcpy`.
     MemorySize = 1,
     /// The vtable of the object in a virtual call.
     VTable = 2,
 }
 
-impl Kind {
-    pub const ALL: [Self; 3] = [Self::CallTarget, Self::MemorySize, Self::VTable];
+impl ValueKind {
+    /// Every kind, in the order of LLVM's numbers.
+    pub const ALL: &[Self] = &[Self::CallTarget, Self::MemorySize, Self::VTable];
+
+    /// LLVM's name for it, without the `IPVK_`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::CallTarget => "IndirectCallTarget",
+            Self::MemorySize => "MemOPSize",
+            Self::VTable => "VTableTarget",
+        }
+    }
 }
 
-/// How many sites of each [`Kind`] a function has.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+pub const VALUE_KINDS: usize = ValueKind::ALL.len();
+
+/// One `T` for each [`ValueKind`].
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(transparent)]
-pub struct Sites(pub [u16; 3]);
+pub struct PerKind<T>(pub [T; VALUE_KINDS]);
 
-impl Sites {
-    pub fn of_kind(self, kind: Kind) -> usize {
-        self.0[kind as usize].into()
+impl<T> PerKind<T> {
+    pub fn from_fn(mut of: impl FnMut(ValueKind) -> T) -> Self {
+        Self(core::array::from_fn(|index| of(ValueKind::ALL[index])))
     }
+}
 
+impl<T> Index<ValueKind> for PerKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: ValueKind) -> &T {
+        &self.0[kind as usize]
+    }
+}
+
+impl<T> IndexMut<ValueKind> for PerKind<T> {
+    fn index_mut(&mut self, kind: ValueKind) -> &mut T {
+        &mut self.0[kind as usize]
+    }
+}
+
+/// How many value sites a function has.
+pub type SiteCounts = PerKind<u16>;
+
+impl SiteCounts {
     pub fn is_empty(self) -> bool {
-        self.0 == [0; 3]
+        self.0 == [0; VALUE_KINDS]
     }
 
     /// The kinds of which there are sites, each with their number.
-    pub fn kinds(self) -> impl Iterator<Item = (Kind, usize)> {
-        let all = Kind::ALL.into_iter().map(move |kind| (kind, self.of_kind(kind)));
+    pub fn kinds(self) -> impl Iterator<Item = (ValueKind, usize)> {
+        let all = ValueKind::ALL.iter().map(move |&kind| (kind, self[kind].into()));
         all.filter(|&(_, count)| count > 0)
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct DataHeader {
     /// The distance from this header to the next function's. It may take in unused bytes.
@@ -50,14 +83,14 @@ pub struct DataHeader {
     pub kind_count: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct KindHeader {
     pub kind: u32,
     pub site_count: u32,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Entry {
     /// In a raw profile an address, or the least size of a range.

@@ -1,9 +1,9 @@
 //! Gathers shapes from programs and profiles, to store them anew.
 
 use crate::error::Error;
-use crate::store::{self, SECTION, Store};
+use crate::store::{self, Store};
 use crate::wire::Function;
-use object::{Object, ObjectSection};
+use pgokit_objfile::{contents, names};
 use std::collections::BTreeMap;
 
 /// Of two shapes of one function, the least of these is kept, so the order of adding does not matter.
@@ -35,12 +35,11 @@ impl Collection {
 
     /// Adds the shapes in an ELF file, where the linker has put one store after another.
     pub fn add_program(&mut self, file: &[u8]) -> Result<(), Error> {
-        let elf = object::File::parse(file).map_err(|_| Error::NotElf)?;
-        let mut rest = elf
-            .section_by_name(SECTION)
-            .ok_or(Error::Missing)?
-            .data()
-            .map_err(|_| Error::Damaged)?;
+        if !contents::is_elf(file) {
+            return Err(Error::NotElf);
+        }
+        let section = contents::section(file, names::SHAPES).map_err(|_| Error::Damaged)?;
+        let mut rest = Some(&section[..]).filter(|it| !it.is_empty()).ok_or(Error::Missing)?;
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
             let store;
             (store, rest) = Store::split_first(&rest[start..])?;

@@ -16,34 +16,36 @@ pub use collection::Collection;
 pub use error::Error;
 pub use module_key::{is_same_crate, module_key, test_build_key};
 pub use shape::{Named, Shape};
-pub use store::{SECTION, Store, encode_module};
+pub use store::{Store, encode_module};
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use pgokit_cfg::{Arc, BlockId, Cfg, CounterLayout, EdgeId, Print, Sketch, Test};
+    use pgokit_cfg::{
+        Arc, BlockFingerprint, BlockId, Cfg, ConditionHash, CounterLayout, EdgeId, FingerprintedCfg,
+    };
 
     fn shape(cfg_hash: u64) -> Shape {
         let cfg = Cfg::new(
             [vec![1, 2, 1], vec![0], vec![]].map(|targets| targets.into_iter().map(BlockId)),
         )
         .unwrap();
-        let print = |block: BlockId| Print {
+        let fingerprint = |block: BlockId| BlockFingerprint {
             exact: 0xabcd,
             opcodes: 3,
             callees: 4,
-            test: Test(9),
+            test: ConditionHash(9),
             line: 7 - block.0,
             cases: if block.0 == 0 { vec![-5, 70_000] } else { vec![] },
         };
         Shape {
             cfg_hash,
-            sketch: Sketch { prints: cfg.blocks().map(print).collect(), cfg },
+            sketch: FingerprintedCfg { fingerprints: cfg.blocks().map(fingerprint).collect(), cfg },
             layout: CounterLayout {
                 counted: vec![Arc::Exit(BlockId(2)), Arc::Edge(EdgeId(3)), Arc::Entry],
                 assumed_zero: vec![Arc::Edge(EdgeId(0))],
             },
-            selects: vec![(BlockId(1), Test(5))],
+            selects: vec![(BlockId(1), ConditionHash(5))],
             calls: vec![BlockId(2)],
             sizes: vec![BlockId(0), BlockId(0)],
         }

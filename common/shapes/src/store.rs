@@ -9,15 +9,13 @@ use serde::{Deserialize, Serialize};
 use std::io::Read;
 use std::sync::OnceLock;
 
-pub const SECTION: &str = ".pgokit.shapes";
-
 const MAGIC: &[u8; 8] = b"PGOSHAPE";
 /// The start of the record that `pgokit optimize` puts after the shapes, or in their place.
 const RECIPE_MAGIC: &[u8; 4] = b"PGOK";
 const VERSION: u32 = 1;
 const HEADER_BYTES: usize = 24;
 /// No module's shapes come near this size once inflated.
-const MOST_INFLATED_BYTES: u64 = 1 << 28;
+const MAX_INFLATED_BYTES: u64 = 1 << 28;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Body<'a> {
@@ -115,7 +113,7 @@ impl<'a> Store<'a> {
         let inflate = || {
             let mut plain = Vec::new();
             DeflateDecoder::new(self.body.modules[module].1)
-                .take(MOST_INFLATED_BYTES)
+                .take(MAX_INFLATED_BYTES)
                 .read_to_end(&mut plain)
                 .ok()?;
             postcard::from_bytes(&plain).ok()

@@ -2,7 +2,9 @@
 //! deflate well.
 
 use crate::shape::Shape;
-use pgokit_cfg::{Arc, BlockId, Cfg, CounterLayout, EdgeId, Print, Sketch, Test};
+use pgokit_cfg::{
+    Arc, BlockFingerprint, BlockId, Cfg, ConditionHash, CounterLayout, EdgeId, FingerprintedCfg,
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -12,7 +14,7 @@ pub struct Function {
     /// Each block's successors, as distances from it.
     successors: Vec<Vec<i64>>,
     /// Each block's exact hash, opcodes, callees and test.
-    prints: Vec<[u8; 6]>,
+    fingerprints: Vec<[u8; 6]>,
     /// From one block to the next.
     line_steps: Vec<i64>,
     cases: Vec<(u32, Vec<i32>)>,
@@ -30,17 +32,18 @@ impl Function {
     }
 
     pub fn of(name_hash: u64, shape: &Shape) -> Self {
-        let Sketch { cfg, prints } = &shape.sketch;
+        let FingerprintedCfg { cfg, fingerprints } = &shape.sketch;
         let number = |&arc: &Arc| match arc {
             Arc::Entry => 0,
             Arc::Edge(edge) => 1 + edge.0,
             Arc::Exit(block) => 1 + cfg.edge_count() as u32 + block.0,
         };
-        let bytes = |print: &Print| {
-            let ([a, b], [c, d]) = (print.exact.to_le_bytes(), print.test.0.to_le_bytes());
-            [a, b, print.opcodes, print.callees, c, d]
+        let bytes = |fingerprint: &BlockFingerprint| {
+            let ([a, b], [c, d]) =
+                (fingerprint.exact.to_le_bytes(), fingerprint.test.0.to_le_bytes());
+            [a, b, fingerprint.opcodes, fingerprint.callees, c, d]
         };
-        let lines = || prints.iter().map(|print| i64::from(print.line));
+        let lines = || fingerprints.iter().map(|fingerprint| i64::from(fingerprint.line));
         Self {
             name_hash: name_hash.to_le_bytes(),
             cfg_hash: shape.cfg_hash.to_le_bytes(),
@@ -52,15 +55,15 @@ impl Function {
                         .collect()
                 })
                 .collect(),
-            prints: prints.iter().map(bytes).collect(),
+            fingerprints: fingerprints.iter().map(bytes).collect(),
             line_steps: lines()
                 .zip([0].into_iter().chain(lines()))
                 .map(|(line, before)| line - before)
                 .collect(),
             cases: (0..)
-                .zip(prints.iter())
-                .filter(|(_, print)| !print.cases.is_empty())
-                .map(|(block, print)| (block, print.cases.clone()))
+                .zip(fingerprints.iter())
+                .filter(|(_, fingerprint)| !fingerprint.cases.is_empty())
+                .map(|(block, fingerprint)| (block, fingerprint.cases.clone()))
                 .collect(),
             counted: shape.layout.counted.iter().map(number).collect(),
             assumed_zero: shape.layout.assumed_zero.iter().map(number).collect(),
@@ -92,24 +95,25 @@ impl Function {
             (_, Some(exit)) => block(&exit).filter(|&exit| cfg.is_exit(exit)).map(Arc::Exit),
         };
         let mut line = 0_i64;
-        let print = |(&[a, b, opcodes, callees, c, d], &step): (&[u8; 6], &i64)| {
+        let fingerprint = |(&[a, b, opcodes, callees, c, d], &step): (&[u8; 6], &i64)| {
             line = line.wrapping_add(step);
-            Print {
+            BlockFingerprint {
                 exact: u16::from_le_bytes([a, b]),
                 opcodes,
                 callees,
-                test: Test(u16::from_le_bytes([c, d])),
+                test: ConditionHash(u16::from_le_bytes([c, d])),
                 line: line as u32,
                 cases: Vec::new(),
             }
         };
-        let mut prints: pgokit_cfg::PerBlock<Print> =
-            self.prints.iter().zip(&self.line_steps).map(print).collect();
-        (prints.len() == cfg.block_count()).then_some(())?;
+        let mut fingerprints: pgokit_cfg::PerBlock<BlockFingerprint> =
+            self.fingerprints.iter().zip(&self.line_steps).map(fingerprint).collect();
+        (fingerprints.len() == cfg.block_count()).then_some(())?;
         for (index, cases) in &self.cases {
-            prints[block(index).filter(|&switch| cfg.outgoing(switch).len() == cases.len() + 1)?]
-                .cases
-                .clone_from(cases);
+            fingerprints
+                [block(index).filter(|&switch| cfg.outgoing(switch).len() == cases.len() + 1)?]
+            .cases
+            .clone_from(cases);
         }
         Some(Shape {
             cfg_hash: self.key().1,
@@ -120,11 +124,13 @@ impl Function {
             selects: self
                 .selects
                 .iter()
-                .map(|(index, test)| Some((block(index)?, Test(u16::from_le_bytes(*test)))))
+                .map(|(index, test)| {
+                    Some((block(index)?, ConditionHash(u16::from_le_bytes(*test))))
+                })
                 .collect::<Option<_>>()?,
             calls: self.calls.iter().map(block).collect::<Option<_>>()?,
             sizes: self.sizes.iter().map(block).collect::<Option<_>>()?,
-            sketch: Sketch { cfg, prints },
+            sketch: FingerprintedCfg { cfg, fingerprints },
         })
     }
 }

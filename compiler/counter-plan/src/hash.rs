@@ -1,19 +1,25 @@
 //! The control-flow hash, by which a profile's record is known to fit a function.
 
-use crate::rules::Round;
+use crate::rules::PgoVariant;
 use crate::sites::Sites;
 use pgokit_cfg::Cfg;
+use pgokit_raw_format::values::ValueKind;
 
 /// The top four bits of a hash are flags.
 const HASH_MASK: u64 = u64::MAX >> 4;
-const AFTER_INLINING: u64 = 1 << 60;
+const CONTEXT_SENSITIVE: u64 = 1 << 60;
 
-pub fn cfg_hash(cfg: &Cfg, sites: &Sites, round: Round) -> u64 {
+pub fn cfg_hash(cfg: &Cfg, sites: &Sites, variant: PgoVariant) -> u64 {
     let numbers = number_blocks(cfg);
     let targets = cfg.edges().flat_map(|edge| numbers[cfg.target(edge).index()].to_le_bytes());
-    let tallies = [sites.selects.len(), sites.calls.len(), sites.sizes.len(), cfg.arcs().count()];
+    let tallies = [
+        sites.selects.len(),
+        sites.values[ValueKind::CallTarget].len(),
+        sites.values[ValueKind::MemorySize].len(),
+        cfg.arcs().count(),
+    ];
     let tallies = tallies.into_iter().flat_map(|tally| (tally as u64).to_le_bytes());
-    let flags = if round == Round::AfterInlining { AFTER_INLINING } else { 0 };
+    let flags = if variant == PgoVariant::ContextSensitive { CONTEXT_SENSITIVE } else { 0 };
     (((checksum(tallies) << 28) + checksum(targets)) & HASH_MASK) | flags
 }
 

@@ -1,5 +1,8 @@
-//! What both passes must agree on: a function's name, hash, counters and value sites. All of it
-//! equals what LLVM's own passes compute, so that profiles are interchangeable.
+//! What the instrumentation and profile-use passes must agree on: a function's name, CFG hash,
+//! counters and value sites.
+//!
+//! All of it must also equal what LLVM computes, so that profiles are interchangeable. The reference
+//! is `FuncPGOInstrumentation` in `PGOInstrumentation.cpp`, and `CFGMST.h` for the spanning tree.
 
 #![forbid(unsafe_code)]
 
@@ -11,7 +14,7 @@ mod sites;
 pub mod symbols;
 mod weights;
 
-pub use plan::{Plan, graph_of};
-pub use rules::{Round, Rules, source_in_names};
-pub use shape::Sketcher;
+pub use plan::{Plan, graph_of, must_split_edges_first};
+pub use rules::{PgoVariant, Rules, source_in_names};
+pub use shape::Fingerprinter;
 pub use sites::{Site, Sites};

@@ -1,10 +1,12 @@
 //! One function's name, hash, counters and sites.
 
-use crate::rules::{Round, Rules, source_in_names};
+use crate::rules::{PgoVariant, Rules, source_in_names};
 use crate::sites::Sites;
 use crate::{hash, weights};
 use pgokit_cfg::{BlockId, Cfg, CounterLayout, CounterSite, PerBlock};
-use pgokit_llvm::{Analyses, Block, Function};
+use pgokit_llvm::{Analyses, Block, Function, Kind};
+use pgokit_objfile::names::unpromoted;
+use pgokit_protocol::options::PlanOptions;
 use std::collections::HashMap;
 
 /// A function as the passes see it, before either changes it.
@@ -19,18 +21,10 @@ pub struct Plan<'ir> {
 }
 
 impl<'ir> Plan<'ir> {
-    /// There is no plan for a declaration, or for a function too tangled to profile.
+    /// There is no plan for a declaration, or for a function with too many critical edges. Call
+    /// [`must_split_edges_first`] before this.
     pub fn new(function: Function<'ir>, analyses: &Analyses<'ir>, rules: &Rules) -> Option<Self> {
-        let (mut blocks, mut cfg) = graph_of(function)?;
-        let critical_edges = cfg.edges().filter(|&edge| cfg.is_critical(edge)).count();
-        if critical_edges as u64 > rules.options.most_critical_edges {
-            return None;
-        }
-        if blocks.iter().any(|block| block.terminator().kind() == pgokit_llvm::Kind::IndirectBranch)
-        {
-            analyses.split_indirect_edges(function);
-            (blocks, cfg) = graph_of(function)?;
-        }
+        let (blocks, cfg) = graph_within_limit(function, &rules.options)?;
         let sites = Sites::find(&blocks, rules);
         let candidates = weights::candidates(&cfg, &blocks, analyses, rules.placement);
         let layout = if rules.placement.count_entry {
@@ -41,7 +35,7 @@ impl<'ir> Plan<'ir> {
         Some(Self {
             function,
             name: name_of(function, rules),
-            cfg_hash: hash::cfg_hash(&cfg, &sites, rules.round),
+            cfg_hash: hash::cfg_hash(&cfg, &sites, rules.variant),
             layout,
             blocks,
             cfg,
@@ -69,15 +63,38 @@ impl<'ir> Plan<'ir> {
     }
 }
 
-/// ThinLTO renames a local function that other modules come to use, after its module's hash. That
-/// differs between the build that counts and the one that uses the counts, so it is left out.
+/// LLVM splits the critical edges of computed gotos before it hashes a function. If this returns
+/// true, the pass must return at once. It runs again when those edges have been split.
+#[must_use]
+pub fn must_split_edges_first<'ir>(
+    functions: &[Function<'ir>],
+    analyses: &Analyses<'ir>,
+    options: &PlanOptions,
+) -> bool {
+    let needs_splitting = |function: &Function<'ir>| {
+        function.blocks().iter().any(|block| block.terminator().kind() == Kind::IndirectBranch)
+            && graph_within_limit(*function, options).is_some()
+    };
+    analyses
+        .split_indirect_edges_and_rerun(functions.iter().copied().filter(needs_splitting).collect())
+}
+
+fn graph_within_limit<'ir>(
+    function: Function<'ir>,
+    options: &PlanOptions,
+) -> Option<(PerBlock<Block<'ir>>, Cfg)> {
+    graph_of(function).filter(|(_, cfg)| {
+        cfg.edges().filter(|&edge| cfg.is_critical(edge)).count() as u64
+            <= options.max_critical_edges
+    })
+}
+
+/// ThinLTO appends its module's hash to the name of a local function that other modules use. That
+/// hash differs between the instrumented and the optimized build, so it is left out.
 fn name_of(function: Function, rules: &Rules) -> Vec<u8> {
-    const PROMOTED: &[u8] = pgokit_protocol::lto::PROMOTED_INFIX.as_bytes();
     let mut name = function.profile_name_in(&source_in_names(function.module(), &rules.options));
-    if rules.round == Round::AfterInlining
-        && let Some(end) = name.windows(PROMOTED.len()).position(|part| part == PROMOTED)
-    {
-        name.truncate(end);
+    if rules.variant == PgoVariant::ContextSensitive {
+        name.truncate(unpromoted(&name).len());
     }
     name
 }

@@ -3,18 +3,20 @@
 use pgokit_llvm::Module;
 use pgokit_protocol::options::{Placement, PlanOptions};
 
-/// A profile may hold two sets of counts. LLVM calls the second context-sensitive.
+/// A profile may hold two sets of counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Round {
-    BeforeInlining,
-    AfterInlining,
+pub enum PgoVariant {
+    /// Counted before inlining.
+    Regular,
+    /// CSPGO: counted after inlining, so each inlined copy of a function has counts of its own.
+    ContextSensitive,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Rules {
     pub options: PlanOptions,
     pub placement: Placement,
-    pub round: Round,
+    pub variant: PgoVariant,
 }
 
 /// The path that stands before the names of a module's local functions and vtables.

@@ -5,8 +5,9 @@
 use crate::plan::Plan;
 use crate::sites::Site;
 use crate::symbols;
-use pgokit_cfg::{Print, Sketch, Test};
+use pgokit_cfg::{BlockFingerprint, ConditionHash, FingerprintedCfg};
 use pgokit_llvm::{Block, Instruction, Kind, Value};
+use pgokit_raw_format::values::ValueKind;
 use pgokit_shapes::Shape;
 use std::collections::HashMap;
 
@@ -19,19 +20,20 @@ fn mix(hash: u32, word: u32) -> u32 {
 
 /// Makes the shapes of one module.
 #[derive(Default)]
-pub struct Sketcher<'ir> {
+pub struct Fingerprinter<'ir> {
     symbols: HashMap<Value<'ir>, u32>,
 }
 
-impl<'ir> Sketcher<'ir> {
+impl<'ir> Fingerprinter<'ir> {
     /// Call this before the function is changed.
     pub fn shape(&mut self, plan: &Plan<'ir>) -> Shape {
         let first_line = plan.function.value().line();
-        let prints = plan.blocks.iter().map(|&block| self.print(block, first_line)).collect();
+        let fingerprints =
+            plan.blocks.iter().map(|&block| self.fingerprint(block, first_line)).collect();
         let blocks = |sites: &[Site]| sites.iter().map(|site| site.block).collect();
         Shape {
             cfg_hash: plan.cfg_hash,
-            sketch: Sketch { cfg: plan.cfg.clone(), prints },
+            sketch: FingerprintedCfg { cfg: plan.cfg.clone(), fingerprints },
             layout: plan.layout.clone(),
             selects: plan
                 .sites
@@ -39,12 +41,12 @@ impl<'ir> Sketcher<'ir> {
                 .iter()
                 .map(|site| (site.block, self.test(site.value)))
                 .collect(),
-            calls: blocks(&plan.sites.calls),
-            sizes: blocks(&plan.sites.sizes),
+            calls: blocks(&plan.sites.values[ValueKind::CallTarget]),
+            sizes: blocks(&plan.sites.values[ValueKind::MemorySize]),
         }
     }
 
-    fn print(&mut self, block: Block<'ir>, first_line: u32) -> Print {
+    fn fingerprint(&mut self, block: Block<'ir>, first_line: u32) -> BlockFingerprint {
         let (mut exact, mut opcodes, mut callees, mut line) = (0, 0, None, 0);
         for instruction in block.instructions() {
             let callee = instruction.called_function();
@@ -72,11 +74,13 @@ impl<'ir> Sketcher<'ir> {
         let cases = (1..)
             .map_while(|slot| terminator.case_value(slot))
             .map(|value| value.as_integer().unwrap_or(0) as i32);
-        Print {
+        BlockFingerprint {
             exact: (exact >> 16) as u16,
             opcodes: (opcodes >> 24) as u8,
             callees: callees.map_or(0, |hash| ((hash >> 24) as u8).max(1)),
-            test: terminator.condition().map_or(Test::default(), |condition| self.test(condition)),
+            test: terminator
+                .condition()
+                .map_or(ConditionHash::default(), |condition| self.test(condition)),
             line,
             cases: cases.collect(),
         }
@@ -124,9 +128,9 @@ impl<'ir> Sketcher<'ir> {
         }
     }
 
-    fn test(&mut self, condition: Value<'ir>) -> Test {
+    fn test(&mut self, condition: Value<'ir>) -> ConditionHash {
         let (question, is_negated) = self.question(condition, DEPTH);
-        Test(((question >> 17).max(1) << 1) as u16 | u16::from(is_negated))
+        ConditionHash(((question >> 17).max(1) << 1) as u16 | u16::from(is_negated))
     }
 
     /// A condition and its negation ask the same question, however the optimizer has written them.

@@ -1,8 +1,9 @@
 //! The instructions whose operands are profiled.
 
-use crate::rules::{Round, Rules};
+use crate::rules::{PgoVariant, Rules};
 use pgokit_cfg::{BlockId, PerBlock};
 use pgokit_llvm::{Block, Instruction, Kind, Value};
+use pgokit_raw_format::values::{PerKind, ValueKind};
 
 #[derive(Clone, Copy)]
 pub struct Site<'ir> {
@@ -17,12 +18,9 @@ pub struct Site<'ir> {
 pub struct Sites<'ir> {
     /// Selects on one condition, with that condition.
     pub selects: Vec<Site<'ir>>,
-    /// Indirect calls, with the pointer called.
-    pub calls: Vec<Site<'ir>>,
-    /// Memory operations whose size is not constant, with that size.
-    pub sizes: Vec<Site<'ir>>,
-    /// Empty until filled from [`Self::find_vtables`], since they are profiled only on request.
-    pub vtables: Vec<Site<'ir>>,
+    /// Indirect calls with the pointer called, and memory operations with their size if that is not
+    /// constant. Vtables are profiled only on request, and come from [`Self::find_vtables`].
+    pub values: PerKind<Vec<Site<'ir>>>,
 }
 
 /// `memcpy`, `memmove`, `memset`, `memcmp` and `bcmp` all take their size third.
@@ -41,16 +39,17 @@ impl<'ir> Sites<'ir> {
                         .selects
                         .extend(condition.filter(|on| on.integer_width().is_some()).map(site));
                 } else if let Some(callee) = instruction.indirect_callee() {
-                    // By the second round, calls have been promoted.
-                    if rules.round == Round::BeforeInlining {
-                        sites.calls.push(site(callee));
+                    // After inlining, the hot indirect calls have been promoted.
+                    if rules.variant == PgoVariant::Regular {
+                        sites.values[ValueKind::CallTarget].push(site(callee));
                     }
                 } else if kind == Kind::Call
                     && (instruction.is_memory_intrinsic()
                         || rules.options.memory_comparisons && instruction.compares_memory())
                 {
                     let size = instruction.operand(SIZE_OPERAND);
-                    sites.sizes.extend(size.filter(|size| !size.is_constant_integer()).map(site));
+                    sites.values[ValueKind::MemorySize]
+                        .extend(size.filter(|size| !size.is_constant_integer()).map(site));
                 }
             }
         }
@@ -64,6 +63,6 @@ impl<'ir> Sites<'ir> {
             let table = call.instruction.callee_table()?;
             Some(Site { instruction: table.next_insertion_point()?, value: table.value(), ..*call })
         };
-        self.calls.iter().filter_map(site_of).collect()
+        self.values[ValueKind::CallTarget].iter().filter_map(site_of).collect()
     }
 }

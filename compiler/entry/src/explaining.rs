@@ -1,9 +1,9 @@
-//! Joins profile-use to the survey, for builds that keep what `pgokit explain` needs.
+//! Joins profile-use to the data, for builds that keep what `pgokit explain` needs.
 
-use pgokit_counter_plan::Round;
+use pgokit_counter_plan::PgoVariant;
+use pgokit_explain_data::{KeepPromotions, Recorded, keep_weights};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_profile_use::ProfileUse;
-use pgokit_survey::{KeepPromotions, Recorded, keep_weights};
 use std::cell::Cell;
 
 thread_local! {
@@ -23,10 +23,10 @@ impl ModulePass for UseAndKeep {
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let mut recorded = Recorded::default();
-        let round = self.profile_use.apply(module, analyses, |plan, counts, are_inferred| {
+        let variant = self.profile_use.apply(module, analyses, |plan, counts, are_inferred| {
             recorded.add(plan, counts, are_inferred);
         })?;
-        if round == Some(Round::BeforeInlining) {
+        if variant == Some(PgoVariant::Regular) {
             keep_weights(module, analyses, self.profile_id, &recorded);
             PROFILE_IS_FRESH.set(true);
         }

@@ -7,14 +7,15 @@ mod explaining;
 mod source_name;
 
 use explaining::{KeepFirstPromotions, UseAndKeep};
-use pgokit_instrument::{Hoist, Lower, Probe};
+use pgokit_explain_data::Describe;
+use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, EmbedBitcode, FinishBackend, ImportFunctions, NoteAssembly, PrepareBackend,
 };
-use pgokit_profile_use::{CloneForNewerCpus, ProfileUse, Specialize, SplitFastPaths};
+use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
-use pgokit_survey::Describe;
+use pgokit_transforms::{Phase, Transform};
 use source_name::WithRelativeName;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -24,68 +25,78 @@ pgokit_llvm::plugin!(register);
 
 /// The pass that comes before any that changes code.
 const AT_START: &str = "forceattrs";
-/// The pass that follows inlining, and precedes vectorization and context-sensitive PGO.
-const AFTER_INLINING: &str = "elim-avail-extern";
+/// rustc has no pass for context-sensitive PGO, so ours run before this one. It ends each pipeline
+/// that goes on to machine code, under any kind of LTO, so block placement gets fitting counts.
+const CSPGO_IN_RUSTC: &str = "cg-profile";
 
 fn register(plugin: &Path) -> Result<Registry, String> {
     let mut passes = Registry::default();
     match read_settings(plugin)? {
-        Some(Settings::Instrument(settings)) => add_counting(&mut passes, settings),
+        Some(Settings::Instrument(settings)) => add_instrumentation(&mut passes, settings),
         Some(Settings::ProfileUse(settings)) => add_profile_use(&mut passes, settings),
         None => passes.instead_of("no-op-module", Describe),
     }
     Ok(passes)
 }
 
-fn add_counting(passes: &mut Registry, settings: InstrumentSettings) {
-    let (project, pass) = (settings.project.clone(), Probe(settings.clone()));
+fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
+    let (project, pass) = (settings.project.clone(), Instrument(settings.clone()));
     passes.instead_of("pgo-instr-gen", WithRelativeName { project, pass });
     passes.instead_of("instrprof", LowerLater);
     // After inlining into the loop, and before unrolling and vectorization. That pass then turns a
-    // count of the loop's own turns into a formula, where a 64-bit sum would narrow its vectors.
-    passes.before_loop_pass("indvars", Hoist);
+    // count of the loop's own iterations into a formula, where a 64-bit sum would narrow its vectors.
+    passes.before_loop_pass("indvars", PromoteCounters);
     // Only a pipeline that ends in machine code merges constants. Markers that last until then do
     // not keep functions from being inlined across modules.
-    passes.before("constmerge", Lower(settings.clone()));
+    passes.before("constmerge", LowerMarkers(settings.clone()));
     // Full LTO merges constants before it counts. This pass would list a marker as a callee, which
     // leaves an undefined symbol.
-    passes.before("cg-profile", Lower(settings.clone()));
+    passes.before("cg-profile", LowerMarkers(settings.clone()));
     if !settings.links_itself {
-        passes.at_end(Lower(settings));
+        passes.at_end(LowerMarkers(settings));
     }
 }
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
-    let profile_use = ProfileUse::new(settings.clone());
+    let transforms = Vec::from_iter(settings.transforms.iter().flat_map(|it| Transform::named(it)));
+    let keeps_all_sizes = transforms.contains(&Transform::Specialize);
+    let new_pass = || ProfileUse::new(settings.clone(), keeps_all_sizes);
+    let profile_use = new_pass();
     if settings.trained_without_lto {
         passes.always_as("ipsccp<func-spec>");
     }
     match settings.lto_phase {
-        LtoPhase::None => add_first_round(passes, profile_use, &settings),
+        LtoPhase::None => add_regular_use(passes, profile_use, &settings),
         LtoPhase::PreLink => {
             passes.before(AT_START, NoteAssembly);
-            add_first_round(passes, profile_use, &settings);
-            passes.before(AFTER_INLINING, EmbedBitcode);
+            add_regular_use(passes, profile_use, &settings);
+            passes.after_inlining(EmbedBitcode);
         }
         LtoPhase::Backend => add_backend(passes, profile_use),
-        LtoPhase::Linker => passes.instead_of("pgo-instr-use", profile_use.second_round()),
+        LtoPhase::Linker => {
+            passes.instead_of("pgo-instr-use", profile_use.context_sensitive_only())
+        }
     }
-    if settings.fast_paths {
-        // In a build with LTO of its own, only the linker comes to this place.
-        passes.before(AFTER_INLINING, SplitFastPaths);
+    for transform in transforms {
+        if settings.lto_phase != LtoPhase::Linker
+            || transform.row().phase == (Phase::Ir { in_linker: true })
+        {
+            transform.register(passes);
+        }
     }
-    if settings.lto_phase != LtoPhase::Linker {
-        add_transforms(passes, &settings);
-    }
-    if settings.adds_second_round {
-        add_second_round_to_rustc(passes, settings);
-    } else if let Some(counting) = settings.second_round {
-        add_counting(passes, counting);
+    match (settings.cs_instrumentation.clone(), settings.adds_cspgo) {
+        (Some(instrumentation), false) => add_instrumentation(passes, instrumentation),
+        (Some(instrumentation), true) => {
+            passes.before(CSPGO_IN_RUSTC, Instrument(instrumentation.clone()));
+            passes.before(CSPGO_IN_RUSTC, LowerMarkers(instrumentation));
+        }
+        (None, true) => passes.before(CSPGO_IN_RUSTC, new_pass().context_sensitive_only()),
+        (None, false) => {}
     }
 }
 
-/// The compiler comes to the same place again for the second round, if the profile has one.
-fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
+/// The compiler runs this pass again for CSPGO, if the profile has context-sensitive counts.
+fn add_regular_use(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
     let (profile_id, project) = (settings.profile_id, settings.project.clone());
     if settings.explain {
         let pass = UseAndKeep { profile_use, profile_id };
@@ -99,36 +110,11 @@ fn add_first_round(passes: &mut Registry, profile_use: ProfileUse, settings: &Pr
 /// A backend runs the ordinary pipeline on a module that has its profile already.
 fn add_backend(passes: &mut Registry, profile_use: ProfileUse) {
     passes.before(AT_START, PrepareBackend);
-    passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.second_round()));
+    passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.context_sensitive_only()));
     // Any earlier, and the targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);
     passes.before("pgo-icall-prom", BindImports);
-    passes.before(AFTER_INLINING, FinishBackend);
-}
-
-/// These work before any link, so that they need nothing of the linker.
-fn add_transforms(passes: &mut Registry, settings: &ProfileUseSettings) {
-    if settings.specialize {
-        passes.at_end(Specialize);
-    }
-    if settings.cpu_clones {
-        // After inlining and before vectorization, which under ThinLTO waits for the link.
-        passes.before(AFTER_INLINING, CloneForNewerCpus);
-        passes.at_end(CloneForNewerCpus);
-    }
-}
-
-/// rustc schedules no pass for it. This one ends each pipeline that goes on to machine code, under
-/// any kind of LTO, and the counts from there are those that block placement needs.
-fn add_second_round_to_rustc(passes: &mut Registry, settings: ProfileUseSettings) {
-    const PLACE: &str = "cg-profile";
-    match settings.second_round {
-        Some(counting) => {
-            passes.before(PLACE, Probe(counting.clone()));
-            passes.before(PLACE, Lower(counting));
-        }
-        None => passes.before(PLACE, ProfileUse::new(settings).second_round()),
-    }
+    passes.after_inlining(FinishBackend);
 }
 
 fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {

@@ -4,13 +4,14 @@
 //! it. So do the names and digests that our LTO derives from a module. CMake gives absolute paths.
 
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
+use pgokit_protocol::AnyPath;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// Runs `pass` once the module's source has its name within the project.
 pub struct WithRelativeName<Pass> {
-    pub project: Option<PathBuf>,
+    pub project: Option<AnyPath>,
     pub pass: Pass,
 }
 

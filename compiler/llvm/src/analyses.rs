@@ -4,8 +4,9 @@ use crate::cxx::{Key, Object, RESULT_OFFSET, cxx};
 use crate::handles::{Block, Function, Instruction, Module};
 use crate::import::{self, Import};
 use crate::instruction::Kind;
+use llvm_sys::core::{LLVMGetFirstUse, LLVMInstructionEraseFromParent};
 use std::any::{Any, TypeId};
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::ptr::null_mut;
 use std::rc::Rc;
@@ -16,7 +17,7 @@ pub trait Analysis: Sized + 'static {
 }
 
 /// Answers describe a function as it was at the first question, so ask before changing it, or
-/// [`forget`](Self::forget) them afterwards.
+/// [`invalidate`](Self::invalidate) them afterwards.
 ///
 /// LLVM gives a loop pass no way to ask, and a pass at the end of the pipeline no profile summary.
 /// Such a question fails the compilation.
@@ -25,8 +26,17 @@ pub struct Analyses<'ir> {
     of_module: Option<Object>,
     of_functions: Option<Object>,
     own_results: RefCell<HashMap<TypeId, Rc<dyn Any>>>,
-    removed: RefCell<HashSet<Instruction<'ir>>>,
-    imports: RefCell<Vec<Import>>,
+    deferred: RefCell<Deferred<'ir>>,
+    has_split_edges: Cell<bool>,
+}
+
+/// Edits that delete values. They wait until the pass has returned, so that its handles stay live.
+#[derive(Default)]
+struct Deferred<'ir> {
+    removed_calls: HashSet<Instruction<'ir>>,
+    with_unreachable_blocks: Vec<Function<'ir>>,
+    with_indirect_edges: Vec<Function<'ir>>,
+    imports: Vec<Import>,
 }
 
 impl<'ir> Analyses<'ir> {
@@ -37,8 +47,9 @@ impl<'ir> Analyses<'ir> {
         of_module: Option<Object>,
         of_functions: Option<Object>,
     ) -> Self {
-        let (own_results, removed, imports) = Default::default();
-        let mut analyses = Self { module, of_module, of_functions, own_results, removed, imports };
+        let (own_results, deferred, has_split_edges) = Default::default();
+        let mut analyses =
+            Self { module, of_module, of_functions, own_results, deferred, has_split_edges };
         if of_module.is_some() {
             let proxy = analyses.of_module(cxx().function_manager_key);
             // SAFETY: that result starts with the pointer.
@@ -53,7 +64,7 @@ impl<'ir> Analyses<'ir> {
         unsafe { (cxx().module_result)(manager, key, self.module.raw).byte_add(RESULT_OFFSET) }
     }
 
-    /// The result lasts until the function is forgotten, so use it at once.
+    /// The result lasts until the function is invalidated, so use it at once.
     fn around(&self, block: Block<'ir>, key: Key) -> Object {
         let manager = self.of_functions.expect("this pass has analyses of functions");
         // SAFETY: the manager and the function are live, and the key is of a function analysis.
@@ -63,35 +74,66 @@ impl<'ir> Analyses<'ir> {
     }
 
     /// Has the next question about this function answered afresh.
-    pub fn forget(&self, function: Function<'ir>) {
+    pub fn invalidate(&self, function: Function<'ir>) {
         if let Some(manager) = self.of_functions {
             // SAFETY: both are live, and no result is held across calls.
             unsafe { (cxx().clear_function)(manager, function.raw, function.name()[..].into()) }
         }
     }
 
-    /// Removes a call whose result is not used. That happens when the pass ends, so that handles stay live.
+    /// Removes a call when the pass ends. Its result must be unused by then.
     pub fn remove_later(&self, call: Instruction<'ir>) {
-        // SAFETY: the instruction is live.
-        let is_unused = unsafe { llvm_sys::core::LLVMGetFirstUse(call.raw) }.is_null();
-        assert!(is_unused && call.kind() == Kind::Call);
-        self.removed.borrow_mut().insert(call);
+        self.deferred.borrow_mut().removed_calls.insert(call);
     }
 
-    /// Imports functions from another module. That replaces their declarations, and so happens
-    /// when the pass ends too.
+    pub(crate) fn remove_unreachable_blocks_later(&self, function: Function<'ir>) {
+        self.deferred.borrow_mut().with_unreachable_blocks.push(function);
+    }
+
+    /// Imports functions from another module when the pass ends, which replaces their declarations.
     pub fn import_later(&self, import: Import) {
-        self.imports.borrow_mut().push(import);
+        self.deferred.borrow_mut().imports.push(import);
     }
 
-    /// No handle of this run may be used afterwards.
-    pub(crate) fn finish(&self) -> Result<(), String> {
-        for call in self.removed.take() {
-            // SAFETY: the call is live and unused, and is in the set only once.
-            unsafe { llvm_sys::core::LLVMInstructionEraseFromParent(call.raw) }
+    /// Has LLVM split the critical edges of the functions' computed gotos, as far as it can. That
+    /// replaces phis, so it happens when the pass ends, and the pass then runs once more.
+    /// Returns whether the caller must end for that. It is false in the second run.
+    #[must_use]
+    pub fn split_indirect_edges_and_rerun(&self, functions: Vec<Function<'ir>>) -> bool {
+        let is_needed = !functions.is_empty() && !self.has_split_edges.replace(true);
+        if is_needed {
+            self.deferred.borrow_mut().with_indirect_edges = functions;
         }
-        // SAFETY: the pass has ended, and its handles with it.
-        unsafe { import::run(self.module, &self.imports.take()) }
+        is_needed
+    }
+
+    /// Makes the deferred edits, and returns whether the pass is to run again.
+    ///
+    /// # Safety
+    /// The pass has returned, and so holds no handles.
+    pub(crate) unsafe fn finish(&self) -> Result<bool, String> {
+        let deferred = self.deferred.take();
+        // SAFETY: the caller's contract. Each call is erased only once, and before any block is.
+        unsafe {
+            for call in deferred.removed_calls {
+                if call.kind() != Kind::Call || !LLVMGetFirstUse(call.raw).is_null() {
+                    return Err("a pass removed an instruction that is still needed".to_owned());
+                }
+                LLVMInstructionEraseFromParent(call.raw);
+            }
+            for function in deferred.with_unreachable_blocks {
+                (cxx().remove_unreachable_blocks)(function.raw, null_mut(), null_mut());
+                self.invalidate(function);
+            }
+            for function in &deferred.with_indirect_edges {
+                let Some(&entry) = function.blocks().first() else { continue };
+                let [bpi, bfi] = [cxx().probabilities_key, cxx().frequencies_key]
+                    .map(|key| self.around(entry, key));
+                (cxx().split_indirect_edges)(function.raw, false, bpi, bfi, null_mut());
+            }
+            import::run(self.module, &deferred.imports)?;
+        }
+        Ok(!deferred.with_indirect_edges.is_empty())
     }
 
     /// The result of an analysis written in Rust.
@@ -104,7 +146,7 @@ impl<'ir> Analyses<'ir> {
         })
     }
 
-    /// The chance, over 2^31, of leaving a block by one of its successor slots.
+    /// The probability, over 2^31, of leaving a block by one of its successor slots.
     pub fn slot_probability(&self, from: Block<'ir>, slot: usize) -> u32 {
         assert!(slot < from.successors().len());
         let probabilities = self.around(from, cxx().probabilities_key);
@@ -112,7 +154,7 @@ impl<'ir> Analyses<'ir> {
         unsafe { (cxx().slot_probability)(probabilities, from.raw, slot as u32) }
     }
 
-    /// The chance, over 2^31, of going from one block to the other by any edge.
+    /// The probability, over 2^31, of going from one block to the other by any edge.
     pub fn edge_probability(&self, from: Block<'ir>, to: Block<'ir>) -> u32 {
         let probabilities = self.around(from, cxx().probabilities_key);
         // SAFETY: all are live.
@@ -126,11 +168,11 @@ impl<'ir> Analyses<'ir> {
     }
 
     /// The count that LLVM derives from the function's entry count and the branch weights.
-    pub fn implied_count(&self, block: Block<'ir>) -> Option<u64> {
+    pub fn block_profile_count(&self, block: Block<'ir>) -> Option<u64> {
         let frequencies = self.around(block, cxx().frequencies_key);
         // SAFETY: both are live.
-        let implied = unsafe { (cxx().block_count)(frequencies, block.raw, false) };
-        implied.is_present.then_some(implied.count)
+        let count = unsafe { (cxx().block_count)(frequencies, block.raw, false) };
+        count.is_present.then_some(count.count)
     }
 
     pub fn heads_irreducible_loop(&self, block: Block<'ir>) -> bool {
@@ -166,25 +208,5 @@ impl<'ir> Analyses<'ir> {
     pub fn is_cold_count(&self, count: u64) -> bool {
         // SAFETY: the result is live.
         unsafe { (cxx().is_cold_count)(self.of_module(cxx().summary_key), count) }
-    }
-
-    /// Splits what critical edges of computed gotos can be split, keeping frequencies up to date.
-    ///
-    /// LLVM replaces phis while it does so. Call this before taking any of the function's
-    /// instructions.
-    pub fn split_indirect_edges(&self, function: Function<'ir>) {
-        let Some(&entry) = function.blocks().first() else { return };
-        let [probabilities, frequencies] =
-            [cxx().probabilities_key, cxx().frequencies_key].map(|key| self.around(entry, key));
-        // SAFETY: all are live, and the function has a body.
-        unsafe {
-            (cxx().split_indirect_edges)(
-                function.raw,
-                false,
-                probabilities,
-                frequencies,
-                null_mut(),
-            )
-        };
     }
 }

@@ -5,9 +5,9 @@
 //! therefore import only the C functions that every version from 16 on has, and reads enumerations
 //! as integers. All else is looked up in the table of `cxx.rs`.
 //!
-//! Every handle carries the lifetime `'ir` of one run of one pass. No function here deletes a
-//! value or a block that a handle can name, so a handle is valid for as long as it exists. That is
-//! the contract which the `SAFETY` comments call "live".
+//! Every handle carries the lifetime `'ir` of one run of one pass. No safe function deletes a value
+//! or a block that a handle can name: [`Analyses`] defers such edits until the pass has returned. So a
+//! handle is valid for as long as it exists, which the `SAFETY` comments call "live".
 
 mod analyses;
 mod block;

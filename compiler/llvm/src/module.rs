@@ -6,6 +6,7 @@ use crate::metadata::Metadata;
 use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
+use pgokit_objfile::{Os, Target};
 use std::ffi::CStr;
 
 impl<'ir> Module<'ir> {
@@ -50,9 +51,9 @@ impl<'ir> Module<'ir> {
         unsafe { LLVMGetNamedMetadataNumOperands(self.raw, c"llvm.dbg.cu".as_ptr()) > 0 }
     }
 
-    pub fn target(self) -> String {
+    pub fn target(self) -> Target {
         // SAFETY: the module is live, and its triple is a C string.
-        unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy().into_owned()
+        Target::parse(&unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy())
     }
 
     /// The variable of this name, if the module gives it a value.
@@ -113,7 +114,7 @@ impl<'ir> Module<'ir> {
     }
 
     fn append_section(self, section: &str, attributes: &str, bytes: &[u8]) {
-        if !self.target().contains("linux") {
+        if self.target().os != Os::Linux {
             return;
         }
         let mut assembly = format!(".pushsection {section},{attributes}\n.ascii \"");
@@ -133,7 +134,7 @@ impl<'ir> Module<'ir> {
     /// as a section that outlasts links and stripping, and as a symbol, which bitcode spells out.
     pub fn leave_mark(self, name: &'static str) {
         self.append_unloaded(name, &[0]);
-        if self.target().contains("linux") {
+        if self.target().os == Os::Linux {
             let symbol = format!("{name}.mark");
             self.append_assembly(&format!(".weak {symbol}\n.hidden {symbol}\n.set {symbol}, 0\n"));
         }

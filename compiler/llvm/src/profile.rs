@@ -90,7 +90,7 @@ impl Function<'_> {
 impl Module<'_> {
     /// The least of the largest counts that together make up this many millionths of all counts,
     /// by the module's profile summary.
-    pub fn least_count_within(self, millionths: u64) -> Option<u64> {
+    pub fn min_count_at_cutoff(self, millionths: u64) -> Option<u64> {
         let key = "ProfileSummary";
         // SAFETY: the module is live, the key has that length, and a flag is of its context.
         let summary = unsafe {

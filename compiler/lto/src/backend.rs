@@ -110,7 +110,7 @@ impl ModulePass for FinishBackend {
             }
         }
         let note = Note { module: job.module, is_from_backend: true };
-        module.append_note(Note::SECTION, &note.encode());
+        module.append_note(pgokit_objfile::names::LTO_NOTE, &note.encode());
         Ok(Preserved::Nothing)
     }
 }

@@ -5,7 +5,7 @@ use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, can_import};
 use pgokit_profdata::name_hash;
 use pgokit_protocol::log;
 use pgokit_protocol::lto::{Bitcode, ModuleId, Note, Summary};
-use pgokit_protocol::section::{self, Record};
+use pgokit_protocol::section::{self, Payload};
 
 /// The module flag that [`NoteAssembly`] raises.
 const HAS_ASSEMBLY: &str = "pgokit.has-assembly";
@@ -53,7 +53,7 @@ impl ModulePass for EmbedBitcode {
             }
         };
         let note = Note { module: ModuleId(content), is_from_backend: false };
-        module.append_note(Note::SECTION, &note.encode());
+        module.append_note(pgokit_objfile::names::LTO_NOTE, &note.encode());
         Ok(Preserved::All)
     }
 }

@@ -77,7 +77,7 @@ fn calls_of<'ir>(
     for call in function.blocks().into_iter().flat_map(|block| block.instructions()) {
         let Some(callee) = call.called_value() else { continue };
         if let Some(&index) = callee.as_global().and_then(|global| indexes.get(&global)) {
-            note(Callee::Direct(index), analyses.implied_count(call.block()).unwrap_or(0));
+            note(Callee::Direct(index), analyses.block_profile_count(call.block()).unwrap_or(0));
         } else if call.indirect_callee().is_some() {
             for [target, count] in call.profiled_values("prof", ValueKind::CallTarget as u32) {
                 note(Callee::Profiled(target), count);

@@ -12,24 +12,13 @@ const NAME_FILE: &str = "name";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
-    /// By [`program_name`].
+    /// By `pgokit_objfile::names::program_name`.
     pub program: String,
     /// The digest of the code that was counted.
     pub code: String,
     /// In BOLT's `.fdata` format, which names functions and offsets in them. It is the one that every
     /// version reads. Empty if training left none.
     pub counts: String,
-}
-
-/// What a program or a library is called in every build: without a library's version, libtool's
-/// prefix, or Cargo's hash and spelling.
-pub fn program_name(path: &Path) -> String {
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let name = name.strip_prefix("lt-").unwrap_or(&name);
-    let stem = name.split_once(".so.").map_or(name.trim_end_matches(".so"), |(stem, _)| stem);
-    let is_hash = |end: &str| end.len() == 16 && end.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let unhashed = stem.rsplit_once('-').filter(|(_, end)| is_hash(end)).map_or(stem, |it| it.0);
-    unhashed.replace('-', "_")
 }
 
 /// Gives the start of the paths to which the program's processes are to write.
@@ -46,7 +35,7 @@ fn count_files(program: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries(program).filter(|file| !file.ends_with(NAME_FILE))
 }
 
-pub fn forget_counts(folder: &Path) -> Result<()> {
+pub fn remove_counts(folder: &Path) -> Result<()> {
     Ok(entries(folder).flat_map(|it| count_files(&it)).try_for_each(std::fs::remove_file)?)
 }
 
@@ -92,16 +81,6 @@ impl Sums {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_program_has_one_name_in_all_its_places() {
-        for (paths, name) in [
-            (["deps/my_app-0123456789abcdef", "release/my-app", ".libs/lt-my-app"], "my_app"),
-            (["libz.so", "libz.so.1.3.1", ".libs/libz.so.1.4T"], "libz"),
-        ] {
-            assert_eq!(paths.map(|path| program_name(path.as_ref())), [name; 3]);
-        }
-    }
 
     #[test]
     fn the_counts_of_processes_add_up_in_any_order() {

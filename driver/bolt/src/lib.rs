@@ -12,6 +12,6 @@ mod program_headers;
 mod static_programs;
 mod tool;
 
-pub use layout::{Layout, forget_counts, gather, program_name};
+pub use layout::{Layout, gather, remove_counts};
 pub use linked::Linked;
 pub use tool::Bolt;

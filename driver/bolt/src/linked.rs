@@ -3,7 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP};
 use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
-use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection, SectionKind};
+use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection};
+use pgokit_objfile::contents::code_sections;
 use pgokit_system::files;
 use std::path::{Path, PathBuf};
 
@@ -54,10 +55,9 @@ impl Linked {
             CompressionFormat::Zstandard => Some("zstd"),
             _ => None,
         };
-        let code = elf.sections().filter(|section| section.kind() == SectionKind::Text);
         Ok(Self {
             path: path.to_owned(),
-            code: files::digest(code.filter_map(|section| section.data().ok())),
+            code: files::digest(code_sections(&elf).filter_map(|section| section.data().ok())),
             linkage: linkage(&elf),
             has_debug_info: elf.section_by_name(".debug_info").is_some(),
             compression: elf.sections().find_map(format),

@@ -40,7 +40,7 @@ pub fn write_at_exit(file: &mut [u8], counts: &Path) -> Result<()> {
     let patches = || {
         // The runtime's settings follow its counters, in the order of `emitBinary` in BOLT's
         // `InstrumentationRuntimeLibrary.cpp`.
-        let settings = range_of(&elf, ".bolt.instr.counters")?;
+        let settings = range_of(&elf, pgokit_objfile::names::BOLT_COUNTERS)?;
         let find =
             |bytes: &[u8]| Some(settings.start + memmem::rfind(&file[settings.clone()], bytes)?);
         let paths = [counts.as_os_str().as_bytes(), b"\0\0"].concat();

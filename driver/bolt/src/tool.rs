@@ -1,9 +1,10 @@
 //! The calls of `llvm-bolt`, in any of its versions.
 
-use crate::layout::{self, Layout, program_name};
+use crate::layout::{self, Layout};
 use crate::linked::{Linkage, Linked};
 use crate::{program_headers, static_programs};
 use anyhow::{Context, Result, bail, ensure};
+use pgokit_objfile::names::program_name;
 use pgokit_system::process::{self, joined};
 use pgokit_system::{files, response};
 use std::ffi::OsString;

@@ -51,14 +51,7 @@ impl Reader<'_> {
     }
 
     fn number(&mut self) -> Option<u64> {
-        let length = 1 + self.0.iter().take(10).position(|&byte| byte < 0x80)?;
-        Some(
-            self.0
-                .split_off(..length)?
-                .iter()
-                .rev()
-                .fold(0, |number, &byte| number << 7 | u64::from(byte & 0x7f)),
-        )
+        leb128::read::unsigned(&mut self.0).ok()
     }
 
     fn number_if(&mut self, is_there: bool, otherwise: u64) -> Option<u64> {

@@ -12,11 +12,11 @@ const NEW_FORMS: [&str; 6] = ["Tn", "Tk", "Ty", "Tt", "Tp", "Q"];
 /// An identifier that stands for what was cut off.
 const MANGLED_DOTS: &str = "3...";
 /// How many lists may be open where a symbol is cut.
-const MOST_OPEN_LISTS: usize = 8;
-const MOST_CUTS: usize = 16;
+const MAX_OPEN_LISTS: usize = 8;
+const MAX_CUTS: usize = 16;
 
 fn whole(symbol: &[u8]) -> Option<String> {
-    Some(pgokit_profdata::cli::demangle(symbol)).filter(|name| !name.starts_with("_Z"))
+    Some(pgokit_objfile::demangle(symbol)).filter(|name| !name.starts_with("_Z"))
 }
 
 /// Whether [`demangle`] gives only part of the name.
@@ -34,11 +34,11 @@ pub fn demangle(symbol: &[u8]) -> String {
 fn up_to_new_form(symbol: &str) -> Option<String> {
     let is_new_form = |&at: &usize| NEW_FORMS.iter().any(|form| symbol[at..].starts_with(form));
     let cuts: Vec<usize> =
-        symbol.char_indices().map(|(at, _)| at).filter(is_new_form).take(MOST_CUTS).collect();
+        symbol.char_indices().map(|(at, _)| at).filter(is_new_form).take(MAX_CUTS).collect();
     // The letters may be part of an identifier, but no cut after the first real one can be read.
     cuts.into_iter().rev().find_map(|cut| {
         let closed = |lists| format!("{}{MANGLED_DOTS}{}", &symbol[..cut], "E".repeat(lists));
-        (0..=MOST_OPEN_LISTS).find_map(|lists| whole(closed(lists).as_bytes()))
+        (0..=MAX_OPEN_LISTS).find_map(|lists| whole(closed(lists).as_bytes()))
     })
 }
 

@@ -6,7 +6,7 @@ use pgokit_cfg::Probability;
 
 /// A quoted label, in which Graphviz finds no escape and no entity.
 fn quoted(text: &str) -> String {
-    let text = pgokit_profdata::cli::printable(text.as_bytes());
+    let text = pgokit_io::printable(text.as_bytes());
     format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;"))
 }
 

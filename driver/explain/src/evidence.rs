@@ -14,11 +14,11 @@ impl Ceilings {
     pub fn of<'a>(functions: impl Iterator<Item = Description<'a>>) -> Self {
         let mut totals: HashMap<Line, u64> = HashMap::new();
         for function in functions {
-            let (Some(details), Some(counts)) = (function.details, function.counts()) else {
+            let Some(counts) = function.counts() else {
                 continue;
             };
-            for (origins, &count) in details.origins.iter().zip(&counts.blocks) {
-                for origin in origins {
+            for (block, &count) in function.function.blocks.iter().zip(&counts.blocks) {
+                for origin in &block.origins {
                     let Some(file) = function.files.get(origin.file as usize) else { continue };
                     let total =
                         totals.entry(Line { file: file.clone(), number: origin.line }).or_default();

@@ -1,7 +1,7 @@
 //! The whole chain for one function: counts, weights, probabilities and order.
 
 use crate::place::{Origin, Place};
-use pgokit_protocol::survey::{Operand, Relation};
+use pgokit_protocol::explain_data::{Operand, Relation};
 use serde::Serialize;
 
 #[derive(Default, Serialize)]

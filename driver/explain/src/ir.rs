@@ -7,7 +7,8 @@ use pgokit_cfg::{
     BlockId, Cfg, Counts, Expectation, PerBlock, PerEdge, Probability, dead_blocks, frequencies,
     probabilities,
 };
-use pgokit_protocol::survey::{self, Choice, Odds};
+use pgokit_protocol::explain_data::{self, Choice, Odds};
+use std::collections::BTreeSet;
 
 pub struct Ir<'a> {
     pub description: Description<'a>,
@@ -54,7 +55,7 @@ impl<'a> Ir<'a> {
 
     pub fn blocks(&self) -> Vec<Block> {
         let entries = self.entry_count().unwrap_or(0) as f64;
-        let block = |(id, block): (BlockId, &survey::Block)| Block {
+        let block = |(id, block): (BlockId, &explain_data::Block)| Block {
             name: match &block.name[..] {
                 [] => format!("b{}", id.0),
                 name => String::from_utf8_lossy(name).into_owned(),
@@ -65,14 +66,16 @@ impl<'a> Ir<'a> {
                 false => self.implied[id],
             },
             successors: block.successors.clone(),
-            lines: block.lines.clone(),
+            lines: BTreeSet::from_iter(block.origins.iter().map(|it| it.own_line))
+                .into_iter()
+                .collect(),
             origins: self.origins(id).unwrap_or_default(),
         };
         self.cfg.blocks().zip(&self.description.function.blocks).map(block).collect()
     }
 
     pub fn branches(&self) -> Vec<Branch> {
-        let branch = |(id, block): (BlockId, &survey::Block)| {
+        let branch = |(id, block): (BlockId, &explain_data::Block)| {
             let edge = |edge| Edge {
                 to: self.cfg.target(edge).0,
                 count: self.counts.edges[edge],
@@ -95,40 +98,35 @@ impl<'a> Ir<'a> {
     }
 
     fn decider(&self, block: BlockId) -> Decider {
-        let test = |test: &survey::Test| Test {
+        let test = |test: &explain_data::Test| Test {
             left: test.left.clone(),
             comparison: test.comparison.clone(),
             place: self.description.place(test.location),
         };
-        match self.description.details.and_then(|details| details.choices.get(block.index())) {
-            Some(Choice::Tests { tests, needs_all }) => {
+        match &self.description.function.blocks[block.index()].choice {
+            Choice::Tests { tests, needs_all } => {
                 Decider::Tests { tests: tests.iter().map(test).collect(), needs_all: *needs_all }
             }
-            Some(Choice::Cases { values, .. }) => Decider::Cases(values.clone()),
-            Some(Choice::Call) => Decider::Call,
-            Some(Choice::Goto) => Decider::Goto,
-            Some(Choice::None) | None => Decider::Unknown,
+            Choice::Cases { values, .. } => Decider::Cases(values.clone()),
+            Choice::Call => Decider::Call,
+            Choice::Goto => Decider::Goto,
+            Choice::None => Decider::Unknown,
         }
     }
 
     fn origins(&self, block: BlockId) -> Option<Vec<Origin>> {
-        let Description { function, details, files } = self.description;
+        let Description { function, files } = self.description;
         let home = function.location?.file;
         let line =
             |file: u32, number| Some(Line { file: files.get(file as usize)?.clone(), number });
-        let Some(kept) = details.and_then(|details| details.origins.get(block.index())) else {
-            let lines = function.blocks[block.index()].lines.iter();
-            return lines
-                .map(|&own| Some(Origin { own: line(home, own)?, inlined: Vec::new() }))
-                .collect();
-        };
+        let kept = &function.blocks[block.index()].origins;
         // A call's file is not kept. It is not the function's if part of its body is included.
         let own_code = || kept.iter().filter(|origin| origin.line == origin.own_line);
         let own_file = match own_code().any(|origin| origin.file == home) {
             true => home,
             false => own_code().next().map_or(home, |origin| origin.file),
         };
-        let origin = |origin: &survey::Origin| {
+        let origin = |origin: &explain_data::Origin| {
             let written = line(origin.file, origin.line)?;
             Some(match origin.line == origin.own_line {
                 true => Origin { own: written, inlined: Vec::new() },
@@ -142,13 +140,13 @@ impl<'a> Ir<'a> {
     }
 }
 
-fn edge_probabilities(cfg: &Cfg, blocks: &[survey::Block]) -> Option<PerEdge<Probability>> {
-    let expectation = |block: &survey::Block| {
+fn edge_probabilities(cfg: &Cfg, blocks: &[explain_data::Block]) -> Option<PerEdge<Probability>> {
+    let expectation = |block: &explain_data::Block| {
         [Expectation::Ordinary, Expectation::Rare, Expectation::Never]
             [usize::from(block.rarity).min(2)]
     };
     let is_dead = dead_blocks(cfg, &blocks.iter().map(expectation).collect());
-    let of_block = |(id, block): (BlockId, &survey::Block)| match &block.odds {
+    let of_block = |(id, block): (BlockId, &explain_data::Block)| match &block.odds {
         Odds::Weights(weights) => {
             probabilities(weights, &Vec::from_iter(cfg.successors(id).map(|next| is_dead[next])))
         }
@@ -161,7 +159,7 @@ fn edge_probabilities(cfg: &Cfg, blocks: &[survey::Block]) -> Option<PerEdge<Pro
 
 /// For IR files and older programs, which keep no counts.
 fn estimate(
-    function: &survey::Function,
+    function: &explain_data::Function,
     cfg: &Cfg,
     probabilities: &PerEdge<Probability>,
     implied: &PerBlock<f64>,

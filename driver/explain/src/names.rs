@@ -11,7 +11,7 @@ const DEEPEST_TYPE: usize = 8;
 /// Without a local function's path, and without what ThinLTO adds to it.
 pub fn bare(symbol: &[u8]) -> &[u8] {
     let symbol = symbol.rsplit(|&byte| byte == b';').next().unwrap_or(symbol);
-    &symbol[..symbol.windows(6).position(|part| part == b".llvm.").unwrap_or(symbol.len())]
+    pgokit_objfile::names::unpromoted(symbol)
 }
 
 /// The scopes of a demangled C++ or Rust name, and last the function itself.

@@ -10,7 +10,7 @@ use pgokit_cfg::{BlockId, Cfg, PerBlock, PerEdge, Probability, place, taken_flow
 use std::collections::HashMap;
 
 /// The most padding that alignment puts between two blocks.
-const MOST_PADDING: u64 = 64;
+const MAX_PADDING: u64 = 64;
 
 /// The order in the program.
 pub fn real(
@@ -98,7 +98,7 @@ fn with_jumps(
             // A function that was split goes on far away.
             let is_adjacent = end
                 .zip(next.address)
-                .is_none_or(|(end, start)| start.wrapping_sub(end) < MOST_PADDING);
+                .is_none_or(|(end, start)| start.wrapping_sub(end) < MAX_PADDING);
             Jump {
                 to: next.id,
                 count: edges[edge].times,

@@ -101,8 +101,8 @@ impl Subject {
     }
 
     fn promoted_calls(&self) -> Vec<PromotedCall> {
-        let promotions = self.surveys.iter().enumerate().flat_map(|(module, survey)| {
-            survey.promotions.iter().map(move |promotion| (module, promotion))
+        let promotions = self.modules.iter().enumerate().flat_map(|(module, data)| {
+            data.promotions.iter().map(move |promotion| (module, promotion))
         });
         let names: HashMap<&[u8], &String> = self
             .functions

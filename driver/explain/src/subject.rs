@@ -1,4 +1,4 @@
-//! What there is to explain: a program with its survey, block map and debug lines, or an IR file's survey.
+//! What there is to explain: a program with its data, block map and debug lines, or an IR file's data.
 
 use crate::block_map::{self, MachineFunction};
 use crate::debug_info::DebugInfo;
@@ -7,15 +7,15 @@ use crate::names::bare;
 use crate::place::{FileNames, Place};
 use anyhow::{Context, Result, anyhow, ensure};
 use object::{Object, ObjectKind, ObjectSymbol, SymbolKind};
+use pgokit_protocol::explain_data::{self, ExplainData, Location};
 use pgokit_protocol::section;
-use pgokit_protocol::survey::{self, Details, Location, Survey};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub struct Subject {
     pub(crate) path: PathBuf,
-    pub(crate) surveys: Vec<Survey>,
+    pub(crate) modules: Vec<ExplainData>,
     /// The names of each survey's files.
     files: Vec<Vec<Arc<str>>>,
     pub(crate) functions: Vec<Function>,
@@ -38,14 +38,13 @@ pub(crate) struct Function {
 /// What a survey says of one function.
 #[derive(Clone, Copy)]
 pub(crate) struct Description<'a> {
-    pub function: &'a survey::Function,
-    pub details: Option<&'a Details>,
+    pub function: &'a explain_data::Function,
     pub files: &'a [Arc<str>],
 }
 
 impl<'a> Description<'a> {
-    pub fn counts(self) -> Option<&'a survey::Counts> {
-        self.details?.counts.as_ref()
+    pub fn counts(self) -> Option<&'a explain_data::Counts> {
+        self.function.counts.as_ref()
     }
 
     pub fn place(self, location: Option<Location>) -> Option<Place> {
@@ -59,13 +58,13 @@ fn place(files: &[Arc<str>], location: Option<Location>) -> Option<Place> {
 }
 
 impl Subject {
-    pub fn of_ir(path: &Path, surveys: Vec<Survey>) -> Self {
+    pub fn of_ir(path: &Path, modules: Vec<ExplainData>) -> Self {
         // Each module that uses an inline function describes it, but the profile may not fit all.
         let mut described = BTreeMap::new();
-        for (module, survey) in surveys.iter().enumerate() {
-            for (index, function) in survey.functions.iter().enumerate() {
+        for (module, data) in modules.iter().enumerate() {
+            for (index, function) in data.functions.iter().enumerate() {
                 let first = described.entry(&function.name).or_insert((module, index));
-                if surveys[first.0].functions[first.1].blocks.is_empty()
+                if modules[first.0].functions[first.1].blocks.is_empty()
                     && !function.blocks.is_empty()
                 {
                     *first = (module, index);
@@ -79,14 +78,14 @@ impl Subject {
             code: None,
         };
         let mut names = FileNames::default();
-        let files_of = |survey: &Survey| {
-            survey.files.iter().map(|path| names.get(&String::from_utf8_lossy(path))).collect()
+        let files_of = |data: &ExplainData| {
+            data.files.iter().map(|path| names.get(&String::from_utf8_lossy(path))).collect()
         };
         Self {
             path: path.to_owned(),
             functions: described.into_iter().map(function).collect(),
-            files: surveys.iter().map(files_of).collect(),
-            surveys,
+            files: modules.iter().map(files_of).collect(),
+            modules,
             has_code: false,
             debug_info: None,
             remarks: Vec::new(),
@@ -109,20 +108,17 @@ impl Subject {
             elf.symbol_table().is_some(),
             "this program is stripped; name it as it was before stripping, or link without -s"
         );
-        let surveys: Vec<Survey> =
+        let modules: Vec<ExplainData> =
             section::read(bytes).map_err(|error| anyhow!("{error}; build it again"))?;
         ensure!(
-            !surveys.is_empty(),
+            !modules.is_empty(),
             "this program keeps nothing to explain; build it with `pgokit profile-use` or `optimize`, with pgokit's own passes and without --no-explain"
         );
-        let mut subject = Self::of_ir(path, surveys);
+        let mut subject = Self::of_ir(path, modules);
         subject.debug_info = elf.section_by_name(".debug_line").and_then(|_| DebugInfo::open(path));
         subject.attach(&elf, block_map::read(&elf)?);
         if !subject.has_code {
             subject.remarks.push(format!("{} has no block map, so a simple order of its blocks stands in for the real one; under -flto only lld keeps one, and for rustc any linker but gold", path.display()));
-        }
-        if subject.surveys.iter().any(|survey| survey.details.len() < survey.functions.len()) {
-            subject.remarks.push(format!("{} has code from an older pgokit, whose counts are estimates and whose branches have no named sides; build it again", path.display()));
         }
         Ok(subject)
     }
@@ -145,7 +141,7 @@ impl Subject {
         }
         for code in machine {
             let Some(names) = symbols.get(&code.blocks[0].address) else { continue };
-            let namesakes = names.iter().flat_map(|&(name, file)| {
+            let same_named = names.iter().flat_map(|&(name, file)| {
                 by_symbol.get(bare(name)).into_iter().flatten().map(move |&index| (index, file))
             });
             let fit = |&(index, file): &(usize, &[u8])| {
@@ -161,7 +157,7 @@ impl Subject {
                         == Some(code.entry_count),
                 )
             };
-            match namesakes
+            match same_named
                 .filter(|&(index, _)| self.functions[index].code.is_none())
                 .max_by_key(fit)
             {
@@ -178,7 +174,7 @@ impl Subject {
     }
 
     pub fn was_built_from(&self, profile_id: u64) -> bool {
-        self.surveys.iter().any(|survey| survey.profile_id == profile_id)
+        self.modules.iter().any(|data| data.profile_id == profile_id)
     }
 
     /// Has LLVM's demangler spell out the C++ names of which ours reads only a part. `find` is asked
@@ -205,12 +201,8 @@ impl Subject {
 
     pub(crate) fn description(&self, function: &Function) -> Option<Description<'_>> {
         let (module, index) = function.described?;
-        let survey = &self.surveys[module];
-        Some(Description {
-            function: &survey.functions[index],
-            details: survey.details.get(index),
-            files: &self.files[module],
-        })
+        let data = &self.modules[module];
+        Some(Description { function: &data.functions[index], files: &self.files[module] })
     }
 
     pub(crate) fn place(&self, module: usize, location: Option<Location>) -> Option<Place> {

@@ -5,7 +5,7 @@ use crate::explained::{Explained, Order};
 use crate::place::Place;
 use crate::report::Report;
 use pgokit_cfg::Probability;
-use pgokit_profdata::cli::printable;
+use pgokit_io::printable;
 use std::fmt::{Display, Formatter, Result};
 
 const LISTED: usize = 10;

@@ -3,8 +3,8 @@
 use object::elf::{self, Sym64};
 use object::read::elf::{ElfFile64, Sym};
 use object::{LittleEndian as LE, Object as _, ObjectKind, ObjectSection};
-use pgokit_protocol::lto::{Note, Summary};
-use pgokit_protocol::section::Record;
+use pgokit_objfile::names;
+use pgokit_protocol::lto::Note;
 
 /// Our passes serve only 64-bit, little-endian targets.
 pub type Elf<'a> = ElfFile64<'a, LE>;
@@ -34,14 +34,14 @@ impl<'a> Object<'a> {
             .map(|entry| Some(Symbol { name: table.symbol_name(LE, entry).ok()?, entry }));
         Some(Self {
             notes: notes_in(&elf),
-            has_bitcode: elf.section_by_name(Summary::SECTION).is_some(),
+            has_bitcode: elf.section_by_name(names::LTO_SUMMARY).is_some(),
             symbols: symbols.collect::<Option<_>>()?,
         })
     }
 }
 
 pub fn notes_in(elf: &Elf) -> Vec<Note> {
-    let sections = elf.sections().filter(|section| section.name() == Ok(Note::SECTION));
+    let sections = elf.sections().filter(|section| section.name() == Ok(names::LTO_NOTE));
     sections.flat_map(|it| Note::decode(&it.uncompressed_data().unwrap_or_default())).collect()
 }
 

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Output, Stdio};
 
 /// Longer command lines go through a response file. Linux allows at least this much.
-const MOST_ARGUMENT_BYTES: usize = 100_000;
+const MAX_ARGUMENT_BYTES: usize = 100_000;
 
 /// With these a linker drops the notes that tell what it has linked.
 const STRIPPING: [&str; 6] =
@@ -121,7 +121,7 @@ impl Link<'_> {
         let bytes: usize = rewritten.arguments.iter().map(|word| word.len() + 1).sum();
         let outcome = if rewritten.copies.is_empty() && !call.is_edited {
             self.run_linker(self.arguments, stderr)
-        } else if bytes <= MOST_ARGUMENT_BYTES {
+        } else if bytes <= MAX_ARGUMENT_BYTES {
             self.run_linker(&rewritten.arguments, stderr)
         } else {
             let file = self.scratch.join("arguments");

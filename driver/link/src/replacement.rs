@@ -10,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use memchr::memmem;
 use object::elf::{STB_WEAK, Sym64};
 use object::{LittleEndian, bytes_of};
-use pgokit_protocol::lto::{BackendJob, Note, PROMOTED_INFIX};
+use pgokit_objfile::names::PROMOTED_INFIX;
+use pgokit_protocol::lto::{BackendJob, Note};
 use std::collections::HashMap;
 
 pub fn conform(

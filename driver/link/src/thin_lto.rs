@@ -15,7 +15,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 /// Any larger input is no linker script.
-const MOST_SCRIPT_BYTES: usize = 1 << 22;
+const MAX_SCRIPT_BYTES: usize = 1 << 22;
 
 pub struct ThinLto<'a> {
     /// Only objects with this [`Compile::stage`] take part.
@@ -83,7 +83,7 @@ impl ThinLto<'_> {
         plain: &LinkedFile,
     ) -> Result<Resolution<'a>> {
         let named = Vec::from_iter(call.scripts.iter().filter_map(|path| inputs::map(path)));
-        let is_text = |bytes: &&[u8]| bytes.len() <= MOST_SCRIPT_BYTES && !bytes.contains(&0);
+        let is_text = |bytes: &&[u8]| bytes.len() <= MAX_SCRIPT_BYTES && !bytes.contains(&0);
         let implicit = files.iter().filter(|file| !file.is_archive()).map(|file| &*file.bytes);
         let scripts = Vec::from_iter(named.iter().map(|it| &**it).chain(implicit.filter(is_text)));
         ensure!(

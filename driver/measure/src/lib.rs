@@ -50,5 +50,5 @@ pub use server::Server;
 pub use side::Side;
 pub use signals::{Interrupted, Signals};
 pub use statistics::{Change, Verdict};
-pub use stopping::{FEWEST_RUNS, MOST_RUNS};
+pub use stopping::{MAX_RUNS, MIN_RUNS};
 pub use task::Task;

@@ -16,7 +16,7 @@ use std::process::Command;
 use std::time::Duration;
 
 /// Of each stream, where a figure is to be found in them.
-const MOST_OUTPUT_BYTES: u64 = 256 << 20;
+const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 pub struct Side<'a> {
     /// The subject of sentences, such as "the baseline build".
@@ -157,7 +157,7 @@ impl Side<'_> {
         };
         let read = |path: PathBuf| -> Result<Vec<u8>> {
             ensure!(
-                path.metadata()?.len() <= MOST_OUTPUT_BYTES,
+                path.metadata()?.len() <= MAX_OUTPUT_BYTES,
                 "{} printed over 256 MiB, the limit for finding a figure; filter it with `tail`",
                 self.name
             );

@@ -7,7 +7,7 @@
 use serde::Serialize;
 
 /// Beyond this, the normal curve stands in for the exact chances. It errs towards wide intervals.
-const MOST_EXACT_ROUNDS: usize = 100;
+const MAX_EXACT_ROUNDS: usize = 100;
 
 /// Percentages of the first side's figure.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -81,7 +81,7 @@ pub fn median(values: &[f64]) -> f64 {
 /// The largest sum of ranks that chance alone stays at or below in at most half of `risk`.
 fn critical_rank(rounds: usize, risk: f64) -> usize {
     let middle = rounds * (rounds + 1) / 4;
-    if rounds > MOST_EXACT_ROUNDS {
+    if rounds > MAX_EXACT_ROUNDS {
         let deviation = ((rounds * (rounds + 1) * (2 * rounds + 1)) as f64 / 24.0).sqrt();
         let both_tails = |sum: usize| {
             libm::erfc(((middle - sum) as f64 - 0.5) / deviation / std::f64::consts::SQRT_2)

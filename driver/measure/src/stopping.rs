@@ -10,12 +10,12 @@ use crate::statistics::Change;
 
 pub const RISK: f64 = 0.01;
 /// With fewer rounds, no result can be told from chance.
-pub const FEWEST_RUNS: u32 = 8;
-pub const MOST_RUNS: u32 = 1000;
+pub const MIN_RUNS: u32 = 8;
+pub const MAX_RUNS: u32 = 1000;
 
 /// The first is the fewest rounds that can reach an early look's share of the risk.
 const EARLY_LOOKS: [usize; 10] = [12, 18, 27, 40, 60, 90, 135, 200, 300, 500];
-const FEWEST_AT_LAST_LOOK: usize = 9;
+const MIN_AT_LAST_LOOK: usize = 9;
 /// An interval this narrow on either side tells a change of 1% from none.
 const FINE_PERCENT: f64 = 0.5;
 /// A count that repeats this closely, this often, has no noise to speak of.
@@ -36,8 +36,7 @@ impl Rule<'_> {
         if let Some(runs) = self.runs {
             return (count >= runs as usize).then(|| look(RISK));
         }
-        let is_last =
-            count >= MOST_RUNS as usize || is_budget_spent && count >= FEWEST_AT_LAST_LOOK;
+        let is_last = count >= MAX_RUNS as usize || is_budget_spent && count >= MIN_AT_LAST_LOOK;
         if is_last || *self.metric == Metric::Cost(Cost::Instructions) && is_steady(rounds) {
             return Some(look(RISK / 2.0));
         }
@@ -112,8 +111,8 @@ mod tests {
     fn every_look_has_the_rounds_that_its_risk_needs() {
         let least_risk = |rounds: usize| 2.0 / 2_f64.powi(rounds as i32);
         assert!(least_risk(EARLY_LOOKS[0]) <= RISK / 2.0 / EARLY_LOOKS.len() as f64);
-        assert!(least_risk(FEWEST_AT_LAST_LOOK) <= RISK / 2.0);
-        assert!(least_risk(FEWEST_RUNS as usize) <= RISK);
+        assert!(least_risk(MIN_AT_LAST_LOOK) <= RISK / 2.0);
+        assert!(least_risk(MIN_RUNS as usize) <= RISK);
     }
 
     #[test]
@@ -142,7 +141,7 @@ mod tests {
             _ => None,
         });
         let greedy = trials(1000, 1.0, BELL, |rounds| {
-            if rounds.len() < FEWEST_RUNS as usize { None } else { stop_if_called(rounds, RISK) }
+            if rounds.len() < MIN_RUNS as usize { None } else { stop_if_called(rounds, RISK) }
         });
         assert!(false_alarms(&shared) <= 10, "{}", false_alarms(&shared));
         assert!(false_alarms(&greedy) > 20, "{}", false_alarms(&greedy));

@@ -13,7 +13,7 @@ use std::path::{Path, PathBuf};
 use syscalls::Sysno;
 
 const CALLS_AT_START: u32 = 500;
-const MOST_CALLS: u32 = 100_000;
+const MAX_CALLS: u32 = 100_000;
 /// With `PTRACE_O_TRACESYSGOOD`, the signal of a stop at a system call.
 const AT_CALL: c_int = libc::SIGTRAP | 0x80;
 
@@ -124,7 +124,7 @@ impl Watcher {
                 task.pending = Some(effect);
                 task.calls = task.calls.saturating_add(1);
                 self.calls = self.calls.saturating_add(1);
-                if self.calls > MOST_CALLS {
+                if self.calls > MAX_CALLS {
                     footprint.note_hazard("makes too many system calls to be followed");
                 }
             }

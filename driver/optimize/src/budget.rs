@@ -1,10 +1,11 @@
 //! The time that `--tune` may take, and what each step is known to cost.
 
-use pgokit_toolchain::{Recipe, Tuning};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::Recipe;
 use std::time::{Duration, Instant};
 
 /// A comparison cannot end before this many runs of each side, the untimed one included.
-const LEAST_RUNS: u32 = 10;
+const MIN_RUNS: u32 = 10;
 /// On a noisy machine, it takes about this many to see a gain of 2%.
 const USEFUL_RUNS: u32 = 200;
 
@@ -17,8 +18,8 @@ pub struct Budget {
     pub run: Duration,
     pub checking: Duration,
     /// These two are estimated until they have been done once.
-    pub second_round_build: Option<Duration>,
-    pub layout: Option<Duration>,
+    pub cspgo_build: Option<Duration>,
+    pub bolt: Option<Duration>,
 }
 
 impl Budget {
@@ -56,21 +57,21 @@ impl Budget {
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
         let step = |tuning, cost| if recipe.has(tuning) { cost } else { Duration::ZERO };
-        // A second round's build is slow, since it optimizes code that is full of counters.
-        let counting = self.second_round_build.unwrap_or(self.build * 2);
-        let second_round = step(Tuning::SecondRound, counting + self.training);
-        self.build + second_round + step(Tuning::Bolt, self.layout())
+        // The instrumented build of CSPGO is slow, since it optimizes code that is full of counters.
+        let counting = self.cspgo_build.unwrap_or(self.build * 2);
+        let cspgo = step(Transform::Cspgo, counting + self.training);
+        self.build + cspgo + step(Transform::Bolt, self.bolt())
     }
 
     /// BOLT counts in a build of its own, and more slowly than we do.
-    fn layout(&self) -> Duration {
-        self.layout.unwrap_or(self.build + self.training * 2)
+    fn bolt(&self) -> Duration {
+        self.bolt.unwrap_or(self.build + self.training * 2)
     }
 
     /// Candidates are of no use without the time to tell them apart, up to what one takes to build.
     fn comparison(&self, sides: u32) -> Duration {
         let round = self.run * sides;
-        (round * USEFUL_RUNS).min(self.build).max(round * LEAST_RUNS)
+        (round * USEFUL_RUNS).min(self.build).max(round * MIN_RUNS)
     }
 
     /// Building a winner again, whose counts are kept, and confirming it.
@@ -100,7 +101,7 @@ mod tests {
 
     #[test]
     fn a_candidate_needs_room_for_itself_and_for_the_end() {
-        let (plain, second) = (Recipe::default(), Recipe::of(&[Tuning::SecondRound]));
+        let (plain, second) = (Recipe::default(), Recipe::of([Transform::Cspgo]));
         assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
         assert!(with(670).allows(&second, 2) && !with(650).allows(&second, 2));
         assert!(Budget { checking: Duration::ZERO, ..with(460) }.allows(&plain, 4));
@@ -110,10 +111,10 @@ mod tests {
 
     #[test]
     fn what_a_step_took_replaces_its_estimate() {
-        let both = Recipe::of(&[Tuning::SecondRound, Tuning::Bolt]);
+        let both = Recipe::of([Transform::Cspgo, Transform::Bolt]);
         let known = |seconds| Budget {
-            second_round_build: Some(Duration::from_secs(120)),
-            layout: Some(Duration::from_secs(20)),
+            cspgo_build: Some(Duration::from_secs(120)),
+            bolt: Some(Duration::from_secs(20)),
             ..with(seconds)
         };
         assert!(!with(770).allows(&both, 2));

@@ -6,11 +6,12 @@ use crate::resume::is_unchanged;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_measure::{Job, Line};
+use pgokit_plan::Stage;
+use pgokit_report::summary::Summary;
+use pgokit_report::{BuildReport, Estimates, Outputs};
 use pgokit_system::files::{self, AnyPath, Stamp};
 use pgokit_system::text;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{BuildRecord, Mode, Outputs, Stage};
+use pgokit_toolchain::{InputProfile, Mode};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -34,7 +35,12 @@ fn behind_link(path: &Path) -> AnyPath {
 
 impl Run<'_> {
     /// `profile` is the one that `stage` applies.
-    pub fn build(&mut self, name: &str, stage: &Stage, profile: Option<&Profile>) -> Result<Built> {
+    pub fn build(
+        &mut self,
+        name: &str,
+        stage: &Stage,
+        profile: Option<&InputProfile>,
+    ) -> Result<Built> {
         let is_usable = |built: &Built| match name {
             "baseline" => self.folder.copies(name).exists(),
             _ => {
@@ -50,17 +56,17 @@ impl Run<'_> {
         self.observer.begin(&format!("building the {name} program"));
         self.in_place = Some(name.to_owned());
         let began = Instant::now();
-        let record = self.run_build(name, stage)?;
-        let longest = match stage.counts_again() {
-            true => self.budget.second_round_build.get_or_insert_default(),
+        let report = self.run_build(name, stage)?;
+        let longest = match stage.instruments_cspgo() {
+            true => self.budget.cspgo_build.get_or_insert_default(),
             false => &mut self.budget.build,
         };
         *longest = began.elapsed().max(*longest);
-        record.check_took_effect()?;
-        self.check_all_was_rebuilt(&record)?;
-        let summary = profile.and_then(|profile| record.summary(profile));
-        let built = self.keep(name, stage, &record, summary)?;
-        self.journal.note_sources(&record.sources);
+        report.check_took_effect(stage)?;
+        self.check_all_was_rebuilt(&report)?;
+        let summary = profile.and_then(|profile| report.summary(profile.records()));
+        let built = self.keep(name, stage, &report, summary)?;
+        self.journal.note_sources(&report.sources);
         self.journal.record(name, stage.key(), &built)?;
         Ok(built)
     }
@@ -70,12 +76,12 @@ impl Run<'_> {
         self.build("plain", &self.stage(&Mode::Plain)?, None)
     }
 
-    fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildRecord> {
+    fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildReport> {
         let mut made = self.journal.made();
-        let (mut record, mut outcome) = self.build_anew(name, stage, &made)?;
+        let (mut report, mut outcome) = self.build_anew(name, stage, &made)?;
         if self.outdating == Outdating::Removal
             && outdate::lacks_an_object(&made)
-            && self.has_skipped_work(&record, outcome.is_ok())
+            && self.has_skipped_work(&report, outcome.is_ok())
         {
             self.signals.check()?;
             self.observer.note(
@@ -83,31 +89,31 @@ impl Run<'_> {
             );
             self.outdating = Outdating::OldPlaceholders;
             made.extend(self.journal.made());
-            (record, outcome) = self.build_anew(name, stage, &made)?;
+            (report, outcome) = self.build_anew(name, stage, &made)?;
         }
-        record.remarks.iter().for_each(|remark| self.observer.note(remark));
-        outcome.map(|()| record)
+        report.remarks.iter().for_each(|remark| self.observer.note(remark));
+        outcome.map(|()| report)
     }
 
-    fn has_skipped_work(&self, record: &BuildRecord, has_succeeded: bool) -> bool {
+    fn has_skipped_work(&self, report: &BuildReport, has_succeeded: bool) -> bool {
         let lacks_files =
-            if has_succeeded { record.linked.is_empty() } else { record.lacks_link_inputs };
-        !record.ran_cargo && (lacks_files || !record.stale_inputs(self.folder.project()).is_empty())
+            if has_succeeded { report.linked.is_empty() } else { report.lacks_link_inputs };
+        !report.ran_cargo && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
     }
 
-    /// Gives the record even of a build that failed.
+    /// Gives the report even of a build that failed.
     fn build_anew(
         &mut self,
         name: &str,
         stage: &Stage,
         made: &[PathBuf],
-    ) -> Result<(BuildRecord, Result<()>)> {
+    ) -> Result<(BuildReport, Result<()>)> {
         let log = self.folder.new_log(name)?;
         // Cleaning may have a build system configure itself again, which must find the same compilers.
-        let session = self.session(stage)?;
+        let wrapped = self.wrap(stage)?;
         let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
-            session.enter(&mut line.command);
+            wrapped.enter(&mut line.command);
             // What the build itself runs is not training.
             line.command.env("LLVM_PROFILE_FILE", "/dev/null");
             line.start()
@@ -119,9 +125,9 @@ impl Run<'_> {
         let outcome =
             self.finish(start(self.config.build.as_deref().unwrap_or_default())?, "the build");
         outdate::remove_placeholders(made);
-        let record = session.finish()?;
-        self.note_made(&record)?;
-        Ok((record, outcome))
+        let report = wrapped.finish()?;
+        self.note_made(&report)?;
+        Ok((report, outcome))
     }
 
     fn finish(&self, mut job: Job, what: &str) -> Result<()> {
@@ -147,19 +153,19 @@ impl Run<'_> {
     }
 
     /// Cargo rebuilds by itself when the stage changes. Other builds need these files removed.
-    pub fn note_made(&mut self, record: &BuildRecord) -> Result<()> {
-        let made = record
+    pub fn note_made(&mut self, report: &BuildReport) -> Result<()> {
+        let made = report
             .objects
             .iter()
-            .chain(&record.linked)
-            .filter(|(_, stamp)| !record.ran_cargo && stamp.modified >= record.started);
+            .chain(&report.linked)
+            .filter(|(_, stamp)| !report.ran_cargo && stamp.modified >= report.started);
         self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
-        files::write(&self.folder.events(), b"")
+        files::write(&self.folder.build_log(), b"")
     }
 
-    fn check_all_was_rebuilt(&self, record: &BuildRecord) -> Result<()> {
-        let stale = record.stale_inputs(self.folder.project());
-        let Some(first) = stale.first().filter(|_| !record.ran_cargo) else { return Ok(()) };
+    fn check_all_was_rebuilt(&self, report: &BuildReport) -> Result<()> {
+        let stale = report.stale_inputs(self.folder.project());
+        let Some(first) = stale.first().filter(|_| !report.ran_cargo) else { return Ok(()) };
         let fact = format!(
             "the build linked {} that it did not compile, such as {}",
             text::counted(stale.len(), "file"),
@@ -179,11 +185,11 @@ impl Run<'_> {
         &self,
         name: &str,
         stage: &Stage,
-        record: &BuildRecord,
+        report: &BuildReport,
         summary: Option<Summary>,
     ) -> Result<Built> {
         let mut products =
-            Outputs::from_iter(record.linked.iter().map(|(it, stamp)| (behind_link(it), *stamp)));
+            Outputs::from_iter(report.linked.iter().map(|(it, stamp)| (behind_link(it), *stamp)));
         let mut main_products = Vec::new();
         for artifact in &self.config.artifacts {
             let stamp = Stamp::of(artifact).with_context(|| {
@@ -198,26 +204,26 @@ impl Run<'_> {
                 artifact.display()
             );
             // Any other is the user's, such as a file of settings.
-            if files::changed_at(&path) >= Some(record.started) {
+            if files::changed_at(&path) >= Some(report.started) {
                 products.insert(behind_link(&path), stamp);
             }
             main_products.push(path);
         }
         if main_products.is_empty() {
-            main_products = record.distinct_linked().into_iter().map(AnyPath).collect();
+            main_products = report.distinct_linked().into_iter().map(AnyPath).collect();
         }
         let built = Built {
             name: name.to_owned(),
             stage: stage.clone(),
             products: products.into_iter().collect(),
             main_products,
-            shaped: record.instrumented().into_iter().map(AnyPath).collect(),
-            started: record.started,
-            ran_cargo: record.ran_cargo,
-            lacks_lto: record.lacks_lto && !record.ran_cargo,
-            ran_bolt: record.ran_bolt,
-            bolt_refusal: record.bolt_refusal.clone(),
-            prospects: record.prospects,
+            shaped: report.instrumented().into_iter().map(AnyPath).collect(),
+            started: report.started,
+            ran_cargo: report.ran_cargo,
+            lacks_lto: report.lacks_lto && !report.ran_cargo,
+            ran_bolt: report.ran_bolt,
+            bolt_refusal: report.bolt_refusal.clone(),
+            estimates: Estimates::of(&report.modules),
             summary,
         };
         self.keep_copies(&built).map(|()| built)

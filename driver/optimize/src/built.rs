@@ -1,9 +1,10 @@
 //! What is known of a finished build.
 
 use anyhow::{Result, ensure};
+use pgokit_plan::Stage;
+use pgokit_report::Estimates;
+use pgokit_report::summary::Summary;
 use pgokit_system::files::{AnyPath, Stamp};
-use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{Prospects, Stage};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ pub struct Built {
     pub lacks_lto: bool,
     pub ran_bolt: bool,
     pub bolt_refusal: Option<String>,
-    pub prospects: Prospects,
+    pub estimates: Estimates,
     pub summary: Option<Summary>,
 }
 

@@ -9,6 +9,7 @@ use crate::transcript::{Likeness, Transcript};
 use crate::{code, folder, resume};
 use anyhow::{Result, anyhow, bail};
 use pgokit_measure::{Interrupted, Placed};
+use pgokit_objfile::marks;
 use pgokit_system::files::{self, AnyPath};
 use std::time::Instant;
 
@@ -41,7 +42,7 @@ impl Run<'_> {
                 self.ask_the_instrumented_build()?;
             }
             if let Some(index) = self.first_that_differs(&transcripts) {
-                let log = |round: &str| self.folder.log(&format!("{round}train-{}", index + 1));
+                let log = |prefix: &str| self.folder.log(&format!("{prefix}train-{}", index + 1));
                 bail!(OutputDiffers {
                     command: self.config.train[index].command.clone(),
                     log: log(&format!("{}-", built.name)).display().to_string(),
@@ -90,8 +91,10 @@ impl Run<'_> {
         let made = built.products.iter().map(|(path, _)| path.clone());
         // A project may also have instrumented programs of its own, as inputs of its tests.
         let raw_folder = format!("{}/raw/", folder::NAME);
-        let is_ours =
-            |path: &AnyPath| code::has_counters(path) && files::mentions(path, &raw_folder);
+        let is_ours = |path: &AnyPath| {
+            code::has_counters(path)
+                && files::satisfies(path, |it| marks::mentions(it, &raw_folder))
+        };
         match made.chain(touched).find(is_ours) {
             Some(path) => {
                 bail!(WithAnyRecipe(anyhow!(

@@ -1,7 +1,7 @@
 //! What was checked of the build that is left in place, and what had to be left out of it.
 
 use crate::transcript::Likeness;
-use pgokit_toolchain::Addition;
+use pgokit_transforms::Transform;
 use serde::Serialize;
 use std::fmt;
 
@@ -21,7 +21,8 @@ pub struct Rerun {
 
 #[derive(Clone, Serialize)]
 pub struct LeftOut {
-    pub addition: Addition,
+    #[serde(rename = "addition")]
+    pub transform: Transform,
     pub reason: String,
 }
 
@@ -47,9 +48,6 @@ impl fmt::Display for Checked {
 impl LeftOut {
     /// As messages call it.
     pub fn name(&self) -> &'static str {
-        match self.addition {
-            Addition::Tuning(tuning) if tuning.is_lto() => "LTO",
-            other => other.name(),
-        }
+        if self.transform.is_lto() { "LTO" } else { self.transform.name() }
     }
 }

@@ -1,37 +1,36 @@
 //! The machine code in a file. It tells a build from another, and stays the same when a copy is
 //! stripped or given another library path.
 
-use object::{Object, ObjectKind, ObjectSection, ReadCache, SectionKind};
+use object::{Object, ObjectKind, ObjectSection, ReadCache};
+use pgokit_objfile::contents::code_sections;
+use pgokit_objfile::names::{BOLT_COUNTERS, PROFILE_COUNTERS};
 use pgokit_system::files;
 use std::fs::File;
 use std::path::Path;
 
-type Section<'a, 'b> = object::Section<'a, 'b, &'a ReadCache<File>>;
-
-fn with_code<T>(
+/// Reads only the parts of the file that `read` asks for. `None` if it is not an object file.
+pub fn with_elf<T>(
     path: &Path,
-    read: impl FnOnce(&mut dyn Iterator<Item = Section>) -> T,
+    read: impl FnOnce(&object::File<&ReadCache<File>>) -> T,
 ) -> Option<T> {
     let file = ReadCache::new(File::open(path).ok()?);
-    let elf = object::File::parse(&file).ok()?;
-    Some(read(&mut elf.sections().filter(|section| section.kind() == SectionKind::Text)))
+    Some(read(&object::File::parse(&file).ok()?))
 }
 
-/// Zero for a file that is no ELF.
+/// Zero for a file that is not ELF.
 pub fn bytes(path: &Path) -> u64 {
-    with_code(path, |sections| sections.map(|section| section.size()).sum()).unwrap_or(0)
+    with_elf(path, |elf| code_sections(elf).map(|section| section.size()).sum()).unwrap_or(0)
 }
 
 pub fn digest(path: &Path) -> Option<String> {
-    with_code(path, |sections| files::digest(sections.filter_map(|section| section.data().ok())))
+    with_elf(path, |elf| files::digest(code_sections(elf).flat_map(|section| section.data())))
 }
 
 /// Whether a program or a shared library has anybody's counters: ours, LLVM's or BOLT's.
 pub fn has_counters(path: &Path) -> bool {
-    let Ok(file) = File::open(path).map(ReadCache::new) else { return false };
-    object::File::parse(&file).is_ok_and(|elf| {
-        let mut counters = ["__llvm_prf_cnts", ".bolt.instr.counters"].into_iter();
+    let found = with_elf(path, |elf| {
         elf.kind() != ObjectKind::Relocatable
-            && counters.any(|it| elf.section_by_name(it).is_some())
-    })
+            && [PROFILE_COUNTERS, BOLT_COUNTERS].iter().any(|it| elf.section_by_name(it).is_some())
+    });
+    found == Some(true)
 }

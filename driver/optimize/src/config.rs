@@ -1,15 +1,14 @@
 //! `pgokit.toml`.
 
 use anyhow::{Context, Result, anyhow};
-use pgokit_measure::{
-    Condition, Cost, FEWEST_RUNS, Gate, MOST_RUNS, Method, Metric, Pattern, Task,
-};
+use pgokit_measure::{Condition, Cost, Gate, MAX_RUNS, MIN_RUNS, Method, Metric, Pattern, Task};
+use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
 use pgokit_system::files;
-use pgokit_toolchain::{Allocator, Extras, Passes, Tuning};
-use serde::de::{self, Deserializer, IntoDeserializer, MapAccess, Visitor};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::{Allocator, Extras};
+use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeSet;
 use std::io::Read;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
@@ -17,7 +16,7 @@ use std::time::Duration;
 use toml_edit::DocumentMut;
 
 pub const FILE_NAME: &str = "pgokit.toml";
-const MOST_BYTES: u64 = 1 << 20;
+const MAX_BYTES: u64 = 1 << 20;
 
 /// Flags replace what the file says, so everything is optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -59,7 +58,7 @@ pub struct Config {
     pub partial: Option<bool>,
     pub explain: Option<bool>,
     #[serde(deserialize_with = "tunings")]
-    pub tuning: Option<Vec<Tuning>>,
+    pub tuning: Option<Vec<Transform>>,
     pub allocator: Option<Allocator>,
     pub cpu_clones: Option<bool>,
     #[serde(deserialize_with = "trainings")]
@@ -117,20 +116,15 @@ fn seconds<'de, D: Deserializer<'de>>(input: D) -> Result<Option<f64>, D::Error>
 /// The name of the empty list, on the command line and in the file.
 pub const NO_TUNING: &str = "none";
 
-fn tunings<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<Tuning>>, D::Error> {
+fn tunings<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<Transform>>, D::Error> {
     let names = Vec::<String>::deserialize(input)?.into_iter().filter(|name| name != NO_TUNING);
-    names
-        .map(|name| Tuning::deserialize(name.into_deserializer()))
-        .collect::<Result<_, _>>()
-        .map(Some)
+    names.map(|name| Transform::tuning_named(&name)).collect::<Result<_, _>>().map(Some)
 }
 
 fn runs<'de, D: Deserializer<'de>>(input: D) -> Result<Option<u32>, D::Error> {
-    let runs =
-        Some(u32::deserialize(input)?).filter(|runs| (FEWEST_RUNS..=MOST_RUNS).contains(runs));
-    runs.map(Some).ok_or_else(|| {
-        de::Error::custom(format_args!("expected {FEWEST_RUNS} to {MOST_RUNS} runs"))
-    })
+    let runs = Some(u32::deserialize(input)?).filter(|runs| (MIN_RUNS..=MAX_RUNS).contains(runs));
+    runs.map(Some)
+        .ok_or_else(|| de::Error::custom(format_args!("expected {MIN_RUNS} to {MAX_RUNS} runs")))
 }
 
 fn commands<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
@@ -178,17 +172,17 @@ fn trainings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Training>, D::Er
 fn read_text(path: &Path) -> Result<Option<String>> {
     let mut bytes = Vec::new();
     match std::fs::File::open(path)
-        .and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
     {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
     anyhow::ensure!(
-        bytes.len() as u64 <= MOST_BYTES,
+        bytes.len() as u64 <= MAX_BYTES,
         "{} is over the limit of 1 MiB; move long commands into scripts",
         path.display()
     );
-    let text = String::from_utf8(pgokit_system::text::decoded(bytes));
+    let text = String::from_utf8(pgokit_io::decoded(&bytes).into_owned());
     let text = text.map_err(|_| anyhow!("{} is not text; save it as UTF-8", path.display()))?;
     Ok(Some(text))
 }
@@ -263,7 +257,7 @@ impl Config {
     }
 
     /// Sets `tuning` in the file and keeps the rest of it. A new file gets all these settings.
-    pub(crate) fn record_tuning(&self, tuning: &BTreeSet<Tuning>) -> Result<()> {
+    pub(crate) fn record_tuning(&self, tuning: &[Transform]) -> Result<()> {
         let path = Path::new(FILE_NAME);
         let old = read_text(path)?
             .map_or_else(|| toml::to_string(self).context("a setting is not UTF-8"), Ok)?;
@@ -342,7 +336,7 @@ mod tests {
         let config = Config {
             build: Some("make".into()),
             train: vec![Training::new("a")],
-            tuning: Some(vec![Tuning::ThinLto]),
+            tuning: Some(vec![Transform::ThinLto]),
             higher: Some(r"(\d+) requests".parse().unwrap()),
             require: vec![Condition::NoSlower],
             ..Config::default()

@@ -1,4 +1,4 @@
-//! Makes a build that passes its checks, leaving out only those additions with which it does not.
+//! Makes a build that passes its checks, leaving out only those transforms with which it does not.
 //!
 //! The likeliest one is tried first, which settles most cases in one more build. Otherwise the build
 //! starts from none of them, and takes back each one with which it still passes.
@@ -10,14 +10,16 @@ use crate::run::{Run, WithAnyRecipe};
 use crate::transcript::Transcript;
 use anyhow::{Result, anyhow};
 use pgokit_measure::{Emulated, Interrupted};
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Addition, Recipe, Tuning, summary};
+use pgokit_report::summary;
+use pgokit_toolchain::InputProfile;
+use pgokit_transforms::recipe::Recipe;
+use pgokit_transforms::{Phase, Transform};
 
 const OUTPUT_DIFFERS: &str = "the output differs";
 
 /// What a build is measured against.
 #[derive(Clone, Copy)]
-pub struct Yardstick<'a> {
+pub struct Reference<'a> {
     pub built: &'a Built,
     pub title: &'a str,
     pub may_be_slower: bool,
@@ -56,14 +58,14 @@ impl Fault {
 }
 
 /// The most suspect first.
-pub fn by_suspicion(additions: impl Iterator<Item = Addition>) -> Vec<Addition> {
-    let mut additions = Vec::from_iter(additions);
-    additions.sort_by_key(|addition| match addition {
-        Addition::Tuning(Tuning::Bolt) => 0,
-        Addition::Tuning(tuning) if tuning.is_lto() => 1,
+pub fn by_suspicion(recipe: &Recipe) -> Vec<Transform> {
+    let mut transforms = Vec::from_iter(recipe.transforms());
+    transforms.sort_by_key(|transform| match transform.row().phase {
+        Phase::PostLink => 0,
+        Phase::Lto => 1,
         _ => 2,
     });
-    additions
+    transforms
 }
 
 impl Run<'_> {
@@ -71,20 +73,20 @@ impl Run<'_> {
     /// wrong or slower. That is an error, unless it took a measurement to show it.
     pub fn build_safely(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         recipe: &Recipe,
-        suspects: &[Addition],
-        yardstick: Option<Yardstick>,
+        suspects: &[Transform],
+        reference: Option<Reference>,
     ) -> Result<Attempt> {
         let mut has_asked = false;
-        let mut attempt = |run: &mut Self, left_out: &[Addition]| {
-            let recipe = recipe.leaving_out(left_out);
-            let outcome = run.attempt(profile, &recipe, yardstick)?;
+        let mut attempt = |run: &mut Self, left_out: &[Transform]| {
+            let recipe = recipe.without(|it| left_out.contains(&it));
+            let outcome = run.attempt(profile, &recipe, reference)?;
             if let Err(Fault::Check(failure)) = &outcome
                 && !std::mem::replace(&mut has_asked, true)
                 && run.ask_the_plain_build(failure)?
             {
-                return run.attempt(profile, &recipe, yardstick);
+                return run.attempt(profile, &recipe, reference);
             }
             Ok(outcome)
         };
@@ -136,8 +138,8 @@ impl Run<'_> {
         }
     }
 
-    fn leave_out(&mut self, addition: Addition, reason: String) {
-        let left_out = LeftOut { addition, reason };
+    fn leave_out(&mut self, transform: Transform, reason: String) {
+        let left_out = LeftOut { transform, reason };
         let (name, reason) = (left_out.name(), &left_out.reason);
         self.observer
             .note(&format!("falling back to a build without {name}, since with it {reason}"));
@@ -159,9 +161,9 @@ impl Run<'_> {
     /// The outer error is one that no other recipe would avoid.
     fn attempt(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         recipe: &Recipe,
-        yardstick: Option<Yardstick>,
+        reference: Option<Reference>,
     ) -> Result<Result<Attempt, Fault>> {
         let sorted = |error: anyhow::Error, fault: fn(anyhow::Error) -> Fault| {
             if error.is::<Interrupted>() || error.is::<WithAnyRecipe>() {
@@ -180,22 +182,22 @@ impl Run<'_> {
             Err(error) => return sorted(error, Fault::Check),
         };
         let mut attempt = Attempt { built, checked, measured: None, rejection: None };
-        let Some(yardstick) = yardstick else { return Ok(Ok(attempt)) };
-        let mut measured = self.measure(yardstick.title, yardstick.built, &attempt.built);
-        // One such verdict in 200 comes from noise alone, and an addition would be blamed for it.
-        if !yardstick.may_be_slower && measured.as_ref().is_ok_and(Measurement::is_slower) {
+        let Some(reference) = reference else { return Ok(Ok(attempt)) };
+        let mut measured = self.measure(reference.title, reference.built, &attempt.built);
+        // One such verdict in 200 comes from noise alone, and a transform would be blamed for it.
+        if !reference.may_be_slower && measured.as_ref().is_ok_and(Measurement::is_slower) {
             measured =
-                self.measure("confirming that it is slower", yardstick.built, &attempt.built);
+                self.measure("confirming that it is slower", reference.built, &attempt.built);
         }
         let measured = match measured {
             Ok(mut measurement) => {
-                measurement.stack = self.stack_growth(yardstick.built, &attempt.built);
-                attempt.rejection = rejection(&measurement, yardstick);
+                measurement.stack = self.stack_growth(reference.built, &attempt.built);
+                attempt.rejection = rejection(&measurement, reference);
                 Measured::Timed(measurement.into())
             }
             Err(error) => match error.downcast::<Emulated>() {
                 Ok(emulated) => {
-                    let differs = !emulated.same_output && self.repeats_itself(yardstick.built);
+                    let differs = !emulated.same_output && self.repeats_itself(reference.built);
                     attempt.rejection = differs.then(|| OUTPUT_DIFFERS.to_owned());
                     Measured::Emulated(emulated)
                 }
@@ -216,15 +218,15 @@ impl Run<'_> {
         twice.is_err_and(|error| error.downcast_ref().is_some_and(|it: &Emulated| it.same_output))
     }
 
-    pub fn check_summary(&self, built: &Built, profile: &Profile) -> Result<()> {
+    pub fn check_summary(&self, built: &Built, profile: &InputProfile) -> Result<()> {
         let summary = built.summary.as_ref();
         self.observer.note(&summary.map_or(summary::UNKNOWN.to_owned(), ToString::to_string));
-        summary::check(summary, profile, self.config.min_applied)
+        summary::check(summary, profile.path(), self.config.min_applied)
             .map_err(|it| anyhow!(WithAnyRecipe(it)))
     }
 }
 
-fn rejection(measurement: &Measurement, yardstick: Yardstick) -> Option<String> {
+fn rejection(measurement: &Measurement, reference: Reference) -> Option<String> {
     let [theirs, ours] = &measurement.outcome.output_files;
     let differs_in_times_only = || {
         std::fs::read(theirs).ok() != std::fs::read(ours).ok()
@@ -233,6 +235,6 @@ fn rejection(measurement: &Measurement, yardstick: Yardstick) -> Option<String> 
     if measurement.output_differs() && !differs_in_times_only() {
         return Some(OUTPUT_DIFFERS.to_owned());
     }
-    let is_slower = measurement.is_slower() && !yardstick.may_be_slower;
-    is_slower.then(|| format!("the program is slower than the {} build", yardstick.built.name))
+    let is_slower = measurement.is_slower() && !reference.may_be_slower;
+    is_slower.then(|| format!("the program is slower than the {} build", reference.built.name))
 }

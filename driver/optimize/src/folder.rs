@@ -52,8 +52,8 @@ impl WorkFolder {
     }
 
     /// What the wrappers have seen of the command that is running, or that ran when we were killed.
-    pub fn events(&self) -> PathBuf {
-        self.path.join("events")
+    pub fn build_log(&self) -> PathBuf {
+        self.path.join("build-log")
     }
 
     /// By a path that is short enough to print.

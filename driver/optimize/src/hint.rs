@@ -2,12 +2,13 @@
 
 use crate::built::Built;
 use crate::config::Training;
+use crate::{code, shell};
 use object::Object;
+use pgokit_protocol::explain_data::ExplainData;
 use pgokit_protocol::section;
-use pgokit_protocol::survey::Survey;
+use pgokit_report::summary::Summary;
 use pgokit_system::files::AnyPath;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::summary::Summary;
+use pgokit_toolchain::InputProfile;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -15,11 +16,16 @@ use std::path::{Path, PathBuf};
 type Rank = (bool, f64, f64);
 
 /// The linked files that have counts.
-fn rank<'a>(built: &'a Built, profile: &Profile, train: &[Training]) -> Vec<(Rank, &'a AnyPath)> {
+fn rank<'a>(
+    built: &'a Built,
+    profile: &InputProfile,
+    train: &[Training],
+) -> Vec<(Rank, &'a AnyPath)> {
     let mut ranked = Vec::new();
     for (path, _) in &built.products {
         let Ok(bytes) = std::fs::read(path) else { continue };
-        let summary = Summary::new(profile, &section::read(&bytes).unwrap_or_default(), true);
+        let summary =
+            Summary::new(profile.records(), &section::read(&bytes).unwrap_or_default(), true);
         if summary.applied_percent > 0.0 {
             // Programs that link one library all have its counts, so a name in training goes first.
             let rank = (is_named(path, train), summary.exact_percent, summary.applied_percent);
@@ -30,23 +36,23 @@ fn rank<'a>(built: &'a Built, profile: &Profile, train: &[Training]) -> Vec<(Ran
 }
 
 /// A build may link hundreds of test programs with the library that training ran.
-const MOST_PROGRAMS_FOR_BOLT: usize = 8;
+const MAX_PROGRAMS_FOR_BOLT: usize = 8;
 
 /// The names of the linked files that training ran, by the `build_ids` in its profile.
 pub fn programs_for_bolt(built: &Built, build_ids: &[Vec<u8>], train: &[Training]) -> Vec<String> {
     let rank = |path: &Path| {
-        let file = object::ReadCache::new(std::fs::File::open(path).ok()?);
-        let elf = object::File::parse(&file).ok()?;
-        let id = elf.build_id().ok().flatten();
-        let may_have_run =
-            id.is_none_or(|id| build_ids.is_empty() || build_ids.iter().any(|it| it == id));
-        let is_program = elf.section_by_name(".interp").is_some();
-        may_have_run.then(|| (!is_named(path, train), is_program, pgokit_bolt::program_name(path)))
+        let (id, is_program) = code::with_elf(path, |elf| {
+            (elf.build_id().ok().flatten().map(Vec::from), elf.section_by_name(".interp").is_some())
+        })?;
+        let may_have_run = id.is_none_or(|id| build_ids.is_empty() || build_ids.contains(&id));
+        may_have_run.then(|| {
+            (!is_named(path, train), is_program, pgokit_objfile::names::program_name(path))
+        })
     };
     let mut names = Vec::new();
     for (.., name) in BTreeSet::from_iter(built.products.iter().filter_map(|(path, _)| rank(path)))
     {
-        if names.len() < MOST_PROGRAMS_FOR_BOLT && !names.contains(&name) {
+        if names.len() < MAX_PROGRAMS_FOR_BOLT && !names.contains(&name) {
             names.push(name);
         }
     }
@@ -54,7 +60,11 @@ pub fn programs_for_bolt(built: &Built, build_ids: &[Vec<u8>], train: &[Training
 }
 
 /// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.
-pub fn trained_program(built: &Built, profile: &Profile, train: &[Training]) -> Option<PathBuf> {
+pub fn trained_program(
+    built: &Built,
+    profile: &InputProfile,
+    train: &[Training],
+) -> Option<PathBuf> {
     let mut ranked = rank(built, profile, train);
     let best = ranked.iter().map(|(rank, _)| *rank).reduce(|a, b| if b > a { b } else { a })?;
     // Copies rank alike, and one of them may not be stripped.
@@ -67,15 +77,13 @@ pub fn trained_program(built: &Built, profile: &Profile, train: &[Training]) -> 
 
 fn is_named(program: &Path, train: &[Training]) -> bool {
     let lines = train.iter().flat_map(|training| training.server.iter().chain([&training.command]));
-    let mut words = lines
-        .flat_map(|line| line.split(|c: char| c.is_whitespace() || "/;&|()<>\"'`".contains(c)));
-    words.any(|word| program.file_name().is_some_and(|name| name == word))
+    lines.flat_map(|line| shell::paths(line)).any(|path| path.file_name() == program.file_name())
 }
 
 fn can_be_explained(program: &Path) -> bool {
     std::fs::read(program).is_ok_and(|bytes| {
         object::File::parse(&*bytes).is_ok_and(|elf| elf.symbol_table().is_some())
-            && section::read::<Survey>(&bytes).is_ok_and(|surveys| !surveys.is_empty())
+            && section::read::<ExplainData>(&bytes).is_ok_and(|modules| !modules.is_empty())
     })
 }
 

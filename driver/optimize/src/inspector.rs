@@ -56,7 +56,7 @@ pub struct Inspector<'a> {
 /// `libz` for `libz.so.1.3`, since an installed library may be of another version.
 fn plain_name(path: &Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    name.split_once(".so.").map_or(name.trim_end_matches(".so"), |(stem, _)| stem).to_owned()
+    pgokit_objfile::names::without_so_suffix(&name).to_owned()
 }
 
 fn resolved(path: &Path) -> PathBuf {

@@ -27,6 +27,7 @@ mod report;
 mod resume;
 mod run;
 mod runner;
+mod shell;
 mod stages;
 mod train;
 mod transcript;

@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, bail, ensure};
 use pgokit_measure::{Comparison, Footprint, Outcome, Placed, Side, Task};
 use pgokit_resources::{Growth, Unit, read_elf};
 use pgokit_system::files::AnyPath;
-use pgokit_toolchain::Session;
+use pgokit_wrap::WrappedBuild;
 use std::time::Duration;
 
 impl Run<'_> {
@@ -36,10 +36,10 @@ impl Run<'_> {
             "the build linked nothing that could be measured; name the program with --artifact";
         ensure!(!latest.products.is_empty(), WithAnyRecipe(anyhow!(unmeasurable)));
         // `cargo run` would otherwise find the build out of date.
-        let start = || Session::start(self.kit, &self.toolchain, &latest.stage);
-        let session = latest.ran_cargo.then(start).transpose()?;
+        let start = || WrappedBuild::start(self.cache, &self.toolchain, &latest.stage);
+        let wrapped = latest.ran_cargo.then(start).transpose()?;
         let builds = [&[baseline], candidates].concat();
-        let sides = builds.iter().map(|built| self.side(built, session.as_ref())).collect();
+        let sides = builds.iter().map(|built| self.side(built, wrapped.as_ref())).collect();
         let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
         let mut aside = SetAside::new(&self.folder)?;
         builds
@@ -56,7 +56,7 @@ impl Run<'_> {
         results
     }
 
-    fn side<'a>(&self, built: &Built, session: Option<&'a Session>) -> Side<'a> {
+    fn side<'a>(&self, built: &Built, wrapped: Option<&'a WrappedBuild>) -> Side<'a> {
         let out = self.folder.out(&built.name);
         // The command may name a program where it was built, so each build is put back there.
         let placed =
@@ -67,8 +67,8 @@ impl Run<'_> {
             task: runner.apply_to_task(&self.task),
             files: built.products.iter().map(|(path, _)| placed(path)).collect(),
             prepare: Box::new(move |command| {
-                if let Some(session) = session {
-                    session.enter(command);
+                if let Some(wrapped) = wrapped {
+                    wrapped.enter(command);
                 }
                 command.env("PGOKIT_OUT", &out).env(runner::VARIABLE, &runner.prefix);
             }),

@@ -5,25 +5,26 @@ use crate::run::Run;
 use anyhow::{Result, ensure};
 use pgokit_bolt::Layout;
 use pgokit_system::files;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Addition, Applying, Counting, LayingOut, Mode, Recipe, Tuning};
+use pgokit_toolchain::{BoltMode, InputProfile, InstrumentMode, Mode, ProfileUseMode};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::Recipe;
 use std::path::PathBuf;
 use std::time::Instant;
 
 impl Run<'_> {
     /// Leaves this build in place.
-    pub fn build_with(&mut self, profile: &Profile, recipe: &Recipe) -> Result<Built> {
-        let both_rounds =
-            recipe.has(Tuning::SecondRound).then(|| self.count_again(profile, recipe));
-        let both_rounds = both_rounds.transpose()?;
-        let profile = both_rounds.as_ref().unwrap_or(profile);
-        let layouts = match recipe.has(Tuning::Bolt) {
-            true => self.count_for_bolt(profile, recipe)?,
+    pub fn build_with(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<Built> {
+        let with_cs_counts =
+            recipe.has(Transform::Cspgo).then(|| self.train_cspgo(profile, recipe));
+        let with_cs_counts = with_cs_counts.transpose()?;
+        let profile = with_cs_counts.as_ref().unwrap_or(profile);
+        let layouts = match recipe.has(Transform::Bolt) {
+            true => self.train_bolt(profile, recipe)?,
             false => Vec::new(),
         };
         let stage = self.stage(&Mode::ProfileUse(self.applying(profile, recipe, &layouts)))?;
         let built = self.build(&self.name_for("optimized", recipe), &stage, Some(profile))?;
-        if recipe.has(Tuning::Bolt) {
+        if recipe.has(Transform::Bolt) {
             built.check_bolt_ran()?;
         }
         Ok(built)
@@ -31,59 +32,64 @@ impl Run<'_> {
 
     fn applying<'a>(
         &self,
-        profile: &'a Profile,
+        profile: &'a InputProfile,
         recipe: &'a Recipe,
         layouts: &'a [Layout],
-    ) -> Applying<'a> {
-        Applying { relative_names: true, ..self.config.applying(profile, recipe, layouts) }
+    ) -> ProfileUseMode<'a> {
+        ProfileUseMode { relative_names: true, ..self.config.applying(profile, recipe, layouts) }
     }
 
     /// `stem`, with what sets `recipe` apart from the one that the run began with.
     fn name_for(&self, stem: &str, recipe: &Recipe) -> String {
-        let [own, first] = [recipe, &self.recipe].map(|it| Vec::from_iter(it.additions()));
-        let is_replaced = |it: &Addition| matches!(it, Addition::Tuning(tuning) if tuning.is_lto() && recipe.lto().is_some());
+        let [own, first] = [recipe, &self.recipe].map(|it| Vec::from_iter(it.transforms()));
+        let is_replaced = |it: &Transform| it.is_lto() && recipe.lto().is_some();
         let dropped = first.iter().filter(|it| !own.contains(it) && !is_replaced(it));
         let added = own.iter().filter(|it| !first.contains(it)).map(|it| format!("+{}", it.name()));
         let changes = dropped.map(|it| format!("+no-{}", it.name())).chain(added);
         format!("{stem}{}", String::from_iter(changes))
     }
 
-    /// Where the profile with both rounds is, for a recipe that has a second.
-    pub fn both_rounds_file(&self, recipe: &Recipe) -> PathBuf {
-        self.folder.profile(&self.name_for("both-rounds", &before_layout(recipe)))
+    /// Where the profile that also has context-sensitive counts is, for a recipe with CSPGO.
+    pub fn cs_profile_file(&self, recipe: &Recipe) -> PathBuf {
+        self.folder.profile(&self.name_for("context-sensitive", &without_bolt(recipe)))
     }
 
     /// The counts from after inlining hold only for the recipe that they were made with.
-    fn count_again(&mut self, profile: &Profile, recipe: &Recipe) -> Result<Profile> {
-        let (path, name) = (self.both_rounds_file(recipe), self.name_for("second-round", recipe));
-        let (recipe, raw_dir) = (before_layout(recipe), self.folder.raw("second-default"));
-        let counting = Counting {
+    fn train_cspgo(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<InputProfile> {
+        let (path, name) = (self.cs_profile_file(recipe), self.name_for("cspgo", recipe));
+        let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
+        let counting = InstrumentMode {
             raw_dir: Some(&raw_dir),
             counters: self.config.counters.unwrap_or_default(),
-            ..Counting::default()
+            ..InstrumentMode::default()
         };
         let applying = self.applying(profile, &recipe, &[]);
-        let stage =
-            self.stage(&Mode::ProfileUse(Applying { second_round: Some(counting), ..applying }))?;
-        let step = format!("second-round-{}", stage.key());
+        let stage = self.stage(&Mode::ProfileUse(ProfileUseMode {
+            cs_instrumentation: Some(counting),
+            ..applying
+        }))?;
+        let step = format!("cspgo-{}", stage.key());
         if self.journal.recall::<()>(&step, profile.digest()).is_none() || !path.exists() {
             let counting = self.build(&name.replace("+second-round", ""), &stage, None)?;
-            let mut merged = self.train(&counting, "second-")?.0.input(profile.path(), 1).run()?;
-            ensure!(merged.profile.kind.context_sensitive, "the second round left no counts");
+            let mut merged = self.train(&counting, "cspgo-")?.0.input(profile.path(), 1).run()?;
+            ensure!(
+                merged.profile.kind.context_sensitive,
+                "training for context-sensitive PGO left no counts"
+            );
             merged.profile.binary_ids.clear();
             merged.profile.write(&path, merged.format)?;
             self.journal.record(&step, profile.digest(), &())?;
         }
-        Profile::open(&path)
+        InputProfile::open(&path)
     }
 
     /// Builds with BOLT's counters in the programs that training ran most, and trains those.
-    fn count_for_bolt(&mut self, profile: &Profile, recipe: &Recipe) -> Result<Vec<Layout>> {
+    fn train_bolt(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<Vec<Layout>> {
         let began = Instant::now();
         let programs = self.trained.as_ref().map_or(Vec::new(), |it| it.programs.clone());
         let folder = self.folder.raw("bolt");
-        let laying_out = Some(LayingOut::Counting(&programs, &folder));
-        let applying = Applying { laying_out, ..self.applying(profile, recipe, &[]) };
+        let bolt = Some(BoltMode::Instrument(&programs, &folder));
+        let applying = ProfileUseMode { bolt, ..self.applying(profile, recipe, &[]) };
         let stage = self.stage(&Mode::ProfileUse(applying))?;
         let step = format!("bolt-{}", stage.key());
         let file = self.folder.raw(&format!("{step}.json"));
@@ -94,7 +100,7 @@ impl Run<'_> {
             self.build(&self.name_for("bolt", recipe).replace("+bolt", ""), &stage, None)?;
         counting.check_bolt_ran()?;
         // Those of other recipes, and of what the build itself ran.
-        pgokit_bolt::forget_counts(&folder)?;
+        pgokit_bolt::remove_counts(&folder)?;
         self.train_again(&counting, "training for BOLT")?;
         let mut layouts = pgokit_bolt::gather(&folder)?;
         layouts.retain(|layout| !layout.counts.is_empty());
@@ -103,11 +109,11 @@ impl Run<'_> {
         ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {silence}");
         files::store(&file, &layouts)?;
         self.journal.record(&step, "", &())?;
-        self.budget.layout = self.budget.layout.max(Some(began.elapsed()));
+        self.budget.bolt = self.budget.bolt.max(Some(began.elapsed()));
         Ok(layouts)
     }
 }
 
-fn before_layout(recipe: &Recipe) -> Recipe {
-    recipe.without(|tuning| tuning == Tuning::Bolt)
+fn without_bolt(recipe: &Recipe) -> Recipe {
+    recipe.without(|tuning| tuning == Transform::Bolt)
 }

@@ -2,21 +2,19 @@
 
 use crate::config::Config;
 use pgokit_bolt::Layout;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Addition, Applying, LayingOut, Notify, Recipe, StoredRecipe, Tuning};
+use pgokit_toolchain::{BoltMode, InputProfile, Notify, ProfileUseMode, StoredRecipe};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::Recipe;
 
 impl Config {
     /// What these settings leave open is as in the run that made the profile.
     #[must_use]
-    pub fn completed_by(&self, profile: &Profile) -> Self {
+    pub fn completed_by(&self, profile: &InputProfile) -> Self {
         let Some(stored) = &profile.stored else { return self.clone() };
         Self {
-            tuning: self
-                .tuning
-                .clone()
-                .or_else(|| Some(Vec::from_iter(stored.recipe.tuning.clone()))),
-            allocator: self.allocator.or(stored.recipe.extras.allocator),
-            cpu_clones: self.cpu_clones.or(Some(stored.recipe.extras.cpu_clones)),
+            tuning: self.tuning.clone().or_else(|| Some(stored.recipe.tuning())),
+            allocator: self.allocator.or(stored.recipe.extras().allocator),
+            cpu_clones: self.cpu_clones.or(Some(stored.recipe.extras().cpu_clones)),
             passes: self.passes.or(stored.passes),
             exact: self.exact.or(stored.exact),
             partial: self.partial.or(stored.partial),
@@ -27,58 +25,52 @@ impl Config {
 
     /// The tuning of `optimize`, without any extras.
     pub(crate) fn tuning_or_default(&self) -> Recipe {
-        self.tuning.as_deref().map_or_else(Recipe::default_of_optimize, Recipe::of)
+        self.tuning.clone().map_or_else(Recipe::default_of_optimize, Recipe::of)
     }
 
     /// Says what it leaves out.
-    pub fn recipe_for(&self, profile: &Profile, notify: Notify) -> Recipe {
-        let asked = Recipe { extras: self.extras(), ..self.tuning_or_default() };
-        let obstacle = |addition: Addition| match addition {
-            _ if profile.stored.iter().any(|stored| stored.left_out.contains(&addition)) => {
-                Some("the run that made the profile had to leave it out")
+    pub fn recipe_for(&self, profile: &InputProfile, notify: Notify) -> Recipe {
+        let asked = self.tuning_or_default().with_extras(self.extras());
+        let obstacle = |transform| {
+            if profile.stored.iter().any(|stored| stored.left_out.contains(&transform)) {
+                return Some("the run that made the profile had to leave it out");
             }
-            Addition::Tuning(Tuning::SecondRound) if !profile.has_second_round => {
-                Some("the profile has no counts for it")
-            }
-            Addition::Tuning(Tuning::Bolt) if profile.layouts().is_empty() => {
-                Some("the profile has no counts for it")
-            }
-            _ => None,
+            profile.lacks_counts_for(transform).then_some("the profile has no counts for it")
         };
         let mut left_out = Vec::new();
-        for (addition, cause) in asked.additions().filter_map(|it| Some((it, obstacle(it)?))) {
-            let name = addition.name();
+        for (transform, cause) in asked.transforms().filter_map(|it| Some((it, obstacle(it)?))) {
+            let name = transform.name();
             notify(&format!(
                 "building without {name}, since {cause}; `pgokit optimize` trains anew"
             ));
-            left_out.push(addition);
+            left_out.push(transform);
         }
-        asked.leaving_out(&left_out)
+        asked.without(|it| left_out.contains(&it))
     }
 
     /// `layouts` count only if the recipe has BOLT.
     pub fn applying<'a>(
         &self,
-        profile: &'a Profile,
+        profile: &'a InputProfile,
         recipe: &'a Recipe,
         layouts: &'a [Layout],
-    ) -> Applying<'a> {
-        Applying {
+    ) -> ProfileUseMode<'a> {
+        ProfileUseMode {
             profile,
             exact: self.exact == Some(true),
             partial: self.partial == Some(true),
             explain: self.explain != Some(false),
             recipe,
-            second_round: None,
+            cs_instrumentation: None,
             relative_names: profile.takes_relative_names(),
-            laying_out: recipe.has(Tuning::Bolt).then_some(LayingOut::With(layouts)),
+            bolt: recipe.has(Transform::Bolt).then_some(BoltMode::Optimize(layouts)),
         }
     }
 
     pub(crate) fn to_store(
         &self,
         recipe: Recipe,
-        left_out: Vec<Addition>,
+        left_out: Vec<Transform>,
         layouts: Vec<Layout>,
     ) -> StoredRecipe {
         let Self { passes, exact, partial, explain, .. } = *self;

@@ -6,9 +6,11 @@ use crate::config::NO_TUNING;
 use crate::own_builds::OwnBuilds;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Agreement, Condition, Emulated, Gate, Outcome, Verdict};
+use pgokit_report::Estimates;
+use pgokit_report::summary::Summary;
 use pgokit_system::text::shell_word;
-use pgokit_toolchain::summary::Summary;
-use pgokit_toolchain::{Addition, Extras, Prospects, Recipe, Tuning};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::{Extras, Recipe};
 use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -27,7 +29,7 @@ pub struct Report {
     pub(crate) measurement: Option<Measurement>,
     /// Stands in for the measurement where that would have been under an emulator.
     pub(crate) emulated: Option<Emulated>,
-    pub(crate) tuning: Vec<Tuning>,
+    pub(crate) tuning: Vec<Transform>,
     pub(crate) checked: Checked,
     pub(crate) left_out: Vec<LeftOut>,
     /// Why the build in place is one without the profile.
@@ -38,7 +40,8 @@ pub struct Report {
     pub(crate) extras: Extras,
     /// The build with them against the one without, which is the one in `measurement`.
     pub(crate) extras_measurement: Option<Measurement>,
-    pub(crate) prospects: Prospects,
+    #[serde(rename = "prospects")]
+    pub(crate) estimates: Estimates,
     /// What to pass to `pgokit explain`, if the build left anything that it can explain.
     #[serde(skip)]
     pub(crate) trained_program: Option<PathBuf>,
@@ -67,7 +70,7 @@ pub enum Measured {
 
 #[derive(Serialize)]
 pub struct Candidate {
-    pub tuning: Vec<Tuning>,
+    pub tuning: Vec<Transform>,
     pub measurement: Option<Measurement>,
     pub failure: Option<String>,
 }
@@ -76,11 +79,7 @@ impl Candidate {
     pub fn new(recipe: &Recipe, measured: Result<Measurement>) -> Self {
         let first_line = |error: &_| format!("{error:#}").lines().next().map(str::to_owned);
         let failure = measured.as_ref().err().and_then(first_line);
-        Self {
-            tuning: recipe.tuning.iter().copied().collect(),
-            measurement: measured.ok(),
-            failure,
-        }
+        Self { tuning: recipe.tuning(), measurement: measured.ok(), failure }
     }
 
     /// The percentage that it seems to gain, if it gains any and nothing speaks against it.
@@ -133,15 +132,15 @@ impl Report {
             write!(
                 f,
                 "extras:    {}",
-                Vec::from_iter(self.extras.additions().map(Addition::name)).join(" + ")
+                Vec::from_iter(self.extras.transforms().map(Transform::name)).join(" + ")
             )?;
             match &self.extras_measurement {
                 Some(measured) => writeln!(f, ", on top of the above: {}", measured.headline())?,
                 None => writeln!(f)?,
             }
         }
-        let Prospects { allocator_percent: allocating, newer_cpus_percent: computing } =
-            self.prospects;
+        let Estimates { allocator_percent: allocating, newer_cpus_percent: computing } =
+            self.estimates;
         if self.extras.allocator.is_none() && allocating >= PAYING_ALLOCATOR_PERCENT {
             writeln!(
                 f,
@@ -172,16 +171,16 @@ impl Report {
             .iter()
             .map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
             .collect();
-        let recipe = optimized.stage.recipe().without(|it| {
-            it.is_lto() && optimized.lacks_lto || it == Tuning::Bolt && !optimized.ran_bolt
+        let recipe = optimized.stage.recipe.without(|it| {
+            it.is_lto() && optimized.lacks_lto || it == Transform::Bolt && !optimized.ran_bolt
         });
-        (self.tuning, self.extras) = (recipe.tuning.iter().copied().collect(), recipe.extras);
-        (self.profile, self.prospects) = (profile.display().to_string(), optimized.prospects);
+        (self.tuning, self.extras) = (recipe.tuning(), recipe.extras());
+        (self.profile, self.estimates) = (profile.display().to_string(), optimized.estimates);
         self.summary = optimized.summary;
     }
 }
 
-fn names(tuning: &[Tuning]) -> String {
+fn names(tuning: &[Transform]) -> String {
     let names = Vec::from_iter(tuning.iter().map(|tuning| tuning.name()));
     if names.is_empty() { NO_TUNING.to_owned() } else { names.join(" + ") }
 }

@@ -3,15 +3,16 @@
 use crate::config::{self, Config};
 use crate::folder::{self, WorkFolder};
 use anyhow::Result;
+use pgokit_report::{BuildReport, Outputs};
 use pgokit_system::files::{self, AnyPath, Stamp};
-use pgokit_toolchain::{BuildRecord, Kit, Outputs, Toolchain};
+use pgokit_toolchain::{Cache, Toolchain};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// A larger project is not tracked, and always starts from the beginning.
-const MOST_FILES: usize = 500_000;
+const MAX_FILES: usize = 500_000;
 const SOURCE_ENDINGS: &[&str] =
     &["c", "cc", "cpp", "cxx", "h", "hh", "hpp", "hxx", "inc", "rs", "S"];
 const BUILD_VARIABLES: &[&str] = &[
@@ -71,7 +72,7 @@ pub fn project_files(project: &Path) -> impl Iterator<Item = (AnyPath, Stamp)> {
     let own_output = ["1", "2"].map(|descriptor| {
         std::fs::read_link(Path::new("/proc/self/fd").join(descriptor)).unwrap_or_default()
     });
-    files.filter(move |(path, _)| !own_output.contains(&path.0)).take(MOST_FILES)
+    files.filter(move |(path, _)| !own_output.contains(&path.0)).take(MAX_FILES)
 }
 
 impl Journal {
@@ -79,7 +80,7 @@ impl Journal {
         folder: &WorkFolder,
         config: &Config,
         toolchain: &Toolchain,
-        kit: &Kit,
+        cache: &Cache,
     ) -> Result<Self> {
         let variables: Vec<_> = BUILD_VARIABLES.iter().map(std::env::var_os).collect();
         let compilers: Vec<_> = toolchain.compilers().map(|compiler| compiler.identity()).collect();
@@ -90,16 +91,16 @@ impl Journal {
             config.measure.is_some(),
             variables,
             compilers,
-            kit.identity(),
+            cache.identity(),
         );
         let setup = files::digest([format!("{parts:?}")]);
         let mut stored: Stored = files::recall(&folder.journal()).unwrap_or_default();
-        stored.made.extend(BuildRecord::outputs_in(&folder.events()));
+        stored.made.extend(BuildReport::outputs_in(&folder.build_log()));
         let present: Vec<_> = project_files(folder.project()).collect();
         let known: Outputs = stored.inputs.iter().cloned().collect();
         let has_new_source =
             present.iter().any(|(path, _)| is_source(path) && !known.contains_key(path));
-        let is_tracked = present.len() < MOST_FILES;
+        let is_tracked = present.len() < MAX_FILES;
         if stored.setup != setup
             || stored.stages.is_empty()
             || has_new_source

@@ -10,11 +10,14 @@ use crate::resume::Journal;
 use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
-use pgokit_toolchain::{Kit, Languages, Mode, Recipe, Session, Stage, Toolchain};
+use pgokit_plan::Stage;
+use pgokit_toolchain::{Cache, Languages, Mode, Toolchain, stage};
+use pgokit_transforms::recipe::Recipe;
+use pgokit_wrap::WrappedBuild;
 use std::time::Duration;
 
 pub struct Run<'a> {
-    pub kit: &'a Kit,
+    pub cache: &'a Cache,
     pub config: &'a Config,
     pub observer: &'a dyn Observer,
     pub toolchain: Toolchain,
@@ -39,7 +42,7 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn start(
-        kit: &'a Kit,
+        cache: &'a Cache,
         config: &'a Config,
         observer: &'a dyn Observer,
         recipe: Recipe,
@@ -47,13 +50,14 @@ impl<'a> Run<'a> {
         let languages = Languages::of_command(config.build_command()?.split_whitespace());
         let folder = WorkFolder::take()?;
         let passes = config.passes.unwrap_or_default();
-        let toolchain = Toolchain::for_build(kit, languages, passes, &|note| observer.note(note))?;
-        toolchain.check_recipe(&Recipe { extras: config.extras(), ..recipe.clone() })?;
+        let toolchain =
+            Toolchain::for_build(cache, languages, passes, &|note| observer.note(note))?;
+        toolchain.check_recipe(&recipe.with_extras(config.extras()))?;
         Ok(Self {
-            kit,
+            cache,
             config,
             observer,
-            journal: Journal::open(&folder, config, &toolchain, kit)?,
+            journal: Journal::open(&folder, config, &toolchain, cache)?,
             toolchain,
             folder,
             signals: Signals::catch()?,
@@ -70,12 +74,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn stage(&self, mode: &Mode) -> Result<Stage> {
-        Stage::prepare(self.kit, mode, self.toolchain.passes)
+        stage::prepare(self.cache, mode, self.toolchain.passes)
     }
 
     /// For commands that may compile. What they make is known even if we are killed.
-    pub fn session(&self, stage: &Stage) -> Result<Session> {
-        Session::logging_to(Some(&self.folder.events()), self.kit, &self.toolchain, stage)
+    pub fn wrap(&self, stage: &Stage) -> Result<WrappedBuild> {
+        WrappedBuild::logging_to(Some(&self.folder.build_log()), self.cache, &self.toolchain, stage)
     }
 
     /// Under `--tune --budget`, gives the next comparison its `part` of the time that is left.
@@ -84,7 +88,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// A fault of the user's commands or of the profile, which a build by another recipe would not mend.
+/// A fault of the user's commands or of the profile, which a build by another recipe would not fix.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct WithAnyRecipe(pub anyhow::Error);

@@ -3,22 +3,28 @@
 use crate::budget::Budget;
 use crate::built::{Built, Trained};
 use crate::config::{self, Config};
-use crate::fallback::{Attempt, Yardstick, by_suspicion};
+use crate::fallback::{Attempt, Reference, by_suspicion};
 use crate::folder::PROFILE_FILE;
 use crate::hint;
 use crate::report::{Measured, Report};
 use crate::run::Run;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Interrupted, Observer};
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Counting, Extras, Kit, Mode, Recipe, Tuning};
+use pgokit_toolchain::{Cache, InputProfile, InstrumentMode, Mode, stage};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::{Extras, Recipe};
 use std::path::Path;
 
 /// The first measurement may take one of this many parts of a search's budget.
 const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
 /// Runs the loop in the current folder.
-pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer) -> Result<Report> {
+pub fn optimize(
+    cache: &Cache,
+    config: &Config,
+    tune: bool,
+    observer: &dyn Observer,
+) -> Result<Report> {
     config.build_command()?;
     ensure!(
         !config.train.is_empty(),
@@ -41,7 +47,7 @@ pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer)
     let budget = Budget::starting_now(method.budget.filter(|_| tune));
     let config = &Config { train: config.served_training(), ..config.clone() };
     let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
-    let mut run = Run { budget, ..Run::start(kit, config, observer, recipe)? };
+    let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
     run.all_stages(tune).inspect_err(|error| {
         if error.is::<Interrupted>() {
             observer.note("the next run takes up from the last finished stage");
@@ -51,19 +57,19 @@ pub fn optimize(kit: &Kit, config: &Config, tune: bool, observer: &dyn Observer)
 
 /// Makes one build with a profile that is there, and checks it. Nothing is trained or measured.
 pub fn build_again(
-    kit: &Kit,
+    cache: &Cache,
     config: &Config,
     path: &Path,
     observer: &dyn Observer,
 ) -> Result<Report> {
-    let profile = Profile::open(path)?;
+    let profile = InputProfile::open(path)?;
     profile.warning.iter().for_each(|warning| observer.note(warning));
     let config = &Config { measure: None, ..config.completed_by(&profile) };
     let recipe = config.recipe_for(&profile, &|note| observer.note(note));
     // The extras that are left out need not be installed.
-    let Extras { allocator, cpu_clones } = recipe.extras;
+    let Extras { allocator, cpu_clones } = recipe.extras();
     let config = &Config { allocator, cpu_clones: Some(cpu_clones), ..config.clone() };
-    let mut run = Run::start(kit, config, observer, recipe.clone())?;
+    let mut run = Run::start(cache, config, observer, recipe.clone())?;
     let stage =
         run.stage(&Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts())))?;
     let built = run.build("optimized", &stage, Some(&profile))?;
@@ -79,7 +85,7 @@ impl Run<'_> {
             Some(_) => Some(self.build("baseline", &self.stage(&Mode::Plain)?, None)?),
             None => None,
         };
-        let yardstick = baseline.as_ref().map(|built| Yardstick {
+        let reference = baseline.as_ref().map(|built| Reference {
             built,
             title: "measuring against the baseline",
             may_be_slower: false,
@@ -88,22 +94,22 @@ impl Run<'_> {
         let (mut report, mut asked) = (Report::default(), self.recipe.clone());
         self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
         // The search may yet find a recipe that wins.
-        let first = yardstick.map(|it| Yardstick { may_be_slower: tune, ..it });
+        let first = reference.map(|it| Reference { may_be_slower: tune, ..it });
         let mut result = self.build_whole(&profile, &asked, first)?;
         if tune && result.rejection.is_none() {
-            result = self.search(&profile, result, yardstick, &mut report)?;
-            asked = result.built.stage.recipe().clone();
+            result = self.search(&profile, result, reference, &mut report)?;
+            asked = result.built.stage.recipe.clone();
         }
         report.take_measured(result.measured.take());
-        asked.extras = self.config.extras();
-        if asked.extras != Extras::default() && result.rejection.is_none() {
-            result = self.add_extras(&profile, &result.built, yardstick, &mut report)?;
+        asked = asked.with_extras(self.config.extras());
+        if asked.extras() != Extras::default() && result.rejection.is_none() {
+            result = self.add_extras(&profile, &result.built, reference, &mut report)?;
         }
         let Attempt { built, checked, rejection, .. } = result;
         let path = if rejection.is_some() { profile.path() } else { Path::new(PROFILE_FILE) };
         if rejection.is_none() {
             if tune {
-                self.config.record_tuning(&asked.tuning)?;
+                self.config.record_tuning(&asked.tuning())?;
             }
             self.store_profile(&profile, asked, &built)?;
             report.trained_program = hint::trained_program(&built, &profile, &self.config.train);
@@ -114,21 +120,21 @@ impl Run<'_> {
         self.journal.finish().map(|()| report)
     }
 
-    /// Any addition of the recipe may be left out.
+    /// Any transform of the recipe may be left out.
     fn build_whole(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         recipe: &Recipe,
-        yardstick: Option<Yardstick>,
+        reference: Option<Reference>,
     ) -> Result<Attempt> {
-        self.build_safely(profile, recipe, &by_suspicion(recipe.additions()), yardstick)
+        self.build_safely(profile, recipe, &by_suspicion(recipe), reference)
     }
 
     fn search(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         start: Attempt,
-        yardstick: Option<Yardstick>,
+        reference: Option<Reference>,
         report: &mut Report,
     ) -> Result<Attempt> {
         let is_slower = match &start.measured {
@@ -138,8 +144,8 @@ impl Run<'_> {
         };
         let best = self.tune(profile, &start.built, report)?;
         self.limit_measuring(Budget::for_the_result);
-        if best != *start.built.stage.recipe() || is_slower {
-            return self.build_whole(profile, &best, yardstick);
+        if best != start.built.stage.recipe || is_slower {
+            return self.build_whole(profile, &best, reference);
         }
         Ok(Attempt { measured: start.measured, ..self.build_safely(profile, &best, &[], None)? })
     }
@@ -147,43 +153,43 @@ impl Run<'_> {
     /// They are no gain of the profile's, so they are measured apart.
     fn add_extras(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         without: &Built,
-        baseline: Option<Yardstick>,
+        baseline: Option<Reference>,
         report: &mut Report,
     ) -> Result<Attempt> {
-        let recipe = Recipe { extras: self.config.extras(), ..without.stage.recipe().clone() };
-        let yardstick =
-            Yardstick { built: without, title: "measuring the extras", may_be_slower: true };
+        let recipe = without.stage.recipe.with_extras(self.config.extras());
+        let reference =
+            Reference { built: without, title: "measuring the extras", may_be_slower: true };
         self.limit_measuring(Budget::for_the_result);
-        let suspects = Vec::from_iter(recipe.extras.additions());
+        let suspects = Vec::from_iter(recipe.extras().transforms());
         let is_measured = report.measurement.is_some();
         let mut with =
-            self.build_safely(profile, &recipe, &suspects, is_measured.then_some(yardstick))?;
-        let kept = with.built.stage.recipe().clone();
+            self.build_safely(profile, &recipe, &suspects, is_measured.then_some(reference))?;
+        let kept = with.built.stage.recipe.clone();
         if let Some(Measured::Timed(measurement)) = with.measured.take()
-            && kept.extras != Extras::default()
+            && kept.extras() != Extras::default()
             && report.extras_measurement.insert(*measurement).is_slower()
         {
             return self.build_safely(
                 profile,
                 &kept,
-                &Vec::from_iter(kept.extras.additions()),
+                &Vec::from_iter(kept.extras().transforms()),
                 baseline,
             );
         }
         Ok(with)
     }
 
-    fn make_profile(&mut self) -> Result<Profile> {
+    fn make_profile(&mut self) -> Result<InputProfile> {
         let (raw_dir, counters) =
             (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let counting = Counting { raw_dir: Some(&raw_dir), counters, relative_names: true };
+        let counting = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
         let stage = self.stage(&Mode::Instrument(counting))?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
-        let path = self.folder.profile("first-round");
+        let path = self.folder.profile("regular");
         let recalled = self.journal.recall::<(String, Trained)>("merge", &key);
-        let (profile, trained) = match (Profile::open(&path), recalled) {
+        let (profile, trained) = match (InputProfile::open(&path), recalled) {
             (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
                 self.observer
                     .note("taking up the profile of the last run, whose inputs are unchanged");
@@ -192,7 +198,7 @@ impl Run<'_> {
             _ => {
                 let instrumented = self.build("instrumented", &stage, None)?;
                 let trained = self.train_and_merge(&instrumented, &path)?;
-                let profile = Profile::open(&path)?;
+                let profile = InputProfile::open(&path)?;
                 self.journal.record("merge", &key, &(profile.digest(), &trained))?;
                 (profile, trained)
             }
@@ -220,17 +226,17 @@ impl Run<'_> {
     }
 
     /// The project's profile is replaced only by one whose build has passed.
-    fn store_profile(&self, first_round: &Profile, asked: Recipe, built: &Built) -> Result<()> {
-        let recipe = built.stage.recipe();
-        let both_rounds =
-            recipe.has(Tuning::SecondRound).then(|| Profile::open(&self.both_rounds_file(recipe)));
-        let left_out = self.left_out.iter().map(|it| it.addition);
-        let left_out = left_out.filter(|&it| recipe.additions().all(|kept| kept != it));
-        let stored = self.config.to_store(asked, left_out.collect(), built.stage.layouts()?);
-        both_rounds
+    fn store_profile(&self, regular: &InputProfile, asked: Recipe, built: &Built) -> Result<()> {
+        let recipe = &built.stage.recipe;
+        let with_cs_counts =
+            recipe.has(Transform::Cspgo).then(|| InputProfile::open(&self.cs_profile_file(recipe)));
+        let left_out = self.left_out.iter().map(|it| it.transform);
+        let left_out = left_out.filter(|&it| !recipe.has(it));
+        let stored = self.config.to_store(asked, left_out.collect(), stage::layouts(&built.stage)?);
+        with_cs_counts
             .transpose()?
             .as_ref()
-            .unwrap_or(first_round)
+            .unwrap_or(regular)
             .deliver(Path::new(PROFILE_FILE), &stored)
     }
 }

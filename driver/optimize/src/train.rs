@@ -9,7 +9,7 @@ use anyhow::Result;
 use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
 use pgokit_protocol::settings::raw_pattern;
-use pgokit_toolchain::BuildRecord;
+use pgokit_report::BuildReport;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -27,12 +27,12 @@ pub struct Ran {
     job: Job,
     /// `None` if it was stopped.
     seconds: Option<f64>,
-    record: BuildRecord,
+    report: BuildReport,
 }
 
 impl Ran {
     fn has_compiled(&self) -> bool {
-        self.record.compiled > 0 || !self.record.link_inputs.is_empty()
+        self.report.compiled > 0 || !self.report.link_inputs.is_empty()
     }
 }
 
@@ -46,11 +46,11 @@ pub struct Again {
 }
 
 impl Run<'_> {
-    /// Returns the merge of what training wrote. `round` goes before the names of its files.
-    pub fn train(&mut self, instrumented: &Built, round: &str) -> Result<(Merge, Trained)> {
+    /// Returns the merge of what training wrote. `prefix` goes before the names of its files.
+    pub fn train(&mut self, instrumented: &Built, prefix: &str) -> Result<(Merge, Trained)> {
         let began = Instant::now();
         // Programs that do not inherit our environment write here.
-        let default = self.folder.raw(&format!("{round}default"));
+        let default = self.folder.raw(&format!("{prefix}default"));
         let (mut merge, mut trained) = (Merge::new(), Trained::new(instrumented));
         let mut programs: BTreeSet<PathBuf> =
             instrumented.shaped.iter().map(|path| path.0.clone()).collect();
@@ -60,8 +60,8 @@ impl Run<'_> {
         let mut may_resume = !has_files(&default);
         self.folder.renew(&default)?;
         for (number, training) in (1..).zip(&self.config.train) {
-            let name = format!("{round}train-{number}");
-            let raw = self.folder.raw(&format!("{round}{number}"));
+            let name = format!("{prefix}train-{number}");
+            let raw = self.folder.raw(&format!("{prefix}{number}"));
             key = pgokit_system::files::digest([key, format!("{training:?}")]);
             let finished =
                 (may_resume && has_files(&raw)).then(|| self.journal.recall(&name, &key)).flatten();
@@ -74,7 +74,7 @@ impl Run<'_> {
                 self.folder.renew(&raw)?;
                 let ran =
                     self.run_command("training", training, &name, &raw, instrumented, None)?;
-                programs.extend(ran.record.instrumented());
+                programs.extend(ran.report.instrumented());
                 let ending = (ran.seconds, ran.has_compiled());
                 if ran.seconds.is_none() {
                     self.observer.note(&format!(
@@ -107,7 +107,7 @@ impl Run<'_> {
 
     /// For a build whose counts are not ours to collect.
     pub fn train_again(&mut self, built: &Built, title: &str) -> Result<Again> {
-        let (raw, round) = (self.folder.raw("again"), format!("{}-", built.name));
+        let (raw, prefix) = (self.folder.raw("again"), format!("{}-", built.name));
         self.folder.renew(&raw)?;
         let mut runs = Vec::new();
         for (number, training) in (1..).zip(&self.config.train) {
@@ -117,26 +117,26 @@ impl Run<'_> {
                 _ => None,
             };
             let patience = usual.map(|seconds| seconds * PATIENCE.0 + PATIENCE.1);
-            let log = format!("{round}train-{number}");
+            let log = format!("{prefix}train-{number}");
             runs.push(self.run_command("training", training, &log, &raw, built, patience)?);
         }
         let has_compiled = runs.iter().any(Ran::has_compiled);
         // This ends what they left running, which may still have been printing.
         let seconds = Vec::from_iter(runs.into_iter().map(|ran| ran.seconds));
         Ok(Again {
-            transcripts: self.transcripts(&round, &seconds)?,
+            transcripts: self.transcripts(&prefix, &seconds)?,
             has_counted: has_files(&raw),
             has_compiled,
         })
     }
 
-    /// Of a round of training whose commands took these `seconds`.
+    /// Of a run of training whose commands took these `seconds`.
     pub fn transcripts(
         &self,
-        round: &str,
+        prefix: &str,
         seconds: &[Option<f64>],
     ) -> Result<Vec<Option<Transcript>>> {
-        let read = |number| Transcript::read(&self.folder.log(&format!("{round}train-{number}")));
+        let read = |number| Transcript::read(&self.folder.log(&format!("{prefix}train-{number}")));
         (1..).zip(seconds).map(|(number, ended)| ended.map(|_| read(number)).transpose()).collect()
     }
 
@@ -151,11 +151,11 @@ impl Run<'_> {
         patience: Option<f64>,
     ) -> Result<Ran> {
         // `make check` and `cargo run` compile too, and must do so as the build did.
-        let session = self.session(&built.stage)?;
+        let wrapped = self.wrap(&built.stage)?;
         let runner = Runner::of(self.config, built);
         let line = |text: &str, log: &str| {
             let mut line = Line::new(&runner.apply(text), &self.folder.new_log(log)?)?;
-            session.enter(&mut line.command);
+            wrapped.enter(&mut line.command);
             line.command
                 .env("LLVM_PROFILE_FILE", raw_pattern(raw))
                 .env(runner::VARIABLE, &runner.prefix)
@@ -184,8 +184,8 @@ impl Run<'_> {
             Ok((job, ending.map(|ending| ending.wall.as_secs_f64())))
         };
         let outcome = run();
-        let record = session.finish()?;
-        self.note_made(&record)?;
-        outcome.map(|(job, seconds)| Ran { job, seconds, record })
+        let report = wrapped.finish()?;
+        self.note_made(&report)?;
+        outcome.map(|(job, seconds)| Ran { job, seconds, report })
     }
 }

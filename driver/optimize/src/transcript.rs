@@ -10,7 +10,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 /// Only so much of an output is compared.
-const MOST_BYTES: u64 = 64 << 20;
+const MAX_BYTES: u64 = 64 << 20;
 
 /// What a faster build rightly prints otherwise: durations, rates, the time of day, and our folders.
 static OF_THE_RUN: LazyLock<Regex> = LazyLock::new(|| {
@@ -28,9 +28,9 @@ static NUMBER: LazyLock<Regex> =
 
 /// If this many lines vary between runs, the output is taken for a table of measurements. A figure in
 /// it may then repeat by chance, or as a benchmark's round number of iterations does.
-const LEAST_NOISY_LINES: usize = 3;
+const MIN_NOISY_LINES: usize = 3;
 /// One with more significant digits than this does not.
-const MOST_CHANCE_DIGITS: usize = 3;
+const MAX_CHANCE_DIGITS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transcript(Vec<Line>);
@@ -48,7 +48,7 @@ impl Line {
         let unless_short = |number: &Captures| {
             let digits = number[0].iter().filter(|byte| byte.is_ascii_digit());
             let digits = String::from_iter(digits.map(|&digit| char::from(digit)));
-            let is_short = digits.trim_matches('0').len() <= MOST_CHANCE_DIGITS;
+            let is_short = digits.trim_matches('0').len() <= MAX_CHANCE_DIGITS;
             if is_short { b"#".to_vec() } else { number[0].to_vec() }
         };
         Self {
@@ -79,7 +79,7 @@ impl Transcript {
     pub fn read(log: &Path) -> Result<Self> {
         let mut bytes = Vec::new();
         let read =
-            std::fs::File::open(log).and_then(|it| it.take(MOST_BYTES).read_to_end(&mut bytes));
+            std::fs::File::open(log).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut bytes));
         read.with_context(|| format!("cannot read {}", log.display()))?;
         Ok(Self::of(&bytes))
     }
@@ -107,7 +107,7 @@ impl Transcript {
             return Likeness::Differs;
         }
         let common = Self::common_lines(references);
-        let is_noisy = references[0].0.len() - common.len() >= LEAST_NOISY_LINES;
+        let is_noisy = references[0].0.len() - common.len() >= MIN_NOISY_LINES;
         let key = |line: &Line| if is_noisy { line.without_short_numbers } else { line.exact };
         let [own, needed] = [&self.0, &common].map(|lines| counts(lines.iter().map(key)));
         match needed.iter().all(|(line, times)| own.get(line) >= Some(times)) {

@@ -12,24 +12,10 @@ use crate::report::{Candidate, Report};
 use crate::run::Run;
 use anyhow::{Result, anyhow};
 use pgokit_system::text;
-use pgokit_toolchain::profile::Profile;
-use pgokit_toolchain::{Recipe, Tuning, llvm};
-
-/// Those that have gained most come first, for a budget that does not reach them all.
-const OPTIONS: [Tuning; 8] = [
-    Tuning::FullLto,
-    Tuning::SecondRound,
-    Tuning::Bolt,
-    Tuning::InlineMore,
-    Tuning::AlignBranches,
-    Tuning::ExtTsp,
-    Tuning::SplitFunctions,
-    Tuning::OrderFunctions,
-];
-
-/// The options that experts use together.
-const BUNDLE: [Tuning; 5] =
-    [Tuning::FullLto, Tuning::SecondRound, Tuning::Bolt, Tuning::InlineMore, Tuning::ExtTsp];
+use pgokit_toolchain::{InputProfile, llvm};
+use pgokit_transforms::recipe::Recipe;
+use pgokit_transforms::{Selection, Transform};
+use std::collections::BTreeMap;
 
 type Attempt = (Recipe, Result<Built>);
 
@@ -37,15 +23,15 @@ impl Run<'_> {
     /// Returns the fastest candidate if fresh runs confirm it, and otherwise the recipe of `start`.
     pub fn tune(
         &mut self,
-        profile: &Profile,
+        profile: &InputProfile,
         start: &Built,
         report: &mut Report,
     ) -> Result<Recipe> {
-        let base = start.stage.recipe();
+        let base = &start.stage.recipe;
         let options = self.options_for(base);
         let bundle = bundle(base, options.iter().copied());
         let singles = options.iter().map(|&option| base.with(option));
-        let without_lto = base.lto().map(|_| base.without(Tuning::is_lto));
+        let without_lto = base.lto().map(|_| base.without(Transform::is_lto));
         let first = [bundle.clone()].into_iter().chain(singles).chain(without_lto);
         let mut attempts = self.build_each(profile, first.collect())?;
         let mut contenders = self.race(start, &attempts, 3)?;
@@ -58,7 +44,7 @@ impl Run<'_> {
             report.candidates.append(&mut contenders);
             contenders = self.race(start, &finalists, 2)?;
         }
-        let best = leader(&contenders).map(|best| Recipe::of(&contenders[best].tuning));
+        let best = leader(&contenders).map(|best| Recipe::of(contenders[best].tuning.clone()));
         report.candidates.append(&mut contenders);
         if let Some(best) = best {
             let best = self.build_with(profile, &best)?;
@@ -67,27 +53,32 @@ impl Run<'_> {
             let is_confirmed = confirming.is_a_win();
             report.confirmation = Some(confirming);
             if is_confirmed {
-                return Ok(best.stage.recipe().clone());
+                return Ok(best.stage.recipe.clone());
             }
         }
         Ok(base.clone())
     }
 
-    fn options_for(&self, base: &Recipe) -> Vec<Tuning> {
+    fn options_for(&self, base: &Recipe) -> Vec<Transform> {
         let bolt = llvm::bolt()
             .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
-        let is_new = |option: &Tuning| match option {
+        let is_new = |option: &Transform| match option {
             // In rustc, that is what the default has.
-            Tuning::FullLto => base.lto().is_some() && self.toolchain.rustc.is_none(),
-            Tuning::SecondRound | Tuning::Bolt if self.config.rerun == Some(false) => false,
-            Tuning::Bolt => bolt.is_ok(),
+            Transform::FullLto => base.lto().is_some() && self.toolchain.rustc.is_none(),
+            _ if option.needs_more_training() && self.config.rerun == Some(false) => false,
+            Transform::Bolt => bolt.is_ok(),
             _ => true,
         };
-        OPTIONS.into_iter().filter(is_new).collect()
+        let rank = |option: Transform| match option.row().selection {
+            Selection::Searched { rank, .. } => Some((rank, option)),
+            _ => None,
+        };
+        let ranked = BTreeMap::from_iter(Transform::tunings().filter_map(rank));
+        ranked.into_values().filter(is_new).collect()
     }
 
     /// Leaves out the recipes that the budget does not allow.
-    fn build_each(&mut self, profile: &Profile, recipes: Vec<Recipe>) -> Result<Vec<Attempt>> {
+    fn build_each(&mut self, profile: &InputProfile, recipes: Vec<Recipe>) -> Result<Vec<Attempt>> {
         let (count, mut builds) = (recipes.len(), Vec::new());
         for (number, recipe) in (1..).zip(recipes) {
             if self.budget.allows(&recipe, builds.len() as u32 + 2) {
@@ -132,29 +123,31 @@ fn leader(tried: &[Candidate]) -> Option<usize> {
 }
 
 /// `base` with those `options` that belong to the bundle.
-fn bundle(base: &Recipe, options: impl Iterator<Item = Tuning>) -> Recipe {
-    let usual = options.filter(|option| BUNDLE.contains(option));
+fn bundle(base: &Recipe, options: impl Iterator<Item = Transform>) -> Recipe {
+    let usual = options.filter(|option| {
+        matches!(option.row().selection, Selection::Searched { in_bundle: true, .. })
+    });
     usual.fold(base.clone(), |recipe, option| recipe.with(option))
 }
 
 /// All single changes that seem to help. If the whole bundle does, also those on top of what is
 /// harmless in it.
 fn combinations(base: &Recipe, whole_bundle: &Recipe, tried: &[Candidate]) -> Vec<Recipe> {
-    let has_tried = |it: &Candidate, recipe: &Recipe| Recipe::of(&it.tuning) == *recipe;
+    let has_tried = |it: &Candidate, recipe: &Recipe| Recipe::of(it.tuning.clone()) == *recipe;
     let singles = tried.iter().filter(|it| !has_tried(it, whole_bundle));
     let mut helpful = Vec::from_iter(singles.filter_map(|it| Some((it.gain()?, it))));
     // Of two that exclude each other, the better comes later and stays.
     helpful.sort_by(|a, b| a.0.total_cmp(&b.0));
     let join = |all: Recipe, (_, single): &(f64, &Candidate)| {
         let added = single.tuning.iter().find(|&&option| !base.has(option));
-        added.map_or_else(|| all.without(Tuning::is_lto), |&option| all.with(option))
+        added.map_or_else(|| all.without(Transform::is_lto), |&option| all.with(option))
     };
     let mut starts = vec![base.clone()];
     if tried.iter().any(|it| has_tried(it, whole_bundle) && it.gain().is_some()) {
-        let is_harmless = |option: &Tuning| {
+        let is_harmless = |option: &Transform| {
             !tried.iter().any(|it| has_tried(it, &base.with(*option)) && it.harms())
         };
-        starts.push(bundle(base, whole_bundle.tuning.iter().copied().filter(is_harmless)));
+        starts.push(bundle(base, whole_bundle.transforms().filter(is_harmless)));
     }
     let mut recipes = Vec::from_iter(starts.into_iter().map(|it| helpful.iter().fold(it, join)));
     recipes.dedup();

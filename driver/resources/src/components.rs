@@ -1,37 +1,27 @@
-//! Strongly connected components, by Tarjan's algorithm without recursion.
+//! The strongly connected components of a call graph.
 
-/// Callees' components come before their callers'. Within one, each member comes after those that
-/// the search reached from it.
+use petgraph::graph::{DiGraph, NodeIndex};
+use petgraph::visit::DfsPostOrder;
+
+/// Callees' components come before their callers'. The members of each are in post-order.
 pub fn components(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    const UNSEEN: usize = 0;
-    const DONE: usize = usize::MAX;
-    let mut low = vec![UNSEEN; successors.len()];
-    let (mut finished, mut components, mut clock) = (Vec::new(), Vec::new(), 0);
-    for root in 0..successors.len() {
-        // Each node with its number, its next successor, and how many had finished when it was found.
-        let mut path = Vec::new();
-        let mut found = Some(root).filter(|&root| low[root] == UNSEEN);
-        while found.is_some() || !path.is_empty() {
-            if let Some(node) = found.take() {
-                clock += 1;
-                low[node] = clock;
-                path.push((node, clock, 0, finished.len()));
-            }
-            let Some((node, number, next, earlier)) = path.last_mut() else { break };
-            match successors[*node].get(*next) {
-                Some(&callee) if low[callee] == UNSEEN => found = Some(callee),
-                Some(&callee) => (low[*node], *next) = (low[*node].min(low[callee]), *next + 1),
-                None => {
-                    finished.push(*node);
-                    if low[*node] == *number {
-                        let members = finished.split_off(*earlier);
-                        members.iter().for_each(|&member| low[member] = DONE);
-                        components.push(members);
-                    }
-                    path.pop();
-                }
-            }
+    let mut graph = DiGraph::<(), ()>::new();
+    let nodes = Vec::from_iter(successors.iter().map(|_| graph.add_node(())));
+    for (caller, callees) in nodes.iter().zip(successors) {
+        graph.extend_with_edges(callees.iter().map(|&callee| (*caller, nodes[callee])));
+    }
+    let (mut search, mut post_order, mut next) =
+        (DfsPostOrder::empty(&graph), vec![0; nodes.len()], 0..);
+    for &root in &nodes {
+        search.move_to(root);
+        while let Some(node) = search.next(&graph) {
+            post_order[node.index()] = next.next().unwrap_or_default();
         }
     }
-    components
+    // Unlike petgraph's `tarjan_scc`, this does not recurse, so deep call chains are safe.
+    let components = petgraph::algo::kosaraju_scc(&graph).into_iter().map(|mut members| {
+        members.sort_by_key(|member| post_order[member.index()]);
+        members.into_iter().map(NodeIndex::index).collect()
+    });
+    components.collect()
 }

@@ -1,8 +1,8 @@
 //! The call graph as far as training saw it.
 
 use crate::graph::{Call, Callee, Function};
+use pgokit_objfile::names::{AVX2_VERSION_SUFFIX, SLOW_PATH_SUFFIX, unpromoted};
 use pgokit_profdata::{Record, ValueKind};
-use pgokit_protocol::{NEWER_CPU_SUFFIX, WHOLE_COPY_SUFFIX};
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
@@ -18,8 +18,8 @@ fn symbol_of(record: &Record) -> &[u8] {
 
 /// Without what ThinLTO, function splitting and our own copies add to it.
 fn original(symbol: &str) -> &[u8] {
-    let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
-    let suffixes = [".cold", NEWER_CPU_SUFFIX, WHOLE_COPY_SUFFIX];
+    let symbol = &symbol[..unpromoted(symbol.as_bytes()).len()];
+    let suffixes = [".cold", AVX2_VERSION_SUFFIX, SLOW_PATH_SUFFIX];
     suffixes.iter().fold(symbol, |symbol, suffix| symbol.trim_end_matches(suffix)).as_bytes()
 }
 

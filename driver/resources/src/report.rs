@@ -4,7 +4,8 @@ use crate::flags::Flags;
 use crate::graph::{Callee, Unit};
 use crate::observed::Training;
 use crate::totals::{Stacks, spread};
-use pgokit_profdata::cli::{demangle, printable};
+use pgokit_io::printable;
+use pgokit_objfile::demangle;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::HashMap;
@@ -209,7 +210,7 @@ struct Registers {
 }
 
 fn shown(symbol: &str) -> String {
-    printable(demangle(symbol.split(".llvm.").next().unwrap_or(symbol).as_bytes()).as_bytes())
+    printable(demangle(pgokit_objfile::names::unpromoted(symbol.as_bytes())).as_bytes())
 }
 
 impl Growth {

@@ -11,6 +11,8 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
+pub use pgokit_protocol::AnyPath;
+
 /// Marks a folder of compiler wrappers, in which a search for a real program must not end.
 pub const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
 
@@ -39,9 +41,9 @@ pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-/// Whether a file holds this name of a section or a symbol: as ELF, as bitcode or within an archive.
-pub fn mentions(path: &Path, name: &str) -> bool {
-    fs::read(path).is_ok_and(|bytes| memchr::memmem::find(&bytes, name.as_bytes()).is_some())
+/// Whether the file can be read and its content passes `test`.
+pub fn satisfies(path: &Path, test: impl FnOnce(&[u8]) -> bool) -> bool {
+    fs::read(path).is_ok_and(|bytes| test(&bytes))
 }
 
 /// An empty file beside `path`, for [`NamedTempFile::persist`] to move there once it is complete.
@@ -156,41 +158,6 @@ pub fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-/// A path that can be stored as JSON even when it is not UTF-8.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(from = "StoredPath", into = "StoredPath")]
-pub struct AnyPath(pub PathBuf);
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum StoredPath {
-    Text(String),
-    Bytes(std::ffi::OsString),
-}
-
-impl From<AnyPath> for StoredPath {
-    fn from(path: AnyPath) -> Self {
-        path.0.into_os_string().into_string().map_or_else(Self::Bytes, Self::Text)
-    }
-}
-
-impl From<StoredPath> for AnyPath {
-    fn from(stored: StoredPath) -> Self {
-        match stored {
-            StoredPath::Text(text) => Self(text.into()),
-            StoredPath::Bytes(bytes) => Self(bytes.into()),
-        }
-    }
-}
-
-impl std::ops::Deref for AnyPath {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.0
-    }
-}
-
 /// Reads what [`store`] wrote. A missing or damaged file counts as no knowledge.
 pub fn recall<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
@@ -203,42 +170,19 @@ pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Like [`write`], but the file keeps its mode, and a symbolic link stays one.
 pub fn replace_content(path: &Path, bytes: &[u8]) -> Result<()> {
-    let Ok(old) = fs::metadata(path) else { return write(path, bytes) };
-    let replace = || -> io::Result<()> {
-        let path = path.canonicalize()?;
-        let mut draft = draft_for(&path, 0o600)?;
-        draft.write_all(bytes)?;
-        draft.as_file().set_permissions(old.permissions())?;
-        draft.into_temp_path().persist(path).map_err(|failure| failure.error)
-    };
-    replace().with_context(|| format!("cannot write {}", path.display()))
+    let path = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
+    let permissions = fs::metadata(&path)?.permissions();
+    write_with_mode(&path, bytes, permissions.mode())?;
+    // The umask may have taken some away.
+    Ok(fs::set_permissions(&path, permissions)?)
 }
 
-/// Like [`write`], for a path that the user chose: `-` is standard output, and a device, a pipe or a
-/// file with hard links is written in place.
+/// For a path that the user chose, which may be `-`, a device or a pipe. A file with hard links is
+/// written in place, so that its other names keep leading to it.
 pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
-    let written = if path == Path::new("-") {
-        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
-    } else if path.starts_with("/dev") || fs::metadata(path).is_ok_and(|file| !file.is_file()) {
-        File::options()
-            .append(true)
-            .create(true)
-            .open(path)
-            .and_then(|mut device| device.write_all(bytes))
-    } else if fs::metadata(path).is_ok_and(|file| file.nlink() > 1) {
-        fs::write(path, bytes)
-    } else {
-        return replace_content(path, bytes);
+    let written = match fs::symlink_metadata(path) {
+        Ok(file) if file.is_file() && file.nlink() > 1 => fs::write(path, bytes),
+        _ => pgokit_io::output::replace(path, |out| out.write_all(bytes)),
     };
-    // A reader such as `head` may stop listening.
-    let written = written.or_else(|error| {
-        if error.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
-    });
     written.with_context(|| format!("cannot write {}", path.display()))
-}
-
-impl AsRef<Path> for AnyPath {
-    fn as_ref(&self) -> &Path {
-        &self.0
-    }
 }

@@ -7,20 +7,20 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
-/// Names the folder of the session that a build runs in.
-pub const SESSION_VARIABLE: &str = "PGOKIT_SESSION";
+/// Names the temporary folder of the wrapped build that a process belongs to.
+pub const BUILD_VARIABLE: &str = "PGOKIT_SESSION";
 
 /// Keeps `command` and its children from being wrapped a second time.
-pub fn leave_session(command: &mut Command) {
-    if std::env::var_os(SESSION_VARIABLE).is_some() {
-        command.env_remove(SESSION_VARIABLE);
+pub fn leave_wrapped_build(command: &mut Command) {
+    if std::env::var_os(BUILD_VARIABLE).is_some() {
+        command.env_remove(BUILD_VARIABLE);
         command.envs(std::env::join_paths(files::search_path()).map(|path| ("PATH", path)));
     }
 }
 
-/// Runs a tool of ours outside any session, and turns its complaints into the error.
+/// Runs a tool of ours outside any wrapped build, and turns its complaints into the error.
 pub fn run(command: &mut Command) -> Result<Output> {
-    leave_session(command);
+    leave_wrapped_build(command);
     log_command(command);
     let name = command.get_program().display().to_string();
     let output =

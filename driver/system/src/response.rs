@@ -1,6 +1,6 @@
 //! Response files, which an `@file` argument names.
 
-use crate::text::decoded;
+use pgokit_io::decoded;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 
@@ -24,7 +24,7 @@ pub fn expand_for_gnu(arguments: &[OsString]) -> Vec<OsString> {
             Some(text) => {
                 files += 1;
                 pending
-                    .extend(split(&decoded(text)).into_iter().rev().map(|word| (word, depth + 1)));
+                    .extend(split(&decoded(&text)).into_iter().rev().map(|word| (word, depth + 1)));
             }
             None => expanded.push(word),
         }

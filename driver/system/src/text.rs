@@ -3,17 +3,11 @@
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 
-/// `text` with control characters spelled out, so that it cannot steer a terminal.
+/// `text` with its control characters escaped, apart from line ends and tabs.
 pub fn printable(text: &str) -> String {
-    let mut shown = String::with_capacity(text.len());
-    for character in text.chars() {
-        match character {
-            '\n' | '\t' => shown.push(character),
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
-    shown
+    let line =
+        |line: &str| Vec::from_iter(line.split('\t').map(|it| pgokit_io::printable(it.as_bytes())));
+    Vec::from_iter(text.split('\n').map(|it| line(it).join("\t"))).join("\n")
 }
 
 /// `word` as one word of a shell line.
@@ -24,14 +18,6 @@ pub fn shell_word(word: impl AsRef<OsStr>) -> String {
 pub fn shell_word_bytes(word: &OsStr) -> Vec<u8> {
     // Only a NUL cannot be quoted, and no argument or path has one.
     shlex::bytes::try_quote(word.as_bytes()).unwrap_or_default().into_owned()
-}
-
-/// Text without its byte-order mark, and turned from UTF-16 if the mark says so.
-pub fn decoded(text: Vec<u8>) -> Vec<u8> {
-    match encoding_rs::Encoding::for_bom(&text) {
-        Some((encoding, _)) => encoding.decode(&text).0.into_owned().into_bytes(),
-        None => text,
-    }
 }
 
 /// "1 file", "2 files".

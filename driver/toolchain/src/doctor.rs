@@ -1,9 +1,10 @@
-//! What was found on this machine, and the command that mends what is missing.
+//! What was found on this machine, and the command that fixes what is missing.
 
-use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
-use crate::kit::Kit;
+use crate::cache::Cache;
+use crate::compiler;
 use crate::llvm::{self, TESTED_VERSIONS};
-use crate::{toolchain, trial, way_in};
+use crate::{toolchain, trial};
+use pgokit_plan::{Compiler, OLDEST_LLVM};
 use pgokit_system::files;
 use serde::Serialize;
 use std::collections::BTreeSet;
@@ -17,7 +18,8 @@ pub struct Report {
     pub linkers: Vec<String>,
     pub cache: String,
     /// The command that installs what is missing.
-    pub mend: Option<String>,
+    #[serde(rename = "mend")]
+    pub fix: Option<String>,
     /// What could make programs faster, and is not installed.
     pub optional: Vec<Optional>,
 }
@@ -41,27 +43,28 @@ pub struct Found {
     /// `own`, `compiler` or `none`.
     pub passes: &'static str,
     /// How our passes get into it: `plugin` or `preload`.
-    pub way_in: Option<&'static str>,
+    #[serde(rename = "way_in")]
+    pub plugin_loading: Option<&'static str>,
     /// Why not `own`.
     pub problem: Option<String>,
 }
 
-pub fn examine(kit: &Kit) -> Report {
+pub fn examine(cache: &Cache) -> Report {
     let programs = compiler::on_path();
     let clangs: Vec<Compiler> = compiler::clangs(&programs)
-        .filter_map(|path| Compiler::identify(path.as_os_str()).ok())
+        .filter_map(|path| compiler::identify(path.as_os_str()).ok())
         .collect();
     let rustc =
-        Compiler::identify(&std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into())).ok();
+        compiler::identify(&std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into())).ok();
     let named = toolchain::CompilerVariable::read("CC")
-        .and_then(|named| Compiler::identify(named.compiler.as_ref()).ok());
+        .and_then(|named| compiler::identify(named.compiler.as_ref()).ok());
     let best = named.or_else(|| toolchain::best_clang(clangs.iter().cloned(), None));
     let unlisted = best.iter().filter(|best| !clangs.contains(best));
     let mut missing = BTreeSet::new();
     let compilers: Vec<Found> = (clangs.iter().chain(unlisted).chain(&rustc))
         .map(|compiler| {
-            let problem = trial::repeat(kit, compiler).err().map(|cause| format!("{cause:#}"));
-            let default = compiler.role == Role::Rustc || best.as_ref() == Some(compiler);
+            let problem = trial::repeat(cache, compiler).err().map(|cause| format!("{cause:#}"));
+            let default = compiler.is_rustc() || best.as_ref() == Some(compiler);
             Found {
                 name: compiler.name().to_owned(),
                 path: compiler.path.display().to_string(),
@@ -69,7 +72,11 @@ pub fn examine(kit: &Kit) -> Report {
                 llvm: compiler.llvm,
                 default,
                 headers: (),
-                way_in: problem.is_none().then(|| way_in::name(compiler)),
+                plugin_loading: problem.is_none().then_some(if compiler.is_rustc() {
+                    "preload"
+                } else {
+                    "plugin"
+                }),
                 passes: match problem {
                     None => "own",
                     Some(_) if compiler.llvm >= OLDEST_LLVM => "compiler",
@@ -94,8 +101,8 @@ pub fn examine(kit: &Kit) -> Report {
         ready: !linkers.is_empty() && compilers.iter().any(|found| found.problem.is_none()),
         compilers,
         linkers,
-        cache: kit.cache_folder().display().to_string(),
-        mend: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
+        cache: cache.folder.display().to_string(),
+        fix: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
         optional: optional_tools(),
     }
 }
@@ -110,14 +117,14 @@ fn optional_tools() -> Vec<Optional> {
 
 impl Found {
     fn how(&self) -> String {
-        let way = match self.way_in {
+        let way = match self.plugin_loading {
             Some("preload") => "through a preloaded library, since stable rustc takes no plugin",
             _ => "as a plugin, which every clang takes",
         };
         match TESTED_VERSIONS.contains(&self.llvm) {
             true => way.to_owned(),
             false => format!(
-                "{way}; this version is new to pgokit, and a trial against its own passes held"
+                "{way}; this version is new to pgokit, and a trial against its own passes succeeded"
             ),
         }
     }
@@ -158,7 +165,7 @@ impl fmt::Display for Report {
         for Optional { purpose, command } in &self.optional {
             writeln!(f, "optional: {purpose}: {command}")?;
         }
-        match &self.mend {
+        match &self.fix {
             Some(command) => write!(f, "to install what is missing, run: {command}"),
             None => write!(f, "nothing is missing"),
         }

@@ -1,53 +1,29 @@
-//! Finds compilers, gets our passes into them, and wraps builds.
+//! Finds compilers and LLVM's tools, tries our passes in them, and fills the cache.
 //!
-//! A [`Kit`] unpacks the files that the command carries. A [`Stage`] says what compilers are to do.
-//! A [`Session`] puts wrappers in the way of one build, which add that stage's flags and log each
-//! call, and ends in a [`BuildRecord`] of what was made.
-//!
-//! Imports point down this list:
-//!
-//! 1. `session`, `opt` and `doctor`, which commands call
-//! 2. `wrap`, `shims`, `cargo` and `record`, which act within one build and share its `brief`
-//! 3. `toolchain`, `trial`, `way_in`, `c_interface` and `compiler`, which know the tools
-//! 4. `stage`, `recipe`, `runtime` and `kit`, which fill the cache
-//! 5. `llvm`, `profile` and the other leaves
+//! A [`Toolchain`] is the choice of compilers and passes for a build. The [`Cache`] holds the unpacked
+//! plugin and runtime, and a folder for each stage. A [`Resolver`] puts the files that a plan names
+//! there.
 
 #![forbid(unsafe_code)]
 
-mod brief;
-mod c_interface;
-mod cargo;
+pub mod c_interface;
+mod cache;
 pub mod compiler;
 pub mod doctor;
-mod kit;
-mod leftovers;
 pub mod llc;
 pub mod llvm;
 pub mod opt;
-mod passes;
-pub mod profile;
-mod prospects;
-mod recipe;
-mod record;
+mod profile;
+mod resolver;
 mod runtime;
-mod session;
-mod shims;
-mod stage;
+pub mod stage;
 mod stored_recipe;
-pub mod summary;
 mod toolchain;
-mod trial;
-mod way_in;
-pub mod wrap;
-mod wrapper_paths;
+pub mod trial;
 
-pub use cargo::{runner as cargo_runner, target_folder};
-pub use kit::{Embedded, EmbeddedFile, EmbeddedRuntime, Kit};
-pub use passes::Passes;
-pub use prospects::Prospects;
-pub use recipe::{Addition, Allocator, Extras, Recipe, Tuning};
-pub use record::{BuildRecord, Outputs};
-pub use session::Session;
-pub use stage::{Applying, Counting, LayingOut, Mode, Stage};
+pub use cache::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime};
+pub use profile::InputProfile;
+pub use resolver::Resolver;
+pub use stage::{BoltMode, InstrumentMode, Mode, ProfileUseMode};
 pub use stored_recipe::StoredRecipe;
-pub use toolchain::{Languages, Notify, Toolchain};
+pub use toolchain::{CompilerVariable, Languages, Notify, Toolchain};

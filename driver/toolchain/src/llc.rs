@@ -2,7 +2,7 @@
 
 use crate::llvm;
 use anyhow::{Context, Result, bail};
-use pgokit_protocol::target::Processor;
+use pgokit_objfile::{Arch, Target};
 use pgokit_system::{files, process};
 use std::path::Path;
 use std::process::Command;
@@ -34,22 +34,21 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
     let triple = match target.or(own_target.as_deref()) {
         None if cpu.is_some_and(|cpu| cpu.starts_with("gfx")) => "amdgcn-amd-amdhsa",
         Some("amdgcn" | "amdgpu") => "amdgcn-amd-amdhsa",
-        None => Processor::HOST.triple(),
-        Some("x86_64" | "x86-64") => Processor::X86_64.triple(),
-        Some("aarch64" | "arm64") => Processor::Aarch64.triple(),
+        None => Arch::HOST.triple(),
+        Some("x86_64" | "x86-64") => Arch::X86_64.triple(),
+        Some("aarch64" | "arm64") => Arch::Aarch64.triple(),
         Some(triple) => triple,
     };
     let mut arguments = vec![format!("-mtriple={triple}")];
-    if triple.starts_with("amdgcn") {
+    let target = Target::parse(triple);
+    if target.is_amdgpu() {
         arguments.push(format!(
             "-mcpu={}",
             cpu.or(own_cpu.as_deref().filter(|cpu| cpu.starts_with("gfx"))).unwrap_or(DEFAULT_GPU)
         ));
         return Ok(Code::AmdgpuAssembly(String::from_utf8_lossy(&run(&arguments)?).into_owned()));
     }
-    if !["x86_64", "aarch64-"].iter().any(|processor| triple.starts_with(processor))
-        || ["windows", "apple"].iter().any(|system| triple.contains(system))
-    {
+    if target.arch.is_none() || !target.is_elf() {
         bail!(
             "{}: the target {triple} is not supported; pass --target x86_64, aarch64 or amdgcn",
             input.display()

@@ -9,10 +9,6 @@ use std::process::Command;
 
 /// The major versions in which the tests run our passes. Older ones cannot, and newer ones are tried.
 pub const TESTED_VERSIONS: RangeInclusive<u32> = 16..=23;
-/// Those that record the block maps that `pgokit explain` reads.
-pub(crate) const BLOCK_MAP_VERSIONS: RangeInclusive<u32> = 19..=23;
-/// Those whose own passes lay counters out as ours do.
-pub(crate) const RAW_10_VERSIONS: RangeInclusive<u32> = 19..=22;
 /// The version that we suggest installing: the newest that Debian packages.
 pub(crate) const SUGGESTED_VERSION: u32 = 22;
 
@@ -85,7 +81,7 @@ pub(crate) fn bolt_packages() -> [String; 1] {
     [format!("bolt-{SUGGESTED_VERSION}")]
 }
 
-/// The mend for missing Debian packages.
+/// The fix for missing Debian packages.
 pub(crate) fn install(packages: &[String]) -> String {
     format!("run: {}", install_command(packages))
 }

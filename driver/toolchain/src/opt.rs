@@ -1,31 +1,30 @@
 //! Runs a pass on one IR file, through `opt`.
 
-use crate::kit::{Kit, PLUGIN_FILE};
+use crate::cache::Cache;
 use crate::llvm::{self, TESTED_VERSIONS};
-use crate::record;
-use crate::stage::Stage;
+use crate::stage;
 use anyhow::{Context, Result, ensure};
-use pgokit_protocol::applied::{self, ModuleReport};
-use pgokit_protocol::section;
-use pgokit_protocol::survey::{self, Survey};
+use pgokit_objfile::contents::is_bitcode;
+use pgokit_plan::Stage;
+use pgokit_protocol::explain_data::{self, ExplainData};
+use pgokit_protocol::settings::PLUGIN_FILE;
+use pgokit_protocol::{build_log, section};
 use pgokit_system::files;
 use pgokit_system::process::{self, joined};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const BITCODE: &[u8] = b"BC\xc0\xde";
-
 /// `opt` of one LLVM version.
 pub struct Opt {
     program: PathBuf,
-    kit: Kit,
+    cache: Cache,
     pub llvm: u32,
 }
 
 impl Opt {
     /// The version that made `input` if that is at hand, so that its compiler can read the result.
     /// Otherwise the newest, which reads what older ones wrote.
-    pub fn for_file(kit: &Kit, input: &Path) -> Result<Self> {
+    pub fn for_file(cache: &Cache, input: &Path) -> Result<Self> {
         let bytes = std::fs::read(input)
             .with_context(|| format!("cannot read {}; name a .ll or .bc file", input.display()))?;
         ensure!(
@@ -36,7 +35,7 @@ impl Opt {
         let own = producer(&as_text(input, bytes)).filter(|major| major >= TESTED_VERSIONS.start());
         let own = own.and_then(|major| Some((llvm::tool("opt", major).ok()?, major)));
         let (program, llvm) = own.map_or_else(|| llvm::newest_tool("opt"), Ok)?;
-        Ok(Self { program, kit: kit.clone(), llvm })
+        Ok(Self { program, cache: cache.clone(), llvm })
     }
 
     /// `passes` are LLVM's names for the places that ours take.
@@ -48,45 +47,43 @@ impl Opt {
     }
 
     /// What `pgokit explain` needs to know of an IR file.
-    pub fn survey(&self, input: &Path) -> Result<Vec<Survey>> {
+    pub fn explain_data(&self, input: &Path) -> Result<Vec<ExplainData>> {
         let file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
-        let mut command = self.command(&self.kit.plugin_folder()?, "no-op-module");
-        self.run(command.env(survey::FILE_VARIABLE, file.path()).arg("-disable-output"), input)?;
+        let mut command = self.command(&self.cache.plugin_folder()?, "no-op-module");
+        self.run(
+            command.env(explain_data::FILE_VARIABLE, file.path()).arg("-disable-output"),
+            input,
+        )?;
         Ok(section::decode(&files::read(file.path())?)?)
     }
 
     fn run(&self, command: &mut Command, input: &Path) -> Result<()> {
-        let mend = || {
+        let fix = || {
             format!(
                 "cannot process {}; it must be LLVM IR of version {} or older",
                 input.display(),
                 self.llvm
             )
         };
-        process::run(command.arg("--").arg(input)).map(drop).with_context(mend)
+        process::run(command.arg("--").arg(input)).map(drop).with_context(fix)
     }
 
-    /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output.
-    pub fn transform(
-        &self,
-        stage: &Stage,
-        input: &Path,
-        output: &Path,
-    ) -> Result<Vec<ModuleReport>> {
+    /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output. The pass
+    /// appends its report to the build `log`.
+    pub fn transform(&self, stage: &Stage, input: &Path, output: &Path, log: &Path) -> Result<()> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let (result, reports) = (scratch.path().join("result"), scratch.path().join("reports"));
-        files::create_folder(&reports)?;
+        let result = scratch.path().join("result");
         let settings = stage.settings.as_ref().context("a plain stage has no pass to run")?;
         let passes = if stage.instruments() {
             "pgo-instr-gen,function(annotation-remarks)"
         } else {
             "pgo-instr-use"
         };
-        let mut command = self.command(&stage.plugin_folder(&self.kit, settings)?, passes);
+        let mut command =
+            self.command(&stage::plugin_folder(&self.cache, stage, settings)?, passes);
         command.args(output.extension().is_none_or(|end| end != "bc").then_some("-S"));
-        self.run(command.env(applied::FOLDER_VARIABLE, &reports).arg("-o").arg(&result), input)?;
-        files::deliver(output, &files::read(&result)?)?;
-        Ok(record::reports_in_folder(&reports))
+        self.run(command.env(build_log::VARIABLE, log).arg("-o").arg(&result), input)?;
+        files::deliver(output, &files::read(&result)?)
     }
 }
 
@@ -99,7 +96,7 @@ pub(crate) fn as_text(input: &Path, bytes: Vec<u8>) -> Vec<u8> {
             .output()
             .ok()
     };
-    if bytes.starts_with(BITCODE) {
+    if is_bitcode(&bytes) {
         disassembled().map(|output| output.stdout).unwrap_or_default()
     } else {
         bytes
@@ -115,5 +112,5 @@ fn producer(text: &[u8]) -> Option<u32> {
 
 /// Whether a file is bitcode, or is named as textual IR.
 pub fn is_ir(path: &Path, bytes: &[u8]) -> bool {
-    bytes.starts_with(BITCODE) || path.extension().is_some_and(|ending| ending == "ll")
+    is_bitcode(bytes) || path.extension().is_some_and(|ending| ending == "ll")
 }

@@ -5,10 +5,11 @@ use anyhow::{Result, anyhow, ensure};
 use pgokit_bolt::Layout;
 use pgokit_profdata::{IndexedProfile, Record};
 use pgokit_system::files;
+use pgokit_transforms::{Phase, Transform};
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-pub struct Profile {
+pub struct InputProfile {
     path: PathBuf,
     /// Without the stored recipe.
     bytes: Vec<u8>,
@@ -18,25 +19,16 @@ pub struct Profile {
     /// Of the indexed format.
     pub(crate) version: u32,
     /// Whether it also has counts from after inlining.
-    pub has_second_round: bool,
+    pub has_cs_counts: bool,
     /// How `optimize` built with it, if that made it.
     pub stored: Option<StoredRecipe>,
     /// Why its shapes will be ignored.
     pub warning: Option<String>,
 }
 
-impl Profile {
+impl InputProfile {
     pub fn open(path: &Path) -> Result<Self> {
-        let indexed = IndexedProfile::open(path)?;
-        let (kind, shown) = (indexed.kind(), path.display());
-        ensure!(
-            kind.ir,
-            "{shown}: this is a front-end profile, made for -fprofile-instr-use or coverage; train again with `pgokit instrument`"
-        );
-        ensure!(
-            !kind.function_entry_only && !kind.single_byte_coverage,
-            "{shown}: this profile tells only which code ran, not how often; train again with `pgokit instrument`"
-        );
+        let (indexed, shown) = (IndexedProfile::open_for_pgo(path)?, path.display());
         let mut records = indexed.records().collect::<Result<Vec<_>, _>>()?;
         records.retain(|record| !record.is_context_sensitive());
         ensure!(
@@ -60,7 +52,7 @@ impl Profile {
             bytes,
             records,
             version: indexed.version(),
-            has_second_round: kind.context_sensitive,
+            has_cs_counts: indexed.kind().context_sensitive,
             stored,
             warning,
         })
@@ -80,6 +72,15 @@ impl Profile {
     /// BOLT's counts, if the run that made it had BOLT.
     pub fn layouts(&self) -> &[Layout] {
         self.stored.as_ref().map_or(&[], |stored| &stored.layouts)
+    }
+
+    /// Whether `transform` needs counts from a training run of its own, which this profile lacks.
+    pub fn lacks_counts_for(&self, transform: Transform) -> bool {
+        match transform.row().phase {
+            Phase::ContextSensitive => !self.has_cs_counts,
+            Phase::PostLink => self.layouts().is_empty(),
+            _ => false,
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -112,17 +113,9 @@ impl Profile {
     /// A symbol on each line, for a linker's order file.
     pub(crate) fn symbols_hottest_first(&self) -> Vec<u8> {
         let mut ran: Vec<&Record> = self.records.iter().filter(|record| record.ran()).collect();
-        ran.sort_by_cached_key(|record| (Reverse(total_count(record)), record.name()));
+        ran.sort_by_cached_key(|record| (Reverse(record.total_count()), record.name()));
         let symbols =
             ran.iter().filter_map(|record| record.name().rsplit(|&byte| byte == b';').next());
         symbols.flat_map(|symbol| [symbol, b"\n"]).flatten().copied().collect()
-    }
-}
-
-pub fn total_count(record: &Record) -> u64 {
-    if record.is_pseudo() {
-        0
-    } else {
-        record.counters.iter().copied().fold(0, u64::saturating_add)
     }
 }

@@ -1,94 +1,79 @@
 //! The runtime, in the forms that links take it in.
 
-use crate::kit::{EmbeddedRuntime, Kit};
+use crate::cache::{Cache, EmbeddedRuntime};
 use anyhow::{Context, Result};
 use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
 use object::write::{StandardSection, Symbol, SymbolSection};
 use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
-use pgokit_protocol::target::Processor;
+use pgokit_objfile::{Arch, Target};
+use pgokit_plan::RuntimeFile;
 use pgokit_runtime::abi::RUNTIME_MARK;
 use pgokit_system::files;
 use std::io;
 use std::path::PathBuf;
 
-/// For `-l`, in the folder of [`Runtime::placeholders_folder`].
-pub(crate) const PLACEHOLDERS_LIBRARY: &str = "pgokit_placeholders";
 /// What the names of the runtime's public interface start with.
 const PUBLIC_PREFIX: &[u8] = b"__llvm_profile_";
 
-/// The runtime asks for this only weakly, since it needs none in glibc. A static musl must be told.
-pub(crate) const FORKS_IN_MUSL: &str = "-upthread_atfork";
 const DAMAGED: &str = "the embedded runtime is damaged";
 
-/// That of one processor.
+/// The runtime for one target.
 pub struct Runtime {
     embedded: EmbeddedRuntime,
     folder: PathBuf,
-    /// Whether the target's name says so.
-    pub(crate) has_musl: bool,
+    is_musl: bool,
 }
 
-impl Kit {
-    /// `None` for a target whose code cannot hold our counters.
-    pub fn runtime_for_triple(&self, triple: &str) -> Option<Runtime> {
-        let embedded = match Processor::of(triple)? {
-            Processor::X86_64 => self.embedded.x86_64_runtime,
-            Processor::Aarch64 => self.embedded.aarch64_runtime,
+impl Cache {
+    /// `None` for a target that our runtime does not support.
+    pub fn runtime_for(&self, target: &Target) -> Option<Runtime> {
+        let embedded = match target.runtime_arch()? {
+            Arch::X86_64 => self.embedded.x86_64_runtime,
+            Arch::Aarch64 => self.embedded.aarch64_runtime,
         };
-        let folder = self.cache.join("runtimes").join(embedded.for_programs.digest);
-        (!embedded.for_programs.bytes.is_empty()).then_some(Runtime {
-            embedded,
-            folder,
-            has_musl: triple.contains("-musl"),
-        })
+        let folder = self.folder.join("runtimes").join(embedded.for_programs.digest);
+        let runtime = Runtime { embedded, folder, is_musl: target.is_musl() };
+        (!embedded.for_programs.bytes.is_empty()).then_some(runtime)
     }
 }
 
 impl Runtime {
-    /// The file that goes last on the link of an instrumented program or shared library.
-    pub fn object(&self, is_program: bool) -> Result<PathBuf> {
-        let (name, file) = match is_program {
-            true => ("pgokit_runtime.o", self.embedded.for_programs),
-            false => ("pgokit_library_runtime.o", self.embedded.for_libraries),
-        };
-        let path = self.folder.join(name);
-        files::write_once(&path, file.bytes).map(|()| path)
+    /// Creates the file if the cache lacks it, and returns its path.
+    pub fn file(&self, file: RuntimeFile) -> Result<PathBuf> {
+        let path = self.folder.join(match file {
+            RuntimeFile::ForPrograms => "pgokit_runtime.o",
+            RuntimeFile::ForLibraries => "pgokit_library_runtime.o",
+            RuntimeFile::Archive => "libpgokit_runtime.a",
+            RuntimeFile::Placeholders => "libpgokit_placeholders.a",
+        });
+        if !path.exists() {
+            files::write_once(&path, &self.content(file).context(DAMAGED)?)?;
+        }
+        Ok(if file == RuntimeFile::Placeholders { self.folder.clone() } else { path })
     }
 
-    /// Flags, which drivers and linkers both take, for a link in which the runtime comes after the C library. From a static
-    /// one, the linker would otherwise not take what only the runtime needs.
-    pub(crate) fn asking_for_its_needs(&self) -> Result<Vec<String>> {
+    fn content(&self, file: RuntimeFile) -> Result<Vec<u8>> {
+        const INDEXER: ObjectReader =
+            ObjectReader { get_symbols: offered_symbols, ..DEFAULT_OBJECT_READER };
+        let object = self.embedded.for_programs.bytes;
+        match file {
+            RuntimeFile::ForPrograms => Ok(object.to_vec()),
+            RuntimeFile::ForLibraries => Ok(self.embedded.for_libraries.bytes.to_vec()),
+            RuntimeFile::Archive => archive_of(object, &INDEXER),
+            RuntimeFile::Placeholders => {
+                archive_of(&placeholders_for(object)?, &DEFAULT_OBJECT_READER)
+            }
+        }
+    }
+
+    /// A `-u` flag for each symbol that the runtime takes from the C library. It refers to
+    /// `pthread_atfork` only weakly, since it needs none in glibc, so a static musl must be told.
+    pub fn import_flags(&self) -> Result<Vec<String>> {
         let runtime = object::File::parse(self.embedded.for_programs.bytes).context(DAMAGED)?;
-        let needs = runtime.symbols().filter(|it| it.is_undefined() && !it.is_weak());
-        let names = needs.flat_map(|symbol| symbol.name()).filter(|name| !name.is_empty());
-        Ok(names
-            .map(|name| format!("-u{name}"))
-            .chain(self.has_musl.then(|| FORKS_IN_MUSL.into()))
-            .collect())
-    }
-
-    /// The runtime for build scripts and configure probes. They are not instrumented, but may use
-    /// a library that is; from an archive, the linker takes the runtime only in that case.
-    pub(crate) fn archive(&self) -> Result<PathBuf> {
-        let path = self.folder.join("libpgokit_runtime.a");
-        if !path.exists() {
-            let reader = &ObjectReader { get_symbols: offered_symbols, ..DEFAULT_OBJECT_READER };
-            files::write_once(&path, &archive_of(self.embedded.for_programs.bytes, reader)?)?;
-        }
-        Ok(path)
-    }
-
-    /// rustc links compiler-rt's runtime before any argument of ours, and ours must come last. So
-    /// an archive that comes before both defines the public names weakly. The linker then has no
-    /// reason to take compiler-rt's, and replaces each placeholder when it comes to our runtime.
-    pub(crate) fn placeholders_folder(&self) -> Result<PathBuf> {
-        let folder = self.folder.clone();
-        let path = folder.join(format!("lib{PLACEHOLDERS_LIBRARY}.a"));
-        if !path.exists() {
-            let object = placeholders_for(self.embedded.for_programs.bytes).context(DAMAGED)?;
-            files::write_once(&path, &archive_of(&object, &DEFAULT_OBJECT_READER)?)?;
-        }
-        Ok(folder)
+        let imports = runtime.symbols().filter(|it| it.is_undefined() && !it.is_weak());
+        let names = imports.flat_map(|symbol| symbol.name()).filter(|name| !name.is_empty());
+        let names = names.chain(self.is_musl.then_some("pthread_atfork"));
+        Ok(names.map(|name| format!("-u{name}")).collect())
     }
 }
 
@@ -110,6 +95,9 @@ fn offered_symbols(
     Ok(true)
 }
 
+/// rustc links compiler-rt's runtime before any argument of ours, and ours must come last. So an archive
+/// that comes before both defines the public names weakly. The linker then has no reason to extract
+/// compiler-rt's runtime, and replaces each placeholder when it comes to ours.
 fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     let runtime = object::File::parse(runtime)?;
     let mut object =

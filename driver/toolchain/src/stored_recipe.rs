@@ -2,11 +2,12 @@
 //!
 //! `docs/releasing.md` has the format. It is a stored one: a field may be added, with a default.
 
-use crate::passes::Passes;
-use crate::recipe::{Addition, Recipe};
 use anyhow::{Context, Result};
 use pgokit_bolt::Layout;
-use pgokit_protocol::section::{self, Record};
+use pgokit_plan::Passes;
+use pgokit_protocol::section::{self, Payload};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::Recipe;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,7 +16,7 @@ pub struct StoredRecipe {
     /// As it was asked for, or as the search chose it.
     pub recipe: Recipe,
     /// Those with which the program failed its checks.
-    pub left_out: Vec<Addition>,
+    pub left_out: Vec<Transform>,
     pub passes: Option<Passes>,
     pub exact: Option<bool>,
     pub partial: Option<bool>,
@@ -26,7 +27,7 @@ pub struct StoredRecipe {
 #[derive(Serialize, Deserialize)]
 struct Json(String);
 
-impl Record for Json {
+impl Payload for Json {
     const SECTION: &'static str = "recipe";
     const VERSION: u32 = 1;
 }
@@ -47,16 +48,15 @@ impl StoredRecipe {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::recipe::{Allocator, Extras, Tuning};
+    use Transform::*;
 
     #[test]
     fn version_1_keeps_its_names() {
         let json = r#"{"recipe":{"tuning":["lto","bolt"],"extras":{"allocator":"mimalloc","cpu_clones":true}},"left-out":["lto","cpu-clones"],"passes":"own","exact":null,"partial":true,"explain":false,"layouts":[{"program":"app","code":"0a","counts":"1 f 5 1 f 9 0 7\n"}]}"#;
         let stored =
             StoredRecipe::decode(&section::encode(&Json(json.to_owned()))).unwrap().unwrap();
-        let extras = Extras { allocator: Some(Allocator::Mimalloc), cpu_clones: true };
-        assert_eq!(stored.recipe, Recipe { extras, ..Recipe::of(&[Tuning::Lto, Tuning::Bolt]) });
-        assert_eq!(stored.left_out, [Addition::Tuning(Tuning::Lto), Addition::CpuClones]);
+        assert_eq!(stored.recipe, Recipe::of([Lto, Bolt, Mimalloc, Multiversioning]));
+        assert_eq!(stored.left_out, [Lto, Multiversioning]);
         assert_eq!(serde_json::to_string(&stored).unwrap(), json);
     }
 }

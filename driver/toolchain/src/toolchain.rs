@@ -1,13 +1,15 @@
 //! Chooses the compilers and passes for a build, before it starts.
 
-use crate::compiler::{self, Compiler, OLDEST_LLVM, Role};
-use crate::kit::Kit;
+use crate::cache::Cache;
+use crate::compiler;
 use crate::llvm::{self, SUGGESTED_VERSION, TESTED_VERSIONS};
-use crate::passes::Passes;
-use crate::recipe::{Allocator, Recipe, Tuning};
 use crate::trial;
 use anyhow::{Context, Result, bail, ensure};
+use pgokit_cmdline::Role;
+use pgokit_plan::{Compiler, OLDEST_LLVM, Passes, choose_passes};
 use pgokit_system::{files, process};
+use pgokit_transforms::Transform;
+use pgokit_transforms::recipe::Recipe;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -38,7 +40,7 @@ impl Languages {
 }
 
 /// `CC` or `CXX`: a compiler, perhaps with a launcher before it and flags after it.
-pub(crate) struct CompilerVariable {
+pub struct CompilerVariable {
     pub before: String,
     pub compiler: String,
     pub after: String,
@@ -66,20 +68,21 @@ pub struct Toolchain {
     pub rustc: Option<Compiler>,
     /// [`Passes::Auto`] only if the main compiler runs our passes.
     pub passes: Passes,
-    pub(crate) programs: BTreeMap<String, PathBuf>,
+    /// Every compiler and build tool on `PATH`, by name. It is empty for a single call.
+    pub programs: BTreeMap<String, PathBuf>,
 }
 
 impl Toolchain {
     /// Finds the compilers for a whole build.
     pub fn for_build(
-        kit: &Kit,
+        cache: &Cache,
         languages: Languages,
         passes: Passes,
         notify: Notify,
     ) -> Result<Self> {
         let programs = compiler::on_path();
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let identify = |program: &OsStr| Compiler::recall(program, &kit.cache, scratch.path());
+        let identify = |program: &OsStr| compiler::recall(program, cache, scratch.path());
         let rustc_name = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
         let mut rustc =
             (languages == Languages::Rust).then(|| identify(&rustc_name)).transpose()?;
@@ -101,15 +104,20 @@ impl Toolchain {
         let Some(main) = rustc.as_ref().or(clang.as_ref()) else {
             bail!("no clang was found on PATH; {}", llvm::install(&suggested_packages()));
         };
-        let passes = settle_passes(kit, main, passes, notify)?;
+        let passes = settle_passes(cache, main, passes, notify)?;
         Ok(Self { clang, rustc, passes, programs })
     }
 
     /// For a command that is itself one call of `program`.
-    pub fn for_call(kit: &Kit, program: &OsStr, passes: Passes, notify: Notify) -> Result<Self> {
+    pub fn for_call(
+        cache: &Cache,
+        program: &OsStr,
+        passes: Passes,
+        notify: Notify,
+    ) -> Result<Self> {
         let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let compiler = Compiler::recall(program, &kit.cache, scratch.path())?;
-        let passes = settle_passes(kit, &compiler, passes, notify)?;
+        let compiler = compiler::recall(program, cache, scratch.path())?;
+        let passes = settle_passes(cache, &compiler, passes, notify)?;
         let (rustc, clang) = match compiler.role {
             Role::Rustc => (Some(compiler), None),
             _ => (None, Some(compiler)),
@@ -119,15 +127,15 @@ impl Toolchain {
 
     /// Fails before any build, if the recipe needs something that is not installed.
     pub fn check_recipe(&self, recipe: &Recipe) -> Result<()> {
-        if recipe.has(Tuning::Bolt) {
+        if recipe.has(Transform::Bolt) {
             llvm::bolt()?;
         }
-        if let Some(Allocator::Mimalloc) = recipe.extras.allocator {
+        if recipe.has(Transform::Mimalloc) {
             let driver = self.clang.as_ref().map_or(Path::new("cc"), |clang| &clang.path);
             // A driver that does not find the file prints only its name.
             let found = process::run(Command::new(driver).arg("-print-file-name=libmimalloc.so"))?;
-            let mend = llvm::install(&["libmimalloc-dev".to_owned()]);
-            ensure!(found.stdout.contains(&b'/'), "mimalloc was not found; {mend}");
+            let fix = llvm::install(&["libmimalloc-dev".to_owned()]);
+            ensure!(found.stdout.contains(&b'/'), "mimalloc was not found; {fix}");
         }
         Ok(())
     }
@@ -157,7 +165,7 @@ pub(crate) fn best_clang(
 
 /// Stock and our own instrumentation need different runtimes, so when the main compiler cannot
 /// run our passes, the whole build does without.
-fn settle_passes(kit: &Kit, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
+fn settle_passes(cache: &Cache, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
     ensure!(
         main.llvm >= OLDEST_LLVM,
         "{} is built on LLVM {}, and pgokit needs {OLDEST_LLVM} or later; {}",
@@ -165,28 +173,9 @@ fn settle_passes(kit: &Kit, main: &Compiler, passes: Passes, notify: Notify) -> 
         main.llvm,
         llvm::install(&suggested_packages())
     );
-    Ok(if takes_own_passes(kit, main, passes, notify)? { passes } else { Passes::Compiler })
-}
-
-/// Whether `compiler` gets our passes, and not its own.
-pub(crate) fn takes_own_passes(
-    kit: &Kit,
-    compiler: &Compiler,
-    passes: Passes,
-    warn: Notify,
-) -> Result<bool> {
-    if passes == Passes::Compiler {
-        return Ok(false);
-    }
-    let name = compiler.name();
-    match trial::check(kit, compiler) {
-        Ok(()) => Ok(true),
-        Err(cause) if passes == Passes::Own => {
-            Err(cause.context(format!("{name} cannot run pgokit's passes")))
-        }
-        Err(cause) => {
-            warn(&format!("using {name}'s own passes, since it cannot run pgokit's: {cause:#}"));
-            Ok(false)
-        }
-    }
+    let failure = (passes != Passes::Compiler).then(|| trial::check(cache, main).err()).flatten();
+    let (takes_own, warning) =
+        choose_passes(main, passes, failure.map(|it| format!("{it:#}")).as_deref())?;
+    warning.iter().for_each(|warning| notify(warning));
+    Ok(if takes_own { passes } else { Passes::Compiler })
 }

@@ -1,17 +1,17 @@
 //! How code reaches what belongs to its thread. An architecture is one file with the functions that
-//! [`Arch`] lists, and an arm in [`of`].
+//! [`ThreadAccess`] lists, and an arm in [`of`].
 
 mod aarch64;
 mod x86_64;
 
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Module, Value};
-use pgokit_protocol::target::Processor;
+use pgokit_objfile::Arch;
 
 pub type Addressing = for<'ir> fn(&Builder<'ir>, Value<'ir>) -> Value<'ir>;
 
 #[derive(Clone, Copy)]
-pub struct Arch {
+pub struct ThreadAccess {
     /// Gives a pointer to what lies this many bytes from the thread pointer.
     pub thread_local: Addressing,
     /// Moves a pointer on by the bias that the runtime keeps in a register for the executable.
@@ -21,15 +21,15 @@ pub struct Arch {
 }
 
 /// `None` if there is no runtime for the module's target.
-pub fn of(module: Module) -> Option<Arch> {
+pub fn of(module: Module) -> Option<ThreadAccess> {
     let target = module.target();
-    Some(match if target.is_empty() { Processor::HOST } else { Processor::of(&target)? } {
-        Processor::X86_64 => Arch {
+    Some(match if target.triple.is_empty() { Arch::HOST } else { target.runtime_arch()? } {
+        Arch::X86_64 => ThreadAccess {
             thread_local: x86_64::thread_local,
             biased_by_register: Some(x86_64::biased_by_register),
             reorders_loads: false,
         },
-        Processor::Aarch64 => Arch {
+        Arch::Aarch64 => ThreadAccess {
             thread_local: aarch64::thread_local,
             biased_by_register: None,
             reorders_loads: true,

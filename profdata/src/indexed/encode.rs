@@ -2,6 +2,8 @@
 
 use std::io;
 
+use byteorder::{ByteOrder, LittleEndian};
+
 use crate::cursor::padding;
 use crate::format::since;
 use crate::record::{Record, Site, ValueKind};
@@ -20,14 +22,12 @@ pub(super) fn put_padded(out: &mut Vec<u8>, bytes: &[u8]) {
     out.resize(out.len() + padding(bytes.len() as u64) as usize, 0);
 }
 
-/// Like [`put`], with one copy where the machine's byte order allows.
+/// Like [`put`], but with a single copy on a little-endian machine.
 #[inline]
 pub(super) fn put_all(out: &mut Vec<u8>, words: &[u64]) {
-    if cfg!(target_endian = "little") {
-        out.extend_from_slice(bytemuck::cast_slice(words));
-    } else {
-        put(out, words.iter().copied());
-    }
+    let start = out.len();
+    out.resize(start + size_of_val(words), 0);
+    LittleEndian::write_u64_into(words, &mut out[start..]);
 }
 
 /// What follows the counters of a record that has nothing else.

@@ -37,7 +37,7 @@ impl Header {
             let cause = format!(
                 "indexed profile version {version} is unknown (1 to {NEWEST_VERSION} are known)"
             );
-            return Err(Error::new(ErrorKind::Unsupported, cause).at(8).mend(UPGRADE));
+            return Err(Error::new(ErrorKind::Unsupported, cause).at(8).fix(UPGRADE));
         }
         let mut header =
             Self { version, kind: Kind::from_version_word(word, 8)?, ..Self::default() };

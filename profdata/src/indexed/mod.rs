@@ -11,4 +11,4 @@ pub(crate) use encode::MAX_SITE_VALUES;
 pub use read::IndexedProfile;
 pub(crate) use read::read;
 pub(crate) use table::PlainRecord;
-pub(crate) use write::write;
+pub use write::write;

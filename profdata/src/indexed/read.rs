@@ -31,6 +31,22 @@ impl IndexedProfile {
         Self::new(Source::open(path.as_ref())?)
     }
 
+    /// Like [`Self::open`], but refuses the kinds of profile that IR-level PGO cannot apply.
+    pub fn open_for_pgo(path: impl AsRef<Path>) -> Result<Self> {
+        let profile = Self::open(&path)?;
+        let cause = match profile.kind() {
+            Kind { ir: false, .. } => {
+                "this is a front-end profile, made for -fprofile-instr-use or coverage"
+            }
+            Kind { function_entry_only: false, single_byte_coverage: false, .. } => {
+                return Ok(profile);
+            }
+            _ => "this profile tells only which code ran, not how often",
+        };
+        let error = Error::new(ErrorKind::WrongFormat, cause).in_file(path.as_ref());
+        Err(error.fix("train again with `pgokit instrument`"))
+    }
+
     /// Takes a profile that is in memory already.
     pub fn from_bytes(bytes: Vec<u8>) -> Result<Self> {
         Self::new(Source::from_bytes(bytes))
@@ -150,7 +166,7 @@ fn require_indexed(file: &[u8]) -> Result<()> {
         ErrorKind::WrongFormat,
         format!("this is {found}, and an indexed profile is needed"),
     );
-    Err(error.mend("make one with `pgokit profdata merge FILE -o FILE.profdata`"))
+    Err(error.fix("make one with `pgokit profdata merge FILE -o FILE.profdata`"))
 }
 
 /// Reads and checks all of an indexed profile. `take` may claim a plain record of a name that it

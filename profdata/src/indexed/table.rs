@@ -3,11 +3,12 @@
 use super::encode::plain_ending;
 use super::header::{Header, part};
 use crate::cursor::{Cursor, Endian, padding};
-use crate::error::{Error, Printable, Result};
+use crate::error::{Error, Result};
 use crate::format::since;
 use crate::kind::unsupported;
 use crate::record::{MAX_COUNT, Record, name_hash};
 use crate::sections::read_value_data;
+use pgokit_io::Printable;
 
 /// A name with its records, still encoded.
 pub(super) struct Entry<'a> {
@@ -30,9 +31,9 @@ impl<'a> Entries<'a> {
 
     /// The entries of the bucket where `name_hash` belongs.
     pub fn bucket(file: &'a [u8], header: &Header, name_hash: u64) -> Result<Self> {
-        let slots = file[header.buckets.clone()].as_chunks().0;
+        let slots = file[header.buckets.clone()].as_chunks::<8>().0;
         let index = name_hash as usize & (slots.len() - 1);
-        let offset = Endian::Little.u64(slots[index]);
+        let offset = Endian::Little.u64(&slots[index]);
         if offset == 0 {
             return Ok(Self {
                 cursor: Cursor::new(&[], Endian::Little),

@@ -15,7 +15,7 @@ use crate::summary::{DEFAULT_CUTOFFS, Summary};
 
 /// Writes `profile` and its `flat` records front to back, so `out` may be a pipe. What `version`
 /// cannot hold is left out.
-pub(crate) fn write(
+pub fn write(
     profile: &Profile,
     flat: &FlatRecords,
     version: u32,

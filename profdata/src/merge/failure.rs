@@ -17,7 +17,8 @@ pub enum FailureMode {
 
 impl FailureMode {
     /// Fails if these `failures` among so many `files` are too many. An empty file is not bad.
-    pub(crate) fn judge(self, failures: &[Error], files: usize) -> Result<()> {
+    #[doc(hidden)]
+    pub fn judge(self, failures: &[Error], files: usize) -> Result<()> {
         let bad: Vec<&Error> =
             failures.iter().filter(|error| error.kind() != ErrorKind::Empty).collect();
         let fails = match self {

@@ -10,8 +10,7 @@ mod worker;
 
 pub use failure::FailureMode;
 pub use run::{Merge, Merged};
-#[cfg(feature = "cli")]
-pub(crate) use {
+pub use {
     run::{sum_of, version_needed},
     traces::TraceLimits,
 };

@@ -14,7 +14,7 @@ use crate::profile::Profile;
 use crate::record::{Record, ValueKind};
 
 /// More threads than this only wait for the disk and add memory.
-const MOST_DEFAULT_THREADS: usize = 16;
+const MAX_DEFAULT_THREADS: usize = 16;
 
 /// A merge to be run. Its result does not depend on the order of the inputs or the number of threads.
 ///
@@ -38,7 +38,8 @@ pub struct Merge {
     programs: Vec<PathBuf>,
     failure_mode: FailureMode,
     threads: usize,
-    pub(crate) reading: Reading,
+    #[doc(hidden)]
+    pub reading: Reading,
 }
 
 /// The result of a merge.
@@ -48,8 +49,8 @@ pub struct Merged {
     /// The sum of the inputs.
     pub profile: Profile,
     /// The rest of that sum, if the merge allowed flat records.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
-    pub(crate) flat: FlatRecords,
+    #[doc(hidden)]
+    pub flat: FlatRecords,
     /// The indexed format that the compilers which made the inputs can read.
     pub format: Format,
     /// How many files were added up.
@@ -57,8 +58,8 @@ pub struct Merged {
     /// Inputs and records that were left out, counts that saturated, and functions that did not agree.
     pub warnings: Vec<Error>,
     /// The inputs that could not be read.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
-    pub(crate) left_out: Vec<PathBuf>,
+    #[doc(hidden)]
+    pub left_out: Vec<PathBuf>,
 }
 
 impl Merge {
@@ -134,7 +135,7 @@ impl Merge {
     fn thread_count(&self, files: usize) -> usize {
         let cores = || std::thread::available_parallelism().map_or(1, usize::from);
         match self.threads {
-            0 => cores().min(MOST_DEFAULT_THREADS).min(files.div_ceil(2)),
+            0 => cores().min(MAX_DEFAULT_THREADS).min(files.div_ceil(2)),
             asked => asked.min(files),
         }
     }
@@ -162,7 +163,7 @@ impl Merge {
 
 /// The oldest indexed version that holds all counts of `profile`. Binary IDs do not raise it:
 /// LLVM 13 to 15 write them in raw files, and cannot read them in indexed ones.
-pub(crate) fn version_needed(profile: &Profile) -> u32 {
+pub fn version_needed(profile: &Profile) -> u32 {
     let any = |test: fn(&Record) -> bool| profile.records.iter().any(test);
     let needs = [
         (profile.kind.temporal, since::TRACES),
@@ -180,8 +181,7 @@ pub(crate) fn version_needed(profile: &Profile) -> u32 {
 }
 
 /// The records of a profile that was read from `path`, with those of one function added up.
-#[cfg(feature = "cli")]
-pub(crate) fn sum_of(profile: Profile, path: &Path) -> Result<Profile> {
+pub fn sum_of(profile: Profile, path: &Path) -> Result<Profile> {
     let (reading, binaries) = (Reading::default(), SharedBinaries::default());
     let mut worker = Worker::new(&reading, &binaries, Share::TheOnlyFile);
     worker.add_profile(0, profile, 1, crate::impossible::Extremes::of([]));

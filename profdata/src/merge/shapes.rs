@@ -38,7 +38,7 @@ impl StoredShapes {
     ) -> Result<Vec<Error>> {
         let ignored = |fault| {
             Error::new(ErrorKind::Damaged, format!("{fault}, and are ignored"))
-                .mend("pass --program to store them anew")
+                .fix("pass --program to store them anew")
         };
         let mut warnings: Vec<Error> = self
             .faults
@@ -49,7 +49,7 @@ impl StoredShapes {
             let source = Source::open(program)?;
             let unfit = |fault: pgokit_shapes::Error| {
                 Error::new(ErrorKind::WrongFormat, fault.to_string())
-                    .mend("name the program that `pgokit instrument` built")
+                    .fix("name the program that `pgokit instrument` built")
             };
             source.vouch(self.collection.add_program(source.bytes()).map_err(unfit))?;
         }
@@ -74,7 +74,7 @@ impl StoredShapes {
                 ErrorKind::Incompatible,
                 "none of this program's functions ran in these profiles",
             );
-            warnings.push(error.mend("name the program that wrote them").in_file(program));
+            warnings.push(error.fix("name the program that wrote them").in_file(program));
         }
         Ok(warnings)
     }

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use crate::error::Result;
 use crate::flat::{FlatRecords, Repeats, Row};
-use crate::impossible::{Extremes, MOST_IN_A_RUN};
+use crate::impossible::{Extremes, MAX_IN_A_RUN};
 use crate::indexed;
-use crate::many_hashes::name_hashes;
 use crate::profile::Profile;
 use crate::record::Record;
+use crate::record::name_hash;
 
 /// The profile less its flat records, those records, and the range of their counts.
 pub(super) fn read_flat(file: &[u8]) -> Result<(Profile, FlatRecords, Extremes)> {
@@ -22,7 +22,7 @@ pub(super) fn read_flat(file: &[u8]) -> Result<(Profile, FlatRecords, Extremes)>
             name,
             counters.len()..counters.len() + plain.counters.len(),
         );
-        let Some(row) = row.filter(|_| counts().all(|count| count <= MOST_IN_A_RUN)) else {
+        let Some(row) = row.filter(|_| counts().all(|count| count <= MAX_IN_A_RUN)) else {
             return false;
         };
         rows.push(row);
@@ -30,7 +30,7 @@ pub(super) fn read_flat(file: &[u8]) -> Result<(Profile, FlatRecords, Extremes)>
         counters.extend(counts());
         true
     })?;
-    let hashes = name_hashes(rows.iter().map(|row| row.name(&names)));
+    let hashes = Vec::from_iter(rows.iter().map(|row| name_hash(row.name(&names))));
     if rows.iter().zip(hashes).any(|(row, hash)| row.name_hash != hash) {
         // The plain reader tells where the damage is.
         return indexed::read(file, |_| false)

@@ -9,7 +9,7 @@ use hashbrown::HashTable;
 
 use super::shapes::StoredShapes;
 use super::traces::{TraceLimits, TraceSample};
-use crate::error::{Error, ErrorKind, Printable, Result, abridge};
+use crate::error::{Error, ErrorKind, Result, abridge};
 use crate::flat::FlatRecords;
 use crate::impossible;
 use crate::indexed::{MAX_SITE_VALUES, PlainRecord};
@@ -17,6 +17,7 @@ use crate::inputs::Input;
 use crate::kind::Kind;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind, add_count, add_value};
+use pgokit_io::Printable;
 
 /// Whether two records of one function can be added up in full.
 fn agree(a: &Record, b: &Record) -> bool {
@@ -197,7 +198,7 @@ impl Totals {
                 ErrorKind::TooLarge,
                 "counter overflow: some counts saturated at their largest value",
             );
-            warnings.push(error.mend("use smaller weights"));
+            warnings.push(error.fix("use smaller weights"));
         }
         profile.records = self.entries.into_iter().map(Entry::finish).collect();
         profile.binary_ids = self.binary_ids.into_iter().collect();
@@ -234,7 +235,7 @@ fn conflict(kept: &Record, other: &Record, first: &Input) -> Error {
         ErrorKind::Incompatible,
         format!("{name}: {what}, so {lost} here gave way to those in {first}"),
     )
-    .mend("merge only profiles from one build")
+    .fix("merge only profiles from one build")
 }
 
 /// Adds the parts whose lengths agree, and returns whether a count saturated.

@@ -4,7 +4,7 @@ use crate::profile::Trace;
 use crate::record::name_hash;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct TraceLimits {
+pub struct TraceLimits {
     pub traces: usize,
     pub length: usize,
 }

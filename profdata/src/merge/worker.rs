@@ -12,22 +12,22 @@ use super::traces::TraceLimits;
 use crate::detect::{Family, detect};
 use crate::error::{Error, Result};
 use crate::format::Format;
-use crate::impossible::{self, Extremes, MOST_IN_A_RUN, Origin};
+use crate::impossible::{self, Extremes, MAX_IN_A_RUN, Origin};
 use crate::inputs::Input;
 use crate::kind::Kind;
-use crate::output::folder_of;
 use crate::profile::Profile;
 use crate::raw::{self, Binary, Programs, RawProfile, Snapshot, Tally, Timestamps};
 use crate::record::Record;
 use crate::source::Source;
+use pgokit_io::output::folder_of;
 
 /// Binaries that have not been seen for a while are folded into the totals beyond these.
-const MOST_OPEN_BINARIES: usize = 256;
-const MOST_OPEN_FUNCTIONS: usize = 200_000;
+const MAX_OPEN_BINARIES: usize = 256;
+const MAX_OPEN_FUNCTIONS: usize = 200_000;
 
 /// What is done to each input as it is read.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Reading {
+pub struct Reading {
     pub renames: BTreeMap<Vec<u8>, Vec<u8>>,
     pub trace_limits: TraceLimits,
     pub programs: Option<Arc<dyn Programs>>,
@@ -124,7 +124,7 @@ impl<'a> Worker<'a> {
         let functions = |open: &[OpenBinary]| {
             open.iter().map(|open| binary_of(&open.shared).functions.len()).sum::<usize>()
         };
-        while (self.open.len() > MOST_OPEN_BINARIES || functions(&self.open) > MOST_OPEN_FUNCTIONS)
+        while (self.open.len() > MAX_OPEN_BINARIES || functions(&self.open) > MAX_OPEN_FUNCTIONS)
             && let Some(oldest) = self.open.pop_if(|open| open.last_rank != rank)
         {
             self.close(oldest, false);
@@ -158,7 +158,7 @@ impl<'a> Worker<'a> {
         let mut extremes = Extremes::of([]);
         let profile = source.vouch(crate::indexed::read(source.bytes(), |plain| {
             let counts = || plain.counters.iter().map(|&count| u64::from_le_bytes(count));
-            if !self.reading.renames.is_empty() || counts().any(|count| count > MOST_IN_A_RUN) {
+            if !self.reading.renames.is_empty() || counts().any(|count| count > MAX_IN_A_RUN) {
                 return false;
             }
             let Some(entry) = self.totals.find_plain(plain) else { return false };

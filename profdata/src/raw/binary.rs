@@ -12,7 +12,7 @@ use super::header::{RawProfile, Stored};
 use super::layout::Layout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::Kind;
-use crate::many_hashes::name_hashes;
+use crate::record::name_hash;
 use crate::sections::{name_ranges, read_names, split_names};
 
 /// Records may share counters and names, which must not multiply a small file into a huge profile.
@@ -40,7 +40,7 @@ pub(crate) struct Binary {
 }
 
 /// Turns the addresses of one run into name hashes, or zero.
-pub(crate) struct Symbols<'a> {
+pub struct Symbols<'a> {
     functions: Cow<'a, AddressMap>,
     /// How far the binary was loaded from where `functions` has it.
     shift: u64,
@@ -95,8 +95,9 @@ impl Binary {
             raw.ids.rest().to_vec()
         });
         let listed: Vec<Range<u32>> = name_ranges(&names).collect();
-        let hashes =
-            name_hashes(listed.iter().map(|name| &names[name.start as usize..name.end as usize]));
+        let hashes = Vec::from_iter(
+            listed.iter().map(|name| name_hash(&names[name.start as usize..name.end as usize])),
+        );
         // Linkers mostly keep names in the order of their functions, and then no table is needed.
         let by_hash =
             std::cell::LazyCell::new(|| HashMap::from_iter(hashes.iter().copied().zip(0..)));
@@ -119,7 +120,7 @@ impl Binary {
                     format!("functions share the same counters or names over {MAX_SHARING} times");
                 Error::new(ErrorKind::TooLarge, cause)
                     .at(raw.offset_of(index))
-                    .mend("make the profile again")
+                    .fix("make the profile again")
             })?;
             name_ranges.push(name.clone());
         }

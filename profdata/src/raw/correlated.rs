@@ -8,14 +8,14 @@ use super::header::{Correlation, RawProfile, Stored};
 use crate::error::{Error, ErrorKind, Result};
 
 /// The functions that a raw profile leaves out. None has value sites.
-pub(crate) struct Supplied {
+pub struct Supplied {
     pub functions: Vec<Stored>,
     /// Each ends in the separator of a names section.
     pub names: Arc<[u8]>,
 }
 
 /// The programs that a merge was given.
-pub(crate) trait Programs: std::fmt::Debug + Send + Sync + RefUnwindSafe {
+pub trait Programs: std::fmt::Debug + Send + Sync + RefUnwindSafe {
     /// Asks the program that wrote `raw`. `None` if the profile is complete without one.
     fn supply(&self, raw: &RawProfile) -> Result<Option<Supplied>>;
 }
@@ -32,5 +32,5 @@ pub(super) fn supply(
     };
     let cause = format!("this profile lacks its functions' names, and needs {what} correlation");
     Err(Error::new(ErrorKind::Unsupported, cause)
-        .mend(format!("run `profdata merge {option}=PROGRAM` with the unstripped program")))
+        .fix(format!("run `profdata merge {option}=PROGRAM` with the unstripped program")))
 }

@@ -12,7 +12,7 @@ use crate::sections::read_binary_ids;
 
 /// What a function's record says, apart from its address. It is the same in every run of a binary.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Stored {
+pub struct Stored {
     pub name_hash: u64,
     pub hash: u64,
     /// Bytes into the counters and the bitmaps.
@@ -35,7 +35,7 @@ impl Stored {
 
 /// Where a program built with `-profile-correlate` keeps what its raw profiles lack.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Correlation {
+pub enum Correlation {
     DebugInfo,
     Binary,
 }
@@ -51,7 +51,7 @@ impl Correlation {
 }
 
 /// One profile of a raw file, checked as far as its header goes.
-pub(crate) struct RawProfile<'a> {
+pub struct RawProfile<'a> {
     pub layout: Layout,
     pub kind: Kind,
     /// Set if the functions, or some of them, are described only in the program.
@@ -70,7 +70,7 @@ pub(crate) struct RawProfile<'a> {
 }
 
 /// Shows `visit` each profile. It must read the value data, so that the next profile can be found.
-pub(crate) fn for_each_profile<'a>(
+pub fn for_each_profile<'a>(
     file: &'a [u8],
     mut visit: impl FnMut(&mut RawProfile<'a>) -> Result<()>,
 ) -> Result<()> {

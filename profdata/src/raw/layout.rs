@@ -3,8 +3,10 @@
 
 use std::mem::offset_of;
 
-use pgokit_raw_format::values::Sites;
-use pgokit_raw_format::{Header, Record, VERSION, VTableRecord};
+use pgokit_raw_format::values::PerKind;
+use pgokit_raw_format::{Header, ProfileData, VERSION, VTableRecord};
+
+use zerocopy::FromBytes;
 
 use crate::cursor::{Cursor, Endian};
 use crate::error::{Error, ErrorKind, Result};
@@ -46,7 +48,7 @@ pub(super) fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
         let (oldest, newest) = VERSIONS.into_inner();
         let cause =
             format!("raw profile version {version} is unknown ({oldest} to {newest} are known)");
-        return Err(Error::new(ErrorKind::Unsupported, cause).at(version_at).mend(UPGRADE));
+        return Err(Error::new(ErrorKind::Unsupported, cause).at(version_at).fix(UPGRADE));
     }
     let mut words = [0; size_of::<Header>() / 8];
     let [mut uniform_counters, mut padding_after_uniform] = [0; 2];
@@ -59,7 +61,7 @@ pub(super) fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
             *word = cursor.u64(WHAT)?;
         }
     }
-    let mut header: Header = bytemuck::cast(words);
+    let mut header: Header = zerocopy::transmute!(words);
     if version == since::BINARY_IDS_LAST {
         header.binary_ids_bytes = cursor.u64(WHAT)?;
     }
@@ -77,13 +79,13 @@ pub(super) fn read_header(cursor: &mut Cursor<'_>) -> Result<Header> {
 
 /// Where the fields of a function's record lie in one file.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Layout {
+pub struct Layout {
     pub version: u32,
     endian: Endian,
     pub pointer_bytes: usize,
     value_kinds: usize,
     pub has_relative_pointers: bool,
-    /// Whether the bytes are a [`Record`] as they stand.
+    /// Whether the bytes are a [`ProfileData`] as they stand.
     is_native: bool,
     bitmap: usize,
     function: usize,
@@ -105,13 +107,14 @@ impl Layout {
         };
         // The pointers follow each other. One to uniform counters comes second, if there is one.
         let among_pointers = |field: usize| {
-            let first = offset_of!(Record, counters);
+            let first = offset_of!(ProfileData, counters);
             let missing =
-                if field > offset_of!(Record, bitmap) { 1 - has(since::BITMAPS) } else { 0 };
+                if field > offset_of!(ProfileData, bitmap) { 1 - has(since::BITMAPS) } else { 0 };
             first + pointer_bytes * ((field - first) / 8 + has(since::UNIFORM_COUNTERS) - missing)
         };
-        let counter_count = among_pointers(offset_of!(Record, counter_count));
-        let sites = counter_count + offset_of!(Record, sites) - offset_of!(Record, counter_count);
+        let counter_count = among_pointers(offset_of!(ProfileData, counter_count));
+        let sites =
+            counter_count + offset_of!(ProfileData, sites) - offset_of!(ProfileData, counter_count);
         // A GPU's wave size follows the numbers of sites.
         let bitmap_bytes =
             (sites + 2 * (value_kinds + has(since::UNIFORM_COUNTERS))).next_multiple_of(4);
@@ -123,9 +126,9 @@ impl Layout {
             has_relative_pointers: version >= since::RELATIVE_POINTERS,
             is_native: version == VERSION
                 && pointer_bytes == 8
-                && endian.u16(1_u16.to_ne_bytes()) == 1,
-            bitmap: among_pointers(offset_of!(Record, bitmap)),
-            function: among_pointers(offset_of!(Record, function)),
+                && endian.u16(&1_u16.to_ne_bytes()) == 1,
+            bitmap: among_pointers(offset_of!(ProfileData, bitmap)),
+            function: among_pointers(offset_of!(ProfileData, function)),
             counter_count,
             sites,
             bitmap_bytes,
@@ -135,28 +138,26 @@ impl Layout {
 
     /// `bytes` has [`Self::record_bytes`].
     #[inline(always)]
-    pub fn record(&self, bytes: &[u8]) -> Record {
-        if self.is_native {
-            return bytemuck::pod_read_unaligned(bytes);
+    pub fn record(&self, bytes: &[u8]) -> ProfileData {
+        if self.is_native
+            && let Ok(record) = ProfileData::read_from_bytes(bytes)
+        {
+            return record;
         }
         let (endian, has_bitmaps) = (self.endian, self.version >= since::BITMAPS);
         let sites = |kind| {
-            if kind < self.value_kinds {
-                endian.u16(field(bytes, self.sites + 2 * kind))
-            } else {
-                0
-            }
+            if kind < self.value_kinds { endian.u16(&bytes[self.sites + 2 * kind..]) } else { 0 }
         };
-        Record {
-            name_hash: endian.u64(field(bytes, offset_of!(Record, name_hash))),
-            cfg_hash: endian.u64(field(bytes, offset_of!(Record, cfg_hash))),
-            counters: self.pointer(bytes, offset_of!(Record, counters)),
+        ProfileData {
+            name_hash: endian.u64(&bytes[offset_of!(ProfileData, name_hash)..]),
+            cfg_hash: endian.u64(&bytes[offset_of!(ProfileData, cfg_hash)..]),
+            counters: self.pointer(bytes, offset_of!(ProfileData, counters)),
             bitmap: if has_bitmaps { self.pointer(bytes, self.bitmap) } else { 0 },
             function: self.pointer(bytes, self.function),
-            counter_count: endian.u32(field(bytes, self.counter_count)),
-            sites: Sites(std::array::from_fn(sites)),
-            bitmap_bytes: if has_bitmaps { endian.u32(field(bytes, self.bitmap_bytes)) } else { 0 },
-            ..Record::default()
+            counter_count: endian.u32(&bytes[self.counter_count..]),
+            sites: PerKind(std::array::from_fn(sites)),
+            bitmap_bytes: if has_bitmaps { endian.u32(&bytes[self.bitmap_bytes..]) } else { 0 },
+            ..ProfileData::default()
         }
     }
 
@@ -170,9 +171,9 @@ impl Layout {
 
     pub fn vtable(&self, bytes: &[u8]) -> VTableRecord {
         VTableRecord {
-            name_hash: self.endian.u64(field(bytes, offset_of!(VTableRecord, name_hash))),
+            name_hash: self.endian.u64(&bytes[offset_of!(VTableRecord, name_hash)..]),
             address: self.pointer(bytes, offset_of!(VTableRecord, address)),
-            bytes: self.endian.u32(field(bytes, self.vtable_size_at())),
+            bytes: self.endian.u32(&bytes[self.vtable_size_at()..]),
             padding: 0,
         }
     }
@@ -180,13 +181,8 @@ impl Layout {
     #[inline(always)]
     fn pointer(&self, bytes: &[u8], at: usize) -> u64 {
         match self.pointer_bytes {
-            8 => self.endian.u64(field(bytes, at)),
-            _ => self.endian.u32(field(bytes, at)).into(),
+            8 => self.endian.u64(&bytes[at..]),
+            _ => self.endian.u32(&bytes[at..]).into(),
         }
     }
-}
-
-#[inline(always)]
-fn field<const N: usize>(record: &[u8], at: usize) -> [u8; N] {
-    record.get(at..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
 }

@@ -9,14 +9,13 @@ mod snapshot;
 mod tally;
 
 pub(crate) use binary::Binary;
-pub(crate) use correlated::Programs;
-pub(crate) use header::{RawProfile, for_each_profile};
+pub use correlated::Programs;
+pub use header::{RawProfile, for_each_profile};
 pub(crate) use read::read;
 pub use snapshot::{Reset, reset};
 pub(crate) use snapshot::{Snapshot, has_segments};
 pub(crate) use tally::{Tally, Timestamps};
-#[cfg(feature = "cli")]
-pub(crate) use {
+pub use {
     correlated::Supplied,
     header::{Correlation, Stored},
 };

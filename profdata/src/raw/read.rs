@@ -17,7 +17,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Profile> {
         } else if !raw.is_empty() {
             if let Some([later, first]) = raw.kind.difference(profile.kind) {
                 let cause = format!("the file holds both {first} and {later}");
-                return Err(Error::new(ErrorKind::Incompatible, cause).mend(
+                return Err(Error::new(ErrorKind::Incompatible, cause).fix(
                     "instrument the program and its libraries alike, or put %m in the file's name",
                 ));
             }

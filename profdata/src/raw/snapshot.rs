@@ -9,21 +9,22 @@ use std::io::Write;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use pgokit_raw_format::segment::{Cover, SEGMENT_TAG, SNAPSHOT_FILE_NAME, SNAPSHOT_TAG};
+use pgokit_raw_format::segment::{SEGMENT_TAG, SNAPSHOT_FILE_NAME, SNAPSHOT_TAG, SegmentHeader};
 use pgokit_raw_format::values::Entry;
 
 use super::header::RawProfile;
 use crate::cursor::{Cursor, Endian};
 use crate::detect::raw_target;
 use crate::error::{Error, ErrorKind, Result};
-use crate::output::{self, folder_of};
+use crate::output::write_output;
 use crate::sections::read_value_data;
 use crate::source::Source;
+use pgokit_io::output::folder_of;
 
-const COVER_BYTES: usize = size_of::<Cover>();
+const HEADER_BYTES: usize = size_of::<SegmentHeader>();
 
-fn segment_cover(bytes: &[u8]) -> Option<Cover> {
-    Cover::read(bytes).filter(|cover| cover.tag == SEGMENT_TAG)
+fn segment_cover(bytes: &[u8]) -> Option<SegmentHeader> {
+    SegmentHeader::read(bytes).filter(|segment_header| segment_header.tag == SEGMENT_TAG)
 }
 
 pub(crate) fn has_segments(file: &[u8]) -> bool {
@@ -35,11 +36,11 @@ fn segments(file: &[u8]) -> impl Iterator<Item = (u64, Range<usize>)> {
     let mut offset = 0;
     let all = std::iter::from_fn(move || {
         let (start, rest) = (offset, &file[offset..]);
-        let cover = segment_cover(rest)?;
-        offset += usize::try_from(cover.bytes)
+        let segment_header = segment_cover(rest)?;
+        offset += usize::try_from(segment_header.bytes)
             .ok()
-            .filter(|bytes| (COVER_BYTES..=rest.len()).contains(bytes))?;
-        Some(cover.is_in_use().then_some((cover.id, start..offset)))
+            .filter(|bytes| (HEADER_BYTES..=rest.len()).contains(bytes))?;
+        Some(segment_header.is_in_use().then_some((segment_header.id, start..offset)))
     });
     all.flatten()
 }
@@ -60,7 +61,7 @@ pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
     let folder = folder.as_ref();
     if !std::fs::metadata(folder).map_err(|error| Error::reading(folder, &error))?.is_dir() {
         return Err(Error::new(ErrorKind::WrongFormat, "not a folder")
-            .mend("name the folder that holds the raw files")
+            .fix("name the folder that holds the raw files")
             .in_file(folder));
     }
     let mut done = Reset::default();
@@ -84,16 +85,22 @@ pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
         let error =
             Error::new(ErrorKind::NoInput, "there is no raw profile from pgokit's runtime here");
         return Err(error
-            .mend("name the folder that the running program writes to")
+            .fix("name the folder that the running program writes to")
             .in_file(folder));
     }
     for (folder, copy) in &copies {
         let Some(first) = segment_cover(copy) else { continue };
-        let retired = Cover::retired(first.header.version, (COVER_BYTES + copy.len()) as u64);
-        let cover =
-            Cover { tag: SNAPSHOT_TAG, bytes: 0, id: crc32fast::hash(copy).into(), ..retired };
-        output::replace(&folder.join(SNAPSHOT_FILE_NAME), |out| {
-            out.write_all(bytemuck::bytes_of(&cover)).and_then(|()| out.write_all(copy))
+        let retired =
+            SegmentHeader::retired(first.header.version, (HEADER_BYTES + copy.len()) as u64);
+        let segment_header = SegmentHeader {
+            tag: SNAPSHOT_TAG,
+            bytes: 0,
+            id: crc32fast::hash(copy).into(),
+            ..retired
+        };
+        write_output(&folder.join(SNAPSHOT_FILE_NAME), |out| {
+            out.write_all(zerocopy::IntoBytes::as_bytes(&segment_header))
+                .and_then(|()| out.write_all(copy))
         })?;
     }
     Ok(done)
@@ -109,14 +116,14 @@ impl Snapshot {
             opened => opened?,
         };
         let file = source.bytes();
-        let is_whole = |cover: Cover| {
-            cover.tag == SNAPSHOT_TAG
-                && cover.id == u64::from(crc32fast::hash(&file[COVER_BYTES..]))
+        let is_whole = |segment_header: SegmentHeader| {
+            segment_header.tag == SNAPSHOT_TAG
+                && segment_header.id == u64::from(crc32fast::hash(&file[HEADER_BYTES..]))
         };
-        if !Cover::read(file).is_some_and(is_whole) {
+        if !SegmentHeader::read(file).is_some_and(is_whole) {
             let error = Error::damaged(0, "the snapshot does not match its checksum");
             return Err(error
-                .mend("delete it to merge the counts from before the reset too")
+                .fix("delete it to merge the counts from before the reset too")
                 .in_file(source.path()));
         }
         Ok(Some(Self(source)))
@@ -124,7 +131,7 @@ impl Snapshot {
 
     /// A copy of a raw file, less the counts that it had at the reset.
     pub fn subtract_from(&self, file: &[u8]) -> Result<Vec<u8>> {
-        let copies = &self.0.bytes()[COVER_BYTES..];
+        let copies = &self.0.bytes()[HEADER_BYTES..];
         let earlier: BTreeMap<u64, Range<usize>> = segments(copies).collect();
         let mut later = file.to_vec();
         for (id, range) in segments(file) {
@@ -152,7 +159,7 @@ fn count_at(segment: &[u8], offset: usize) -> u64 {
 /// Where a segment's counts lie. Bits and bytes that only say that something ran are left alone.
 fn count_offsets(segment: &[u8]) -> Result<Vec<usize>> {
     let mut cursor = Cursor::new(segment, Endian::Little);
-    cursor.take(COVER_BYTES as u64, "a cover")?;
+    cursor.take(HEADER_BYTES as u64, "a segment_header")?;
     let mut raw = RawProfile::parse(cursor)?;
     let counters = if raw.kind.single_byte_coverage { 0 } else { raw.counters.rest().len() };
     let mut offsets: Vec<usize> =

@@ -8,7 +8,7 @@ use super::binary::{Binary, Symbols};
 use super::header::RawProfile;
 use crate::error::{Error, Result};
 use crate::flat::{FlatRecords, Repeats, Row};
-use crate::impossible::{self, MOST_IN_A_RUN};
+use crate::impossible::{self, MAX_IN_A_RUN};
 use crate::profile::Trace;
 use crate::record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, add_value};
 use crate::sections::read_value_data;
@@ -93,8 +93,8 @@ impl Tally {
         if binary.kind.temporal {
             let stamps = binary.functions.iter().filter_map(|function| {
                 let bytes =
-                    raw.counters.rest().get(function.counters_at as usize..)?.first_chunk()?;
-                Some((raw.counters.endian.u64(*bytes), function.name_hash))
+                    raw.counters.rest().get(function.counters_at as usize..)?.first_chunk::<8>()?;
+                Some((raw.counters.endian.u64(bytes), function.name_hash))
             });
             timestamps.0.extend(stamps.filter(|&(time, _)| time != 0 && time != u64::MAX));
         }
@@ -150,8 +150,8 @@ impl Tally {
                 for ValueCount { value, count } in values.filter(|entry| entry.count != 0) {
                     let value = match kind {
                         ValueKind::CallTarget => symbols.function(value),
-                        ValueKind::MemorySize => value,
                         ValueKind::VTable => symbols.vtable(value),
+                        _ => value,
                     };
                     self.staged_values.push((site, ValueCount { value, count }));
                 }
@@ -172,7 +172,7 @@ impl Tally {
     /// Unstages the functions that have an impossible count, and returns a warning for each.
     pub fn drop_impossible(&mut self, binary: &Binary) -> Vec<Error> {
         let values_bound = self.staged_values.iter().fold(0, |all, (_, seen)| all | seen.count);
-        if self.staged.bound | values_bound <= MOST_IN_A_RUN {
+        if self.staged.bound | values_bound <= MAX_IN_A_RUN {
             return Vec::new();
         }
         self.staged_values.sort_by_key(|&(site, _)| site);
@@ -188,7 +188,7 @@ impl Tally {
                 .chain(values.iter_mut().map(|(_, seen)| &mut seen.count))
                 .collect();
             let largest = counts.iter().map(|count| **count).max().unwrap_or(0);
-            if largest > MOST_IN_A_RUN {
+            if largest > MAX_IN_A_RUN {
                 counts.iter_mut().for_each(|count| **count = 0);
                 self.staged.bitmaps[function.bitmap_range()].fill(0);
                 *self.dropped.entry(index).or_default() += self.staged.profiles;

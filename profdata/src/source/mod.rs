@@ -16,7 +16,7 @@ const MAP_FROM: u64 = 64 << 10;
 /// The most that is read from a pipe or a device, whose size is not known beforehand.
 const MAX_STREAM: u64 = 4 << 30;
 
-pub(crate) struct Source {
+pub struct Source {
     path: PathBuf,
     content: Content,
 }
@@ -61,7 +61,7 @@ impl Source {
             let cause =
                 format!("the file shrank from {} bytes while it was read", mapping.bytes().len());
             let error = Error::new(ErrorKind::CutOff, cause).at(len).in_file(&self.path);
-            return Err(error.mend("try again when the program that writes it has finished"));
+            return Err(error.fix("try again when the program that writes it has finished"));
         }
         result.map_err(|error| error.in_file(&self.path))
     }

@@ -6,12 +6,13 @@ use super::symbols::UNKNOWN_SYMBOL;
 use super::trailer;
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
-use crate::lines::{content_lines, decimal, decode, in_radix};
+use crate::lines::{content_lines, decimal, in_radix};
 use crate::profile::{Profile, Trace};
 use crate::record::{Record, Site, VALUE_KINDS, ValueCount, ValueKind, name_hash};
+use pgokit_io::decoded;
 
 pub(crate) fn read(file: &[u8]) -> Result<Profile> {
-    let text = decode(file);
+    let text = decoded(file);
     let mut parser = Parser {
         lines: content_lines(&text).peekable(),
         number: 1,
@@ -48,7 +49,7 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
                 ErrorKind::CutOff,
                 format!("the text profile is cut off: {what} should follow"),
             );
-            error.on_line(self.number).mend("complete the record, or make the profile again")
+            error.on_line(self.number).fix("complete the record, or make the profile again")
         })?;
         Ok(self.line)
     }
@@ -155,8 +156,8 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
         let names = match kind {
             ValueKind::MemorySize => return Some(ValueCount { value: decimal(value)?, count }),
             _ if value == UNKNOWN_SYMBOL => return Some(ValueCount { value: 0, count }),
-            ValueKind::CallTarget => &mut self.profile.other_names,
             ValueKind::VTable => &mut self.profile.vtable_names,
+            _ => &mut self.profile.other_names,
         };
         names.push(value.to_vec());
         Some(ValueCount { value: name_hash(value), count })

@@ -9,7 +9,7 @@ use crate::record::name_hash;
 pub(super) const UNKNOWN_SYMBOL: &[u8] = b"** External Symbol **";
 
 /// The names that a profile knows, by their hashes.
-pub(crate) struct Symbols<'a>(HashMap<u64, &'a [u8]>);
+pub struct Symbols<'a>(HashMap<u64, &'a [u8]>);
 
 impl<'a> Symbols<'a> {
     pub fn of(profile: &'a Profile) -> Self {

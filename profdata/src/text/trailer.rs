@@ -10,7 +10,7 @@ const PREFIX: &str = "# pgokit shapes: ";
 /// A multiple of three, so that only the last line is padded.
 const BYTES_PER_LINE: usize = 60;
 
-pub(crate) fn write(trailer: &[u8], out: &mut impl Write) -> io::Result<()> {
+pub fn write(trailer: &[u8], out: &mut impl Write) -> io::Result<()> {
     trailer
         .chunks(BYTES_PER_LINE)
         .try_for_each(|chunk| writeln!(out, "{PREFIX}{}", BASE64_STANDARD.encode(chunk)))

@@ -7,7 +7,7 @@ use super::trailer;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind};
 
-pub(crate) fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
+pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let mut records: Vec<&Record> = profile.records.iter().collect();
     records.sort_by_key(|record| (record.name(), record.hash));
     let kind = profile.kind;
@@ -48,7 +48,7 @@ fn write_traces(profile: &Profile, symbols: &Symbols<'_>, out: &mut impl Write) 
     writeln!(out)
 }
 
-pub(crate) fn write_record(
+pub fn write_record(
     record: &Record,
     symbols: &Symbols<'_>,
     out: &mut impl Write,
@@ -80,11 +80,7 @@ fn write_sites(
     symbols: &Symbols<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let label = match kind {
-        ValueKind::CallTarget => "IndirectCallTarget",
-        ValueKind::MemorySize => "MemOPSize",
-        ValueKind::VTable => "VTableTarget",
-    };
+    let label = kind.name();
     writeln!(
         out,
         "# ValueKind = IPVK_{label}:\n{}\n# NumValueSites:\n{}",

@@ -1,8 +1,8 @@
 //! Finds each function's record: by its name, or by what is left of that after a move.
 
 use crate::name_index::{Entry, NameIndex};
-use crate::profile::Profile;
-use pgokit_counter_plan::{Plan, Round, symbols};
+use crate::reader::ProfileReader;
+use pgokit_counter_plan::{PgoVariant, Plan, symbols};
 use pgokit_llvm::Linkage;
 use pgokit_profdata::Record;
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -23,15 +23,15 @@ pub struct Identities {
 
 /// `remapped` has the old names that the user has told us of.
 pub fn identify(
-    profile: &Profile,
+    profile: &ProfileReader,
     plans: &[Plan],
     remapped: &HashMap<Vec<u8>, Vec<u8>>,
 ) -> Result<Identities, String> {
     let mut candidates = Vec::new();
     for plan in plans {
-        let mut records = profile.records_of(&plan.name, Round::BeforeInlining)?;
+        let mut records = profile.records_of(&plan.name, PgoVariant::Regular)?;
         if let (true, Some(old)) = (records.is_empty(), remapped.get(&plan.name)) {
-            records = profile.records_of(old, Round::BeforeInlining)?;
+            records = profile.records_of(old, PgoVariant::Regular)?;
         }
         candidates.push(Candidates { is_same_name: !records.is_empty(), records });
     }
@@ -47,7 +47,7 @@ pub fn identify(
     let search = Search::new(profile, plans, &candidates)?;
     let old_path = search.old_path(&missing);
     for index in missing {
-        for entry in search.namesakes(&plans[index], old_path) {
+        for entry in search.same_named(&plans[index], old_path) {
             candidates[index].records.extend(profile.records_by_hash(entry.name_hash)?);
         }
     }
@@ -69,7 +69,7 @@ fn common_ending(a: &[u8], b: &[u8]) -> usize {
 }
 
 struct Search<'a> {
-    profile: &'a Profile,
+    profile: &'a ProfileReader,
     index: &'a NameIndex,
     plans: &'a [Plan<'a>],
     own_path: Option<&'a [u8]>,
@@ -83,7 +83,7 @@ struct Search<'a> {
 
 impl<'a> Search<'a> {
     fn new(
-        profile: &'a Profile,
+        profile: &'a ProfileReader,
         plans: &'a [Plan<'a>],
         found: &[Candidates],
     ) -> Result<Self, String> {
@@ -122,7 +122,7 @@ impl<'a> Search<'a> {
             let symbol = symbols::split(&plan.name).1;
             is_rust |= symbols::rust_path(symbol).is_some();
             let mut seen = BTreeMap::new();
-            for entry in self.index.namesakes(symbol) {
+            for entry in self.index.same_named(symbol) {
                 let fits = self
                     .profile
                     .records_by_hash(entry.name_hash)
@@ -157,9 +157,9 @@ impl<'a> Search<'a> {
 
     /// The old names that a function may have had. A sparse profile lacks the functions that never
     /// ran, so there a missing name says nothing by itself.
-    fn namesakes(&self, plan: &Plan, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
+    fn same_named(&self, plan: &Plan, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
         let (path, symbol) = symbols::split(&plan.name);
-        let mut entries = self.index.namesakes(symbol);
+        let mut entries = self.index.same_named(symbol);
         entries.retain(|entry| !self.own_names.contains(&entry.name_hash));
         let is_at_old_path = |entry: &&Entry| self.index.path_of(entry) == path.and(old_path);
         if (path.is_none() || old_path.is_some()) && entries.iter().any(is_at_old_path) {

@@ -1,7 +1,7 @@
 //! Finds functions that were renamed, among those that the module had in training and has no more.
 
 use super::names::Candidates;
-use crate::profile::Profile;
+use crate::reader::ProfileReader;
 use crate::stale::likeness;
 use pgokit_counter_plan::{Plan, symbols};
 use pgokit_llvm::{Linkage, Module};
@@ -9,12 +9,12 @@ use pgokit_shapes::{Shape, Store};
 use std::collections::{BTreeSet, HashSet};
 
 /// With no name to go by, this share of the blocks must be alike.
-const LEAST_LIKENESS: f64 = 0.7;
+const MIN_LIKENESS: f64 = 0.7;
 /// Beyond this many pairs of old and new functions, the module is another one.
-const MOST_PAIRS: usize = 40_000;
+const MAX_PAIRS: usize = 40_000;
 
 pub fn find_renamed(
-    profile: &Profile,
+    profile: &ProfileReader,
     store: &Store,
     module: Module,
     plans: &[Plan],
@@ -56,7 +56,7 @@ pub fn find_renamed(
         .flat_map(|key| store.module(key))
         .filter(|(name, _)| !still_here.contains(name))
         .collect();
-    if gone.len() * nameless.len() > MOST_PAIRS {
+    if gone.len() * nameless.len() > MAX_PAIRS {
         return Ok(());
     }
     let scores: Vec<Vec<f64>> = nameless
@@ -64,7 +64,7 @@ pub fn find_renamed(
         .map(|&index| gone.iter().map(|(_, old)| likeness(old, &shapes[index])).collect())
         .collect();
     for (&index, own_scores) in nameless.iter().zip(&scores) {
-        let best = own_scores.iter().copied().fold(LEAST_LIKENESS, f64::max);
+        let best = own_scores.iter().copied().fold(MIN_LIKENESS, f64::max);
         for (old, (name, shape)) in
             gone.iter().enumerate().filter(|&(old, _)| own_scores[old] == best)
         {

@@ -1,7 +1,7 @@
 //! Tells apart the instances of a generic Rust function, whose names differ only in a hash.
 
 use super::resolver::{Resolution, Resolver, as_matched};
-use crate::counted::FunctionProfile;
+use crate::function_profile::FunctionProfile;
 use pgokit_cfg::{BlockId, Cfg};
 use pgokit_counter_plan::symbols;
 use pgokit_llvm::{Function, Module};
@@ -12,9 +12,9 @@ use std::collections::HashMap;
 
 /// Instances are added up only if that gives at most this share of their branches' counts another
 /// hot successor. Then it hardly matters which is which.
-const MOST_DISSENT: f64 = 0.05;
+const MAX_DISSENT: f64 = 0.05;
 /// How many levels of callers are followed.
-const MOST_ROUNDS: usize = 8;
+const MAX_ROUNDS: usize = 8;
 
 /// A function's index, and the records that fit it equally well.
 type Undecided = (usize, Vec<Record>);
@@ -25,7 +25,7 @@ impl<'ir> Resolver<'_, 'ir> {
             undecided.into_iter().partition(|&(index, _)| {
                 symbols::rust_path(symbols::split(&self.plans[index].name).1).is_some()
             });
-        for _ in 0..MOST_ROUNDS {
+        for _ in 0..MAX_ROUNDS {
             if instances.is_empty() || !self.settle_by_callers(&mut instances) {
                 break;
             }
@@ -114,17 +114,17 @@ impl<'ir> Resolver<'_, 'ir> {
                     outcomes.push((record, outcome));
                 }
                 Ok(_) => {}
-                Err(reason) => self.claim(record, Outcome::Dropped(reason)),
+                Err(reason) => self.report(record, Outcome::Dropped(reason)),
             }
         }
         let Some(sum) = profiles.iter().cloned().reduce(FunctionProfile::plus) else {
             return false;
         };
-        if dissent(&self.plans[index].cfg, &profiles, &sum) > MOST_DISSENT {
+        if dissent(&self.plans[index].cfg, &profiles, &sum) > MAX_DISSENT {
             return false;
         }
         self.resolutions[index] = Resolution::Ran(sum);
-        outcomes.into_iter().for_each(|(record, outcome)| self.claim(record, as_matched(outcome)));
+        outcomes.into_iter().for_each(|(record, outcome)| self.report(record, as_matched(outcome)));
         true
     }
 }

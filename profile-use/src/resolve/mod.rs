@@ -6,11 +6,11 @@ mod test_builds;
 
 pub use resolver::Resolution;
 
-use crate::profile::Profile;
+use crate::reader::ProfileReader;
 use crate::{identity, remapping};
-use pgokit_counter_plan::{Plan, Round, Sketcher};
+use pgokit_counter_plan::{Fingerprinter, PgoVariant, Plan};
 use pgokit_llvm::{Analyses, Module};
-use pgokit_protocol::applied::{Claim, DropReason};
+use pgokit_protocol::applied::{DropReason, RecordUse};
 use pgokit_protocol::settings::ProfileUseSettings;
 use pgokit_shapes::{Shape, Store};
 use resolver::Resolver;
@@ -19,12 +19,12 @@ use test_builds::TestCopies;
 
 /// For the first round, whose records are found again after moves and edits.
 pub fn resolve<'ir>(
-    profile: &Profile,
+    profile: &ProfileReader,
     module: Module<'ir>,
     plans: &[Plan<'ir>],
     analyses: &Analyses<'ir>,
     settings: &ProfileUseSettings,
-) -> Result<(Vec<Resolution>, Vec<Claim>), String> {
+) -> Result<(Vec<Resolution>, Vec<RecordUse>), String> {
     let exact = settings.exact;
     let names = plans.iter().map(|plan| plan.name.clone());
     let remapped = match &settings.remapping {
@@ -32,9 +32,9 @@ pub fn resolve<'ir>(
         None => HashMap::new(),
     };
     let store = if exact { Store::default() } else { profile.shapes() };
-    let mut sketcher = Sketcher::default();
+    let mut fingerprinter = Fingerprinter::default();
     let shapes: Vec<Shape> =
-        plans.iter().filter(|_| !store.is_empty()).map(|plan| sketcher.shape(plan)).collect();
+        plans.iter().filter(|_| !store.is_empty()).map(|plan| fingerprinter.shape(plan)).collect();
     let identity::Identities { mut candidates, moved } =
         identity::identify(profile, plans, &remapped)?;
     if !store.is_empty() {
@@ -49,7 +49,7 @@ pub fn resolve<'ir>(
         shapes,
         analyses,
         resolutions,
-        claims: Vec::new(),
+        record_uses: Vec::new(),
         renamed: HashMap::new(),
     };
     let (mut undecided, mut with_test_copies) = (Vec::new(), Vec::new());
@@ -72,17 +72,17 @@ pub fn resolve<'ir>(
     resolver.settle_instances(undecided, module);
     with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
     resolver.follow_call_targets(module, moved.filter(|_| !exact))?;
-    Ok((resolver.resolutions, resolver.claims))
+    Ok((resolver.resolutions, resolver.record_uses))
 }
 
 /// For a round without shapes, where name and hash must both fit.
 pub fn resolve_exactly(
-    profile: &Profile,
+    profile: &ProfileReader,
     plans: &[Plan],
-    round: Round,
+    variant: PgoVariant,
 ) -> Result<Vec<Resolution>, String> {
     let resolve = |plan: &Plan| {
-        let records = profile.records_of(&plan.name, round)?;
+        let records = profile.records_of(&plan.name, variant)?;
         let fitting = records.iter().find_map(|record| Resolution::of_unchanged(plan, record).ok());
         Ok(fitting.unwrap_or(Resolution::Unknown))
     };

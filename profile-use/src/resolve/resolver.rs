@@ -1,12 +1,12 @@
 //! Gives one function at a time a record, and keeps track of what became of each record.
 
-use crate::counted::FunctionProfile;
-use crate::profile::Profile;
+use crate::function_profile::FunctionProfile;
+use crate::reader::ProfileReader;
 use crate::stale;
 use pgokit_counter_plan::{Plan, symbols};
 use pgokit_llvm::{Analyses, Module};
-use pgokit_profdata::{Record, name_hash};
-use pgokit_protocol::applied::{Claim, DropReason, Outcome};
+use pgokit_profdata::{Record, ValueKind, name_hash};
+use pgokit_protocol::applied::{DropReason, Outcome, RecordUse};
 use pgokit_shapes::{Shape, Store};
 use std::collections::HashMap;
 use std::fmt;
@@ -50,14 +50,14 @@ impl Resolution {
 }
 
 pub struct Resolver<'a, 'ir> {
-    pub profile: &'a Profile,
+    pub profile: &'a ProfileReader,
     pub store: Store<'a>,
     pub plans: &'a [Plan<'ir>],
     /// Of each plan, if the profile has shapes to compare them with.
     pub shapes: Vec<Shape>,
     pub analyses: &'a Analyses<'ir>,
     pub resolutions: Vec<Resolution>,
-    pub claims: Vec<Claim>,
+    pub record_uses: Vec<RecordUse>,
     /// The name hashes that functions had, and those that they have.
     pub renamed: HashMap<u64, u64>,
 }
@@ -75,12 +75,16 @@ fn keep_best(records: &mut Vec<Record>, score: impl Fn(&Record) -> f64) {
 }
 
 impl<'ir> Resolver<'_, 'ir> {
-    pub fn claim(&mut self, record: &Record, outcome: Outcome) {
-        self.claims.push(Claim { name_hash: record.name_hash(), cfg_hash: record.hash, outcome });
+    pub fn report(&mut self, record: &Record, outcome: Outcome) {
+        self.record_uses.push(RecordUse {
+            name_hash: record.name_hash(),
+            cfg_hash: record.hash,
+            outcome,
+        });
     }
 
     pub fn drop_all(&mut self, records: &[Record], reason: DropReason) {
-        records.iter().for_each(|record| self.claim(record, Outcome::Dropped(reason)));
+        records.iter().for_each(|record| self.report(record, Outcome::Dropped(reason)));
     }
 
     pub fn old_shape(&self, record: &Record) -> Option<Shape> {
@@ -124,9 +128,9 @@ impl<'ir> Resolver<'_, 'ir> {
         match self.fit(index, record) {
             Ok((resolution, outcome)) => {
                 self.resolutions[index] = resolution;
-                self.claim(record, if is_same_name { outcome } else { as_matched(outcome) });
+                self.report(record, if is_same_name { outcome } else { as_matched(outcome) });
             }
-            Err(reason) => self.claim(record, Outcome::Dropped(reason)),
+            Err(reason) => self.report(record, Outcome::Dropped(reason)),
         }
     }
 
@@ -146,7 +150,7 @@ impl<'ir> Resolver<'_, 'ir> {
             .map(|function| function.name())
         {
             if let (Some(_), [old]) =
-                (symbols::rust_path(&name), &self.profile.name_index()?.namesakes(&name)[..])
+                (symbols::rust_path(&name), &self.profile.name_index()?.same_named(&name)[..])
             {
                 self.renamed.entry(old.name_hash).or_insert(name_hash(&name));
             }
@@ -154,7 +158,9 @@ impl<'ir> Resolver<'_, 'ir> {
         let profiles = self.resolutions.iter_mut().filter_map(|resolution| {
             if let Resolution::Ran(profile) = resolution { Some(profile) } else { None }
         });
-        for target in profiles.flat_map(|profile| profile.calls.iter_mut().flatten()) {
+        for target in
+            profiles.flat_map(|profile| profile.values[ValueKind::CallTarget].iter_mut().flatten())
+        {
             // Under LTO, a local function of another file that moved with this one can be promoted too.
             let elsewhere = || {
                 let ((old, new), record) =

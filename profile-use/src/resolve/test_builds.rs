@@ -3,7 +3,7 @@
 
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::identity::Candidates;
-use crate::profile::Profile;
+use crate::reader::ProfileReader;
 use pgokit_counter_plan::{Plan, symbols};
 use pgokit_llvm::Module;
 use pgokit_profdata::{Record, name_hash};
@@ -19,7 +19,7 @@ fn path_of(name: &[u8]) -> Option<String> {
 }
 
 impl TestCopies {
-    pub fn of(module: Module, profile: &Profile, store: &Store) -> Result<Self, String> {
+    pub fn of(module: Module, profile: &ProfileReader, store: &Store) -> Result<Self, String> {
         let mut copies = Self::default();
         let tested = test_build_key(&module.source_name()).map(|key| store.module(key));
         for (name, shape) in tested.into_iter().flatten() {
@@ -64,7 +64,7 @@ impl Resolver<'_, '_> {
         {
             *own = own.clone().plus(more);
             self.renamed.insert(copy.name_hash(), name_hash(&self.plans[index].name));
-            self.claim(copy, as_matched(outcome));
+            self.report(copy, as_matched(outcome));
         }
     }
 }

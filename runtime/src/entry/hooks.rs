@@ -11,8 +11,8 @@ use core::ptr::{from_ref, null_mut};
 use core::slice::from_raw_parts;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU64};
-use pgokit_raw_format::Record;
-use pgokit_raw_format::values::Kind;
+use pgokit_raw_format::ProfileData;
+use pgokit_raw_format::values::ValueKind;
 
 hide!(
     __pgokit_size_words,
@@ -40,7 +40,8 @@ static __pgokit_size_words: [u8; abi::LARGEST_SIZE as usize + 1] = {
 };
 
 /// The table of all sites for which there is no room, so that they do not ask again.
-static NOWHERE: [AtomicU64; site::table_words(Kind::CallTarget)] = [const { AtomicU64::new(0) }; _];
+static NOWHERE: [AtomicU64; site::table_words(ValueKind::CallTarget)] =
+    [const { AtomicU64::new(0) }; _];
 
 /// The bias of a thread that is not in its first slot of the directory.
 pub(super) extern "C" fn find_bias() -> usize {
@@ -52,42 +53,42 @@ pub(super) extern "C" fn find_bias() -> usize {
 /// The address of a site's table. `table` is the site's field for it.
 #[cold]
 #[inline(never)]
-fn open(table: &AtomicU64, record: &Record) -> u64 {
+fn open(table: &AtomicU64, record: &ProfileData) -> u64 {
     process::with(|process| process.open_tables(record, Some(from_ref(table).addr())));
     let nowhere = NOWHERE.as_ptr() as u64;
     table.compare_exchange(0, nowhere, Relaxed, Relaxed).map_or_else(|opened| opened, |_| nowhere)
 }
 
-pub(super) extern "C" fn open_table(site: &SizeSite, record: &Record) -> u64 {
+pub(super) extern "C" fn open_table(site: &SizeSite, record: &ProfileData) -> u64 {
     open(&site.table, record)
 }
 
-fn table_of(site: &AddressSite, record: &Record) -> &'static Words {
+fn table_of(site: &AddressSite, record: &ProfileData) -> &'static Words {
     let start = match site.table.get() {
         0 => open(&site.table, record),
         start => start,
     };
     // SAFETY: only we set the field, and always to a table, which stays mapped.
-    unsafe { from_raw_parts(start as *const _, site::table_words(Kind::CallTarget)) }
+    unsafe { from_raw_parts(start as *const _, site::table_words(ValueKind::CallTarget)) }
 }
 
-pub(super) extern "C" fn count_address(address: u64, site: &AddressSite, record: &Record) {
+pub(super) extern "C" fn count_address(address: u64, site: &AddressSite, record: &ProfileData) {
     site::count_and_cache(site, table_of(site, record), address);
 }
 
 pub(super) extern "C" fn count_address_atomically(
     address: u64,
     site: &AddressSite,
-    record: &Record,
+    record: &ProfileData,
 ) {
     let table = table_of(site, record);
-    if let Some(count) = site::count_of(table, Kind::CallTarget, site::offset_of(address)) {
+    if let Some(count) = site::count_of(table, ValueKind::CallTarget, site::offset_of(address)) {
         count.fetch_add(1, Relaxed);
     }
 }
 
 /// The address of the value data of a function from LLVM's pass.
-fn stock_data(record: &Record) -> Option<usize> {
+fn stock_data(record: &ProfileData) -> Option<usize> {
     /// Stands for value data for which there was no room.
     const REFUSED: u64 = 1;
     static MODULE: AtomicPtr<Module> = AtomicPtr::new(null_mut());
@@ -113,7 +114,7 @@ fn stock_data(record: &Record) -> Option<usize> {
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_instrument_target_value(
     value: u64,
-    record: &Record,
+    record: &ProfileData,
     index: u32,
     step: u64,
 ) {
@@ -127,7 +128,7 @@ extern "C" fn __llvm_profile_instrument_target_value(
         let start = data + 8 * tables::site_offset(record.sites, kind, index);
         // SAFETY: the function's value data has a table for each of its sites, and stays mapped.
         let table = unsafe { from_raw_parts(start as *const _, site::table_words(kind)) };
-        let value = if kind == Kind::MemorySize { value } else { site::offset_of(value) };
+        let value = if kind == ValueKind::MemorySize { value } else { site::offset_of(value) };
         if let Some(count) = site::count_of(table, kind, value) {
             count.set(count.get().wrapping_add(step));
         }
@@ -136,12 +137,12 @@ extern "C" fn __llvm_profile_instrument_target_value(
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __llvm_profile_instrument_target(target: u64, record: &Record, index: u32) {
+extern "C" fn __llvm_profile_instrument_target(target: u64, record: &ProfileData, index: u32) {
     __llvm_profile_instrument_target_value(target, record, index, 1);
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn __llvm_profile_instrument_memop(size: u64, record: &Record, index: u32) {
+extern "C" fn __llvm_profile_instrument_memop(size: u64, record: &ProfileData, index: u32) {
     __llvm_profile_instrument_target_value(size, record, index, 1);
 }
 

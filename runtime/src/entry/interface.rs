@@ -191,8 +191,8 @@ unsafe extern "C" fn __llvm_profile_merge_from_buffer(profile: *const u8, length
     // SAFETY: the caller's contract.
     let profile = unsafe { bytes_at(profile, length) };
     let added = process::with(|process| {
-        let own = process.own_seat().unwrap_or(0);
-        process.seat(own).is_some_and(|seat| import::add(profile, seat.storage.counts))
+        let own = process.own_slot().unwrap_or(0);
+        process.slot(own).is_some_and(|slot| import::add(profile, slot.storage.counts))
     });
     (added != Some(true)).into()
 }

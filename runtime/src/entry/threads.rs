@@ -57,20 +57,20 @@ pub(super) unsafe extern "C" fn create(
     let Some(create) = real_function() else { return libc::ENOSYS };
     life::load();
     let start = Start { function, argument };
-    let Some(seat) = process::with(|process| process.prepare_thread(start)).flatten() else {
+    let Some(slot) = process::with(|process| process.prepare_thread(start)).flatten() else {
         // SAFETY: the caller's contract.
         return unsafe { create(thread, attributes, function, argument) };
     };
     let first_function = __pgokit_start_thread as *const () as usize;
-    // SAFETY: the caller's contract, and our first function takes the seat's index.
-    let error = unsafe { create(thread, attributes, first_function, seat) };
+    // SAFETY: the caller's contract, and our first function takes the slot's index.
+    let error = unsafe { create(thread, attributes, first_function, slot) };
     if error != 0 {
-        process::with(|process| process.cancel_thread(seat));
+        process::with(|process| process.cancel_thread(slot));
     }
     error
 }
 
-pub(super) extern "C" fn enter(seat: usize) -> Start {
-    let start = process::with(|process| process.enter_thread(seat)).flatten();
-    start.expect("a new thread holds no lock, and its seat waits for it")
+pub(super) extern "C" fn enter(slot: usize) -> Start {
+    let start = process::with(|process| process.enter_thread(slot)).flatten();
+    start.expect("a new thread holds no lock, and its slot waits for it")
 }

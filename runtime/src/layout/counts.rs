@@ -9,7 +9,7 @@ use super::tables::{self, Tables};
 use crate::sys::Result;
 use crate::sys::memory::{self, Mapping, Source, Word, Words};
 use core::sync::atomic::AtomicU64;
-use pgokit_raw_format::values::{Kind, SIZE_RANGES};
+use pgokit_raw_format::values::{SIZE_RANGES, ValueKind};
 
 /// The memory that holds one thread's counts.
 #[derive(Clone, Copy)]
@@ -68,7 +68,7 @@ enum Sort {
     Entry {
         function: usize,
         table: usize,
-        kind: Kind,
+        kind: ValueKind,
         value: u64,
     },
 }
@@ -116,7 +116,7 @@ impl<'a> Counts<'a> {
                     if word.get() != 0 {
                         // A table in memory need not name its ranges.
                         let value = match (kind, SIZE_RANGES.get(index)) {
-                            (Kind::MemorySize, Some(&least)) => least.into(),
+                            (ValueKind::MemorySize, Some(&least)) => least.into(),
                             _ => value.get(),
                         };
                         let sort = Sort::Entry { function, table, kind, value };

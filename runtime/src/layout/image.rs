@@ -7,7 +7,8 @@ use super::tables::Tables;
 use crate::sys::memory::{self, Word, Words};
 use crate::sys::sections;
 use core::sync::atomic::AtomicU64;
-use pgokit_raw_format::{Header, Record, VTableRecord};
+use pgokit_raw_format::{Header, ProfileData, VTableRecord};
+use zerocopy::IntoBytes;
 
 pub fn header(module: &Module) -> Header {
     let (counters, bitmaps) = (&module.counters, &module.bitmaps);
@@ -32,10 +33,10 @@ pub fn header(module: &Module) -> Header {
 }
 
 /// A record as the profile has it at `index`: free of all that depends on where the module is loaded.
-pub fn stored_record(module: &Module, record: &Record, index: usize) -> Record {
+pub fn stored_record(module: &Module, record: &ProfileData, index: usize) -> ProfileData {
     // Readers measure from the record, as if the first one lay at the start of each area.
-    let from_record = |offset: usize| offset.wrapping_sub(index * size_of::<Record>()) as u64;
-    Record {
+    let from_record = |offset: usize| offset.wrapping_sub(index * size_of::<ProfileData>()) as u64;
+    ProfileData {
         counters: from_record(module.counters.offset_of(record, record.counters)),
         bitmap: match record.bitmap_bytes {
             0 => 0,
@@ -65,32 +66,32 @@ pub fn is_intact(module: &Module, segment: &Words) -> bool {
 
 /// Shows `visit` each constant word, with the value that belongs there.
 fn describe(module: &Module, segment: &Words, mut visit: impl FnMut(&AtomicU64, u64)) {
-    let mut pen = Pen { segment, position: Module::PROFILE_OFFSET, visit: &mut visit };
-    pen.put(bytemuck::bytes_of(&header(module)));
+    let mut writer = Writer { segment, position: Module::PROFILE_OFFSET, visit: &mut visit };
+    writer.put(header(module).as_bytes());
     if !module.build_id.is_empty() {
-        pen.put(&(module.build_id.len() as u64).to_ne_bytes());
-        pen.put(module.build_id);
+        writer.put(&(module.build_id.len() as u64).to_ne_bytes());
+        writer.put(module.build_id);
     }
     for (index, record) in module.records().enumerate() {
-        pen.put(bytemuck::bytes_of(&stored_record(module, record, index)));
+        writer.put(stored_record(module, record, index).as_bytes());
     }
-    pen.position = module.names_offset;
-    pen.put(sections::names());
+    writer.position = module.names_offset;
+    writer.put(sections::names());
     for vtable in sections::vtables() {
         let address = site::offset_of(vtable.address);
-        pen.put(bytemuck::bytes_of(&VTableRecord { address, padding: 0, ..*vtable }));
+        writer.put(VTableRecord { address, padding: 0, ..*vtable }.as_bytes());
     }
-    pen.put(sections::vtable_names());
+    writer.put(sections::vtable_names());
     Tables { module, segment }.describe_chain(&mut visit);
 }
 
-struct Pen<'a, Visit> {
+struct Writer<'a, Visit> {
     segment: &'a Words,
     position: usize,
     visit: &'a mut Visit,
 }
 
-impl<Visit: FnMut(&AtomicU64, u64)> Pen<'_, Visit> {
+impl<Visit: FnMut(&AtomicU64, u64)> Writer<'_, Visit> {
     /// Goes on by these bytes, and by zeros up to a whole word.
     #[inline]
     fn put(&mut self, bytes: &[u8]) {

@@ -7,9 +7,9 @@ use super::counts::Counts;
 use super::module::Module;
 use super::{image, site, tables};
 use crate::sys::memory::{self, Word, Words};
-use bytemuck::Pod;
-use pgokit_raw_format::values::{DataHeader, Entry, Kind, KindHeader};
-use pgokit_raw_format::{Header, MAGIC, Record, VTableRecord};
+use pgokit_raw_format::values::{DataHeader, Entry, KindHeader, ValueKind};
+use pgokit_raw_format::{Header, MAGIC, ProfileData, VTableRecord};
+use zerocopy::FromBytes;
 
 /// Whether `bytes` hold counts of this very module, and nothing else.
 pub fn is_compatible(module: &Module, bytes: &[u8]) -> bool {
@@ -38,8 +38,8 @@ impl<'a> Reader<'a> {
         self.take(count.checked_mul(size as u64)?)
     }
 
-    fn read<T: Pod>(&mut self) -> Option<T> {
-        bytemuck::try_pod_read_unaligned(self.take(size_of::<T>() as u64)?).ok()
+    fn read<T: FromBytes>(&mut self) -> Option<T> {
+        T::read_from_bytes(self.take(size_of::<T>() as u64)?).ok()
     }
 }
 
@@ -53,7 +53,7 @@ fn read_file(module: &Module, bytes: &[u8], target: Option<Counts>) -> Option<()
         }
         file.take(header.binary_ids_bytes)?;
         if header.record_count == 0 {
-            // The cover of a segment.
+            // The segment header of a segment.
             file.take(header.padding_before_counters)?;
         } else {
             read_profile(module, &header, &mut file, target)?;
@@ -73,7 +73,7 @@ fn read_profile(
     if sizes(header) != sizes(&image::header(module)) {
         return None;
     }
-    let records = Reader(file.take_items(header.record_count, size_of::<Record>())?);
+    let records = Reader(file.take_items(header.record_count, size_of::<ProfileData>())?);
     file.take(header.padding_before_counters)?;
     let counters = file.take_items(header.counter_count, module.counter_bytes())?;
     file.take(header.padding_after_counters)?;
@@ -105,9 +105,10 @@ fn compare_records(module: &Module, header: &Header, mut records: Reader) -> Opt
     let mut base = 0;
     for (index, record) in module.records().enumerate() {
         let (ours, theirs) =
-            (image::stored_record(module, record, index), records.read::<Record>()?);
-        let shape =
-            |it: &Record| (it.name_hash, it.cfg_hash, it.counter_count, it.sites, it.bitmap_bytes);
+            (image::stored_record(module, record, index), records.read::<ProfileData>()?);
+        let shape = |it: &ProfileData| {
+            (it.name_hash, it.cfg_hash, it.counter_count, it.sites, it.bitmap_bytes)
+        };
         if shape(&ours) != shape(&theirs)
             || ours.counters != theirs.counters.wrapping_sub(header.counters_origin)
         {
@@ -143,8 +144,8 @@ fn read_values(
     let mut position = None;
     for _ in 0..header.kind_count {
         let KindHeader { kind, site_count } = data.read()?;
-        let kind = *Kind::ALL.get(kind as usize)?;
-        if site_count as usize != sites.of_kind(kind) {
+        let kind = *ValueKind::ALL.get(kind as usize)?;
+        if site_count as usize != usize::from(sites[kind]) {
             return None;
         }
         for (index, &length) in data.take_padded(site_count.into())?.iter().enumerate() {
@@ -154,7 +155,7 @@ fn read_values(
                 if position.is_none() {
                     position = target.tables.open(function).ok();
                 }
-                if kind != Kind::MemorySize {
+                if kind != ValueKind::MemorySize {
                     let offset = value.wrapping_sub(base);
                     value = if offset < site::EXTENT.get() { offset } else { 0 };
                 }

@@ -1,10 +1,10 @@
-//! Surveys the module that this copy of the runtime serves, and plans its segments.
+//! Inspects the module that this copy of the runtime serves, and plans its segments.
 //!
 //! A segment holds, in this order:
 //!
 //! | part | |
 //! |---|---|
-//! | cover, header, build ID, records | |
+//! | segment header, header, build ID, records | |
 //! | the levels of the value tables | to readers, padding |
 //! | counters, bitmaps | each on pages of their own, to be mapped over the module's |
 //! | names, vtables, their names | |
@@ -14,9 +14,9 @@ use super::site;
 use crate::abi::OWN_RECORD;
 use crate::sys::memory::{self, Mapping, PAGE_WORDS, Source, Word, Words};
 use crate::sys::{elf, sections};
-use pgokit_raw_format::segment::Cover;
-use pgokit_raw_format::values::Sites;
-use pgokit_raw_format::{Header, Record, VERSION, flag};
+use pgokit_raw_format::segment::SegmentHeader;
+use pgokit_raw_format::values::SiteCounts;
+use pgokit_raw_format::{Header, ProfileData, VERSION, flag};
 
 /// Memory that counts, and its place in a segment.
 #[derive(Clone, Copy)]
@@ -28,14 +28,14 @@ pub struct Area {
 
 impl Area {
     /// How many bytes into the area a distance from `record` leads.
-    pub fn offset_of(&self, record: &Record, distance: u64) -> usize {
+    pub fn offset_of(&self, record: &ProfileData, distance: u64) -> usize {
         follow(record, distance).wrapping_sub(memory::address(self.memory))
     }
 }
 
 /// A function that has value sites.
 pub struct Valued {
-    pub record: &'static Record,
+    pub record: &'static ProfileData,
     /// The words that the value data of all earlier functions takes without entries, and with them.
     pub compact_before: usize,
     pub full_before: usize,
@@ -45,7 +45,7 @@ pub struct Module {
     pub version: u64,
     pub build_id: &'static [u8],
     /// With any padding among them.
-    pub all_records: &'static [Record],
+    pub all_records: &'static [ProfileData],
     pub record_count: usize,
     pub counters: Area,
     pub bitmaps: Area,
@@ -73,20 +73,20 @@ pub enum Refusal {
     NoMemory,
 }
 
-fn follow(record: &Record, distance: u64) -> usize {
+fn follow(record: &ProfileData, distance: u64) -> usize {
     core::ptr::from_ref(record).addr().wrapping_add(distance as usize)
 }
 
-fn is_own(record: &Record) -> bool {
+fn is_own(record: &ProfileData) -> bool {
     (record.bitmap >> 32) as u32 == OWN_RECORD
 }
 
-fn is_padding(record: &Record) -> bool {
+fn is_padding(record: &ProfileData) -> bool {
     record.name_hash == 0 && record.counter_count == 0
 }
 
 /// Zero if the function is never called through a pointer.
-pub fn function_address(record: &Record) -> u64 {
+pub fn function_address(record: &ProfileData) -> u64 {
     match record.bitmap as i32 {
         distance if is_own(record) && distance != 0 => follow(record, distance as u64) as u64,
         _ => record.function,
@@ -94,28 +94,28 @@ pub fn function_address(record: &Record) -> u64 {
 }
 
 /// The address of a function's sites, unless it comes from LLVM's pass and has none.
-pub fn own_sites(record: &Record) -> Option<usize> {
+pub fn own_sites(record: &ProfileData) -> Option<usize> {
     is_own(record).then(|| follow(record, record.values))
 }
 
 /// The size of a function's value data in which no site has an entry.
-pub fn compact_words(sites: Sites) -> usize {
+pub fn compact_words(sites: SiteCounts) -> usize {
     1 + sites.kinds().map(|(_, count)| 1 + count.div_ceil(8)).sum::<usize>()
 }
 
 /// The same where every site has its table.
-pub fn full_words(sites: Sites) -> usize {
+pub fn full_words(sites: SiteCounts) -> usize {
     let tables = sites.kinds().map(|(kind, count)| count * site::table_words(kind));
     compact_words(sites) + tables.sum::<usize>()
 }
 
 impl Module {
-    pub const PROFILE_OFFSET: usize = size_of::<Cover>() / 8;
+    pub const PROFILE_OFFSET: usize = size_of::<SegmentHeader>() / 8;
     /// How many parts a run of compact value data is split into. See [`super::tables`].
     pub const FAN_OUT: usize = 8;
 
     /// Needs neither the C library nor the addresses of functions, so it works before either is ready.
-    pub fn survey() -> Result<Self, Refusal> {
+    pub fn inspect() -> Result<Self, Refusal> {
         let version = sections::version();
         let all_records = sections::records().ok_or(Refusal::OtherVersion)?;
         if version as u32 != VERSION || version & flag::DEBUG_INFO_CORRELATION != 0 {
@@ -152,7 +152,7 @@ impl Module {
         Ok(module)
     }
 
-    pub fn records(&self) -> impl Iterator<Item = &'static Record> + use<> {
+    pub fn records(&self) -> impl Iterator<Item = &'static ProfileData> + use<> {
         self.all_records.iter().filter(|record| !is_padding(record))
     }
 
@@ -192,7 +192,7 @@ impl Module {
         let id_words =
             if self.build_id.is_empty() { 0 } else { 1 + self.build_id.len().div_ceil(8) };
         self.records_offset = Self::PROFILE_OFFSET + size_of::<Header>() / 8 + id_words;
-        self.levels_offset = self.records_offset + size_of::<Record>() / 8 * self.record_count;
+        self.levels_offset = self.records_offset + size_of::<ProfileData>() / 8 * self.record_count;
         self.counters.offset =
             pages(self.levels_offset + self.valued_count.div_ceil(Self::FAN_OUT));
         self.bitmaps.offset = pages(self.counters.offset + self.counters.memory.len());
@@ -223,7 +223,7 @@ impl Module {
     }
 
     /// The reverse of [`Self::valued`].
-    pub fn place_among_valued(&self, record: &Record) -> Option<usize> {
+    pub fn place_among_valued(&self, record: &ProfileData) -> Option<usize> {
         let index = self.all_records.element_offset(record)? as u64;
         let rows = self.valued.as_chunks::<3>().0.get(..self.valued_count)?;
         rows.binary_search_by_key(&index, |row| row[0].get()).ok()

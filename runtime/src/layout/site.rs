@@ -3,13 +3,14 @@
 //! A table for sizes has one entry for each range. A table for addresses is a hash table of
 //! [`TARGETS`] entries, and one more for all that cannot be named. It stores addresses as offsets in
 //! the module, so that they add up across runs. When it is full it follows the Space-Saving
-//! algorithm: a new value takes over the least frequent entry with its count.
+//! algorithm: a new value takes over the least frequent entry with its count. See Metwally, Agrawal
+//! and El Abbadi, "Efficient Computation of Frequent and Top-k Elements in Data Streams" (ICDT 2005).
 
 use crate::abi::{AddressSite, size_word};
 use crate::sys::memory::{Word, Words};
 use crate::sys::{arch, symbols};
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use pgokit_raw_format::values::{Kind, SIZE_RANGES};
+use pgokit_raw_format::values::{SIZE_RANGES, ValueKind};
 
 pub const TARGETS: usize = 32;
 
@@ -23,14 +24,14 @@ const SPILL_LIMIT: u64 = 64;
 /// The size of the module. It is set before any site has a table.
 pub static EXTENT: AtomicU64 = AtomicU64::new(0);
 
-pub const fn entries(kind: Kind) -> usize {
+pub const fn entries(kind: ValueKind) -> usize {
     match kind {
-        Kind::MemorySize => SIZE_RANGES.len(),
-        Kind::CallTarget | Kind::VTable => TARGETS + 1,
+        ValueKind::MemorySize => SIZE_RANGES.len(),
+        _ => TARGETS + 1,
     }
 }
 
-pub const fn table_words(kind: Kind) -> usize {
+pub const fn table_words(kind: ValueKind) -> usize {
     2 * entries(kind)
 }
 
@@ -41,10 +42,10 @@ pub fn offset_of(address: u64) -> u64 {
 }
 
 /// The count of a size, or of an address given as an offset.
-pub fn count_of(table: &Words, kind: Kind, value: u64) -> Option<&AtomicU64> {
+pub fn count_of(table: &Words, kind: ValueKind, value: u64) -> Option<&AtomicU64> {
     match kind {
-        Kind::MemorySize => table.get(size_word(value)),
-        Kind::CallTarget | Kind::VTable => find_or_evict(table, value).map(|(count, _)| count),
+        ValueKind::MemorySize => table.get(size_word(value)),
+        _ => find_or_evict(table, value).map(|(count, _)| count),
     }
 }
 
@@ -80,6 +81,7 @@ fn find_or_evict(table: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
 
 /// Counts an address, and keeps the site's cache on its commonest one.
 pub fn count_and_cache(site: &AddressSite, table: &Words, address: u64) {
+    debug_assert_eq!(table.len(), table_words(ValueKind::CallTarget));
     let Some((count, has_evicted)) = find_or_evict(table, offset_of(address)) else { return };
     count.set(count.get().wrapping_add(1));
     let (place, cached_place) = (count.as_ptr() as u64, site.cached_count.get());

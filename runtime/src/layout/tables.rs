@@ -28,8 +28,8 @@ use crate::sys::{Errno, Result, task};
 use core::mem::offset_of;
 use core::ops::Range;
 use core::sync::atomic::{Ordering, fence};
-use pgokit_raw_format::segment::Cover;
-use pgokit_raw_format::values::{DataHeader, Kind, KindHeader, SIZE_RANGES, Sites};
+use pgokit_raw_format::segment::SegmentHeader;
+use pgokit_raw_format::values::{DataHeader, KindHeader, SIZE_RANGES, SiteCounts, ValueKind};
 
 /// The value data in one segment. Functions are known by their place in [`Module::valued`].
 #[derive(Clone, Copy)]
@@ -39,7 +39,7 @@ pub struct Tables<'a> {
 }
 
 /// Where a site's table lies in its function's full data.
-pub fn site_offset(sites: Sites, kind: Kind, index: usize) -> usize {
+pub fn site_offset(sites: SiteCounts, kind: ValueKind, index: usize) -> usize {
     let mut offset = 1;
     for (present, count) in sites.kinds() {
         offset += 1 + count.div_ceil(8);
@@ -126,11 +126,11 @@ impl Tables<'_> {
         Ok(position)
     }
 
-    /// Runs `change` with the cover's mark set. A kill in between leaves a profile that is valid, but
+    /// Runs `change` with the segment header's mark set. A kill in between leaves a profile that is valid, but
     /// whose levels may be wrong, and the mark tells later runs that this is no damage. It is also a
     /// lock, for a forked child that has to share its parent's segment.
     fn rearrange(self, change: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mark = self.segment.get(offset_of!(Cover, owner.is_rearranging) / 8);
+        let mark = self.segment.get(offset_of!(SegmentHeader, owner.is_rearranging) / 8);
         let mark = mark.ok_or(Errno::EINVAL)?;
         task::keep_trying(|| mark.swap(1, Ordering::Acquire) == 0)?;
         let result = change();
@@ -177,7 +177,7 @@ impl Tables<'_> {
 
     fn data_header(self, function: usize, extent: Range<usize>) -> u64 {
         let kind_count = self.module.valued(function).record.sites.kinds().count() as u32;
-        bytemuck::cast(DataHeader { total_bytes: 8 * extent.len() as u32, kind_count })
+        zerocopy::transmute!(DataHeader { total_bytes: 8 * extent.len() as u32, kind_count })
     }
 
     /// Shows `visit` each constant word of a function's data, with the value that belongs there.
@@ -192,7 +192,7 @@ impl Tables<'_> {
         for (kind, count) in self.module.valued(function).record.sites.kinds() {
             put(
                 position,
-                bytemuck::cast(KindHeader { kind: kind as u32, site_count: count as u32 }),
+                zerocopy::transmute!(KindHeader { kind: kind as u32, site_count: count as u32 }),
             );
             position += 1;
             let entries = if is_full { site::entries(kind) } else { 0 };
@@ -201,7 +201,7 @@ impl Tables<'_> {
                 put(position, u64::from_ne_bytes(core::array::from_fn(length)));
                 position += 1;
             }
-            if kind == Kind::MemorySize {
+            if kind == ValueKind::MemorySize {
                 for (entry, &least) in (0..count * entries).zip(SIZE_RANGES.iter().cycle()) {
                     put(position + 2 * entry, least.into());
                 }

@@ -30,7 +30,7 @@ pub fn with<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
 fn lock_and_catch_up() -> Option<Guard<'static, State>> {
     let mut guard = STATE.lock()?;
     match (guard.new_process, guard.value()) {
-        (Some(id), state @ State::New) => *state = survey(id),
+        (Some(id), state @ State::New) => *state = initialize(id),
         (Some(id), State::Counting(process)) => process.notice_fork(id),
         _ => {}
     }
@@ -44,8 +44,8 @@ fn lock_and_catch_up() -> Option<Guard<'static, State>> {
 }
 
 #[inline(never)] // The new state need not stay on the stack.
-fn survey(id: u32) -> State {
-    let process = Module::survey().and_then(|module| {
+fn initialize(id: u32) -> State {
+    let process = Module::inspect().and_then(|module| {
         Process::new(module, id).and_then(arena::keep).or(Err(Refusal::NoMemory))
     });
     let cause = match process {
@@ -67,7 +67,7 @@ impl Process {
         self.surroundings = Some(surroundings);
         self.is_automatic = !sections::program_writes_its_profile();
         self.file.introduce(&surroundings, self.id);
-        self.seat_first_thread();
+        self.assign_first_thread();
         self.set_file_name(None);
     }
 }

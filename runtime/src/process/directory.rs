@@ -7,7 +7,7 @@ use crate::abi::ThreadDirectory;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
 
 const SLOTS: usize = ThreadDirectory::SLOTS;
-const MOST_PROBES: usize = 8;
+const MAX_PROBES: usize = 8;
 
 pub static DIRECTORY: ThreadDirectory = ThreadDirectory {
     id_offset: AtomicI64::new(0),
@@ -16,7 +16,7 @@ pub static DIRECTORY: ThreadDirectory = ThreadDirectory {
 };
 
 fn slots_for(thread: u32) -> impl Iterator<Item = usize> {
-    (0..MOST_PROBES).map(move |step| (thread as usize + step) % SLOTS)
+    (0..MAX_PROBES).map(move |step| (thread as usize + step) % SLOTS)
 }
 
 fn slot_of(thread: u32) -> Option<usize> {

@@ -1,13 +1,13 @@
 //! What happens after the module's destructors: at exit, and for a library at `dlclose`. Other
 //! threads may go on counting all the while.
 
-use super::state::{Process, Seat};
+use super::state::{Process, ThreadSlot};
 use crate::layout::tables;
 use crate::storage::{Place, Storage};
 
 /// Each segment repeats the module's records and names. Up to this many bytes of them stay in the
 /// file, where they save the next run's threads the writing.
-const MOST_SPARE_BYTES: usize = 2 << 20;
+const MAX_SPARE_BYTES: usize = 2 << 20;
 
 impl Process {
     pub fn finish(&mut self) {
@@ -29,22 +29,22 @@ impl Process {
     fn fold_ended_threads(&mut self) {
         let spare = self.used_storages().filter(|storage| storage.is_in_file()).skip(1).count();
         let spare_bytes = spare * 8 * tables::initial_end(self.module);
-        if spare_bytes <= MOST_SPARE_BYTES || self.file.may_have_snapshot() {
+        if spare_bytes <= MAX_SPARE_BYTES || self.file.may_have_snapshot() {
             return;
         }
-        let (own, mut target) = (self.own_seat(), None);
-        let is_still = |process: &Self, seat: &Seat| !process.lives(seat.holder);
-        for index in own.into_iter().chain((0..self.seats.len()).filter(|&it| Some(it) != own)) {
-            let Some(Some(seat)) = self.seats.get(index) else { break };
-            if !seat.storage.is_in_file() || !(Some(index) == own || is_still(self, seat)) {
+        let (own, mut target) = (self.own_slot(), None);
+        let is_still = |process: &Self, slot: &ThreadSlot| !process.lives(slot.owner);
+        for index in own.into_iter().chain((0..self.slots.len()).filter(|&it| Some(it) != own)) {
+            let Some(Some(slot)) = self.slots.get(index) else { break };
+            if !slot.storage.is_in_file() || !(Some(index) == own || is_still(self, slot)) {
                 continue;
             }
-            let Some(seat) = self.seat(index) else { break };
+            let Some(slot) = self.slot(index) else { break };
             match target {
-                None => target = Some(seat.storage.counts),
+                None => target = Some(slot.storage.counts),
                 // Code without counters for each thread may still use the first storage.
                 Some(_) if index == 0 => {}
-                Some(target) => seat.is_used = seat.storage.fold_into(target).is_err(),
+                Some(target) => slot.is_used = slot.storage.fold_into(target).is_err(),
             }
         }
     }

@@ -4,10 +4,10 @@
 //! registers, so its storage stays where it is and gets a new segment. The others are emptied.
 //!
 //! That thread need not be the first to call us: a fork handler that runs before ours may start
-//! another. So there are two steps, and between them no inherited seat is free.
+//! another. So there are two steps, and between them no inherited slot is free.
 
 use super::directory;
-use super::state::{Holder, Process, SEATS, Trouble};
+use super::state::{Process, SEATS, SlotOwner, Trouble};
 use crate::storage::Place;
 use crate::sys::startup::{self, ThreadIds};
 use crate::sys::task;
@@ -19,12 +19,12 @@ impl Process {
         if self.surroundings.is_some() {
             self.file.set_process(id);
         }
-        for seat in self.seats.iter_mut().flatten() {
-            if let Holder::Thread(thread) = seat.holder {
+        for slot in self.slots.iter_mut().flatten() {
+            if let SlotOwner::Thread(thread) = slot.owner {
                 directory::remove(thread);
             }
-            seat.holder = Holder::Inherited;
-            seat.storage.inherit(self.is_changing);
+            slot.owner = SlotOwner::Inherited;
+            slot.storage.inherit(self.is_changing);
         }
         self.awaits_forking_thread = true;
         // The C library remembers the parent's threads.
@@ -39,19 +39,19 @@ impl Process {
         self.awaits_forking_thread = false;
         let bias = self.register().map(|register| register.get());
         let pointer = self.thread_ids().map(ThreadIds::pointer);
-        let this = Holder::Thread(self.this_thread());
+        let this = SlotOwner::Thread(self.this_thread());
         for index in 0..SEATS {
-            let Some(seat) = self.seat(index) else { break };
-            if seat.holder != Holder::Inherited {
+            let Some(slot) = self.slot(index) else { break };
+            if slot.owner != SlotOwner::Inherited {
                 continue;
             }
-            let is_own = bias == Some(seat.storage.bias) || pointer == Some(seat.thread_pointer);
-            seat.holder = if is_own { this } else { Holder::Nobody };
+            let is_own = bias == Some(slot.storage.bias) || pointer == Some(slot.thread_pointer);
+            slot.owner = if is_own { this } else { SlotOwner::Nobody };
             // Code without counters for each thread uses the first storage in any of them.
-            seat.is_used = is_own || index == 0;
-            let parted = match seat.storage.place {
-                Place::Borrowed if seat.is_used => self.bind(index),
-                _ => seat.storage.start_over(),
+            slot.is_used = is_own || index == 0;
+            let parted = match slot.storage.place {
+                Place::Borrowed if slot.is_used => self.bind(index),
+                _ => slot.storage.start_over(),
             };
             if let Err(error) = parted {
                 let rest = "), so some counts may be lost; check the file's permissions";

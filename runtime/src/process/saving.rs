@@ -15,13 +15,13 @@ use crate::sys::{Errno, Result, sections};
 const UNMAPPABLE: Errno = Errno::ENODEV;
 
 impl Process {
-    /// Moves a seat's storage to a free segment of the file.
+    /// Moves a slot's storage to a free segment of the file.
     pub fn bind(&mut self, index: usize) -> Result<()> {
         let segment = self.file.claim()?;
-        let Some(Some(seat)) = self.seats.get_mut(index) else { return Err(Errno::EINVAL) };
+        let Some(Some(slot)) = self.slots.get_mut(index) else { return Err(Errno::EINVAL) };
         let (identity, offset) = (segment.identity, segment.found.offset);
         let moved = if segment.found.is_mapped {
-            seat.storage.move_into(&segment)
+            slot.storage.move_into(&segment)
         } else {
             Err(UNMAPPABLE)
         };
@@ -31,7 +31,7 @@ impl Process {
         }
         drop(segment);
         if self.file.keeps_lock(identity, offset) {
-            seat.storage.announce_lock();
+            slot.storage.announce_lock();
         }
         Ok(())
     }
@@ -50,7 +50,7 @@ impl Process {
             return;
         }
         for index in 0..SEATS {
-            if !self.seat(index).is_some_and(|seat| seat.is_used) {
+            if !self.slot(index).is_some_and(|slot| slot.is_used) {
                 continue;
             }
             match self.bind(index) {
@@ -116,8 +116,8 @@ impl Process {
     fn replace_lost_file(&mut self) -> Result<()> {
         let mut present = None;
         for index in 0..SEATS {
-            let Some(seat) = self.seat(index) else { break };
-            match seat.storage.place {
+            let Some(slot) = self.slot(index) else { break };
+            match slot.storage.place {
                 Place::File { identity, .. } if present != Some(identity) => {
                     match self.file.has_lost(identity) {
                         true => self.bind(index)?,

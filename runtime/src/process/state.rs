@@ -6,11 +6,11 @@ use crate::sys::startup::Surroundings;
 use crate::sys::text::{self, Text, say};
 use crate::sys::{Errno, Result, arena};
 
-/// The first thread's seat, whose storage is the module's own sections, and 64 more.
+/// The first thread's slot, whose storage is the module's own sections, and 64 more.
 pub const SEATS: usize = 65;
 
 const _: () = assert!(
-    SEATS * (size_of::<Seat>() + 16) + size_of::<(Module, Process)>() + 4 * text::CAPACITY
+    SEATS * (size_of::<ThreadSlot>() + 16) + size_of::<(Module, Process)>() + 4 * text::CAPACITY
         < arena::BYTES
 );
 
@@ -21,7 +21,7 @@ pub struct Process {
     pub surroundings: Option<Surroundings>,
     pub file: RawFile,
     /// Filled from the start on. Being pointers, they are whole or missing after a fork.
-    pub seats: [Option<&'static mut Seat>; SEATS],
+    pub slots: [Option<&'static mut ThreadSlot>; SEATS],
     /// Whether counts are saved without the program's asking.
     pub is_automatic: bool,
     /// After `__llvm_profile_dump`, counts are not kept.
@@ -41,9 +41,9 @@ pub struct Process {
 }
 
 /// A storage, and the thread that counts in it.
-pub struct Seat {
+pub struct ThreadSlot {
     pub storage: Storage,
-    pub holder: Holder,
+    pub owner: SlotOwner,
     /// By which a forked child knows the holder again. Zero if it is not known.
     pub thread_pointer: usize,
     /// Whether the storage may hold counts of this process.
@@ -51,7 +51,7 @@ pub struct Seat {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holder {
+pub enum SlotOwner {
     Nobody,
     /// A thread with this id, which may have ended.
     Thread(u32),
@@ -88,23 +88,23 @@ pub enum Trouble {
     ValuesLost,
 }
 
-impl Seat {
+impl ThreadSlot {
     pub fn new(storage: Storage) -> Result<&'static mut Self> {
-        arena::keep(Self { storage, holder: Holder::Nobody, thread_pointer: 0, is_used: true })
+        arena::keep(Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true })
     }
 }
 
 impl Process {
     pub fn new(module: Module, id: u32) -> Result<Self> {
         let module = arena::keep(module)?;
-        let mut seats = [const { None }; SEATS];
-        seats[0] = Some(Seat::new(Storage::first(module)?)?);
+        let mut slots = [const { None }; SEATS];
+        slots[0] = Some(ThreadSlot::new(Storage::first(module)?)?);
         Ok(Self {
             module,
             id,
             surroundings: None,
             file: RawFile::new(module)?,
-            seats,
+            slots,
             is_automatic: false,
             is_dumped: false,
             is_named_by_program: false,
@@ -117,17 +117,17 @@ impl Process {
         })
     }
 
-    pub fn seat(&mut self, index: usize) -> Option<&mut Seat> {
-        self.seats.get_mut(index)?.as_deref_mut()
+    pub fn slot(&mut self, index: usize) -> Option<&mut ThreadSlot> {
+        self.slots.get_mut(index)?.as_deref_mut()
     }
 
-    pub fn all_seats(&self) -> impl Iterator<Item = &Seat> {
-        self.seats.iter().map_while(|seat| seat.as_deref())
+    pub fn all_slots(&self) -> impl Iterator<Item = &ThreadSlot> {
+        self.slots.iter().map_while(|slot| slot.as_deref())
     }
 
     pub fn used_storages(&mut self) -> impl Iterator<Item = &mut Storage> {
-        let seats = self.seats.iter_mut().map_while(|seat| seat.as_deref_mut());
-        seats.filter(|seat| seat.is_used).map(|seat| &mut seat.storage)
+        let slots = self.slots.iter_mut().map_while(|slot| slot.as_deref_mut());
+        slots.filter(|slot| slot.is_used).map(|slot| &mut slot.storage)
     }
 
     pub fn has_said(&self, trouble: Trouble) -> bool {
@@ -147,8 +147,8 @@ impl Process {
 
     pub fn say_unwritable(&mut self, error: Errno) {
         if error != DEVICE {
-            let mend = "; set LLVM_PROFILE_FILE to a file in a writable folder with room";
-            let after = [": ", error.text(), mend];
+            let fix = "; set LLVM_PROFILE_FILE to a file in a writable folder with room";
+            let after = [": ", error.text(), fix];
             self.say_once(Trouble::Unwritable, "cannot write the profile ", &after);
         }
     }

@@ -4,12 +4,12 @@
 //! |---|---|
 //! | `thread` | the memory that one thread counts in |
 //! | `raw_file` | opens the file, and claims a segment under its lock |
-//! | `scan` | looks through the file for a free segment, and mends it on the way |
+//! | `scan` | looks through the file for a free segment, and fixes it on the way |
 //! | `segment` | makes, maps and retires one segment |
-//! | `claimant` | tells whether a segment's owner is gone |
+//! | `owner` | tells whether a segment's owner is gone |
 //! | `pattern` | the file's name |
 
-mod claimant;
+mod owner;
 mod pattern;
 mod raw_file;
 mod scan;

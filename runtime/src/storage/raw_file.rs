@@ -1,12 +1,11 @@
 //! The raw file by its name. It is opened anew for each claim, since the program may close or reuse
 //! any descriptor.
 
-use super::claimant::Claimant;
+use super::owner::SegmentOwner;
 use super::pattern::Pattern;
 use super::scan::{self, AGAIN, Scan};
 use super::segment::Segment;
 use crate::layout::Module;
-use crate::sys::arch;
 use crate::sys::file::File;
 use crate::sys::paths::{self, Identity};
 use crate::sys::startup::Surroundings;
@@ -15,11 +14,11 @@ use crate::sys::{Errno, Result, task};
 use pgokit_raw_format::segment::SNAPSHOT_FILE_NAME;
 
 /// How many other names a pattern with `%m` is given, when its file is not ours to use.
-const MOST_ATTEMPTS: u64 = 3;
+const MAX_ATTEMPTS: u64 = 3;
 
 pub struct RawFile {
     module: &'static Module,
-    claimant: Claimant,
+    us: SegmentOwner,
     pattern: Pattern,
     attempt: u64,
     path: Text,
@@ -34,7 +33,7 @@ impl RawFile {
     pub fn new(module: &'static Module) -> Result<Self> {
         Ok(Self {
             module,
-            claimant: Claimant::default(),
+            us: SegmentOwner::default(),
             pattern: Pattern::new()?,
             attempt: 0,
             path: Text::new()?,
@@ -46,25 +45,25 @@ impl RawFile {
 
     /// Must come before all else.
     pub fn introduce(&mut self, surroundings: &Surroundings, process: u32) {
-        self.claimant = Claimant::new(self.module, surroundings, process);
+        self.us = SegmentOwner::new(self.module, surroundings, process);
     }
 
     pub fn set_process(&mut self, process: u32) {
-        self.claimant.set_process(process);
+        self.us.set_process(process);
         self.expand(0);
     }
 
     /// Returns whether the name has changed.
     pub fn set_pattern(&mut self, pattern: &[u8], surroundings: &Surroundings) -> bool {
         self.spare.clear().push(self.path.as_bytes());
-        self.pattern.set(pattern, self.claimant.signature, surroundings);
+        self.pattern.set(pattern, self.us.signature, surroundings);
         self.expand(0);
         self.path.as_bytes() != self.spare.as_bytes()
     }
 
     fn expand(&mut self, attempt: u64) {
         self.attempt = attempt;
-        self.pattern.expand(self.claimant.owner.process_id, attempt, &mut self.path);
+        self.pattern.expand(self.us.owner.process_id, attempt, &mut self.path);
     }
 
     pub fn path(&self) -> &[u8] {
@@ -105,7 +104,7 @@ impl RawFile {
                 Err(AGAIN) if replacements < 16 => replacements += 1,
                 // Somebody else's file or link has the name, or a stopped process has the lock.
                 Err(Errno::ELOOP | Errno::EACCES | Errno::EPERM | Errno::EAGAIN)
-                    if self.pattern.pool > 0 && self.attempt < MOST_ATTEMPTS =>
+                    if self.pattern.pool > 0 && self.attempt < MAX_ATTEMPTS =>
                 {
                     self.expand(self.attempt + 1);
                 }
@@ -120,9 +119,9 @@ impl RawFile {
             opened => opened?,
         };
         task::keep_trying(|| file.try_lock(0) != Err(Errno::EAGAIN))?;
-        let (module, claimant, path) = (self.module, &self.claimant, &self.path);
+        let (module, us, path) = (self.module, &self.us, &self.path);
         let claimed = file.status().and_then(|status| {
-            Ok((Scan { module, claimant, file: &file, path, status }.claim()?, status.identity))
+            Ok((Scan { module, us, file: &file, path, status }.claim()?, status.identity))
         });
         file.unlock(0);
         claimed.map(|(found, identity)| Segment { file, identity, found })
@@ -133,7 +132,7 @@ impl RawFile {
         // A file that gets its name only once it has a head is never seen empty.
         let folder = self.spare.clear().push(folder_of(self.path.as_bytes())).push(b".");
         if !task::is_sandboxed()
-            && let Ok(unnamed) = File::open(folder.as_path()?, arch::O_TMPFILE)
+            && let Ok(unnamed) = File::open(folder.as_path()?, libc::O_TMPFILE)
         {
             scan::write_head(self.module, &unnamed)?;
             self.spare.clear().push(b"/proc/self/fd/").push_number(unnamed.descriptor() as u64);

@@ -4,7 +4,7 @@
 //! padding only after a first profile. On the way we retire what is damaged or from an older build.
 //! A file that holds counts never shrinks, since others may have mapped it.
 
-use super::claimant::Claimant;
+use super::owner::SegmentOwner;
 use super::segment::{self, Found};
 use crate::layout::signature::mix;
 use crate::layout::{Module, image};
@@ -13,11 +13,11 @@ use crate::sys::file::File;
 use crate::sys::paths::{self, Status};
 use crate::sys::text::{Text, say};
 use crate::sys::{Errno, Result, task};
-use bytemuck::{Pod, Zeroable};
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use pgokit_raw_format::segment::{Cover, SEGMENT_TAG};
+use pgokit_raw_format::segment::{SEGMENT_TAG, SegmentHeader};
 use pgokit_raw_format::{Header, MAGIC, VERSION};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The file changed under us; open it again.
 pub const AGAIN: Errno = Errno::ESTALE;
@@ -27,17 +27,17 @@ const HEAD_BYTES: usize = LARGEST_PAGE;
 
 pub struct Scan<'a> {
     pub module: &'a Module,
-    pub claimant: &'a Claimant,
+    pub us: &'a SegmentOwner,
     pub file: &'a File,
     pub path: &'a Text,
     pub status: Status,
 }
 
 /// How a segment in use starts.
-#[derive(Clone, Copy, Pod, Zeroable)]
+#[derive(Clone, Copy, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 struct Start {
-    cover: Cover,
+    segment_header: SegmentHeader,
     header: Header,
 }
 
@@ -54,9 +54,9 @@ struct Findings {
 }
 
 /// Fails, before the file is of any use, if it could never hold a segment.
-#[inline(never)] // The cover need not stay on the stack.
+#[inline(never)] // The segment_header need not stay on the stack.
 pub fn write_head(module: &Module, file: &File) -> Result<()> {
-    file.write(0, &Cover::retired(module.version, HEAD_BYTES as u64))?;
+    file.write(0, &SegmentHeader::retired(module.version, HEAD_BYTES as u64))?;
     file.set_length(HEAD_BYTES + 8 * module.length)?;
     file.set_length(HEAD_BYTES)
 }
@@ -76,6 +76,7 @@ impl Scan<'_> {
         }
         let mut findings = Findings::default();
         while findings.end < size && self.look_at_next(&mut findings)? {}
+        debug_assert!(findings.end <= size && findings.end.is_multiple_of(LARGEST_PAGE));
         if findings.has_damage {
             let what = b": dropped the damaged part of this profile; new counts are kept";
             say(&[self.path.as_bytes(), what]);
@@ -84,12 +85,13 @@ impl Scan<'_> {
         if !findings.has_counts && !is_new {
             return self.start_afresh().and(Err(AGAIN));
         }
-        let end = self.cover_the_rest(findings.end)?;
+        let end = self.retire_the_rest(findings.end)?;
         let found = match findings.free {
             Some(free) => free,
             None => self.create(findings.vacancy, end)?,
         };
-        self.file.write(found.offset + offset_of!(Cover, owner), &self.claimant.owner)?;
+        debug_assert!(image::is_intact(self.module, &found.words));
+        self.file.write(found.offset + offset_of!(SegmentHeader, owner), &self.us.owner)?;
         if !found.is_mapped {
             self.file.read_words(found.offset, &found.words[..Module::PROFILE_OFFSET])?;
         }
@@ -103,27 +105,28 @@ impl Scan<'_> {
     fn look_at_next(&self, findings: &mut Findings) -> Result<bool> {
         let offset = findings.end;
         let start: Start = self.file.read(offset)?;
-        let (cover, bytes) = (&start.cover, start.cover.bytes as usize);
+        let (segment_header, bytes) = (&start.segment_header, start.segment_header.bytes as usize);
         let fits = (HEAD_BYTES..=self.status.size - offset).contains(&bytes);
-        if !(fits && bytes.is_multiple_of(LARGEST_PAGE) && is_valid(cover)) {
+        if !(fits && bytes.is_multiple_of(LARGEST_PAGE) && is_valid(segment_header)) {
             // Zeros are what a process leaves that is killed while it adds a segment.
-            let is_zeros = bytemuck::bytes_of(&start).iter().all(|&byte| byte == 0);
-            let is_other_runtimes = offset == 0 && cover.header.magic == MAGIC;
+            let is_zeros = start.as_bytes().iter().all(|&byte| byte == 0);
+            let is_other_runtimes = offset == 0 && segment_header.header.magic == MAGIC;
             findings.has_damage |= !is_zeros && !is_other_runtimes;
             return Ok(false);
         }
         findings.end += bytes;
-        findings.has_own_head |= offset == 0 && cover.header.version == self.module.version;
-        let may_take = || self.claimant.may_take(self.file, offset, &cover.owner);
-        if !cover.is_in_use() {
+        findings.has_own_head |=
+            offset == 0 && segment_header.header.version == self.module.version;
+        let may_take = || self.us.may_take(self.file, offset, &segment_header.owner);
+        if !segment_header.is_in_use() {
             let is_wanted = findings.free.is_none() && findings.vacancy.is_none();
             if is_wanted && offset > 0 && bytes == 8 * self.module.length && may_take() {
                 findings.vacancy = Some(offset);
             }
-        } else if cover.signature == self.claimant.signature {
+        } else if segment_header.signature == self.us.signature {
             self.look_at_own(findings, offset, &start)?;
-        } else if self.claimant.replaces(cover) && may_take() {
-            segment::retire(self.file, offset, cover)?;
+        } else if self.us.replaces(segment_header) && may_take() {
+            segment::retire(self.file, offset, segment_header)?;
             let _only_saves_room = segment::empty(self.file, offset, bytes);
         } else {
             findings.has_counts = true;
@@ -133,11 +136,10 @@ impl Scan<'_> {
 
     /// A segment in use from this very build.
     fn look_at_own(&self, findings: &mut Findings, offset: usize, start: &Start) -> Result<()> {
-        let (module, owner) = (self.module, &start.cover.owner);
-        let mut is_intact =
-            start.cover.bytes == 8 * module.length as u64 && start.header == image::header(module);
-        if is_intact && findings.free.is_none() && self.claimant.may_take(self.file, offset, owner)
-        {
+        let (module, owner) = (self.module, &start.segment_header.owner);
+        let mut is_intact = start.segment_header.bytes == 8 * module.length as u64
+            && start.header == image::header(module);
+        if is_intact && findings.free.is_none() && self.us.may_take(self.file, offset, owner) {
             let found = Found::load(module, self.file, offset, false)?;
             if image::is_intact(module, &found.words) {
                 findings.free = Some(found);
@@ -147,7 +149,7 @@ impl Scan<'_> {
         }
         findings.has_counts |= is_intact;
         findings.has_damage |= !is_intact;
-        if is_intact { Ok(()) } else { segment::retire(self.file, offset, &start.cover) }
+        if is_intact { Ok(()) } else { segment::retire(self.file, offset, &start.segment_header) }
     }
 
     /// Gets rid of a file that holds nothing to keep. It may have other names, whose contents stay.
@@ -165,38 +167,42 @@ impl Scan<'_> {
     }
 
     /// Makes readers skip what follows the last whole segment, and returns the file's new end.
-    #[inline(never)] // The cover need not stay on the stack.
-    fn cover_the_rest(&self, start: usize) -> Result<usize> {
+    #[inline(never)] // The segment_header need not stay on the stack.
+    fn retire_the_rest(&self, start: usize) -> Result<usize> {
         let end = self.status.size.next_multiple_of(LARGEST_PAGE);
         if start < end {
             self.file.set_length(end)?;
-            self.file.write(start, &Cover::retired(self.module.version, (end - start) as u64))?;
+            self.file
+                .write(start, &SegmentHeader::retired(self.module.version, (end - start) as u64))?;
         }
         Ok(end)
     }
 
-    #[inline(never)] // The cover need not stay on the stack.
+    #[inline(never)] // The segment_header need not stay on the stack.
     fn create(&self, vacancy: Option<usize>, end: usize) -> Result<Found> {
         static CREATED: AtomicU64 = AtomicU64::new(0);
-        let (claimant, bytes) = (self.claimant, 8 * self.module.length);
+        let (us, bytes) = (self.us, 8 * self.module.length);
         let offset = match vacancy {
             Some(offset) if segment::empty(self.file, offset, bytes).is_ok() => offset,
             _ => self.file.set_length(end + bytes).and(Ok(end))?,
         };
-        let (owner, serial) = (&claimant.owner, CREATED.fetch_add(1, Relaxed));
+        let (owner, serial) = (&us.owner, CREATED.fetch_add(1, Relaxed));
         let unique = [owner.process_id, self.status.modified, offset as u64, serial];
-        let mut cover = Cover::retired(self.module.version, bytes as u64);
-        cover.id = unique.into_iter().fold(owner.exec_token, mix);
-        (cover.signature, cover.module) = (claimant.signature, claimant.module);
-        Found::create(self.module, self.file, offset, &cover)
+        let mut segment_header = SegmentHeader::retired(self.module.version, bytes as u64);
+        segment_header.id = unique.into_iter().fold(owner.exec_token, mix);
+        (segment_header.signature, segment_header.module) = (us.signature, us.module);
+        Found::create(self.module, self.file, offset, &segment_header)
     }
 }
 
-/// Whether this is a segment's cover, in use or retired, with any flags in its version.
-fn is_valid(cover: &Cover) -> bool {
-    let mut expected = Cover::retired(cover.header.version, cover.bytes).header;
-    if cover.is_in_use() {
-        expected.padding_before_counters = Cover::PADDING_IN_USE;
+/// Whether this is a segment's segment header, in use or retired, with any flags in its version.
+fn is_valid(segment_header: &SegmentHeader) -> bool {
+    let mut expected =
+        SegmentHeader::retired(segment_header.header.version, segment_header.bytes).header;
+    if segment_header.is_in_use() {
+        expected.padding_before_counters = SegmentHeader::PADDING_IN_USE;
     }
-    cover.header == expected && cover.header.version as u32 == VERSION && cover.tag == SEGMENT_TAG
+    segment_header.header == expected
+        && segment_header.header.version as u32 == VERSION
+        && segment_header.tag == SEGMENT_TAG
 }

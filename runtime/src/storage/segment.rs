@@ -1,16 +1,17 @@
 //! One segment of a raw file. Each step here leaves the file valid, since a kill may follow it.
 
 use crate::layout::{Module, image, tables};
+use crate::sys::Result;
+use crate::sys::arch::{LARGEST_PAGE, SMALLEST_PAGE};
 use crate::sys::file::File;
 use crate::sys::memory::{self, Mapping, PAGE_WORDS, Source, Word, Words};
 use crate::sys::paths::Identity;
-use crate::sys::{Result, arch::SMALLEST_PAGE};
 use core::mem::offset_of;
-use pgokit_raw_format::segment::Cover;
+use pgokit_raw_format::segment::SegmentHeader;
 
-pub const PADDING_FIELD: usize = offset_of!(Cover, header.padding_before_counters);
-pub const HAS_LEFT_FIELD: usize = offset_of!(Cover, owner.has_left);
-pub const HOLDS_LOCK_FIELD: usize = offset_of!(Cover, owner.holds_lock);
+pub const PADDING_FIELD: usize = offset_of!(SegmentHeader, header.padding_before_counters);
+pub const HAS_LEFT_FIELD: usize = offset_of!(SegmentHeader, owner.has_left);
+pub const HOLDS_LOCK_FIELD: usize = offset_of!(SegmentHeader, owner.holds_lock);
 
 /// A segment that we have claimed.
 pub struct Segment {
@@ -53,6 +54,7 @@ impl Segment {
 impl Found {
     /// The segment of this module at `offset`.
     pub fn load(module: &Module, file: &File, offset: usize, is_new: bool) -> Result<Self> {
+        debug_assert!(offset > 0 && offset.is_multiple_of(LARGEST_PAGE), "the head comes first");
         let Ok(words) = Mapping::new(module.length, file.source(offset)) else {
             let words = Mapping::new(module.length, Source::Zeros)?;
             let written = if is_new { tables::initial_end(module) } else { module.length };
@@ -68,25 +70,38 @@ impl Found {
     }
 
     /// Makes a segment in which nothing has run, where the file has zeros after the first page.
-    /// `cover` is its retired cover.
-    pub fn create(module: &Module, file: &File, offset: usize, cover: &Cover) -> Result<Self> {
-        file.write(offset, cover)?;
+    /// `segment header` is its retired segment header.
+    pub fn create(
+        module: &Module,
+        file: &File,
+        offset: usize,
+        segment_header: &SegmentHeader,
+    ) -> Result<Self> {
+        debug_assert!(
+            !segment_header.is_in_use(),
+            "readers must skip the segment until it is complete"
+        );
+        debug_assert_eq!(segment_header.bytes as usize, 8 * module.length);
+        file.write(offset, segment_header)?;
         // Writing the counters' zeros too is what takes their room on the disk.
         let draft = Mapping::new(tables::initial_end(module), Source::Zeros)?;
         image::write(module, &draft);
         let profile = memory::part(&draft, Module::PROFILE_OFFSET, module.length);
-        file.write(offset + size_of::<Cover>(), profile)?;
+        file.write(offset + size_of::<SegmentHeader>(), profile)?;
         drop(draft);
-        file.write(offset + PADDING_FIELD, &Cover::PADDING_IN_USE)?;
+        file.write(offset + PADDING_FIELD, &SegmentHeader::PADDING_IN_USE)?;
         Self::load(module, file, offset, true)
     }
 }
 
 /// Makes readers skip a segment.
-pub fn retire(file: &File, offset: usize, cover: &Cover) -> Result<()> {
+pub fn retire(file: &File, offset: usize, segment_header: &SegmentHeader) -> Result<()> {
     file.write(
         offset,
-        &Cover { owner: cover.owner, ..Cover::retired(cover.header.version, cover.bytes) },
+        &SegmentHeader {
+            owner: segment_header.owner,
+            ..SegmentHeader::retired(segment_header.header.version, segment_header.bytes)
+        },
     )
 }
 
@@ -103,9 +118,9 @@ fn empty_mapped(segment: &Words) -> Result<()> {
 /// stays in use, since a later run could not take it otherwise.
 pub fn give_back(module: &Module, segment: &Words) {
     let Some(padding) = segment.get(PADDING_FIELD / 8) else { return };
-    let retired = Cover::retired(module.version, size_of_val(segment) as u64);
+    let retired = SegmentHeader::retired(module.version, size_of_val(segment) as u64);
     padding.set(retired.header.padding_before_counters);
     if empty_mapped(segment).is_err() && image::is_intact(module, segment) {
-        padding.set(Cover::PADDING_IN_USE);
+        padding.set(SegmentHeader::PADDING_IN_USE);
     }
 }

@@ -14,8 +14,8 @@ use crate::sys::paths::Identity;
 use crate::sys::{Errno, Result, sections};
 use core::mem::{self, offset_of};
 use core::sync::atomic::AtomicU64;
-use pgokit_raw_format::Record;
-use pgokit_raw_format::values::Kind;
+use pgokit_raw_format::ProfileData;
+use pgokit_raw_format::values::ValueKind;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Place {
@@ -60,6 +60,11 @@ impl Storage {
         region.get(offset_of(sections::own_bias_address())).ok_or(Errno::EINVAL)?.set(bias as u64);
         let [counters, sites] = originals
             .map(|words| memory::part(region, offset_of(memory::address(words)), words.len()));
+        // Instrumented code reaches both by adding the same bias.
+        debug_assert_eq!(
+            [counters, sites].map(memory::address),
+            [low, high].map(|it| it.wrapping_add(bias))
+        );
         Self::of(module, bias, [counters, &[], sites])
     }
 
@@ -79,7 +84,7 @@ impl Storage {
     }
 
     /// Gives all the sites of a function their tables.
-    pub fn open_tables(&self, record: &Record) -> Result<()> {
+    pub fn open_tables(&self, record: &ProfileData) -> Result<()> {
         let Tables { module, segment } = self.counts.tables;
         let function = module.place_among_valued(record).ok_or(Errno::EINVAL)?;
         let data = memory::address(segment) + 8 * self.counts.tables.open(function)?;
@@ -88,7 +93,7 @@ impl Storage {
     }
 
     /// Leads a function's sites to its value data at `data`, or has them ask for it again.
-    fn point_sites(&self, record: &Record, data: Option<usize>) {
+    fn point_sites(&self, record: &ProfileData, data: Option<usize>) {
         // Pages that are only read take no memory.
         let set = |word: Option<&AtomicU64>, value: usize| match word {
             Some(word) if word.get() != value as u64 => word.set(value as u64),
@@ -106,7 +111,7 @@ impl Storage {
                 let field = |offset: usize| self.sites.get((site + offset) / 8);
                 let table = data
                     .map_or(0, |data| data + 8 * tables::site_offset(record.sites, kind, index));
-                if kind == Kind::MemorySize {
+                if kind == ValueKind::MemorySize {
                     set(field(offset_of!(SizeSite, table)), table);
                 } else {
                     // The cached count stays, for a thread that has just found its value there.
@@ -131,6 +136,7 @@ impl Storage {
     /// Goes on counting in `segment`, and takes along the counts that are not kept.
     pub fn move_into(&mut self, segment: &Segment) -> Result<()> {
         let (module, found) = (self.counts.tables.module, &segment.found);
+        debug_assert!(found.is_mapped && found.words.len() == module.length);
         let target = Counts::in_segment(module, &found.words);
         // Taken before our own counts are added, so that a reset can still drop those.
         let earlier = if found.is_new { Mark::default() } else { target.remember()? };
@@ -202,22 +208,23 @@ impl Storage {
         }
     }
 
-    fn set_in_cover(&self, field: usize) {
+    fn set_in_header(&self, field: usize) {
         if let (true, Some(word)) = (self.is_in_file(), self.counts.tables.segment.get(field / 8)) {
             word.set(1);
         }
     }
 
     pub fn announce_lock(&self) {
-        self.set_in_cover(HOLDS_LOCK_FIELD);
+        self.set_in_header(HOLDS_LOCK_FIELD);
     }
 
     pub fn announce_leaving(&self) {
-        self.set_in_cover(HAS_LEFT_FIELD);
+        self.set_in_header(HAS_LEFT_FIELD);
     }
 
     /// Moves all counts, also those of earlier runs, to `target`, and gives the disk space back.
     pub fn fold_into(&mut self, target: Counts) -> Result<()> {
+        debug_assert!(self.is_in_file(), "a borrowed segment must not be given back");
         self.counts.move_to(target, &Mark::default())?;
         self.announce_leaving();
         segment::give_back(self.counts.tables.module, self.counts.tables.segment);

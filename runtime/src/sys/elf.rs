@@ -35,7 +35,9 @@ pub fn build_id() -> &'static [u8] {
             unsafe { from_raw_parts(start as *const _, header.p_memsz as usize / 4) };
         while let [name_bytes, bytes, kind, name, rest @ ..] = notes {
             if [*kind, *name] == KIND_AND_NAME {
-                return bytemuck::cast_slice(rest).get(..*bytes as usize).unwrap_or_default();
+                return zerocopy::IntoBytes::as_bytes(rest)
+                    .get(..*bytes as usize)
+                    .unwrap_or_default();
             }
             let words = 3 + name_bytes.div_ceil(4) as usize + bytes.div_ceil(4) as usize;
             notes = notes.get(words..).unwrap_or_default();

@@ -1,18 +1,18 @@
 //! Open files. Offsets and lengths are in bytes.
 
-use super::arch::{self, Sysno, syscall};
+use super::arch::{Sysno, syscall};
 use super::call::{Errno, Result, call};
 use super::memory::{Source, Words};
 use super::paths::{HERE, Status, status_at};
 use super::signals;
-use bytemuck::Pod;
 use core::ffi::CStr;
 use core::mem::ManuallyDrop;
-use pgokit_raw_format::segment::{Cover, Owner};
+use pgokit_raw_format::segment::{Owner, SegmentHeader};
+use zerocopy::{FromBytes, IntoBytes};
 
 /// Our descriptors move up to here, away from the low numbers that the program is about to get or
 /// to reuse. From 64 on, the kernel would have to enlarge the process's table.
-const LEAST_DESCRIPTOR: usize = 60;
+const MIN_DESCRIPTOR: usize = 60;
 
 pub fn write_to_standard_error(text: &[u8]) {
     // SAFETY: the text has that length.
@@ -56,9 +56,9 @@ impl File {
                 break;
             }
         }
-        let always = libc::O_RDWR | arch::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+        let always = libc::O_RDWR | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = Self::open_plainly(path, flags | always)?;
-        Ok(file.control(libc::F_DUPFD_CLOEXEC, LEAST_DESCRIPTOR).map_or(file, Self))
+        Ok(file.control(libc::F_DUPFD_CLOEXEC, MIN_DESCRIPTOR).map_or(file, Self))
     }
 
     /// A file that the program keeps open.
@@ -125,8 +125,8 @@ impl File {
     }
 
     /// What lies past the end of the file reads as zeros.
-    pub fn read<T: Pod>(&self, offset: usize) -> Result<T> {
-        let mut value = T::zeroed();
+    pub fn read<T: FromBytes + IntoBytes>(&self, offset: usize) -> Result<T> {
+        let mut value = T::new_zeroed();
         // SAFETY: any bytes are a valid `T`.
         unsafe { self.transfer(Sysno::read, offset, &raw mut value as usize, size_of::<T>()) }?;
         Ok(value)
@@ -203,7 +203,7 @@ impl File {
 pub trait Plain {}
 impl Plain for Words {}
 impl Plain for u64 {}
-impl Plain for Cover {}
+impl Plain for SegmentHeader {}
 impl Plain for Owner {}
 
 impl Drop for File {

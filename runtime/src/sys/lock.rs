@@ -14,7 +14,7 @@ use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 struct State {
     /// The holding thread's id, or zero. [`HAS_WAITERS`] may be added.
-    holder: AtomicU32,
+    owner: AtomicU32,
     /// The process in which the lock was first taken. Zero before that, and so after a fork.
     process: AtomicU32,
 }
@@ -22,7 +22,7 @@ struct State {
 const HAS_WAITERS: u32 = 1 << 31;
 
 static STATE: PageAligned<State> =
-    PageAligned(State { holder: AtomicU32::new(0), process: AtomicU32::new(0) });
+    PageAligned(State { owner: AtomicU32::new(0), process: AtomicU32::new(0) });
 
 /// A value that only the lock's holder can reach.
 pub struct Locked<T>(UnsafeCell<T>);
@@ -68,21 +68,21 @@ impl<T> Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        if STATE.0.holder.swap(0, Release) & HAS_WAITERS != 0 {
-            task::wake_all(&STATE.0.holder);
+        if STATE.0.owner.swap(0, Release) & HAS_WAITERS != 0 {
+            task::wake_all(&STATE.0.owner);
         }
     }
 }
 
 fn acquire() -> bool {
-    let (holder, thread) = (&STATE.0.holder, task::thread_id());
+    let (owner, thread) = (&STATE.0.owner, task::thread_id());
     loop {
-        match holder.compare_exchange(0, thread, Acquire, Relaxed) {
+        match owner.compare_exchange(0, thread, Acquire, Relaxed) {
             Ok(_) => return true,
             Err(seen) if seen & !HAS_WAITERS == thread => return false,
             Err(seen) => {
-                if holder.compare_exchange(seen, seen | HAS_WAITERS, Relaxed, Relaxed).is_ok() {
-                    task::wait(holder, seen | HAS_WAITERS, 100_000);
+                if owner.compare_exchange(seen, seen | HAS_WAITERS, Relaxed, Relaxed).is_ok() {
+                    task::wait(owner, seen | HAS_WAITERS, 100_000);
                 }
             }
         }
@@ -100,6 +100,6 @@ pub fn reset_if_inherited() {
     let process = STATE.0.process.load(Relaxed);
     if process != 0 && process != task::process_id() {
         STATE.0.process.store(0, Relaxed);
-        STATE.0.holder.store(0, Release);
+        STATE.0.owner.store(0, Release);
     }
 }

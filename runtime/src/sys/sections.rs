@@ -6,7 +6,7 @@ use super::symbols::{address_of, base};
 use crate::abi::RUNTIME_MARK;
 use core::ffi::CStr;
 use core::slice::from_raw_parts;
-use pgokit_raw_format::{Record, VERSION, VTableRecord};
+use pgokit_raw_format::{ProfileData, VERSION, VTableRecord};
 
 // A file can be mapped only over whole pages, so the counters and the bitmaps need pages of their
 // own. These empty pieces start each section on a page. If the runtime is linked last, they also
@@ -88,10 +88,10 @@ pub fn own_bias_address() -> usize {
 }
 
 /// Padding shows up as records of zeros. `None` if the section cannot hold records of this size.
-pub fn records() -> Option<&'static [Record]> {
+pub fn records() -> Option<&'static [ProfileData]> {
     let bounds = bounds!("__llvm_prf_data");
     // SAFETY: any bits are a valid record, and nothing changes them.
-    (bounds.1 - bounds.0).is_multiple_of(size_of::<Record>()).then(|| unsafe { items(bounds) })
+    (bounds.1 - bounds.0).is_multiple_of(size_of::<ProfileData>()).then(|| unsafe { items(bounds) })
 }
 
 pub fn names() -> &'static [u8] {

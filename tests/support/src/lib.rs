@@ -16,7 +16,7 @@ pub use browser::Browser;
 pub use command::{Cmd, Output, shell_quoted};
 pub use folders::{corpus, lock, repository, shared_folder};
 pub use scratch::{Scratch, files_ending_in};
-pub use text_profile::{Record, TextProfile, ValueSite};
+pub use text_profile::{TextProfile, TextRecord, ValueSite};
 pub use tools::{LLVM_VERSIONS, clangs, llvm};
 pub use workloads::{Input, Language, Package, Workload, copy_folder, crate_source};
 

@@ -11,7 +11,7 @@ use crate::llvm;
 pub type ValueSite = BTreeMap<String, u64>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Record {
+pub struct TextRecord {
     pub name: String,
     pub hash: u64,
     pub counters: Vec<u64>,
@@ -26,7 +26,7 @@ pub struct TextProfile {
     /// The header's flags, such as `ir`.
     pub flags: Vec<String>,
     /// Sorted by name, then hash.
-    pub records: Vec<Record>,
+    pub records: Vec<TextRecord>,
 }
 
 impl TextProfile {
@@ -47,7 +47,7 @@ impl TextProfile {
     pub fn parse(text: &str) -> Self {
         let lines: Vec<&str> = text.lines().collect();
         let starts = (1..lines.len()).filter(|&at| lines[at] == "# Func Hash:");
-        let mut records: Vec<Record> =
+        let mut records: Vec<TextRecord> =
             starts.map(|at| parse_record(lines[at - 1], &lines[at..])).collect();
         records.sort();
         let flags = lines.iter().filter_map(|line| line.strip_prefix(':'));
@@ -55,15 +55,15 @@ impl TextProfile {
     }
 
     /// The function of this name. A static function is also found without its file's name.
-    pub fn find(&self, name: &str) -> Option<&Record> {
-        let is_static = |record: &&Record| record.name.rsplit(';').next() == Some(name);
+    pub fn find(&self, name: &str) -> Option<&TextRecord> {
+        let is_static = |record: &&TextRecord| record.name.rsplit(';').next() == Some(name);
         let exact = self.records.iter().find(|record| record.name == name);
         exact.or_else(|| self.records.iter().find(is_static))
     }
 
     /// Like [`Self::find`], for a function that must be there.
     #[track_caller]
-    pub fn function(&self, name: &str) -> &Record {
+    pub fn function(&self, name: &str) -> &TextRecord {
         let Some(record) = self.find(name) else {
             let names: Vec<&str> = self.records.iter().take(50).map(|r| r.name.as_str()).collect();
             panic!("the profile has no function {name}; it begins with {names:?}");
@@ -77,10 +77,10 @@ impl TextProfile {
     }
 }
 
-fn parse_record(name: &str, lines: &[&str]) -> Record {
+fn parse_record(name: &str, lines: &[&str]) -> TextRecord {
     let mut fields = lines.iter().copied().filter(|line| !line.starts_with('#')).peekable();
     let mut record =
-        Record { name: name.to_owned(), hash: number(fields.next()), ..Record::default() };
+        TextRecord { name: name.to_owned(), hash: number(fields.next()), ..TextRecord::default() };
     record.counters = (0..number::<usize>(fields.next())).map(|_| number(fields.next())).collect();
     if let Some(length) = fields.next_if(|line| line.starts_with('$')) {
         for _ in 0..number::<usize>(length.strip_prefix('$')) {

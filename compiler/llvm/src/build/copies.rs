@@ -1,6 +1,7 @@
-//! Copies a function, and has the original hand its calls on to the copy.
+//! Clones a function, and makes the original call the clone.
 
 use super::code::{Builder, UNNAMED};
+use crate::analyses::Analyses;
 use crate::cxx::{Room, cxx};
 use crate::function::attribute_kind;
 use crate::handles::{Block, Function, Instruction, Value};
@@ -14,7 +15,7 @@ use std::ptr::null_mut;
 
 impl<'ir> Function<'ir> {
     /// A local copy of a definition, which the linker keeps or drops with the original.
-    pub fn copy_as(self, name: &[u8]) -> Self {
+    pub fn clone_as(self, name: &[u8]) -> Self {
         // Its entries watch the original's values, so it is never freed.
         let map: &mut Room = Box::leak(Box::new([0; _]));
         // SAFETY: the function is live, zeros are an empty map, and the name has that length.
@@ -56,9 +57,9 @@ impl<'ir> Function<'ir> {
         }
     }
 
-    /// Keeps only the blocks `inside`, and ends with a call of `copy` wherever control would leave
-    /// them. None of them may end in an `invoke`. Handles to all its blocks are void afterwards.
-    pub fn hand_on_outside(self, inside: &[Block<'ir>], copy: Self) {
+    /// Tail-calls `copy` wherever control would leave the blocks `inside`, none of which may end in
+    /// an `invoke`. The other blocks are deleted when the pass ends.
+    pub fn tail_call_outside(self, inside: &[Block<'ir>], copy: Self, analyses: &Analyses<'ir>) {
         let mut seen = HashSet::<Block>::from_iter(inside.iter().copied());
         let outside = inside.iter().flat_map(|block| block.successors());
         let outside = Vec::from_iter(outside.filter(|&next| seen.insert(next)));
@@ -68,17 +69,17 @@ impl<'ir> Function<'ir> {
         unsafe {
             let context = self.value().context();
             let always = LLVMConstInt(LLVMInt1TypeInContext(context), 1, 0);
-            let hand_over = LLVMAppendBasicBlockInContext(context, self.raw, UNNAMED);
-            LLVMPositionBuilderAtEnd(builder.raw, hand_over);
+            let tail_call = LLVMAppendBasicBlockInContext(context, self.raw, UNNAMED);
+            LLVMPositionBuilderAtEnd(builder.raw, tail_call);
             LLVMSetTailCall(self.call_and_return(&builder, copy).raw, 1);
             for block in outside {
                 let rest = block.split_before(block.first_insertion_point().expect("it is no pad"));
                 LLVMInstructionEraseFromParent(block.terminator().raw);
                 LLVMPositionBuilderAtEnd(builder.raw, block.raw);
-                LLVMBuildCondBr(builder.raw, always, hand_over, rest.raw);
+                LLVMBuildCondBr(builder.raw, always, tail_call, rest.raw);
             }
-            (cxx().remove_unreachable_blocks)(self.raw, null_mut(), null_mut());
         }
+        analyses.remove_unreachable_blocks_later(self);
     }
 
     /// In a function with debug info, every call needs some location.
@@ -97,7 +98,7 @@ impl<'ir> Function<'ir> {
 
     /// Has this function start by calling `copy` instead, if the byte at `flag` is not zero. It
     /// must take no variable arguments.
-    pub fn hand_on_to(self, copy: Self, flag: Value<'ir>) {
+    pub fn dispatch_to(self, copy: Self, flag: Value<'ir>) {
         let entry = self.blocks()[0];
         let start = entry.instructions().find(|first| !first.is_fixed_alloca());
         let start = start.unwrap_or_else(|| entry.terminator());

@@ -42,7 +42,7 @@ pub struct Variable<'a, 'ir> {
     pub read_only: bool,
     /// Hidden and merged by name across objects, or else private.
     pub shared: bool,
-    pub section: Option<&'a CStr>,
+    pub section: Option<&'a str>,
     pub alignment: u32,
     pub group: Group<'a>,
 }
@@ -115,7 +115,7 @@ impl<'ir> Module<'ir> {
                 LLVMSetLinkage(global, LLVMLinkage::LLVMPrivateLinkage);
             }
             if let Some(section) = variable.section {
-                LLVMSetSection(global, section.as_ptr());
+                LLVMSetSection(global, c_string(section.as_bytes()).as_ptr());
             }
             if let Group::Merged(name) | Group::Unique(name) = variable.group {
                 let comdat = LLVMGetOrInsertComdat(self.raw, c_string(name).as_ptr());

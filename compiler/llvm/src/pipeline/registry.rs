@@ -65,6 +65,12 @@ impl Registry {
         self.places.push((theirs, Action::BeforeLoop(Named { name: P::NAME, run })));
     }
 
+    /// After inlining, and before vectorization and context-sensitive PGO. Under ThinLTO that is in
+    /// the backend.
+    pub fn after_inlining(&mut self, pass: impl ModulePass) {
+        self.before("elim-avail-extern", pass);
+    }
+
     /// After all optimization, at every level, and both before and after a link. It does not run
     /// on a module that defines no function.
     pub fn at_end(&mut self, pass: impl ModulePass) {

@@ -222,7 +222,7 @@ unsafe fn run_before_first(pass: &OnModule, function: Function, manager: Object)
     let analyses = unsafe { Analyses::new(module, None, Some(manager)) };
     let outcome = guarded(pass, &analyses, |run| run(module, &analyses));
     if outcome == Preserved::Nothing {
-        module.functions().into_iter().for_each(|function| analyses.forget(function));
+        module.functions().into_iter().for_each(|function| analyses.invalidate(function));
     }
     outcome
 }
@@ -231,11 +231,17 @@ unsafe fn run_before_first(pass: &OnModule, function: Function, manager: Object)
 fn guarded<Run: ?Sized>(
     pass: &Named<Run>,
     analyses: &Analyses,
-    call: impl FnOnce(&Run) -> Result<Preserved, String>,
+    call: impl Fn(&Run) -> Result<Preserved, String>,
 ) -> Preserved {
     let bug = |_| Err(format!("{} failed; this is a bug in pgokit, please report it", pass.name));
-    let outcome = catch_unwind(AssertUnwindSafe(|| call(&pass.run))).unwrap_or_else(bug);
-    let outcome = outcome.and_then(|preserved| analyses.finish().map(|()| preserved));
+    let run = || loop {
+        let preserved = call(&pass.run)?;
+        // SAFETY: the pass has returned, and its signature lets no handle outlive the call.
+        if !unsafe { analyses.finish() }? {
+            return Ok(preserved);
+        }
+    };
+    let outcome = catch_unwind(AssertUnwindSafe(run)).unwrap_or_else(bug);
     outcome.unwrap_or_else(|message| {
         let message =
             CString::new(format!("pgokit: {message}").replace('\0', "")).unwrap_or_default();

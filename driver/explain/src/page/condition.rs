@@ -9,10 +9,10 @@ use super::sources::Sources;
 use crate::demangle::demangle;
 use crate::explained::{Branch, Decider, Test};
 use crate::names::Name;
-use pgokit_protocol::survey::{Operand, Relation};
+use pgokit_protocol::explain_data::{Operand, Relation};
 
 /// More cases than this are counted, and not listed.
-const MOST_CASES_LISTED: usize = 3;
+const MAX_CASES_LISTED: usize = 3;
 
 pub struct Condition<'a> {
     /// Empty where the sides say it all.
@@ -69,7 +69,7 @@ impl<'a> Condition<'a> {
 fn list(values: &[Option<i64>], slots: &[usize]) -> String {
     let value = |slot: &usize| Some(values.get(slot - 1).copied()??.to_string());
     match slots.iter().map(value).collect::<Option<Vec<_>>>() {
-        Some(values) if values.len() <= MOST_CASES_LISTED => format!("case {}", values.join(", ")),
+        Some(values) if values.len() <= MAX_CASES_LISTED => format!("case {}", values.join(", ")),
         _ if slots.len() == 1 => "1 case".to_owned(),
         _ => format!("{} cases", slots.len()),
     }

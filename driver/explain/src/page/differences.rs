@@ -47,8 +47,8 @@ pub fn differences(names: &[Vec<&str>]) -> Vec<String> {
             let goes_on = one_ends && names[index].get(at) == Some(&",");
             phrase(&names[index], at + usize::from(goes_on), needs_scope)
         };
-        let brief = ways.iter().map(|way| phrase(alike[way[0]], false));
-        let needs_scope = groups(brief).len() < ways.len();
+        let config = ways.iter().map(|way| phrase(alike[way[0]], false));
+        let needs_scope = groups(config).len() < ways.len();
         for way in ways {
             let way: Vec<usize> = way.into_iter().map(|place| alike[place]).collect();
             for &index in &way {

@@ -1,7 +1,7 @@
 //! Decides which boxes and arrows show a function's IR blocks, and what they say.
 
 use super::condition::Condition;
-use super::listing::{Listing, MOST_STEPS_BACK};
+use super::listing::{Listing, MAX_STEPS_BACK};
 use super::parts::Parts;
 use super::sketch::{Edge, Kind, Node, Sketch, shortened};
 use super::sources::Sources;
@@ -238,7 +238,7 @@ impl Sketcher<'_> {
             before.max_by_key(|&before| self.block(before).count)
         };
         let way_back = std::iter::successors(Some(id), hottest_before);
-        way_back.take(MOST_STEPS_BACK).find_map(|block| self.line(block))
+        way_back.take(MAX_STEPS_BACK).find_map(|block| self.line(block))
     }
 
     fn describe(&self, id: BlockId, listing: &Listing) -> Value {

@@ -11,7 +11,7 @@ use std::collections::{BTreeMap, HashMap};
 /// Longer stretches without code are left out.
 const LONGEST_GAP: u32 = 6;
 /// How far back to look for a line, from a block that has none.
-pub const MOST_STEPS_BACK: usize = 8;
+pub const MAX_STEPS_BACK: usize = 8;
 /// An estimate must exceed a line's count by this factor to show that inlined code loops.
 const CLEARLY_MORE: f64 = 1.05;
 

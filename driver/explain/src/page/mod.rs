@@ -25,7 +25,7 @@ use serde_json::{Value, json};
 use sources::Sources;
 
 /// The hottest functions get a graph, an order and their source, until they have this many blocks.
-const MOST_BLOCKS: usize = 600_000;
+const MAX_BLOCKS: usize = 600_000;
 
 /// Each uses only those before it.
 const SCRIPTS: [&str; 9] = [
@@ -62,7 +62,7 @@ fn details(functions: &[Explained], sources: &mut Sources, inlinings: &mut Inlin
         let rows = listing.carry(sources, inlinings);
         sketched.push((rows, order, Graph::of(function, &listing, sources)));
         blocks += block_count(function);
-        if blocks > MOST_BLOCKS {
+        if blocks > MAX_BLOCKS {
             break;
         }
     }

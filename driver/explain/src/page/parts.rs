@@ -4,10 +4,10 @@ use crate::explained::Explained;
 use pgokit_cfg::{BlockId, Cfg, PerBlock};
 use std::collections::HashSet;
 
-const MOST_BLOCKS: usize = 30;
+const MAX_BLOCKS: usize = 30;
 /// A block with more ways out that ran is a hub, such as an interpreter's dispatch. What follows each
 /// of its ways is drawn side by side, so a part takes only this many.
-const MOST_WAYS: usize = 4;
+const MAX_WAYS: usize = 4;
 
 pub struct Parts {
     /// The function's graph, whose edges lead past the blocks that only pass control on.
@@ -39,14 +39,14 @@ fn without_empty_blocks(function: &Explained) -> Option<Cfg> {
 
 /// Ends a part after a hub, and else where one of a hub's ways begins, as far as sizes allow.
 fn cut(cfg: &Cfg, order: &[BlockId]) -> Vec<Vec<BlockId>> {
-    if order.len() <= MOST_BLOCKS {
+    if order.len() <= MAX_BLOCKS {
         return vec![order.to_vec()];
     }
     let (drawn, mut hubs, mut ways) =
         (HashSet::<BlockId>::from_iter(order.iter().copied()), HashSet::new(), HashSet::new());
     for &block in order {
         let own: HashSet<BlockId> = cfg.successors(block).filter(|to| drawn.contains(to)).collect();
-        if own.len() > MOST_WAYS {
+        if own.len() > MAX_WAYS {
             hubs.insert(block);
             ways.extend(own);
         }
@@ -54,14 +54,14 @@ fn cut(cfg: &Cfg, order: &[BlockId]) -> Vec<Vec<BlockId>> {
     let mut parts: Vec<Vec<BlockId>> = Vec::new();
     for run in order.chunk_by(|last, next| !hubs.contains(last) && !ways.contains(next)) {
         let has_room = |part: &&mut Vec<BlockId>| {
-            part.len() + run.len() <= MOST_BLOCKS
+            part.len() + run.len() <= MAX_BLOCKS
                 && !part.iter().any(|block| hubs.contains(block))
-                && part.iter().filter(|block| ways.contains(block)).count() < MOST_WAYS
+                && part.iter().filter(|block| ways.contains(block)).count() < MAX_WAYS
         };
         match parts.last_mut().filter(has_room) {
             Some(part) => part.extend(run),
             None => {
-                let size = run.len().div_ceil(run.len().div_ceil(MOST_BLOCKS));
+                let size = run.len().div_ceil(run.len().div_ceil(MAX_BLOCKS));
                 parts.extend(run.chunks(size).map(<[_]>::to_vec));
             }
         }

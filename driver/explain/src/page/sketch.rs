@@ -9,7 +9,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 /// No monospace font is wider than this at the 11 pixels of the page's style.
 const LETTER_WIDTH: f64 = 6.7;
 const PADDING: f64 = 10.0;
-const MOST_LETTERS: usize = 28;
+const MAX_LETTERS: usize = 28;
 /// What the page writes after a block's title, at its longest.
 const COUNT_LETTERS: usize = " ~1.23M".len();
 
@@ -48,13 +48,13 @@ pub struct Sketch {
 /// As much of the text as a box has room for.
 pub fn shortened(text: &str) -> String {
     let text = text.replace(char::is_control, " ");
-    if text.width() <= MOST_LETTERS {
+    if text.width() <= MAX_LETTERS {
         return text;
     }
     let mut width = 0;
     let fits = |letter: &char| {
         width += letter.width().unwrap_or(0);
-        width < MOST_LETTERS
+        width < MAX_LETTERS
     };
     text.chars().take_while(fits).chain(['…']).collect()
 }

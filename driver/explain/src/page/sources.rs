@@ -6,9 +6,9 @@ use serde::Serialize;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
-const MOST_FILE_BYTES: u64 = 64 << 20;
-const MOST_BYTES_CARRIED: usize = 16 << 20;
-const MOST_LINE_CHARACTERS: usize = 240;
+const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_BYTES_CARRIED: usize = 16 << 20;
+const MAX_LINE_CHARACTERS: usize = 240;
 
 #[derive(Serialize)]
 pub struct File {
@@ -29,7 +29,7 @@ pub struct Sources {
 
 fn read_lines(path: &str) -> Option<Vec<String>> {
     // Debug info may name anything, and a pipe would never end.
-    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MOST_FILE_BYTES)?;
+    std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
     let bytes = std::fs::read(path).ok()?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
     // The other lines would only cost time.
@@ -59,11 +59,11 @@ impl Sources {
     /// Puts the line's text into the page, and returns its file's index there.
     pub fn carry(&mut self, line: &Line) -> usize {
         let file = self.index(&line.file);
-        if self.bytes_carried < MOST_BYTES_CARRIED
+        if self.bytes_carried < MAX_BYTES_CARRIED
             && !self.files[file].lines.contains_key(&line.number)
             && let Some(text) = self.text(line)
         {
-            let text: String = text.trim_end().chars().take(MOST_LINE_CHARACTERS).collect();
+            let text: String = text.trim_end().chars().take(MAX_LINE_CHARACTERS).collect();
             self.bytes_carried += text.len();
             self.files[file].lines.insert(line.number, text);
         }

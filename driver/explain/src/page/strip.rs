@@ -1,7 +1,7 @@
 //! A function's blocks in their order, each with its source, and the jumps that are taken most.
 
 use super::inlining::Inlinings;
-use super::listing::{Listing, MOST_STEPS_BACK};
+use super::listing::{Listing, MAX_STEPS_BACK};
 use super::sources::Sources;
 use crate::explained::{Explained, Order, Placed};
 use crate::place::Origin;
@@ -42,7 +42,7 @@ pub fn carry(
     let row_before = |block: &Placed| {
         let before =
             std::iter::successors(Some(block), |block| Some(hottest_way_in.get(&block.id)?.1));
-        let last = before.take(MOST_STEPS_BACK).find_map(|block| block.origins.last());
+        let last = before.take(MAX_STEPS_BACK).find_map(|block| block.origins.last());
         last.and_then(|origin| listing.row(&origin.own)).or(listing.head())
     };
     let block = |block: &Placed| {

@@ -4,83 +4,102 @@
 //! goes through the whole loop, and its optimized IR must equal what the compiler's own pass makes
 //! of the same profile. That shows that names, hashes, counters and weights all agree.
 
-use crate::compiler::{Compiler, Role};
-use crate::kit::Kit;
+use crate::cache::Cache;
 use crate::llvm::TESTED_VERSIONS;
-use crate::passes::Passes;
-use crate::profile::Profile;
-use crate::recipe::Recipe;
-use crate::stage::{Applying, Counting, Mode, Stage};
-use crate::{c_interface, way_in};
+use crate::profile::InputProfile;
+use crate::resolver::Resolver;
+use crate::stage::{self, InstrumentMode, Mode, ProfileUseMode};
+use crate::{c_interface, compiler};
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use pgokit_objfile::{Arch, Target, marks, names};
+use pgokit_plan::{CacheFile, Compiler, Passes, Plan, RuntimeFile};
 use pgokit_profdata::Merge;
-use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
-use pgokit_protocol::section::Record;
-use pgokit_protocol::settings::COUNTED_MARK;
-use pgokit_protocol::target::Processor;
 use pgokit_system::files;
 use pgokit_system::process::{joined, run};
+use pgokit_transforms::recipe::Recipe;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 /// Fails, saying why, unless our passes work in `compiler`. An earlier trial's answer stands.
-pub fn check(kit: &Kit, compiler: &Compiler) -> Result<()> {
-    match files::recall::<Option<String>>(&note(kit, compiler)?) {
+pub fn check(cache: &Cache, compiler: &Compiler) -> Result<()> {
+    match files::recall::<Option<String>>(&note(cache, compiler)?) {
         Some(None) => Ok(()),
         Some(Some(fault)) => bail!("{fault}; `pgokit doctor` tries again"),
-        None => repeat(kit, compiler),
+        None => repeat(cache, compiler),
     }
 }
 
 /// The same, whatever an earlier trial found.
-pub fn repeat(kit: &Kit, compiler: &Compiler) -> Result<()> {
+pub fn repeat(cache: &Cache, compiler: &Compiler) -> Result<()> {
     let oldest = *TESTED_VERSIONS.start();
     ensure!(compiler.llvm >= oldest, "they need LLVM {oldest} or later, not {}", compiler.llvm);
     let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-    let trial = Trial { kit, compiler, folder: scratch.path() };
+    let trial = Trial { cache, compiler, folder: scratch.path() };
     let outcome = match TESTED_VERSIONS.contains(&compiler.llvm) {
         true => trial.passes_run(),
         false => trial.passes_run().and_then(|()| trial.agrees_with_stock()),
     };
     let fault = outcome.err().map(|fault| format!("{fault:#}"));
-    log::line(|| format!("trial of {}: {}", compiler.name(), fault.as_deref().unwrap_or("held")));
-    files::store(&note(kit, compiler)?, &fault)?;
+    log::line(|| format!("trial of {}: {}", compiler.name(), fault.as_deref().unwrap_or("passed")));
+    files::store(&note(cache, compiler)?, &fault)?;
     fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))
 }
 
-fn note(kit: &Kit, compiler: &Compiler) -> Result<PathBuf> {
-    let key = files::digest([kit.identity(), compiler.stamped_identity()]);
-    Ok(kit.plugin_folder()?.join(format!("trial-{key}.json")))
+fn note(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
+    let key = files::digest([cache.identity(), compiler::stamped_identity(compiler)]);
+    Ok(cache.plugin_folder()?.join(format!("trial-{key}.json")))
 }
 
 struct Trial<'a> {
-    kit: &'a Kit,
+    cache: &'a Cache,
     compiler: &'a Compiler,
     folder: &'a Path,
 }
 
 impl Trial<'_> {
     fn is_rustc(&self) -> bool {
-        self.compiler.role == Role::Rustc
+        self.compiler.is_rustc()
     }
 
     /// A call that compiles `source` to `output` as the mode says, with our passes or the compiler's.
-    fn call(&self, source: &str, output: &Path, mode: &Mode, passes: Passes) -> Result<Command> {
+    /// `plan` has its other flags.
+    fn call(
+        &self,
+        source: &str,
+        output: &Path,
+        mode: &Mode,
+        passes: Passes,
+        mut plan: Plan,
+    ) -> Result<Command> {
+        let (cache, compiler) = (self.cache, self.compiler);
         let file = self.folder.join(if self.is_rustc() { "sample.rs" } else { "sample.c" });
         files::write(&file, source.as_bytes())?;
-        let stage = Stage::prepare(self.kit, mode, passes)?;
-        let settings = stage.settings.as_ref().context("a trial has a mode")?;
-        let mut command = Command::new(&*self.compiler.path);
-        let flags = match passes {
-            Passes::Compiler => way_in::compiler_passes(&stage, self.compiler, settings)?,
-            _ => way_in::own_passes(self.kit, &stage, self.compiler, settings, &mut command)?,
+        let stage = &stage::prepare(cache, mode, passes)?;
+        let settings = stage.settings.clone().context("a trial has a mode")?;
+        match passes {
+            Passes::Compiler => plan.add_stock_passes(compiler, &settings),
+            _ => plan.add_own_passes(
+                compiler,
+                settings,
+                c_interface::library(cache, compiler).exists(),
+            ),
+        }
+        let resolver = Resolver {
+            cache,
+            stage,
+            compiler: Some(compiler),
+            target: &Target::host(),
+            plan: &plan,
         };
+        let (mut command, flags) =
+            (Command::new(&*compiler.path), resolver.arguments(&plan.arguments)?);
+        command.envs(resolver.preload()?);
         let optimized: &[&str] =
             if self.is_rustc() { &["-Copt-level=2", "-Ccodegen-units=1"] } else { &["-O2"] };
         // The sample has to run here, also where the compiler is set up for another machine.
-        if Processor::of(&self.compiler.triple) != Some(Processor::HOST) {
-            command.arg(joined("--target=", Processor::HOST.triple()));
+        if Target::parse(&self.compiler.triple).runtime_arch() != Some(Arch::HOST) {
+            command.arg(joined("--target=", Arch::HOST.triple()));
         }
         command.args(optimized).args(flags).arg(file).arg("-o").arg(output);
         Ok(command)
@@ -89,8 +108,8 @@ impl Trial<'_> {
     fn passes_run(&self) -> Result<()> {
         let object = self.folder.join("empty.o");
         match self.compile_nothing(&object) {
-            Err(fault) if !self.is_rustc() && c_interface::is_missed_in(&format!("{fault:#}")) => {
-                c_interface::build_library(self.kit, self.compiler)
+            Err(fault) if !self.is_rustc() && c_interface::is_cause_of(&format!("{fault:#}")) => {
+                c_interface::build_library(self.cache, self.compiler)
                     .context("it was linked without LLVM's C interface")?;
                 self.compile_nothing(&object)?;
             }
@@ -101,12 +120,15 @@ impl Trial<'_> {
         } else {
             "it ignores plugins"
         };
-        ensure!(files::mentions(&object, COUNTED_MARK), "they did not run in it; {how}");
+        ensure!(
+            files::satisfies(&object, marks::has_our_counters),
+            "they did not run in it; {how}"
+        );
         Ok(())
     }
 
     fn compile_nothing(&self, object: &Path) -> Result<()> {
-        let mut call = self.call("", object, &counting(), Passes::Own)?;
+        let mut call = self.call("", object, &counting(), Passes::Own, Plan::default())?;
         let only_compile: &[&str] =
             if self.is_rustc() { &["--crate-type=lib", "--emit=obj"] } else { &["-c"] };
         run(call.args(only_compile)).map(drop).context("it does not load them")
@@ -120,7 +142,7 @@ impl Trial<'_> {
         let failed = || format!("{} applying the profile failed", context());
         let (theirs, ours) = (theirs.with_context(failed)?, ours.with_context(failed)?);
         ensure!(
-            ours.contains(ModuleReport::SECTION),
+            ours.contains(names::APPLIED),
             "{} our pass was never asked to apply the profile",
             context()
         );
@@ -136,46 +158,45 @@ impl Trial<'_> {
         if self.is_rustc() { include_str!("sample.rs.in") } else { include_str!("sample.c") }
     }
 
-    fn train(&self) -> Result<Profile> {
+    fn train(&self) -> Result<InputProfile> {
         let [program, raw, indexed] =
             ["sample", "raw", "profile"].map(|name| self.folder.join(name));
-        let runtime = self.kit.runtime_for_triple(Processor::HOST.triple());
-        let runtime = runtime.context("there is no runtime for this machine")?;
-        let mut call = self.call(self.sample(), &program, &counting(), Passes::Own)?;
+        let (mut plan, runtime) = (Plan::default(), CacheFile::Runtime(RuntimeFile::ForPrograms));
         if self.is_rustc() {
-            call.args(way_in::without_rustcs_runtime(&runtime)?);
-            call.arg(joined("-Clink-arg=", runtime.object(true)?));
+            plan.replace_rustcs_runtime();
+            plan.add_file("-Clink-arg=", runtime);
         } else {
-            call.arg("-noprofilelib").arg(runtime.object(true)?);
+            plan.add(["-noprofilelib"]);
+            plan.add_file("", runtime);
         }
-        run(&mut call)?;
+        run(&mut self.call(self.sample(), &program, &counting(), Passes::Own, plan)?)?;
         run(Command::new(program).env("LLVM_PROFILE_FILE", raw.join("sample.profraw")))?;
         let merged = Merge::new().input(raw, 1).run()?;
         merged.profile.write(&indexed, merged.format)?;
-        Profile::open(&indexed)
+        InputProfile::open(&indexed)
     }
 
-    fn optimized(&self, profile: &Profile, passes: Passes) -> Result<String> {
+    fn optimized(&self, profile: &InputProfile, passes: Passes) -> Result<String> {
         let output = self.folder.join("sample.ll");
-        let mode = Mode::ProfileUse(Applying {
+        let mode = Mode::ProfileUse(ProfileUseMode {
             profile,
             exact: true,
             partial: false,
             explain: false,
             recipe: &Recipe::default(),
-            second_round: None,
+            cs_instrumentation: None,
             relative_names: false,
-            laying_out: None,
+            bolt: None,
         });
         let as_text: &[&str] =
             if self.is_rustc() { &["--emit=llvm-ir"] } else { &["-S", "-emit-llvm"] };
-        run(self.call(self.sample(), &output, &mode, passes)?.args(as_text))?;
+        run(self.call(self.sample(), &output, &mode, passes, Plan::default())?.args(as_text))?;
         Ok(String::from_utf8_lossy(&files::read(&output)?).into_owned())
     }
 }
 
 fn counting() -> Mode<'static> {
-    Mode::Instrument(Counting::default())
+    Mode::Instrument(InstrumentMode::default())
 }
 
 /// The first line that differs from the first function on. Only our reports come before that.

@@ -1,10 +1,12 @@
 //! AArch64, where a hook keeps `x9` to `x15` too.
 
 use crate::entry::hooks;
-use crate::sys::arch::assembly;
+use core::arch::global_asm;
 
-assembly!(
+global_asm!(
     r#"
+    .text
+    .p2align 2
     .macro pgokit_hook name, function
     .globl \name
     .hidden \name

@@ -1,6 +1,6 @@
 //! AArch64. It has no spare register for a bias, so all code finds its thread in the directory.
 
-use core::sync::atomic::AtomicU64;
+use core::arch::{asm, global_asm};
 
 pub use syscalls::aarch64::Sysno;
 
@@ -14,8 +14,6 @@ pub struct PageAligned<T>(pub T);
 pub const THREAD_ID_OFFSETS: [usize; 2] = [0x20, 0xd0];
 
 pub const STAT_AT: Sysno = Sysno::fstatat;
-pub const O_NOFOLLOW: i32 = 0o100_000;
-pub const O_TMPFILE: i32 = 0o20_040_000;
 
 /// The kernel's `stat`.
 #[derive(Default)]
@@ -33,92 +31,51 @@ pub struct Stat {
     rest: [u64; 3],
 }
 
-/// `global_asm!` for code, in a form that an assembler for another processor skips.
-macro_rules! assembly {
-    ($text:expr $(, $($operands:tt)*)?) => {
-        core::arch::global_asm!(
-            ".if {is_native} /* AArch64 */", ".text", ".p2align 2", $text, ".endif",
-            is_native = const cfg!(target_arch = "aarch64") as u8, $($($operands)*)?
-        );
-    };
-}
-pub(crate) use assembly;
+const _: () = assert!(size_of::<Stat>() == size_of::<libc::stat>());
 
 /// The address of a symbol from the global offset table, where a missing one has zero.
 macro_rules! weak_address {
     ($symbol:expr, $visibility:expr) => {{
-        mod loader {
-            $crate::sys::arch::assembly!(concat!(
-                ".ifndef pgokit_address_of_",
-                $symbol,
-                "\n.weak ",
-                $symbol,
-                "\n",
-                $visibility,
-                "\npgokit_address_of_",
-                $symbol,
-                ":\nadrp x0, :got:",
-                $symbol,
-                "\nldr x0, [x0, :got_lo12:",
-                $symbol,
-                "]\nret\n.endif"
-            ));
+        let address: usize;
+        // SAFETY: this only loads an address that the linker fills in.
+        unsafe {
+            core::arch::asm!(concat!(".weak ", $symbol), $visibility,
+                concat!("adrp {0}, :got:", $symbol), concat!("ldr {0}, [{0}, :got_lo12:", $symbol, "]"),
+                out(reg) address, options(nomem, nostack, pure, preserves_flags));
         }
-        unsafe extern "C" {
-            #[link_name = concat!("pgokit_address_of_", $symbol)]
-            safe fn load() -> usize;
-        }
-        load()
+        address
     }};
 }
 pub(crate) use weak_address;
 
-// These labels are local to our object.
-assembly!(
-    r#"
-pgokit_syscall:
-    mov x8, x6
-    svc 0
-    ret
-pgokit_trap:
-    brk 1
-pgokit_thread_pointer:
-    mrs x0, tpidr_el0
-    ret
-pgokit_store_pair:
-    ldxp x3, x4, [x0]
-    stlxp w3, x1, x2, [x0]
-    cbnz w3, pgokit_store_pair
-    ret
-    "#
-);
+#[cfg(not(test))]
+pub fn trap() -> ! {
+    // SAFETY: this raises SIGTRAP and touches nothing.
+    unsafe { asm!("brk 1", options(noreturn, nostack)) }
+}
 
-unsafe extern "C" {
-    fn pgokit_syscall(
-        a: usize,
-        b: usize,
-        c: usize,
-        d: usize,
-        e: usize,
-        f: usize,
-        number: usize,
-    ) -> isize;
-    #[cfg(not(test))]
-    #[link_name = "pgokit_trap"]
-    pub safe fn trap() -> !;
-    /// # Safety
-    /// The C library has set the thread up, which it does before any constructor runs.
-    #[link_name = "pgokit_thread_pointer"]
-    pub fn thread_pointer() -> usize;
-    fn pgokit_store_pair(pair: *const AtomicU64, first: u64, second: u64);
+/// # Safety
+/// The C library has set the thread up, which it does before any constructor runs.
+pub unsafe fn thread_pointer() -> usize {
+    let pointer;
+    // SAFETY: this only reads a register.
+    unsafe {
+        asm!("mrs {}, tpidr_el0", out(reg) pointer, options(nomem, nostack, preserves_flags))
+    };
+    pointer
 }
 
 /// # Safety
 /// The arguments must be valid for the call.
 #[inline]
 pub unsafe fn syscall(number: Sysno, [a, b, c, d, e, f]: [usize; 6]) -> isize {
-    // SAFETY: the caller's contract.
-    unsafe { pgokit_syscall(a, b, c, d, e, f, number as usize) }
+    let result;
+    // SAFETY: the caller's contract; the kernel changes only `x0`.
+    unsafe {
+        asm!("svc 0", in("x8") number as usize, inlateout("x0") a => result, in("x1") b, in("x2") c,
+            in("x3") d, in("x4") e, in("x5") f, options(nostack));
+    }
+    result
 }
 
 /// The system call by which the C library makes a folder, with its arguments.
@@ -130,7 +87,11 @@ pub fn folder_call(path: usize, mode: usize) -> (Sysno, [usize; 3]) {
 /// acquires the first sees the second too.
 pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     // SAFETY: a site starts with two atomic words, and is aligned for both at once.
-    unsafe { pgokit_store_pair(core::ptr::from_ref(site).cast(), value, count) }
+    unsafe {
+        asm!("2: ldxp {low}, {high}, [{site}]", "stlxp {low:w}, {value}, {count}, [{site}]", "cbnz {low:w}, 2b",
+            site = in(reg) site, value = in(reg) value, count = in(reg) count,
+            low = out(reg) _, high = out(reg) _, options(nostack, preserves_flags));
+    }
 }
 
 /// The address of the C library's record of this thread. It lies below the thread pointer, by a
@@ -170,8 +131,10 @@ impl BiasRegister {
 
 // The functions that the compiler calls on its own accord. Being local, they keep its calls from an
 // instrumented `memcpy` of the program's, and from the C library's before its ifunc is resolved.
-assembly!(
+global_asm!(
     r#"
+    .text
+    .p2align 2
 memmove:
     sub x3, x0, x1
     cmp x3, x2

@@ -1,18 +1,14 @@
 //! What differs between processors. An architecture is one file here, with the same names as the
 //! others, and one in `entry/arch` with its hooks.
-//!
-//! A feature chooses it, and not the compiler's target, since the runtime for AArch64 is also built
-//! where Rust has no libraries for that; see `build/retarget.rs`. So the rest of the runtime takes
-//! from the `libc` crate only what is the same on both.
 
-#[cfg(feature = "aarch64")]
+#[cfg(target_arch = "aarch64")]
 mod aarch64;
-#[cfg(not(feature = "aarch64"))]
+#[cfg(target_arch = "x86_64")]
 mod x86_64;
 
-#[cfg(feature = "aarch64")]
+#[cfg(target_arch = "aarch64")]
 pub(crate) use aarch64::*;
-#[cfg(not(feature = "aarch64"))]
+#[cfg(target_arch = "x86_64")]
 pub(crate) use x86_64::*;
 
 /// Whatever is mapped is aligned to the largest page that a kernel may use, counted from the start

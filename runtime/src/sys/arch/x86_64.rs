@@ -15,7 +15,6 @@ pub struct PageAligned<T>(pub T);
 pub const THREAD_ID_OFFSETS: [usize; 2] = [0x30, 0x2d0];
 
 pub const STAT_AT: Sysno = Sysno::newfstatat;
-pub use libc::{O_NOFOLLOW, O_TMPFILE};
 
 /// The kernel's `stat`.
 #[derive(Default)]

@@ -1,0 +1,30 @@
+//! Tells how a file was compiled, by searching its bytes for the names of sections and symbols.
+//! Unlike parsing, that works alike on ELF, bitcode, assembly, textual IR and archives of them.
+
+use crate::names::{COUNTERS_PREFIX, PROFILE_COUNTERS, PROFILE_NAMES};
+
+/// Our instrumentation pass leaves a section and a symbol of this name in every module it sees.
+pub const INSTRUMENTED: &str = ".pgokit.counted";
+
+pub fn mentions(file: &[u8], name: &str) -> bool {
+    memchr::memmem::find(file, name.as_bytes()).is_some()
+}
+
+pub fn has_our_counters(file: &[u8]) -> bool {
+    mentions(file, INSTRUMENTED)
+}
+
+/// Whether LLVM's own pass instrumented a function in it, and ours none.
+pub fn has_only_stock_counters(file: &[u8]) -> bool {
+    !has_our_counters(file) && mentions(file, PROFILE_COUNTERS) && mentions(file, COUNTERS_PREFIX)
+}
+
+/// Ours or LLVM's. The runtime alone has no function names, so it does not count.
+pub fn has_counters(file: &[u8]) -> bool {
+    mentions(file, PROFILE_NAMES)
+}
+
+/// Whether an IR-level instrumentation pass has seen it, even if it found no function to count.
+pub fn needs_profile_runtime(file: &[u8]) -> bool {
+    mentions(file, "__llvm_profile_raw_version")
+}

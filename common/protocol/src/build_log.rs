@@ -1,0 +1,83 @@
+//! The one channel by which the driver learns what a build did: a file that the compiler wrappers
+//! and the profile-use pass append events to. `pgokit-report` reads it when the build has ended.
+
+use crate::AnyPath;
+use serde::{Deserialize, Serialize};
+use std::io::{self, Write};
+use std::path::Path;
+
+/// Tells the plugin where the log is.
+pub const VARIABLE: &str = "PGOKIT_BUILD_LOG";
+
+/// All paths are absolute. A call is logged before it runs, and its outputs after it has succeeded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Event {
+    Compile {
+        sources: Vec<AnyPath>,
+        objects: Vec<AnyPath>,
+        /// False if the call runs LLVM's own PGO passes.
+        own_passes: bool,
+    },
+    Link {
+        output: AnyPath,
+        inputs: Vec<AnyPath>,
+    },
+    /// A call in which no pass runs, such as the assembler or `ld -r`.
+    Unchanged {
+        outputs: Vec<AnyPath>,
+    },
+    /// Sources went to a compiler that pgokit cannot use, such as gcc.
+    UnsupportedCompiler {
+        name: String,
+        sources: usize,
+    },
+    /// A call for a target that our runtime does not support.
+    OtherTarget {
+        sources: Vec<AnyPath>,
+        links: bool,
+    },
+    /// A configure step tried the compiler out, or it built a tool for the build itself.
+    ConfigureCheck,
+    RanCargo,
+    /// Cargo has rustc write below `build`, and links or copies the results into `target`.
+    CargoFolders {
+        build: AnyPath,
+        target: AnyPath,
+    },
+    /// The encoded `ModuleReport` of the profile-use pass.
+    Applied(Vec<u8>),
+    /// The encoded `ModuleReport`s in an output. They stand in for a pass that did not run, since
+    /// a compiler cache had the object.
+    OutputReports {
+        output: AnyPath,
+        reports: Vec<u8>,
+    },
+    /// Whether an output shows that our passes ran, as they should have.
+    OutputChecked {
+        output: AnyPath,
+        has_mark: bool,
+    },
+    /// BOLT has rewritten a linked file, or this is why it could not.
+    Bolt(Result<(), String>),
+    /// Why a compile takes no part in the recipe's LTO.
+    LacksLto(String),
+    /// For the user, once the build has ended. Output during a configure check can change its answer.
+    Remark(String),
+}
+
+/// Appends with a single write, so that events of parallel processes do not interleave.
+pub fn append(log: &Path, event: &Event) -> io::Result<()> {
+    let bytes = postcard::to_stdvec(event).map_err(io::Error::other)?;
+    std::fs::File::options().append(true).open(log)?.write_all(&bytes)
+}
+
+/// The events up to the first incomplete one. A missing log has none.
+pub fn read(log: &Path) -> Vec<Event> {
+    let bytes = std::fs::read(log).unwrap_or_default();
+    let (mut rest, mut events) = (&bytes[..], Vec::new());
+    while let Ok((event, after)) = postcard::take_from_bytes(rest) {
+        events.push(event);
+        rest = after;
+    }
+    events
+}

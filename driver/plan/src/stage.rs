@@ -1,0 +1,92 @@
+//! What the compilers are to do in one build: nothing, instrument, or apply a profile.
+
+use pgokit_protocol::settings::Settings;
+use pgokit_system::files::{self, AnyPath};
+use pgokit_transforms::recipe::Recipe;
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+
+/// Whose passes instrument the code and apply the profile.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Passes {
+    /// Ours wherever they work.
+    #[default]
+    Auto,
+    Own,
+    Compiler,
+}
+
+/// What BOLT does after each link.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct BoltStep {
+    /// The names of the programs that it works on.
+    pub programs: Vec<String>,
+    /// If this is set, BOLT instruments them to write their counts there. Otherwise it optimizes them.
+    pub counts_folder: Option<AnyPath>,
+}
+
+/// Each stage has a folder in the cache. Its path is in every compiler call, and changes with the
+/// settings, the profile's content and pgokit itself. That is how compiler caches, Cargo and
+/// incremental rustc learn that their results are out of date.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Stage {
+    pub folder: AnyPath,
+    /// `None` for a build without PGO.
+    pub settings: Option<Settings>,
+    pub passes: Passes,
+    pub recipe: Recipe,
+    pub bolt: Option<BoltStep>,
+    /// Set if sources are to be named relative to this folder. A call that this affects has the folder
+    /// in its settings, so the stage's key need not change with it.
+    pub names_relative_to: Option<AnyPath>,
+    /// The version of the profile's indexed format.
+    pub profile_version: u32,
+    /// Whether the profile has context-sensitive counts.
+    pub has_cs_counts: bool,
+}
+
+impl Stage {
+    /// Equal for two stages exactly when they compile alike.
+    pub fn key(&self) -> &str {
+        files::file_name(&*self.folder)
+    }
+
+    /// The symbol ordering file of `order-functions`.
+    pub fn order_file(&self) -> PathBuf {
+        self.folder.join("function-order.txt")
+    }
+
+    pub fn applies_a_profile(&self) -> bool {
+        matches!(self.settings, Some(Settings::ProfileUse(_)))
+    }
+
+    /// Whether it is the regular instrumented build.
+    pub fn instruments(&self) -> bool {
+        matches!(self.settings, Some(Settings::Instrument(_)))
+    }
+
+    /// Whether it applies a profile, and instruments again after inlining.
+    pub fn instruments_cspgo(&self) -> bool {
+        self.counts() && !self.instruments()
+    }
+
+    /// Whether its programs have counters of either kind.
+    pub fn counts(&self) -> bool {
+        self.settings.as_ref().is_some_and(|settings| settings.instrumentation().is_some())
+    }
+
+    /// Whether a link may take in objects that need our runtime.
+    pub fn needs_our_runtime(&self) -> bool {
+        self.counts() && self.passes != Passes::Compiler
+    }
+
+    /// Whether its programs are to be shipped, and not trained.
+    pub fn is_final(&self) -> bool {
+        !self.counts() && self.bolt.as_ref().is_none_or(|step| step.counts_folder.is_none())
+    }
+
+    pub(crate) fn keeps_explain_data(&self) -> bool {
+        matches!(&self.settings, Some(Settings::ProfileUse(settings)) if settings.explain)
+    }
+}

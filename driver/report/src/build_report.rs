@@ -1,0 +1,298 @@
+//! What a wrapped build made, and whether it was really built through us.
+
+use crate::cargo_copies::uplifted;
+use crate::leftovers;
+use crate::summary::Summary;
+use anyhow::{Result, bail};
+use pgokit_objfile::{contents, marks, names};
+use pgokit_plan::{Passes, Stage};
+use pgokit_profdata::Record;
+use pgokit_protocol::applied::ModuleReport;
+use pgokit_protocol::build_log::{self, Event};
+use pgokit_protocol::section;
+use pgokit_system::files::{self, AnyPath, Stamp};
+use pgokit_system::text::counted;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+/// Files as a build left them.
+pub type Outputs = BTreeMap<AnyPath, Stamp>;
+
+#[derive(Debug, Default)]
+pub struct BuildReport {
+    /// How many sources or crates were compiled with the stage's flags.
+    pub compiled: usize,
+    pub sources: Outputs,
+    /// Objects and Rust libraries.
+    pub objects: Outputs,
+    /// Programs and shared libraries, including those that an earlier build of this stage in this
+    /// folder linked and that have not changed since.
+    pub linked: Outputs,
+    /// Objects and archives that went into links.
+    pub link_inputs: Outputs,
+    /// Whether a link named one that does not exist.
+    pub lacks_link_inputs: bool,
+    /// When the build began, in the terms of [`Stamp::modified`].
+    pub started: i64,
+    pub ran_cargo: bool,
+    /// Whether clang went without the recipe's LTO, since it ran its own passes.
+    pub lacks_lto: bool,
+    /// Whether BOLT has worked on any of the links.
+    pub ran_bolt: bool,
+    /// Why it has left one alone.
+    pub bolt_refusal: Option<String>,
+    /// What the profile-use pass did. A module may be listed more than once.
+    pub modules: Vec<ModuleReport>,
+    /// Each thing that the user should know, once.
+    pub remarks: BTreeSet<String>,
+    used_compiler_passes: bool,
+    /// How many sources went to each compiler that we cannot use.
+    unsupported: BTreeMap<String, usize>,
+    other_targets_sources: Vec<AnyPath>,
+    linked_for_other_target: bool,
+    /// Each `build-dir` of Cargo, with its target folder.
+    cargo_folders: BTreeMap<AnyPath, AnyPath>,
+    ran_configure_checks: bool,
+    linked_now: Vec<AnyPath>,
+    /// The encoded reports in each output.
+    output_reports: BTreeMap<AnyPath, Vec<u8>>,
+    /// Whether each output that should show our passes' mark does.
+    marks: BTreeMap<AnyPath, bool>,
+}
+
+fn stamped(paths: impl IntoIterator<Item = AnyPath>) -> impl Iterator<Item = (AnyPath, Stamp)> {
+    paths.into_iter().filter_map(|path| Stamp::of(&path).map(|stamp| (path, stamp)))
+}
+
+impl BuildReport {
+    /// What the events in the log say by themselves.
+    pub fn of_log(log: &Path) -> Self {
+        let mut report = Self::default();
+        build_log::read(log).into_iter().for_each(|event| report.add(event));
+        report
+    }
+
+    /// For a build of `stage` that has ended. `project` is its folder, unless it was a single call.
+    pub fn of_build(
+        log: &Path,
+        stage: &Stage,
+        project: Option<&Path>,
+        started: i64,
+    ) -> Result<Self> {
+        let mut report = Self { started, ..Self::of_log(log) };
+        if report.ran_cargo {
+            let copies =
+                report.linked_now.iter().flat_map(|it| uplifted(it, &report.cargo_folders));
+            report.linked_now.extend(Vec::from_iter(copies));
+        }
+        report.linked.extend(stamped(report.linked_now.clone()));
+        if let Some(project) = project {
+            report.add_earlier_links(stage, project)?;
+        }
+        for reports in BTreeSet::from_iter(std::mem::take(&mut report.output_reports).into_values())
+        {
+            report.modules.extend(section::decode(&reports).unwrap_or_default());
+        }
+        if report.compiled > 0 {
+            for (compiler, count) in &report.unsupported {
+                report.remarks.insert(format!(
+                    "{} went to {compiler} and gained nothing; have the build use clang for them",
+                    counted(*count, "source file")
+                ));
+            }
+        }
+        report.check_marks(stage.passes)?;
+        let older = report.link_inputs.keys().filter(|input| !report.objects.contains_key(input));
+        let leftovers =
+            leftovers::remarks(older.map(|it| &**it), stage, report.used_compiler_passes);
+        report.remarks.extend(leftovers);
+        Ok(report)
+    }
+
+    /// What a build that was killed has compiled and linked. Cargo keeps track of its own outputs.
+    pub fn outputs_in(log: &Path) -> Outputs {
+        let mut report = Self::of_log(log);
+        report.objects.extend(stamped(report.linked_now));
+        // A call is logged before it runs, and the user may have put a file of their own there since.
+        report.objects.retain(|path, _| !report.ran_cargo && is_compiled(path));
+        report.objects
+    }
+
+    fn add(&mut self, event: Event) {
+        match event {
+            Event::Compile { sources, objects, own_passes } => {
+                self.compiled += sources.len();
+                self.sources.extend(stamped(sources));
+                self.objects.extend(stamped(objects));
+                self.used_compiler_passes |= !own_passes;
+            }
+            Event::Link { output, inputs } => {
+                self.linked_now.push(output);
+                self.lacks_link_inputs |= inputs.iter().any(|input| !input.exists());
+                self.link_inputs.extend(stamped(inputs));
+            }
+            Event::Unchanged { outputs } => self.objects.extend(stamped(outputs)),
+            Event::UnsupportedCompiler { name, sources } => {
+                *self.unsupported.entry(name).or_default() += sources;
+            }
+            Event::OtherTarget { sources, links } => {
+                self.other_targets_sources.extend(sources);
+                self.linked_for_other_target |= links;
+            }
+            Event::ConfigureCheck => self.ran_configure_checks = true,
+            Event::RanCargo => self.ran_cargo = true,
+            Event::CargoFolders { build, target } => drop(self.cargo_folders.insert(build, target)),
+            Event::Applied(report) => {
+                self.modules.extend(section::decode(&report).unwrap_or_default())
+            }
+            Event::OutputReports { output, reports } => {
+                drop(self.output_reports.insert(output, reports))
+            }
+            Event::OutputChecked { output, has_mark } => drop(self.marks.insert(output, has_mark)),
+            Event::Bolt(Ok(())) => self.ran_bolt = true,
+            Event::Bolt(Err(refusal)) => {
+                self.remarks.insert(refusal.clone());
+                self.bolt_refusal = Some(refusal);
+            }
+            Event::LacksLto(cause) => {
+                self.lacks_lto = true;
+                self.remarks.insert(format!("building without LTO, since {cause}"));
+            }
+            Event::Remark(remark) => drop(self.remarks.insert(remark)),
+        }
+    }
+
+    /// A compiler can be kept from running our passes, and may then have run its own.
+    fn check_marks(&mut self, passes: Passes) -> Result<()> {
+        let is_new = |path: &Path| Stamp::of(path).is_some_and(|it| it.modified >= self.started);
+        let outputs = self.marks.iter().filter(|(path, _)| is_new(path));
+        let (marked, unmarked): (Vec<_>, Vec<_>) = outputs.partition(|(_, has_mark)| **has_mark);
+        let Some((first, _)) = unmarked.first() else { return Ok(()) };
+        let remark = format!(
+            "pgokit's passes did not run for {}, such as {}; look for a flag like \
+             -disable-llvm-passes, or a compiler wrapper that drops arguments or LD_PRELOAD",
+            counted(unmarked.len(), "file"),
+            first.display()
+        );
+        if marked.is_empty() && passes == Passes::Own {
+            bail!(remark);
+        }
+        self.remarks.insert(remark);
+        Ok(())
+    }
+
+    /// A partial rebuild links only some programs, and a Cargo with nothing to do links none. So the
+    /// stage remembers what earlier builds in this project have linked, with the reports in it.
+    fn add_earlier_links(&mut self, stage: &Stage, project: &Path) -> Result<()> {
+        if self.linked.is_empty() && !self.ran_cargo {
+            return Ok(());
+        }
+        let file = stage
+            .folder
+            .join(format!("linked-{}", files::digest([project.as_os_str().as_bytes()])));
+        let stored = std::fs::read(&file).unwrap_or_default();
+        let earlier: Vec<(AnyPath, Stamp, &[u8])> =
+            postcard::from_bytes(&stored).unwrap_or_default();
+        for (path, stamp, reports) in earlier {
+            if Stamp::of(&path) == Some(stamp) {
+                self.output_reports.entry(path.clone()).or_insert_with(|| reports.to_vec());
+                self.linked.insert(path, stamp);
+            }
+        }
+        let reports = |path| self.output_reports.get(path).map_or(&[][..], Vec::as_slice);
+        let links =
+            Vec::from_iter(self.linked.iter().map(|(path, stamp)| (path, stamp, reports(path))));
+        files::write(&file, &postcard::to_stdvec(&links)?)
+    }
+
+    /// Whether the command only ran a configure step.
+    pub fn only_configured(&self) -> bool {
+        self.ran_configure_checks
+            && self.compiled == 0
+            && self.unsupported.is_empty()
+            && self.linked_now.is_empty()
+            && !self.is_cross_build()
+    }
+
+    /// Whether the program itself was built for another target, and not just some part that ours
+    /// carries along, such as a GPU kernel.
+    pub fn is_cross_build(&self) -> bool {
+        let is_the_program = |source| self.linked.is_empty() || self.sources.contains_key(source);
+        self.linked_for_other_target || self.other_targets_sources.iter().any(is_the_program)
+    }
+
+    /// Objects and archives below `folder` that were linked, but come from an earlier build.
+    pub fn stale_inputs(&self, folder: &Path) -> Vec<&Path> {
+        let old = self
+            .link_inputs
+            .iter()
+            .filter(|(path, stamp)| stamp.modified < self.started && path.starts_with(folder));
+        old.map(|(path, _)| &**path).collect()
+    }
+
+    /// Fails, saying what to change, if the build got nothing from this stage.
+    pub fn check_took_effect(&self, stage: &Stage) -> Result<()> {
+        // A compiler cache in front of the wrapper hides compiles, but not their results.
+        let has_stage = |bytes: &[u8]| match stage.instruments() {
+            true => marks::has_counters(bytes),
+            false => contents::section(bytes, names::APPLIED).is_ok_and(|it| !it.is_empty()),
+        };
+        let mut fresh = self.link_inputs.iter().filter(|(_, stamp)| stamp.modified >= self.started);
+        let mut from_cache = || fresh.any(|(path, _)| files::satisfies(path, has_stage));
+        // Cargo goes by the stage, so what it finds up to date is.
+        let up_to_date = self.ran_cargo && !self.linked.is_empty();
+        if self.compiled > 0 || up_to_date || from_cache() {
+            return Ok(());
+        }
+        if self.is_cross_build() {
+            bail!("the build compiled only for other targets; build for x86-64 or AArch64 Linux");
+        }
+        if let Some(compiler) = self.unsupported.keys().next() {
+            bail!(
+                "the build compiled with {compiler}, and pgokit needs clang; make it use $CC and \
+                 $CXX, as in `make CC=cc CXX=c++`, or configure it anew under pgokit"
+            );
+        }
+        bail!(
+            "the build compiled nothing through pgokit. If it was up to date, clean it first. If \
+             it calls a compiler by its full path, make it use $CC and $CXX; for CMake or Meson, \
+             configure a new build folder under pgokit"
+        )
+    }
+
+    /// The programs and shared libraries that hold our counters, one path for each.
+    pub fn instrumented(&self) -> Vec<PathBuf> {
+        self.distinct_linked()
+            .into_iter()
+            .filter(|path| files::satisfies(path, |bytes| marks::mentions(bytes, names::SHAPES)))
+            .collect()
+    }
+
+    /// [`Self::linked`], with only the shortest path of those that name one file.
+    pub fn distinct_linked(&self) -> Vec<PathBuf> {
+        let mut paths: Vec<PathBuf> = self.linked.keys().map(|path| path.0.clone()).collect();
+        paths.sort_by_key(|path| path.as_os_str().len());
+        let mut seen = BTreeSet::new();
+        paths
+            .retain(|path| path.metadata().is_ok_and(|file| seen.insert((file.dev(), file.ino()))));
+        paths
+    }
+
+    /// There is no summary where the compiler's own passes applied the profile.
+    pub fn summary(&self, records: &[Record]) -> Option<Summary> {
+        let cross_build = self.is_cross_build();
+        let summary = || Summary::new(records, &self.modules, !self.linked.is_empty());
+        (!self.modules.is_empty() || cross_build && self.compiled == 0)
+            .then(|| Summary { cross_build, ..summary() })
+    }
+}
+
+/// Whether it is ELF or bitcode, or as empty as a compiler that was killed leaves it.
+fn is_compiled(path: &Path) -> bool {
+    let mut start = Vec::new();
+    let read = std::fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
+    read.is_ok() && (start.is_empty() || contents::is_elf(&start) || contents::is_bitcode(&start))
+}

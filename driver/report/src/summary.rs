@@ -1,0 +1,214 @@
+//! How much of a profile a build applied.
+
+use anyhow::{Result, bail, ensure};
+use pgokit_io::printable;
+use pgokit_objfile::demangle;
+use pgokit_profdata::Record;
+use pgokit_protocol::applied::{ModuleReport, Outcome};
+use serde::{Deserialize, Serialize};
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::path::Path;
+
+/// How many of the functions that missed are named, in JSON and in text.
+const MISSES_KEPT: usize = 50;
+const MISSES_PRINTED: usize = 5;
+const NOT_IN_BUILD: &str = "the build has no such function";
+
+/// Shares are percentages of the profile's counts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Summary {
+    pub applied_percent: f64,
+    pub exact_percent: f64,
+    pub matched_percent: f64,
+    pub dropped_percent: f64,
+    /// The counts that the shares are of.
+    pub counts: u64,
+    /// False if nothing was linked. Only the compiled functions' counts are then considered.
+    pub whole_program: bool,
+    /// The hottest functions whose counts were dropped.
+    pub missed: Vec<Miss>,
+    /// The build is for another target too, for which our passes have no report.
+    pub(crate) cross_build: bool,
+    #[serde(skip)]
+    pub(crate) is_foreign: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Miss {
+    pub name: String,
+    pub counts: u64,
+    pub percent: f64,
+    pub reason: String,
+}
+
+/// The share of a record's counts that was applied.
+fn applied_share(outcome: Outcome) -> f64 {
+    match outcome {
+        Outcome::Exact => 1.0,
+        Outcome::Matched { share } => share.clamp(0.0, 1.0),
+        Outcome::Dropped(_) => 0.0,
+    }
+}
+
+/// The best that any module made of each record, by its name hash and its hash.
+fn best_outcomes(reports: &[ModuleReport]) -> HashMap<(u64, u64), Outcome> {
+    let rank = |outcome| (outcome == Outcome::Exact, applied_share(outcome));
+    let mut best = HashMap::new();
+    for used in reports.iter().flat_map(|report| &report.records) {
+        let known = best.entry((used.name_hash, used.cfg_hash)).or_insert(used.outcome);
+        if rank(used.outcome) > rank(*known) {
+            *known = used.outcome;
+        }
+    }
+    best
+}
+
+impl Summary {
+    pub fn new(records: &[Record], reports: &[ModuleReport], whole_program: bool) -> Self {
+        let outcomes = best_outcomes(reports);
+        let (mut counts, mut exact, mut matched, mut missed) = (0_u64, 0.0, 0.0, Vec::new());
+        for record in records {
+            let (own, outcome) =
+                (record.total_count(), outcomes.get(&(record.name_hash(), record.hash)));
+            match outcome {
+                None if !whole_program => continue,
+                None => missed.push((own, record, NOT_IN_BUILD)),
+                Some(Outcome::Dropped(reason)) => missed.push((own, record, reason.describe())),
+                Some(Outcome::Exact) => exact += own as f64,
+                Some(&outcome) => matched += own as f64 * applied_share(outcome),
+            }
+            counts = counts.saturating_add(own);
+        }
+        let percent =
+            |part: f64| if counts == 0 { 0.0 } else { (100.0 * part / counts as f64).min(100.0) };
+        missed.retain(|&(own, ..)| own > 0);
+        missed.sort_by_key(|&(own, record, _)| (std::cmp::Reverse(own), record.name()));
+        let missed = missed.iter().take(MISSES_KEPT).map(|&(counts, record, reason)| Miss {
+            name: demangle(record.name()),
+            counts,
+            percent: percent(counts as f64),
+            reason: reason.to_owned(),
+        });
+        let applied_percent = percent(exact + matched);
+        Self {
+            applied_percent,
+            exact_percent: percent(exact),
+            matched_percent: percent(matched),
+            dropped_percent: percent(counts as f64 - exact - matched).max(0.0),
+            counts,
+            whole_program,
+            missed: missed.collect(),
+            cross_build: false,
+            is_foreign: whole_program && is_foreign(records, reports, applied_percent),
+        }
+    }
+
+    /// Fails for another program's profile, and below the least share that the user accepts.
+    pub fn check(&self, profile: &Path, min_percent: Option<f64>) -> Result<()> {
+        let path = profile.display();
+        if self.is_foreign {
+            bail!(
+                "{path} is another program's profile: hardly any of its functions are in this build; train this program, or name its profile"
+            );
+        }
+        let (applied, least) = (self.applied_percent, min_percent.unwrap_or(0.0));
+        ensure!(
+            !self.cross_build || least == 0.0,
+            "{path}: none of its counts are known to apply to the code for another target, below --min-applied {least}; build that code in a command of its own, without the flag"
+        );
+        ensure!(
+            applied >= least - 1e-9,
+            "{path}: only {applied:.2}% of its counts were applied, below --min-applied {least}; train again"
+        );
+        Ok(())
+    }
+}
+
+// A profile is taken for another program's only if nearly nothing of it fits. Every program has a
+// `main`, and unrelated ones share some of a library's inline functions. An old profile of the same
+// program, however stale, knows more of it than that.
+
+/// If only `main` is known, a profile that fits less than this is another program's.
+const MIN_PERCENT_BY_MAIN_ALONE: f64 = 50.0;
+/// So is one that knows only `main` of a module with more functions than this.
+const MAX_UNKNOWN_FUNCTIONS: u64 = 20;
+/// If more is known, a profile is another program's when it stays below all three of these: the
+/// percentage of its counts that was applied,
+const MIN_APPLIED_PERCENT: f64 = 10.0;
+/// the share of its counts that lies in functions which the build has,
+const MIN_SHARE_OF_COUNTS_KNOWN: f64 = 0.1;
+/// and the share of the build's functions that it has.
+const MIN_SHARE_OF_FUNCTIONS_KNOWN: f64 = 0.5;
+
+fn is_foreign(records: &[Record], reports: &[ModuleReport], applied_percent: f64) -> bool {
+    let main = pgokit_profdata::name_hash(b"main");
+    let (mut largest_module, mut known, mut known_names) = (0, 0, HashSet::new());
+    for report in reports {
+        let mut names: HashSet<u64> = report.records.iter().map(|it| it.name_hash).collect();
+        let has_main = u64::from(names.remove(&main));
+        largest_module = largest_module.max(report.functions.saturating_sub(has_main));
+        known += names.len();
+        known_names.extend(names);
+    }
+    let others = || records.iter().filter(|record| record.name_hash() != main);
+    if known == 0 {
+        let trained = others().count() as u64;
+        let has_more_than_main = largest_module.min(trained) > 0 || largest_module.max(trained) > 1;
+        return has_more_than_main
+            && (applied_percent < MIN_PERCENT_BY_MAIN_ALONE
+                || largest_module > MAX_UNKNOWN_FUNCTIONS);
+    }
+    let built: u64 = reports.iter().map(|report| report.functions).sum();
+    let counts = |record: &Record| record.total_count() as f64;
+    let known_counts: f64 =
+        others().filter(|it| known_names.contains(&it.name_hash())).map(counts).sum();
+    applied_percent < MIN_APPLIED_PERCENT
+        && known_counts < MIN_SHARE_OF_COUNTS_KNOWN * others().map(counts).sum::<f64>()
+        && (known as f64) < (MIN_SHARE_OF_FUNCTIONS_KNOWN * built as f64).floor()
+}
+
+impl fmt::Display for Summary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.counts == 0 && self.cross_build {
+            return f.write_str("applied nothing of the profile");
+        }
+        if self.counts == 0 {
+            return f.write_str("the profile has no counts for the compiled functions");
+        }
+        write!(
+            f,
+            "applied {:.1}% of {} ({:.1}% exactly, {:.1}% matched, {:.1}% dropped)",
+            self.applied_percent,
+            if self.whole_program {
+                "the profile's counts"
+            } else {
+                "the compiled functions' counts"
+            },
+            self.exact_percent,
+            self.matched_percent,
+            self.dropped_percent
+        )?;
+        self.missed.iter().take(MISSES_PRINTED).try_for_each(|miss| {
+            write!(
+                f,
+                "\n  {:5.1}% {}: {}",
+                miss.percent,
+                printable(miss.name.as_bytes()),
+                miss.reason
+            )
+        })
+    }
+}
+
+pub const UNKNOWN: &str =
+    "the compiler's own passes do not tell how much of the profile they applied";
+
+/// [`Summary::check`], for a build that may have no summary.
+pub fn check(summary: Option<&Summary>, profile: &Path, min_percent: Option<f64>) -> Result<()> {
+    ensure!(
+        summary.is_some() || min_percent.is_none_or(|least| least == 0.0),
+        "--min-applied cannot be checked: {UNKNOWN}; run `pgokit doctor`"
+    );
+    summary.map_or(Ok(()), |summary| summary.check(profile, min_percent))
+}

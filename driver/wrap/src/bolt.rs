@@ -1,0 +1,48 @@
+//! Runs BOLT on a program as soon as it is linked. So whatever the build then does with it, such as
+//! installing it, stripping it or splitting off its debug information, is done with BOLT's result.
+
+use crate::config::StageConfig;
+use anyhow::{Result, ensure};
+use pgokit_bolt::Linked;
+use pgokit_objfile::names::program_name;
+use pgokit_plan::BoltStep;
+use pgokit_protocol::build_log::Event;
+use pgokit_toolchain::{llvm, stage};
+use std::path::Path;
+
+/// A file that BOLT cannot take stays as it was linked.
+pub fn apply(config: &StageConfig, output: &Path, has_dwp: bool) -> Result<()> {
+    let name = program_name(output);
+    let Some(step) = config.stage.bolt.as_ref().filter(|step| step.programs.contains(&name)) else {
+        return Ok(());
+    };
+    match run_bolt(config, step, output, has_dwp) {
+        Ok(None) => {}
+        Ok(Some(fitting)) => config.log(&Event::Remark(format!(
+            "{name} has changed since training; {fitting:.1}% of BOLT's counts for its functions still fit"
+        )))?,
+        Err(cause) => {
+            return config.log(&Event::Bolt(Err(format!("BOLT leaves {name} alone: {cause:#}"))));
+        }
+    }
+    config.log(&Event::Bolt(Ok(())))
+}
+
+/// Gives the percentage of the counts that fit, if the program is not the one that they are from.
+fn run_bolt(
+    config: &StageConfig,
+    step: &BoltStep,
+    output: &Path,
+    has_dwp: bool,
+) -> Result<Option<f64>> {
+    ensure!(
+        !has_dwp,
+        "rustc packs its .dwp before BOLT can update it; set split-debuginfo to `unpacked` or `off`"
+    );
+    let linked = Linked::open(output, step.programs.len() > 1)?;
+    let bolt = llvm::bolt()?;
+    match &step.counts_folder {
+        Some(folder) => bolt.instrument(&linked, folder).map(|()| None),
+        None => bolt.lay_out(&linked, &stage::layouts(&config.stage)?),
+    }
+}

@@ -1,0 +1,198 @@
+//! Has one compiler call planned, and turns the plan into the command to run.
+
+use crate::config::StageConfig;
+use crate::launch::Launch;
+use crate::{cargo, facts, link_hook, recorded_flags, wrapper_paths};
+use anyhow::Result;
+use pgokit_cmdline::{ClangCall, Goal, Role, RustcCall, backend_flags, triple_by_name};
+use pgokit_link::Compile;
+use pgokit_objfile::Target;
+use pgokit_plan::{
+    CacheFile, Compiler, Context, OLDEST_LLVM, Plan, plan_backend, plan_clang, plan_rustc,
+};
+use pgokit_protocol::build_log::{self, Event};
+use pgokit_protocol::log;
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::response;
+use pgokit_toolchain::{Cache, Resolver, compiler};
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::process::Command;
+
+/// A call within a wrapped build.
+pub struct Call<'a> {
+    pub cache: &'a Cache,
+    pub config: &'a StageConfig,
+}
+
+impl Call<'_> {
+    /// Gives `launch` the arguments for `program`, with what the stage adds to them.
+    pub fn complete(
+        &self,
+        launch: &mut Launch,
+        program: &Path,
+        arguments: &[OsString],
+    ) -> Result<()> {
+        match Role::of(program) {
+            Some(Role::Rustc) => self.complete_rustc(launch, program, arguments),
+            _ => self.complete_clang(launch, program, arguments),
+        }
+    }
+
+    pub fn complete_rustc(
+        &self,
+        launch: &mut Launch,
+        program: &Path,
+        arguments: &[OsString],
+    ) -> Result<()> {
+        let call = RustcCall::parse(&response::expand_for_rustc(arguments));
+        launch.command.args(cargo::with_users_linker(arguments, &call));
+        if !call.generates_code() || facts::in_build_script() {
+            return Ok(());
+        }
+        let (rustc, target) =
+            (self.identify(program)?, call.explicit_target().unwrap_or_else(Target::host));
+        let facts = facts::gather(self.cache, self.config, Some(&rustc), &target)?;
+        let (stage, compiler) = (&self.config.stage, Some(&rustc));
+        let cx = Context { stage, program, compiler, target: &target, facts: &facts };
+        let added = self.carry_out(plan_rustc(&call, &cx, &rustc)?, &cx, launch)?;
+        launch.command.args(added);
+        Ok(())
+    }
+
+    fn complete_clang(
+        &self,
+        launch: &mut Launch,
+        program: &Path,
+        arguments: &[OsString],
+    ) -> Result<()> {
+        let expanded = response::expand_for_gnu(arguments);
+        let call = ClangCall::parse(&expanded);
+        let is_query = call.goal == Goal::NoCode && !call.preprocesses();
+        let may_be_clang = !is_query && Role::of(program) != Some(Role::Gcc);
+        let clang = may_be_clang.then(|| self.identify(program).ok()).flatten();
+        let compiler = clang.as_ref().filter(|clang| clang.llvm >= OLDEST_LLVM);
+        let target = call.target(compiler.map_or(triple_by_name(program), |clang| &clang.triple));
+        let mut facts = facts::gather(self.cache, self.config, compiler, &target)?;
+        facts::add_inputs(&mut facts, self.config, &call);
+        let cx = Context {
+            stage: &self.config.stage,
+            program,
+            compiler,
+            target: &target,
+            facts: &facts,
+        };
+        let plan = plan_clang(&call, &cx)?;
+
+        if let (true, Some(clang)) = (plan.keeps_bitcode, compiler) {
+            let compiles =
+                call.outputs().into_iter().map(|it| self.describe_compile(clang, &call, &it));
+            launch.compiles = compiles.collect::<Result<_>>()?;
+        }
+        if plan.events.iter().any(|event| matches!(event, Event::Link { .. })) {
+            wrapper_paths::remove_at_first_link(self.config);
+        }
+        let runtime =
+            plan.last_input.map(|it| self.resolver(&plan, &cx).path(CacheFile::Runtime(it)));
+        let hook = plan.link_hook;
+        let mut added = self.carry_out(plan, &cx, launch)?;
+        if let Some(hook) = hook {
+            added.extend(link_hook::install(hook, self.config, launch, program, arguments)?);
+        }
+        if !added.is_empty() && call.compiles() && call.records_command_line {
+            added.extend(recorded_flags::as_in_plain_call(program, arguments));
+        }
+        // Options cannot follow a `--`, so one inside a response file has to come out of it.
+        let arguments =
+            if expanded.iter().any(|word| word == "--") { &expanded } else { arguments };
+        let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
+        launch.command.args(&arguments[..end]).args(added).args(&arguments[end..]);
+        if let Some(runtime) = runtime {
+            // As a linker argument it is safe from an earlier `-x c`.
+            launch.command.args((end == arguments.len()).then_some("-Xlinker")).arg(runtime?);
+        }
+        Ok(())
+    }
+
+    /// The compiler with its flags, for a backend of a module that was compiled this way.
+    pub fn backend(&self, compile: &Compile) -> Result<Command> {
+        let flags = Vec::from_iter(compile.flags.iter().map(|flag| flag.as_os_str().to_owned()));
+        let call = ClangCall::parse(&[&flags[..], &["-c".into(), "module.bc".into()]].concat());
+        let clang = self.identify(&compile.compiler)?;
+        let (compiler, target) = (Some(&clang), &call.target(&clang.triple));
+        let facts = &facts::gather(self.cache, self.config, compiler, target)?;
+        let cx =
+            Context { stage: &self.config.stage, program: &clang.path, compiler, target, facts };
+        let plan = plan_backend(&call, &cx)?;
+        let mut command = Command::new(&*clang.path);
+        command.args(flags).args(self.resolver(&plan, &cx).arguments(&plan.arguments)?);
+        Ok(command)
+    }
+
+    fn identify(&self, program: &Path) -> Result<Compiler> {
+        compiler::recall(program.as_os_str(), self.cache, &self.config.folder)
+    }
+
+    fn resolver<'a>(&'a self, plan: &'a Plan, cx: &Context<'a>) -> Resolver<'a> {
+        Resolver {
+            cache: self.cache,
+            stage: cx.stage,
+            compiler: cx.compiler,
+            target: cx.target,
+            plan,
+        }
+    }
+
+    /// Logs the plan's events and prepares `launch` for it. Returns the arguments to add.
+    fn carry_out(&self, plan: Plan, cx: &Context, launch: &mut Launch) -> Result<Vec<OsString>> {
+        if let Some(reason) = plan.exemption {
+            log::line(|| format!("no PGO flags for the next call: {reason}"));
+        }
+        plan.events.iter().try_for_each(|event| self.config.log(event))?;
+        let resolver = self.resolver(&plan, cx);
+        if plan.settings.is_some() {
+            launch
+                .command
+                .envs(resolver.preload()?)
+                .env(build_log::VARIABLE, &*self.config.build_log);
+        }
+        let added = resolver.arguments(&plan.arguments)?;
+        let optional = plan.optional.iter().map(|optional| resolver.arguments(&optional.arguments));
+        let optional = optional.collect::<Result<Vec<_>>>()?;
+        launch.optional = plan.optional.into_iter().zip(optional).collect();
+        launch.outputs = plan.outputs;
+        Ok(added)
+    }
+
+    /// How this call compiles the code for `output`, so that a backend can do the same.
+    fn describe_compile(
+        &self,
+        clang: &Compiler,
+        call: &ClangCall,
+        output: &Path,
+    ) -> Result<Compile> {
+        let options = backend_flags::for_backend(call);
+        let flags = Vec::from_iter(options.iter().copied().flatten());
+        // Otherwise the object is the same in whichever folder it is compiled.
+        let needs_folder = call.splits_dwarf || flags.iter().any(|word| names_a_file(word));
+        let identity = [&clang.version, &clang.triple].map(String::as_bytes);
+        let must_agree =
+            backend_flags::must_agree(&options).into_iter().map(|word| word.as_bytes());
+        Ok(Compile {
+            stage: self.config.stage.key().to_owned(),
+            compiler: clang.path.clone(),
+            code_generation: files::digest(identity.into_iter().chain(must_agree)),
+            flags: flags.into_iter().map(|word| AnyPath(word.into())).collect(),
+            folder: needs_folder.then(std::env::current_dir).transpose()?.map(AnyPath),
+            dwo_stem: call.splits_dwarf.then(|| AnyPath(output.with_extension(""))),
+        })
+    }
+}
+
+/// Whether the word ends in the relative path of a file, as `--config=x.cfg` does.
+fn names_a_file(word: &OsStr) -> bool {
+    let value = word.as_bytes().rsplit(|&byte| byte == b'=').next().unwrap_or_default();
+    let path = Path::new(OsStr::from_bytes(value));
+    path.is_relative() && path.is_file()
+}

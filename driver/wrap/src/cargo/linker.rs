@@ -1,0 +1,91 @@
+//! The linker that stands for a stage.
+//!
+//! Cargo does not see what a wrapper adds, but it does rebuild when the linker changes, and keeps
+//! the linker out of symbol names. So it is told of a script in the stage's folder, which the
+//! wrapper replaces with the user's own linker. Only rustdoc, which no wrapper reaches, runs the
+//! script, and so its doctests get the runtime.
+
+use anyhow::Result;
+use pgokit_cmdline::RustcCall;
+use pgokit_objfile::Target;
+use pgokit_plan::{RuntimeFile, Stage};
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::process::BUILD_VARIABLE;
+use pgokit_system::process::joined;
+use pgokit_system::text::shell_word_bytes;
+use pgokit_toolchain::Cache;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+const FOLDER: &str = "pgokit-linker";
+/// Beside the script: the user's linker, or null.
+const NOTE: &str = "linker.json";
+
+pub fn variable(triple: &str) -> String {
+    format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace(['-', '.'], "_"))
+}
+
+/// For `--config`.
+pub fn setting(triple: &str, linker: &Path) -> String {
+    let [triple, linker] = [triple, &linker.to_string_lossy()].map(toml::Value::from);
+    format!("target.{triple}.linker={linker}")
+}
+
+/// Crates are compiled otherwise if all go into programs, so that is part of the path too.
+pub fn stand_in(
+    cache: &Cache,
+    stage: &Stage,
+    triple: &str,
+    users: Option<PathBuf>,
+    only_programs: bool,
+) -> Result<PathBuf> {
+    let key = files::digest([format!("{triple} {users:?} {only_programs}")]);
+    let real = users.clone().unwrap_or_else(|| "cc".into());
+    // rustc goes by a linker's name in choosing its arguments.
+    let path = stage.folder.join(key).join(FOLDER).join(real.file_name().unwrap_or_default());
+    if !path.exists() {
+        let mut words =
+            vec![shell_word_bytes(files::which(&real).unwrap_or(real).as_ref()), b"\"$@\"".into()];
+        if stage.needs_our_runtime()
+            && let Some(runtime) = cache.runtime_for(&Target::parse(triple))
+        {
+            words.push(shell_word_bytes(runtime.file(RuntimeFile::Archive)?.as_ref()));
+            words.extend(runtime.import_flags()?.into_iter().map(String::into_bytes));
+        }
+        let head = format!("#!/bin/sh\nunset {BUILD_VARIABLE}\nexec ");
+        let script = [head.as_bytes(), &words.join(&b' '), b"\n"].concat();
+        files::store(&path.with_file_name(NOTE), &users.map(AnyPath))?;
+        files::write_with_mode(&path, &script, 0o777)?;
+    }
+    Ok(path)
+}
+
+pub fn is_stand_in(linker: &Path) -> bool {
+    linker.parent().is_some_and(|folder| folder.ends_with(FOLDER))
+}
+
+/// If `linker` is one of ours: the user's, which is `None` for rustc's default.
+fn behind(linker: &Path) -> Option<Option<PathBuf>> {
+    let users = || files::recall::<AnyPath>(&linker.with_file_name(NOTE)).map(|path| path.0);
+    is_stand_in(linker).then(users)
+}
+
+/// Takes out the linker that only stood for the stage. One from rustflags comes later, and stays.
+pub fn with_users_linker(arguments: &[OsString], call: &RustcCall) -> Vec<OsString> {
+    let mut arguments = arguments.to_vec();
+    let mut linkers = call.codegen_values("linker");
+    let Some((stand_in, users)) = linkers.find_map(|path| Some((path, behind(path.as_ref())?)))
+    else {
+        return arguments;
+    };
+    match (arguments.iter().position(|word| *word == joined("linker=", stand_in)), users) {
+        (Some(index), Some(linker)) => arguments[index] = joined("linker=", linker),
+        (Some(index), None) => drop(arguments.drain(index.saturating_sub(1)..=index)),
+        // It lies in a response file, where it can only be overruled.
+        (None, users) if call.codegen("linker") == Some(stand_in) => {
+            arguments.push(joined("-Clinker=", users.unwrap_or_else(|| "cc".into())));
+        }
+        (None, _) => {}
+    }
+    arguments
+}

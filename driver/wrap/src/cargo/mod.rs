@@ -1,0 +1,109 @@
+//! Leads Cargo to the rustc wrapper, without touching rustflags, `--target` or output paths.
+
+mod linker;
+mod metadata;
+mod profiles;
+mod settings;
+
+use crate::config::{Environment, RUSTC_WRAPPER_LINK, StageConfig};
+use anyhow::Result;
+use pgokit_cmdline::CargoCall;
+use pgokit_objfile::{Arch, Target};
+use pgokit_system::files;
+use pgokit_toolchain::Cache;
+use profiles::Profiles;
+use settings::UserSettings;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::path::Path;
+
+pub(crate) use linker::with_users_linker;
+pub(crate) use metadata::separate_folders;
+pub use metadata::target_folder;
+
+const WRAPPER: &str = "RUSTC_WRAPPER";
+/// The user's own wrapper of rustc, which ours calls. Empty where there is none.
+pub(crate) const USER_WRAPPER: &str = "PGOKIT_USER_RUSTC_WRAPPER";
+/// Not empty where every crate that is compiled ends up in an executable.
+pub(crate) const ONLY_PROGRAMS: &str = "PGOKIT_ONLY_PROGRAMS";
+/// Not empty where the workspace says `lto = false`, which reaches rustc as if it said nothing.
+pub(crate) const DECLINES_LTO: &str = "PGOKIT_DECLINES_LTO";
+/// Goes before the name of a variable that we have replaced, for its original.
+const SAVED: &str = "PGOKIT_SAVED_";
+
+/// A Cargo that is called by its full path does not show us its `--target`.
+const USUAL_TRIPLES: [&str; 4] = [
+    "x86_64-unknown-linux-gnu",
+    "x86_64-unknown-linux-musl",
+    "aarch64-unknown-linux-gnu",
+    "aarch64-unknown-linux-musl",
+];
+
+/// The variables and the arguments for a Cargo that starts in the current folder. The variables are
+/// set when a build starts, and again by the wrapper of `cargo`, since a script may have changed
+/// the folder or the variables in between.
+pub(crate) fn redirect(
+    cache: &Cache,
+    config: &StageConfig,
+    arguments: Vec<OsString>,
+) -> Result<(Environment, Vec<OsString>)> {
+    let (call, variables) = (CargoCall::new(&arguments), users_variables());
+    let (settings, profiles) = (UserSettings::read(&call, &variables), Profiles::read(&call));
+    let only_programs =
+        config.stage.counts() && metadata::makes_only_programs(&call, &settings.triples());
+    let flag = |is_set: bool| OsString::from(if is_set { "yes" } else { "" });
+    let mut environment: Environment = vec![
+        (ONLY_PROGRAMS.into(), flag(only_programs)),
+        (DECLINES_LTO.into(), flag(profiles.speaks_of_lto())),
+        (USER_WRAPPER.into(), settings.rustc_wrapper().unwrap_or_default()),
+    ];
+    let mut replace = |name: &str, ours: &Path| {
+        let original = variables.get(&OsString::from(name));
+        environment
+            .extend(original.map(|original| (format!("{SAVED}{name}").into(), original.clone())));
+        environment.push((name.into(), ours.into()));
+    };
+    replace(WRAPPER, &config.folder.join(RUSTC_WRAPPER_LINK));
+    let mut overrides = Vec::from_iter(profiles.host_mark_as_argument());
+    let triples: BTreeSet<String> =
+        settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from)).collect();
+    for triple in triples {
+        let stand_in = linker::stand_in(
+            cache,
+            &config.stage,
+            &triple,
+            settings.linker(&triple),
+            only_programs,
+        )?;
+        replace(&linker::variable(&triple), &stand_in);
+        // An argument overrules the variable, and is overruled only by a later argument.
+        overrides.extend(
+            settings.has_linker_argument(&triple).then(|| linker::setting(&triple, &stand_in)),
+        );
+    }
+    environment.extend(profiles.host_marks());
+    Ok((environment, call.with_settings(overrides)))
+}
+
+/// The environment as it was before an earlier [`redirect`].
+fn users_variables() -> BTreeMap<OsString, OsString> {
+    let is_ours = |value: &OsString| {
+        files::file_name(value) == RUSTC_WRAPPER_LINK || linker::is_stand_in(value.as_ref())
+    };
+    let original = |(name, value): (OsString, OsString)| match is_ours(&value) && name != "_" {
+        true => std::env::var_os(pgokit_system::process::joined(SAVED, &name))
+            .map(|saved| (name, saved)),
+        false => Some((name, value)),
+    };
+    std::env::vars_os().filter_map(original).collect()
+}
+
+/// The words of the `runner` that Cargo has for this arch, in a build with these arguments.
+pub fn runner(arguments: &[OsString], arch: Arch) -> Option<Vec<OsString>> {
+    let (call, variables) = (CargoCall::new(arguments), users_variables());
+    let settings = UserSettings::read(&call, &variables);
+    let triples = settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from));
+    triples
+        .filter(|triple| Target::parse(triple).runtime_arch() == Some(arch))
+        .find_map(|triple| settings.runner(&triple))
+}

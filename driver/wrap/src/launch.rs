@@ -1,0 +1,121 @@
+//! Runs a wrapped command, with what has to be tried before it or done after it.
+
+use crate::config::StageConfig;
+use crate::output;
+use anyhow::{Context, Result};
+use pgokit_link::Compile;
+use pgokit_plan::{Optional, Output};
+use pgokit_protocol::build_log::Event;
+use pgokit_system::process::{self, log_command};
+use pgokit_system::text;
+use pgokit_toolchain::Notify;
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Command, ExitStatus, Stdio};
+
+pub struct Launch {
+    pub command: Command,
+    /// Each with its arguments.
+    pub optional: Vec<(Optional, Vec<OsString>)>,
+    pub outputs: Vec<Output>,
+    /// How each output is compiled, if the call keeps bitcode for our LTO.
+    pub compiles: Vec<Compile>,
+    /// Whether standard output is ours, so that the command's goes to standard error.
+    pub is_diverted: bool,
+}
+
+impl Launch {
+    pub fn new(program: impl AsRef<OsStr>) -> Self {
+        let command = Command::new(program);
+        Self {
+            command,
+            optional: Vec::new(),
+            outputs: Vec::new(),
+            compiles: Vec::new(),
+            is_diverted: false,
+        }
+    }
+
+    /// Ends a wrapper: becomes the command where nothing else is to be done.
+    pub fn hand_over(mut self, config: Option<&StageConfig>, notify: Notify) -> Result<u8> {
+        match config {
+            Some(config) if !self.optional.is_empty() || !self.outputs.is_empty() => {
+                self.run(config, notify)
+            }
+            _ => {
+                log_command(&self.command);
+                Err(self.command.exec()).with_context(|| self.cannot_start())
+            }
+        }
+    }
+
+    /// Returns the exit code.
+    pub fn run(&mut self, config: &StageConfig, notify: Notify) -> Result<u8> {
+        let mut remarks = Vec::new();
+        let code = self.run_until_settled(&mut remarks)?;
+        if code == 0 {
+            remarks.into_iter().try_for_each(|remark| config.log(&Event::Remark(remark)))?;
+            // The output is sound as the compiler left it.
+            let outputs = self.outputs.iter().enumerate();
+            let failures = outputs.filter_map(|(index, it)| {
+                output::finish(it, self.compiles.get(index), config).err()
+            });
+            failures.for_each(|failure| notify(&format!("{failure:#}")));
+        }
+        Ok(code)
+    }
+
+    /// What a failed try prints is held back, since the build did not ask for it.
+    fn run_until_settled(&mut self, remarks: &mut Vec<String>) -> Result<u8> {
+        while !self.optional.is_empty() {
+            let mut command = process::copy_of(&self.command);
+            command.args(self.optional.iter().flat_map(|(_, arguments)| arguments));
+            log_command(command.stdin(Stdio::null()));
+            let tried = command.output().with_context(|| self.cannot_start())?;
+            let errors = String::from_utf8_lossy(&tried.stderr);
+            let may_be_cause = |(optional, _): &(Optional, _)| {
+                optional.named_in_errors.is_none_or(|it| errors.contains(it))
+            };
+            match self.optional.iter().position(may_be_cause) {
+                Some(index) if !tried.status.success() => {
+                    let cause = first_error(&errors).unwrap_or_else(|| tried.status.to_string());
+                    remarks.push(format!("{}: {cause}", self.optional.remove(index).0.loss));
+                }
+                _ => return self.pass_on(&tried),
+            }
+        }
+        if self.is_diverted {
+            self.command.stdout(std::io::stderr());
+        }
+        log_command(&self.command);
+        self.command.status().map(exit_code).with_context(|| self.cannot_start())
+    }
+
+    fn pass_on(&self, output: &std::process::Output) -> Result<u8> {
+        let mut out: Box<dyn Write> = match self.is_diverted {
+            true => Box::new(std::io::stderr()),
+            false => Box::new(std::io::stdout()),
+        };
+        out.write_all(&output.stdout).and_then(|()| out.flush())?;
+        std::io::stderr().write_all(&output.stderr)?;
+        Ok(exit_code(output.status))
+    }
+
+    fn cannot_start(&self) -> String {
+        format!("cannot start {}", self.command.get_program().display())
+    }
+}
+
+pub fn exit_code(status: ExitStatus) -> u8 {
+    status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
+}
+
+/// Under Cargo, each line that rustc prints is JSON.
+fn first_error(errors: &str) -> Option<String> {
+    const SIGNS: [&str; 3] = ["error", "undefined reference", " option"];
+    let line = errors.lines().find(|line| SIGNS.iter().any(|sign| line.contains(sign)))?;
+    let message = serde_json::from_str::<serde_json::Value>(line).ok();
+    let message = message.as_ref().and_then(|json| json["message"].as_str()).unwrap_or(line);
+    Some(text::last_lines(message.as_bytes(), 1).trim().to_owned())
+}

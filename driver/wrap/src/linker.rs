@@ -1,0 +1,63 @@
+//! What pgokit does when a compiler's driver calls it in the place of the linker.
+
+use crate::call::Call;
+use crate::config::StageConfig;
+use crate::launch::{Launch, exit_code};
+use crate::link_hook::{JOB_FILE, LinkJob};
+use anyhow::{Context, Result};
+use pgokit_link::{Edit, ImportLimit, Link, ThinLto};
+use pgokit_objfile::{names, strippable};
+use pgokit_protocol::build_log::Event;
+use pgokit_system::files;
+use pgokit_toolchain::{Cache, Embedded, Notify};
+use pgokit_transforms::Transform;
+use std::ffi::OsString;
+use std::path::Path;
+
+/// `called` is the path by which pgokit was started. Returns the exit code.
+pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify) -> Result<u8> {
+    let folder = called.parent().unwrap_or(called);
+    let (job, config) = (files::recall::<LinkJob>(&folder.join(JOB_FILE))
+        .zip(folder.parent().and_then(StageConfig::in_folder)))
+    .context("the build that this link belongs to has ended; run the link again")?;
+    let (linker, arguments) = match &job.linker {
+        Some(linker) => (&**linker, words),
+        None => {
+            let (tool, arguments) = words.split_first().context("gcc named no program to run")?;
+            if files::file_name(tool) != "collect2" {
+                let mut launch = Launch::new(tool);
+                launch.command.args(arguments);
+                return launch.hand_over(None, notify);
+            }
+            (Path::new(tool), arguments)
+        }
+    };
+    let cache = Cache::at(embedded, config.cache.0.clone());
+    let call = Call { cache: &cache, config: &config };
+    let shared = config.folder.join("lto");
+    let lto = ThinLto {
+        stage: config.stage.key(),
+        fresh: job.compile.as_ref().map(|compile| (folder, compile)),
+        limit: match config.stage.recipe.has(Transform::FullLto) {
+            true => ImportLimit::WHOLE_PROGRAM,
+            false => ImportLimit::USUAL,
+        },
+        shared: &shared,
+        backend: &|compile| call.backend(compile),
+        // A log that cannot be written fails the call at its next event.
+        remark: &|remark| drop(config.log(&Event::Remark(remark.to_owned()))),
+    };
+    let link = Link {
+        linker,
+        arguments,
+        scratch: folder,
+        edit: job.hook.renames_block_maps.then_some(with_renamed_block_maps as Edit),
+        lto: job.hook.does_lto.then_some(lto),
+    };
+    link.run().map(exit_code)
+}
+
+fn with_renamed_block_maps(object: &[u8]) -> Option<Vec<u8>> {
+    let mut copy = object.to_vec();
+    strippable::rename(&mut copy, &[names::BLOCK_MAP]).then_some(copy)
+}

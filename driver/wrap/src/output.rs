@@ -1,0 +1,96 @@
+//! Post-processes a compiler's output once the call has succeeded, and logs what is in it.
+
+use crate::bolt;
+use crate::config::StageConfig;
+use anyhow::{Context, Result};
+use object::{Object, ObjectSection, ReadCache};
+use pgokit_link::Compile;
+use pgokit_objfile::{contents, marks, names, strippable};
+use pgokit_plan::{Output, OutputKind};
+use pgokit_protocol::build_log::Event;
+use pgokit_system::{files, process};
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+/// `compile` is given for an object that may hold bitcode for our LTO.
+pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) -> Result<()> {
+    let (path, kind) = (&output.path, output.kind);
+    // The output may be a device, or be missing after a call that only prints.
+    if !path.is_file() {
+        return Ok(());
+    }
+    let has_mark = if config.stage.applies_a_profile() {
+        let found = match kind {
+            OutputKind::Linked { .. } => finish_linked(path),
+            _ => finish_unlinked(path, kind, compile),
+        };
+        let (reports, has_mark) = found.with_context(|| {
+            format!("{} keeps pgokit's data even when stripped", path.display())
+        })?;
+        config.log(&Event::OutputReports { output: path.clone(), reports })?;
+        has_mark
+    } else {
+        files::satisfies(path, marks::has_our_counters)
+    };
+    if output.expects_mark {
+        config.log(&Event::OutputChecked { output: path.clone(), has_mark })?;
+    }
+    match kind {
+        OutputKind::Linked { has_dwp } => bolt::apply(config, path, has_dwp),
+        _ => Ok(()),
+    }
+}
+
+/// Returns the encoded reports of the profile-use pass, and whether that pass has run. Assembly and
+/// textual IR show the second without giving the first.
+fn finish_unlinked(
+    path: &Path,
+    kind: OutputKind,
+    compile: Option<&Compile>,
+) -> Result<(Vec<u8>, bool)> {
+    if kind == (OutputKind::StaticLibrary { has_our_bitcode: true }) {
+        remove_sections(path, names::EMBEDDED_BITCODE)?;
+    }
+    let mut bytes = files::read(path)?;
+    let reports = contents::section(&bytes, names::APPLIED)?;
+    let has_mark = !reports.is_empty() || marks::mentions(&bytes, names::APPLIED);
+    if kind != OutputKind::Intermediate && strippable::rename(&mut bytes, &strippable::SECTIONS) {
+        compile.iter().try_for_each(|compile| compile.seal(&mut bytes))?;
+        // A compiler cache may share the old file through a hard link, so it is not changed in place.
+        files::replace_content(path, &bytes)?;
+    }
+    Ok((reports, has_mark))
+}
+
+/// The same for a program or a shared library, which may be too large to read whole.
+fn finish_linked(path: &Path) -> Result<(Vec<u8>, bool)> {
+    let cache = ReadCache::new(File::open(path)?);
+    let Ok(elf) = object::File::parse(&cache) else { return Ok((Vec::new(), false)) };
+    let reports = contents::elf_section(&elf, names::APPLIED)?;
+    if elf.symbol_table().is_some() {
+        let file = File::options().write(true).open(path)?;
+        for offset in strippable::name_offsets(&cache, &strippable::SECTIONS).unwrap_or_default() {
+            file.write_all_at(names::STRIPPED_PREFIX.as_bytes(), offset)?;
+        }
+    } else {
+        // The linker was told to strip, and has kept the sections that it does not know.
+        let is_ours = |name: &&str| {
+            strippable::SECTIONS
+                .iter()
+                .chain([&names::LTO_NOTE])
+                .any(|it| names::is_section(name, it))
+        };
+        let left = BTreeSet::from_iter(elf.sections().flat_map(|it| it.name()).filter(is_ours));
+        if !left.is_empty() {
+            remove_sections(path, left)?;
+        }
+    }
+    let has_mark = !reports.is_empty();
+    Ok((reports, has_mark))
+}
+
+fn remove_sections<'a>(file: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<()> {
+    process::objcopy(file, names.into_iter().map(|name| format!("--remove-section={name}")))
+}

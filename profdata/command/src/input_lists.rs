@@ -1,0 +1,56 @@
+//! Inputs with weights, on the command line and in list files.
+
+use std::path::{Path, PathBuf};
+
+use pgokit_io::{Printable, decoded};
+use pgokit_profdata::inputs::Input;
+use pgokit_profdata::lines::content_lines;
+use pgokit_profdata::source::Source;
+use pgokit_profdata::{Error, ErrorKind, Result};
+
+/// Reads `WEIGHT,PATH`.
+pub(crate) fn weighted(text: &[u8]) -> Result<Input> {
+    let parsed = text.iter().position(|&byte| byte == b',').and_then(|comma| {
+        let weight = std::str::from_utf8(text[..comma].trim_ascii())
+            .ok()?
+            .parse()
+            .ok()
+            .filter(|&weight| weight > 0)?;
+        Some(Input { path: path_of(&text[comma + 1..]), weight })
+    });
+    parsed.ok_or_else(|| {
+        let shown = Printable(&text[..text.len().min(200)]);
+        Error::new(ErrorKind::WrongFormat, format!("`{shown}` does not start with a weight"))
+            .fix("write WEIGHT,FILE with a positive integer as the weight")
+    })
+}
+
+/// Reads a file with a `[WEIGHT,]PATH` on each line.
+pub(crate) fn read_list(list: &Path) -> Result<Vec<Input>> {
+    let source = Source::open(list)?;
+    let text = decoded(source.bytes());
+    let inputs = content_lines(&text).map(|(number, line)| {
+        if line.contains(&0) {
+            let error = Error::new(ErrorKind::WrongFormat, "this is not a list of files");
+            return Err(error.on_line(number).fix("name a profile without -f"));
+        }
+        let plain = Input { path: path_of(line), weight: 1 };
+        // A path may have a comma of its own.
+        if !line.contains(&b',') || plain.path.exists() {
+            Ok(plain)
+        } else {
+            weighted(line).map_err(|error| error.on_line(number))
+        }
+    });
+    source.vouch(inputs.collect())
+}
+
+#[cfg(unix)]
+pub(crate) fn path_of(bytes: &[u8]) -> PathBuf {
+    <std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes).into()
+}
+
+#[cfg(not(unix))]
+pub(crate) fn path_of(bytes: &[u8]) -> PathBuf {
+    String::from_utf8_lossy(bytes).into_owned().into()
+}

@@ -1,0 +1,73 @@
+//! Looks up the records of an indexed profile.
+
+use crate::name_index::NameIndex;
+use pgokit_counter_plan::{PgoVariant, symbols};
+use pgokit_profdata::{IndexedProfile, Record, Summary};
+use pgokit_protocol::options::Placement;
+use pgokit_shapes::Store;
+use std::path::Path;
+use std::sync::OnceLock;
+
+pub struct ProfileReader {
+    indexed: IndexedProfile,
+    name_index: OnceLock<Result<NameIndex, String>>,
+    is_sparse: OnceLock<bool>,
+}
+
+impl ProfileReader {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let indexed = IndexedProfile::open_for_pgo(path).map_err(|error| error.to_string())?;
+        Ok(Self { indexed, name_index: OnceLock::new(), is_sparse: OnceLock::new() })
+    }
+
+    pub fn indexed(&self) -> &IndexedProfile {
+        &self.indexed
+    }
+
+    /// There is none for a round that training did not have.
+    pub fn summary(&self, variant: PgoVariant) -> Option<&Summary> {
+        match variant {
+            PgoVariant::Regular => Some(self.indexed.summary()),
+            PgoVariant::ContextSensitive => self.indexed.context_sensitive_summary(),
+        }
+    }
+
+    pub fn placement(&self) -> Placement {
+        let kind = self.indexed.kind();
+        Placement { count_entry: kind.entry_first, count_loop_entries: kind.loop_entries }
+    }
+
+    /// The command warns of shapes that cannot be read, once for the whole build.
+    pub fn shapes(&self) -> Store<'_> {
+        Store::open(self.indexed.trailer()).unwrap_or_default()
+    }
+
+    pub fn name_index(&self) -> Result<&NameIndex, String> {
+        self.name_index.get_or_init(|| NameIndex::of(&self.indexed)).as_ref().map_err(Clone::clone)
+    }
+
+    /// Whether functions that never ran may have been left out.
+    pub fn is_sparse(&self) -> bool {
+        *self.is_sparse.get_or_init(|| self.indexed.records().flatten().all(|record| record.ran()))
+    }
+
+    pub fn records_by_hash(&self, name_hash: u64) -> Result<Vec<Record>, String> {
+        let mut records =
+            self.indexed.get_by_name_hash(name_hash).map_err(|error| error.to_string())?;
+        records.retain(|record| !record.is_context_sensitive());
+        Ok(records)
+    }
+
+    /// The records of this name, as any version of LLVM spells it.
+    pub fn records_of(&self, name: &[u8], variant: PgoVariant) -> Result<Vec<Record>, String> {
+        let get = |name: &[u8]| self.indexed.get(name).map_err(|error| error.to_string());
+        let mut records = get(name)?;
+        if let (true, Some(other)) = (records.is_empty(), symbols::respelled(name)) {
+            records = get(&other)?;
+        }
+        records.retain(|record| {
+            record.is_context_sensitive() == (variant == PgoVariant::ContextSensitive)
+        });
+        Ok(records)
+    }
+}
