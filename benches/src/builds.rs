@@ -63,6 +63,16 @@ impl Bench {
         self.build(workload, Variant::stock_optimized(&profile))
     }
 
+    /// Stock's whole loop with ThinLTO, or fat LTO in Rust.
+    pub fn stock_with_lto(workload: Workload) -> Build {
+        let dir =
+            cached(&format!("{}-stock-lto", workload.name), sources_digest(workload), |dir| {
+                eprintln!("building {} with stock PGO and LTO", workload.name);
+                stock_loop_with_lto(workload, dir).run();
+            });
+        Build { workload, variant: Variant::plain(), dir }
+    }
+
     /// What `pgokit optimize` makes with these options.
     pub fn whole_loop(&self, workload: Workload, options: &str) -> Build {
         let key = (sources_digest(workload), self.pgokit_copy(), options);

@@ -1,4 +1,4 @@
-//! What experts script around stock PGO: full LTO, a context-sensitive round, Ext-TSP and BOLT.
+//! What experts script around stock PGO: full LTO, context-sensitive PGO, Ext-TSP and BOLT.
 
 use std::path::Path;
 
@@ -33,17 +33,17 @@ fn train_and_merge(workload: Workload, dir: &Path, earlier: Option<&Path>) -> St
     workload.stock_use_flag(&dir.join("expert.profdata"))
 }
 
-fn with_clang(workload: Workload, dir: &Path, first_round: &Path) {
+fn with_clang(workload: Workload, dir: &Path, regular: &Path) {
     let build = |flags: &str| {
         let flags = format!("-flto -fuse-ld=lld -Wno-unused-command-line-argument {flags}");
         workload.build(dir, &flags).env("LLVM_PROFILE_FILE", "/dev/null").run();
     };
-    build(&format!("{} -fcs-profile-generate", workload.stock_use_flag(first_round)));
-    let both_rounds = train_and_merge(workload, dir, Some(first_round));
-    build(&format!("{both_rounds} -Wl,-mllvm,{EXT_TSP},--emit-relocs"));
+    build(&format!("{} -fcs-profile-generate", workload.stock_use_flag(regular)));
+    let with_cs_counts = train_and_merge(workload, dir, Some(regular));
+    build(&format!("{with_cs_counts} -Wl,-mllvm,{EXT_TSP},--emit-relocs"));
 }
 
-/// rustc has no second round, and its LTO settings change the names in a profile.
+/// rustc has no context-sensitive PGO, and its LTO settings change the names in a profile.
 fn with_rustc(workload: Workload, dir: &Path) {
     let build = |flags: &str| {
         let command = workload.build(dir, flags).env("CARGO_PROFILE_RELEASE_LTO", "fat");

@@ -3,6 +3,7 @@
 use crate::common::{instrument, merge, profile_use};
 use crate::{has_section, project};
 use pgokit_testkit::{Cmd, Scratch};
+use rstest::rstest;
 
 fn check(dir: &Scratch, build: Cmd, misses: &dyn Fn() -> u64) {
     let mut before = misses();
@@ -28,20 +29,15 @@ fn check(dir: &Scratch, build: Cmd, misses: &dyn Fn() -> u64) {
     assert!(programs[0] == programs[1]);
 }
 
-#[test]
-fn ccache() {
-    for compiler in ["CC=ccache clang-22", "CC=/usr/bin/ccache clang-22"] {
-        let dir = project();
-        let with_cache = |command: Cmd| command.env("CCACHE_DIR", dir.join("ccache"));
-        let misses = || {
-            let statistics = with_cache(dir.cmd("ccache")).arg("--print-stats").run().stdout;
-            statistics
-                .lines()
-                .find_map(|line| line.strip_prefix("cache_miss\t")?.parse().ok())
-                .unwrap()
-        };
-        check(&dir, with_cache(dir.cmd("make")).args(["-B", compiler]), &misses);
-    }
+#[rstest]
+fn ccache(#[values("CC=ccache clang-22", "CC=/usr/bin/ccache clang-22")] compiler: &str) {
+    let dir = project();
+    let with_cache = |command: Cmd| command.env("CCACHE_DIR", dir.join("ccache"));
+    let misses = || {
+        let statistics = with_cache(dir.cmd("ccache")).arg("--print-stats").run().stdout;
+        statistics.lines().find_map(|line| line.strip_prefix("cache_miss\t")?.parse().ok()).unwrap()
+    };
+    check(&dir, with_cache(dir.cmd("make")).args(["-B", compiler]), &misses);
 }
 
 struct Server(Cmd);

@@ -3,9 +3,30 @@
 use crate::common::{instrument, merge, profile_use};
 use crate::project;
 use pgokit_testkit::pgokit;
+use rstest::rstest;
 
-#[test]
-fn each_way_to_build_gives_a_full_profile_and_takes_it() {
+#[rstest]
+#[case("cc '@my flags' && mv 'the program' program")]
+#[case("clang-19 -O2 -Werror main.c steps.c extra.S -o program")]
+#[case(
+    "cc -Werror -E main.c -o main.i && cc -Werror -M main.c >deps && cc -Werror -O2 -S steps.c && cc -Werror -O2 -c steps.s main.i && cc -Werror main.o steps.o -o program"
+)]
+#[case(
+    "cc -O2 -c main.c steps.c && cc -Werror -r main.o steps.o -o both.o && cc both.o -fuse-ld=gold -o program"
+)]
+#[case(
+    "cc -O2 -c steps.c && rm -f libsteps.a && ar rc libsteps.a steps.o && cc -O2 -x c - -L. -lsteps -static -o program <main.c"
+)]
+#[case("cc -O2 -fPIC -shared steps.c -o steps.so && cc -O2 main.c ./steps.so -o program")]
+#[case(
+    "cc -O2 -ffunction-sections -c main.c steps.c && cc main.o steps.o -fuse-ld=gold -Wl,--gc-sections -o program"
+)]
+#[case(
+    "cc -O2 -flto=thin -c main.c steps.c && cc -flto=thin -fuse-ld=lld-22 main.o steps.o -o program"
+)]
+#[case("cc -O2 -flto main.c steps.c -o program")]
+#[case("cc -O2 -c main.c steps.c && gcc main.o steps.o -o program")]
+fn each_way_to_build_gives_a_full_profile_and_takes_it(#[case] line: &str) {
     let dir = project();
     dir.write(
         "extra.S",
@@ -13,26 +34,12 @@ fn each_way_to_build_gives_a_full_profile_and_takes_it() {
     );
     dir.write("my flags", "-O2 \"-o\" 'the program'\r\nmain.c @inner");
     dir.write("inner", "steps.c");
-    for line in [
-        "cc '@my flags' && mv 'the program' program",
-        "clang-19 -O2 -Werror main.c steps.c extra.S -o program",
-        "cc -Werror -E main.c -o main.i && cc -Werror -M main.c >deps && cc -Werror -O2 -S steps.c && cc -Werror -O2 -c steps.s main.i && cc -Werror main.o steps.o -o program",
-        "cc -O2 -c main.c steps.c && cc -Werror -r main.o steps.o -o both.o && cc both.o -fuse-ld=gold -o program",
-        "cc -O2 -c steps.c && rm -f libsteps.a && ar rc libsteps.a steps.o && cc -O2 -x c - -L. -lsteps -static -o program <main.c",
-        "cc -O2 -fPIC -shared steps.c -o steps.so && cc -O2 main.c ./steps.so -o program",
-        "cc -O2 -ffunction-sections -c main.c steps.c && cc main.o steps.o -fuse-ld=gold -Wl,--gc-sections -o program",
-        "cc -O2 -flto=thin -c main.c steps.c && cc -flto=thin -fuse-ld=lld-22 main.o steps.o -o program",
-        "cc -O2 -flto main.c steps.c -o program",
-        "cc -O2 -c main.c steps.c && gcc main.o steps.o -o program",
-    ] {
-        eprintln!("{line}");
-        instrument(&dir).args(["sh", "-c", line]).run();
-        assert_eq!(dir.sh("rm -rf raw; ./program").run().stderr, "");
-        let profile = merge(&dir);
-        assert!(profile.function("steps").counters.contains(&9) && profile.find("main").is_some());
-        profile_use(&dir, "--min-applied 100").args(["sh", "-c", line]).run();
-        assert_eq!(dir.cmd("./program").run().stdout, "61\n");
-    }
+    instrument(&dir).args(["sh", "-c", line]).run();
+    assert_eq!(dir.sh("rm -rf raw; ./program").run().stderr, "");
+    let profile = merge(&dir);
+    assert!(profile.function("steps").counters.contains(&9) && profile.find("main").is_some());
+    profile_use(&dir, "--min-applied 100").args(["sh", "-c", line]).run();
+    assert_eq!(dir.cmd("./program").run().stdout, "61\n");
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use crate::common::{instrument, merge, profile_use};
 use crate::has_section;
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 const HOST: &str = "x86_64-unknown-linux-gnu";
 
@@ -54,35 +55,27 @@ fn the_users_linker_links_and_a_new_stage_rebuilds() {
     }
 }
 
-#[test]
-fn code_for_the_build_is_left_alone_in_any_profile() {
-    for keys in [
-        "build-override.opt-level = 3",
-        "build-override = { opt-level = 1, codegen-units = 2 }",
-        "package.'*'.opt-level = 2",
-        "debug-assertions = true",
-    ] {
-        let dir = package(&format!(
-            "exclude = ['host']\n[build-dependencies]\nhost.path = 'host'\n[profile.release-lto]\ninherits = 'release'\n{keys}"
-        ));
-        dir.write(
-            "host/Cargo.toml",
-            "[package]\nname = 'host'\nversion = '0.1.0'\nedition = '2021'",
-        );
-        dir.write("host/src/lib.rs", "#[inline(never)] pub fn run() { std::hint::black_box(0); }");
-        dir.write("build.rs", "fn main() { host::run() }");
-        instrument(&dir).words("cargo build --profile release-lto").run();
-        assert!(dir.files(".profraw").is_empty(), "{keys}");
-        dir.cmd("target/release-lto/app").run();
-        assert_eq!(merge(&dir).function("twice").counters, [1]);
-    }
+#[rstest]
+#[case("build-override.opt-level = 3")]
+#[case("build-override = { opt-level = 1, codegen-units = 2 }")]
+#[case("package.'*'.opt-level = 2")]
+#[case("debug-assertions = true")]
+fn code_for_the_build_is_left_alone_in_any_profile(#[case] keys: &str) {
+    let dir = package(&format!(
+        "exclude = ['host']\n[build-dependencies]\nhost.path = 'host'\n[profile.release-lto]\ninherits = 'release'\n{keys}"
+    ));
+    dir.write("host/Cargo.toml", "[package]\nname = 'host'\nversion = '0.1.0'\nedition = '2021'");
+    dir.write("host/src/lib.rs", "#[inline(never)] pub fn run() { std::hint::black_box(0); }");
+    dir.write("build.rs", "fn main() { host::run() }");
+    instrument(&dir).words("cargo build --profile release-lto").run();
+    assert!(dir.files(".profraw").is_empty(), "{keys}");
+    dir.cmd("target/release-lto/app").run();
+    assert_eq!(merge(&dir).function("twice").counters, [1]);
 }
 
-#[test]
-fn doctests_pass_and_count() {
-    for flags in ["", "-Clink-arg=-fuse-ld=bfd"] {
-        let dir = package("");
-        instrument(&dir).words("cargo test --release --doc").env("RUSTDOCFLAGS", flags).run();
-        assert_eq!(merge(&dir).function("twice").counters, [5]);
-    }
+#[rstest]
+fn doctests_pass_and_count(#[values("", "-Clink-arg=-fuse-ld=bfd")] flags: &str) {
+    let dir = package("");
+    instrument(&dir).words("cargo test --release --doc").env("RUSTDOCFLAGS", flags).run();
+    assert_eq!(merge(&dir).function("twice").counters, [5]);
 }

@@ -2,6 +2,7 @@
 
 use crate::project;
 use pgokit_testkit::{Cmd, Scratch, pgokit};
+use rstest::rstest;
 
 #[test]
 fn two_first_uses_at_once_work_from_a_copy_for_a_user_who_is_not_root() {
@@ -31,17 +32,21 @@ fn two_first_uses_at_once_work_from_a_copy_for_a_user_who_is_not_root() {
     assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
 }
 
-#[test]
-fn completions_and_man_pages_cover_both_commands() {
+#[rstest]
+#[case("bash", "--min-applied")]
+#[case("bash", "--weighted-input")]
+#[case("bash profdata", "--sparse")]
+fn completions_and_man_pages_cover_both_commands(#[case] arguments: &str, #[case] flag: &str) {
     let dir = Scratch::new();
-    for (arguments, flag) in
-        [("bash", "--min-applied"), ("bash", "--weighted-input"), ("bash profdata", "--sparse")]
-    {
-        dir.cmd("bash")
-            .arg("-n")
-            .stdin(pgokit!(dir).arg("completions").words(arguments).run().stdout_has(flag).stdout)
-            .run();
-    }
+    dir.cmd("bash")
+        .arg("-n")
+        .stdin(pgokit!(dir).arg("completions").words(arguments).run().stdout_has(flag).stdout)
+        .run();
+}
+
+#[test]
+fn man_pages_cover_both_commands() {
+    let dir = Scratch::new();
     pgokit!(dir).words("man pages").run();
     assert!(
         dir.read("pages/pgokit-optimize.1").contains("\\-\\-tune")

@@ -3,6 +3,7 @@
 use crate::common::{instrument, merge, profile_use};
 use crate::project;
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 fn trained(dir: &Scratch, arguments: &str) {
     instrument(dir).words("clang-22 -O2 main.c steps.c -o trainee").run();
@@ -25,26 +26,24 @@ fn the_summary_is_read_from_cached_objects_of_each_kind() {
     statistics.run().stdout_has("direct_cache_hit\t3");
 }
 
-#[test]
-fn objects_of_another_stage_are_named() {
-    for lto in ["", "-flto=thin"] {
-        let dir = project();
-        trained(&dir, "100");
-        let compile = format!("cc -O2 {lto} -c steps.c && llvm-ar-22 rc libsteps.a steps.o");
-        let link = format!("cc -O2 {lto} -fuse-ld=lld main.c -L. -lsteps");
-        let (counting, applying) = (
-            |line: &str| instrument(&dir).args(["sh", "-c", line]),
-            |line: &str| profile_use(&dir, "").args(["sh", "-c", line]),
-        );
-        counting(&compile).run();
-        applying(&link).fails().stderr_has("libsteps.a(steps.o), from an instrumented build");
-        applying(&compile).run();
-        applying(&link).run().stderr_lacks("clean the build");
-        counting(&link).run().stderr_has("libsteps.a(steps.o), from an optimized build");
-        trained(&dir, "9999");
-        let mixed = applying(&link).output().stderr_has("(steps.o), built with another profile");
-        assert_eq!(mixed.stderr.contains("IDs have conflicting values"), !lto.is_empty());
-    }
+#[rstest]
+fn objects_of_another_stage_are_named(#[values("", "-flto=thin")] lto: &str) {
+    let dir = project();
+    trained(&dir, "100");
+    let compile = format!("cc -O2 {lto} -c steps.c && llvm-ar-22 rc libsteps.a steps.o");
+    let link = format!("cc -O2 {lto} -fuse-ld=lld main.c -L. -lsteps");
+    let (counting, applying) = (
+        |line: &str| instrument(&dir).args(["sh", "-c", line]),
+        |line: &str| profile_use(&dir, "").args(["sh", "-c", line]),
+    );
+    counting(&compile).run();
+    applying(&link).fails().stderr_has("libsteps.a(steps.o), from an instrumented build");
+    applying(&compile).run();
+    applying(&link).run().stderr_lacks("clean the build");
+    counting(&link).run().stderr_has("libsteps.a(steps.o), from an optimized build");
+    trained(&dir, "9999");
+    let mixed = applying(&link).output().stderr_has("(steps.o), built with another profile");
+    assert_eq!(mixed.stderr.contains("IDs have conflicting values"), !lto.is_empty());
 }
 
 #[test]

@@ -9,11 +9,11 @@ mod common;
 mod install;
 mod leftovers;
 mod link_matrix;
+mod plugin_loading;
 mod recovery;
 mod rust_matrix;
 mod systems;
 mod the_loop;
-mod ways_in;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};
 

@@ -1,9 +1,12 @@
 //! A run that is killed, and a clean command that fails.
 
 use crate::{assert_optimized, entries, optimize, project, wait_for};
+use rstest::rstest;
 
-#[test]
-fn a_kill_at_any_point_ends_the_commands_and_the_next_run_succeeds() {
+#[rstest]
+fn a_kill_at_any_point_ends_the_commands_and_the_next_run_succeeds(
+    #[values(1, 2, 3, 4, 5, 6, 7, 8, 9)] point: u32,
+) {
     let dir = project();
     // Stops at the point whose number is in a file, which lies where no change is looked for.
     dir.write("point", "cd .pgokit; n=$(($(cat passed) + 1)); echo $n >passed\n\
@@ -17,18 +20,15 @@ fn a_kill_at_any_point_ends_the_commands_and_the_next_run_succeeds() {
     ]);
     assert_optimized(&dir, command.clone(), "program");
     // Three builds, training, and the first run of each side of the measurement.
-    for point in 1..=9 {
-        dir.sh(&format!("cd .pgokit; rm -f alive stopped; echo 0 >passed; echo {point} >fatal"))
-            .run();
-        let mut running = command.spawn();
-        wait_for(&dir, ".pgokit/stopped");
-        running.kill().unwrap();
-        running.wait().unwrap();
-        // This ends once no process has the pipe open to write.
-        dir.sh("until timeout 1 dd if=.pgokit/alive iflag=nonblock; do sleep 0.05; done").run();
-        assert_optimized(&dir, command.clone(), "program");
-        assert_eq!(entries(&dir, "main"), 10, "{point}");
-    }
+    dir.sh(&format!("cd .pgokit; rm -f alive stopped; echo 0 >passed; echo {point} >fatal")).run();
+    let mut running = command.spawn();
+    wait_for(&dir, ".pgokit/stopped");
+    running.kill().unwrap();
+    running.wait().unwrap();
+    // This ends once no process has the pipe open to write.
+    dir.sh("until timeout 1 dd if=.pgokit/alive iflag=nonblock; do sleep 0.05; done").run();
+    assert_optimized(&dir, command.clone(), "program");
+    assert_eq!(entries(&dir, "main"), 10, "{point}");
 }
 
 #[test]

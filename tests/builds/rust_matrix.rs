@@ -2,6 +2,7 @@
 
 use crate::common::{instrument, merge, profile_use};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 const WORK: &str = r#"
     #[inline(never)]
@@ -80,48 +81,33 @@ fn check(kind: &str, lto: &str, units: u32, panic: &str) {
     assert!(optimized.contains("\"branch_weights\", i32 26, i32 74}"));
 }
 
-const KINDS: [&str; 4] = ["bin", "cdylib", "staticlib", "dylib"];
-const LTO: [&str; 4] = ["false", "'off'", "'thin'", "'fat'"];
-const VARIANTS: [(u32, &str); 4] = [(1, "unwind"), (16, "unwind"), (1, "abort"), (16, "abort")];
-
-/// Each kind meets each LTO, and both meet each variant.
-fn check_each_lto(kind: usize) {
-    for (index, lto) in LTO.iter().enumerate() {
-        let (units, panic) = VARIANTS[(kind + index) % VARIANTS.len()];
-        check(KINDS[kind], lto, units, panic);
-    }
+/// Each kind of crate meets each kind of LTO, and both meet each number of units and panic strategy.
+#[rstest]
+fn pairs_of_settings(#[values(0, 1, 2, 3)] kind: usize, #[values(0, 1, 2, 3)] lto: usize) {
+    let (units, panic) =
+        [(1, "unwind"), (16, "unwind"), (1, "abort"), (16, "abort")][(kind + lto) % 4];
+    let kind = ["bin", "cdylib", "staticlib", "dylib"][kind];
+    check(kind, ["false", "'off'", "'thin'", "'fat'"][lto], units, panic);
 }
 
-#[test]
-fn programs() {
-    check_each_lto(0);
-}
-
-#[test]
-fn libraries_for_c() {
-    check_each_lto(1);
-}
-
-#[test]
-fn static_libraries() {
-    check_each_lto(2);
-}
-
-#[test]
-fn libraries_for_rust() {
-    check_each_lto(3);
-}
-
-#[test]
+#[rstest]
 #[ignore = "takes minutes; scripts/compiler-matrix runs it"]
-fn every_combination() {
-    for (kind, lto) in KINDS.iter().flat_map(|kind| LTO.map(|lto| (kind, lto))) {
-        VARIANTS.iter().for_each(|&(units, panic)| check(kind, lto, units, panic));
-    }
+fn every_combination(
+    #[values("bin", "cdylib", "staticlib", "dylib")] kind: &str,
+    #[values("false", "'off'", "'thin'", "'fat'")] lto: &str,
+    #[values(1, 16)] units: u32,
+    #[values("unwind", "abort")] panic: &str,
+) {
+    check(kind, lto, units, panic);
 }
 
-#[test]
-fn a_program_that_calls_the_runtime_gets_ours_under_each_linker() {
+#[rstest]
+#[case("-O")]
+#[case("-Copt-level=0")]
+#[case("-O -Clto")]
+#[case("-O -Clink-arg=-fuse-ld=bfd")]
+#[case("-O -Clink-arg=-fuse-ld=gold")]
+fn a_program_that_calls_the_runtime_gets_ours_under_each_linker(#[case] flags: &str) {
     let dir = Scratch::new();
     dir.write(
         "a.rs",
@@ -129,18 +115,10 @@ fn a_program_that_calls_the_runtime_gets_ours_under_each_linker() {
          #[inline(never)] #[unsafe(no_mangle)] fn step() { std::hint::black_box(()) }\n\
          fn main() { step(); step(); __llvm_profile_reset_counters(); step(); std::process::abort() }",
     );
-    for flags in [
-        "-O",
-        "-Copt-level=0",
-        "-O -Clto",
-        "-O -Clink-arg=-fuse-ld=bfd",
-        "-O -Clink-arg=-fuse-ld=gold",
-    ] {
-        instrument(&dir).words("rustc --edition=2024 a.rs").words(flags).run();
-        // Only our runtime keeps the counts of a program that aborts.
-        dir.sh("rm -rf raw; ./a").fails();
-        assert_eq!(merge(&dir).function("step").counters, [1], "{flags}");
-    }
+    instrument(&dir).words("rustc --edition=2024 a.rs").words(flags).run();
+    // Only our runtime keeps the counts of a program that aborts.
+    dir.sh("rm -rf raw; ./a").fails();
+    assert_eq!(merge(&dir).function("step").counters, [1], "{flags}");
 }
 
 #[test]

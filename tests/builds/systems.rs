@@ -2,6 +2,7 @@
 
 use crate::{assert_optimized, optimize, project};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
 fn check(dir: &Scratch, system: &str, program: &str) {
     pgokit!(dir).arg("init").run().stderr_has(system);
@@ -107,21 +108,18 @@ fn an_old_clang_keeps_its_own_passes() {
 }
 
 /// As in PostgreSQL, which links both archives and lists of objects.
-#[test]
-fn a_make_that_does_not_miss_removed_objects() {
-    for rules in [
-        "program: main.o all.a\n\t$(CC) -o $@ $^\nall.a: steps.o\n\tar rc $@ $^",
-        "program: list\n\t$(CC) -o $@ `cat list`\nlist: main.o steps.o\n\techo $^ >$@",
-        "done: program\n\ttouch $@\nprogram: main.o steps.o\n\t$(CC) -o $@ $^",
-    ] {
-        let dir = project();
-        dir.write("Makefile", format!("CFLAGS = -O2\n{rules}\n.SECONDARY:\n"));
-        // Only the first build makes this one.
-        let build = "make && { [ -e once ] || { touch once && cc -c steps.c -o spare.o; }; }";
-        for _ in 0..2 {
-            let measuring = ["--measure", "./program", "--runs", "8"];
-            assert_optimized(&dir, optimize(&dir, build, "./program").args(measuring), "program");
-        }
-        assert!(!dir.join("spare.o").exists());
+#[rstest]
+#[case("program: main.o all.a\n\t$(CC) -o $@ $^\nall.a: steps.o\n\tar rc $@ $^")]
+#[case("program: list\n\t$(CC) -o $@ `cat list`\nlist: main.o steps.o\n\techo $^ >$@")]
+#[case("done: program\n\ttouch $@\nprogram: main.o steps.o\n\t$(CC) -o $@ $^")]
+fn a_make_that_does_not_miss_removed_objects(#[case] rules: &str) {
+    let dir = project();
+    dir.write("Makefile", format!("CFLAGS = -O2\n{rules}\n.SECONDARY:\n"));
+    // Only the first build makes this one.
+    let build = "make && { [ -e once ] || { touch once && cc -c steps.c -o spare.o; }; }";
+    for _ in 0..2 {
+        let measuring = ["--measure", "./program", "--runs", "8"];
+        assert_optimized(&dir, optimize(&dir, build, "./program").args(measuring), "program");
     }
+    assert!(!dir.join("spare.o").exists());
 }

@@ -44,7 +44,7 @@ pub fn remarks(output: &Output) -> Vec<&str> {
 }
 
 /// Copies one of the files that lie beside the tests into `dir`.
-pub fn stage(dir: &Scratch, path: &str) -> String {
+pub fn stage(dir: &Scratch, path: impl AsRef<std::path::Path>) -> String {
     let source = pgokit_testkit::repository().join(path);
     let name = source.file_name().unwrap().to_str().unwrap().to_owned();
     dir.write(&name, std::fs::read(&source).unwrap());

@@ -4,7 +4,7 @@ use crate::common::{profile_use, stage};
 use crate::optimized;
 use crate::page::{open, text};
 use crate::programs::LUA;
-use pgokit_testkit::{Cmd, Input, Scratch, clangs, pgokit, profdata};
+use pgokit_testkit::{Cmd, Input, Scratch, in_each_clang, pgokit, profdata};
 use serde_json::{Value, json};
 use std::collections::HashMap;
 
@@ -97,24 +97,22 @@ fn unmarked(report: &Value, executed: &HashMap<u64, u64>) -> Vec<[u64; 2]> {
     unmarked.map(pair).filter(|&pair| pair != [0, 0]).collect()
 }
 
-#[test]
-fn in_each_clang_with_block_maps_unmarked_counts_are_what_the_processor_ran() {
-    for version in clangs() {
-        let dir = interpreter(&format!("clang-{version}"));
-        let output = pgokit!(dir).words("explain a --json").run();
-        assert_eq!(output.json()["functions"][0]["entry_count"], 3);
-        if version < 19 {
-            output.stderr_has("no block map");
-            continue;
-        }
-        // valgrind cannot read clang's DWARF 5.
-        dir.sh("strip -g a -o stripped").run();
-        let pairs = unmarked(&output.json(), &executed(&dir.cmd("./stripped"), &dir, "stripped"));
-        assert!(
-            pairs.len() >= 8 && pairs.iter().all(|[ours, truth]| ours == truth),
-            "{version}: {pairs:?}"
-        );
+in_each_clang!(in_each_clang_with_block_maps_unmarked_counts_are_what_the_processor_ran);
+fn in_each_clang_with_block_maps_unmarked_counts_are_what_the_processor_ran(version: u32) {
+    let dir = interpreter(&format!("clang-{version}"));
+    let output = pgokit!(dir).words("explain a --json").run();
+    assert_eq!(output.json()["functions"][0]["entry_count"], 3);
+    if version < 19 {
+        output.stderr_has("no block map");
+        return;
     }
+    // valgrind cannot read clang's DWARF 5.
+    dir.sh("strip -g a -o stripped").run();
+    let pairs = unmarked(&output.json(), &executed(&dir.cmd("./stripped"), &dir, "stripped"));
+    assert!(
+        pairs.len() >= 8 && pairs.iter().all(|[ours, truth]| ours == truth),
+        "{version}: {pairs:?}"
+    );
 }
 
 #[test]

@@ -10,6 +10,7 @@ mod text;
 
 use common::{instrument, merge, profile_use, stage};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
 /// Trains with `runs`, and leaves `NAME` and `NAME.profdata`.
 fn optimized(dir: &Scratch, compile: &str, runs: &str, name: &str) {
@@ -30,28 +31,26 @@ fn tutorial(compile: &str) -> Scratch {
     dir
 }
 
-#[test]
-fn the_two_arms_change_places() {
-    for compiler in ["clang-22 -g", "clang-19"] {
-        let dir = tutorial(&format!("{compiler} -O2 -DKEEP_BRANCH two-branches.c"));
-        let explain = || pgokit!(dir).words("explain mixed --profile mixed.profdata");
-        let output = explain().words("--function main").run().stdout_has("entry count: 6");
-        let output = output
-            .stdout_has("weight 2           0x2aaaaaab / 0x80000000 = 33.33%")
-            .stdout_has("0x55555555 / 0x80000000 = 66.67%");
-        assert_eq!(
-            output.stdout_has("falls through to #2 (4)").stdout.contains("two-branches.c:"),
-            compiler.ends_with("-g")
-        );
-        explain().run().stdout_has("100.0% of its counts applied").stdout_has("main, #0 -> #1");
-        explain()
-            .words("--against once")
-            .run()
-            .stdout_has("hot side changed at b0")
-            .stdout_has("here:  #0 #2")
-            .stdout_has("other: #0 #1");
-        explain().words("--against mixed").run().stdout_has("no block has moved");
-    }
+#[rstest]
+fn the_two_arms_change_places(#[values("clang-22 -g", "clang-19")] compiler: &str) {
+    let dir = tutorial(&format!("{compiler} -O2 -DKEEP_BRANCH two-branches.c"));
+    let explain = || pgokit!(dir).words("explain mixed --profile mixed.profdata");
+    let output = explain().words("--function main").run().stdout_has("entry count: 6");
+    let output = output
+        .stdout_has("weight 2           0x2aaaaaab / 0x80000000 = 33.33%")
+        .stdout_has("0x55555555 / 0x80000000 = 66.67%");
+    assert_eq!(
+        output.stdout_has("falls through to #2 (4)").stdout.contains("two-branches.c:"),
+        compiler.ends_with("-g")
+    );
+    explain().run().stdout_has("100.0% of its counts applied").stdout_has("main, #0 -> #1");
+    explain()
+        .words("--against once")
+        .run()
+        .stdout_has("hot side changed at b0")
+        .stdout_has("here:  #0 #2")
+        .stdout_has("other: #0 #1");
+    explain().words("--against mixed").run().stdout_has("no block has moved");
 }
 
 #[test]

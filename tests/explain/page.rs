@@ -1,7 +1,8 @@
 //! The page in a real browser, at 1280 by 720 pixels.
 
-use crate::programs::{CPP, LUA};
+use crate::programs::{CPP, LUA, Program};
 use pgokit_testkit::Browser;
+use rstest::rstest;
 use serde_json::json;
 use std::path::Path;
 
@@ -31,23 +32,26 @@ fn holds_in_every_function(browser: &mut Browser, check: &str) {
     assert!(found["functions"].as_u64() > Some(200));
 }
 
-#[test]
-fn in_every_function_nothing_overlaps_and_each_side_has_its_name_and_figure() {
-    for program in [&LUA, &CPP] {
-        let check = "[...crushedPanes(), ...inEveryPart(() => [...overlaps(), ...sides()])]";
-        holds_in_every_function(&mut open(&program.page(), ""), check);
-    }
+#[rstest]
+fn in_every_function_nothing_overlaps_and_each_side_has_its_name_and_figure(
+    #[values(&LUA, &CPP)] program: &Program,
+) {
+    let check = "[...crushedPanes(), ...inEveryPart(() => [...overlaps(), ...sides()])]";
+    holds_in_every_function(&mut open(&program.page(), ""), check);
 }
 
-#[test]
-fn the_strip_agrees_with_the_source_and_each_block_leads_there() {
-    for (program, function) in [(&LUA, "#luaV_execute"), (&CPP, "#lexer::scan")] {
-        let mut page = open(&program.page(), function);
-        holds(&mut page, "all('#order > div').length > 100");
-        holds(&mut page, "all('#order > div').some((block) => block.title.includes('inlined'))");
-        assert_eq!(page.eval("deadBlocks()"), json!([]));
-        holds_in_every_function(&mut page, "blocksAboveTheirLines()");
-    }
+#[rstest]
+#[case(&LUA, "#luaV_execute")]
+#[case(&CPP, "#lexer::scan")]
+fn the_strip_agrees_with_the_source_and_each_block_leads_there(
+    #[case] program: &Program,
+    #[case] function: &str,
+) {
+    let mut page = open(&program.page(), function);
+    holds(&mut page, "all('#order > div').length > 100");
+    holds(&mut page, "all('#order > div').some((block) => block.title.includes('inlined'))");
+    assert_eq!(page.eval("deadBlocks()"), json!([]));
+    holds_in_every_function(&mut page, "blocksAboveTheirLines()");
 }
 
 #[test]
@@ -84,66 +88,61 @@ fn templates_are_told_apart_and_found_without_their_arguments() {
     assert!(page.eval("document.body.innerText").to_string().contains("No function matches"));
 }
 
-#[test]
-fn source_graph_and_jumps_lead_to_each_other() {
-    for (program, function) in [(&LUA, "#luaV_execute"), (&CPP, "#serializer::dump_escaped")] {
-        let mut page = open(&program.page(), function);
-        page.click("byId('hottest')");
-        holds(&mut page, "isInSight('#source .chosen') && isInSight('#graph .related')");
-        page.eval("var times = (element) => Number(element.title.replace(/\\D/g, ''))");
-        holds(
-            &mut page,
-            "Math.max(...all('#source .chosen [title]').map(times)) === Math.max(...all('#source .line [title]').map(times))",
-        );
+#[rstest]
+#[case(&LUA, "#luaV_execute")]
+#[case(&CPP, "#serializer::dump_escaped")]
+fn source_graph_and_jumps_lead_to_each_other(#[case] program: &Program, #[case] function: &str) {
+    let mut page = open(&program.page(), function);
+    page.click("byId('hottest')");
+    holds(&mut page, "isInSight('#source .chosen') && isInSight('#graph .related')");
+    page.eval("var times = (element) => Number(element.title.replace(/\\D/g, ''))");
+    holds(
+        &mut page,
+        "Math.max(...all('#source .chosen [title]').map(times)) === Math.max(...all('#source .line [title]').map(times))",
+    );
 
-        page.click("all('#source .line').findLast((line) => times(line.children[1]) > 100)");
-        holds(&mut page, "isInSight('#graph .related')");
-        page.click("all('#graph .node.block').at(-1)");
-        holds(&mut page, "all('#graph .node.block').at(-1).matches('.chosen')");
-        holds(&mut page, "isInSight('#source .chosen')");
+    page.click("all('#source .line').findLast((line) => times(line.children[1]) > 100)");
+    holds(&mut page, "isInSight('#graph .related')");
+    page.click("all('#graph .node.block').at(-1)");
+    holds(&mut page, "all('#graph .node.block').at(-1).matches('.chosen')");
+    holds(&mut page, "isInSight('#source .chosen')");
 
-        page.eval(
+    page.eval(
             "var taken = all('#jumps > div').map((jump) => Number(jump.title.split('taken')[1].replace(/\\D/g, '')))",
         );
-        holds(
-            &mut page,
-            "taken.length > 5 && taken.every((count, rank) => !(count > taken[rank - 1]))",
-        );
-        page.click("all('#jumps > div')[2]");
-        let ends = page.eval(
-            "['.chosen', '.target'].map((end) => all(`#order ${end}`)[0].title.split(' ')[0])",
-        );
-        let listed = text(&mut page, "#jumps .chosen :nth-child(2)");
-        let words = Vec::from_iter(listed.split(' '));
-        assert_eq!(ends, json!([words[0], words[3]]));
-        holds(&mut page, "isInSight('#order .chosen') && isInSight('#source .chosen')");
-        holds(&mut page, "lowestContrast() >= 4.5");
-    }
+    holds(
+        &mut page,
+        "taken.length > 5 && taken.every((count, rank) => !(count > taken[rank - 1]))",
+    );
+    page.click("all('#jumps > div')[2]");
+    let ends = page
+        .eval("['.chosen', '.target'].map((end) => all(`#order ${end}`)[0].title.split(' ')[0])");
+    let listed = text(&mut page, "#jumps .chosen :nth-child(2)");
+    let words = Vec::from_iter(listed.split(' '));
+    assert_eq!(ends, json!([words[0], words[3]]));
+    holds(&mut page, "isInSight('#order .chosen') && isInSight('#source .chosen')");
+    holds(&mut page, "lowestContrast() >= 4.5");
 }
 
-#[test]
-fn the_address_names_the_function() {
-    for program in [&LUA, &CPP] {
-        let mut page = open(&program.page(), "");
-        let first = text(&mut page, "#name");
-        // In the C++ program, it is one of several instances of a template.
-        page.click("all('#functions > div').findLast((row, at) => at === 9 || row.querySelector('.difference'))");
-        let (second, address) = (text(&mut page, "#name"), page.eval("location.hash"));
-        assert_ne!(first, second);
-        for (step, name) in [("history.back()", &first), ("history.forward()", &second)] {
-            page.eval(step);
-            page.wait_until(&format!("byId('name').textContent === {}", json!(name)));
-        }
-        page.open(&program.page(), address.as_str().unwrap());
-        assert_eq!(text(&mut page, "#name"), second);
-
-        page.eval("location.hash = 'no_such%'");
-        page.wait_until(
-            "document.body.innerText.includes('No function here is called “no_such%”')",
-        );
-        page.eval("location.hash = 'main'");
-        page.wait_until("byId('name').textContent === 'main' && byId('message').hidden");
+#[rstest]
+fn the_address_names_the_function(#[values(&LUA, &CPP)] program: &Program) {
+    let mut page = open(&program.page(), "");
+    let first = text(&mut page, "#name");
+    // In the C++ program, it is one of several instances of a template.
+    page.click("all('#functions > div').findLast((row, at) => at === 9 || row.querySelector('.difference'))");
+    let (second, address) = (text(&mut page, "#name"), page.eval("location.hash"));
+    assert_ne!(first, second);
+    for (step, name) in [("history.back()", &first), ("history.forward()", &second)] {
+        page.eval(step);
+        page.wait_until(&format!("byId('name').textContent === {}", json!(name)));
     }
+    page.open(&program.page(), address.as_str().unwrap());
+    assert_eq!(text(&mut page, "#name"), second);
+
+    page.eval("location.hash = 'no_such%'");
+    page.wait_until("document.body.innerText.includes('No function here is called “no_such%”')");
+    page.eval("location.hash = 'main'");
+    page.wait_until("byId('name').textContent === 'main' && byId('message').hidden");
 }
 
 #[test]

@@ -1,8 +1,9 @@
 //! The ways in which builds compile, archive and link, and what they leave behind.
 
+use crate::Project;
 use crate::common::profile_use;
-use crate::{LINKERS, Project};
 use pgokit_testkit::pgokit;
+use rstest::rstest;
 
 #[track_caller]
 fn inlines_step(script: &str) -> Project {
@@ -61,22 +62,20 @@ fn another_processor() {
     assert!(!code.run().stdout.contains("<step>"));
 }
 
-#[test]
-fn objects_from_a_compiler_cache() {
+#[rstest]
+fn objects_from_a_compiler_cache(#[values("ccache", "/usr/bin/ccache")] cache: &str) {
     let project =
         Project::with_step("for file in *.c; do $CACHE $CC -O2 -c $file; done; $CC *.o -o app")
             .train();
     // The first runs behind our wrapper, and the second in front of it.
-    for cache in ["ccache", "/usr/bin/ccache"] {
-        let folder = project.dir.join(format!("cache-{}", cache.len()));
-        let build = || project.build("bfd").env("CACHE", cache).env("CCACHE_DIR", &folder);
-        project.optimize_with("lto", build());
-        let first = project.dir.bytes("app");
-        let again = project.optimize_with("lto", build());
-        assert!(!again.log.contains("step: entered"), "it was compiled again: {}", again.log);
-        assert_eq!(again.imports(), ["step"]);
-        assert!(project.dir.bytes("app") == first);
-    }
+    let folder = project.dir.join(format!("cache-{}", cache.len()));
+    let build = || project.build("bfd").env("CACHE", cache).env("CCACHE_DIR", &folder);
+    project.optimize_with("lto", build());
+    let first = project.dir.bytes("app");
+    let again = project.optimize_with("lto", build());
+    assert!(!again.log.contains("step: entered"), "it was compiled again: {}", again.log);
+    assert_eq!(again.imports(), ["step"]);
+    assert!(project.dir.bytes("app") == first);
 }
 
 #[test]
@@ -155,17 +154,17 @@ fn archives_stay_native_and_unchanged() {
     assert!(!sections.contains(".debug.pgokit"), "{sections}");
 }
 
-#[test]
-fn the_map_and_the_dependencies_name_the_builds_own_files() {
+#[rstest]
+fn the_map_and_the_dependencies_name_the_builds_own_files(
+    #[values("bfd", "gold", "lld", "mold")] linker: &str,
+) {
     let project = Project::with_step(
         "$CC -O2 -c *.c; ar rc libstep.a step.o; $CC $LD main.o libstep.a -Wl,-Map=map,--dependency-file=app.d -o app",
     );
     let project = project.train();
-    for linker in LINKERS {
-        project.optimize(linker);
-        for text in [project.dir.read("map"), project.dir.read("app.d")] {
-            assert!(text.contains("libstep.a") && !text.contains("/link-"), "{linker}: {text}");
-        }
+    project.optimize(linker);
+    for text in [project.dir.read("map"), project.dir.read("app.d")] {
+        assert!(text.contains("libstep.a") && !text.contains("/link-"), "{linker}: {text}");
     }
 }
 

@@ -1,7 +1,8 @@
 //! Each compile's flags still apply to its code, and an edited object is linked as it is.
 
-use crate::{LINKERS, Project};
+use crate::Project;
 use pgokit_testkit::pgokit;
+use rstest::rstest;
 
 #[test]
 fn a_loop_keeps_its_vector_calls() {
@@ -24,42 +25,40 @@ fn a_loop_keeps_its_vector_calls() {
     project.dir.sh("objdump -d app | grep -q 'call.*_ZGV'").run();
 }
 
-#[test]
-fn code_is_shared_only_where_it_keeps_its_flags() {
+#[rstest]
+#[case("-DX -Wall -std=c11 -g -fPIC -fvisibility=hidden -fno-strict-aliasing", true)]
+#[case("-ffp-contract=off", false)]
+#[case("-mavx2", false)]
+#[case("-fcf-protection", false)]
+#[case("-mllvm -unroll-threshold=1", false)]
+#[case("-fno-lto", false)]
+fn code_is_shared_only_where_it_keeps_its_flags(#[case] flags: &str, #[case] is_shared: bool) {
     let project =
         Project::with_step("$CC -O2 -c main.c; $CC -O2 $FLAGS -c step.c; $CC *.o -o app").train();
-    for (flags, is_shared) in [
-        ("-DX -Wall -std=c11 -g -fPIC -fvisibility=hidden -fno-strict-aliasing", true),
-        ("-ffp-contract=off", false),
-        ("-mavx2", false),
-        ("-fcf-protection", false),
-        ("-mllvm -unroll-threshold=1", false),
-        ("-fno-lto", false),
-    ] {
-        project.optimize_with("lto", project.build("bfd").env("FLAGS", flags));
-        assert_eq!(project.calls("app", "step"), !is_shared, "{flags}");
-    }
+    project.optimize_with("lto", project.build("bfd").env("FLAGS", flags));
+    assert_eq!(project.calls("app", "step"), !is_shared, "{flags}");
 }
 
-#[test]
-fn split_debug_information_describes_the_linked_code() {
-    let apart = "mkdir -p out; (cd out; $CC -O2 -g -gsplit-dwarf -c ../main.c ../step.c); $CC $LD out/*.o -o app";
-    for script in [apart, "$CC -O2 -g -gsplit-dwarf $LD main.c step.c -o app"] {
-        let project = Project::with_step(script).check(&["step"]);
-        project.optimize_with("lto", project.build("bfd"));
-        assert_eq!(project.dir.files(".dwo").len(), 4, "each compile's and each backend's");
-        let gdb = project.dir.cmd("gdb").args([
-            "-batch",
-            "-ex",
-            "break step",
-            "-ex",
-            "run",
-            "-ex",
-            "bt",
-            "app",
-        ]);
-        gdb.run().stdout_has("step.c:2").stdout_has("main (argc").stderr_lacks("DWO");
-    }
+#[rstest]
+#[case(
+    "mkdir -p out; (cd out; $CC -O2 -g -gsplit-dwarf -c ../main.c ../step.c); $CC $LD out/*.o -o app"
+)]
+#[case("$CC -O2 -g -gsplit-dwarf $LD main.c step.c -o app")]
+fn split_debug_information_describes_the_linked_code(#[case] script: &str) {
+    let project = Project::with_step(script).check(&["step"]);
+    project.optimize_with("lto", project.build("bfd"));
+    assert_eq!(project.dir.files(".dwo").len(), 4, "each compile's and each backend's");
+    let gdb = project.dir.cmd("gdb").args([
+        "-batch",
+        "-ex",
+        "break step",
+        "-ex",
+        "run",
+        "-ex",
+        "bt",
+        "app",
+    ]);
+    gdb.run().stdout_has("step.c:2").stdout_has("main (argc").stderr_lacks("DWO");
 }
 
 #[test]
@@ -81,25 +80,21 @@ fn a_sanitizer_runs_once_and_still_finds_a_fault() {
     project.dir.cmd("./app").arg("more").fails().stderr_has("global-buffer-overflow");
 }
 
-#[test]
-fn an_edited_object_is_linked_as_it_is() {
+#[rstest]
+#[case("objcopy --redefine-sym step=other main.o; $CC -O2 -xc -c other.x")]
+#[case("objcopy --weaken step.o; $CC -O2 -Dother=step -xc -c other.x")]
+#[case("ld -r main.o step.o -o both; rm *.o; mv both both.o")]
+#[case("perl -0777 -pi -e 's/\\x56\\x55\\x55\\x55/\\0\\0\\0\\0/' step.o")]
+fn an_edited_object_is_linked_as_it_is(#[case] edit: &str) {
     let project = Project::with_step("$CC -O2 -c *.c; eval \"$EDIT\"; $CC *.o -o app").train();
     project.dir.write("other.x", "int other(int n) { return 1; }");
-    let divisor_in_place = "perl -0777 -pi -e 's/\\x56\\x55\\x55\\x55/\\0\\0\\0\\0/' step.o";
-    for edit in [
-        "objcopy --redefine-sym step=other main.o; $CC -O2 -xc -c other.x",
-        "objcopy --weaken step.o; $CC -O2 -Dother=step -xc -c other.x",
-        "ld -r main.o step.o -o both; rm *.o; mv both both.o",
-        divisor_in_place,
-    ] {
-        let build = || project.build("bfd").env("EDIT", edit);
-        build().run();
-        let plain = project.behaviour();
-        let optimized = project.optimize_with("lto", build());
-        assert_eq!(project.behaviour(), plain, "{edit}");
-        assert!(optimized.imports().is_empty(), "{edit}");
-        optimized.said.stderr_has("was changed after it was compiled");
-    }
+    let build = || project.build("bfd").env("EDIT", edit);
+    build().run();
+    let plain = project.behaviour();
+    let optimized = project.optimize_with("lto", build());
+    assert_eq!(project.behaviour(), plain, "{edit}");
+    assert!(optimized.imports().is_empty(), "{edit}");
+    optimized.said.stderr_has("was changed after it was compiled");
 }
 
 /// The archive's member is intact, and has the same note as the copy that the link takes.
@@ -111,32 +106,32 @@ fn the_original_of_an_edited_copy_is_not_taken_for_it() {
     Project::with_step(script).check(&[]);
 }
 
-#[test]
-fn fast_paths_context_sensitive_counts_and_block_maps_come_with_each_linker() {
+#[rstest]
+fn fast_paths_context_sensitive_counts_and_block_maps_come_with_each_linker(
+    #[values("bfd", "gold", "lld", "mold")] linker: &str,
+) {
     let step = "void grow(int *), note(int); int room(int);
         int step(int n) { if (room(n)) return n / 3; int kept[9]; grow(kept);
           note(n); note(kept[1] * n); note(kept[0] ^ n); note(kept[1] + 5); note(kept[0] / 7); return n + kept[0]; }";
     let parts = "int room(int n) { return n % 8; }
         __attribute__((noinline)) void grow(int *kept) { kept[0] = kept[1] = 1; }
         volatile int sink; __attribute__((noinline)) void note(int n) { sink = n; }";
-    for linker in LINKERS {
-        let project = Project::with_step(
-            "$CC -O2 -ffunction-sections -c parts.c step.c; $CC -O1 -c main.c; $CC $LD -Wl,--gc-sections *.o -o app",
-        );
-        project.dir.write("step.c", step);
-        project.dir.write("parts.c", parts);
-        let options = "optimize --passes own --tuning lto,fast-paths,second-round --train ./app";
-        let optimize = pgokit!(project.dir).words(options).args(["--build", "sh build"]);
-        let optimize = optimize.env("LD", format!("-fuse-ld={linker}")).env("CC", "clang-22");
-        optimize.env("PGOKIT_LOG", project.dir.join(".log")).run().stderr_lacks("LTO");
-        assert!(!project.calls("app", "room"), "{linker}");
-        project.dir.cmd("nm").arg("app").run().stdout_has("step.whole");
-        let log = project.dir.read(".log");
-        let in_backend = log.rsplit_once(" -x ir ").unwrap().1;
-        assert!(in_backend.contains("step.whole in the second round: entered"), "{in_backend}");
-        let explained = pgokit!(project.dir).words("explain app --function step --json").run();
-        explained.stderr_lacks("block map").stdout_has("\"address\"");
-    }
+    let project = Project::with_step(
+        "$CC -O2 -ffunction-sections -c parts.c step.c; $CC -O1 -c main.c; $CC $LD -Wl,--gc-sections *.o -o app",
+    );
+    project.dir.write("step.c", step);
+    project.dir.write("parts.c", parts);
+    let options = "optimize --passes own --tuning lto,fast-paths,second-round --train ./app";
+    let optimize = pgokit!(project.dir).words(options).args(["--build", "sh build"]);
+    let optimize = optimize.env("LD", format!("-fuse-ld={linker}")).env("CC", "clang-22");
+    optimize.env("PGOKIT_LOG", project.dir.join(".log")).run().stderr_lacks("LTO");
+    assert!(!project.calls("app", "room"), "{linker}");
+    project.dir.cmd("nm").arg("app").run().stdout_has("step.whole");
+    let log = project.dir.read(".log");
+    let in_backend = log.rsplit_once(" -x ir ").unwrap().1;
+    assert!(in_backend.contains("step.whole (CSPGO): entered"), "{in_backend}");
+    let explained = pgokit!(project.dir).words("explain app --function step --json").run();
+    explained.stderr_lacks("block map").stdout_has("\"address\"");
 }
 
 #[test]
@@ -147,7 +142,7 @@ fn a_build_with_its_own_lto_keeps_it() {
     assert_eq!(optimized.backends(), 0);
     assert!(project.dir.bytes("step.o").starts_with(b"BC"));
     assert!(!project.calls("app", "step"));
-    project.optimize("bfd").said.stderr_has("under -flto there are no fast paths");
+    project.optimize("bfd").said.stderr_has("under -flto a link goes without fast-paths");
 }
 
 #[test]
@@ -162,15 +157,16 @@ fn a_library_that_counts_under_its_own_full_lto_has_no_marker_left() {
     assert_eq!(project.behaviour(), plain);
 }
 
-#[test]
-fn ordering_functions_does_not_change_the_linker() {
+#[rstest]
+#[case("bfd", false)]
+#[case("gold", false)]
+#[case("lld", true)]
+fn ordering_functions_does_not_change_the_linker(#[case] linker: &str, #[case] orders: bool) {
     let project = Project::with_step("$CC -O2 -c *.c; $CC $LD *.o -o app").train();
-    for (linker, orders) in [("bfd", false), ("gold", false), ("lld", true)] {
-        project.build(linker).run();
-        let plain = project.behaviour();
-        let said = project.optimize_with("lto,order-functions", project.build(linker)).said;
-        assert_eq!(said.stderr.contains("order-functions needs"), !orders, "{said}");
-        assert_eq!(project.behaviour(), plain);
-        assert!(!project.calls("app", "step"));
-    }
+    project.build(linker).run();
+    let plain = project.behaviour();
+    let said = project.optimize_with("lto,order-functions", project.build(linker)).said;
+    assert_eq!(said.stderr.contains("order-functions needs"), !orders, "{said}");
+    assert_eq!(project.behaviour(), plain);
+    assert!(!project.calls("app", "step"));
 }

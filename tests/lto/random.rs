@@ -5,6 +5,8 @@
 
 use crate::{LINKERS, Project};
 use fastrand::Rng;
+use pgokit_testkit::in_each_clang;
+use rstest::rstest;
 use std::fmt::Write;
 
 const FILES: usize = 9;
@@ -103,37 +105,27 @@ fn project(seed: u64) -> Project {
     project
 }
 
-fn check(seeds: std::ops::Range<u64>) {
-    let mut with_imports = 0;
-    for seed in seeds.clone() {
-        eprintln!("seed {seed}");
-        let project = project(seed).train();
-        let imports = LINKERS.map(|linker| project.compare(linker).imports().len());
-        with_imports += u64::from(!imports.contains(&0));
-    }
-    assert!(2 * with_imports > seeds.end - seeds.start, "only {with_imports} had imports");
+/// Returns whether a function was imported with every linker.
+fn check(seed: u64) -> bool {
+    eprintln!("seed {seed}");
+    let project = project(seed).train();
+    !LINKERS.map(|linker| project.compare(linker).imports().len()).contains(&0)
 }
 
-#[test]
-fn a_few() {
-    check(0..6);
+#[rstest]
+fn behaves_as_the_plain_build(#[values(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11)] seed: u64) {
+    assert!(check(seed));
 }
 
-#[test]
-fn a_few_more() {
-    check(6..12);
-}
-
-#[test]
-fn in_each_clang() {
-    for (seed, clang) in (200..).zip(pgokit_testkit::clangs()) {
-        eprintln!("seed {seed}, clang {clang}");
-        assert!(Project { clang, ..project(seed) }.train().compare("bfd").backends() > 0);
-    }
+in_each_clang!(in_each_clang);
+fn in_each_clang(clang: u32) {
+    let project = Project { clang, ..project(184 + u64::from(clang)) };
+    assert!(project.train().compare("bfd").backends() > 0);
 }
 
 #[test]
 #[ignore = "takes minutes; scripts/compiler-matrix runs it"]
 fn many() {
-    check(12..162);
+    let with_imports = (12..162).filter(|&seed| check(seed)).count();
+    assert!(with_imports > 75, "only {with_imports} had imports");
 }

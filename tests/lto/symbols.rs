@@ -1,6 +1,8 @@
 //! The same definitions win, the same symbols are exported, and constructors run in the same order.
 
 use crate::{LINKERS, Project};
+use pgokit_testkit::in_each_clang;
+use rstest::rstest;
 
 /// Calls `work` often enough for it to be hot.
 const MAIN: (&str, &str) = (
@@ -52,20 +54,18 @@ fn a_weak_definition_loses_to_one_that_we_did_not_compile() {
     Project::new(&files, script).check(&["work"]);
 }
 
-#[test]
-fn the_first_of_two_strong_definitions_wins() {
+#[rstest]
+fn the_first_of_two_strong_definitions_wins(#[values("$CC", "/usr/bin/gcc")] compiler: &str) {
     let files = [
         MAIN,
         ("first.c", "int work(int n) { return n; }"),
         ("second.c", "int work(int n) { return 2 * n; }"),
     ];
-    for compiler in ["$CC", "/usr/bin/gcc"] {
-        let script = format!(
-            "$CC -O2 -c main.c second.c; {compiler} -O2 -c first.c
+    let script = format!(
+        "$CC -O2 -c main.c second.c; {compiler} -O2 -c first.c
             $CC $LD -Wl,-z,muldefs main.o first.o second.o -o app"
-        );
-        Project::new(&files, &script).check(&[]);
-    }
+    );
+    Project::new(&files, &script).check(&[]);
 }
 
 /// GNU ld and gold wrap only references from other files, and lld and mold differ in that.
@@ -91,20 +91,20 @@ fn wrapped_calls_stay_as_each_linker_has_them() {
     Project::new(&files, script).check(&["other"]);
 }
 
-#[test]
-fn a_symbol_that_the_link_assigns_is_not_imported() {
+#[rstest]
+fn a_symbol_that_the_link_assigns_is_not_imported(
+    #[values("-Wl,--defsym=work=other", "assign.ld")] assignment: &str,
+) {
     let files = [
         MAIN,
         ("work.c", "int work(int n) { return n; } int other(int n) { return 3 * n; }"),
         ("assign.ld", "work = other;"),
     ];
-    for assignment in ["-Wl,--defsym=work=other", "assign.ld"] {
-        let script = "$CC -O2 -c *.c; $CC $LD *.o $ASSIGN -o app";
-        let project = Project::new(&files, script).train();
-        let build = || project.build("lld").env("ASSIGN", assignment);
-        assert!(project.optimize_with("lto", build()).imports().is_empty());
-        assert_eq!(project.dir.cmd("./app").run().stdout, "1501500\n");
-    }
+    let script = "$CC -O2 -c *.c; $CC $LD *.o $ASSIGN -o app";
+    let project = Project::new(&files, script).train();
+    let build = || project.build("lld").env("ASSIGN", assignment);
+    assert!(project.optimize_with("lto", build()).imports().is_empty());
+    assert_eq!(project.dir.cmd("./app").run().stdout, "1501500\n");
 }
 
 #[test]
@@ -223,8 +223,8 @@ fn local_symbols_keep_their_identity() {
     assert!(project.dir.cmd("nm").arg("app").run().stdout.contains("count.llvm."));
 }
 
-#[test]
-fn exceptions_and_inline_functions_cross_modules() {
+in_each_clang!(exceptions_and_inline_functions_cross_modules);
+fn exceptions_and_inline_functions_cross_modules(clang: u32) {
     let files = [
         (
             "shape.h",
@@ -249,13 +249,11 @@ fn exceptions_and_inline_functions_cross_modules() {
             }"#,
         ),
     ];
-    for clang in pgokit_testkit::clangs() {
-        let script = "$CXX -O2 -g -c *.cpp; $CXX $LD *.o -o app";
-        let project = Project { clang, ..Project::new(&files, script) }.train();
-        assert_eq!(project.compare("bfd").imports(), ["_ZN5ShapeC2Ei", "_ZNK5Shape4areaEv"]);
-        assert!(!project.calls("app", "Shape::Shape(int)"), "clang {clang}");
-        // GNU ld merges the tails of strings, which the verifier does not accept.
-        project.optimize("gold");
-        project.dir.llvm("llvm-dwarfdump", 22).words("--verify app").run();
-    }
+    let script = "$CXX -O2 -g -c *.cpp; $CXX $LD *.o -o app";
+    let project = Project { clang, ..Project::new(&files, script) }.train();
+    assert_eq!(project.compare("bfd").imports(), ["_ZN5ShapeC2Ei", "_ZNK5Shape4areaEv"]);
+    assert!(!project.calls("app", "Shape::Shape(int)"), "clang {clang}");
+    // GNU ld merges the tails of strings, which the verifier does not accept.
+    project.optimize("gold");
+    project.dir.llvm("llvm-dwarfdump", 22).words("--verify app").run();
 }

@@ -2,9 +2,17 @@
 
 use crate::common::{instrument, merge, profile_use};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
-#[test]
-fn unusable_profiles_are_refused_before_the_compiler_runs() {
+#[rstest]
+#[case("missing", "no such file")]
+#[case("empty", "is empty")]
+#[case("cut", "cut off")]
+#[case("raw-file", "profdata merge")]
+#[case("front-end", "front-end profile")]
+#[case("program", "not an instrumentation profile")]
+#[case("raw", "folder")]
+fn unusable_profiles_are_refused_before_the_compiler_runs(#[case] file: &str, #[case] cause: &str) {
     let dir = Scratch::new();
     dir.write("a.c", "int main(int count, char **words) { return count > 5; }");
     instrument(&dir).words("clang-22 a.c -o program").run();
@@ -17,21 +25,10 @@ fn unusable_profiles_are_refused_before_the_compiler_runs() {
     dir.write("raw-file", dir.bytes(&dir.files(".profraw")[0]));
     pgokit!(dir).words("profdata merge text -o front-end").run();
     dir.llvm("clang", 22).words("-S -emit-llvm a.c").run();
-    for (file, cause) in [
-        ("missing", "no such file"),
-        ("empty", "is empty"),
-        ("cut", "cut off"),
-        ("raw-file", "profdata merge"),
-        ("front-end", "front-end profile"),
-        ("program", "not an instrumentation profile"),
-        ("raw", "folder"),
-    ] {
-        for subject in ["-- clang-22 -c a.c -o out", "a.ll -o out"] {
-            let output =
-                pgokit!(dir).args(["profile-use", "--profile", file]).words(subject).fails();
-            let output = output.stderr_has(&format!("{file}: ")).stderr_has(cause).stderr_has("; ");
-            assert_eq!((output.stderr.lines().count(), dir.join("out").exists()), (1, false));
-        }
+    for subject in ["-- clang-22 -c a.c -o out", "a.ll -o out"] {
+        let output = pgokit!(dir).args(["profile-use", "--profile", file]).words(subject).fails();
+        let output = output.stderr_has(&format!("{file}: ")).stderr_has(cause).stderr_has("; ");
+        assert_eq!((output.stderr.lines().count(), dir.join("out").exists()), (1, false));
     }
 }
 

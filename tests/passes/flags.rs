@@ -2,7 +2,8 @@
 
 use crate::common::{counts, instrument, merge, profile_use, remarks, stage};
 use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile, stock_counts, stock_use};
-use pgokit_testkit::{Scratch, TextProfile, clangs, pgokit, profdata};
+use pgokit_testkit::{Scratch, TextProfile, in_each_clang, pgokit, profdata};
+use rstest::rstest;
 
 const BRANCHES: &str = "clang-22 -O2 -Werror sub/dir/branches.c";
 
@@ -36,37 +37,40 @@ fn use_like_stock(dir: &Scratch, compile: &str) -> String {
     stock
 }
 
-#[test]
-fn flags_that_change_what_is_counted() {
+#[rstest]
+#[case("-fprofile-list=list")]
+#[case("-fprofile-list=only")]
+#[case("-fprofile-function-groups=2 -fprofile-selected-function-group=1")]
+#[case("-mllvm -disable-vp")]
+#[case("-mllvm -pgo-instr-select=false")]
+#[case("-mllvm -pgo-instr-memop=false")]
+#[case("-mllvm -pgo-memop-optimize-memcmp-bcmp=false")]
+#[case("-Xclang -mllvm -Xclang -pgo-instrument-entry")]
+#[case("-mllvm -pgo-instrument-loop-entries")]
+#[case("-mllvm -pgo-function-size-threshold=12")]
+#[case("-mllvm -pgo-critical-edge-threshold=0")]
+#[case("-mllvm -static-func-full-module-prefix=false")]
+#[case("-mllvm -static-func-strip-dirname-prefix=1")]
+fn flags_that_change_what_is_counted(#[case] flags: &str) {
     let dir = with_branches();
     dir.write("list", "[llvm]\nfunction:main=skip\ndefault:allow\n");
     dir.write("only", "fun:main\n");
     let usual = train_like_stock(&dir, BRANCHES);
-    for flags in [
-        "-fprofile-list=list",
-        "-fprofile-list=only",
-        "-fprofile-function-groups=2 -fprofile-selected-function-group=1",
-        "-mllvm -disable-vp",
-        "-mllvm -pgo-instr-select=false",
-        "-mllvm -pgo-instr-memop=false",
-        "-mllvm -pgo-memop-optimize-memcmp-bcmp=false",
-        "-Xclang -mllvm -Xclang -pgo-instrument-entry",
-        "-mllvm -pgo-instrument-loop-entries",
-        "-mllvm -pgo-function-size-threshold=12",
-        "-mllvm -pgo-critical-edge-threshold=0",
-        "-mllvm -static-func-full-module-prefix=false",
-        "-mllvm -static-func-strip-dirname-prefix=1",
-    ] {
-        eprintln!("{flags}");
-        let compile = format!("{BRANCHES} -Wno-backend-plugin {flags}");
-        assert!(train_like_stock(&dir, &compile) != usual);
-        use_like_stock(&dir, &compile);
-    }
-    train_like_stock(&dir, &format!("{BRANCHES} -mllvm -disable-preinline"));
+    let compile = format!("{BRANCHES} -Wno-backend-plugin {flags}");
+    assert!(train_like_stock(&dir, &compile) != usual);
+    use_like_stock(&dir, &compile);
 }
 
 #[test]
-fn flags_that_change_what_a_profile_does() {
+fn disabling_the_preinliner_counts_as_with_stock() {
+    train_like_stock(&with_branches(), &format!("{BRANCHES} -mllvm -disable-preinline"));
+}
+
+#[rstest]
+#[case("-icp-max-annotations=1")]
+#[case("-memop-max-annotations=1")]
+#[case("-pgo-cold-func-opt=minsize")]
+fn flags_that_change_what_a_profile_does(#[case] flags: &str) {
     let dir = with_branches();
     dir.write(
         "sub/dir/branches.c",
@@ -75,58 +79,53 @@ fn flags_that_change_what_a_profile_does() {
     train_like_stock(&dir, BRANCHES);
     let base = format!("{BRANCHES} -mllvm -disable-icp -mllvm -disable-memop-opt");
     let usual = use_like_stock(&dir, &base);
-    for flags in
-        ["-icp-max-annotations=1", "-memop-max-annotations=1", "-pgo-cold-func-opt=minsize"]
-    {
-        assert!(use_like_stock(&dir, &format!("{base} -mllvm {flags}")) != usual, "{flags}");
-    }
-    use_like_stock(&dir, &format!("{base} -mllvm -pgo-fix-entry-count=false"));
+    assert!(use_like_stock(&dir, &format!("{base} -mllvm {flags}")) != usual, "{flags}");
 }
 
 #[test]
-fn warnings_and_remarks_know_the_profile() {
+fn disabling_the_entry_count_fix_applies_as_with_stock() {
+    let dir = with_branches();
+    train_like_stock(&dir, BRANCHES);
+    let flags = "-mllvm -disable-icp -mllvm -disable-memop-opt -mllvm -pgo-fix-entry-count=false";
+    use_like_stock(&dir, &format!("{BRANCHES} {flags}"));
+}
+
+in_each_clang!(warnings_and_remarks_know_the_profile);
+fn warnings_and_remarks_know_the_profile(version: u32) {
     let dir = Scratch::new();
     let source = "volatile int v;\n__attribute__((noinline)) void f(int n) { if (__builtin_expect(n >= 0, 0)) v++, v++; else v = 0; }\n\
                   static void g(int n) { f(n); }\nint main(void) { for (int i = 0; i < 9999; i++) g(i); }\n";
-    for version in clangs() {
-        dir.write("a.c", source);
-        let compile = format!("clang-{version} -O2 -g a.c");
-        instrument(&dir).words(&compile).run();
-        dir.sh("rm -rf raw; ./a.out").run();
-        merge(&dir);
-        let flags = "-Wmisexpect -Rpass-missed=inline -fdiagnostics-show-hotness";
-        let stock = dir.sh(&format!("{compile} {flags} {}", stock_use(&dir, version))).run();
-        let stock = stock.stderr_has("[-Wmisexpect]").stderr_has("(hotness: 9999)");
-        profile_use(&dir, "").words(&compile).words(flags).run().stderr_has(&stock.stderr);
+    dir.write("a.c", source);
+    let compile = format!("clang-{version} -O2 -g a.c");
+    instrument(&dir).words(&compile).run();
+    dir.sh("rm -rf raw; ./a.out").run();
+    merge(&dir);
+    let flags = "-Wmisexpect -Rpass-missed=inline -fdiagnostics-show-hotness";
+    let stock = dir.sh(&format!("{compile} {flags} {}", stock_use(&dir, version))).run();
+    let stock = stock.stderr_has("[-Wmisexpect]").stderr_has("(hotness: 9999)");
+    profile_use(&dir, "").words(&compile).words(flags).run().stderr_has(&stock.stderr);
 
-        dir.write("a.c", format!("{source}void added(void) {{}}"));
-        let warned =
-            profile_use(&dir, "").words(&compile).words("-mllvm -pgo-warn-missing-function").run();
-        warned
-            .stderr_has("no profile data available for function added")
-            .stderr_lacks("function main");
-    }
+    dir.write("a.c", format!("{source}void added(void) {{}}"));
+    let warned =
+        profile_use(&dir, "").words(&compile).words("-mllvm -pgo-warn-missing-function").run();
+    warned.stderr_has("no profile data available for function added").stderr_lacks("function main");
 }
 
-#[test]
-fn macros_are_defined_wherever_source_is_read() {
+#[rstest]
+#[case("cc -O2 -Werror -include a.h a.c")]
+#[case("cc -O2 -Werror -include a.h -E a.c -o a.i && cc -O2 -Werror a.i")]
+#[case("cc -O2 -Werror -xc-header a.h -o a.pch && cc -O2 -Werror -include-pch a.pch a.c")]
+#[case("cc -O2 -Werror -include a.h -save-temps a.c")]
+#[case("cc -O2 -Werror -include a.h -fembed-bitcode=all a.c")]
+fn macros_are_defined_wherever_source_is_read(#[case] line: &str) {
     let dir = Scratch::new();
     dir.write("a.h", "#include <profile/instr_prof_interface.h>\n#ifdef __LLVM_INSTR_PROFILE_USE\nint optimized;\n#endif\n");
     dir.write("a.c", "volatile int v;\n__attribute__((noinline)) void warm(void) { v++; }\nint main(void) { warm(); warm(); __llvm_profile_reset_counters(); warm(); }");
-    for line in [
-        "cc -O2 -Werror -include a.h a.c",
-        "cc -O2 -Werror -include a.h -E a.c -o a.i && cc -O2 -Werror a.i",
-        "cc -O2 -Werror -xc-header a.h -o a.pch && cc -O2 -Werror -include-pch a.pch a.c",
-        "cc -O2 -Werror -include a.h -save-temps a.c",
-        "cc -O2 -Werror -include a.h -fembed-bitcode=all a.c",
-    ] {
-        eprintln!("{line}");
-        assert_eq!(instrument(&dir).args(["sh", "-c", line]).run().stderr, "");
-        dir.sh("rm -rf raw; ./a.out").run();
-        assert_eq!(merge(&dir).function("warm").counters, [1]);
-        profile_use(&dir, "--min-applied 100").args(["sh", "-c", line]).run();
-        dir.cmd("nm").arg("a.out").run().stdout_has("optimized");
-    }
+    assert_eq!(instrument(&dir).args(["sh", "-c", line]).run().stderr, "");
+    dir.sh("rm -rf raw; ./a.out").run();
+    assert_eq!(merge(&dir).function("warm").counters, [1]);
+    profile_use(&dir, "--min-applied 100").args(["sh", "-c", line]).run();
+    dir.cmd("nm").arg("a.out").run().stdout_has("optimized");
 }
 
 #[test]
@@ -146,31 +145,28 @@ fn a_file_may_opt_out_name_its_profile_or_use_gcov_too() {
     assert!(!dir.read("b.o").contains(".pgokit"));
 }
 
-#[test]
-fn a_second_round_after_inlining_counts_and_applies_as_with_stock() {
-    for version in clangs() {
-        eprintln!("clang {version}");
-        let dir = with_branches();
-        let compile = format!("clang-{version} -O2 -Werror sub/dir/branches.c");
-        instrument(&dir).words(&compile).run();
-        dir.cmd("./a.out").run();
-        merge(&dir);
-        let first = stock_use(&dir, version);
-        dir.sh(&format!("{compile} {first} -fcs-profile-generate=stock {EXACT_STOCK} && ./a.out"))
-            .run();
-        profile_use(&dir, "").words(&compile).arg("-fcs-profile-generate=second").run();
-        dir.sh("./a.out && nm a.out").run().stdout_has("pgokit");
-        let second = TextProfile::read(dir.join("second"));
-        assert_eq!(second.flags, ["csir"]);
-        assert_same_profile(&second, &stock_counts(&dir, "stock", version), &[]);
+in_each_clang!(cspgo_counts_and_applies_as_with_stock);
+fn cspgo_counts_and_applies_as_with_stock(version: u32) {
+    let dir = with_branches();
+    let compile = format!("clang-{version} -O2 -Werror sub/dir/branches.c");
+    instrument(&dir).words(&compile).run();
+    dir.cmd("./a.out").run();
+    merge(&dir);
+    let first = stock_use(&dir, version);
+    dir.sh(&format!("{compile} {first} -fcs-profile-generate=stock {EXACT_STOCK} && ./a.out"))
+        .run();
+    profile_use(&dir, "").words(&compile).arg("-fcs-profile-generate=second").run();
+    dir.sh("./a.out && nm a.out").run().stdout_has("pgokit");
+    let second = TextProfile::read(dir.join("second"));
+    assert_eq!(second.flags, ["csir"]);
+    assert_same_profile(&second, &stock_counts(&dir, "stock", version), &[]);
 
-        profdata!(dir).words("merge p.profdata second -o p.profdata").run();
-        let as_text = format!("{compile} -S -emit-llvm -o -");
-        let stock = dir.sh(&format!("{as_text} {}", stock_use(&dir, version))).run();
-        let ours =
-            profile_use(&dir, "--no-explain --tuning none --min-applied 100").words(&as_text).run();
-        assert_same_ir(&ours.stdout_has("CSProfileSummary").stdout, &stock.stdout);
-    }
+    profdata!(dir).words("merge p.profdata second -o p.profdata").run();
+    let as_text = format!("{compile} -S -emit-llvm -o -");
+    let stock = dir.sh(&format!("{as_text} {}", stock_use(&dir, version))).run();
+    let ours =
+        profile_use(&dir, "--no-explain --tuning none --min-applied 100").words(&as_text).run();
+    assert_same_ir(&ours.stdout_has("CSProfileSummary").stdout, &stock.stdout);
 }
 
 #[test]
@@ -240,41 +236,39 @@ fn a_remapping_file_finds_renamed_functions() {
     profile_use(&dir, "").words(compile).fails().stderr_has("map:2: expected `name`");
 }
 
-#[test]
-fn what_only_stock_can_do_is_left_to_it_and_said() {
+#[rstest]
+fn what_only_stock_can_do_is_left_to_it_and_said(#[values(22, 23)] version: u32) {
     let dir = with_branches();
-    for version in [22, 23] {
-        let line = format!(
-            "clang-{version} -O2 -ftemporal-profile -c sub/dir/branches.c && clang-{version} branches.o"
-        );
-        let built = pgokit!(dir).words("instrument --raw-dir raw -- sh -c").arg(&line).run();
-        assert!(
-            remarks(&built).iter().any(|remark| remark.contains("-pgo-temporal-instrumentation"))
-        );
-        dir.sh("rm -rf raw; ./a.out").run();
-        assert_eq!(profdata!(dir).words("merge raw -o p.profdata").run().stderr, "");
-        assert_eq!(
-            profdata!(dir).words("show --json p.profdata").run().json()["kind"]["temporal"],
-            true
-        );
-        instrument(&dir).args(["sh", "-c", &line]).fails().stderr_has("--passes auto");
-    }
+    let line = format!(
+        "clang-{version} -O2 -ftemporal-profile -c sub/dir/branches.c && clang-{version} branches.o"
+    );
+    let built = pgokit!(dir).words("instrument --raw-dir raw -- sh -c").arg(&line).run();
+    assert!(remarks(&built).iter().any(|remark| remark.contains("-pgo-temporal-instrumentation")));
+    dir.sh("rm -rf raw; ./a.out").run();
+    assert_eq!(profdata!(dir).words("merge raw -o p.profdata").run().stderr, "");
+    assert_eq!(
+        profdata!(dir).words("show --json p.profdata").run().json()["kind"]["temporal"],
+        true
+    );
+    instrument(&dir).args(["sh", "-c", &line]).fails().stderr_has("--passes auto");
 }
 
-#[test]
-fn a_profile_applies_in_older_and_newer_clangs() {
+#[rstest]
+#[case(22, 16)]
+#[case(16, 22)]
+#[case(22, 23)]
+#[case(23, 22)]
+fn a_profile_applies_in_older_and_newer_clangs(#[case] trained: u32, #[case] used: u32) {
     let dir = with_branches();
     let compile = |version| format!("clang-{version} -O2 -Werror sub/dir/branches.c");
-    for (trained, used) in [(22, 16), (16, 22), (22, 23), (23, 22)] {
-        instrument(&dir).words(&compile(trained)).run();
-        dir.sh("rm -rf raw; ./a.out").run();
-        profdata!(dir).words(&format!("merge raw --llvm-version {trained} -o p.profdata")).run();
-        let applied = profile_use(&dir, "--min-applied 90")
-            .words(&compile(used))
-            .words("-Rpass=pgo-icall-prom")
-            .run();
-        applied.stderr_has("Promote indirect call");
-    }
+    instrument(&dir).words(&compile(trained)).run();
+    dir.sh("rm -rf raw; ./a.out").run();
+    profdata!(dir).words(&format!("merge raw --llvm-version {trained} -o p.profdata")).run();
+    let applied = profile_use(&dir, "--min-applied 90")
+        .words(&compile(used))
+        .words("-Rpass=pgo-icall-prom")
+        .run();
+    applied.stderr_has("Promote indirect call");
     let older = pgokit!(dir)
         .words("profile-use --profile p.profdata -- clang-14 -O2 sub/dir/branches.c")
         .run();

@@ -2,7 +2,10 @@
 
 use crate::common::{instrument, merge, profile_use, tidied};
 use crate::compare::{EXACT_STOCK, assert_same_ir, assert_same_profile, stock_counts, stock_use};
-use pgokit_testkit::{Cmd, Input, Language, Scratch, TextProfile, Workload, clangs, profdata};
+use pgokit_testkit::{
+    Cmd, Input, Language, Scratch, TextProfile, Workload, in_each_clang, profdata,
+};
+use rstest::rstest;
 
 fn build(workload: Workload, dir: &Scratch, version: u32, flags: &str) -> Cmd {
     // conda-forge's clangs have a root of their own, without the JSON library.
@@ -70,30 +73,24 @@ fn lua() {
     );
 }
 
+in_each_clang!(lua_in_other_clangs except 22);
 /// Every name, hash and count equals that of the compiler's own passes, and so does optimized IR.
-#[test]
-fn lua_in_other_clangs() {
-    for version in clangs().into_iter().filter(|&version| version != 22) {
-        eprintln!("clang {version}");
-        let (dir, _) = train_both(Workload::LUA, version, LUA_UNSTABLE);
-        let compile = format!(
-            "clang-{version} -O2 -DLUA_USE_POSIX -include seeds.h package/lvm.c -S -emit-llvm -o -"
-        );
-        let stock = dir.sh(&format!("{compile} {}", stock_use(&dir, version))).run();
-        assert_same_ir(
-            &profile_use(&dir, "--no-explain --tuning none").words(&compile).run().stdout,
-            &stock.stdout,
-        );
-    }
+fn lua_in_other_clangs(version: u32) {
+    let (dir, _) = train_both(Workload::LUA, version, LUA_UNSTABLE);
+    let compile = format!(
+        "clang-{version} -O2 -DLUA_USE_POSIX -include seeds.h package/lvm.c -S -emit-llvm -o -"
+    );
+    let stock = dir.sh(&format!("{compile} {}", stock_use(&dir, version))).run();
+    assert_same_ir(
+        &profile_use(&dir, "--no-explain --tuning none").words(&compile).run().stdout,
+        &stock.stdout,
+    );
 }
 
-#[test]
+#[rstest]
 #[ignore = "takes minutes; scripts/compiler-matrix runs it"]
-fn cpp_in_other_clangs() {
-    for version in clangs().into_iter().filter(|&version| version != 22) {
-        eprintln!("clang {version}");
-        train_both(Workload::CPP, version, &["basic_stringIcSt11char_traitsIcESaIcEE"]);
-    }
+fn cpp_in_other_clangs(#[values(16, 17, 18, 19, 20, 21, 23)] version: u32) {
+    train_both(Workload::CPP, version, &["basic_stringIcSt11char_traitsIcESaIcEE"]);
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::stock::{SAMPLE, merged, merged_by_stock};
 use pgokit_testkit::{Scratch, TextProfile, pgokit, profdata};
+use rstest::rstest;
 use std::os::unix::ffi::OsStrExt;
 
 fn folder() -> Scratch {
@@ -21,31 +22,31 @@ fn folder() -> Scratch {
     dir
 }
 
-#[test]
-fn every_spelling_gives_what_llvm_gives() {
+#[rstest]
+#[case("-sparse -f list -o OUT")]
+#[case("-f - -sparse -o OUT <list")]
+#[case("-output=OUT a d")]
+#[case("-output OUT a a")]
+#[case("a 'd/e/b c' -output OUT")]
+#[case("--sparse=true --o=OUT d")]
+#[case("-sparse=false d -o - --text >OUT")]
+#[case("@more --output=OUT -j 2")]
+#[case(
+    "-weighted-input=5,a --weighted-input 2,d --failure-mode=all -num-threads=1 -instr -binary -o OUT"
+)]
+#[case("--input-files=list --function '^(a|c)$' -no-function=c --o OUT")]
+#[case("-r renames a d -use-md5 --memprof-version=3 -o OUT")]
+fn every_spelling_gives_what_llvm_gives(#[case] line: &str) {
     let dir = folder();
-    for line in [
-        "-sparse -f list -o OUT",
-        "-f - -sparse -o OUT <list",
-        "-output=OUT a d",
-        "-output OUT a a",
-        "a 'd/e/b c' -output OUT",
-        "--sparse=true --o=OUT d",
-        "-sparse=false d -o - --text >OUT",
-        "@more --output=OUT -j 2",
-        "-weighted-input=5,a --weighted-input 2,d --failure-mode=all -num-threads=1 -instr -binary -o OUT",
-        "--input-files=list --function '^(a|c)$' -no-function=c --o OUT",
-        "-r renames a d -use-md5 --memprof-version=3 -o OUT",
-    ] {
-        for (tool, out) in [("bin/llvm-profdata", "ours"), ("llvm-profdata-22", "stock")] {
-            dir.sh(&format!("{tool} merge {}", line.replace("OUT", out))).run();
-        }
-        assert_eq!(
-            TextProfile::read(dir.join("ours")),
-            TextProfile::read(dir.join("stock")),
-            "{line}"
-        );
+    for (tool, out) in [("bin/llvm-profdata", "ours"), ("llvm-profdata-22", "stock")] {
+        dir.sh(&format!("{tool} merge {}", line.replace("OUT", out))).run();
     }
+    assert_eq!(TextProfile::read(dir.join("ours")), TextProfile::read(dir.join("stock")), "{line}");
+}
+
+#[test]
+fn standard_streams_and_the_input_list_work_as_in_llvm() {
+    let dir = folder();
     assert_eq!(
         profdata!(dir).words("merge - --text").stdin("f\n1\n1\n7").run().stdout.lines().nth(6),
         Some("7")
@@ -90,22 +91,19 @@ fn paths_may_hold_commas_and_need_not_be_utf8() {
     assert_eq!(merged(&dir, "-f list").total(), 21);
 }
 
-#[test]
-fn other_sorts_of_profile_are_refused_by_name() {
+#[rstest]
+#[case("merge memory", "MemProf")]
+#[case("merge --sample memory", "MemProf")]
+#[case("merge a --profiled-binary=a", "MemProf")]
+#[case("show --memory a", "MemProf")]
+#[case("merge --sample gcov", "GCC's format")]
+#[case("merge --sample --gcc a", "GCC's format")]
+#[case("merge --debuginfod a", "network")]
+#[case("merge -print-options a", "LLVM's own settings")]
+#[case("show --show-format=yaml a", "YAML")]
+fn other_sorts_of_profile_are_refused_by_name(#[case] arguments: &str, #[case] sort: &str) {
     let dir = folder();
     dir.write("memory", b"\x81rforpm\xff\x04\0\0\0\0\0\0\0");
     dir.write("gcov", b"adcg*704\0\0\0\0");
-    for (arguments, sort) in [
-        ("merge memory", "MemProf"),
-        ("merge --sample memory", "MemProf"),
-        ("merge a --profiled-binary=a", "MemProf"),
-        ("show --memory a", "MemProf"),
-        ("merge --sample gcov", "GCC's format"),
-        ("merge --sample --gcc a", "GCC's format"),
-        ("merge --debuginfod a", "network"),
-        ("merge -print-options a", "LLVM's own settings"),
-        ("show --show-format=yaml a", "YAML"),
-    ] {
-        profdata!(dir).words(arguments).words("-o out").fails().stderr_has(sort);
-    }
+    profdata!(dir).words(arguments).words("-o out").fails().stderr_has(sort);
 }

@@ -2,6 +2,7 @@
 
 use crate::stock::{SAMPLE, indexed_version, merged, merged_by_stock};
 use pgokit_testkit::{Scratch, TextProfile, profdata, repository};
+use rstest::rstest;
 
 /// `long_one` has so many branches that its front-end hash differs from LLVM 22 on.
 fn program() -> Scratch {
@@ -18,69 +19,67 @@ fn program() -> Scratch {
     dir
 }
 
-#[test]
-fn each_clang_reads_what_we_make_of_its_profiles() {
-    for (version, indexed) in
-        [(13, [7, 7]), (14, [7, 7]), (16, [7, 7]), (19, [12, 12]), (22, [12, 13])]
+#[rstest]
+#[case(13, [7, 7])]
+#[case(14, [7, 7])]
+#[case(16, [7, 7])]
+#[case(19, [12, 12])]
+#[case(22, [12, 13])]
+fn each_clang_reads_what_we_make_of_its_profiles(#[case] version: u32, #[case] indexed: [u8; 2]) {
+    let dir = program();
+    for ((generate, apply), indexed) in
+        [("generate", "use"), ("instr-generate", "instr-use")].into_iter().zip(indexed)
     {
-        let dir = program();
-        for ((generate, apply), indexed) in
-            [("generate", "use"), ("instr-generate", "instr-use")].into_iter().zip(indexed)
-        {
-            dir.sh(&format!(
-                "rm -rf raw; clang-{version} -O2 -fprofile-{generate} a.c && ./a.out && ./a.out"
-            ))
-            .env("LLVM_PROFILE_FILE", "raw/%p")
+        dir.sh(&format!(
+            "rm -rf raw; clang-{version} -O2 -fprofile-{generate} a.c && ./a.out && ./a.out"
+        ))
+        .env("LLVM_PROFILE_FILE", "raw/%p")
+        .run();
+        assert_eq!(
+            merged(&dir, "raw"),
+            merged_by_stock(&dir, version, "raw"),
+            "{version} {generate}"
+        );
+        assert_eq!(indexed_version(&dir, "ours.profdata"), indexed);
+        dir.llvm("clang", version)
+            .words(&format!("-O2 -Werror -fprofile-{apply}=ours.profdata -c a.c"))
             .run();
-            assert_eq!(
-                merged(&dir, "raw"),
-                merged_by_stock(&dir, version, "raw"),
-                "{version} {generate}"
-            );
-            assert_eq!(indexed_version(&dir, "ours.profdata"), indexed);
-            dir.llvm("clang", version)
-                .words(&format!("-O2 -Werror -fprofile-{apply}=ours.profdata -c a.c"))
-                .run();
-        }
     }
 }
 
 /// No `llvm-profdata` of LLVM 23 is packaged, so clang 23 is the judge: what it reads from our
 /// profile must be what clang 22 reads from stock's.
-#[test]
-fn clang_23_reads_what_we_make_of_its_profiles() {
+#[rstest]
+#[case("generate", "use")]
+#[case("instr-generate -fcoverage-mapping -fcoverage-mcdc", "instr-use")]
+fn clang_23_reads_what_we_make_of_its_profiles(#[case] generate: &str, #[case] apply: &str) {
     let dir = program();
-    for (generate, apply) in
-        [("generate", "use"), ("instr-generate -fcoverage-mapping -fcoverage-mcdc", "instr-use")]
-    {
-        for version in [22, 23] {
-            dir.sh(&format!(
-                "rm -rf raw{version}; clang-{version} -fprofile-{generate} a.c && ./a.out"
-            ))
-            .env("LLVM_PROFILE_FILE", format!("raw{version}/one"))
-            .run();
-        }
-        assert_eq!(dir.bytes("raw23/one")[8], 11);
-        let expected = merged_by_stock(&dir, 22, "raw22 raw22");
-        assert_eq!(merged(&dir, "raw23 raw23"), expected);
-        profdata!(dir).words("merge raw23 --llvm-version 23 -o half").run();
-        profdata!(dir).words("merge half half -o newest").run();
-        assert_eq!(indexed_version(&dir, "newest"), 14);
-        assert_eq!(merged(&dir, "newest --llvm-version 22"), expected);
-
-        let weights = |version, profile: &str| {
-            let flags = format!("-Werror -S -emit-llvm a.c -o - -fprofile-{apply}={profile}");
-            let ir = dir.llvm("clang", version).words(&flags).run().stdout;
-            let lines = ir.lines().filter_map(|line| Some(line.split_once(" = !{!\"")?.1));
-            let counts =
-                lines.filter(|line| line.starts_with("branch_w") || line.contains("entry_"));
-            Vec::from_iter(counts.map(str::to_owned))
-        };
-        let expected = weights(22, "stock.profdata");
-        assert!(expected.len() > 4, "{expected:?}");
-        assert_eq!(weights(23, "newest"), expected);
-        assert_eq!(weights(23, "ours.profdata"), expected);
+    for version in [22, 23] {
+        dir.sh(&format!(
+            "rm -rf raw{version}; clang-{version} -fprofile-{generate} a.c && ./a.out"
+        ))
+        .env("LLVM_PROFILE_FILE", format!("raw{version}/one"))
+        .run();
     }
+    assert_eq!(dir.bytes("raw23/one")[8], 11);
+    let expected = merged_by_stock(&dir, 22, "raw22 raw22");
+    assert_eq!(merged(&dir, "raw23 raw23"), expected);
+    profdata!(dir).words("merge raw23 --llvm-version 23 -o half").run();
+    profdata!(dir).words("merge half half -o newest").run();
+    assert_eq!(indexed_version(&dir, "newest"), 14);
+    assert_eq!(merged(&dir, "newest --llvm-version 22"), expected);
+
+    let weights = |version, profile: &str| {
+        let flags = format!("-Werror -S -emit-llvm a.c -o - -fprofile-{apply}={profile}");
+        let ir = dir.llvm("clang", version).words(&flags).run().stdout;
+        let lines = ir.lines().filter_map(|line| Some(line.split_once(" = !{!\"")?.1));
+        let counts = lines.filter(|line| line.starts_with("branch_w") || line.contains("entry_"));
+        Vec::from_iter(counts.map(str::to_owned))
+    };
+    let expected = weights(22, "stock.profdata");
+    assert!(expected.len() > 4, "{expected:?}");
+    assert_eq!(weights(23, "newest"), expected);
+    assert_eq!(weights(23, "ours.profdata"), expected);
 }
 
 /// The record is as LLVM 23's own writer stored it.
@@ -100,72 +99,70 @@ fn version_14_packs_bitmaps() {
     profdata!(dir).words("merge gpu -o out").fails().stderr_has("gpu: GPU profiles");
 }
 
-#[test]
-fn every_kind_of_instrumentation_merges_as_in_llvm() {
+#[rstest]
+#[case("-fprofile-generate -mllvm -enable-name-compression=false")]
+#[case("-fprofile-generate -mllvm -pgo-instrument-entry")]
+#[case("-fprofile-generate -mllvm -pgo-instrument-loop-entries")]
+#[case("-fprofile-generate -mllvm -pgo-block-coverage")]
+#[case("-fprofile-generate -mllvm -pgo-function-entry-coverage")]
+#[case("-fprofile-generate -mllvm -pgo-temporal-instrumentation")]
+#[case("-fprofile-generate -mllvm -pgo-temporal-instrumentation -mllvm -pgo-block-coverage")]
+#[case("-fprofile-generate -mllvm -enable-vtable-value-profiling")]
+#[case("-fcs-profile-generate")]
+#[case("-fprofile-instr-generate -fcoverage-mapping -mllvm -enable-single-byte-coverage")]
+fn every_kind_of_instrumentation_merges_as_in_llvm(#[case] flags: &str) {
     let dir = Scratch::new();
     dir.write(
         "a.cpp",
         std::fs::read(repository().join("tests/passes/cases/exceptions.cpp")).unwrap(),
     );
-    for flags in [
-        "-fprofile-generate -mllvm -enable-name-compression=false",
-        "-fprofile-generate -mllvm -pgo-instrument-entry",
-        "-fprofile-generate -mllvm -pgo-instrument-loop-entries",
-        "-fprofile-generate -mllvm -pgo-block-coverage",
-        "-fprofile-generate -mllvm -pgo-function-entry-coverage",
-        "-fprofile-generate -mllvm -pgo-temporal-instrumentation",
-        "-fprofile-generate -mllvm -pgo-temporal-instrumentation -mllvm -pgo-block-coverage",
-        "-fprofile-generate -mllvm -enable-vtable-value-profiling",
-        "-fcs-profile-generate",
-        "-fprofile-instr-generate -fcoverage-mapping -mllvm -enable-single-byte-coverage",
-    ] {
-        dir.sh(&format!("rm -rf raw; clang++-22 -O2 {flags} a.cpp && ./a.out && ./a.out"))
-            .env("LLVM_PROFILE_FILE", "raw/%p")
-            .run();
-        let text = "merge --text --keep-vtable-symbols raw";
-        assert_eq!(
-            profdata!(dir).words(text).run().stdout,
-            dir.llvm("llvm-profdata", 22).words(text).run().stdout,
-            "{flags}"
-        );
-        profdata!(dir).words("merge --keep-vtable-symbols --llvm-version 22 raw -o ours").run();
-        dir.llvm("llvm-profdata", 22).words("merge --keep-vtable-symbols raw -o stock").run();
-        let show = |file| {
-            dir.llvm("llvm-profdata", 22).words("show --all-functions --counts --show-vtables --temporal-profile-traces --binary-ids").arg(file).run()
-        };
-        // Functions that share a bucket of the hash table may come in any order.
-        let [ours, stock] = ["ours", "stock"].map(|file| {
-            let mut lines = Vec::from_iter(show(file).stdout.lines().map(str::to_owned));
-            lines.sort();
-            lines
-        });
-        assert_eq!(ours, stock, "{flags}");
-    }
-}
-
-#[test]
-fn llvm_cov_reports_the_same_with_mcdc() {
-    for version in [19, 22] {
-        let dir = program();
-        dir.sh(&format!("clang-{version} -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc a.c -Dmain=work -c")).run();
-        dir.write("main.c", "int work(void), long_one0(int);\nint main(int n, char **v) { work(); long_one0(4 * n); }");
-        dir.sh(&format!(
-            "clang-{version} -fprofile-instr-generate a.o main.c && ./a.out && ./a.out 1 2"
-        ))
+    dir.sh(&format!("rm -rf raw; clang++-22 -O2 {flags} a.cpp && ./a.out && ./a.out"))
         .env("LLVM_PROFILE_FILE", "raw/%p")
         .run();
-        assert_eq!(merged(&dir, "-sparse raw"), merged_by_stock(&dir, version, "-sparse raw"));
-        let report = |profile| {
-            dir.llvm("llvm-cov", version)
-                .words("show a.out --show-mcdc --show-branches=count -instr-profile")
-                .arg(profile)
-                .run()
-        };
-        assert_eq!(
-            report("ours.profdata").stdout_has("MC/DC Coverage for Decision: 50").stdout,
-            report("stock.profdata").stdout
-        );
-    }
+    let text = "merge --text --keep-vtable-symbols raw";
+    assert_eq!(
+        profdata!(dir).words(text).run().stdout,
+        dir.llvm("llvm-profdata", 22).words(text).run().stdout,
+        "{flags}"
+    );
+    profdata!(dir).words("merge --keep-vtable-symbols --llvm-version 22 raw -o ours").run();
+    dir.llvm("llvm-profdata", 22).words("merge --keep-vtable-symbols raw -o stock").run();
+    let show = |file| {
+        dir.llvm("llvm-profdata", 22).words("show --all-functions --counts --show-vtables --temporal-profile-traces --binary-ids").arg(file).run()
+    };
+    // Functions that share a bucket of the hash table may come in any order.
+    let [ours, stock] = ["ours", "stock"].map(|file| {
+        let mut lines = Vec::from_iter(show(file).stdout.lines().map(str::to_owned));
+        lines.sort();
+        lines
+    });
+    assert_eq!(ours, stock, "{flags}");
+}
+
+#[rstest]
+fn llvm_cov_reports_the_same_with_mcdc(#[values(19, 22)] version: u32) {
+    let dir = program();
+    dir.sh(&format!("clang-{version} -fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc a.c -Dmain=work -c")).run();
+    dir.write(
+        "main.c",
+        "int work(void), long_one0(int);\nint main(int n, char **v) { work(); long_one0(4 * n); }",
+    );
+    dir.sh(&format!(
+        "clang-{version} -fprofile-instr-generate a.o main.c && ./a.out && ./a.out 1 2"
+    ))
+    .env("LLVM_PROFILE_FILE", "raw/%p")
+    .run();
+    assert_eq!(merged(&dir, "-sparse raw"), merged_by_stock(&dir, version, "-sparse raw"));
+    let report = |profile| {
+        dir.llvm("llvm-cov", version)
+            .words("show a.out --show-mcdc --show-branches=count -instr-profile")
+            .arg(profile)
+            .run()
+    };
+    assert_eq!(
+        report("ours.profdata").stdout_has("MC/DC Coverage for Decision: 50").stdout,
+        report("stock.profdata").stdout
+    );
 }
 
 #[test]
@@ -181,29 +178,35 @@ fn rustc_profiles_merge_and_apply() {
     assert_eq!(dir.sh("rustc -O -Cprofile-use=$PWD/ours.profdata a.rs").run().stderr, "");
 }
 
-#[test]
-fn each_indexed_version_is_accepted_by_an_llvm_of_its_time() {
+#[rstest]
+#[case(13, 7, 13)]
+#[case(14, 7, 14)]
+#[case(15, 8, 15)]
+#[case(16, 9, 16)]
+#[case(17, 10, 19)]
+#[case(18, 11, 19)]
+#[case(19, 12, 19)]
+#[case(22, 13, 22)]
+fn each_indexed_version_is_accepted_by_an_llvm_of_its_time(
+    #[case] llvm: u32,
+    #[case] indexed: u8,
+    #[case] reader: u32,
+) {
     let dir = Scratch::new();
     dir.write("in", ":ir\na\n1\n2\n10\n20\n1\n0\n1\n1\na:5\n");
     let expected = TextProfile::read(dir.join("in"));
-    for (llvm, indexed, reader) in [
-        (13, 7, 13),
-        (14, 7, 14),
-        (15, 8, 15),
-        (16, 9, 16),
-        (17, 10, 19),
-        (18, 11, 19),
-        (19, 12, 19),
-        (22, 13, 22),
-    ] {
-        profdata!(dir).words(&format!("merge in -o out --llvm-version {llvm}")).run();
-        assert_eq!(indexed_version(&dir, "out"), indexed);
-        assert_eq!(
-            (merged_by_stock(&dir, reader, "out"), merged(&dir, "out")),
-            (expected.clone(), expected.clone())
-        );
-        assert_eq!(merged(&dir, "stock.profdata"), expected);
-    }
+    profdata!(dir).words(&format!("merge in -o out --llvm-version {llvm}")).run();
+    assert_eq!(indexed_version(&dir, "out"), indexed);
+    assert_eq!(
+        (merged_by_stock(&dir, reader, "out"), merged(&dir, "out")),
+        (expected.clone(), expected.clone())
+    );
+    assert_eq!(merged(&dir, "stock.profdata"), expected);
+}
+
+#[test]
+fn the_indexed_version_is_the_oldest_that_holds_everything() {
+    let dir = Scratch::new();
     dir.write("rich", SAMPLE);
     merged(&dir, "rich");
     assert_eq!(indexed_version(&dir, "ours.profdata"), 12);

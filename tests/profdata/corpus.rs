@@ -1,7 +1,9 @@
 //! Public files, from the folder that `PGOKIT_CORPUS` names.
 
 use crate::stock::{assert_prints_as_llvm, merged, merged_by_stock};
-use pgokit_testkit::{Scratch, TextProfile, corpus, profdata};
+use pgokit_testkit::{Scratch, TextProfile, profdata};
+use std::env;
+use std::path::PathBuf;
 
 /// No packaged LLVM reads raw 5 or 9. With these changes to its header, a later one does.
 fn for_a_later_reader(file: &[u8]) -> (Vec<u8>, u32) {
@@ -14,8 +16,9 @@ fn for_a_later_reader(file: &[u8]) -> (Vec<u8>, u32) {
 }
 
 #[test]
+#[ignore = "needs PGOKIT_CORPUS; scripts/test runs it if that is set"]
 fn every_file_gives_the_records_that_llvm_gives() {
-    let Some(corpus) = corpus() else { return };
+    let corpus = PathBuf::from(env::var_os("PGOKIT_CORPUS").expect("PGOKIT_CORPUS is set"));
     let (dir, manifest) =
         (Scratch::new(), std::fs::read_to_string(corpus.join("manifest.tsv")).unwrap());
     let mut compared = 0;

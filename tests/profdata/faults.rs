@@ -2,6 +2,7 @@
 
 use pgokit_profdata::{Format, Profile};
 use pgokit_testkit::{Scratch, profdata, repository};
+use rstest::rstest;
 
 use crate::stock::{SAMPLE, merged, stock};
 
@@ -57,8 +58,29 @@ fn an_impossible_count_costs_only_its_own_record() {
     assert_eq!(profdata!(dir).words("merge heavy -o out").run().stderr, "");
 }
 
-#[test]
-fn no_command_destroys_an_input() {
+#[rstest]
+#[case("show a -o a")]
+#[case("show a -o d/../link")]
+#[case("show twin -o a")]
+#[case("show - -o a <a")]
+#[case("show a >>a")]
+#[case("show --debug-info=b -o b")]
+#[case("show --sample sampled -o sampled")]
+#[case("overlap a b -o b")]
+#[case("order a -o a")]
+#[case("diff a b -o a")]
+#[case("diff a d -o d/c")]
+#[case("merge -f list -o list")]
+#[case("merge @words -o words")]
+#[case("merge a -r renames -o renames")]
+#[case("merge a --program b -o b")]
+#[case("merge a --binary-file b -o b")]
+#[case("merge a --supplement-instr-with-sample sampled -o sampled")]
+#[case("merge --sample sampled --prof-sym-list list -o list")]
+#[case("merge a --text >>a")]
+#[case("merge a broken --failure-mode=all -o broken")]
+#[case("merge --sample sampled a --failure-mode=all -o a")]
+fn no_command_destroys_an_input(#[case] line: &str) {
     let dir = Scratch::new();
     let files = [
         ("a", SAMPLE),
@@ -72,33 +94,26 @@ fn no_command_destroys_an_input() {
     ];
     files.iter().for_each(|(name, text)| drop(dir.write(name, text)));
     dir.sh("ln -s a link && ln a twin").run();
-    for line in [
-        "show a -o a",
-        "show a -o d/../link",
-        "show twin -o a",
-        "show - -o a <a",
-        "show a >>a",
-        "show --debug-info=b -o b",
-        "show --sample sampled -o sampled",
-        "overlap a b -o b",
-        "order a -o a",
-        "diff a b -o a",
-        "diff a d -o d/c",
-        "merge -f list -o list",
-        "merge @words -o words",
-        "merge a -r renames -o renames",
-        "merge a --program b -o b",
-        "merge a --binary-file b -o b",
-        "merge a --supplement-instr-with-sample sampled -o sampled",
-        "merge --sample sampled --prof-sym-list list -o list",
-        "merge a --text >>a",
-        "merge a broken --failure-mode=all -o broken",
-        "merge --sample sampled a --failure-mode=all -o a",
-    ] {
-        let output = dir.sh(&format!("{} {line}", env!("CARGO_BIN_EXE_profdata"))).fails();
-        output.stderr_has("also the output");
-        assert!(files.iter().all(|(name, text)| dir.read(name) == *text), "{line}");
-    }
+    let output = dir.sh(&format!("{} {line}", env!("CARGO_BIN_EXE_profdata"))).fails();
+    output.stderr_has("also the output");
+    assert!(files.iter().all(|(name, text)| dir.read(name) == *text), "{line}");
+}
+
+#[test]
+fn a_merge_may_replace_one_of_its_inputs() {
+    let dir = Scratch::new();
+    let files = [
+        ("a", SAMPLE),
+        ("b", SAMPLE),
+        ("d/c", SAMPLE),
+        ("list", "a"),
+        ("renames", "a b"),
+        ("words", "a"),
+        ("sampled", "f:1:1\n 1: 1\n"),
+        ("broken", ":ir\nf\n1\n2\n"),
+    ];
+    files.iter().for_each(|(name, text)| drop(dir.write(name, text)));
+    dir.sh("ln -s a link && ln a twin").run();
     let once = merged(&dir, "a").total();
     assert_eq!(profdata!(dir).words("merge a b -o link").run().stderr, "");
     assert!(dir.join("link").is_symlink());
@@ -106,47 +121,44 @@ fn no_command_destroys_an_input() {
     assert_eq!(merged(&dir, "d").total(), 3 * once);
 }
 
-#[test]
-fn an_option_without_effect_is_named() {
+#[rstest]
+#[case("merge a -use-md5", "--use-md5 has no effect without --sample")]
+#[case("merge a --memprof-version=3", "--memprof-version has no effect")]
+#[case("merge a --zero-counter-threshold=1", "without --supplement-instr-with-sample")]
+#[case("merge --sample s -sparse", "--sparse has no effect on sample profiles")]
+#[case("merge --sample s --text --compress-all-sections", "without --extbinary")]
+#[case("merge --sample s --sample-trim-cold-context", "without contexts")]
+#[case("show a --show-sec-info-only", "without --sample")]
+#[case("show --sample s --counts", "on sample profiles")]
+#[case("overlap a a --similarity-cutoff=1", "without --sample")]
+fn an_option_without_effect_is_named(#[case] line: &str, #[case] said: &str) {
     let dir = Scratch::new();
     dir.write("a", SAMPLE);
     dir.write("s", "f:1:1\n 1: 1\n");
-    for (line, said) in [
-        ("merge a -use-md5", "--use-md5 has no effect without --sample"),
-        ("merge a --memprof-version=3", "--memprof-version has no effect"),
-        ("merge a --zero-counter-threshold=1", "without --supplement-instr-with-sample"),
-        ("merge --sample s -sparse", "--sparse has no effect on sample profiles"),
-        ("merge --sample s --text --compress-all-sections", "without --extbinary"),
-        ("merge --sample s --sample-trim-cold-context", "without contexts"),
-        ("show a --show-sec-info-only", "without --sample"),
-        ("show --sample s --counts", "on sample profiles"),
-        ("overlap a a --similarity-cutoff=1", "without --sample"),
-    ] {
-        profdata!(dir).words(line).words("-o out").run().stderr_has(said);
-    }
+    profdata!(dir).words(line).words("-o out").run().stderr_has(said);
     assert_eq!(profdata!(dir).words("merge -sparse -instr -j2 a -o out").run().stderr, "");
 }
 
-#[test]
-fn every_option_of_llvm_is_known_and_in_the_manual() {
+#[rstest]
+fn every_option_of_llvm_is_known_and_in_the_manual(
+    #[values("merge", "show", "overlap", "order")] command: &str,
+) {
     let manual = std::fs::read_to_string(repository().join("docs/profdata.md")).unwrap();
     let (dir, ours) = (Scratch::new(), pgokit_profdata_command::command());
-    for command in ["merge", "show", "overlap", "order"] {
-        let table =
-            manual.split("\n### ").find(|part| part.starts_with(&format!("`{command}`"))).unwrap();
-        let help = stock(&dir, &format!("{command} --help-hidden"));
-        let (own, _generic) = help.split_once("Generic Options").unwrap();
-        let options =
-            own.lines().filter_map(|line| line.trim().strip_prefix("--")?.split([' ', '=']).next());
-        let options = Vec::from_iter(options);
-        assert!(options.contains(&"output"));
-        for option in options {
-            let mut known = ours.find_subcommand(command).unwrap().get_arguments();
-            assert!(known.any(|known| known.get_long() == Some(option)), "{command} --{option}");
-            assert!(
-                table.contains(&format!("`--{option}`")),
-                "{command} --{option} is not in the manual"
-            );
-        }
+    let table =
+        manual.split("\n### ").find(|part| part.starts_with(&format!("`{command}`"))).unwrap();
+    let help = stock(&dir, &format!("{command} --help-hidden"));
+    let (own, _generic) = help.split_once("Generic Options").unwrap();
+    let options =
+        own.lines().filter_map(|line| line.trim().strip_prefix("--")?.split([' ', '=']).next());
+    let options = Vec::from_iter(options);
+    assert!(options.contains(&"output"));
+    for option in options {
+        let mut known = ours.find_subcommand(command).unwrap().get_arguments();
+        assert!(known.any(|known| known.get_long() == Some(option)), "{command} --{option}");
+        assert!(
+            table.contains(&format!("`--{option}`")),
+            "{command} --{option} is not in the manual"
+        );
     }
 }

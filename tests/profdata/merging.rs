@@ -5,6 +5,7 @@ use crate::raw_versions::{Layout, NATIVE};
 use crate::stock::{merged, merged_by_stock};
 use pgokit_profdata::{Format, Kind, Profile, Record, Trace, ValueCount, ValueKind, name_hash};
 use pgokit_testkit::{Scratch, profdata};
+use rstest::rstest;
 
 impl Random {
     /// Functions of one name have the same numbers of counters and sites.
@@ -101,24 +102,21 @@ fn order_threads_and_shards_change_nothing() {
     assert_eq!(merged(&dir, "part0 part1 part2"), whole);
 }
 
-#[test]
-fn overflow_saturates_with_a_warning() {
+#[rstest]
+#[case("--weighted-input=4000,raw --weighted-input=4000,raw --weighted-input=4000,raw")]
+#[case("text text")]
+#[case("--weighted-input=20000,raw")]
+#[case("--weighted-input=2,text")]
+fn overflow_saturates_with_a_warning(#[case] inputs: &str) {
     let dir = Scratch::new();
     dir.write("raw", NATIVE.encode(0x1000, 1 << 50));
     dir.write("text", ":ir\nf\n77\n2\n1099511627776\n9223372036854775808\n");
-    for inputs in [
-        "--weighted-input=4000,raw --weighted-input=4000,raw --weighted-input=4000,raw",
-        "text text",
-        "--weighted-input=20000,raw",
-        "--weighted-input=2,text",
-    ] {
-        profdata!(dir)
-            .words("merge --text")
-            .words(inputs)
-            .run()
-            .stderr_has("overflow")
-            .stdout_has("\n18446744073709551613\n");
-    }
+    profdata!(dir)
+        .words("merge --text")
+        .words(inputs)
+        .run()
+        .stderr_has("overflow")
+        .stdout_has("\n18446744073709551613\n");
 }
 
 #[test]

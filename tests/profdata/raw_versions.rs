@@ -4,6 +4,7 @@
 use crate::stock::{indexed_version, merged, merged_by_stock};
 use pgokit_profdata::name_hash;
 use pgokit_testkit::{Scratch, TextProfile, profdata};
+use rstest::rstest;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Layout {
@@ -133,14 +134,12 @@ fn counters_may_start_askew_as_on_windows() {
     assert_scale(&merged(&dir, "in"), 5);
 }
 
-#[test]
-fn unknown_versions_are_refused_by_number() {
+#[rstest]
+fn unknown_versions_are_refused_by_number(#[values(3, 12)] version: u64) {
     let dir = Scratch::new();
-    for version in [3, 12] {
-        dir.write("in", Layout { version, ..NATIVE }.encode(0x1000, 1));
-        profdata!(dir)
-            .words("merge in -o out")
-            .fails()
-            .stderr_has(&format!("raw profile version {version} is unknown"));
-    }
+    dir.write("in", Layout { version, ..NATIVE }.encode(0x1000, 1));
+    profdata!(dir)
+        .words("merge in -o out")
+        .fails()
+        .stderr_has(&format!("raw profile version {version} is unknown"));
 }

@@ -2,6 +2,7 @@
 
 use crate::stock::{SAMPLE, assert_prints_as_llvm};
 use pgokit_testkit::{Scratch, profdata};
+use rstest::rstest;
 use serde_json::json;
 
 fn folder() -> Scratch {
@@ -15,27 +16,24 @@ fn folder() -> Scratch {
     dir
 }
 
-#[test]
-fn show_prints_what_llvm_prints() {
+#[rstest]
+#[case("")]
+#[case("-all-functions -counts -ic-targets -memop-sizes -show-vtables")]
+#[case("--function=c --counts --showcs")]
+#[case("--detailed-summary --binary-ids --profile-version --temporal-profile-traces")]
+#[case("--detailed-summary --detailed-summary-cutoffs=999999,1,500000")]
+#[case("--topn 2 --hot-func-list")]
+#[case("--value-cutoff=8 --all-functions --topn=9")]
+#[case("--value-cutoff=8 --list-below-cutoff")]
+#[case("--covered")]
+#[case("--text --all-functions")]
+fn show_prints_what_llvm_prints(#[case] flags: &str) {
     let dir = folder();
-    for flags in [
-        "",
-        "-all-functions -counts -ic-targets -memop-sizes -show-vtables",
-        "--function=c --counts --showcs",
-        "--detailed-summary --binary-ids --profile-version --temporal-profile-traces",
-        "--detailed-summary --detailed-summary-cutoffs=999999,1,500000",
-        "--topn 2 --hot-func-list",
-        "--value-cutoff=8 --all-functions --topn=9",
-        "--value-cutoff=8 --list-below-cutoff",
-        "--covered",
-        "--text --all-functions",
-    ] {
-        for file in ["text", "indexed", "front-end", "second"]
-            .into_iter()
-            .filter(|&file| file != "second" || !flags.contains("--hot"))
-        {
-            assert_prints_as_llvm(&dir, &format!("show {flags} {file}"));
-        }
+    for file in ["text", "indexed", "front-end", "second"]
+        .into_iter()
+        .filter(|&file| file != "second" || !flags.contains("--hot"))
+    {
+        assert_prints_as_llvm(&dir, &format!("show {flags} {file}"));
     }
 }
 
@@ -116,40 +114,41 @@ fn order_keeps_functions_that_run_together_on_the_same_pages() {
     assert!(ours <= area(dir.llvm("llvm-profdata", 22).words(line).run()));
 }
 
-#[test]
-fn order_faults_no_more_than_llvms_on_traces_that_it_has_not_seen() {
+#[rstest]
+#[case(1, 30, 8, 10)]
+#[case(2, 10, 5, 50)]
+#[case(3, 3, 3, 0)]
+fn order_faults_no_more_than_llvms_on_traces_that_it_has_not_seen(
+    #[case] seed: u64,
+    #[case] modules: u64,
+    #[case] used: usize,
+    #[case] skipped_in_100: u64,
+) {
     let dir = Scratch::new();
-    for (seed, modules, used, skipped_in_100) in [(1, 30, 8, 10), (2, 10, 5, 50), (3, 3, 3, 0)] {
-        // Each run goes through some modules of 45 functions, and skips a few functions of each.
-        let mut random = crate::random::Random(seed);
-        let mut text = String::from(":ir\n:temporal_prof_traces\n24\n24\n");
-        for _ in 0..24 {
-            let mut visited = Vec::from_iter(0..modules);
-            visited[1..].sort_by_cached_key(|_| random.below(1000));
-            let functions =
-                visited[..used].iter().flat_map(|module| 45 * module..45 * (module + 1));
-            let ran = functions.filter(|_| random.below(100) >= skipped_in_100);
-            text += &format!(
-                "1\n{}\n",
-                ran.map(|function| format!("f{function},")).collect::<String>()
-            );
-        }
-        text.extend((0..45 * modules).map(|function| format!("f{function}\n1\n1\n1\n")));
-        dir.write("traced", text);
-        let line = "order --num-test-traces=6 traced";
-        let [ours, stock] =
-            [profdata!(dir).words(line).run().stdout, crate::stock::stock(&dir, line)].map(
-                |order| {
-                    let area: f64 =
-                        order.lines().nth(1).unwrap().rsplit(' ').next().unwrap().parse().unwrap();
-                    let mut names = Vec::from_iter(
-                        order.lines().filter(|line| !line.starts_with('#')).map(str::to_owned),
-                    );
-                    names.sort();
-                    (area, names)
-                },
-            );
-        assert_eq!(ours.1, stock.1);
-        assert!(ours.0 <= stock.0, "{seed}: {} and {}", ours.0, stock.0);
+    // Each run goes through some modules of 45 functions, and skips a few functions of each.
+    let mut random = crate::random::Random(seed);
+    let mut text = String::from(":ir\n:temporal_prof_traces\n24\n24\n");
+    for _ in 0..24 {
+        let mut visited = Vec::from_iter(0..modules);
+        visited[1..].sort_by_cached_key(|_| random.below(1000));
+        let functions = visited[..used].iter().flat_map(|module| 45 * module..45 * (module + 1));
+        let ran = functions.filter(|_| random.below(100) >= skipped_in_100);
+        text +=
+            &format!("1\n{}\n", ran.map(|function| format!("f{function},")).collect::<String>());
     }
+    text.extend((0..45 * modules).map(|function| format!("f{function}\n1\n1\n1\n")));
+    dir.write("traced", text);
+    let line = "order --num-test-traces=6 traced";
+    let [ours, stock] = [profdata!(dir).words(line).run().stdout, crate::stock::stock(&dir, line)]
+        .map(|order| {
+            let area: f64 =
+                order.lines().nth(1).unwrap().rsplit(' ').next().unwrap().parse().unwrap();
+            let mut names = Vec::from_iter(
+                order.lines().filter(|line| !line.starts_with('#')).map(str::to_owned),
+            );
+            names.sort();
+            (area, names)
+        });
+    assert_eq!(ours.1, stock.1);
+    assert!(ours.0 <= stock.0, "{seed}: {} and {}", ours.0, stock.0);
 }

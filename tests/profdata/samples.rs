@@ -2,6 +2,7 @@
 
 use pgokit_profdata_command::fuzzing::read_and_write_samples;
 use pgokit_testkit::{Scratch, profdata};
+use rstest::rstest;
 
 use crate::generated_samples::{Sort, samples};
 use crate::random::Random;
@@ -48,16 +49,22 @@ fn assert_merges_as_llvm(dir: &Scratch, arguments: &str) {
     }
 }
 
+#[rstest]
+#[case("--text")]
+#[case("")]
+#[case("--compress-all-sections --gen-partial-profile")]
+#[case("--use-md5 --extbinary")]
+fn every_sort_merges_into_every_format_as_in_llvm(
+    #[values(Sort::Lines, Sort::Probes, Sort::Contexts, Sort::ProbeContexts, Sort::Preinlined)]
+    sort: Sort,
+    #[case] format: &str,
+) {
+    let dir = folder(sort);
+    assert_merges_as_llvm(&dir, &format!("a b --weighted-input=7,c {format}"));
+}
+
 #[test]
-fn every_sort_merges_into_every_format_as_in_llvm() {
-    for sort in Sort::ALL {
-        let dir = folder(sort);
-        for format in
-            ["--text", "", "--compress-all-sections --gen-partial-profile", "--use-md5 --extbinary"]
-        {
-            assert_merges_as_llvm(&dir, &format!("a b --weighted-input=7,c {format}"));
-        }
-    }
+fn line_profiles_merge_into_the_other_formats_as_in_llvm() {
     let dir = folder(Sort::Lines);
     for format in
         ["--binary", "--split-layout", "--split-layout --text", "--use-md5 --compress-all-sections"]
@@ -138,34 +145,34 @@ fn vtables_are_kept_where_the_format_can() {
         .stderr_has("leaves out the counts of vtables");
 }
 
-#[test]
-fn show_and_overlap_print_what_llvm_prints() {
-    for sort in [Sort::Lines, Sort::Probes, Sort::ProbeContexts] {
-        let dir = folder(sort);
-        stock(&dir, "merge --sample a c -o packed --compress-all-sections");
-        stock(&dir, "merge --sample a c -o hashed --use-md5");
-        for line in [
-            "show a --all-functions --detailed-summary --hot-func-list",
-            "show packed --topn=2 --detailed-summary",
-            "show hashed",
-            "show a --json",
-            "show packed --show-format=json",
-            "show hashed --show-sec-info-only",
-            "show packed --show-sec-info-only",
-            "overlap a b",
-            "overlap packed a --similarity-cutoff=800000",
-            "overlap a packed --function=f2",
-        ] {
-            assert_prints_as_llvm(&dir, &format!("{line} --sample"));
-        }
-        if !sort.has_contexts() {
-            assert_prints_as_llvm(&dir, "show --sample packed --function=f2");
-            assert_prints_as_llvm(&dir, "overlap --sample a packed --value-cutoff=100000");
-        }
-        let report = profdata!(dir).words("overlap --sample a a --json --function=f2").run().json();
-        assert_eq!(report["samples"]["similarity"], 1.0);
-        assert_eq!(report["functions"][0]["samples"]["overlap"], 1.0);
+#[rstest]
+fn show_and_overlap_print_what_llvm_prints(
+    #[values(Sort::Lines, Sort::Probes, Sort::ProbeContexts)] sort: Sort,
+) {
+    let dir = folder(sort);
+    stock(&dir, "merge --sample a c -o packed --compress-all-sections");
+    stock(&dir, "merge --sample a c -o hashed --use-md5");
+    for line in [
+        "show a --all-functions --detailed-summary --hot-func-list",
+        "show packed --topn=2 --detailed-summary",
+        "show hashed",
+        "show a --json",
+        "show packed --show-format=json",
+        "show hashed --show-sec-info-only",
+        "show packed --show-sec-info-only",
+        "overlap a b",
+        "overlap packed a --similarity-cutoff=800000",
+        "overlap a packed --function=f2",
+    ] {
+        assert_prints_as_llvm(&dir, &format!("{line} --sample"));
     }
+    if !sort.has_contexts() {
+        assert_prints_as_llvm(&dir, "show --sample packed --function=f2");
+        assert_prints_as_llvm(&dir, "overlap --sample a packed --value-cutoff=100000");
+    }
+    let report = profdata!(dir).words("overlap --sample a a --json --function=f2").run().json();
+    assert_eq!(report["samples"]["similarity"], 1.0);
+    assert_eq!(report["functions"][0]["samples"]["overlap"], 1.0);
 }
 
 #[test]

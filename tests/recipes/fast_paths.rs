@@ -1,7 +1,8 @@
 //! A function that is split into a fast path and a whole copy does all that it did, and once.
 
 use crate::common::{instrument, merge, profile_use, stage};
-use pgokit_testkit::{Scratch, clangs, pgokit};
+use pgokit_testkit::{Scratch, in_each_clang, pgokit};
+use rstest::rstest;
 use std::fmt::Write;
 
 /// Trains on `./a.out`, and gives what the plain program prints with `arguments`.
@@ -22,30 +23,36 @@ fn build_of_paths(compiler: &str) -> String {
     format!("{compiler} -O2 -DFUNCTIONS -c paths.c && {compiler} -O2 paths.c paths.o")
 }
 
-#[test]
-fn only_those_that_can_start_again_are_split() {
-    const AARCH64: &str = "--target=aarch64-linux-gnu -fuse-ld=lld -static -w";
-    let special = [
-        (22, "-g -fstack-protector-strong -fverify-intermediate-code", ""),
-        (22, "", AARCH64),
-        (19, "-fPIC", ""),
-        (23, "-g -fverify-intermediate-code", ""),
-    ];
-    for (version, flags, target) in clangs().into_iter().map(|it| (it, "-g", "")).chain(special) {
-        let dir = Scratch::new();
-        stage(&dir, "tests/recipes/paths.c");
-        let compiler = format!("clang-{version} {flags}");
-        let expected = train(&dir, &build_of_paths(&compiler), "");
-        let build = build_of_paths(&format!("{compiler} {target}"));
-        profile_use(&dir, "").args(["sh", "-c", &build]).run();
-        let runner = if target.is_empty() { "" } else { "qemu-aarch64" };
-        assert_eq!(dir.sh(&format!("{runner} ./a.out")).run().stdout, expected, "{build}");
-        let mut split = split_functions(&dir, "paths.o");
-        // There it is passed by its address.
-        split.retain(|name| target.is_empty() || name != "kept_takes_large");
-        let wanted = ["gives_large", "has_buffer", "loops", "reads", "takes_many", "writes_last"];
-        assert_eq!(split, wanted.map(|name| format!("split_{name}")), "{build}");
-    }
+const AARCH64: &str = "--target=aarch64-linux-gnu -fuse-ld=lld -static -w";
+
+in_each_clang!(with_debug_information);
+fn with_debug_information(version: u32) {
+    only_restartable_functions_are_split(version, "-g", "");
+}
+
+#[rstest]
+#[case(22, "-g -fstack-protector-strong -fverify-intermediate-code", "")]
+#[case(22, "", AARCH64)]
+#[case(19, "-fPIC", "")]
+#[case(23, "-g -fverify-intermediate-code", "")]
+fn only_restartable_functions_are_split(
+    #[case] version: u32,
+    #[case] flags: &str,
+    #[case] target: &str,
+) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/recipes/paths.c");
+    let compiler = format!("clang-{version} {flags}");
+    let expected = train(&dir, &build_of_paths(&compiler), "");
+    let build = build_of_paths(&format!("{compiler} {target}"));
+    profile_use(&dir, "").args(["sh", "-c", &build]).run();
+    let runner = if target.is_empty() { "" } else { "qemu-aarch64" };
+    assert_eq!(dir.sh(&format!("{runner} ./a.out")).run().stdout, expected, "{build}");
+    let mut split = split_functions(&dir, "paths.o");
+    // There it is passed by its address.
+    split.retain(|name| target.is_empty() || name != "kept_takes_large");
+    let wanted = ["gives_large", "has_buffer", "loops", "reads", "takes_many", "writes_last"];
+    assert_eq!(split, wanted.map(|name| format!("split_{name}")), "{build}");
 }
 
 #[test]
@@ -73,8 +80,10 @@ fn the_path_has_no_frame_and_the_copy_only_the_other_calls() {
 }
 
 /// The linker keeps one of the two definitions, and drops the other with its copy.
-#[test]
-fn an_inline_function_that_throws_from_its_copy() {
+#[rstest]
+fn an_inline_function_that_throws_from_its_copy(
+    #[values("fast-paths", "fast-paths,full-lto", "fast-paths,lto")] tuning: &str,
+) {
     let dir = Scratch::new();
     dir.write(
         "checked.h",
@@ -101,11 +110,9 @@ fn an_inline_function_that_throws_from_its_copy() {
     let build = "clang++-22 -O2 -mllvm -disable-icp -c main.cpp other.cpp &&
         clang++-22 main.o other.o -fuse-ld=lld-22 -Wl,-mllvm,-disable-icp";
     let expected = train(&dir, build, "");
-    for tuning in ["fast-paths", "fast-paths,full-lto", "fast-paths,lto"] {
-        profile_use(&dir, &format!("--tuning {tuning}")).args(["sh", "-c", build]).run();
-        assert_eq!(dir.cmd("./a.out").run().stdout, expected);
-        assert_eq!(split_functions(&dir, "a.out"), ["_Z7checkedi"], "{tuning}");
-    }
+    profile_use(&dir, &format!("--tuning {tuning}")).args(["sh", "-c", build]).run();
+    assert_eq!(dir.cmd("./a.out").run().stdout, expected);
+    assert_eq!(split_functions(&dir, "a.out"), ["_Z7checkedi"], "{tuning}");
 }
 
 #[test]

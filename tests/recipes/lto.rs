@@ -1,24 +1,26 @@
 //! LTO as a part of `optimize`. `tests/lto` has what it must leave as it is.
 
 use crate::{calls_step, cargo_project, optimize, project, symbols};
+use rstest::rstest;
 
 /// conda-forge's clang 23 comes with neither lld nor the plugin for other linkers.
-#[test]
-fn each_name_reaches_a_link_that_has_no_flags() {
-    for (variables, options, has_lto) in [
-        ("", "", true),
-        ("CC=clang-23", "", true),
-        ("", "--tuning full-lto", true),
-        ("", "--tuning thin-lto,ext-tsp,split-functions", true),
-        ("", "--tuning none", false),
-        ("CFLAGS='-O2 -fno-lto'", "", false),
-        ("LDFLAGS=-fno-lto", "", false),
-    ] {
-        let dir = project();
-        optimize(&dir, &format!("make {variables}")).words(options).run().stderr_lacks("LTO");
-        assert_eq!(calls_step(&dir, "program"), !has_lto, "{variables} {options}");
-        assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
-    }
+#[rstest]
+#[case("", "", true)]
+#[case("CC=clang-23", "", true)]
+#[case("", "--tuning full-lto", true)]
+#[case("", "--tuning thin-lto,ext-tsp,split-functions", true)]
+#[case("", "--tuning none", false)]
+#[case("CFLAGS='-O2 -fno-lto'", "", false)]
+#[case("LDFLAGS=-fno-lto", "", false)]
+fn each_name_reaches_a_link_that_has_no_flags(
+    #[case] variables: &str,
+    #[case] options: &str,
+    #[case] has_lto: bool,
+) {
+    let dir = project();
+    optimize(&dir, &format!("make {variables}")).words(options).run().stderr_lacks("LTO");
+    assert_eq!(calls_step(&dir, "program"), !has_lto, "{variables} {options}");
+    assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
 }
 
 #[test]
@@ -45,8 +47,10 @@ fn it_is_blamed_for_a_failure_only_if_the_baseline_has_none() {
 }
 
 /// Without LTO, LLVM makes these copies before it counts.
-#[test]
-fn functions_that_were_copied_for_their_arguments_keep_their_counts() {
+#[rstest]
+fn functions_that_were_copied_for_their_arguments_keep_their_counts(
+    #[values(16, 22, 23)] version: u32,
+) {
     let dir = project();
     dir.write(
         "copied.c",
@@ -56,13 +60,14 @@ fn functions_that_were_copied_for_their_arguments_keep_their_counts() {
          __attribute__((noinline)) static void twice(void (*step)(void)) { step(), step(); }
          int main(void) { twice(up), twice(down); }",
     );
-    for version in [16, 22, 23] {
-        let force = if version == 16 { "function-specialization" } else { "specialization" };
-        let build = format!("clang-{version} -O2 -mllvm -force-{force} copied.c -o program");
-        optimize(&dir, &build).run();
-        assert!(symbols(&dir, "program").contains(" twice."));
-    }
+    let force = if version == 16 { "function-specialization" } else { "specialization" };
+    let build = format!("clang-{version} -O2 -mllvm -force-{force} copied.c -o program");
+    optimize(&dir, &build).run();
+    assert!(symbols(&dir, "program").contains(" twice."));
+}
 
+#[test]
+fn specialized_rust_functions_keep_their_counts() {
     let dir = cargo_project("codegen-units = 1");
     let copied = "#[inline(never)] fn twice(step: fn()) { step(); step() }
         fn up() { std::hint::black_box(1); }

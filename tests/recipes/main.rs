@@ -2,11 +2,11 @@
 
 #[path = "../common/mod.rs"]
 mod common;
+mod cspgo_and_bolt;
 mod extras;
 mod fast_paths;
 mod lto;
 mod random;
-mod rounds;
 mod specialize;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};

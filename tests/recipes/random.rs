@@ -48,8 +48,8 @@ const TRANSFORMS: [&str; 5] = [
     " imports ",
     " is done in place for ",
     " gets a fast path ",
-    " gets a copy for newer CPUs",
-    " in the second round: ",
+    " gets an AVX2 version",
+    " (CSPGO): ",
 ];
 
 /// Deals the functions of csmith's one file out to two, so that there are calls between modules.

@@ -1,8 +1,10 @@
 //! Raw segments, a reset snapshot, shapes and settings, all of version 1.
 
 use crate::common::{instrument, profile_use};
-use crate::released;
-use pgokit_testkit::{Scratch, TextProfile, clangs, pgokit, profdata};
+use crate::copy_of;
+use pgokit_testkit::{Scratch, TextProfile, in_each_clang, pgokit, profdata, repository};
+use rstest::rstest;
+use std::path::PathBuf;
 
 const COMPILE: &str = "-O2 -pthread app.c -o app";
 
@@ -11,9 +13,13 @@ fn merged(dir: &Scratch, inputs: &str) -> TextProfile {
     TextProfile::read(dir.join("p.profdata"))
 }
 
-#[test]
-fn segments_a_snapshot_and_an_indexed_profile_hold_the_same_counts() {
-    let dir = released();
+#[rstest]
+fn segments_a_snapshot_and_an_indexed_profile_hold_the_same_counts(
+    #[dirs]
+    #[files("tests/released/*/")]
+    release: PathBuf,
+) {
+    let dir = copy_of(&release);
     let expected = TextProfile::parse(&dir.read("app.proftext"));
     assert_eq!(expected.function("often").counters, [14175]);
     for input in ["raw", "raw-with-reset", "app.profdata", "app.proftext"] {
@@ -21,9 +27,13 @@ fn segments_a_snapshot_and_an_indexed_profile_hold_the_same_counts() {
     }
 }
 
-#[test]
-fn a_new_build_adds_to_old_raw_files_and_gives_the_same_shapes() {
-    let dir = released();
+#[rstest]
+fn a_new_build_adds_to_old_raw_files_and_gives_the_same_shapes(
+    #[dirs]
+    #[files("tests/released/*/")]
+    release: PathBuf,
+) {
+    let dir = copy_of(&release);
     instrument(&dir).arg("clang-22").words(COMPILE).run();
     dir.cmd("./app").env("LLVM_PROFILE_FILE", "new/%m.profraw").run();
     assert_eq!(merged(&dir, "new --program app"), TextProfile::parse(&dir.read("app.proftext")));
@@ -37,21 +47,53 @@ fn a_new_build_adds_to_old_raw_files_and_gives_the_same_shapes() {
     assert_eq!(merged(&dir, "raw-with-reset").function("often").counters, [14175]);
 }
 
-#[test]
-fn shapes_match_edited_code_in_every_clang() {
-    let dir = released();
+in_each_clang!(shapes_match_edited_code);
+fn shapes_match_edited_code(version: u32) {
+    let dir = copy_of(&repository().join("tests/released/cdb5e49"));
     dir.write("p.profdata", dir.bytes("app.profdata"));
-    for version in clangs() {
-        let edited = format!("clang-{version} -DEDITED {COMPILE}");
-        let summary = profile_use(&dir, "--json").words(&edited).run().json();
-        assert_eq!(summary["applied_percent"], 100.0, "clang {version}");
-        assert!(summary["matched_percent"].as_f64().unwrap() > 0.0, "clang {version}");
-    }
+    assert_matches_edited_code(&dir, version);
+}
+
+#[track_caller]
+fn assert_matches_edited_code(dir: &Scratch, version: u32) {
+    let edited = format!("clang-{version} -DEDITED {COMPILE}");
+    let summary = profile_use(dir, "--json").words(&edited).run().json();
+    assert_eq!(summary["applied_percent"], 100.0);
+    assert!(summary["matched_percent"].as_f64().unwrap() > 0.0);
+}
+
+#[rstest]
+fn shapes_of_777490f_match_edited_code(#[values("app.profdata", "app.proftext")] input: &str) {
+    let dir = copy_of(&repository().join("tests/released/777490f"));
+    merged(&dir, input);
+    assert_matches_edited_code(&dir, 22);
 }
 
 #[test]
-fn every_setting_is_still_taken() {
-    let dir = released();
+fn segments_of_aarch64_hold_their_counts() {
+    let dir = copy_of(&repository().join("tests/released/777490f"));
+    assert_eq!(merged(&dir, "raw-aarch64").function("often").counters, [14175]);
+}
+
+#[test]
+fn context_sensitive_counts_survive_a_merge_and_apply() {
+    let dir = copy_of(&repository().join("tests/released/777490f"));
+    assert_eq!(
+        merged(&dir, "both-rounds.profdata"),
+        TextProfile::read(dir.join("both-rounds.profdata"))
+    );
+    let build = profile_use(&dir, "--min-applied 100").arg("clang-22").words(COMPILE);
+    build.env("PGOKIT_LOG", dir.join("log")).run();
+    assert!(dir.read("log").contains("often (CSPGO): entered 42525 times"), "{}", dir.read("log"));
+}
+
+#[rstest]
+fn every_setting_is_still_taken(
+    #[dirs]
+    #[files("tests/released/*/")]
+    release: PathBuf,
+) {
+    let dir = copy_of(&release);
     let report = pgokit!(dir).words("optimize --json").env("CC", "clang-22").run().json();
     assert_eq!(report["summary"]["applied_percent"], 100.0);
     assert_eq!(report["tuning"], serde_json::json!(["ext-tsp"]));

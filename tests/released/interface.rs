@@ -1,9 +1,11 @@
 //! The flags, JSON keys and runtime functions that `interface.json` lists.
 
-use crate::released;
+use crate::copy_of;
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 fn promised(dir: &Scratch) -> BTreeMap<String, BTreeSet<String>> {
     serde_json::from_str(&dir.read("interface.json")).unwrap()
@@ -34,9 +36,13 @@ fn keys(value: &Value, path: &str, found: &mut BTreeSet<String>) {
     }
 }
 
-#[test]
-fn flags_and_runtime_functions() {
-    let dir = released();
+#[rstest]
+fn flags_and_runtime_functions(
+    #[dirs]
+    #[files("tests/released/*/")]
+    release: PathBuf,
+) {
+    let dir = copy_of(&release);
     for (command, names) in promised(&dir).iter().filter(|(name, _)| !name.ends_with("--json")) {
         let listing = if command == "runtime" {
             let runtime = pgokit!(dir).arg("runtime-path").run().stdout;
@@ -48,11 +54,17 @@ fn flags_and_runtime_functions() {
     }
 }
 
-#[test]
-fn keys_of_each_report() {
-    let dir = released();
+#[rstest]
+fn keys_of_each_report(
+    #[dirs]
+    #[files("tests/released/*/")]
+    release: PathBuf,
+) {
+    let dir = copy_of(&release);
     let arguments = BTreeMap::from([
+        ("compare --json", "--runs 8 ./app ./app"),
         ("doctor --json", ""),
+        ("profdata diff --json", "app.profdata pgokit.profdata"),
         ("explain --json", "app --profile pgokit.profdata"),
         ("profdata overlap --json", "app.profdata pgokit.profdata"),
         ("profdata show --json", "app.profdata --all-functions --counts"),

@@ -6,11 +6,12 @@ mod common;
 mod files;
 mod interface;
 
-use pgokit_testkit::{Scratch, copy_folder, repository};
+use pgokit_testkit::{Scratch, copy_folder};
+use std::path::Path;
 
-/// A copy of the release's files.
-fn released() -> Scratch {
+/// A copy of the files of one release.
+fn copy_of(release: &Path) -> Scratch {
     let dir = Scratch::new();
-    copy_folder(&repository().join("tests/released/cdb5e49"), dir.path());
+    copy_folder(release, dir.path());
     dir
 }

@@ -3,6 +3,7 @@
 use crate::common::{instrument, merge, profile_use, stage};
 use crate::usage;
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
 fn number(value: &serde_json::Value) -> u64 {
     value.as_u64().unwrap()
@@ -20,64 +21,59 @@ fn distance(dir: &Scratch, case: &str) -> String {
     (address(case) - address("first_target")).to_string()
 }
 
-#[test]
-fn totals_cover_the_painted_stack_and_frames_cover_what_the_compiler_says() {
-    for flags in [
-        "-O2",
-        "-O0",
-        "-O2 -fno-pie -no-pie -fno-omit-frame-pointer",
-        "-Os -fstack-clash-protection -fcf-protection",
-        "--target=aarch64-linux-gnu -fuse-ld=lld -O2",
-        "--target=aarch64-linux-gnu -fuse-ld=lld -O0 -fno-pie -no-pie",
-        "--target=aarch64-linux-gnu -fuse-ld=lld -Os -fstack-clash-protection -mbranch-protection=standard",
+#[rstest]
+#[case("-O2")]
+#[case("-O0")]
+#[case("-O2 -fno-pie -no-pie -fno-omit-frame-pointer")]
+#[case("-Os -fstack-clash-protection -fcf-protection")]
+#[case("--target=aarch64-linux-gnu -fuse-ld=lld -O2")]
+#[case("--target=aarch64-linux-gnu -fuse-ld=lld -O0 -fno-pie -no-pie")]
+#[case(
+    "--target=aarch64-linux-gnu -fuse-ld=lld -Os -fstack-clash-protection -mbranch-protection=standard"
+)]
+fn totals_cover_the_painted_stack_and_frames_cover_what_the_compiler_says(#[case] flags: &str) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/resources/painted.c");
+    dir.sh(&format!(
+        "clang-22 {flags} -w -fstack-usage -c painted.c && clang-22 {flags} -w painted.o -o program"
+    ))
+    .run();
+    let (program, object) = (usage(&dir, "program"), usage(&dir, "painted.o"));
+    for line in dir.read("painted.su").lines() {
+        let [place, bytes, _] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let name = place.rsplit(':').next().unwrap();
+        assert!(number(&program[name]["own_stack"]) >= bytes.parse().unwrap(), "{flags}: {line}");
+        assert_eq!(program[name]["total_stack"], object[name]["total_stack"], "{flags} {name}");
+    }
+    let runner =
+        if flags.contains("aarch64") { "qemu-aarch64 -L /usr/aarch64-linux-gnu" } else { "" };
+    for case in ["red_zone", "pushes", "large", "tail", "aligned", "cases"] {
+        let used: u64 = dir
+            .sh(&format!("{runner} ./program {}", distance(&dir, case)))
+            .run()
+            .stdout
+            .trim()
+            .parse()
+            .unwrap();
+        let total = number(&program[case]["total_stack"]);
+        assert!(
+            total >= used && total <= used + 16.max(used / 10) && program[case]["exact"] == true,
+            "{flags}: {used} in {}",
+            program[case]
+        );
+    }
+    assert!(number(&program["indirect"]["total_stack"]) > 50_000);
+    for (name, flag) in [
+        ("indirect", "has_indirect_call"),
+        ("sized", "has_dynamic_stack"),
+        ("recursive", "has_recursion"),
+        ("main", "has_unknown_callee"),
     ] {
-        let dir = Scratch::new();
-        stage(&dir, "tests/resources/painted.c");
-        dir.sh(&format!("clang-22 {flags} -w -fstack-usage -c painted.c && clang-22 {flags} -w painted.o -o program")).run();
-        let (program, object) = (usage(&dir, "program"), usage(&dir, "painted.o"));
-        for line in dir.read("painted.su").lines() {
-            let [place, bytes, _] = line.split('\t').collect::<Vec<_>>()[..] else {
-                panic!("{line}")
-            };
-            let name = place.rsplit(':').next().unwrap();
-            assert!(
-                number(&program[name]["own_stack"]) >= bytes.parse().unwrap(),
-                "{flags}: {line}"
-            );
-            assert_eq!(program[name]["total_stack"], object[name]["total_stack"], "{flags} {name}");
-        }
-        let runner =
-            if flags.contains("aarch64") { "qemu-aarch64 -L /usr/aarch64-linux-gnu" } else { "" };
-        for case in ["red_zone", "pushes", "large", "tail", "aligned", "cases"] {
-            let used: u64 = dir
-                .sh(&format!("{runner} ./program {}", distance(&dir, case)))
-                .run()
-                .stdout
-                .trim()
-                .parse()
-                .unwrap();
-            let total = number(&program[case]["total_stack"]);
-            assert!(
-                total >= used
-                    && total <= used + 16.max(used / 10)
-                    && program[case]["exact"] == true,
-                "{flags}: {used} in {}",
-                program[case]
-            );
-        }
-        assert!(number(&program["indirect"]["total_stack"]) > 50_000);
-        for (name, flag) in [
-            ("indirect", "has_indirect_call"),
-            ("sized", "has_dynamic_stack"),
-            ("recursive", "has_recursion"),
-            ("main", "has_unknown_callee"),
-        ] {
-            assert_eq!(
-                (&program[name][flag], &program[name]["exact"]),
-                (&true.into(), &false.into()),
-                "{flags} {name}"
-            );
-        }
+        assert_eq!(
+            (&program[name][flag], &program[name]["exact"]),
+            (&true.into(), &false.into()),
+            "{flags} {name}"
+        );
     }
 }
 

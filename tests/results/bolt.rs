@@ -2,6 +2,7 @@
 
 use crate::{SUM, cargo_project, optimize, optimize_as_set, project, sections};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 fn is_laid_out(dir: &Scratch, file: &str) -> bool {
     sections(dir, file).contains(".bolt.org.text")
@@ -52,15 +53,13 @@ fn with_mold() {
     with_linker("-fuse-ld=mold");
 }
 
-#[test]
-fn static_programs_count_in_every_run() {
-    for kind in ["-static", "-static-pie", "-no-pie"] {
-        let dir = project();
-        let build = format!("cc -O2 {kind} step.c main.c -o app");
-        optimize(&dir, &build).words("--train ./app --tuning bolt").run();
-        assert_eq!(dir.sh("ls .pgokit/raw/bolt/*/process.*").run().stdout.lines().count(), 2);
-        survives_strip(&dir, "app", "./app");
-    }
+#[rstest]
+fn static_programs_count_in_every_run(#[values("-static", "-static-pie", "-no-pie")] kind: &str) {
+    let dir = project();
+    let build = format!("cc -O2 {kind} step.c main.c -o app");
+    optimize(&dir, &build).words("--train ./app --tuning bolt").run();
+    assert_eq!(dir.sh("ls .pgokit/raw/bolt/*/process.*").run().stdout.lines().count(), 2);
+    survives_strip(&dir, "app", "./app");
 }
 
 #[test]
@@ -72,42 +71,37 @@ fn in_rust() {
     survives_strip(&dir, program, program);
 }
 
-#[test]
-fn a_copy_that_the_build_installs_and_strips_is_laid_out() {
-    for linker in ["bfd", "lld"] {
-        let dir = project();
-        let build =
-            format!("cc -O2 -fuse-ld={linker} step.c main.c -o built && install -s built app");
-        optimize(&dir, &build).words("--tuning bolt").run();
-        survives_strip(&dir, "app", "./app");
-    }
+#[rstest]
+fn a_copy_that_the_build_installs_and_strips_is_laid_out(#[values("bfd", "lld")] linker: &str) {
+    let dir = project();
+    let build = format!("cc -O2 -fuse-ld={linker} step.c main.c -o built && install -s built app");
+    optimize(&dir, &build).words("--tuning bolt").run();
+    survives_strip(&dir, "app", "./app");
 }
 
-#[test]
-fn debug_information_describes_the_new_layout() {
-    let debug_link =
-        "objcopy --only-keep-debug app app.debug && objcopy -g --add-gnu-debuglink=app.debug app";
-    for (flags, afterwards) in [
-        ("-gz", "true"),
-        ("-gsplit-dwarf", "llvm-dwp-22 -e app -o app.dwp && rm *.dwo"),
-        ("", debug_link),
-    ] {
-        let dir = project();
-        let build =
-            format!("cc -O2 -g {flags} -c step.c main.c && cc {flags} *.o -o app && {afterwards}");
-        optimize(&dir, &build).words("--tuning lto,bolt").run();
-        assert!(is_laid_out(&dir, "app"), "{flags}");
-        let place = "llvm-symbolizer-22 -e app 0x$(nm app | awk '$3 ~ /^rare/ { print $1 }')";
-        let inlined = "llvm-objdump-22 -d -j .text app | awk -F: '/^ +[0-9a-f]+:/ { print \"0x\" $1 }' | tr -d ' ' | llvm-symbolizer-22 -e app";
-        dir.sh(place).run().stdout_has("step.c:1:");
-        // Only the units themselves, and not the line table, tell what was inlined.
-        let frames = dir.sh(inlined).run().stdout;
-        assert!(
-            frames.split("\n\n").any(|it| it.starts_with("step\n") && it.contains("\nmain\n")),
-            "{flags}"
-        );
-        assert_eq!(dir.sh("readelf -t app").run().stdout.contains("COMPRESSED"), flags == "-gz");
-    }
+#[rstest]
+#[case("-gz", "true")]
+#[case("-gsplit-dwarf", "llvm-dwp-22 -e app -o app.dwp && rm *.dwo")]
+#[case(
+    "",
+    "objcopy --only-keep-debug app app.debug && objcopy -g --add-gnu-debuglink=app.debug app"
+)]
+fn debug_information_describes_the_new_layout(#[case] flags: &str, #[case] afterwards: &str) {
+    let dir = project();
+    let build =
+        format!("cc -O2 -g {flags} -c step.c main.c && cc {flags} *.o -o app && {afterwards}");
+    optimize(&dir, &build).words("--tuning lto,bolt").run();
+    assert!(is_laid_out(&dir, "app"), "{flags}");
+    let place = "llvm-symbolizer-22 -e app 0x$(nm app | awk '$3 ~ /^rare/ { print $1 }')";
+    let inlined = "llvm-objdump-22 -d -j .text app | awk -F: '/^ +[0-9a-f]+:/ { print \"0x\" $1 }' | tr -d ' ' | llvm-symbolizer-22 -e app";
+    dir.sh(place).run().stdout_has("step.c:1:");
+    // Only the units themselves, and not the line table, tell what was inlined.
+    let frames = dir.sh(inlined).run().stdout;
+    assert!(
+        frames.split("\n\n").any(|it| it.starts_with("step\n") && it.contains("\nmain\n")),
+        "{flags}"
+    );
+    assert_eq!(dir.sh("readelf -t app").run().stdout.contains("COMPRESSED"), flags == "-gz");
 }
 
 #[test]

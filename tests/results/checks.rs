@@ -2,6 +2,7 @@
 
 use crate::{BUILD, MAIN, SUM, is_optimized, optimize, optimize_as_set, project};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 use serde_json::json;
 
 /// `main` runs `code` first. `PROFILED` stands in for undefined behaviour that a profile brings out.
@@ -31,27 +32,24 @@ fn the_report_says_what_was_checked() {
     assert_eq!(dir.read("runs"), SUM.repeat(3));
 }
 
-#[test]
-fn a_program_that_the_profile_breaks_gives_way_to_the_plain_one() {
-    for (fault, cause) in [
-        ("if (PROFILED) return 3", "training failed (exit status: 3)"),
-        ("if (PROFILED) abort()", "training failed"),
-        ("if (PROFILED) puts(\"wrong\")", "the output of training differs"),
-        ("printf(\"%d\\n\", PROFILED ? getpid() : 0)", "the output of training differs"),
-        ("printf(\"%d\\nsum %d\\n\", getpid(), PROFILED)", "the output of training differs"),
-        ("if (PROFILED && argc > 1) return 1", "the check failed"),
-    ] {
-        let dir = with_first(fault);
-        dir.write("pgokit.profdata", "the committed one");
-        let failure = optimize(&dir, BUILD).args(["--check", "./app more"]).fails();
-        failure
-            .stderr_has("the profile alone breaks")
-            .stderr_has(cause)
-            .stderr_lacks("without LTO");
-        assert!(!is_optimized(&dir, "app"), "{fault}");
-        assert!(dir.cmd("./app").run().stdout.ends_with(SUM));
-        assert_eq!(dir.read("pgokit.profdata"), "the committed one");
-    }
+#[rstest]
+#[case("if (PROFILED) return 3", "training failed (exit status: 3)")]
+#[case("if (PROFILED) abort()", "training failed")]
+#[case("if (PROFILED) puts(\"wrong\")", "the output of training differs")]
+#[case("printf(\"%d\\n\", PROFILED ? getpid() : 0)", "the output of training differs")]
+#[case("printf(\"%d\\nsum %d\\n\", getpid(), PROFILED)", "the output of training differs")]
+#[case("if (PROFILED && argc > 1) return 1", "the check failed")]
+fn a_program_that_the_profile_breaks_gives_way_to_the_plain_one(
+    #[case] fault: &str,
+    #[case] cause: &str,
+) {
+    let dir = with_first(fault);
+    dir.write("pgokit.profdata", "the committed one");
+    let failure = optimize(&dir, BUILD).args(["--check", "./app more"]).fails();
+    failure.stderr_has("the profile alone breaks").stderr_has(cause).stderr_lacks("without LTO");
+    assert!(!is_optimized(&dir, "app"), "{fault}");
+    assert!(dir.cmd("./app").run().stdout.ends_with(SUM));
+    assert_eq!(dir.read("pgokit.profdata"), "the committed one");
 }
 
 #[test]
@@ -137,26 +135,22 @@ fn a_program_that_a_cache_keeps_instrumented_is_an_error() {
     optimize(&dir, BUILD).args(train).fails().stderr_has("still runs an instrumented program");
 }
 
-#[test]
-fn a_slower_build_is_neither_left_nor_recorded() {
+#[rstest]
+fn a_slower_build_is_neither_left_nor_recorded(
+    #[values("--runs 8", "--tune --budget 10s")] search: &str,
+) {
     let dir = with_first("for (volatile int n = 0; n < (PROFILED ? 60000000 : 0); n++)");
-    for search in ["--runs 8", "--tune --budget 10s"] {
-        let measure = optimize(&dir, BUILD).words("--measure ./app --json").words(search);
-        let failure = measure.fails().stderr_has("slower than the baseline");
-        assert_eq!(failure.json()["measurement"]["verdict"], "slower");
-        assert!(!is_optimized(&dir, "app"));
-        assert!(!dir.join("pgokit.toml").exists() && !dir.join("pgokit.profdata").exists());
-    }
+    let measure = optimize(&dir, BUILD).words("--measure ./app --json").words(search);
+    let failure = measure.fails().stderr_has("slower than the baseline");
+    assert_eq!(failure.json()["measurement"]["verdict"], "slower");
+    assert!(!is_optimized(&dir, "app"));
+    assert!(!dir.join("pgokit.toml").exists() && !dir.join("pgokit.profdata").exists());
 }
 
-#[test]
-fn a_build_from_a_profile_neither_tunes_nor_measures() {
-    for flag in ["--tune", "--measure=./app"] {
-        let dir = Scratch::new();
-        pgokit!(dir)
-            .words("optimize --profile p")
-            .arg(flag)
-            .fails()
-            .stderr_has("cannot be used with");
-    }
+#[rstest]
+fn a_build_from_a_profile_neither_tunes_nor_measures(
+    #[values("--tune", "--measure=./app")] flag: &str,
+) {
+    let dir = Scratch::new();
+    pgokit!(dir).words("optimize --profile p").arg(flag).fails().stderr_has("cannot be used with");
 }

@@ -2,6 +2,7 @@
 //! build from the profile.
 
 use crate::{BUILD, cargo_project, optimize, optimize_as_set, project};
+use pgokit_testkit::in_each_clang;
 use pgokit_testkit::{Cmd, Scratch, pgokit};
 
 fn as_another_user(dir: &Scratch, command: Cmd) -> Cmd {
@@ -58,20 +59,18 @@ fn with_the_absolute_paths_of_cmake() {
     check(project, build, &["out/app"]);
 }
 
-#[test]
-fn with_absolute_paths_in_each_clang() {
+in_each_clang!(with_absolute_paths_in_each_clang);
+fn with_absolute_paths_in_each_clang(clang: u32) {
     let build = "cc -O2 -c $PWD/step.c $PWD/main.c && cc step.o main.o -o app";
-    for clang in pgokit_testkit::clangs() {
-        let [first, second] = [(); 2].map(|()| {
-            let dir = project();
-            optimize(&dir, build)
-                .env("CC", format!("clang-{clang}"))
-                .run()
-                .stderr_has("100.0% exactly");
-            ["pgokit.profdata", "app", "step.o"].map(|file| dir.bytes(file))
-        });
-        assert!(first == second, "clang {clang}");
-    }
+    let [first, second] = [(); 2].map(|()| {
+        let dir = project();
+        optimize(&dir, build)
+            .env("CC", format!("clang-{clang}"))
+            .run()
+            .stderr_has("100.0% exactly");
+        ["pgokit.profdata", "app", "step.o"].map(|file| dir.bytes(file))
+    });
+    assert!(first == second, "clang {clang}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::{BUILD, SUM, cargo_project, optimize, optimize_as_set, project};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 #[track_caller]
 fn lacks(dir: &Scratch, file: &str, texts: &[&str]) {
@@ -11,39 +12,37 @@ fn lacks(dir: &Scratch, file: &str, texts: &[&str]) {
 
 const OURS: [&str; 3] = ["pgokit", "bb_addr_map", "PGOK"];
 
-#[test]
-fn strip_leaves_nothing_in_a_static_library_or_in_its_users_programs() {
-    for strip in ["strip --strip-debug", "strip --strip-unneeded", "llvm-strip-22 --strip-debug"] {
-        let dir = project();
-        let build = "cc -O2 -c step.c && ar rc libstep.a step.o && cc -O2 main.c libstep.a -o app";
-        optimize(&dir, build).run();
-        dir.sh(&format!(
-            "gcc main.c libstep.a -o early && {strip} libstep.a && gcc main.c libstep.a -o late"
-        ))
-        .run();
-        dir.sh("strip app early").run();
-        ["libstep.a", "app", "early", "late"].iter().for_each(|file| lacks(&dir, file, &OURS));
-        assert_eq!(dir.cmd("./late").run().stdout, SUM);
-    }
+#[rstest]
+#[case("strip --strip-debug")]
+#[case("strip --strip-unneeded")]
+#[case("llvm-strip-22 --strip-debug")]
+fn strip_leaves_nothing_in_a_static_library_or_in_its_users_programs(#[case] strip: &str) {
+    let dir = project();
+    let build = "cc -O2 -c step.c && ar rc libstep.a step.o && cc -O2 main.c libstep.a -o app";
+    optimize(&dir, build).run();
+    dir.sh(&format!(
+        "gcc main.c libstep.a -o early && {strip} libstep.a && gcc main.c libstep.a -o late"
+    ))
+    .run();
+    dir.sh("strip app early").run();
+    ["libstep.a", "app", "early", "late"].iter().for_each(|file| lacks(&dir, file, &OURS));
+    assert_eq!(dir.cmd("./late").run().stdout, SUM);
 }
 
-#[test]
-fn a_link_that_strips_or_compresses_keeps_its_lto_and_its_summary() {
-    for linker in ["bfd", "gold", "lld", "mold"] {
-        for flag in ["-s", "-Wl,--strip-debug", "-g -gz"] {
-            let dir = project();
-            let build = format!(
-                "cc -O2 -c step.c && cc -O2 -fuse-ld={linker} {flag} main.c step.o -o app && strip app"
-            );
-            let said = optimize(&dir, &build)
-                .words("--min-applied 100")
-                .env("PGOKIT_LOG", dir.join(".log"))
-                .run();
-            said.stderr_lacks("without LTO").stderr_lacks("did not run");
-            assert!(dir.read(".log").contains("main.c imports step"), "{linker} {flag}");
-            lacks(&dir, "app", &OURS);
-        }
-    }
+#[rstest]
+fn a_link_that_strips_or_compresses_keeps_its_lto_and_its_summary(
+    #[values("bfd", "gold", "lld", "mold")] linker: &str,
+    #[values("-s", "-Wl,--strip-debug", "-g -gz")] flag: &str,
+) {
+    let dir = project();
+    let build = format!(
+        "cc -O2 -c step.c && cc -O2 -fuse-ld={linker} {flag} main.c step.o -o app && strip app"
+    );
+    let said =
+        optimize(&dir, &build).words("--min-applied 100").env("PGOKIT_LOG", dir.join(".log")).run();
+    said.stderr_lacks("without LTO").stderr_lacks("did not run");
+    assert!(dir.read(".log").contains("main.c imports step"), "{linker} {flag}");
+    lacks(&dir, "app", &OURS);
 }
 
 /// LLVM stores such a name as the tail of a section's.

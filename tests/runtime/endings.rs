@@ -2,36 +2,31 @@
 
 use crate::common::counts;
 use crate::{built, take_steps};
+use rstest::rstest;
 
-#[test]
-fn every_ending_keeps_edges_and_values() {
-    for flags in [
-        "",
-        "-static",
-        "-static-pie",
-        "-fno-pie -no-pie -fuse-ld=gold",
-        "-flto -fuse-ld=lld-22 -Wl,--gc-sections",
+#[rstest]
+#[case("")]
+#[case("-static")]
+#[case("-static-pie")]
+#[case("-fno-pie -no-pie -fuse-ld=gold")]
+#[case("-flto -fuse-ld=lld-22 -Wl,--gc-sections")]
+fn every_ending_keeps_edges_and_values(#[case] flags: &str) {
+    let dir = built("endings.c", flags);
+    for (ending, steps) in [
+        ("return", 1010),
+        ("chdir", 1010),
+        ("_exit", 1000),
+        ("quick_exit", 1000),
+        ("abort", 1000),
+        ("exec", 1000),
+        ("exec-self", 2000),
+        ("term", 1000),
+        ("kill", 1000),
+        ("segfault", 1000),
     ] {
-        let dir = built("endings.c", flags);
-        for (ending, steps) in [
-            ("return", 1010),
-            ("chdir", 1010),
-            ("_exit", 1000),
-            ("quick_exit", 1000),
-            ("abort", 1000),
-            ("exec", 1000),
-            ("exec-self", 2000),
-            ("term", 1000),
-            ("kill", 1000),
-            ("segfault", 1000),
-        ] {
-            let output = dir
-                .cmd("./program")
-                .arg(ending)
-                .env("LLVM_PROFILE_FILE", "raw/%m.profraw")
-                .output();
-            assert_eq!((take_steps(&dir), output.stderr.as_str()), (steps, ""), "{ending} {flags}");
-        }
+        let output =
+            dir.cmd("./program").arg(ending).env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
+        assert_eq!((take_steps(&dir), output.stderr.as_str()), (steps, ""), "{ending} {flags}");
     }
 }
 
@@ -40,14 +35,13 @@ fn no_signal_handler_is_installed() {
     built("endings.c", "").cmd("./program").arg("handlers").run();
 }
 
-#[test]
-fn a_loop_that_is_left_from_a_call_keeps_its_counts() {
-    for (source, ending) in
-        [("endings.c", "exit-in-loop"), ("endings.c", "jump-from-loop"), ("throw.cpp", "")]
-    {
-        let dir = built(source, "");
-        dir.cmd("./program").arg(ending).run();
-        let hottest = *counts(&dir).function("loop").counters.iter().max().unwrap();
-        assert!((999..=1000).contains(&hottest), "{ending}: {hottest}");
-    }
+#[rstest]
+#[case("endings.c", "exit-in-loop")]
+#[case("endings.c", "jump-from-loop")]
+#[case("throw.cpp", "")]
+fn a_loop_that_is_left_from_a_call_keeps_its_counts(#[case] source: &str, #[case] ending: &str) {
+    let dir = built(source, "");
+    dir.cmd("./program").arg(ending).run();
+    let hottest = *counts(&dir).function("loop").counters.iter().max().unwrap();
+    assert!((999..=1000).contains(&hottest), "{ending}: {hottest}");
 }

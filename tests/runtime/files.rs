@@ -3,6 +3,7 @@
 use crate::common::{counts, remarks};
 use crate::{build_in, built, steps_in, take_steps};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 fn run(dir: &Scratch, pattern: &str) -> pgokit_testkit::Output {
     dir.cmd("./program").arg("return").env("LLVM_PROFILE_FILE", pattern).run()
@@ -70,37 +71,30 @@ fn a_damaged_file_is_dropped_with_one_line() {
     }
 }
 
-#[test]
-fn a_file_that_cannot_be_written_costs_one_line_and_nothing_else() {
+#[rstest]
+#[case("LLVM_PROFILE_FILE=file/%m.profraw")]
+#[case("LLVM_PROFILE_FILE=/proc/a/b")]
+#[case("ulimit -f 9;")]
+#[case("ulimit -f 0;")]
+fn a_file_that_cannot_be_written_costs_one_line_and_nothing_else(#[case] line: &str) {
     let dir = built("endings.c", "");
     dir.write("file", "");
-    for line in [
-        "LLVM_PROFILE_FILE=file/%m.profraw",
-        "LLVM_PROFILE_FILE=/proc/a/b",
-        "ulimit -f 9;",
-        "ulimit -f 0;",
-    ] {
-        let output = dir
-            .sh(&format!("{line} ./program status"))
-            .output()
-            .stderr_has("cannot write the profile");
-        assert_eq!((output.status.code(), output.stderr.lines().count()), (Some(7), 1), "{output}");
-    }
+    let output =
+        dir.sh(&format!("{line} ./program status")).output().stderr_has("cannot write the profile");
+    assert_eq!((output.status.code(), output.stderr.lines().count()), (Some(7), 1), "{output}");
     assert!(dir.files(".profraw").is_empty());
 }
 
-#[test]
-fn planted_links_are_not_followed() {
+#[rstest]
+fn planted_links_are_not_followed(#[values("ln -sf \"$PWD/victim\"", "ln -f victim")] link: &str) {
     let dir = built("endings.c", "");
     run(&dir, "raw/%m.profraw");
     let name = dir.files(".profraw").remove(0);
-    for link in ["ln -sf \"$PWD/victim\"", "ln -f victim"] {
-        dir.write("victim", "precious");
-        dir.sh(&format!("mkdir -p raw; {link} {}", name.display())).run();
-        run(&dir, "raw/%m.profraw");
-        dir.sh("find raw -type l -delete").run();
-        assert_eq!((take_steps(&dir), dir.read("victim").as_str()), (1010, "precious"));
-    }
+    dir.write("victim", "precious");
+    dir.sh(&format!("mkdir -p raw; {link} {}", name.display())).run();
+    run(&dir, "raw/%m.profraw");
+    dir.sh("find raw -type l -delete").run();
+    assert_eq!((take_steps(&dir), dir.read("victim").as_str()), (1010, "precious"));
     dir.sh("ln -s absent plain.profraw").run();
     run(&dir, "plain.profraw").stderr_has("symbolic link");
     assert!(!dir.join("absent").exists());

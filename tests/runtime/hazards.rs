@@ -3,6 +3,7 @@
 use crate::common::{counts, instrument, remarks};
 use crate::{build_in, build_tool, built, steps_in, take_steps};
 use pgokit_testkit::{Scratch, TextProfile, profdata};
+use rstest::rstest;
 
 fn hazards() -> Scratch {
     let dir = built("hazards.c", "");
@@ -52,19 +53,18 @@ fn an_inherited_sandbox_or_an_old_kernel_costs_nothing() {
     assert_eq!(take_steps(&dir), 2);
 }
 
-#[test]
-fn resolvers_count_before_the_c_library_is_ready() {
+#[rstest]
+fn resolvers_count_before_the_c_library_is_ready(
+    #[values("-static", "-static-pie", "-pie")] link: &str,
+) {
     let dir = Scratch::new();
     build_in(&dir, "resolver.c", "-fPIC -c");
-    for link in ["-static", "-static-pie", "-pie"] {
-        instrument(&dir).words("clang-22 resolver.o -o program").arg(link).run();
-        dir.sh("rm -rf raw; ./program").run();
-        let profile = counts(&dir);
-        let resolver =
-            profile.records.iter().find(|record| record.name.ends_with("resolve")).unwrap();
-        assert_eq!(resolver.call_sites[0]["target"], 1, "{link}");
-        assert_eq!(profile.function("target").counters, [11], "{link}");
-    }
+    instrument(&dir).words("clang-22 resolver.o -o program").arg(link).run();
+    dir.sh("rm -rf raw; ./program").run();
+    let profile = counts(&dir);
+    let resolver = profile.records.iter().find(|record| record.name.ends_with("resolve")).unwrap();
+    assert_eq!(resolver.call_sites[0]["target"], 1, "{link}");
+    assert_eq!(profile.function("target").counters, [11], "{link}");
 }
 
 #[test]

@@ -2,7 +2,8 @@
 
 use crate::common::{counts, stage, tidied};
 use crate::{built, steps_in, take_steps};
-use pgokit_testkit::{LLVM_VERSIONS, Scratch, TextProfile, pgokit};
+use pgokit_testkit::{Scratch, TextProfile, pgokit};
+use rstest::rstest;
 
 fn runtime() -> String {
     pgokit!().arg("runtime-path").run().stdout.trim().to_owned()
@@ -52,57 +53,53 @@ fn with_both_runtimes(version: u32, source: &str, flags: &str, arguments: &str) 
     dir
 }
 
-#[test]
-fn stock_objects_give_the_profile_that_stock_gives() {
-    for version in LLVM_VERSIONS {
-        let dir = with_both_runtimes(
+#[rstest]
+fn stock_objects_give_the_profile_that_stock_gives(#[values(19, 22)] version: u32) {
+    let dir = with_both_runtimes(
+        version,
+        "tests/runtime/programs/interface.c",
+        "-fprofile-generate",
+        "7 reset 20",
+    );
+    dir.cmd("./program").words("3 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
+    assert_eq!(take_steps(&dir), 23);
+    for flags in [
+        "-mllvm -enable-vtable-value-profiling",
+        "-mllvm -pgo-block-coverage",
+        "-mllvm -pgo-temporal-instrumentation",
+    ] {
+        with_both_runtimes(
             version,
-            "tests/runtime/programs/interface.c",
-            "-fprofile-generate",
-            "7 reset 20",
+            "tests/passes/cases/exceptions.cpp",
+            &format!("-fprofile-generate {flags}"),
+            "",
         );
-        dir.cmd("./program").words("3 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
-        assert_eq!(take_steps(&dir), 23);
-        for flags in [
-            "-mllvm -enable-vtable-value-profiling",
-            "-mllvm -pgo-block-coverage",
-            "-mllvm -pgo-temporal-instrumentation",
-        ] {
-            with_both_runtimes(
-                version,
-                "tests/passes/cases/exceptions.cpp",
-                &format!("-fprofile-generate {flags}"),
-                "",
-            );
-        }
     }
 }
 
-#[test]
-fn coverage_survives_a_kill() {
-    for version in LLVM_VERSIONS {
-        let flags = "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
-        let dir = with_both_runtimes(version, "tests/runtime/programs/processes.c", flags, "spawn");
-        assert!(counts(&dir).function("main").bitmap.iter().any(|&byte| byte != 0));
-        let dir = with_both_runtimes(version, "tests/runtime/programs/interface.c", flags, "");
-        dir.cmd("./program").words("42 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
-        counts(&dir);
-        dir.llvm("llvm-cov", version)
-            .words("show program -instr-profile p.profdata")
-            .run()
-            .stdout_has("42|  pointer();");
-    }
+#[rstest]
+fn coverage_survives_a_kill(#[values(19, 22)] version: u32) {
+    let flags = "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc";
+    let dir = with_both_runtimes(version, "tests/runtime/programs/processes.c", flags, "spawn");
+    assert!(counts(&dir).function("main").bitmap.iter().any(|&byte| byte != 0));
+    let dir = with_both_runtimes(version, "tests/runtime/programs/interface.c", flags, "");
+    dir.cmd("./program").words("42 kill").env("LLVM_PROFILE_FILE", "raw/%m.profraw").output();
+    counts(&dir);
+    dir.llvm("llvm-cov", version)
+        .words("show program -instr-profile p.profdata")
+        .run()
+        .stdout_has("42|  pointer();");
 }
 
-#[test]
-fn objects_of_another_raw_version_get_a_message() {
+#[rstest]
+fn objects_of_another_raw_version_get_a_message(
+    #[values("-fprofile-generate", "-fprofile-instr-generate")] flag: &str,
+) {
     let dir = Scratch::new();
     dir.write("a.c", "int f(int x) { return x ? 3 : 4; }\nint main(void) { return f(1); }");
-    for flag in ["-fprofile-generate", "-fprofile-instr-generate"] {
-        dir.sh(&format!("clang-14 {flag} -c a.c && clang-14 a.o {} -o program", runtime())).run();
-        let output = dir.cmd("./program").output().stderr_has("raw profile version other than 10");
-        assert_eq!((output.status.code(), dir.files(".profraw").len()), (Some(3), 0));
-    }
+    dir.sh(&format!("clang-14 {flag} -c a.c && clang-14 a.o {} -o program", runtime())).run();
+    let output = dir.cmd("./program").output().stderr_has("raw profile version other than 10");
+    assert_eq!((output.status.code(), dir.files(".profraw").len()), (Some(3), 0));
 }
 
 #[test]

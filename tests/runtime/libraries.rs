@@ -2,27 +2,25 @@
 
 use crate::common::instrument;
 use crate::{build_in, built, raw_bytes, take_steps};
+use rstest::rstest;
 
-#[test]
-fn loaded_libraries_keep_their_counts_under_threads() {
-    for (host, library) in [
-        ("", ""),
-        ("-fno-pie -no-pie", "-DLARGE -fuse-ld=gold"),
-        ("-Wl,--no-as-needed ./library.so", "-fuse-ld=lld-22"),
-    ] {
-        let dir = built("library.c", &format!("-shared -fPIC {library}"));
-        dir.sh("mv program library.so").run();
-        build_in(&dir, "host.c", &format!("{host} -o program"));
-        let loads = if host.contains("library.so") { 1 } else { 2 };
-        for pattern in ["raw/%m.profraw", "raw/one.profraw"] {
-            let run = |arguments| {
-                dir.cmd("./program").words(arguments).env("LLVM_PROFILE_FILE", pattern).output()
-            };
-            assert_eq!(run("2 500000").stderr, "");
-            assert_eq!(take_steps(&dir), 4_000_200 + 11 * loads, "{host} {pattern}");
-            run("1 500000 kill");
-            assert_eq!(take_steps(&dir), 2_000_101);
-        }
+#[rstest]
+#[case("", "")]
+#[case("-fno-pie -no-pie", "-DLARGE -fuse-ld=gold")]
+#[case("-Wl,--no-as-needed ./library.so", "-fuse-ld=lld-22")]
+fn loaded_libraries_keep_their_counts_under_threads(#[case] host: &str, #[case] library: &str) {
+    let dir = built("library.c", &format!("-shared -fPIC {library}"));
+    dir.sh("mv program library.so").run();
+    build_in(&dir, "host.c", &format!("{host} -o program"));
+    let loads = if host.contains("library.so") { 1 } else { 2 };
+    for pattern in ["raw/%m.profraw", "raw/one.profraw"] {
+        let run = |arguments| {
+            dir.cmd("./program").words(arguments).env("LLVM_PROFILE_FILE", pattern).output()
+        };
+        assert_eq!(run("2 500000").stderr, "");
+        assert_eq!(take_steps(&dir), 4_000_200 + 11 * loads, "{host} {pattern}");
+        run("1 500000 kill");
+        assert_eq!(take_steps(&dir), 2_000_101);
     }
 }
 

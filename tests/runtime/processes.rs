@@ -3,20 +3,21 @@
 use crate::common::{counts, merge};
 use crate::{built, raw_bytes, steps_in, take_steps};
 use pgokit_testkit::{TextProfile, pgokit};
+use rstest::rstest;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
-#[test]
-fn parents_and_children_keep_their_own_counts() {
+#[rstest]
+fn parents_and_children_keep_their_own_counts(
+    #[values("raw/%m.profraw", "raw/%p.profraw", "raw/one.profraw")] pattern: &str,
+) {
     let dir = built("processes.c", "");
-    for pattern in ["raw/%m.profraw", "raw/%p.profraw", "raw/one.profraw"] {
-        for (mode, steps) in
-            [("fork", 8_001_000), ("vfork", 1105), ("spawn", 1105), ("daemon", 4_001_000)]
-        {
-            dir.cmd("./program").arg(mode).env("LLVM_PROFILE_FILE", pattern).run();
-            assert_eq!(take_steps(&dir), steps, "{mode} {pattern}");
-        }
+    for (mode, steps) in
+        [("fork", 8_001_000), ("vfork", 1105), ("spawn", 1105), ("daemon", 4_001_000)]
+    {
+        dir.cmd("./program").arg(mode).env("LLVM_PROFILE_FILE", pattern).run();
+        assert_eq!(take_steps(&dir), steps, "{mode} {pattern}");
     }
 }
 

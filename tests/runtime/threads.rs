@@ -3,52 +3,46 @@
 use crate::common::{counts, instrument, remarks, stage};
 use crate::{built, raw_bytes, take_steps};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
-#[test]
-fn threads_lose_nothing_however_they_end() {
-    for flags in [
-        "",
-        "-fno-pie -no-pie",
-        "-static",
-        "-static-pie",
-        "-flto=thin -fuse-ld=lld-22",
-        "-fuse-ld=gold",
+#[rstest]
+#[case("")]
+#[case("-fno-pie -no-pie")]
+#[case("-static")]
+#[case("-static-pie")]
+#[case("-flto=thin -fuse-ld=lld-22")]
+#[case("-fuse-ld=gold")]
+fn threads_lose_nothing_however_they_end(#[case] flags: &str) {
+    let dir = built("threads.cpp", flags);
+    for (ending, threads, steps) in [
+        ("join", 2, 2_000_000),
+        ("stay", 8, 500_000),
+        ("kill", 8, 500_000),
+        ("kill", 64, 100_000),
+        ("join", 64, 100_000),
     ] {
-        let dir = built("threads.cpp", flags);
-        for (ending, threads, steps) in [
-            ("join", 2, 2_000_000),
-            ("stay", 8, 500_000),
-            ("kill", 8, 500_000),
-            ("kill", 64, 100_000),
-            ("join", 64, 100_000),
-        ] {
-            let output =
-                dir.cmd("./program").words(&format!("{ending} {threads} {steps}")).output();
-            assert_eq!(
-                (take_steps(&dir), output.stderr.as_str()),
-                ((threads + 1) * steps, ""),
-                "{flags} {ending} {threads}"
-            );
-        }
-        dir.cmd("./program").words("fork 1 1000000").run();
-        assert_eq!(take_steps(&dir), 5_000_000, "{flags}");
+        let output = dir.cmd("./program").words(&format!("{ending} {threads} {steps}")).output();
+        assert_eq!(
+            (take_steps(&dir), output.stderr.as_str()),
+            ((threads + 1) * steps, ""),
+            "{flags} {ending} {threads}"
+        );
     }
+    dir.cmd("./program").words("fork 1 1000000").run();
+    assert_eq!(take_steps(&dir), 5_000_000, "{flags}");
 }
 
-#[test]
-fn library_code_in_a_program_is_exact_too() {
+#[rstest]
+#[case("kill 64 100000", 6_500_000)]
+#[case("fork 1 1000000", 5_000_000)]
+#[case("c11 1 5", 5)]
+#[case("churn 400 9", 4000)]
+fn library_code_in_a_program_is_exact_too(#[case] arguments: &str, #[case] steps: u64) {
     let dir = Scratch::new();
     crate::build_in(&dir, "threads.cpp", "-fPIC -c");
     instrument(&dir).words("clang++-22 threads.o -o program").run();
-    for (arguments, steps) in [
-        ("kill 64 100000", 6_500_000),
-        ("fork 1 1000000", 5_000_000),
-        ("c11 1 5", 5),
-        ("churn 400 9", 4000),
-    ] {
-        assert_eq!(dir.cmd("./program").words(arguments).output().stderr, "");
-        assert_eq!(take_steps(&dir), steps, "{arguments}");
-    }
+    assert_eq!(dir.cmd("./program").words(arguments).output().stderr, "");
+    assert_eq!(take_steps(&dir), steps, "{arguments}");
 }
 
 #[test]
@@ -61,55 +55,51 @@ fn ten_thousand_short_threads_reuse_their_storage() {
     assert_eq!(take_steps(&dir), 100_000);
 }
 
-#[test]
-fn sharing_is_said_once() {
+#[rstest]
+#[case("join 100 10", "more than 64", 1010)]
+#[case("c11 1 10", "pthread_create", 10)]
+fn sharing_is_said_once(#[case] arguments: &str, #[case] cause: &str, #[case] steps: u64) {
     let dir = built("threads.cpp", "");
-    for (arguments, cause, steps) in
-        [("join 100 10", "more than 64", 1010), ("c11 1 10", "pthread_create", 10)]
-    {
-        assert_eq!(
-            remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(),
-            1
-        );
-        // Threads that share can lose counts, and not equally at a counter and at its value sites.
-        let counted = counts(&dir).function("step").counters[0];
-        assert!((10..=steps).contains(&counted), "{counted}");
-        std::fs::remove_dir_all(dir.join("raw")).unwrap();
-    }
+    assert_eq!(remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(), 1);
+    // Threads that share can lose counts, and not equally at a counter and at its value sites.
+    let counted = counts(&dir).function("step").counters[0];
+    assert!((10..=steps).contains(&counted), "{counted}");
+    std::fs::remove_dir_all(dir.join("raw")).unwrap();
 }
 
-#[test]
-fn only_atomic_counters_use_atomic_instructions_and_only_per_thread_ones_use_gs() {
+#[rstest]
+#[case("per-thread", false, true)]
+#[case("shared", false, false)]
+#[case("atomic", true, false)]
+fn only_atomic_counters_use_atomic_instructions_and_only_per_thread_ones_use_gs(
+    #[case] counters: &str,
+    #[case] has_lock: bool,
+    #[case] has_gs: bool,
+) {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/work.h");
     stage(&dir, "tests/runtime/programs/threads.cpp");
-    for (counters, has_lock, has_gs) in
-        [("per-thread", false, true), ("shared", false, false), ("atomic", true, false)]
-    {
-        let compile = || {
-            pgokit!(dir)
-                .words("instrument --raw-dir raw --counters")
-                .arg(counters)
-                .words("-- clang++-22 -O2 threads.cpp")
-        };
-        let assembly = compile().words("-S -o -").run().stdout;
-        assert_eq!([assembly.contains("\tlock"), assembly.contains("%gs:")], [has_lock, has_gs]);
-        compile().words("-o program").run();
-        let threads = if counters == "shared" { 0 } else { 8 };
-        dir.cmd("./program").words(&format!("join {threads} 200000")).run();
-        assert_eq!(take_steps(&dir), (threads + 1) * 200_000);
-    }
+    let compile = || {
+        pgokit!(dir)
+            .words("instrument --raw-dir raw --counters")
+            .arg(counters)
+            .words("-- clang++-22 -O2 threads.cpp")
+    };
+    let assembly = compile().words("-S -o -").run().stdout;
+    assert_eq!([assembly.contains("\tlock"), assembly.contains("%gs:")], [has_lock, has_gs]);
+    compile().words("-o program").run();
+    let threads = if counters == "shared" { 0 } else { 8 };
+    dir.cmd("./program").words(&format!("join {threads} 200000")).run();
+    assert_eq!(take_steps(&dir), (threads + 1) * 200_000);
 }
 
-#[test]
-fn valgrind_and_gdb_can_run_the_program() {
+#[rstest]
+#[case("valgrind -q --error-exitcode=1")]
+#[case("gdb -q -batch -return-child-result -ex run --args")]
+fn valgrind_and_gdb_can_run_the_program(#[case] tool: &str) {
     let dir = built("threads.cpp", "-gdwarf-4");
-    for tool in
-        ["valgrind -q --error-exitcode=1", "gdb -q -batch -return-child-result -ex run --args"]
-    {
-        assert!(remarks(&dir.sh(&format!("{tool} ./program join 4 1000")).run()).is_empty());
-        assert_eq!(take_steps(&dir), 5000);
-    }
+    assert!(remarks(&dir.sh(&format!("{tool} ./program join 4 1000")).run()).is_empty());
+    assert_eq!(take_steps(&dir), 5000);
 }
 
 #[test]

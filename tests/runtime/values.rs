@@ -3,6 +3,7 @@
 use crate::built;
 use crate::common::counts;
 use pgokit_testkit::{ValueSite, profdata};
+use rstest::rstest;
 
 fn targets(runs: &str) -> ValueSite {
     let dir = built("values.c", "");
@@ -17,13 +18,14 @@ fn targets_add_up_across_runs_at_other_addresses() {
     assert_eq!(site, expected.map(|(name, count)| (name.to_owned(), count)).into());
 }
 
-#[test]
-fn targets_are_named_whether_their_records_hold_distances_or_addresses() {
-    for flags in ["-fno-pic -no-pie", "-flto=thin -fuse-ld=lld", "-mcmodel=large"] {
-        let dir = built("values.c", flags);
-        dir.cmd("./program").words("0 7 0").run();
-        assert_eq!(counts(&dir).function("call").call_sites[0]["late"], 7, "{flags}");
-    }
+#[rstest]
+#[case("-fno-pic -no-pie")]
+#[case("-flto=thin -fuse-ld=lld")]
+#[case("-mcmodel=large")]
+fn targets_are_named_whether_their_records_hold_distances_or_addresses(#[case] flags: &str) {
+    let dir = built("values.c", flags);
+    dir.cmd("./program").words("0 7 0").run();
+    assert_eq!(counts(&dir).function("call").call_sites[0]["late"], 7, "{flags}");
 }
 
 #[test]
@@ -42,18 +44,19 @@ fn an_executables_records_need_no_relocation_at_start_up() {
     assert!(!places.iter().any(|place| (start..start + size).contains(place)), "{relocations}");
 }
 
-#[test]
-fn a_late_value_is_found_and_the_total_is_kept() {
-    for (arguments, total, late) in [
-        ("6900 3100 0", 10_000, 3100),
-        ("0 3000 2", 9000, 3000),
-        ("100 50 0", 150, 50),
-        ("0 40 2", 120, 40),
-    ] {
-        let site = targets(&format!("./program {arguments}"));
-        assert_eq!(site.values().sum::<u64>(), total);
-        assert!(site["late"].abs_diff(late) <= total / 32 + 1, "{arguments}: {site:?}");
-    }
+#[rstest]
+#[case("6900 3100 0", 10_000, 3100)]
+#[case("0 3000 2", 9000, 3000)]
+#[case("100 50 0", 150, 50)]
+#[case("0 40 2", 120, 40)]
+fn a_late_value_is_found_and_the_total_is_kept(
+    #[case] arguments: &str,
+    #[case] total: u64,
+    #[case] late: u64,
+) {
+    let site = targets(&format!("./program {arguments}"));
+    assert_eq!(site.values().sum::<u64>(), total);
+    assert!(site["late"].abs_diff(late) <= total / 32 + 1, "{arguments}: {site:?}");
 }
 
 #[test]

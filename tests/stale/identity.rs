@@ -3,6 +3,7 @@
 use crate::common::profile_use;
 use crate::{percent, summary, train};
 use pgokit_testkit::{Input, Scratch, Workload};
+use rstest::rstest;
 
 const LIBRARY: &str = "static volatile int sink;\n\
     __attribute__((noinline)) static void helper(int x) { if (x % 7) sink++; }\n\
@@ -19,28 +20,28 @@ fn sources(dir: &Scratch, paths: [&str; 2]) -> String {
     format!("clang-22 -O2 main.c {}", paths.join(" "))
 }
 
-#[test]
-fn a_moved_folder_applies_all_of_a_stock_profile_and_still_promotes_calls() {
-    for sparse in ["", "-sparse"] {
-        let dir = Scratch::new();
-        let compile = sources(&dir, ["old/a/util.c", "old/b/util.c"]);
-        dir.sh(&format!("{compile} -fprofile-generate=raw && ./a.out && llvm-profdata-22 merge {sparse} raw -o p.profdata")).run();
-        let compile = sources(&dir, ["new/place/a/util.c", "new/place/b/util.c"]);
-        assert_eq!(percent(&summary(&dir, "", &compile), "applied"), 100.0);
-        let exact = summary(&dir, "--exact", &compile);
-        assert!(
-            percent(&exact, "dropped") > 30.0
-                && exact["missed"][0]["reason"].as_str().unwrap().contains("--exact")
-        );
-        let ir = profile_use(&dir, "")
-            .words("clang-22 -O2 -S -emit-llvm new/place/b/util.c -o -")
-            .run()
-            .stdout;
-        assert!(
-            ir.contains("\"function_entry_count\", i64 70000}") && ir.contains("call void @helper"),
-            "{ir}"
-        );
-    }
+#[rstest]
+fn a_moved_folder_applies_all_of_a_stock_profile_and_still_promotes_calls(
+    #[values("", "-sparse")] sparse: &str,
+) {
+    let dir = Scratch::new();
+    let compile = sources(&dir, ["old/a/util.c", "old/b/util.c"]);
+    dir.sh(&format!("{compile} -fprofile-generate=raw && ./a.out && llvm-profdata-22 merge {sparse} raw -o p.profdata")).run();
+    let compile = sources(&dir, ["new/place/a/util.c", "new/place/b/util.c"]);
+    assert_eq!(percent(&summary(&dir, "", &compile), "applied"), 100.0);
+    let exact = summary(&dir, "--exact", &compile);
+    assert!(
+        percent(&exact, "dropped") > 30.0
+            && exact["missed"][0]["reason"].as_str().unwrap().contains("--exact")
+    );
+    let ir = profile_use(&dir, "")
+        .words("clang-22 -O2 -S -emit-llvm new/place/b/util.c -o -")
+        .run()
+        .stdout;
+    assert!(
+        ir.contains("\"function_entry_count\", i64 70000}") && ir.contains("call void @helper"),
+        "{ir}"
+    );
 }
 
 #[test]
@@ -73,27 +74,21 @@ const RUST: &str = r#"
         black_box(small + (0..7).map(|_| sums::total(black_box(&[3_u32; 50]), shape)).sum::<u64>());
     }"#;
 
-#[test]
-fn rust_functions_are_found_despite_hashes_units_and_mangling() {
+#[rstest]
+#[case("-Cmetadata=two")]
+#[case("-Cmetadata=two -Csymbol-mangling-version=v0")]
+#[case("-Cmetadata=one -Ccodegen-units=1")]
+fn rust_functions_are_found_despite_hashes_units_and_mangling(#[case] flags: &str) {
     let dir = Scratch::new();
     dir.write("a.rs", RUST);
     train(&dir, "rustc -O a.rs -Cmetadata=one", "");
-    for flags in [
-        "-Cmetadata=two",
-        "-Cmetadata=two -Csymbol-mangling-version=v0",
-        "-Cmetadata=one -Ccodegen-units=1",
-    ] {
-        let report = summary(&dir, "", &format!("rustc -O a.rs {flags}"));
-        assert!(
-            percent(&report, "applied") >= if flags == "-Cmetadata=two" { 100.0 } else { 99.0 },
-            "{flags}: {report}"
-        );
-        let explained = pgokit_testkit::pgokit!(dir).words("explain optimized --json").run().json();
-        assert!(
-            explained["promoted_calls"][0]["target"].as_str().unwrap().contains("area"),
-            "{flags}"
-        );
-    }
+    let report = summary(&dir, "", &format!("rustc -O a.rs {flags}"));
+    assert!(
+        percent(&report, "applied") >= if flags == "-Cmetadata=two" { 100.0 } else { 99.0 },
+        "{flags}: {report}"
+    );
+    let explained = pgokit_testkit::pgokit!(dir).words("explain optimized --json").run().json();
+    assert!(explained["promoted_calls"][0]["target"].as_str().unwrap().contains("area"), "{flags}");
 }
 
 /// The two instances of `scan` have the same blocks, and their callers are in another unit.
@@ -110,23 +105,23 @@ const TWINS: &str = r#"
         twins::scan::<i8>(black_box(&[SECOND; 7000]));
     }"#;
 
-#[test]
-fn instances_that_nothing_tells_apart_share_their_counts_only_if_they_agree() {
-    for (second, agree) in [("1", true), ("0", false)] {
-        let dir = Scratch::new();
-        dir.write("a.rs", TWINS.replace("SECOND", second));
-        // Incremental builds keep one unit for each module.
-        let compile = "rustc -O a.rs -Cincremental=state -Ccodegen-units=256";
-        train(&dir, &format!("{compile} -Cmetadata=one"), "");
-        let report = summary(&dir, "", &format!("{compile} -Cmetadata=two"));
-        if agree {
-            assert_eq!(percent(&report, "applied"), 100.0, "{report}");
-        } else {
-            assert!(
-                report["missed"][0]["reason"].as_str().unwrap().contains("equally"),
-                "{report}"
-            );
-        }
+#[rstest]
+#[case("1", true)]
+#[case("0", false)]
+fn instances_that_nothing_tells_apart_share_their_counts_only_if_they_agree(
+    #[case] second: &str,
+    #[case] agree: bool,
+) {
+    let dir = Scratch::new();
+    dir.write("a.rs", TWINS.replace("SECOND", second));
+    // Incremental builds keep one unit for each module.
+    let compile = "rustc -O a.rs -Cincremental=state -Ccodegen-units=256";
+    train(&dir, &format!("{compile} -Cmetadata=one"), "");
+    let report = summary(&dir, "", &format!("{compile} -Cmetadata=two"));
+    if agree {
+        assert_eq!(percent(&report, "applied"), 100.0, "{report}");
+    } else {
+        assert!(report["missed"][0]["reason"].as_str().unwrap().contains("equally"), "{report}");
     }
 }
 

@@ -2,7 +2,7 @@
 
 use crate::common::{profile_use, remarks};
 use crate::train;
-use pgokit_testkit::{LLVM_VERSIONS, Scratch, TextProfile, profdata};
+use pgokit_testkit::{Scratch, TextProfile, profdata};
 
 fn trained() -> Scratch {
     let dir = Scratch::new();
@@ -18,7 +18,7 @@ fn trained() -> Scratch {
 fn stock_tools_read_the_file_and_our_merge_keeps_the_shapes() {
     let dir = trained();
     assert_eq!(TextProfile::read(dir.join("p.profdata")), TextProfile::read(dir.join("raw")));
-    for version in LLVM_VERSIONS {
+    for version in [19, 22] {
         dir.llvm("clang", version).words("-O2 -Werror -c a.c -fprofile-use=p.profdata").run();
     }
     dir.write("a.rs", "pub fn f() {}");

@@ -3,6 +3,7 @@
 use crate::common::{instrument, stage, take_steps};
 use crate::{AARCH64, QEMU, installed, musl};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
 fn staged() -> Scratch {
     let dir = Scratch::new();
@@ -56,24 +57,26 @@ fn aarch64_with_musl() {
     );
 }
 
-#[test]
-fn x86_64_with_musl() {
-    for form in ["-static", "-static-pie", ""] {
-        assert_exact(&format!("{} {form}", musl("x86_64", "")), &[""]);
-    }
+#[rstest]
+fn x86_64_with_musl(#[values("-static", "-static-pie", "")] form: &str) {
+    assert_exact(&format!("{} {form}", musl("x86_64", "")), &[""]);
 }
 
-#[test]
-fn loaded_libraries_count_on_each_target() {
+#[rstest]
+#[case(AARCH64.to_owned(), QEMU, 2)]
+#[case(musl("x86_64", ""), "", 1)]
+fn loaded_libraries_count_on_each_target(
+    #[case] flags: String,
+    #[case] runner: &str,
+    #[case] loads: u64,
+) {
     // musl never unloads a library.
-    for (flags, runner, loads) in [(AARCH64.to_owned(), QEMU, 2), (musl("x86_64", ""), "", 1)] {
-        let dir = staged();
-        for files in ["-shared -fPIC library.c -o library.so", "host.c -o program"] {
-            instrument(&dir).words("clang-22 -O2").words(files).words(&flags).run();
-        }
-        assert_eq!(dir.sh(&format!("{runner} ./program 2 50000")).run().stderr, "");
-        assert_eq!(take_steps(&dir), 400_200 + 11 * loads, "{flags}");
+    let dir = staged();
+    for files in ["-shared -fPIC library.c -o library.so", "host.c -o program"] {
+        instrument(&dir).words("clang-22 -O2").words(files).words(&flags).run();
     }
+    assert_eq!(dir.sh(&format!("{runner} ./program 2 50000")).run().stderr, "");
+    assert_eq!(take_steps(&dir), 400_200 + 11 * loads, "{flags}");
 }
 
 #[test]

@@ -2,23 +2,29 @@
 
 use crate::{compare, project};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 use serde_json::Value;
 
 fn percent(report: &Value) -> f64 {
     report["change"]["percent"].as_f64().unwrap()
 }
 
-#[test]
-fn a_printed_figure_decides_in_its_own_direction() {
+#[rstest]
+#[case("higher", "faster")]
+#[case("lower", "slower")]
+fn a_printed_figure_decides_in_its_own_direction(#[case] flag: &str, #[case] verdict: &str) {
     let dir = Scratch::new();
     let (a, b) = ("echo score=1,000", "echo score=7; echo score=1,250");
-    for (flag, verdict) in [("higher", "faster"), ("lower", "slower")] {
-        let report = compare(&dir, &format!("--json --{flag} score=(.*)"), a, b).run().json();
-        assert_eq!((&report["verdict"], &report["metric"]), (&verdict.into(), &flag.into()));
-        assert!((percent(&report) - 25.0).abs() < 1e-6, "{report}");
-        assert!(report["change"]["low_percent"].as_f64().unwrap() < percent(&report));
-        assert_eq!((&report["medians"][1], &report["runs"]), (&1250.0.into(), &12.into()));
-    }
+    let report = compare(&dir, &format!("--json --{flag} score=(.*)"), a, b).run().json();
+    assert_eq!((&report["verdict"], &report["metric"]), (&verdict.into(), &flag.into()));
+    assert!((percent(&report) - 25.0).abs() < 1e-6, "{report}");
+    assert!(report["change"]["low_percent"].as_f64().unwrap() < percent(&report));
+    assert_eq!((&report["medians"][1], &report["runs"]), (&1250.0.into(), &12.into()));
+}
+
+#[test]
+fn the_figure_may_differ_and_may_come_on_stderr() {
+    let dir = Scratch::new();
     // The figure may differ; the rest of the output is still compared.
     compare(&dir, r"--higher \d+ --require faster,no-slower,same-output", "echo 1 ok", "echo 2 ok")
         .run();

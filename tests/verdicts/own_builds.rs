@@ -2,6 +2,7 @@
 
 use crate::{is_optimized, measure, project};
 use pgokit_testkit::{Cmd, Scratch};
+use rstest::rstest;
 
 const BUILD: &str = "cc -O2 app.c -o app";
 
@@ -30,17 +31,17 @@ fn cargo_project() -> Scratch {
     dir
 }
 
-#[test]
-fn copies_that_the_build_installs_are_swapped_too() {
+#[rstest]
+#[case("cp app")]
+#[case("strip --keep-section=.debug.pgokit.applied app -o")]
+fn copies_that_the_build_installs_are_swapped_too(#[case] install: &str) {
     let (dir, prefix) = (project(), Scratch::new());
     let installed = prefix.join("renamed").display().to_string();
     // The section tells the builds apart.
-    for install in ["cp app", "strip --keep-section=.debug.pgokit.applied app -o"] {
-        let build = format!("{BUILD} && {install} {installed}");
-        let command = format!("{installed}; {}", telling(&installed));
-        assert_both_ran(measure(&dir, &build, "./app", &command));
-        dir.sh(&is_optimized(&installed)).run();
-    }
+    let build = format!("{BUILD} && {install} {installed}");
+    let command = format!("{installed}; {}", telling(&installed));
+    assert_both_ran(measure(&dir, &build, "./app", &command));
+    dir.sh(&is_optimized(&installed)).run();
 }
 
 #[test]
@@ -86,15 +87,15 @@ fn a_copy_that_the_build_did_not_make_is_refused_and_left_alone() {
     dir.sh(&is_optimized("app")).run();
 }
 
-#[test]
-fn a_command_that_rebuilds_the_program_is_refused() {
+#[rstest]
+#[case("", "the optimized")]
+#[case("-Wl,-z,now", "another")]
+fn a_command_that_rebuilds_the_program_is_refused(#[case] flag: &str, #[case] owner: &str) {
     let dir = project();
     dir.write("Makefile", "CFLAGS = -O2\napp: app.o\n\tclang-22 $(LINK) app.o -o app");
-    for (flag, owner) in [("", "the optimized"), ("-Wl,-z,now", "another")] {
-        measure(&dir, "make", "./app", &format!("make LINK={flag} && ./app"))
-            .fails()
-            .stderr_has(&format!("app with {owner} build's; leave building"));
-    }
+    measure(&dir, "make", "./app", &format!("make LINK={flag} && ./app"))
+        .fails()
+        .stderr_has(&format!("app with {owner} build's; leave building"));
 }
 
 #[test]
@@ -123,8 +124,8 @@ fn cargo_runs_each_build_wherever_it_keeps_them() {
         .stderr_has("ran nothing that the build made");
 }
 
-#[test]
-fn what_tests_and_benches_count_reaches_the_library() {
+#[rstest]
+fn what_tests_and_benches_count_reaches_the_library(#[values("unwind", "abort")] panic: &str) {
     let dir = cargo_project();
     dir.write("src/main.rs", "fn main() { let n = std::env::args().count() as u64; println!(\"{}\", app::unit(n) + app::both(n) + app::bench(n)) }");
     let function = |name| {
@@ -144,16 +145,14 @@ fn what_tests_and_benches_count_reaches_the_library() {
         dir.read("Cargo.toml") + "\n[[bench]]\nname = 'speed'\nharness = false",
     );
     // With `abort`, tests build the library once more, under other names.
-    for panic in ["unwind", "abort"] {
-        crate::optimize(&dir, "cargo build --release", "cargo test --release && cargo bench")
-            .env("CARGO_PROFILE_RELEASE_PANIC", panic)
-            .run();
-        for (name, count) in [("unit", "7000"), ("both", "~530"), ("bench", "900")] {
-            pgokit_testkit::pgokit!(dir)
-                .words("explain target/release/app --profile pgokit.profdata --function")
-                .arg(format!("app::{name}"))
-                .run()
-                .stdout_has(&format!("entry count: {count}"));
-        }
+    crate::optimize(&dir, "cargo build --release", "cargo test --release && cargo bench")
+        .env("CARGO_PROFILE_RELEASE_PANIC", panic)
+        .run();
+    for (name, count) in [("unit", "7000"), ("both", "~530"), ("bench", "900")] {
+        pgokit_testkit::pgokit!(dir)
+            .words("explain target/release/app --profile pgokit.profdata --function")
+            .arg(format!("app::{name}"))
+            .run()
+            .stdout_has(&format!("entry count: {count}"));
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::{is_optimized, measure, optimize, project};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 use std::path::Path;
 
 /// Runs the closing hint as a shell would, and returns it.
@@ -27,15 +28,13 @@ fn the_hint_names_the_trained_program_and_can_be_pasted() {
     assert!(paste_hint(&dir, &report.stdout).contains("explain server "));
 }
 
-#[test]
-fn there_is_no_hint_where_explain_would_fail() {
+#[rstest]
+#[case("cc -O2 app.c -o app", "--no-explain")]
+#[case("cc -O2 -s app.c -o app", "")]
+fn there_is_no_hint_where_explain_would_fail(#[case] build: &str, #[case] options: &str) {
     let dir = project();
-    for (build, options) in
-        [("cc -O2 app.c -o app", "--no-explain"), ("cc -O2 -s app.c -o app", "")]
-    {
-        let report = optimize(&dir, build, "./app").words(options).run();
-        assert!(!report.stdout.contains("pgokit explain"), "{report}");
-    }
+    let report = optimize(&dir, build, "./app").words(options).run();
+    assert!(!report.stdout.contains("pgokit explain"), "{report}");
 }
 
 #[test]

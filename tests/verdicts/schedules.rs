@@ -2,6 +2,7 @@
 
 use crate::{compare, measure, project};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 
 const TOOL: &str = r#"
 #include <pthread.h>
@@ -34,27 +35,27 @@ fn schedule(dir: &Scratch, options: &str, command: &str) -> String {
     report["schedule_reason"].as_str().or(report["schedule"].as_str()).unwrap().to_owned()
 }
 
-#[test]
-fn only_what_cannot_disturb_another_run_goes_side_by_side() {
+#[rstest]
+#[case("cksum <tool.c >/dev/null; echo >/dev/stderr", "side-by-side")]
+#[case("cat tool.c | cksum", "side-by-side")]
+#[case("./tool signal", "side-by-side")]
+#[case("echo >>shared", "command B writes /")]
+#[case("mkdir lock && rmdir lock", "uses mkdir")]
+#[case("./tool thread", "starts threads")]
+#[case("./tool socket", "uses socket")]
+#[case("./tool lock", "uses flock")]
+#[case("./tool late", "/late")]
+#[case("./tool shy", "could not be watched")]
+#[case("sleep 100 &", "leaves a process running")]
+fn only_what_cannot_disturb_another_run_goes_side_by_side(
+    #[case] command: &str,
+    #[case] expected: &str,
+) {
     let dir = Scratch::new();
     dir.write("tool.c", format!("#include <stdlib.h>{TOOL}"));
     dir.cmd("clang-22").words("-static -pthread tool.c -o tool").run();
-    for (command, expected) in [
-        ("cksum <tool.c >/dev/null; echo >/dev/stderr", "side-by-side"),
-        ("cat tool.c | cksum", "side-by-side"),
-        ("./tool signal", "side-by-side"),
-        ("echo >>shared", "command B writes /"),
-        ("mkdir lock && rmdir lock", "uses mkdir"),
-        ("./tool thread", "starts threads"),
-        ("./tool socket", "uses socket"),
-        ("./tool lock", "uses flock"),
-        ("./tool late", "/late"),
-        ("./tool shy", "could not be watched"),
-        ("sleep 100 &", "leaves a process running"),
-    ] {
-        let found = schedule(&dir, "--metric cpu", command);
-        assert!(found.contains(expected), "{command}: {found}");
-    }
+    let found = schedule(&dir, "--metric cpu", command);
+    assert!(found.contains(expected), "{command}: {found}");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use crate::{compare, is_optimized, optimize};
 use pgokit_testkit::{Cmd, Scratch, pgokit};
+use rstest::rstest;
 
 const ASK: &str = "./client ask";
 
@@ -18,16 +19,13 @@ fn compare_servers(dir: &Scratch, options: &str, [first, second]: [&str; 2]) -> 
         .env("TMPDIR", dir.path())
 }
 
-#[test]
-fn each_side_has_its_own_server_even_if_that_is_a_daemon() {
+#[rstest]
+fn each_side_has_its_own_server_even_if_that_is_a_daemon(#[values("serve", "daemon")] mode: &str) {
     let dir = project();
-    for mode in ["serve", "daemon"] {
-        let servers = [100, 150].map(|score| format!("./client {mode} {score}"));
-        let report =
-            compare_servers(&dir, r"--higher \d+", [&servers[0], &servers[1]]).run().json();
-        assert_eq!(report["medians"], serde_json::json!([100.0, 150.0]));
-        assert!(report["verdict"] == "faster" && !dir.join("socket").exists());
-    }
+    let servers = [100, 150].map(|score| format!("./client {mode} {score}"));
+    let report = compare_servers(&dir, r"--higher \d+", [&servers[0], &servers[1]]).run().json();
+    assert_eq!(report["medians"], serde_json::json!([100.0, 150.0]));
+    assert!(report["verdict"] == "faster" && !dir.join("socket").exists());
 }
 
 #[test]

@@ -136,19 +136,20 @@ fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload| {
         let builds = [
             bench.stock_optimized(workload),
-            bench.optimized_with(workload, "--tuning specialize"),
+            Bench::stock_with_lto(workload),
             bench.optimized(workload),
             bench.whole_loop(workload, ""),
         ];
         builds.map(Side::of).into()
     };
     let columns = [
-        ("only `specialize`", None),
+        ("stock + LTO", None),
         ("`profile-use`", Some(0.985)),
         ("`optimize`", Some(0.95)),
+        ("`optimize` / stock + LTO", None),
         ("copy of stock", None),
     ];
-    let ratios = measure(bench, workloads, contest, &[]);
+    let ratios = measure(bench, workloads, contest, &[[3, 1]]);
     table("CPU time over stock PGO's", &columns, workloads, &ratios)
 }
 

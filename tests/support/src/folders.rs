@@ -23,13 +23,6 @@ fn target_folder() -> PathBuf {
     marked.map_or_else(|| repository().join("target"), Path::to_path_buf)
 }
 
-/// The folder of public test files that `PGOKIT_CORPUS` names, if it is set.
-pub fn corpus() -> Option<PathBuf> {
-    let folder = PathBuf::from(env::var_os("PGOKIT_CORPUS").filter(|value| !value.is_empty())?);
-    assert!(folder.is_dir(), "PGOKIT_CORPUS names {}, which is no folder", folder.display());
-    Some(folder)
-}
-
 /// Waits until no other thread or process holds `path`, and holds it until the result is dropped.
 #[must_use]
 pub fn lock(path: &Path) -> File {

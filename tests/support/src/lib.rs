@@ -14,10 +14,10 @@ mod workloads;
 
 pub use browser::Browser;
 pub use command::{Cmd, Output, shell_quoted};
-pub use folders::{corpus, lock, repository, shared_folder};
+pub use folders::{lock, repository, shared_folder};
 pub use scratch::{Scratch, files_ending_in};
 pub use text_profile::{TextProfile, TextRecord, ValueSite};
-pub use tools::{LLVM_VERSIONS, clangs, llvm};
+pub use tools::llvm;
 pub use workloads::{Input, Language, Package, Workload, copy_folder, crate_source};
 
 /// The `pgokit` command under test, as a [`Cmd`]. `pgokit!(dir)` runs it in that folder.

@@ -2,7 +2,8 @@
 
 use crate::common::{instrument, merge, profile_use, remarks};
 use crate::{has_section, project};
-use pgokit_testkit::{Cmd, Scratch, clangs, pgokit, repository};
+use pgokit_testkit::{Cmd, Scratch, in_each_clang, pgokit, repository};
+use rstest::rstest;
 
 /// Puts a script of this name first on `PATH`.
 fn with_script(dir: &Scratch, name: &str, body: &str) -> impl Fn(Cmd) -> Cmd + use<> {
@@ -16,25 +17,23 @@ fn real(program: &str) -> String {
     Cmd::sh(&format!("command -v {program}")).run().stdout.trim().to_owned()
 }
 
-#[test]
-fn a_compiler_is_all_that_is_needed() {
-    for version in clangs() {
-        let dir = project();
-        // Neither C++, nor LLVM's tools, nor compiler-rt.
-        let headers = dir.llvm("clang", version).arg("-print-resource-dir").run().stdout;
-        dir.sh(&format!("mkdir bin resources && ln -s {}/include resources", headers.trim())).run();
-        for tool in ["sh", "make", "rm", "ld", &format!("clang-{version}")] {
-            dir.cmd("ln").args(["-s", &real(tool), "bin"]).run();
-        }
-        let build = "make 'CC=cc -resource-dir=resources'";
-        let report = crate::optimize(&dir, build, "./program")
-            .words("--json --clean")
-            .arg("make clean")
-            .env("PATH", dir.join("bin"))
-            .env("PGOKIT_LLVM_DIRS", "/nowhere")
-            .env("PGOKIT_CACHE_DIR", dir.join("cache"));
-        assert_eq!(report.run().json()["summary"]["exact_percent"], 100.0, "clang {version}");
+in_each_clang!(a_compiler_is_all_that_is_needed);
+fn a_compiler_is_all_that_is_needed(version: u32) {
+    let dir = project();
+    // Neither C++, nor LLVM's tools, nor compiler-rt.
+    let headers = dir.llvm("clang", version).arg("-print-resource-dir").run().stdout;
+    dir.sh(&format!("mkdir bin resources && ln -s {}/include resources", headers.trim())).run();
+    for tool in ["sh", "make", "rm", "ld", &format!("clang-{version}")] {
+        dir.cmd("ln").args(["-s", &real(tool), "bin"]).run();
     }
+    let build = "make 'CC=cc -resource-dir=resources'";
+    let report = crate::optimize(&dir, build, "./program")
+        .words("--json --clean")
+        .arg("make clean")
+        .env("PATH", dir.join("bin"))
+        .env("PGOKIT_LLVM_DIRS", "/nowhere")
+        .env("PGOKIT_CACHE_DIR", dir.join("cache"));
+    assert_eq!(report.run().json()["summary"]["exact_percent"], 100.0, "clang {version}");
 }
 
 #[test]
@@ -71,7 +70,10 @@ fn a_new_version_is_tried_once_and_used_if_it_agrees_with_stock() {
         let with_trial = calls();
         assert!(with_trial > 3 && calls() == with_trial + 1);
         assert!(has_section(&dir, "program", ".pgokit.counted"));
-        on_path(pgokit!(dir)).arg("doctor").run().stdout_has("a trial against its own passes held");
+        on_path(pgokit!(dir))
+            .arg("doctor")
+            .run()
+            .stdout_has("a trial against its own passes succeeded");
     }
 }
 
@@ -93,23 +95,34 @@ fn a_new_version_that_counts_otherwise_keeps_its_own_passes() {
     on_path(instrument(&dir)).words(compile).fails().stderr_has("LLVM 99 is new to pgokit");
 }
 
-#[test]
-fn passes_that_did_not_run_are_never_passed_over() {
+#[rstest]
+#[case("-c")]
+#[case("-c -flto")]
+#[case("-c -flto=thin")]
+#[case("-S")]
+#[case("-S -emit-llvm")]
+#[case("-s steps.c")]
+fn passes_that_did_not_run_are_never_passed_over(#[case] flags: &str) {
     let dir = project();
     instrument(&dir).arg("make").run();
     dir.cmd("./program").run();
     merge(&dir);
-    for flags in ["-c", "-c -flto", "-c -flto=thin", "-S", "-S -emit-llvm", "-s steps.c"] {
-        let compile = format!("clang-22 -O2 main.c {flags} -o out");
-        for stage in ["instrument", "profile-use --profile p.profdata"] {
-            let run =
-                |options: &str| pgokit!(dir).words(&format!("{stage} {options} -- {compile}"));
-            run("").run().stderr_lacks("did not run");
-            let skipping = "-Xclang -disable-llvm-passes";
-            run("").words(skipping).run().stderr_has("passes did not run for 1 file");
-            run("--passes own").words(skipping).fails().stderr_has("passes did not run");
-        }
+    let compile = format!("clang-22 -O2 main.c {flags} -o out");
+    for stage in ["instrument", "profile-use --profile p.profdata"] {
+        let run = |options: &str| pgokit!(dir).words(&format!("{stage} {options} -- {compile}"));
+        run("").run().stderr_lacks("did not run");
+        let skipping = "-Xclang -disable-llvm-passes";
+        run("").words(skipping).run().stderr_has("passes did not run for 1 file");
+        run("--passes own").words(skipping).fails().stderr_has("passes did not run");
     }
+}
+
+#[test]
+fn rustcs_own_pass_is_not_taken_for_ours() {
+    let dir = project();
+    instrument(&dir).arg("make").run();
+    dir.cmd("./program").run();
+    merge(&dir);
     // Here rustc's own pass does the work, which must not be taken for ours.
     dir.write("a.rs", "pub fn f() {}");
     let body =
@@ -123,21 +136,21 @@ fn passes_that_did_not_run_are_never_passed_over() {
     }
 }
 
-#[test]
-fn the_preload_reaches_nothing_that_rustc_starts() {
+#[rstest]
+fn the_preload_reaches_nothing_that_rustc_starts(
+    #[values(None, Some("libm.so.6"))] users: Option<&str>,
+) {
     let dir = Scratch::new();
     dir.write("a.rs", "fn main() { assert_eq!((option_env!(\"LD_PRELOAD\"), option_env!(\"RUSTC_BOOTSTRAP\")), (option_env!(\"WAS\"), None)); }");
     let on_path =
         with_script(&dir, "linker", "echo \"${LD_PRELOAD-unset}\" >seen\nexec gcc \"$@\"");
-    for users in [None, Some("libm.so.6")] {
-        let call = on_path(instrument(&dir)).words("rustc -Clinker=linker a.rs");
-        users
-            .iter()
-            .fold(call, |call, library| call.env("LD_PRELOAD", library).env("WAS", library))
-            .run();
-        dir.cmd("./a").run();
-        assert_eq!(dir.read("seen").trim(), users.unwrap_or("unset"));
-    }
+    let call = on_path(instrument(&dir)).words("rustc -Clinker=linker a.rs");
+    users
+        .iter()
+        .fold(call, |call, library| call.env("LD_PRELOAD", library).env("WAS", library))
+        .run();
+    dir.cmd("./a").run();
+    assert_eq!(dir.read("seen").trim(), users.unwrap_or("unset"));
 }
 
 #[test]
