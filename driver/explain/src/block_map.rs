@@ -1,4 +1,5 @@
-//! Reads `.llvm_bb_addr_map`, in which LLVM 19 to 23 record the final machine blocks.
+//! Reads `.llvm_bb_addr_map`, in which LLVM 19 to 23 record the final machine blocks. The format
+//! must agree with `AsmPrinter::emitBBAddrMapSection` in LLVM's `AsmPrinter.cpp`.
 
 use anyhow::{Context, Result, ensure};
 use object::read::elf::SectionHeader;
@@ -13,16 +14,16 @@ mod feature {
     pub const ENTRY_COUNT: u16 = 1;
     pub const FREQUENCIES: u16 = 1 << 1;
     pub const PROBABILITIES: u16 = 1 << 2;
-    pub const SEVERAL_RANGES: u16 = 1 << 3;
+    pub const MULTIPLE_RANGES: u16 = 1 << 3;
     pub const CALL_SITES: u16 = 1 << 5;
     pub const HASHES: u16 = 1 << 6;
     pub const KNOWN: u16 =
-        ENTRY_COUNT | FREQUENCIES | PROBABILITIES | SEVERAL_RANGES | CALL_SITES | HASHES;
+        ENTRY_COUNT | FREQUENCIES | PROBABILITIES | MULTIPLE_RANGES | CALL_SITES | HASHES;
 }
 
 pub struct MachineFunction {
     pub entry_count: u64,
-    /// In the order of the code, the entry first.
+    /// In address order, starting with the entry block.
     pub blocks: Vec<MachineBlock>,
 }
 
@@ -32,12 +33,12 @@ pub struct MachineBlock {
     pub address: u64,
     pub size: u64,
     pub frequency: u64,
-    /// Each with its probability over 2^31.
+    /// The id of each successor, and its branch probability as a fraction of 2^31.
     pub successors: Vec<(u64, u32)>,
 }
 
 impl MachineFunction {
-    /// As LLVM estimates it.
+    /// A block's execution count, as LLVM estimates it from the block frequencies.
     fn count(&self, block: &MachineBlock) -> f64 {
         self.entry_count as f64 * block.frequency as f64 / self.blocks[0].frequency.max(1) as f64
     }
@@ -50,39 +51,36 @@ impl Reader<'_> {
         self.0.split_off(..N)?.try_into().ok()
     }
 
-    fn number(&mut self) -> Option<u64> {
+    fn uleb128(&mut self) -> Option<u64> {
         leb128::read::unsigned(&mut self.0).ok()
     }
 
-    fn number_if(&mut self, is_there: bool, otherwise: u64) -> Option<u64> {
-        if is_there { self.number() } else { Some(otherwise) }
+    fn uleb128_if(&mut self, is_present: bool, otherwise: u64) -> Option<u64> {
+        if is_present { self.uleb128() } else { Some(otherwise) }
     }
 
     fn function(&mut self, features: u16) -> Option<MachineFunction> {
         let has = |feature| features & feature != 0;
         let mut blocks = Vec::new();
-        for _ in 0..self.number_if(has(feature::SEVERAL_RANGES), 1)? {
+        for _ in 0..self.uleb128_if(has(feature::MULTIPLE_RANGES), 1)? {
             let mut end = u64::from_le_bytes(self.bytes()?);
-            for _ in 0..self.number()? {
-                let (id, address) = (self.number()?, end.checked_add(self.number()?)?);
-                // The size is given in steps: to the end of each call, and then to the block's.
-                let steps = self.number_if(has(feature::CALL_SITES), 0)?;
-                end = (0..=steps).try_fold(address, |end, _| end.checked_add(self.number()?))?;
-                let _flags = self.number()?;
+            for _ in 0..self.uleb128()? {
+                let (id, address) = (self.uleb128()?, end.checked_add(self.uleb128()?)?);
+                // The size is encoded as deltas: to the end of each call, then to the block's end.
+                let call_sites = self.uleb128_if(has(feature::CALL_SITES), 0)?;
+                end = (0..=call_sites)
+                    .try_fold(address, |end, _| end.checked_add(self.uleb128()?))?;
+                let _flags = self.uleb128()?;
                 self.0.split_off(..if has(feature::HASHES) { 8 } else { 0 })?;
-                blocks.push(MachineBlock {
-                    id,
-                    address,
-                    size: end - address,
-                    ..MachineBlock::default()
-                });
+                let size = end - address;
+                blocks.push(MachineBlock { id, address, size, ..MachineBlock::default() });
             }
         }
-        let entry_count = self.number_if(has(feature::ENTRY_COUNT), 0)?;
+        let entry_count = self.uleb128_if(has(feature::ENTRY_COUNT), 0)?;
         for block in &mut blocks {
-            block.frequency = self.number_if(has(feature::FREQUENCIES), 0)?;
-            for _ in 0..self.number_if(has(feature::PROBABILITIES), 0)? {
-                block.successors.push((self.number()?, self.number()?.try_into().ok()?));
+            block.frequency = self.uleb128_if(has(feature::FREQUENCIES), 0)?;
+            for _ in 0..self.uleb128_if(has(feature::PROBABILITIES), 0)? {
+                block.successors.push((self.uleb128()?, self.uleb128()?.try_into().ok()?));
             }
         }
         (!blocks.is_empty()).then_some(MachineFunction { entry_count, blocks })
@@ -109,9 +107,8 @@ fn parse(section: &[u8]) -> Result<Vec<MachineFunction>> {
 }
 
 pub fn read(file: &object::File) -> Result<Vec<MachineFunction>> {
-    let (object::File::Elf64(elf), mut functions) = (file, Vec::new()) else {
-        return Ok(Vec::new());
-    };
+    let object::File::Elf64(elf) = file else { return Ok(Vec::new()) };
+    let mut functions = Vec::new();
     for section in elf.sections() {
         if section.elf_section_header().sh_type(elf.endian()) == SECTION_TYPE {
             functions.extend(parse(&section.uncompressed_data()?)?);
@@ -120,7 +117,8 @@ pub fn read(file: &object::File) -> Result<Vec<MachineFunction>> {
     Ok(functions)
 }
 
-/// The addresses of the machine blocks that training never reached, as far as a program records that.
+/// The address ranges of the machine blocks that never ran in training, within functions that did.
+/// The result is empty if the executable has no block map.
 pub fn never_run_ranges(program: &[u8]) -> Vec<Range<u64>> {
     let linked =
         object::File::parse(program).ok().filter(|elf| elf.kind() != ObjectKind::Relocatable);

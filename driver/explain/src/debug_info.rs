@@ -1,4 +1,4 @@
-//! The source of machine code, from a program's DWARF.
+//! Maps machine code back to source lines, using the executable's DWARF.
 
 use crate::demangle::demangle;
 use crate::names::Name;
@@ -12,16 +12,16 @@ use std::sync::Arc;
 pub struct DebugInfo {
     loader: addr2line::Loader,
     files: RefCell<FileNames>,
-    /// The short name for each symbol that was met.
+    /// A cache of the short name of each symbol.
     names: RefCell<HashMap<String, Arc<str>>>,
 }
 
-/// Where a stretch of code was written.
+/// The source locations of a range of machine code.
 #[derive(Default)]
-pub struct Written {
+pub struct SourceRange {
     pub first: Option<Place>,
     pub last: Option<Place>,
-    /// In the order of the code.
+    /// In address order.
     pub origins: Vec<Origin>,
 }
 
@@ -31,19 +31,19 @@ impl DebugInfo {
         Some(Self { loader, files: RefCell::default(), names: RefCell::default() })
     }
 
-    pub fn written(&self, code: Range<u64>) -> Written {
-        let mut written = Written::default();
+    pub fn source_range(&self, code: Range<u64>) -> SourceRange {
+        let mut source = SourceRange::default();
         let rows = self.loader.find_location_range(code.start, code.end);
         for (address, _, row) in rows.into_iter().flatten() {
             if let Some(Line { file, number }) = self.line(&row) {
-                written.last = Some(Place { file, line: number, column: row.column.unwrap_or(0) });
-                written.first = written.first.or_else(|| written.last.clone());
+                source.last = Some(Place { file, line: number, column: row.column.unwrap_or(0) });
+                source.first = source.first.or_else(|| source.last.clone());
             }
-            // A row may have begun in the block before.
-            written.origins.extend(self.origin(address.max(code.start)));
+            // A row of the line table may start in the previous block.
+            source.origins.extend(self.origin(address.max(code.start)));
         }
-        written.origins.dedup();
-        written
+        source.origins.dedup();
+        source
     }
 
     fn line(&self, location: &addr2line::Location) -> Option<Line> {
@@ -58,7 +58,8 @@ impl DebugInfo {
             let line = frame.location.and_then(|location| self.line(&location));
             innermost_first.push((frame.function, line));
         }
-        // Merged code has no line. A call's line would not do for it, since it may be in a loop.
+        // Code that the optimizer merged has no line. The line of the inlined call cannot replace
+        // it, because the code may be in a loop and run more often than the call.
         innermost_first.first()?.1.as_ref()?;
         let own = innermost_first.pop()?.1?;
         let inlined = innermost_first.into_iter().rev().filter_map(|(function, line)| {

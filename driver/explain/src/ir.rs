@@ -1,6 +1,6 @@
-//! A function as the IR had it when the profile was applied.
+//! A function's IR-level CFG, probabilities and counts at the time when the profile was applied.
 
-use crate::explained::{Block, Branch, Decider, Edge, Test};
+use crate::function_report::{Block, Branch, Edge, Predicate, Terminator};
 use crate::place::{Inlined, Line, Origin};
 use crate::subject::Description;
 use pgokit_cfg::{
@@ -14,33 +14,41 @@ pub struct Ir<'a> {
     pub description: Description<'a>,
     pub cfg: Cfg,
     pub probabilities: PerEdge<Probability>,
-    /// Runs for each entry, as the probabilities imply them.
+    /// The block frequencies (executions per call) that the probabilities imply.
     pub implied: PerBlock<f64>,
     pub counts: Counts,
-    /// Whether the counts are those of the profile. If not, they follow from the probabilities.
+    /// Whether the counts come from the profile. Otherwise they are derived from the probabilities.
     is_counted: bool,
 }
 
 impl<'a> Ir<'a> {
-    /// `None` if the survey has no blocks for it.
+    /// Returns `None` if the explain data has no blocks for the function.
     pub fn of(description: Description<'a>) -> Option<Self> {
         let blocks = &description.function.blocks;
         let cfg =
             Cfg::new(blocks.iter().map(|block| block.successors.iter().copied().map(BlockId)))?;
         let probabilities = edge_probabilities(&cfg, blocks)?;
-        // As in LLVM, no edge is quite impossible.
-        let chances = probabilities.iter().map(|&chance| chance.max(Probability(1)).as_f64());
-        let implied = frequencies(&cfg, &chances.collect());
-        let kept = description.counts().filter(|counts| {
+        // As in LLVM's block frequency analysis, every edge gets a nonzero probability.
+        let nonzero = probabilities.iter().map(|&it| it.max(Probability(1)).as_f64());
+        let implied = frequencies(&cfg, &nonzero.collect());
+        let stored = description.counts().filter(|counts| {
             (counts.blocks.len(), counts.edges.len()) == (cfg.block_count(), cfg.edge_count())
         });
-        let counts = match kept {
-            Some(kept) => {
-                Counts { blocks: PerBlock(kept.blocks.clone()), edges: PerEdge(kept.edges.clone()) }
-            }
+        let counts = match stored {
+            Some(stored) => Counts {
+                blocks: PerBlock(stored.blocks.clone()),
+                edges: PerEdge(stored.edges.clone()),
+            },
             None => estimate(description.function, &cfg, &probabilities, &implied),
         };
-        Some(Self { description, cfg, probabilities, implied, counts, is_counted: kept.is_some() })
+        Some(Self {
+            description,
+            cfg,
+            probabilities,
+            implied,
+            counts,
+            is_counted: stored.is_some(),
+        })
     }
 
     pub fn is_estimate(&self) -> bool {
@@ -48,7 +56,7 @@ impl<'a> Ir<'a> {
     }
 
     pub fn entry_count(&self) -> Option<u64> {
-        // A function in which something ran was entered, though perhaps before a reset.
+        // If any block ran, the function was entered, though perhaps before a counter reset.
         let counted = self.counts.blocks[BlockId::ENTRY].max(1);
         if self.is_counted { Some(counted) } else { self.description.function.entry_count }
     }
@@ -66,9 +74,7 @@ impl<'a> Ir<'a> {
                 false => self.implied[id],
             },
             successors: block.successors.clone(),
-            lines: BTreeSet::from_iter(block.origins.iter().map(|it| it.own_line))
-                .into_iter()
-                .collect(),
+            lines: Vec::from_iter(BTreeSet::from_iter(block.origins.iter().map(|it| it.own_line))),
             origins: self.origins(id).unwrap_or_default(),
         };
         self.cfg.blocks().zip(&self.description.function.blocks).map(block).collect()
@@ -90,53 +96,55 @@ impl<'a> Ir<'a> {
                 place: self.description.place(block.location),
                 count: self.counts.blocks[id],
                 edges: self.cfg.outgoing(id).map(edge).collect(),
-                decider: self.decider(id),
+                terminator: self.terminator(id),
             }
         };
         let blocks = self.cfg.blocks().zip(&self.description.function.blocks);
         blocks.filter(|(_, block)| block.successors.len() > 1).map(branch).collect()
     }
 
-    fn decider(&self, block: BlockId) -> Decider {
-        let test = |test: &explain_data::Test| Test {
+    fn terminator(&self, block: BlockId) -> Terminator {
+        let test = |test: &explain_data::Test| Predicate {
             left: test.left.clone(),
             comparison: test.comparison.clone(),
             place: self.description.place(test.location),
         };
         match &self.description.function.blocks[block.index()].choice {
             Choice::Tests { tests, needs_all } => {
-                Decider::Tests { tests: tests.iter().map(test).collect(), needs_all: *needs_all }
+                let predicates = tests.iter().map(test).collect();
+                Terminator::Conditional { predicates, needs_all: *needs_all }
             }
-            Choice::Cases { values, .. } => Decider::Cases(values.clone()),
-            Choice::Call => Decider::Call,
-            Choice::Goto => Decider::Goto,
-            Choice::None => Decider::Unknown,
+            Choice::Cases { values, .. } => Terminator::Switch(values.clone()),
+            Choice::Call => Terminator::Invoke,
+            Choice::Goto => Terminator::Goto,
+            Choice::None => Terminator::Unknown,
         }
     }
 
     fn origins(&self, block: BlockId) -> Option<Vec<Origin>> {
         let Description { function, files } = self.description;
-        let home = function.location?.file;
+        let function_file = function.location?.file;
         let line =
             |file: u32, number| Some(Line { file: files.get(file as usize)?.clone(), number });
-        let kept = &function.blocks[block.index()].origins;
-        // A call's file is not kept. It is not the function's if part of its body is included.
-        let own_code = || kept.iter().filter(|origin| origin.line == origin.own_line);
-        let own_file = match own_code().any(|origin| origin.file == home) {
-            true => home,
-            false => own_code().next().map_or(home, |origin| origin.file),
+        let stored = &function.blocks[block.index()].origins;
+        // The explain data has the line of an inlined call, but not its file. That is the
+        // function's own file, unless this part of its body comes from an `#include`.
+        let own_code = || stored.iter().filter(|origin| origin.line == origin.own_line);
+        let own_file = match own_code().any(|origin| origin.file == function_file) {
+            true => function_file,
+            false => own_code().next().map_or(function_file, |origin| origin.file),
         };
         let origin = |origin: &explain_data::Origin| {
-            let written = line(origin.file, origin.line)?;
+            let innermost = line(origin.file, origin.line)?;
             Some(match origin.line == origin.own_line {
-                true => Origin { own: written, inlined: Vec::new() },
+                true => Origin { own: innermost, inlined: Vec::new() },
                 false => Origin {
                     own: line(own_file, origin.own_line)?,
-                    inlined: vec![Inlined { function: None, line: written }],
+                    inlined: vec![Inlined { function: None, line: innermost }],
                 },
             })
         };
-        kept.iter().map(origin).collect()
+        stored.iter().map(origin).collect()
     }
 }
 
@@ -157,7 +165,7 @@ fn edge_probabilities(cfg: &Cfg, blocks: &[explain_data::Block]) -> Option<PerEd
     (found.len() == cfg.edge_count()).then_some(found)
 }
 
-/// For IR files and older programs, which keep no counts.
+/// Derives counts from the probabilities, for inputs that store no counts, such as IR files.
 fn estimate(
     function: &explain_data::Function,
     cfg: &Cfg,
@@ -165,18 +173,18 @@ fn estimate(
     implied: &PerBlock<f64>,
 ) -> Counts {
     let entries = function.entry_count.unwrap_or(0) as f64;
-    // Probabilities cannot tell how often a loop ran that was never left. Weights can: they are the
-    // branch's counts, unless these were scaled down to 32 bits.
-    let (mut weighed, mut expected) = (0.0, 0.0);
+    // Probabilities cannot give the iteration count of a loop that never exited. Branch weights
+    // can, because they are the branch's counts unless they were scaled down to fit in 32 bits.
+    let (mut from_weights, mut expected) = (0.0, 0.0);
     for (id, block) in cfg.blocks().zip(&function.blocks) {
         if let Odds::Weights(weights) = &block.odds {
             let is_scaled = weights.iter().any(|&weight| weight >= u32::MAX / 2);
             let sum: f64 = weights.iter().copied().map(f64::from).sum();
-            weighed += if is_scaled { entries * implied[id] } else { sum };
+            from_weights += if is_scaled { entries * implied[id] } else { sum };
             expected += entries * implied[id];
         }
     }
-    let scale = if weighed < expected { weighed / expected } else { 1.0 };
+    let scale = if from_weights < expected { from_weights / expected } else { 1.0 };
     let count = |block: BlockId| scale_loops(entries * implied[block], entries, scale);
     let flow = |edge| count(cfg.source(edge)) * probabilities[edge].as_f64();
     Counts {

@@ -1,7 +1,8 @@
-//! What a profile did to a program: from counts to edge probabilities to block placement.
+//! Shows what a profile did to a program: from counts to branch probabilities to block placement.
 //!
-//! Counts and weights belong to the IR's blocks, which the build's survey has, and the order to
-//! machine blocks, which LLVM's block map has. Only debug lines join the two.
+//! Counts and branch weights belong to IR blocks, and come from the explain data that the build
+//! stores in the executable. The final order belongs to machine blocks, and comes from LLVM's basic
+//! block address map (the "block map"). Only source lines connect the two kinds of block.
 
 #![forbid(unsafe_code)]
 
@@ -11,9 +12,9 @@ mod block_map;
 mod debug_info;
 mod demangle;
 mod dot;
-mod evidence;
-mod explained;
+mod function_report;
 mod ir;
+mod line_match;
 mod lookup;
 mod machine_counts;
 mod names;

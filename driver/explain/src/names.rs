@@ -1,20 +1,21 @@
-//! Function names without their template arguments, parameters and return type.
+//! Shortens demangled function names by removing template arguments, parameters and return types.
 
-/// The operators that hold a bracket, longest first.
+/// The operators whose spelling contains a bracket, longest first.
 const BRACKET_OPERATORS: [&str; 13] =
     ["<<=", ">>=", "<=>", "->*", "<<", ">>", "<=", ">=", "->", "()", "[]", "<", ">"];
 /// What may follow a type or a function's parameters.
 const QUALIFIERS: [&str; 6] = ["const", "volatile", "&&", "&", "*", "["];
-/// Rust types nest inside the brackets that open a path. Deeper ones stand as they are.
-const DEEPEST_TYPE: usize = 8;
+/// The recursion limit for Rust types in a qualified path such as `<T as Trait>`. Types that are
+/// nested more deeply are left unshortened.
+const MAX_TYPE_DEPTH: usize = 8;
 
-/// Without a local function's path, and without what ThinLTO adds to it.
-pub fn bare(symbol: &[u8]) -> &[u8] {
+/// Removes the `file;` prefix of a local function's profile name, and ThinLTO's `.llvm.` suffix.
+pub fn plain_symbol(symbol: &[u8]) -> &[u8] {
     let symbol = symbol.rsplit(|&byte| byte == b';').next().unwrap_or(symbol);
     pgokit_objfile::names::unpromoted(symbol)
 }
 
-/// The scopes of a demangled C++ or Rust name, and last the function itself.
+/// The scopes of a demangled C++ or Rust name, followed by the function's own name.
 pub struct Name(Vec<String>);
 
 impl Name {
@@ -41,7 +42,7 @@ pub fn without_return_type(full: &str) -> &str {
     &full[parts(full, 0).1..]
 }
 
-/// Also where they begin, which is after any return type.
+/// Splits a name at `::`. Also returns the offset where the name starts, after any return type.
 fn parts(mut rest: &str, depth: usize) -> (Vec<String>, usize) {
     let (mut parts, mut part, mut start) = (Vec::new(), String::new(), 0);
     let whole_length = rest.len();
@@ -70,7 +71,8 @@ fn parts(mut rest: &str, depth: usize) -> (Vec<String>, usize) {
                 match QUALIFIERS.iter().find(|qualifier| is_word_at(word, qualifier)) {
                     Some(&"[") => 1,
                     Some(qualifier) => 1 + qualifier.len(),
-                    // A conversion's type, or the arguments of an operator.
+                    // This is the type of a conversion operator, or an operator's template
+                    // arguments.
                     None if part.starts_with("operator") => {
                         part.extend((!word.starts_with('<')).then_some(' '));
                         1
@@ -96,23 +98,20 @@ fn parts(mut rest: &str, depth: usize) -> (Vec<String>, usize) {
 }
 
 fn is_word_at(text: &str, word: &str) -> bool {
-    let is_name = |letter: char| letter.is_alphanumeric() || letter == '_';
+    let is_name = |character: char| character.is_alphanumeric() || character == '_';
     text.strip_prefix(word)
         .is_some_and(|rest| !word.ends_with(is_name) || !rest.starts_with(is_name))
 }
 
-/// Zero unless `text` starts with an operator whose sign would pass for a bracket.
+/// The length of the operator name that `text` starts with, if its symbol could be mistaken for a
+/// bracket. Otherwise zero.
 fn operator_length(text: &str) -> usize {
-    let sign = text.strip_prefix("operator").and_then(|rest| {
-        BRACKET_OPERATORS
-            .iter()
-            .chain(&[" new[]", " delete[]"])
-            .find(|&sign| rest.starts_with(sign))
-    });
-    sign.map_or(0, |sign| "operator".len() + sign.len())
+    let Some(rest) = text.strip_prefix("operator") else { return 0 };
+    let mut symbols = BRACKET_OPERATORS.iter().chain(&[" new[]", " delete[]"]);
+    symbols.find(|&it| rest.starts_with(it)).map_or(0, |it| "operator".len() + it.len())
 }
 
-/// Up to and with the bracket that closes the one that `text` starts with.
+/// The length of the bracketed group that `text` starts with, including the closing bracket.
 fn group_length(text: &str) -> usize {
     let (bytes, mut open, mut at) = (text.as_bytes(), Vec::new(), 0);
     while at < bytes.len() {
@@ -141,7 +140,7 @@ fn implementing_type(group: &str, depth: usize) -> Vec<String> {
         None => inner.split(" as ").next(),
     };
     let inner = inner.unwrap_or_default();
-    let found = if depth < DEEPEST_TYPE { parts(inner, depth + 1).0 } else { Vec::new() };
+    let found = if depth < MAX_TYPE_DEPTH { parts(inner, depth + 1).0 } else { Vec::new() };
     if found.is_empty() { vec![inner.to_owned()] } else { found }
 }
 

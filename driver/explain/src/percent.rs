@@ -1,17 +1,17 @@
 //! Percentages that add up to 100.
 
-/// Each part's share of their sum, with one decimal. A part that is not zero never shows as none
-/// or, unless it is alone, as all.
+/// Formats each part's share of the sum, with at most one decimal. A nonzero part is never shown as
+/// 0%, and a part is shown as 100% only if all the others are zero.
 pub fn percentages(parts: &[u64]) -> Vec<String> {
     const WHOLE: u128 = 1000;
     let total = parts.iter().map(|&part| u128::from(part)).sum::<u128>().max(1);
     let scaled: Vec<u128> = parts.iter().map(|&part| u128::from(part) * WHOLE).collect();
     let mut tenths: Vec<u128> = scaled.iter().map(|part| part / total).collect();
-    // What rounding down has left over goes to the parts that lost most by it.
-    let mut losers: Vec<usize> = (0..parts.len()).filter(|&index| parts[index] > 0).collect();
-    losers.sort_by_key(|&index| std::cmp::Reverse(scaled[index] % total));
+    // Largest remainder method: what rounding down left over goes to the parts that lost most.
+    let mut by_remainder: Vec<usize> = (0..parts.len()).filter(|&index| parts[index] > 0).collect();
+    by_remainder.sort_by_key(|&index| std::cmp::Reverse(scaled[index] % total));
     let left_over = WHOLE - tenths.iter().sum::<u128>();
-    losers.into_iter().take(left_over as usize).for_each(|index| tenths[index] += 1);
+    by_remainder.into_iter().take(left_over as usize).for_each(|index| tenths[index] += 1);
     let text = |(&part, tenths): (&u64, u128)| match tenths {
         0 if part > 0 => "<0.1%".to_owned(),
         WHOLE if u128::from(part) < total => ">99.9%".to_owned(),

@@ -1,10 +1,11 @@
-//! Where code was written.
+//! Source locations and inlining chains.
 
 use serde::Serialize;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// A source location. It is called `place` in the JSON output.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 pub struct Place {
     pub file: Arc<str>,
@@ -25,10 +26,10 @@ pub struct Line {
     pub number: u32,
 }
 
-/// Where some of a function's code comes from.
+/// The source line of some code, with the chain of inlined calls that leads to it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Origin {
-    /// In the function itself. For inlined code, that of the call.
+    /// The line in the function itself. For inlined code, this is the line of the outermost call.
     pub own: Line,
     /// The functions that were inlined there, outermost first.
     pub inlined: Vec<Inlined>,
@@ -41,13 +42,13 @@ pub struct Inlined {
 }
 
 impl Origin {
-    /// The line that the code itself stands on.
+    /// The line where the code was written, in the innermost inlined function.
     pub fn innermost(&self) -> &Line {
         self.inlined.last().map_or(&self.own, |inlined| &inlined.line)
     }
 }
 
-/// Gives each file one name, since the IR and the debug lines differ in `./` and `//`.
+/// Normalizes and interns file paths, since the IR and DWARF differ in their use of `./` and `//`.
 #[derive(Default)]
 pub struct FileNames(HashMap<String, Arc<str>>);
 
@@ -56,7 +57,7 @@ impl FileNames {
         if let Some(name) = self.0.get(path) {
             return name.clone();
         }
-        let tidied: PathBuf = Path::new(path).components().collect();
-        self.0.entry(path.to_owned()).or_insert(tidied.to_string_lossy().into()).clone()
+        let normalized: PathBuf = Path::new(path).components().collect();
+        self.0.entry(path.to_owned()).or_insert(normalized.to_string_lossy().into()).clone()
     }
 }

@@ -1,11 +1,11 @@
-//! What `pgokit explain` answers.
+//! The report of `pgokit explain`.
 
 use crate::against::{self, Difference};
 use crate::analysis::explain_all;
 use crate::demangle::demangle;
-use crate::explained::Explained;
+use crate::function_report::FunctionReport;
 use crate::lookup;
-use crate::names::bare;
+use crate::names::plain_symbol;
 use crate::place::Place;
 use crate::subject::Subject;
 use anyhow::Result;
@@ -13,7 +13,7 @@ use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
-/// Hot code is the blocks that make up this share of all that ran.
+/// The hottest blocks that together have this share of all block executions are the hot code.
 const HOT_SHARE: f64 = 0.99;
 const JUMPS_LISTED: usize = 50;
 
@@ -23,8 +23,8 @@ pub struct Report {
     /// The share of the profile's counts that the build applied.
     pub applied_percent: Option<f64>,
     pub code: Option<CodeSize>,
-    /// Those that were asked for, or else all that ran, hottest first.
-    pub functions: Vec<Explained>,
+    /// The functions that were asked for, or else all that ran, hottest first.
+    pub functions: Vec<FunctionReport>,
     /// The hottest branches that do not fall through.
     pub taken_branches: Vec<TakenBranch>,
     pub promoted_calls: Vec<PromotedCall>,
@@ -64,7 +64,7 @@ pub struct PromotedCall {
 }
 
 impl CodeSize {
-    fn of(functions: &[Explained]) -> Self {
+    fn of(functions: &[FunctionReport]) -> Self {
         let orders = functions.iter().filter_map(|function| function.order.as_ref());
         let mut blocks: Vec<(f64, u64)> = orders
             .flat_map(|order| order.blocks.iter().map(|block| (block.count as f64, block.bytes)))
@@ -85,8 +85,9 @@ impl CodeSize {
 }
 
 impl Subject {
-    /// The functions of this name or else all that ran, hottest first, and the size of all code.
-    fn explain(&self, name: Option<&str>) -> Result<(Vec<Explained>, CodeSize)> {
+    /// Explains the functions with this name, or else all that ran, hottest first. Also returns the
+    /// code size of the whole executable.
+    fn explain(&self, name: Option<&str>) -> Result<(Vec<FunctionReport>, CodeSize)> {
         let asked = name.map(|name| lookup::named(self, name)).transpose()?;
         let all = explain_all(self, asked.as_deref().unwrap_or_default());
         let size = CodeSize::of(&all);
@@ -94,9 +95,9 @@ impl Subject {
             Some(asked) => asked.contains(&index),
             None => self.has_run(&self.functions[index]),
         };
-        let mut chosen: Vec<Explained> =
+        let mut chosen: Vec<FunctionReport> =
             all.into_iter().enumerate().filter(is_chosen).map(|(_, function)| function).collect();
-        chosen.sort_by_cached_key(|function| Reverse(function.heat().to_bits()));
+        chosen.sort_by_cached_key(|function| Reverse(function.total_count().to_bits()));
         Ok((chosen, size))
     }
 
@@ -104,13 +105,10 @@ impl Subject {
         let promotions = self.modules.iter().enumerate().flat_map(|(module, data)| {
             data.promotions.iter().map(move |promotion| (module, promotion))
         });
-        let names: HashMap<&[u8], &String> = self
-            .functions
-            .iter()
-            .map(|function| (bare(&function.symbol), &function.name))
-            .collect();
+        let names: HashMap<&[u8], &String> =
+            self.functions.iter().map(|it| (plain_symbol(&it.symbol), &it.name)).collect();
         let name = |symbol: &[u8]| {
-            names.get(bare(symbol)).map_or_else(|| demangle(symbol), |&name| name.clone())
+            names.get(plain_symbol(symbol)).map_or_else(|| demangle(symbol), |&name| name.clone())
         };
         let mut calls: Vec<PromotedCall> = promotions
             .map(|(module, call)| PromotedCall {
@@ -130,24 +128,22 @@ impl Subject {
     }
 }
 
-fn taken_branches(functions: &[Explained]) -> Vec<TakenBranch> {
+fn taken_branches(functions: &[FunctionReport]) -> Vec<TakenBranch> {
     let mut jumps = Vec::new();
     for function in functions {
         let taken = function.order.iter().flat_map(|order| order.taken_jumps());
         jumps.extend(taken.map(|(block, jump)| (function, block, jump)));
     }
     jumps.sort_by_key(|(.., jump)| Reverse(jump.count));
-    let listed = jumps.into_iter().take(JUMPS_LISTED);
-    listed
-        .map(|(function, block, jump)| TakenBranch {
-            function: function.name.clone(),
-            from: block.id,
-            to: jump.to,
-            count: jump.count,
-            is_estimate: jump.is_estimate,
-            place: block.end_place.clone(),
-        })
-        .collect()
+    let taken = jumps.into_iter().take(JUMPS_LISTED).map(|(function, block, jump)| TakenBranch {
+        function: function.name.clone(),
+        from: block.id,
+        to: jump.to,
+        count: jump.count,
+        is_estimate: jump.is_estimate,
+        place: block.end_place.clone(),
+    });
+    taken.collect()
 }
 
 impl Report {
@@ -162,13 +158,15 @@ impl Report {
         promoted_calls.retain(|call| {
             function.is_none() || functions.iter().any(|chosen| chosen.name == call.caller)
         });
-        let (twins, _) =
+        let (others, _) =
             other.map(|other| other.explain(function)).transpose()?.unwrap_or_default();
-        // The builds may come from different folders.
-        let by_name: HashMap<&str, &Explained> =
-            twins.iter().flat_map(|twin| [(&*twin.name, twin), (&*twin.symbol, twin)]).collect();
-        let twin_of = |function: &Explained| {
-            by_name.get(&*function.symbol).or(by_name.get(&*function.name)).copied()
+        // Fall back to the demangled name, because the symbol of a local function contains its
+        // path, and the builds may come from different directories.
+        let by_name: HashMap<&str, &FunctionReport> =
+            others.iter().flat_map(|it| [(&*it.name, it), (&*it.symbol, it)]).collect();
+        let compare = |function: &FunctionReport| {
+            let counterpart = by_name.get(&*function.symbol).or(by_name.get(&*function.name))?;
+            against::compare(function, counterpart)
         };
         Ok(Self {
             subject: subject.path.display().to_string(),
@@ -177,10 +175,7 @@ impl Report {
             taken_branches: taken_branches(&functions),
             promoted_calls,
             against: other.map(|other| other.path.display().to_string()),
-            differences: functions
-                .iter()
-                .filter_map(|function| against::compare(function, twin_of(function)?))
-                .collect(),
+            differences: functions.iter().filter_map(compare).collect(),
             functions,
             is_overview: function.is_none(),
         })

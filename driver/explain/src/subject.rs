@@ -1,9 +1,10 @@
-//! What there is to explain: a program with its data, block map and debug lines, or an IR file's data.
+//! Loads the input of `pgokit explain`: either an executable with its explain data, block map and
+//! debug lines, or the explain data of an IR file.
 
 use crate::block_map::{self, MachineFunction};
 use crate::debug_info::DebugInfo;
 use crate::demangle::{self, demangle};
-use crate::names::bare;
+use crate::names::plain_symbol;
 use crate::place::{FileNames, Place};
 use anyhow::{Context, Result, anyhow, ensure};
 use object::{Object, ObjectKind, ObjectSymbol, SymbolKind};
@@ -16,26 +17,26 @@ use std::sync::Arc;
 pub struct Subject {
     pub(crate) path: PathBuf,
     pub(crate) modules: Vec<ExplainData>,
-    /// The names of each survey's files.
+    /// The source file names of each module.
     files: Vec<Vec<Arc<str>>>,
     pub(crate) functions: Vec<Function>,
     pub(crate) has_code: bool,
     pub(crate) debug_info: Option<DebugInfo>,
-    /// What the user should know of its limits.
+    /// Notes for the user on what cannot be shown for this input.
     pub remarks: Vec<String>,
 }
 
-/// A function as the IR had it, as the program has it, or both.
+/// A function that has explain data, machine code, or both.
 pub(crate) struct Function {
-    /// As in a profile.
+    /// The function's name in the profile.
     pub symbol: Vec<u8>,
     pub name: String,
-    /// The indices of its survey and of its description there.
+    /// The index of its module in `modules`, and its index within that module.
     pub described: Option<(usize, usize)>,
     pub code: Option<MachineFunction>,
 }
 
-/// What a survey says of one function.
+/// The explain data of one function.
 #[derive(Clone, Copy)]
 pub(crate) struct Description<'a> {
     pub function: &'a explain_data::Function,
@@ -59,7 +60,8 @@ fn place(files: &[Arc<str>], location: Option<Location>) -> Option<Place> {
 
 impl Subject {
     pub fn of_ir(path: &Path, modules: Vec<ExplainData>) -> Self {
-        // Each module that uses an inline function describes it, but the profile may not fit all.
+        // Every module that uses an inline function describes it, but the profile may not match all
+        // the copies. Prefer the first copy that has blocks.
         let mut described = BTreeMap::new();
         for (module, data) in modules.iter().enumerate() {
             for (index, function) in data.functions.iter().enumerate() {
@@ -71,10 +73,10 @@ impl Subject {
                 }
             }
         }
-        let function = |(symbol, place): (&Vec<u8>, _)| Function {
+        let function = |(symbol, indices): (&Vec<u8>, _)| Function {
             symbol: symbol.clone(),
-            name: demangle(bare(symbol)),
-            described: Some(place),
+            name: demangle(plain_symbol(symbol)),
+            described: Some(indices),
             code: None,
         };
         let mut names = FileNames::default();
@@ -118,17 +120,19 @@ impl Subject {
         subject.debug_info = elf.section_by_name(".debug_line").and_then(|_| DebugInfo::open(path));
         subject.attach(&elf, block_map::read(&elf)?);
         if !subject.has_code {
-            subject.remarks.push(format!("{} has no block map, so a simple order of its blocks stands in for the real one; under -flto only lld keeps one, and for rustc any linker but gold", path.display()));
+            subject.remarks.push(format!("{} has no block map, so an estimated block order is shown instead of the real one; with -flto only lld keeps the map, and with rustc any linker but gold does", path.display()));
         }
         Ok(subject)
     }
 
+    /// Matches each function in the block map to its explain data, by symbol name. Among local
+    /// functions of the same name, the source file decides, and then the entry count.
     fn attach(&mut self, elf: &object::File, machine: Vec<MachineFunction>) {
         let mut by_symbol: HashMap<Vec<u8>, Vec<usize>> = HashMap::new();
-        self.functions.iter().enumerate().for_each(|(index, function)| {
-            by_symbol.entry(bare(&function.symbol).to_vec()).or_default().push(index)
-        });
-        // A local symbol follows the name of its file.
+        for (index, function) in self.functions.iter().enumerate() {
+            by_symbol.entry(plain_symbol(&function.symbol).to_vec()).or_default().push(index);
+        }
+        // In the symbol table, local symbols follow the `STT_FILE` symbol of their source file.
         let (mut symbols, mut file): (HashMap<u64, Vec<_>>, &[u8]) = (HashMap::new(), &[]);
         for symbol in elf.symbols() {
             match (symbol.kind(), symbol.name_bytes()) {
@@ -142,29 +146,27 @@ impl Subject {
         for code in machine {
             let Some(names) = symbols.get(&code.blocks[0].address) else { continue };
             let same_named = names.iter().flat_map(|&(name, file)| {
-                by_symbol.get(bare(name)).into_iter().flatten().map(move |&index| (index, file))
+                by_symbol
+                    .get(plain_symbol(name))
+                    .into_iter()
+                    .flatten()
+                    .map(move |&index| (index, file))
             });
-            let fit = |&(index, file): &(usize, &[u8])| {
+            let score = |&(index, file): &(usize, &[u8])| {
                 let function = &self.functions[index];
-                let is_of_file = function
-                    .symbol
-                    .split(|&byte| byte == b';')
-                    .next()
-                    .is_some_and(|path| path.ends_with(file));
+                let path = function.symbol.split(|&byte| byte == b';').next();
+                let entry_count = self.description(function).and_then(|it| it.function.entry_count);
                 (
-                    is_of_file,
-                    self.description(function).and_then(|described| described.function.entry_count)
-                        == Some(code.entry_count),
+                    path.is_some_and(|path| path.ends_with(file)),
+                    entry_count == Some(code.entry_count),
                 )
             };
-            match same_named
-                .filter(|&(index, _)| self.functions[index].code.is_none())
-                .max_by_key(fit)
-            {
+            let unmatched = same_named.filter(|&(index, _)| self.functions[index].code.is_none());
+            match unmatched.max_by_key(score) {
                 Some((index, _)) => self.functions[index].code = Some(code),
                 None => self.functions.push(Function {
                     symbol: names[0].0.to_vec(),
-                    name: demangle(bare(names[0].0)),
+                    name: demangle(plain_symbol(names[0].0)),
                     described: None,
                     code: Some(code),
                 }),
@@ -177,16 +179,18 @@ impl Subject {
         self.modules.iter().any(|data| data.profile_id == profile_id)
     }
 
-    /// Has LLVM's demangler spell out the C++ names of which ours reads only a part. `find` is asked
-    /// for `llvm-cxxfilt` if there are any.
+    /// Uses LLVM's demangler for the C++ names that ours can read only in part. `find` is called to
+    /// locate `llvm-cxxfilt`, and only if there are such names.
     pub fn complete_names(&mut self, find: impl FnOnce() -> Option<PathBuf>) {
-        let is_partial = |function: &&mut Function| demangle::needs_llvm(bare(&function.symbol));
+        let is_partial =
+            |function: &&mut Function| demangle::needs_llvm(plain_symbol(&function.symbol));
         let partial: Vec<&mut Function> = self.functions.iter_mut().filter(is_partial).collect();
         if partial.is_empty() {
             return;
         }
-        let symbols: Vec<&[u8]> = partial.iter().map(|function| bare(&function.symbol)).collect();
-        let names = find().and_then(|cxxfilt| demangle::by_llvm(&cxxfilt, &symbols));
+        let symbols: Vec<&[u8]> =
+            partial.iter().map(|function| plain_symbol(&function.symbol)).collect();
+        let names = find().and_then(|cxxfilt| demangle::with_cxxfilt(&cxxfilt, &symbols));
         for (function, name) in partial.into_iter().zip(names.unwrap_or_default()) {
             if !name.starts_with("_Z") {
                 function.name = name;

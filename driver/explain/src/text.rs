@@ -1,9 +1,9 @@
-//! The report for a terminal.
+//! Formats the report as plain text.
 
-use crate::against::{Difference, HotSide};
-use crate::explained::{Explained, Order};
+use crate::against::{Difference, HotSuccessor};
+use crate::function_report::{FunctionReport, Order};
 use crate::place::Place;
-use crate::report::Report;
+use crate::report::{CodeSize, Report};
 use pgokit_cfg::Probability;
 use pgokit_io::printable;
 use std::fmt::{Display, Formatter, Result};
@@ -11,24 +11,27 @@ use std::fmt::{Display, Formatter, Result};
 const LISTED: usize = 10;
 const BLOCKS_LISTED: usize = 24;
 
-fn shown(name: &str) -> String {
+/// Makes a name safe to print on a terminal.
+fn escaped(name: &str) -> String {
     printable(name.as_bytes())
 }
 
-fn marked(count: u64, is_estimate: bool) -> String {
+/// Formats a count, with a `~` if it is an estimate.
+fn count_text(count: u64, is_estimate: bool) -> String {
     format!("{}{count}", if is_estimate { "~" } else { "" })
 }
 
+/// Formats a source location as a suffix for a line of output.
 fn at(place: &Option<Place>) -> String {
     place.as_ref().map_or(String::new(), |place| {
-        format!("  {}:{}", shown(place.file.rsplit('/').next().unwrap_or_default()), place.line)
+        format!("  {}:{}", escaped(place.file.rsplit('/').next().unwrap_or_default()), place.line)
     })
 }
 
 impl Display for Report {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         if let Some(other) = &self.against {
-            writeln!(f, "{} against {}", shown(&self.subject), shown(other))?;
+            writeln!(f, "{} against {}", escaped(&self.subject), escaped(other))?;
             if self.differences.is_empty() {
                 return writeln!(f, "no branch has another hot side, and no block has moved");
             }
@@ -37,126 +40,89 @@ impl Display for Report {
         if self.is_overview {
             self.write_overview(f)?;
         }
-        // An IR file is usually a small case, and has no other order to show.
-        if !self.is_overview
-            || self.code.is_none()
-                && self.applied_percent.is_none()
-                && self.functions.len() <= LISTED
-        {
+        // An IR file is usually a small test case, so its functions are printed in full.
+        let is_small_ir =
+            self.code.is_none() && self.applied_percent.is_none() && self.functions.len() <= LISTED;
+        if !self.is_overview || is_small_ir {
             self.functions.iter().try_for_each(|function| writeln!(f, "{function}"))?;
         }
-        if self.is_overview || !self.promoted_calls.is_empty() {
-            writeln!(
-                f,
-                "promoted indirect calls:{}",
-                if self.promoted_calls.is_empty() { " none" } else { "" }
-            )?;
+        let calls = &self.promoted_calls;
+        if self.is_overview || !calls.is_empty() {
+            writeln!(f, "promoted indirect calls:{}", if calls.is_empty() { " none" } else { "" })?;
         }
-        for call in self.promoted_calls.iter().take(2 * LISTED) {
-            let share = 100.0 * f64::from(call.weight)
-                / (f64::from(call.weight) + f64::from(call.other_weight)).max(1.0);
+        for call in calls.iter().take(2 * LISTED) {
+            let weight = f64::from(call.weight);
+            let share = 100.0 * weight / (weight + f64::from(call.other_weight)).max(1.0);
+            write!(f, "  {:>12}  {share:5.1}%", call.weight)?;
             writeln!(
                 f,
-                "  {:>12}  {share:5.1}%  {} -> {}{}",
-                call.weight,
-                shown(&call.caller),
-                shown(&call.target),
+                "  {} -> {}{}",
+                escaped(&call.caller),
+                escaped(&call.target),
                 at(&call.place)
             )?;
         }
-        self.promoted_calls
-            .len()
-            .checked_sub(2 * LISTED)
-            .filter(|&more| more > 0)
-            .iter()
-            .try_for_each(|more| writeln!(f, "  and {more} more, in --json"))
+        if calls.len() > 2 * LISTED {
+            writeln!(f, "  and {} more, in --json", calls.len() - 2 * LISTED)?;
+        }
+        Ok(())
     }
 }
 
 impl Report {
     fn write_overview(&self, f: &mut Formatter<'_>) -> Result {
-        self.applied_percent
-            .iter()
-            .try_for_each(|percent| writeln!(f, "profile: {percent:.1}% of its counts applied"))?;
-        if let Some(code) = &self.code {
-            writeln!(
-                f,
-                "code: {} bytes hot, {} warm, {} cold",
-                code.hot_bytes, code.warm_bytes, code.cold_bytes
-            )?;
+        if let Some(percent) = self.applied_percent {
+            writeln!(f, "profile: {percent:.1}% of its counts applied")?;
+        }
+        if let Some(CodeSize { hot_bytes, warm_bytes, cold_bytes }) = &self.code {
+            writeln!(f, "code: {hot_bytes} bytes hot, {warm_bytes} warm, {cold_bytes} cold")?;
         }
         writeln!(
             f,
             "\nhottest functions, by their part of all blocks that ran (~ marks an estimate):\n    work       entries     bytes  name"
         )?;
-        let total: f64 = self.functions.iter().map(Explained::heat).sum();
+        let total: f64 = self.functions.iter().map(FunctionReport::total_count).sum();
         for function in self.functions.iter().take(LISTED) {
             let bytes = match function.code_bytes {
                 0 if self.code.is_some() => "inlined".to_owned(),
                 0 => "-".to_owned(),
                 bytes => bytes.to_string(),
             };
-            let about = if function.is_estimate { "~" } else { "" };
-            let work = match 100.0 * function.heat() / total.max(1.0) {
+            let tilde = if function.is_estimate { "~" } else { "" };
+            let work = match 100.0 * function.total_count() / total.max(1.0) {
                 ..0.05 => "<0.1%".to_owned(),
-                percent => format!("{about}{percent:.1}%"),
+                percent => format!("{tilde}{percent:.1}%"),
             };
-            writeln!(
-                f,
-                " {work:>7}  {:>12}  {bytes:>8}  {}",
-                marked(function.entry_count.unwrap_or(0), function.is_estimate),
-                shown(&function.name)
-            )?;
+            let entries = count_text(function.entry_count.unwrap_or(0), function.is_estimate);
+            writeln!(f, " {work:>7}  {entries:>12}  {bytes:>8}  {}", escaped(&function.name))?;
         }
-        writeln!(
-            f,
-            "\nhottest branches that do not fall through:{}",
-            if self.taken_branches.is_empty() { " none" } else { "" }
-        )?;
+        let none = if self.taken_branches.is_empty() { " none" } else { "" };
+        writeln!(f, "\nhottest branches that do not fall through:{none}")?;
         for branch in self.taken_branches.iter().take(LISTED) {
-            writeln!(
-                f,
-                "  {:>12}  {}, #{} -> #{}{}",
-                marked(branch.count, branch.is_estimate),
-                shown(&branch.function),
-                branch.from,
-                branch.to,
-                at(&branch.place)
-            )?;
+            let (count, name) =
+                (count_text(branch.count, branch.is_estimate), escaped(&branch.function));
+            let place = at(&branch.place);
+            writeln!(f, "  {count:>12}  {name}, #{} -> #{}{place}", branch.from, branch.to)?;
         }
         writeln!(f)
     }
 }
 
-impl Display for Explained {
+impl Display for FunctionReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "{}{}", shown(&self.name), at(&self.place))?;
-        writeln!(
-            f,
-            "entry count: {}",
-            self.entry_count.map_or(
-                "none, as the profile has nothing that fits it".to_owned(),
-                |count| marked(count, self.is_estimate)
-            )
-        )?;
-        let name = |block: u32| shown(&self.blocks[block as usize].name);
+        writeln!(f, "{}{}", escaped(&self.name), at(&self.place))?;
+        match self.entry_count {
+            Some(count) => writeln!(f, "entry count: {}", count_text(count, self.is_estimate))?,
+            None => writeln!(f, "entry count: none, as the profile has nothing that fits it")?,
+        }
+        let name = |block: u32| escaped(&self.blocks[block as usize].name);
         for branch in &self.branches {
-            writeln!(
-                f,
-                "\nbranch at {}{}, run {} times",
-                name(branch.block),
-                at(&branch.place),
-                marked(branch.count, self.is_estimate)
-            )?;
+            let (place, count) = (at(&branch.place), count_text(branch.count, self.is_estimate));
+            writeln!(f, "\nbranch at {}{place}, run {count} times", name(branch.block))?;
             for edge in &branch.edges {
-                let weight =
-                    edge.weight.map_or("guessed".to_owned(), |weight| format!("weight {weight}"));
-                writeln!(
-                    f,
-                    "  -> {:<8} {weight:<18} {}",
-                    name(edge.to),
-                    Probability(edge.probability)
-                )?;
+                let weight = edge.weight.map_or("guessed".to_owned(), |it| format!("weight {it}"));
+                let probability = Probability(edge.probability);
+                writeln!(f, "  -> {:<8} {weight:<18} {probability}", name(edge.to))?;
             }
         }
         match &self.order {
@@ -169,100 +135,65 @@ impl Display for Explained {
     }
 }
 
-impl Explained {
+impl FunctionReport {
     fn write_order(&self, order: &Order, f: &mut Formatter<'_>) -> Result {
-        writeln!(
-            f,
-            "\n{}",
-            if order.is_real {
-                "block order in the binary:"
-            } else {
-                "block order by our placement, which lets the likeliest successor come next:"
-            }
-        )?;
-        if let Some(entries) = self.entries_left_by_inlining() {
-            writeln!(
-                f,
-                "  this copy takes {entries} of the entries; the other calls were inlined"
-            )?;
+        let source = match order.is_real {
+            true => "in the binary",
+            false => "by our placement, which lets the likeliest successor come next",
+        };
+        writeln!(f, "\nblock order {source}:")?;
+        if let Some(count) = self.out_of_line_entry_count() {
+            writeln!(f, "  this copy takes {count} of the entries; the other calls were inlined")?;
         }
-        let name = |id: u64| shown(&self.name_in_order(id));
+        let name = |id: u64| escaped(&self.name_in_order(id));
         for block in &order.blocks {
-            let code = block
-                .address
-                .map(|address| format!(" {address:#x} {:>4} bytes", block.bytes))
-                .unwrap_or_default();
-            let jumps = block.jumps.iter().map(|jump| {
-                format!(
-                    "{} {} ({})",
-                    if jump.falls_through { "falls through to" } else { "jumps to" },
-                    name(jump.to),
-                    marked(jump.count, jump.is_estimate)
-                )
-            });
-            let jumps = if block.jumps.is_empty() {
-                "leaves".to_owned()
-            } else {
-                jumps.collect::<Vec<_>>().join(", ")
-            };
-            writeln!(
-                f,
-                "  {:<5}{code} {:>10} times  {jumps}{}",
-                name(block.id),
-                marked(block.count, block.is_estimate),
-                at(&block.place)
-            )?;
+            write!(f, "  {:<5}", name(block.id))?;
+            if let Some(address) = block.address {
+                write!(f, " {address:#x} {:>4} bytes", block.bytes)?;
+            }
+            let jumps = Vec::from_iter(block.jumps.iter().map(|jump| {
+                let verb = if jump.falls_through { "falls through to" } else { "jumps to" };
+                format!("{verb} {} ({})", name(jump.to), count_text(jump.count, jump.is_estimate))
+            }));
+            let jumps = if jumps.is_empty() { "leaves".to_owned() } else { jumps.join(", ") };
+            let count = count_text(block.count, block.is_estimate);
+            writeln!(f, " {count:>10} times  {jumps}{}", at(&block.place))?;
         }
-        let taken = |count| marked(count, order.is_taken_estimated());
-        match order.is_real {
-            true => writeln!(
-                f,
-                "taken branches: {} in this order, {} if the likeliest successor came next",
-                taken(order.taken),
-                taken(order.taken_in_our_placement)
-            ),
-            false => writeln!(f, "taken branches: {}", taken(order.taken)),
+        let taken = |count| count_text(count, order.is_taken_estimated());
+        write!(f, "taken branches: {}", taken(order.taken))?;
+        if order.is_real {
+            let modelled = taken(order.taken_in_our_placement);
+            write!(f, " in this order, {modelled} if the likeliest successor came next")?;
         }
+        writeln!(f)
     }
 }
 
 fn ids(ids: impl ExactSizeIterator<Item = Option<u64>>) -> String {
-    let more = if ids.len() > BLOCKS_LISTED {
-        format!(" and {} more", ids.len() - BLOCKS_LISTED)
-    } else {
-        String::new()
-    };
-    ids.take(BLOCKS_LISTED)
-        .map(|id| id.map_or("?".to_owned(), |id| format!("#{id}")))
-        .collect::<Vec<_>>()
-        .join(" ")
-        + &more
+    let more = ids.len().saturating_sub(BLOCKS_LISTED);
+    let names = ids.take(BLOCKS_LISTED).map(|id| id.map_or("?".to_owned(), |id| format!("#{id}")));
+    let listed = Vec::from_iter(names).join(" ");
+    if more > 0 { format!("{listed} and {more} more") } else { listed }
 }
 
 impl Display for Difference {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
-        writeln!(f, "{}", shown(&self.function))?;
-        let side = |side: &HotSide| {
-            format!("{} ({:.2}%)", shown(&side.to), 100.0 * Probability(side.probability).as_f64())
+        writeln!(f, "{}", escaped(&self.function))?;
+        let side = |side: &HotSuccessor| {
+            format!(
+                "{} ({:.2}%)",
+                escaped(&side.to),
+                100.0 * Probability(side.probability).as_f64()
+            )
         };
-        for turned in &self.branches {
-            writeln!(
-                f,
-                "  hot side changed at {}{}: {} here, {} in the other",
-                shown(&turned.block),
-                at(&turned.place),
-                side(&turned.hot),
-                side(&turned.other_hot)
-            )?;
+        for branch in &self.branches {
+            write!(f, "  hot side changed at {}{}", escaped(&branch.block), at(&branch.place))?;
+            writeln!(f, ": {} here, {} in the other", side(&branch.hot), side(&branch.other_hot))?;
         }
         if !self.moved.is_empty() {
             writeln!(f, "  blocks that moved: {}", ids(self.moved.iter().copied().map(Some)))?;
-            writeln!(
-                f,
-                "    here:  {}\n    other: {}",
-                ids(self.order.iter().copied().map(Some)),
-                ids(self.other_order.iter().copied())
-            )?;
+            writeln!(f, "    here:  {}", ids(self.order.iter().copied().map(Some)))?;
+            writeln!(f, "    other: {}", ids(self.other_order.iter().copied()))?;
         }
         Ok(())
     }

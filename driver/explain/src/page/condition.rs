@@ -1,72 +1,82 @@
-//! Words for what a branch tests, and for its sides.
+//! Describes a branch's condition, and labels its outgoing edges.
 //!
-//! The optimizer has often turned a test round by the time it is counted, so the IR's first side is
-//! not the source's `true`. The test is given as it was written where the source clearly has the same
-//! one or its opposite, and otherwise as the IR has it. The sides are named after what is given.
+//! The optimizer has often inverted a condition before it is instrumented, so the first successor
+//! in the IR need not be the source's `true` branch. If the source clearly has the same condition
+//! or its inverse, the source text is shown. Otherwise the IR's comparison is shown. The edges are
+//! labelled `true` and `false` according to the text that is shown.
 
-use super::expression::{Expression, is_in_word};
+use super::expression::{Expression, is_identifier_char};
 use super::sources::Sources;
 use crate::demangle::demangle;
-use crate::explained::{Branch, Decider, Test};
+use crate::function_report::{Branch, Predicate, Terminator};
 use crate::names::Name;
 use pgokit_protocol::explain_data::{Operand, Relation};
 
-/// More cases than this are counted, and not listed.
+/// An edge with more switch cases than this shows their number instead of their values.
 const MAX_CASES_LISTED: usize = 3;
 
 pub struct Condition<'a> {
-    /// Empty where the sides say it all.
+    /// Empty if the edge labels are enough, as for an `invoke`.
     pub text: String,
-    /// Whether the text holds on the second edge.
-    is_turned: bool,
-    decider: &'a Decider,
+    /// Whether `text` is true on the second edge instead of the first.
+    is_inverted: bool,
+    terminator: &'a Terminator,
 }
 
-/// A test in words, and whether they hold when the IR's test does not.
-struct Worded {
+/// The text of a predicate, and whether that text is the inverse of the IR's predicate.
+struct PredicateText {
     text: String,
-    is_turned: bool,
+    is_inverted: bool,
 }
 
 impl<'a> Condition<'a> {
     pub fn of(branch: &'a Branch, sources: &mut Sources) -> Self {
-        let Worded { text, is_turned } = match &branch.decider {
-            Decider::Tests { tests, needs_all } => {
-                let word = |test: &Test| {
-                    let line =
-                        test.place.as_ref().and_then(|place| sources.text(&place.whole_line()));
-                    worded(test, line)
+        let PredicateText { text, is_inverted } = match &branch.terminator {
+            Terminator::Conditional { predicates, needs_all } => {
+                let describe = |test: &Predicate| {
+                    describe_predicate(
+                        test,
+                        test.place.as_ref().and_then(|it| sources.text(&it.whole_line())),
+                    )
                 };
-                joined(tests.iter().map(word).collect(), *needs_all)
+                joined(predicates.iter().map(describe).collect(), *needs_all)
             }
-            Decider::Cases(_) => Worded { text: "switch".to_owned(), is_turned: false },
-            Decider::Goto => Worded { text: "computed goto".to_owned(), is_turned: false },
-            Decider::Call | Decider::Unknown => Worded { text: String::new(), is_turned: false },
+            Terminator::Switch(_) => {
+                PredicateText { text: "switch".to_owned(), is_inverted: false }
+            }
+            Terminator::Goto => {
+                PredicateText { text: "computed goto".to_owned(), is_inverted: false }
+            }
+            Terminator::Invoke | Terminator::Unknown => {
+                PredicateText { text: String::new(), is_inverted: false }
+            }
         };
-        Self { text, is_turned, decider: &branch.decider }
+        Self { text, is_inverted, terminator: &branch.terminator }
     }
 
-    /// One name for the edges in these slots, which are in order.
-    pub fn side(&self, slots: &[usize]) -> String {
-        match (self.decider, slots) {
-            (Decider::Tests { .. }, &[slot]) => ((slot == 0) != self.is_turned).to_string(),
-            (Decider::Tests { .. }, _) => "either".to_owned(),
-            (Decider::Call, [0]) => "returns".to_owned(),
-            (Decider::Call, _) => "throws".to_owned(),
-            (Decider::Cases(_), [0]) => "default".to_owned(),
-            (Decider::Cases(values), [0, cases @ ..]) => {
-                format!("default, {}", list(values, cases))
+    /// A single label for the edges with these successor indices, which must be sorted.
+    pub fn edge_label(&self, slots: &[usize]) -> String {
+        match (self.terminator, slots) {
+            (Terminator::Conditional { .. }, &[slot]) => {
+                ((slot == 0) != self.is_inverted).to_string()
             }
-            (Decider::Cases(values), cases) => list(values, cases),
-            (Decider::Goto, [_]) => "goto".to_owned(),
-            (Decider::Goto, _) => format!("{} labels", slots.len()),
-            (Decider::Unknown, [slot]) => format!("way {}", slot + 1),
-            (Decider::Unknown, _) => format!("{} ways", slots.len()),
+            (Terminator::Conditional { .. }, _) => "either".to_owned(),
+            (Terminator::Invoke, [0]) => "returns".to_owned(),
+            (Terminator::Invoke, _) => "throws".to_owned(),
+            (Terminator::Switch(_), [0]) => "default".to_owned(),
+            (Terminator::Switch(values), [0, cases @ ..]) => {
+                format!("default, {}", case_label(values, cases))
+            }
+            (Terminator::Switch(values), cases) => case_label(values, cases),
+            (Terminator::Goto, [_]) => "goto".to_owned(),
+            (Terminator::Goto, _) => format!("{} labels", slots.len()),
+            (Terminator::Unknown, [slot]) => format!("way {}", slot + 1),
+            (Terminator::Unknown, _) => format!("{} ways", slots.len()),
         }
     }
 }
 
-fn list(values: &[Option<i64>], slots: &[usize]) -> String {
+fn case_label(values: &[Option<i64>], slots: &[usize]) -> String {
     let value = |slot: &usize| Some(values.get(slot - 1).copied()??.to_string());
     match slots.iter().map(value).collect::<Option<Vec<_>>>() {
         Some(values) if values.len() <= MAX_CASES_LISTED => format!("case {}", values.join(", ")),
@@ -75,42 +85,40 @@ fn list(values: &[Option<i64>], slots: &[usize]) -> String {
     }
 }
 
-fn joined(tests: Vec<Worded>, needs_all: bool) -> Worded {
-    // The opposite of "all hold" is "any fails", so turning all the tests turns the join too.
-    let is_turned = tests.first().is_some_and(|first| first.is_turned);
-    let text = |test: Worded| match test.is_turned == is_turned {
+fn joined(tests: Vec<PredicateText>, needs_all: bool) -> PredicateText {
+    // By De Morgan's laws, inverting all the predicates also swaps `&&` and `||`.
+    let is_inverted = tests.first().is_some_and(|first| first.is_inverted);
+    let text = |test: PredicateText| match test.is_inverted == is_inverted {
         true => test.text,
         false => format!("!({})", test.text),
     };
-    let join = if needs_all == is_turned { " || " } else { " && " };
-    Worded { text: Vec::from_iter(tests.into_iter().map(text)).join(join), is_turned }
+    let join = if needs_all == is_inverted { " || " } else { " && " };
+    PredicateText { text: Vec::from_iter(tests.into_iter().map(text)).join(join), is_inverted }
 }
 
-fn worded(test: &Test, line: Option<&str>) -> Worded {
-    let expression =
-        test.place.as_ref().zip(line).and_then(|(place, line)| {
-            Expression::around(line, place.column.checked_sub(1)? as usize)
-        });
+fn describe_predicate(test: &Predicate, line: Option<&str>) -> PredicateText {
+    let at = test.place.as_ref().and_then(|place| place.column.checked_sub(1));
+    let expression = line.zip(at).and_then(|(line, at)| Expression::around(line, at as usize));
     let Some(expression) = expression else { return as_compiled(test, None) };
     let expression = expression.inside_hint().unwrap_or(expression);
-    // clang gives a comparison the column of its sign, and rustc that of its start.
+    // clang locates a comparison at its operator, and rustc at its start.
     let is_rust = test.place.as_ref().is_some_and(|place| place.file.ends_with(".rs"));
-    let is_here = if is_rust { expression.is_at_start() } else { expression.is_at_sign() };
-    let is_turned = match expression.comparison() {
-        Some(written) if is_here => is_comparison_turned(test, written),
+    let is_here = if is_rust { expression.is_at_start() } else { expression.is_at_operator() };
+    let is_inverted = match expression.comparison() {
+        Some(written) if is_here => is_comparison_inverted(test, written),
         Some(_) => None,
-        None => is_truth_turned(test, &expression),
+        None => is_zero_test_inverted(test, &expression),
     };
-    match is_turned {
-        Some(is_turned) if expression.is_negated => {
-            Worded { text: format!("!({})", expression.text), is_turned: !is_turned }
+    match is_inverted {
+        Some(is_inverted) if expression.is_negated => {
+            PredicateText { text: format!("!({})", expression.text), is_inverted: !is_inverted }
         }
-        Some(is_turned) => Worded { text: expression.text.to_owned(), is_turned },
+        Some(is_inverted) => PredicateText { text: expression.text.to_owned(), is_inverted },
         None => as_compiled(test, Some(&expression)),
     }
 }
 
-fn sign(Relation { less, equal, greater }: Relation) -> &'static str {
+fn operator(Relation { less, equal, greater }: Relation) -> &'static str {
     match (less, equal, greater) {
         (true, false, false) => "<",
         (true, true, false) => "<=",
@@ -123,7 +131,7 @@ fn sign(Relation { less, equal, greater }: Relation) -> &'static str {
     }
 }
 
-fn opposite(Relation { less, equal, greater }: Relation) -> Relation {
+fn inverse(Relation { less, equal, greater }: Relation) -> Relation {
     Relation { less: !less, equal: !equal, greater: !greater }
 }
 
@@ -131,8 +139,8 @@ fn callee(symbol: &[u8]) -> String {
     Name::parse(&demangle(symbol)).short()
 }
 
-/// Such as `in ttisnil: … == 0` for a test inside that macro.
-fn as_compiled(test: &Test, expression: Option<&Expression>) -> Worded {
+/// Describes the IR's own comparison, such as `in ttisnil: … == 0` for one inside that macro.
+fn as_compiled(test: &Predicate, expression: Option<&Expression>) -> PredicateText {
     let operand = |operand: &Operand| match operand {
         Operand::Number(number) => number.to_string(),
         Operand::OtherConstant => "constant".to_owned(),
@@ -141,38 +149,42 @@ fn as_compiled(test: &Test, expression: Option<&Expression>) -> Worded {
     };
     let text = match (&test.left, &test.comparison) {
         (left, Some((relation, right))) => {
-            format!("{} {} {}", operand(left), sign(*relation), operand(right))
+            format!("{} {} {}", operand(left), operator(*relation), operand(right))
         }
         (Operand::Call(_), None) => operand(&test.left),
         (_, None) => "… != 0".to_owned(),
     };
     let is_macro = |&(word, after): &(&str, &str)| {
-        !word.is_empty()
-            && (after.starts_with('(') || after.starts_with("!("))
-            && !text.contains(word)
+        let is_call = after.starts_with('(') || after.starts_with("!(");
+        !word.is_empty() && is_call && !text.contains(word)
     };
     let text = match expression.map(Expression::word).filter(is_macro) {
         Some((name, _)) => format!("in {name}: {text}"),
         None => text,
     };
-    Worded { text, is_turned: false }
+    PredicateText { text, is_inverted: false }
 }
 
-/// `None` unless the IR's comparison is clearly the written one or its opposite.
-fn is_comparison_turned(test: &Test, [left, written, right]: [&str; 3]) -> Option<bool> {
+/// Whether the IR's comparison is the inverse of the one in the source. Returns `None` unless it is
+/// clearly either the same or the inverse.
+fn is_comparison_inverted(test: &Predicate, [left, written, right]: [&str; 3]) -> Option<bool> {
     let (relation, other) = test.comparison.as_ref()?;
     let is_ordering = relation.less != relation.greater && written.starts_with(['<', '>']);
     let (&Operand::Number(number), true) = (other, is_ordering) else {
-        let turned = [(*relation, false), (opposite(*relation), true)].into_iter();
-        return turned.filter(|&(relation, _)| sign(relation) == written).map(|(_, is)| is).next();
+        let candidates = [(*relation, false), (inverse(*relation), true)].into_iter();
+        return candidates
+            .filter(|&(relation, _)| operator(relation) == written)
+            .map(|(_, is)| is)
+            .next();
     };
-    // The IR has the number on the right, and `x < 6` for `x <= 5`. So only the direction tells.
-    let is_other_way = relation.less != written.starts_with('<');
+    // LLVM moves the constant to the right and canonicalizes `x <= 5` to `x < 6`, so only the
+    // direction of the comparison can be compared.
+    let is_reversed = relation.less != written.starts_with('<');
     let is_near = |literal: i64| literal.abs_diff(number) <= 1;
     match (literal(left), literal(right)) {
-        (None, Some(literal)) => is_near(literal).then_some(is_other_way),
-        (Some(literal), None) => is_near(literal).then_some(!is_other_way),
-        _ => (!is_other_way).then_some(false),
+        (None, Some(literal)) => is_near(literal).then_some(is_reversed),
+        (Some(literal), None) => is_near(literal).then_some(!is_reversed),
+        _ => (!is_reversed).then_some(false),
     }
 }
 
@@ -187,8 +199,8 @@ fn literal(text: &str) -> Option<i64> {
     }
 }
 
-/// The same for a value that is tested for being other than zero, as in `if (!p)`.
-fn is_truth_turned(test: &Test, expression: &Expression) -> Option<bool> {
+/// The same for a value that the source implicitly compares with zero, as in `if (!p)`.
+fn is_zero_test_inverted(test: &Predicate, expression: &Expression) -> Option<bool> {
     let holds_for_zero = match &test.comparison {
         None => false,
         Some((relation, Operand::Number(0) | Operand::OtherConstant))
@@ -200,16 +212,16 @@ fn is_truth_turned(test: &Test, expression: &Expression) -> Option<bool> {
     };
     let value = expression.text.trim_start_matches('!');
     let negations = expression.text.len() - value.len();
-    // Anything else that looks like a call may be a macro or inlined, and may compare inside.
+    // Unless the IR tests the result of that very call, something that looks like a call may be a
+    // macro or an inlined function, with a comparison of its own inside.
     let (head, arguments) = value.split_at(value.find('(').unwrap_or(value.len()));
     let head = head.trim_end().replace("->", ".").replace("::", ".");
-    let is_path = head.chars().all(|letter| is_in_word(letter) || ".*[]".contains(letter));
+    let is_path =
+        head.chars().all(|character| is_identifier_char(character) || ".*[]".contains(character));
     let is_plain = match &test.left {
         Operand::Call(symbol) => {
-            let name = callee(symbol);
-            is_path
-                && arguments.ends_with(')')
-                && head.rsplit('.').next() == name.rsplit("::").next()
+            let is_same_name = head.rsplit('.').next() == callee(symbol).rsplit("::").next();
+            is_path && arguments.ends_with(')') && is_same_name
         }
         _ => {
             let (word, _) = expression.word();
@@ -227,26 +239,30 @@ mod tests {
     use super::*;
     use crate::place::Place;
 
-    /// `^` stands before the column. The IR compares something with `right`.
-    fn word(marked: &str, compiled: &str, right: Operand) -> (String, bool) {
+    /// `^` marks the column in the source line. The IR compares some value with `right`.
+    fn describe_marked(marked: &str, compiled: &str, right: Operand) -> (String, bool) {
         let mut relations = (0..8).map(|bits| Relation {
             less: bits & 1 > 0,
             equal: bits & 2 > 0,
             greater: bits & 4 > 0,
         });
-        let relation = relations.find(|&relation| sign(relation) == compiled).unwrap();
+        let relation = relations.find(|&relation| operator(relation) == compiled).unwrap();
         let place =
             Place { file: "a.c".into(), line: 1, column: marked.find('^').unwrap() as u32 + 1 };
-        let test =
-            Test { left: Operand::Other, comparison: Some((relation, right)), place: Some(place) };
-        let Worded { text, is_turned } = worded(&test, Some(&marked.replace('^', "")));
-        (text, is_turned)
+        let test = Predicate {
+            left: Operand::Other,
+            comparison: Some((relation, right)),
+            place: Some(place),
+        };
+        let PredicateText { text, is_inverted } =
+            describe_predicate(&test, Some(&marked.replace('^', "")));
+        (text, is_inverted)
     }
 
     #[test]
-    fn a_test_that_was_turned_round_is_given_as_written() {
+    fn an_inverted_condition_is_shown_as_written() {
         use Operand::{Number, Other, OtherConstant};
-        for (line, compiled, right, text, is_turned) in [
+        for (line, compiled, right, text, is_inverted) in [
             ("if (a ^!= b)", "==", Other, "a != b", true),
             ("if (a ^<= b)", ">", Other, "a <= b", true),
             ("if (a ^<= 5)", "<", Number(6), "a <= 5", false),
@@ -258,12 +274,16 @@ mod tests {
             ("if (^LIKELY(a != b))", "==", Other, "a != b", true),
             ("if (x ^% 3)", "==", Number(0), "x % 3", true),
         ] {
-            assert_eq!(word(line, compiled, right), (text.to_owned(), is_turned), "{line}");
+            assert_eq!(
+                describe_marked(line, compiled, right),
+                (text.to_owned(), is_inverted),
+                "{line}"
+            );
         }
     }
 
     #[test]
-    fn a_doubtful_test_is_given_as_compiled() {
+    fn an_unclear_condition_is_shown_as_compiled() {
         use Operand::{Number, Other};
         for (line, compiled, right, text) in [
             ("if (^isnil(x))", "==", Number(0), "in isnil: … == 0"),
@@ -273,15 +293,16 @@ mod tests {
             ("if (c ^<= '9')", "<", Number(10), "… < 10"),
             ("if (^DONE)", "==", Number(0), "… == 0"),
         ] {
-            assert_eq!(word(line, compiled, right), (text.to_owned(), false), "{line}");
+            assert_eq!(describe_marked(line, compiled, right), (text.to_owned(), false), "{line}");
         }
     }
 
     #[test]
-    fn joined_tests_are_turned_together() {
+    fn joined_predicates_are_inverted_together() {
         let tests = [("a", true), ("b", true), ("c", false)];
-        let tests = tests.map(|(text, is_turned)| Worded { text: text.to_owned(), is_turned });
-        let Worded { text, is_turned } = joined(tests.into(), false);
-        assert_eq!((&*text, is_turned), ("a && b && !(c)", true));
+        let tests =
+            tests.map(|(text, is_inverted)| PredicateText { text: text.to_owned(), is_inverted });
+        let PredicateText { text, is_inverted } = joined(tests.into(), false);
+        assert_eq!((&*text, is_inverted), ("a && b && !(c)", true));
     }
 }

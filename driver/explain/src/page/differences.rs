@@ -1,35 +1,36 @@
-//! Finds what tells long names apart, such as those of a template's instances.
+//! Finds the parts that distinguish similar long names, such as the instantiations of a template.
 
-use super::expression::is_in_word;
+use super::expression::is_identifier_char;
 use std::collections::HashMap;
 use std::ops::Range;
 
 const ANONYMOUS: &str = "(anonymous namespace)";
 
-/// The indices of equal keys, together.
+/// Groups the indices of equal keys.
 pub fn groups<K: Eq + std::hash::Hash>(keys: impl Iterator<Item = K>) -> Vec<Vec<usize>> {
     let mut groups: HashMap<K, Vec<usize>> = HashMap::new();
     keys.enumerate().for_each(|(index, key)| groups.entry(key).or_default().push(index));
     groups.into_values().collect()
 }
 
-/// Identifiers, numbers and signs.
-pub fn words_of(mut name: &str) -> Vec<&str> {
-    let mut words = Vec::new();
+/// Splits a name into identifiers, numbers and punctuation.
+pub fn tokenize(mut name: &str) -> Vec<&str> {
+    let mut tokens = Vec::new();
     while let Some(first) = name.chars().next() {
-        let length = match is_in_word(first) {
-            true => name.find(|letter| !is_in_word(letter)).unwrap_or(name.len()),
+        let length = match is_identifier_char(first) {
+            true => name.find(|character| !is_identifier_char(character)).unwrap_or(name.len()),
             false if name.starts_with(ANONYMOUS) => ANONYMOUS.len(),
             false if name.starts_with("::") || name.starts_with("&&") => 2,
             false => first.len_utf8(),
         };
-        words.push(&name[..length]);
+        tokens.push(&name[..length]);
         name = name[length..].trim_start_matches(' ');
     }
-    words
+    tokens
 }
 
-/// For each name, a phrase from every place where it parts from others that were like it so far.
+/// Returns a distinguishing text for each name. Names are split into groups at the first token
+/// where they differ, recursively, and each split adds a phrase to the text.
 pub fn differences(names: &[Vec<&str>]) -> Vec<String> {
     let mut phrases: Vec<Vec<String>> = vec![Vec::new(); names.len()];
     let mut pending = vec![(Vec::from_iter(0..names.len()), 0)];
@@ -39,77 +40,77 @@ pub fn differences(names: &[Vec<&str>]) -> Vec<String> {
             alike.iter().any(|&index| names[index].get(at) != names[alike[0]].get(at))
         };
         let Some(at) = (start..longest).find(differs) else { continue };
-        let ways = groups(alike.iter().map(|&index| names[index].get(at)));
-        // Where one list ends and another goes on, it is the next argument that tells.
+        let subgroups = groups(alike.iter().map(|&index| names[index].get(at)));
+        // If one argument list ends here and another continues, show the latter's next argument.
         let one_ends =
-            alike.iter().any(|&index| names[index].get(at).is_some_and(|word| nesting(word) < 0));
+            alike.iter().any(|&index| names[index].get(at).is_some_and(|token| nesting(token) < 0));
         let phrase = |index: usize, needs_scope| {
-            let goes_on = one_ends && names[index].get(at) == Some(&",");
-            phrase(&names[index], at + usize::from(goes_on), needs_scope)
+            let continues = one_ends && names[index].get(at) == Some(&",");
+            phrase(&names[index], at + usize::from(continues), needs_scope)
         };
-        let config = ways.iter().map(|way| phrase(alike[way[0]], false));
-        let needs_scope = groups(config).len() < ways.len();
-        for way in ways {
-            let way: Vec<usize> = way.into_iter().map(|place| alike[place]).collect();
-            for &index in &way {
+        let unscoped = subgroups.iter().map(|subgroup| phrase(alike[subgroup[0]], false));
+        let needs_scope = groups(unscoped).len() < subgroups.len();
+        for subgroup in subgroups {
+            let subgroup: Vec<usize> =
+                subgroup.into_iter().map(|position| alike[position]).collect();
+            for &index in &subgroup {
                 let phrase = phrase(index, needs_scope);
-                // A longer look at the same argument says all that the shorter one did.
+                // Of two phrases where one is a prefix of the other, keep only the longer.
                 if !phrases[index].iter().any(|known| known.starts_with(&phrase)) {
                     phrases[index].retain(|known| !phrase.starts_with(known));
                     phrases[index].push(phrase);
                 }
             }
-            pending.push((way, at + 1));
+            pending.push((subgroup, at + 1));
         }
     }
     phrases.into_iter().map(|phrases| phrases.join(", ")).collect()
 }
 
-fn nesting(word: &str) -> i32 {
-    i32::from(word == "<" || word == "(") - i32::from(word == ">" || word == ")")
+fn nesting(token: &str) -> i32 {
+    i32::from(token == "<" || token == "(") - i32::from(token == ">" || token == ")")
 }
 
 /// The template argument or parameter that holds the word at `at`, or that ends before it.
-fn argument_around(words: &[&str], at: usize) -> Option<Range<usize>> {
+fn argument_around(tokens: &[&str], at: usize) -> Option<Range<usize>> {
     let mut depth = 0;
-    let start = 1
-        + (0..at).rfind(|&before| {
-            depth += nesting(words[before]);
-            depth > 0 || depth == 0 && words[before] == ","
-        })?;
-    let mut depth = 0;
-    let end = (start..words.len()).find(|&after| {
-        depth += nesting(words[after]);
-        depth < 0 || depth == 0 && words[after] == ","
+    let separator = (0..at).rfind(|&before| {
+        depth += nesting(tokens[before]);
+        depth > 0 || depth == 0 && tokens[before] == ","
+    })?;
+    let (start, mut depth) = (separator + 1, 0);
+    let end = (start..tokens.len()).find(|&after| {
+        depth += nesting(tokens[after]);
+        depth < 0 || depth == 0 && tokens[after] == ","
     });
-    Some(start..end.unwrap_or(words.len()))
+    Some(start..end.unwrap_or(tokens.len()))
 }
 
-/// The argument at `at`, without template arguments of its own, and without scopes unless the word
-/// at `at` is one that is needed.
-fn phrase(words: &[&str], at: usize, needs_scope: bool) -> String {
-    let Some(&word) = words.get(at) else { return String::new() };
-    let is_in_list = argument_around(words, at).is_some();
-    let opens_argument = nesting(word) > 0 && !is_in_list;
-    let Some(argument) = argument_around(words, at + usize::from(opens_argument)) else {
-        return word.to_owned();
+/// The text of the argument at `at`, without its own template arguments. Scopes are omitted too,
+/// except that `needs_scope` keeps the token at `at` if it is a scope.
+fn phrase(tokens: &[&str], at: usize, needs_scope: bool) -> String {
+    let Some(&token) = tokens.get(at) else { return String::new() };
+    let is_in_list = argument_around(tokens, at).is_some();
+    let opens_argument = nesting(token) > 0 && !is_in_list;
+    let Some(argument) = argument_around(tokens, at + usize::from(opens_argument)) else {
+        return token.to_owned();
     };
     if argument.is_empty() {
-        return words.get(argument.start - 1..=argument.start).unwrap_or_default().concat();
+        return tokens.get(argument.start - 1..=argument.start).unwrap_or_default().concat();
     }
     let (mut kept, mut depth) = (Vec::new(), 0);
     for index in argument {
-        match words[index] {
+        match tokens[index] {
             "<" => depth += 1,
             ">" if depth > 0 => depth -= 1,
             _ if depth > 0 => {}
             "::" if !(needs_scope && index == at + 1) => _ = kept.pop(),
-            word => kept.push(word),
+            token => kept.push(token),
         }
     }
-    kept.into_iter().fold(String::new(), |text, word| {
-        let is_apart = text.ends_with(is_in_word) && word.starts_with(is_in_word);
-        text + if is_apart { " " } else { "" } + word
+    kept.into_iter().fold(String::new(), |text, token| {
+        let is_apart = text.ends_with(is_identifier_char) && token.starts_with(is_identifier_char);
+        text + if is_apart { " " } else { "" } + token
     })
 }
 
@@ -128,15 +129,15 @@ mod tests {
             &[("f()", "()"), ("f(int)", "int"), ("f(int, long)", "int, long")],
         ];
         for case in cases {
-            let names = Vec::from_iter(case.iter().map(|(name, _)| words_of(name)));
-            assert_eq!(differences(&names), Vec::from_iter(case.iter().map(|&(_, told)| told)));
+            let names = Vec::from_iter(case.iter().map(|(name, _)| tokenize(name)));
+            assert_eq!(differences(&names), Vec::from_iter(case.iter().map(|&(_, text)| text)));
         }
     }
 
     #[test]
     fn brackets_need_not_match() {
         let names =
-            ["operator<(", "operator<)>,", "operator<,", "operator", "(", ","].map(words_of);
+            ["operator<(", "operator<)>,", "operator<,", "operator", "(", ","].map(tokenize);
         assert_eq!(differences(&names).len(), names.len());
     }
 }

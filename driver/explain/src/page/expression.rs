@@ -4,24 +4,24 @@ use std::ops::Range;
 
 /// Longest first.
 const COMPARISONS: [&str; 6] = ["==", "!=", "<=", ">=", "<", ">"];
-/// Signs that hold a comparison's, and are none.
+/// Operators that contain a comparison's characters, but are not comparisons.
 const LOOKALIKES: [&str; 7] = ["<=>", "<<=", ">>=", "->", "=>", "<<", ">>"];
-/// Words that may stand before a condition without a bracket.
+/// Keywords that may precede a condition without a parenthesis in between.
 const KEYWORDS: [&str; 4] = ["else ", "return ", "if ", "while "];
 
 /// One operand of `&&`, `||` or the like.
 pub struct Expression<'a> {
     pub text: &'a str,
-    /// Whether it stands in `!(…)`.
+    /// Whether it is enclosed in `!(…)`.
     pub is_negated: bool,
-    /// Where its comparison's sign is, if it has just one outside brackets.
-    sign: Option<Range<usize>>,
-    /// Where the column is.
+    /// The range of its comparison operator, if it has exactly one outside brackets.
+    operator: Option<Range<usize>>,
+    /// The offset of the debug location's column in `text`.
     at: usize,
 }
 
 impl<'a> Expression<'a> {
-    /// `at` counts bytes from zero.
+    /// `at` is a zero-based byte offset into `line`.
     pub fn around(line: &'a str, at: usize) -> Option<Self> {
         let code = without_literals(line);
         let end = at + length_to_end(code.get(at..).filter(|rest| !rest.is_empty())?);
@@ -35,34 +35,35 @@ impl<'a> Expression<'a> {
             }
         }
         let (text, start) = (outer[start..].trim_end(), outer_start + start);
-        let signs = comparison_signs(&code[start..start + text.len()]);
+        let operators = comparison_operators(&code[start..start + text.len()]);
         Some(Self {
             text,
             is_negated: code[..outer_start].ends_with(b"!(") && code[end..].starts_with(b")"),
-            sign: signs.first().cloned().filter(|_| signs.len() == 1),
+            operator: (operators.len() == 1).then(|| operators[0].clone()),
             at: at.checked_sub(start).filter(|&at| at < text.len())?,
         })
     }
 
-    /// What stands inside `unlikely(…)` or the like, if that is all of it and is a single operand.
+    /// The argument of `unlikely(…)` or a similar hint, if the hint is the whole expression and its
+    /// argument is a single operand.
     pub fn inside_hint(&self) -> Option<Self> {
         let (name, rest) = self.word();
         let inside = rest.trim_start().strip_prefix('(')?.strip_suffix(')')?.trim();
         let is_hint = self.is_at_start() && name.to_ascii_lowercase().ends_with("likely");
         let inner = Self::around(inside, 0).filter(|inner| is_hint && inner.text == inside)?;
         // All the code of a macro has the column of its name.
-        let at = inner.sign.as_ref().map_or(0, |sign| sign.start);
+        let at = inner.operator.as_ref().map_or(0, |operator| operator.start);
         Some(Self { is_negated: self.is_negated, at, ..inner })
     }
 
-    /// Its left side, sign and right side.
+    /// The left operand, operator and right operand of its comparison.
     pub fn comparison(&self) -> Option<[&'a str; 3]> {
-        let (sign, text) = (self.sign.clone()?, self.text);
-        Some([text[..sign.start].trim(), &text[sign.clone()], text[sign.end..].trim()])
+        let (operator, text) = (self.operator.clone()?, self.text);
+        Some([text[..operator.start].trim(), &text[operator.clone()], text[operator.end..].trim()])
     }
 
-    pub fn is_at_sign(&self) -> bool {
-        self.sign.as_ref().is_some_and(|sign| sign.start == self.at)
+    pub fn is_at_operator(&self) -> bool {
+        self.operator.as_ref().is_some_and(|operator| operator.start == self.at)
     }
 
     pub fn is_at_start(&self) -> bool {
@@ -72,15 +73,15 @@ impl<'a> Expression<'a> {
     /// The identifier at the column, if any, and what follows it.
     pub fn word(&self) -> (&'a str, &'a str) {
         let rest = self.text.get(self.at..).unwrap_or_default();
-        rest.split_at(rest.find(|letter| !is_in_word(letter)).unwrap_or(rest.len()))
+        rest.split_at(rest.find(|character| !is_identifier_char(character)).unwrap_or(rest.len()))
     }
 }
 
-pub fn is_in_word(letter: char) -> bool {
-    letter.is_alphanumeric() || letter == '_'
+pub fn is_identifier_char(character: char) -> bool {
+    character.is_alphanumeric() || character == '_'
 }
 
-/// The line with the insides of its strings and characters blanked, and up to any `//`.
+/// Blanks the contents of string and character literals, and cuts the line at any `//` comment.
 fn without_literals(line: &str) -> Vec<u8> {
     let (mut code, mut at) = (line.as_bytes().to_vec(), 0);
     while at < code.len() {
@@ -89,7 +90,7 @@ fn without_literals(line: &str) -> Vec<u8> {
                 code.truncate(at);
                 break;
             }
-            // Any other apostrophe is a lifetime's, or parts digits.
+            // Any other apostrophe starts a lifetime or is a digit separator.
             [b'\'', b'\\', _, b'\'', ..] => 2,
             [b'\'', _, b'\'', ..] => 1,
             [b'"', ref rest @ ..] => {
@@ -110,7 +111,7 @@ fn without_literals(line: &str) -> Vec<u8> {
     code
 }
 
-/// Whether the byte at `at` is part of something that parts expressions.
+/// Whether the byte at `at` belongs to a token that separates expressions.
 fn is_separator(code: &[u8], at: usize) -> bool {
     let (before, after) = (code[..at].last().copied(), code.get(at + 1).copied());
     let beside = |byte| before == Some(byte) || after == Some(byte);
@@ -142,21 +143,19 @@ fn start_before(code: &[u8], at: usize) -> usize {
     (0..at).rev().find(is_start).map_or(0, |separator| separator + 1)
 }
 
-fn comparison_signs(code: &[u8]) -> Vec<Range<usize>> {
-    let (mut signs, mut depth, mut at) = (Vec::new(), 0, 0);
+fn comparison_operators(code: &[u8]) -> Vec<Range<usize>> {
+    let (mut operators, mut depth, mut at) = (Vec::new(), 0, 0);
     while at < code.len() {
         depth += i32::from(b"([".contains(&code[at])) - i32::from(b")]".contains(&code[at]));
-        let sign = LOOKALIKES
-            .iter()
-            .chain(&COMPARISONS)
-            .find(|sign| code[at..].starts_with(sign.as_bytes()));
-        let length = sign.map_or(1, |sign| sign.len());
-        if depth == 0 && sign.is_some_and(|sign| COMPARISONS.contains(sign)) {
-            signs.push(at..at + length);
+        let mut known = LOOKALIKES.iter().chain(&COMPARISONS);
+        let operator = known.find(|it| code[at..].starts_with(it.as_bytes()));
+        let length = operator.map_or(1, |operator| operator.len());
+        if depth == 0 && operator.is_some_and(|operator| COMPARISONS.contains(operator)) {
+            operators.push(at..at + length);
         }
         at += length;
     }
-    signs
+    operators
 }
 
 #[cfg(test)]
@@ -183,7 +182,11 @@ mod tests {
         for end in line.char_indices().map(|(at, _)| at).chain([line.len()]) {
             for found in (0..end + 2).filter_map(|at| Expression::around(&line[..end], at)) {
                 assert!(found.text.contains(found.word().0));
-                assert!(found.comparison().is_none_or(|[_, sign, _]| COMPARISONS.contains(&sign)));
+                assert!(
+                    found
+                        .comparison()
+                        .is_none_or(|[_, operator, _]| COMPARISONS.contains(&operator))
+                );
             }
         }
     }

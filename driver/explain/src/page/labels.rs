@@ -1,7 +1,7 @@
-//! Short names for the list of functions, which still tell any two apart.
+//! Short names for the page's function list, which are still unique.
 
-use super::differences::{differences, groups, words_of};
-use crate::explained::Explained;
+use super::differences::{differences, groups, tokenize};
+use crate::function_report::FunctionReport;
 use crate::names::{Name, without_return_type};
 
 pub struct Label {
@@ -9,67 +9,72 @@ pub struct Label {
     pub short: String,
     /// With all its scopes.
     pub path: String,
-    /// Where it differs from the others of that short name.
+    /// What distinguishes it from other functions with the same short name.
     pub difference: String,
-    /// What the page's address calls it.
+    /// Its name in the page's URL fragment.
     pub id: String,
 }
 
-pub fn labels(functions: &[Explained]) -> Vec<Label> {
-    let label = |function: &Explained| {
+pub fn labels(functions: &[FunctionReport]) -> Vec<Label> {
+    let label = |function: &FunctionReport| {
         let name = Name::parse(&function.name);
         let (short, path) = (name.short(), name.path());
         Label { short, path, difference: String::new(), id: String::new() }
     };
     let mut labels: Vec<Label> = functions.iter().map(label).collect();
     for group in groups(labels.iter().map(|label| label.short.clone())) {
-        let words: Vec<Vec<&str>> = group.iter().map(|&index| words(&functions[index])).collect();
-        for (&index, difference) in group.iter().zip(differences(&words)) {
+        let tokens: Vec<Vec<&str>> = group.iter().map(|&index| tokens(&functions[index])).collect();
+        for (&index, difference) in group.iter().zip(differences(&tokens)) {
             labels[index].difference = difference;
         }
     }
     for group in groups(labels.iter().map(|label| (label.short.clone(), label.difference.clone())))
     {
-        // Such as two instances of a Rust generic, whose symbols differ only in a hash.
-        for (number, &index) in (1..).zip(&group).filter(|_| group.len() > 1) {
-            let difference = &mut labels[index].difference;
-            *difference = format!("{difference} #{number}").trim_start().to_owned();
+        // Number what is still ambiguous, such as Rust instantiations that differ only in a hash.
+        if group.len() > 1 {
+            for (number, &index) in (1..).zip(&group) {
+                let difference = &mut labels[index].difference;
+                *difference = format!("{difference} #{number}").trim_start().to_owned();
+            }
         }
     }
     for group in groups(labels.iter().map(|label| label.path.clone())) {
         for &index in &group {
-            labels[index].id =
-                if group.len() == 1 { &labels[index].path } else { &functions[index].symbol }
-                    .clone();
+            let id = if group.len() == 1 { &labels[index].path } else { &functions[index].symbol };
+            labels[index].id = id.clone();
         }
     }
     for group in groups(labels.iter().map(|label| label.id.clone())) {
-        (2..)
-            .zip(&group[1..])
-            .for_each(|(number, &index)| labels[index].id += &format!(";{number}"));
+        for (number, &index) in (2..).zip(&group[1..]) {
+            labels[index].id += &format!(";{number}");
+        }
     }
     labels
 }
 
-/// A name's words and signs, and last its file, which tells local functions apart.
-fn words(function: &Explained) -> Vec<&str> {
+/// The tokens of a function's name, followed by its file name, which distinguishes local functions.
+fn tokens(function: &FunctionReport) -> Vec<&str> {
     let local_file = function.symbol.rsplit_once(';').map(|(file, _)| file);
     let file = function.place.as_ref().map(|place| &*place.file).or(local_file);
-    let mut words = words_of(without_return_type(&function.name));
-    words.extend(file.and_then(|file| file.rsplit('/').next()));
-    words
+    let mut tokens = tokenize(without_return_type(&function.name));
+    tokens.extend(file.and_then(|file| file.rsplit('/').next()));
+    tokens
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn function(symbol: &str, name: &str) -> Explained {
-        Explained { symbol: symbol.to_owned(), name: name.to_owned(), ..Explained::default() }
+    fn function(symbol: &str, name: &str) -> FunctionReport {
+        FunctionReport {
+            symbol: symbol.to_owned(),
+            name: name.to_owned(),
+            ..FunctionReport::default()
+        }
     }
 
     #[test]
-    fn namesakes_show_where_they_differ() {
+    fn functions_of_the_same_name_show_where_they_differ() {
         let functions = [
             function("_Z1", "n::lexer<n::json, std::string>::scan()"),
             function("_Z2", "n::lexer<n::json, char>::scan()"),

@@ -1,20 +1,20 @@
-//! Places boxes, arrows and their labels so that none covers another.
+//! Lays out boxes, arrows and their labels without overlaps.
 //!
-//! The library puts boxes in rows, with a row of labels between each two, and keeps a lane for each
-//! arrow in every row that it crosses. An arrow goes straight through a row and bends only between
-//! rows, so it stays in its lane.
+//! `dugong`, a port of dagre's layered graph layout, puts the boxes in rows with a row of labels
+//! between each pair, and reserves a lane for each arrow in every row that it crosses. An arrow is
+//! drawn straight through a row and bends only between rows, so it stays in its lane.
 
 use dugong::graphlib::{Graph, GraphOptions};
 use dugong::{EdgeLabel, GraphLabel, NodeLabel};
 use std::fmt::Write;
 
-/// These two go with the page's style.
+/// These two heights must match `page.css` and `graph.js`.
 const BOX_HEIGHT: f64 = 34.0;
 const LABEL_HEIGHT: f64 = 14.0;
 const MARGIN: f64 = 12.0;
-/// Between a box and the label of its arrow to itself.
+/// The gap between a box and the label of its self-loop.
 const LOOP_GAP: f64 = 14.0;
-/// How near to a corner an arrow may meet a box.
+/// The minimum distance between a box's corner and the point where an arrow meets the box.
 const CORNER: f64 = 10.0;
 
 pub struct Arrow {
@@ -33,14 +33,14 @@ pub struct Point {
 }
 
 pub struct Route {
-    /// As SVG has it.
+    /// SVG path data.
     pub path: String,
     pub label: Point,
-    pub leads_back: bool,
+    pub is_back_edge: bool,
 }
 
 pub struct Layout {
-    /// Where the drawing begins, and where it ends.
+    /// The drawing's left edge. `end` is its bottom right corner.
     pub left: f64,
     pub end: Point,
     /// The middle of each box.
@@ -71,18 +71,18 @@ pub fn lay_out(widths: &[f64], arrows: &[Arrow]) -> Option<Layout> {
         // The first and the last point lie on the boxes.
         let lane = edge.points.get(1..edge.points.len().checked_sub(1)?)?;
         let lane: Vec<Point> = lane.iter().map(|point| Point { x: point.x, y: point.y }).collect();
-        // The library's size leaves the lanes out.
+        // The size that the library reports does not include the lanes.
         for point in &lane {
             (left, size.x) = (left.min(point.x - MARGIN), size.x.max(point.x + MARGIN));
         }
         let label = edge.x.zip(edge.y).map_or(*lane.first()?, |(x, y)| Point { x, y });
-        Some(Route { path: path(from, &lane, to, &boxes)?, label, leads_back: to.0.y < from.0.y })
+        Some(Route { path: path(from, &lane, to, &boxes)?, label, is_back_edge: to.0.y < from.0.y })
     };
     let routes = arrows.iter().map(route).collect::<Option<_>>()?;
     Some(Layout { left, end: size, boxes, routes })
 }
 
-/// The library takes names that are numbers in another order than they were given.
+/// The library would reorder nodes whose names are plain numbers, so the names get a prefix.
 fn name(index: usize) -> String {
     format!("n{index}")
 }
@@ -106,25 +106,20 @@ fn solve(
         let node = NodeLabel { width: width + room, height: BOX_HEIGHT, ..NodeLabel::default() };
         graph.set_node(name(index), node);
     }
-    for &Arrow { from, to, label_width, weight } in
-        arrows.iter().filter(|arrow| arrow.from != arrow.to)
-    {
-        // Also without a label, so that all rows of labels are equally high.
-        let (width, height) = (label_width.max(1.0), LABEL_HEIGHT);
-        graph.set_edge_with_label(
-            name(from),
-            name(to),
-            EdgeLabel { width, height, weight, ..EdgeLabel::default() },
-        );
+    for arrow in arrows.iter().filter(|arrow| arrow.from != arrow.to) {
+        // Reserve room even without a label, so that all rows of labels have the same height.
+        let (width, height, weight) = (arrow.label_width.max(1.0), LABEL_HEIGHT, arrow.weight);
+        let label = EdgeLabel { width, height, weight, ..EdgeLabel::default() };
+        graph.set_edge_with_label(name(arrow.from), name(arrow.to), label);
     }
     dugong::layout(&mut graph).ok()?;
     Some(graph)
 }
 
-/// Each end is a box's middle and width.
+/// The SVG path of an arrow. `from` and `to` are each a box's centre and width.
 fn path(from: (Point, f64), lane: &[Point], to: (Point, f64), boxes: &[Point]) -> Option<String> {
     let down = (to.0.y - from.0.y).signum();
-    // Arrows that part ways leave a box side by side.
+    // Offset each end towards its lane, so that diverging arrows leave a box side by side.
     let port = |(middle, width): (Point, f64), towards: &Point, side: f64| {
         let reach = width / 2.0 - CORNER;
         let x = middle.x + ((towards.x - middle.x) / 2.0).clamp(-reach, reach);
@@ -135,11 +130,8 @@ fn path(from: (Point, f64), lane: &[Point], to: (Point, f64), boxes: &[Point]) -
     let mut go_to = |next: Point| {
         let between = (here.y + next.y) / 2.0;
         if (next.x - here.x).abs() >= 0.5 {
-            _ = write!(
-                path,
-                "V{:.0}C{:.0} {between:.0} {:.0} {between:.0} {:.0} {:.0}",
-                here.y, here.x, next.x, next.x, next.y
-            );
+            let (Point { x: x0, y: y0 }, Point { x, y }) = (here, next);
+            _ = write!(path, "V{y0:.0}C{x0:.0} {between:.0} {x:.0} {between:.0} {x:.0} {y:.0}");
         }
         here = next;
     };
@@ -160,5 +152,5 @@ fn loop_route((middle, width): (Point, f64), label_width: f64) -> Route {
     let label = Point { x: right + LOOP_GAP + label_width / 2.0, y: middle.y };
     let (below, above) = (middle.y + turn, middle.y - turn);
     let path = format!("M{right:.0} {below:.0}H{:.0}V{above:.0}H{right:.0}", label.x);
-    Route { path, label, leads_back: true }
+    Route { path, label, is_back_edge: true }
 }

@@ -1,8 +1,12 @@
-//! The report as one HTML page that needs nothing else. The page's script builds it from data, and
-//! only ever sets text. Each function's data is an element of its own, which is parsed only when the
-//! function is shown.
+//! Writes the report as one self-contained HTML page.
+//!
+//! The page's script builds the DOM from JSON data, and inserts that data only as text, never as
+//! markup. Each function's data is in a separate element, which is parsed only when the function is
+//! shown.
 
+mod block_order;
 mod condition;
+mod diagram;
 mod differences;
 mod expression;
 mod graph;
@@ -11,11 +15,9 @@ mod labels;
 mod layout;
 mod listing;
 mod parts;
-mod sketch;
 mod sources;
-mod strip;
 
-use crate::explained::Explained;
+use crate::function_report::FunctionReport;
 use crate::report::Report;
 use graph::Graph;
 use inlining::Inlinings;
@@ -24,10 +26,11 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 use sources::Sources;
 
-/// The hottest functions get a graph, an order and their source, until they have this many blocks.
+/// Functions get their graph, block order and source, hottest first, until their total number of
+/// blocks exceeds this.
 const MAX_BLOCKS: usize = 600_000;
 
-/// Each uses only those before it.
+/// Each script depends only on those before it.
 const SCRIPTS: [&str; 9] = [
     include_str!("web/data.js"),
     include_str!("web/common.js"),
@@ -36,37 +39,39 @@ const SCRIPTS: [&str; 9] = [
     include_str!("web/graph.js"),
     include_str!("web/order.js"),
     include_str!("web/selection.js"),
-    include_str!("web/address.js"),
+    include_str!("web/url.js"),
     include_str!("web/main.js"),
 ];
 
 fn data_element(id: &str, data: &Value) -> String {
-    // Nothing in the data can end its element, or start a comment.
+    // Escape `<`, so that the data cannot close its element or start an HTML comment.
     let text = data.to_string().replace('<', "\\u003c");
     format!("<script id=\"{id}\" type=\"application/json\">{text}</script>\n")
 }
 
-fn block_count(function: &Explained) -> usize {
+fn block_count(function: &FunctionReport) -> usize {
     function.blocks.len() + function.order.as_ref().map_or(0, |order| order.blocks.len())
 }
 
 /// See `Detail` in `data.js`.
-fn details(functions: &[Explained], sources: &mut Sources, inlinings: &mut Inlinings) -> String {
-    let (mut blocks, mut sketched) = (0, Vec::new());
+fn details(
+    functions: &[FunctionReport],
+    sources: &mut Sources,
+    inlinings: &mut Inlinings,
+) -> String {
+    let (mut blocks, mut prepared) = (0, Vec::new());
     for function in functions {
         let listing = Listing::of(function);
-        let order = function
-            .order
-            .as_ref()
-            .map(|order| strip::carry(function, order, &listing, sources, inlinings));
-        let rows = listing.carry(sources, inlinings);
-        sketched.push((rows, order, Graph::of(function, &listing, sources)));
+        let order = function.order.as_ref();
+        let order = order.map(|it| block_order::embed(function, it, &listing, sources, inlinings));
+        let rows = listing.embed(sources, inlinings);
+        prepared.push((rows, order, Graph::of(function, &listing, sources)));
         blocks += block_count(function);
         if blocks > MAX_BLOCKS {
             break;
         }
     }
-    let elements = sketched.into_par_iter().enumerate().map(|(rank, (rows, order, graph))| {
+    let elements = prepared.into_par_iter().enumerate().map(|(rank, (rows, order, graph))| {
         let detail = json!({"rows": rows, "order": order, "graph": graph.map(Graph::draw)});
         data_element(&format!("function-{rank}"), &detail)
     });
@@ -87,17 +92,15 @@ impl Report {
         });
         let (head, tail) =
             include_str!("web/page.html").split_once("<!--DATA-->").unwrap_or_default();
-        let (head, tail) = (
-            head.replace("/*STYLE*/", include_str!("web/page.css")),
-            tail.replace("/*SCRIPT*/", &SCRIPTS.concat()),
-        );
+        let head = head.replace("/*STYLE*/", include_str!("web/page.css"));
+        let tail = tail.replace("/*SCRIPT*/", &SCRIPTS.concat());
         [head, data_element("summary", &summary), details, tail].concat()
     }
 
     /// See `Entry` in `data.js`.
     fn entries(&self) -> Value {
-        let total = self.functions.iter().map(Explained::heat).sum::<f64>().max(1.0);
-        let entry = |(function, label): (&Explained, labels::Label)| {
+        let total = self.functions.iter().map(FunctionReport::total_count).sum::<f64>().max(1.0);
+        let entry = |(function, label): (&FunctionReport, labels::Label)| {
             json!({
                 "id": label.id,
                 "name": function.name,
@@ -105,7 +108,7 @@ impl Report {
                 "path": label.path,
                 "short": label.short,
                 "difference": label.difference,
-                "work": 100.0 * function.heat() / total,
+                "work": 100.0 * function.total_count() / total,
                 "entries": function.entry_count.unwrap_or(0),
                 "is_estimate": function.is_estimate,
                 "bytes": function.code_bytes,

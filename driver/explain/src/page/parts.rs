@@ -1,62 +1,64 @@
-//! Cuts a function's graph into parts that are small enough to read.
+//! Partitions a function's CFG into parts that are small enough to read.
 
-use crate::explained::Explained;
+use crate::function_report::FunctionReport;
 use pgokit_cfg::{BlockId, Cfg, PerBlock};
 use std::collections::HashSet;
 
 const MAX_BLOCKS: usize = 30;
-/// A block with more ways out that ran is a hub, such as an interpreter's dispatch. What follows each
-/// of its ways is drawn side by side, so a part takes only this many.
-const MAX_WAYS: usize = 4;
+/// A block with more executed successors than this is a hub, such as an interpreter's dispatch. Its
+/// successors are drawn side by side, so one part holds at most this many of them.
+const MAX_SUCCESSORS: usize = 4;
 
-pub struct Parts {
-    /// The function's graph, whose edges lead past the blocks that only pass control on.
+pub struct Partition {
+    /// The function's CFG, with edges redirected past empty blocks.
     pub cfg: Cfg,
-    /// Each part's blocks, every one after those that lead to it other than round a loop.
+    /// The blocks of each part, in reverse post-order.
     pub members: Vec<Vec<BlockId>>,
     /// `None` for a block that never ran.
     pub part_of: PerBlock<Option<usize>>,
 }
 
-/// Without what the function's lines show to be empty, such as the blocks that split edges.
-fn without_empty_blocks(function: &Explained) -> Option<Cfg> {
+/// The CFG with edges redirected past blocks that have no source line and one successor, such as
+/// those that split critical edges.
+fn without_empty_blocks(function: &FunctionReport) -> Option<Cfg> {
     /// Empty blocks may form a loop.
-    const LONGEST_CHAIN: usize = 8;
+    const MAX_CHAIN: usize = 8;
     let has_lines = function.blocks.iter().any(|block| !block.origins.is_empty());
-    let past = |block: &u32| match function.blocks.get(*block as usize)? {
+    let skip_empty = |block: &u32| match function.blocks.get(*block as usize)? {
         empty if has_lines && empty.origins.is_empty() && empty.successors.len() == 1 => {
             Some(empty.successors[0])
         }
         _ => None,
     };
     let end = |&block: &u32| {
-        BlockId(
-            std::iter::successors(Some(block), past).take(LONGEST_CHAIN).last().unwrap_or(block),
-        )
+        let chain = std::iter::successors(Some(block), skip_empty).take(MAX_CHAIN);
+        BlockId(chain.last().unwrap_or(block))
     };
     Cfg::new(function.blocks.iter().map(|block| block.successors.iter().map(end)))
 }
 
-/// Ends a part after a hub, and else where one of a hub's ways begins, as far as sizes allow.
+/// Splits `order` into parts. A part ends after a hub, and otherwise preferably just before a
+/// successor of a hub, as far as the size limit allows.
 fn cut(cfg: &Cfg, order: &[BlockId]) -> Vec<Vec<BlockId>> {
     if order.len() <= MAX_BLOCKS {
         return vec![order.to_vec()];
     }
-    let (drawn, mut hubs, mut ways) =
+    let (drawn, mut hubs, mut hub_successors) =
         (HashSet::<BlockId>::from_iter(order.iter().copied()), HashSet::new(), HashSet::new());
     for &block in order {
         let own: HashSet<BlockId> = cfg.successors(block).filter(|to| drawn.contains(to)).collect();
-        if own.len() > MAX_WAYS {
+        if own.len() > MAX_SUCCESSORS {
             hubs.insert(block);
-            ways.extend(own);
+            hub_successors.extend(own);
         }
     }
     let mut parts: Vec<Vec<BlockId>> = Vec::new();
-    for run in order.chunk_by(|last, next| !hubs.contains(last) && !ways.contains(next)) {
+    for run in order.chunk_by(|last, next| !hubs.contains(last) && !hub_successors.contains(next)) {
         let has_room = |part: &&mut Vec<BlockId>| {
             part.len() + run.len() <= MAX_BLOCKS
                 && !part.iter().any(|block| hubs.contains(block))
-                && part.iter().filter(|block| ways.contains(block)).count() < MAX_WAYS
+                && part.iter().filter(|block| hub_successors.contains(block)).count()
+                    < MAX_SUCCESSORS
         };
         match parts.last_mut().filter(has_room) {
             Some(part) => part.extend(run),
@@ -69,11 +71,11 @@ fn cut(cfg: &Cfg, order: &[BlockId]) -> Vec<Vec<BlockId>> {
     parts
 }
 
-impl Parts {
-    pub fn of(function: &Explained) -> Option<Self> {
+impl Partition {
+    pub fn of(function: &FunctionReport) -> Option<Self> {
         let cfg = without_empty_blocks(function)?;
         let count = |block: &BlockId| function.blocks[block.index()].count;
-        // A search that visits the hottest successor last puts it first in the reversed order.
+        // A DFS that visits the hottest successor last puts it first in reverse post-order.
         let coldest_first = |block| {
             let mut successors: Vec<BlockId> = cfg.successors(block).collect();
             successors.sort_by_key(count);
@@ -81,7 +83,7 @@ impl Parts {
         };
         let mut order = Cfg::new(cfg.blocks().map(coldest_first))?.post_order();
         order.reverse();
-        if function.heat() > 0.0 {
+        if function.total_count() > 0.0 {
             order.retain(|block| *block == BlockId::ENTRY || count(block) > 0);
         }
         let members = cut(&cfg, &order);

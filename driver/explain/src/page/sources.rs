@@ -1,4 +1,4 @@
-//! The text of source files, and the lines of it that the page carries.
+//! Reads source files, and collects the lines that are embedded in the page.
 
 use crate::place::Line;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -7,14 +7,14 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 const MAX_FILE_BYTES: u64 = 64 << 20;
-const MAX_BYTES_CARRIED: usize = 16 << 20;
+const MAX_EMBEDDED_BYTES: usize = 16 << 20;
 const MAX_LINE_CHARACTERS: usize = 240;
 
 #[derive(Serialize)]
 pub struct File {
     path: Arc<str>,
     is_found: bool,
-    /// Those that the page shows.
+    /// The lines that the page shows, by number.
     lines: BTreeMap<u32, String>,
     #[serde(skip)]
     text: Vec<String>,
@@ -24,15 +24,15 @@ pub struct File {
 pub struct Sources {
     files: Vec<File>,
     indices: HashMap<Arc<str>, usize>,
-    bytes_carried: usize,
+    embedded_bytes: usize,
 }
 
 fn read_lines(path: &str) -> Option<Vec<String>> {
-    // Debug info may name anything, and a pipe would never end.
+    // Debug info may name any path, and reading a pipe could block forever.
     std::fs::metadata(path).ok().filter(|file| file.is_file() && file.len() <= MAX_FILE_BYTES)?;
     let bytes = std::fs::read(path).ok()?;
     let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    // The other lines would only cost time.
+    // Only non-ASCII lines help to detect the encoding, so skip the rest for speed.
     for line in bytes.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.is_ascii()) {
         detector.feed(line, false);
     }
@@ -56,15 +56,16 @@ impl Sources {
         self.files[file].text.get(line.number.checked_sub(1)? as usize).map(String::as_str)
     }
 
-    /// Puts the line's text into the page, and returns its file's index there.
-    pub fn carry(&mut self, line: &Line) -> usize {
+    /// Embeds the line's text in the page, and returns the index of its file in the page's file
+    /// list.
+    pub fn embed(&mut self, line: &Line) -> usize {
         let file = self.index(&line.file);
-        if self.bytes_carried < MAX_BYTES_CARRIED
+        if self.embedded_bytes < MAX_EMBEDDED_BYTES
             && !self.files[file].lines.contains_key(&line.number)
             && let Some(text) = self.text(line)
         {
             let text: String = text.trim_end().chars().take(MAX_LINE_CHARACTERS).collect();
-            self.bytes_carried += text.len();
+            self.embedded_bytes += text.len();
             self.files[file].lines.insert(line.number, text);
         }
         file

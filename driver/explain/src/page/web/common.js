@@ -1,4 +1,5 @@
-// What all panes share: making elements, wording figures, marks and the arrow keys.
+// Helpers for all panes: creating elements, formatting numbers, highlighting and arrow key
+// navigation.
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
@@ -8,8 +9,8 @@ const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
  * @type {(parent: Element, tag: string, attributes?: Record<string, string | number>, text?: string) => HTMLElement | SVGElement}
  */
 function add(parent, tag, attributes = {}, text = "") {
-  const isDrawn = tag === "svg" || parent instanceof SVGElement;
-  const child = isDrawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const isSvg = tag === "svg" || parent instanceof SVGElement;
+  const child = isSvg ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
   for (const [name, value] of Object.entries(attributes)) child.setAttribute(name, String(value));
   child.textContent = text;
   return parent.appendChild(child);
@@ -48,23 +49,23 @@ const textOf = ({ file, number }) => file.lines[number] ?? "";
 const inlinedPlace = ({ name, line }) => `${name ?? "code"} at ${placeOf(line)}`;
 
 /**
- * The index of the first that ran most, or -1 if there are none.
+ * The index of the first maximum, or -1 if there are no counts.
  * @type {(counts: number[]) => number}
  */
 const hottestOf = (counts) => counts.reduce((best, count, index) => (best < 0 || count > counts[best] ? index : best), -1);
 
 /**
- * The darkest colour still has a contrast of 6:1 with the text.
- * @type {(times: number, most: number) => string}
+ * The heat map colour for a count. The darkest still has a contrast of 6:1 with the text.
+ * @type {(times: number, max: number) => string}
  */
-function heat(times, most) {
+function heat(times, max) {
   if (times === 0) return "var(--never)";
-  const warmth = Math.min(1, times / most) ** 0.4;
+  const warmth = Math.min(1, times / max) ** 0.4;
   return `hsl(${48 - 36 * warmth} 100% ${90 - 22 * warmth}%)`;
 }
 
 /**
- * Gives these elements of a pane the class, and takes it from all others.
+ * Adds the class to these elements, and removes it from all others in the pane.
  * @type {(pane: Element, name: string, elements: (Element | undefined)[]) => void}
  */
 function mark(pane, name, elements) {
@@ -90,13 +91,13 @@ function reveal(pane, element) {
  * @param {HTMLElement} pane
  * @param {() => [current: number, count: number]} position The current item is -1 if there is none.
  * @param {(index: number, event: KeyboardEvent) => void} go
- * @param {boolean} isAcross Whether left and right move too, and do not scroll.
+ * @param {boolean} isHorizontal Whether left and right move too, and do not scroll.
  */
-function onArrows(pane, position, go, isAcross = false) {
+function onArrows(pane, position, go, isHorizontal = false) {
   const PAGE = 15;
   /** @type {Record<string, number>} */
   const steps = { ArrowUp: -1, ArrowDown: 1, PageUp: -PAGE, PageDown: PAGE, Home: -Infinity, End: Infinity };
-  if (isAcross) Object.assign(steps, { ArrowLeft: -1, ArrowRight: 1 });
+  if (isHorizontal) Object.assign(steps, { ArrowLeft: -1, ArrowRight: 1 });
   pane.addEventListener("keydown", (event) => {
     const [current, count] = position();
     if (!(event.key in steps) || count === 0 || event.altKey || event.ctrlKey || event.metaKey) return;

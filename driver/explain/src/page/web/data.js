@@ -1,16 +1,17 @@
-// Reads the page's data. The bulk of it is stored as arrays, whose members get their names here.
+// Reads the page's JSON data. Most of it is stored as arrays to save space, and is converted here
+// to objects with named fields. The layouts must match the Rust code in `page/`.
 
 /**
  * @typedef {{times: number, isEstimate: boolean}} Runs
  *
  * @typedef {object} Entry A function in the list.
- * @property {string} id What the address calls it.
+ * @property {string} id Its name in the URL fragment.
  * @property {string} name
  * @property {string} symbol
  * @property {string} path Its name with all scopes, and without template arguments and parameters.
  * @property {string} short
- * @property {string} difference What tells it from others of the same short name.
- * @property {number} work In percent.
+ * @property {string} difference What distinguishes it from others with the same short name.
+ * @property {number} work Its share of all block executions, in percent.
  * @property {number} entries
  * @property {boolean} is_estimate
  * @property {number} bytes
@@ -35,22 +36,22 @@
  * @typedef {object} Block A block of the IR.
  * @property {string} name
  * @property {Runs} runs
- * @property {number[]} rows Those that it has code of, the main one first.
+ * @property {number[]} rows The rows that it has code from, with the main one first.
  * @property {{part: number, node: number} | null} shownAt
  * @property {string} condition
- * @property {{label: string, target: number}[]} sides
+ * @property {{label: string, target: number}[]} successors
  *
- * @typedef {{x: number, y: number, width: number}} Spot The middle of something drawn, and its width.
+ * @typedef {{x: number, y: number, width: number}} Spot The centre of a box or label, and its width.
  * @typedef {Spot & {kind: "block" | "cold" | "link", block: number, title: string, subtitle: string}} Box
- * @typedef {{from: number, to: number, percent: number, leadsBack: boolean, path: string, label: (Spot & {text: string}) | null}} Arrow
+ * @typedef {{from: number, to: number, percent: number, isBackEdge: boolean, path: string, label: (Spot & {text: string}) | null}} Arrow
  * @typedef {{left: number, width: number, height: number, boxes: Box[], arrows: Arrow[]}} Part
  *
- * @typedef {object} Placed A block in the order of the code.
+ * @typedef {object} OrderedBlock A block in the final block order.
  * @property {string} name
  * @property {number} bytes
  * @property {Runs} runs
- * @property {number[]} rows Those that it has code of, the main one first.
- * @property {boolean} hasLine If not, its one row is that of the code that leads to it.
+ * @property {number[]} rows The rows that it has code from, with the main one first.
+ * @property {boolean} hasLine If false, its only row is borrowed from a predecessor.
  * @property {Inlined[]} chain What was inlined at the main row, outermost first.
  *
  * @typedef {{from: number, to: number, runs: Runs, row: number | null}} Jump
@@ -60,8 +61,8 @@
  * @property {Runs} taken
  * @property {Runs} takenIfSimple
  * @property {number | null} entriesLeft How many calls were not inlined, if some were.
- * @property {Placed[]} blocks
- * @property {Jump[]} jumps The most taken.
+ * @property {OrderedBlock[]} blocks
+ * @property {Jump[]} jumps The most frequently taken jumps.
  * @property {number} jumpCount
  *
  * @typedef {{rows: Row[], blocks: Block[], parts: (Part | null)[], order: Order | null}} Detail
@@ -91,24 +92,24 @@ const readRow = ([file, number, times, isEstimate, inlined]) => ({
 });
 
 /** @type {(block: any[], isEstimate: boolean) => Block} */
-const readBlock = ([name, times, rows, shownAt, condition = "", sides = []], isEstimate) => ({
+const readBlock = ([name, times, rows, shownAt, condition = "", successors = []], isEstimate) => ({
   name,
   runs: runsOf(times, isEstimate),
   rows,
   shownAt: shownAt && { part: shownAt[0], node: shownAt[1] },
   condition,
-  sides: sides.map((/** @type {[string, number]} */ [label, target]) => ({ label, target })),
+  successors: successors.map((/** @type {[string, number]} */ [label, target]) => ({ label, target })),
 });
 
 /** @type {(box: any[]) => Box} */
 const readBox = ([kind, block, title, subtitle, x, y, width]) => ({ kind, block, title, subtitle, x, y, width });
 
 /** @type {(arrow: any[]) => Arrow} */
-const readArrow = ([from, to, percent, leadsBack, path, text, x, y, width]) => ({
+const readArrow = ([from, to, percent, isBackEdge, path, text, x, y, width]) => ({
   from,
   to,
   percent,
-  leadsBack: Boolean(leadsBack),
+  isBackEdge: Boolean(isBackEdge),
   path,
   label: text ? { text, x, y, width } : null,
 });
@@ -118,8 +119,8 @@ const readPart = (part) => part && { ...part, boxes: part.boxes.map(readBox), ar
 
 /** @type {(order: any) => Order} */
 function readOrder(order) {
-  /** @type {(block: any[]) => Placed} */
-  const readPlaced = ([name, bytes, times, isEstimate, rows, chain]) => ({
+  /** @type {(block: any[]) => OrderedBlock} */
+  const readOrderedBlock = ([name, bytes, times, isEstimate, rows, chain]) => ({
     name,
     bytes,
     runs: runsOf(times, isEstimate),
@@ -134,14 +135,14 @@ function readOrder(order) {
     taken: runsOf(order.taken, order.is_estimate),
     takenIfSimple: runsOf(order.taken_if_simple, order.is_estimate),
     entriesLeft: order.entries_left,
-    blocks: order.blocks.map(readPlaced),
+    blocks: order.blocks.map(readOrderedBlock),
     jumps: order.jumps.map(readJump),
     jumpCount: order.jump_count,
   };
 }
 
 /**
- * Null for a function that was too cold to get room in the page.
+ * Returns null for a function that was too cold to fit within the page's size limit.
  * @type {(entry: Entry) => Detail | null}
  */
 function readDetail(entry) {

@@ -1,4 +1,5 @@
-// The graph of the function's IR blocks, one part at a time. All of its geometry comes with the data.
+// Draws the function's IR-level CFG, one part at a time. The layout is precomputed in the page's
+// data.
 
 const BOX_HEIGHT = 34;
 const LABEL_HEIGHT = 14;
@@ -74,13 +75,13 @@ class GraphPane {
     const size = { markerWidth: 8, markerHeight: 8, markerUnits: "userSpaceOnUse" };
     const head = add(svg, "marker", { id: "head", refX: 7, refY: 4, orient: "auto", ...size });
     add(head, "polygon", { points: "0,0 8,4 0,8", fill: "#3c4559" });
-    this.paths = part.arrows.map(({ percent, leadsBack, path }) => {
-      const kind = `edge${leadsBack ? " back" : ""}${percent === 0 ? " untaken" : ""}`;
+    this.paths = part.arrows.map(({ percent, isBackEdge, path }) => {
+      const kind = `edge${isBackEdge ? " back" : ""}${percent === 0 ? " untaken" : ""}`;
       return add(svg, "path", { class: kind, d: path, "stroke-width": 0.8 + percent / 50, "marker-end": "url(#head)" });
     });
     for (const { label } of part.arrows) if (label) this.addLabel(svg, label);
-    const most = this.detail.blocks.reduce((most, { runs }) => Math.max(most, runs.times), 0);
-    this.elements = part.boxes.map((box) => this.addBox(svg, box, most));
+    const max = this.detail.blocks.reduce((max, { runs }) => Math.max(max, runs.times), 0);
+    this.elements = part.boxes.map((box) => this.addBox(svg, box, max));
     this.markBoxes();
     this.pane.scrollTo(0, 0);
     reveal(this.pane, this.elements[0]);
@@ -93,11 +94,11 @@ class GraphPane {
     add(group, "text", { x, y: y + 4 }, text);
   }
 
-  /** @type {(svg: Element, box: Box, most: number) => Element} */
-  addBox(svg, { kind, block, title, subtitle, x, y, width }, most) {
+  /** @type {(svg: Element, box: Box, max: number) => Element} */
+  addBox(svg, { kind, block, title, subtitle, x, y, width }, max) {
     const { name, runs, condition } = this.detail.blocks[block];
     const group = add(svg, "g", { class: `node ${kind}` });
-    const fill = kind === "link" ? "#fff" : heat(runs.times, most);
+    const fill = kind === "link" ? "#fff" : heat(runs.times, max);
     add(group, "rect", { x: x - width / 2, y: y - BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx: 4, fill });
     const first = add(group, "text", { x, y: subtitle ? y - 3 : y + 4 }, title);
     if (kind === "block") add(first, "tspan", { class: "count" }, ` ${briefly(runs)}`);
@@ -125,7 +126,7 @@ class GraphPane {
   }
 
   /**
-   * Marks blocks, and brings the chosen one into sight, or else the first of the related.
+   * Highlights blocks, and scrolls to the chosen one, or else to the first related one.
    * @type {(chosen: number | null, related: number[]) => void}
    */
   mark(chosen, related) {

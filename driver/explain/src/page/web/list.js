@@ -1,8 +1,8 @@
-// The list of functions, with its search and its sorting.
+// The searchable and sortable list of functions.
 
 /** @typedef {"short" | "work" | "entries" | "bytes"} Column */
 
-/** Rows are made as they are scrolled to, this many at a time. */
+/** Rows are created lazily as the list is scrolled, this many at a time. */
 const ROWS_AT_A_TIME = 400;
 
 /** @type {(entry: Entry) => string} */
@@ -11,7 +11,7 @@ function workOf({ work, is_estimate }) {
 }
 
 /**
- * A name as it was typed or pasted, without its template arguments and parameters.
+ * Removes the template arguments and parameters from a name that was typed or pasted.
  * @type {(name: string) => string}
  */
 function withoutArguments(name) {
@@ -29,7 +29,8 @@ function withAllWords(query, textOf) {
 }
 
 /**
- * Full names hold many other names, as template arguments, so they count only if no path matches.
+ * Full names contain many other names as template arguments, so they are searched only if no path
+ * matches.
  * @type {(query: string) => Entry[]}
  */
 function search(query) {
@@ -51,7 +52,7 @@ class FunctionList {
   column = "work";
   isAscending = false;
 
-  /** @param {(entry: Entry, key?: KeyboardEvent) => void} open Gets the key if an arrow led there. */
+  /** @param {(entry: Entry, key?: KeyboardEvent) => void} open `key` is set for arrow key navigation. */
   constructor(open) {
     this.open = open;
     this.input.oninput = () => this.fill();

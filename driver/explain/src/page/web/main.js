@@ -1,9 +1,9 @@
-// Starts the page, and shows the function that the list or the address asks for.
+// Starts the page, and shows the function that the list or the URL fragment selects.
 
 const panes = new Panes();
-const address = new Address();
+const fragment = new UrlFragment();
 const list = new FunctionList((entry, key) => {
-  address.record(entry, key);
+  fragment.record(entry, key);
   if (entry !== list.current) showFunction(entry);
 });
 
@@ -23,7 +23,7 @@ function showHeading(entry) {
 }
 
 /**
- * A message stands in the place of the panes.
+ * Shows a message instead of the panes, or the panes again if the text is empty.
  * @param {string} text
  */
 function showMessage(text) {
@@ -42,13 +42,13 @@ function showFunction(entry) {
   if (detail) panes.show(detail);
 }
 
-function followAddress() {
-  const entry = address.entry();
+function followFragment() {
+  const entry = fragment.entry();
   if (entry) return showFunction(entry);
   document.title = `${summary.subject}: pgokit explain`;
   list.show(null);
   byId("name").textContent = byId("facts").textContent = "";
-  const unknown = `No function here is called “${address.name()}”. Choose one from the list, which has those that ran in training.`;
+  const unknown = `No function here is called “${fragment.name()}”. Choose one from the list, which has those that ran in training.`;
   showMessage(summary.functions.length > 0 ? unknown : "No function of this program ran in training.");
 }
 
@@ -62,5 +62,5 @@ function showTotals() {
 }
 
 showTotals();
-addEventListener("hashchange", followAddress);
-followAddress();
+addEventListener("hashchange", followFragment);
+followFragment();

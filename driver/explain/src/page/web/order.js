@@ -1,8 +1,8 @@
-// The blocks in the order of the code, as a strip, and the jumps that this order takes most.
+// Shows the final block order as a horizontal strip, and lists the most frequently taken jumps.
 
-/** Narrower blocks could not be clicked, so a strip of many is wrapped. */
-const NARROWEST_BLOCK = 6;
-const PIXELS_FOR_A_LETTER = 7.5;
+/** Narrower blocks could not be clicked, so a strip with many blocks wraps onto several lines. */
+const MIN_BLOCK_WIDTH = 6;
+const CHAR_WIDTH = 7.5;
 
 class OrderPane {
   strip = byId("order");
@@ -17,7 +17,7 @@ class OrderPane {
   chosenJump = -1;
 
   /**
-   * @param {(place: number) => void} selectBlock
+   * @param {(position: number) => void} selectBlock
    * @param {(rank: number) => void} selectJump
    */
   constructor(selectBlock, selectJump) {
@@ -25,7 +25,7 @@ class OrderPane {
     this.selectJump = selectJump;
     onArrows(this.strip, () => [this.chosenBlock, this.elements.length], selectBlock, true);
     onArrows(this.list, () => [this.chosenJump, this.order?.jumps.length ?? 0], selectJump);
-    // The strip's own size is what `fit` changes.
+    // Observe the enclosing bar, because `fit` changes the size of the strip itself.
     new ResizeObserver(() => this.fit()).observe(byId("order-title").parentElement ?? document.body);
   }
 
@@ -50,37 +50,37 @@ class OrderPane {
 
   /** @param {Order} order */
   fillStrip({ blocks }) {
-    const most = blocks.reduce((most, { runs }) => Math.max(most, runs.times), 0);
-    this.elements = blocks.map(({ name, bytes, runs, rows, chain }, place) => {
+    const max = blocks.reduce((max, { runs }) => Math.max(max, runs.times), 0);
+    this.elements = blocks.map(({ name, bytes, runs, rows, chain }, position) => {
       const tooltip = [`${name} ran ${exactly(runs)}`];
       if (bytes > 0) tooltip.push(counted(bytes, "byte"));
       if (rows.length > 0) tooltip.push(placeOf(this.rows[rows[0]].line));
       tooltip.push(...chain.map((inlined) => `inlined ${inlinedPlace(inlined)}`));
       const element = add(this.strip, "div", { class: runs.isEstimate ? "estimate" : "", title: tooltip.join("\n") });
-      element.style.backgroundColor = heat(runs.times, most);
-      element.onclick = () => this.selectBlock(place);
+      element.style.backgroundColor = heat(runs.times, max);
+      element.onclick = () => this.selectBlock(position);
       return element;
     });
     this.strip.scrollTop = 0;
     this.fit();
   }
 
-  /** Each block gets the least width, and of what is left a part that goes by its bytes. */
+  /** Gives each block the minimum width, plus a share of the rest in proportion to its size. */
   fit() {
     const blocks = this.order?.blocks ?? [];
     const width = this.strip.clientWidth - 1;
     if (width <= 0) return;
-    const least = NARROWEST_BLOCK * blocks.length;
-    const lines = Math.ceil((1.25 * least) / width);
+    const minTotal = MIN_BLOCK_WIDTH * blocks.length;
+    const lines = Math.ceil((1.25 * minTotal) / width);
     // Wrapping leaves the end of each line unused.
-    const spare = (lines > 1 ? 0.95 : 1) * lines * width - least;
+    const spare = (lines > 1 ? 0.95 : 1) * lines * width - minTotal;
     const total = blocks.reduce((sum, { bytes }) => sum + Math.max(1, bytes), 0);
     const height = lines === 1 ? 26 : Math.max(10, Math.min(18, Math.floor(52 / lines)));
     this.strip.style.setProperty("--height", `${height}px`);
-    blocks.forEach(({ name, bytes }, place) => {
-      const pixels = Math.min(width, NARROWEST_BLOCK + (spare * Math.max(1, bytes)) / total);
-      this.elements[place].style.width = `${pixels}px`;
-      this.elements[place].textContent = height > 14 && pixels > 4 + PIXELS_FOR_A_LETTER * name.length ? name : "";
+    blocks.forEach(({ name, bytes }, position) => {
+      const pixels = Math.min(width, MIN_BLOCK_WIDTH + (spare * Math.max(1, bytes)) / total);
+      this.elements[position].style.width = `${pixels}px`;
+      this.elements[position].textContent = height > 14 && pixels > 4 + CHAR_WIDTH * name.length ? name : "";
     });
   }
 
@@ -103,7 +103,7 @@ class OrderPane {
     add(this.list, "p", { class: "note" }, `This order takes ${briefly(order.taken)} in all. ${simple}`);
   }
 
-  /** @type {(from: Placed, row: number | null, to: Placed) => string} */
+  /** @type {(from: OrderedBlock, row: number | null, to: OrderedBlock) => string} */
   linesOf(from, row, to) {
     const [start, end] = [row, to.rows[0]].map((index) => this.rows[index ?? -1]?.line.number);
     if (!start || !end) return "";
@@ -118,7 +118,7 @@ class OrderPane {
     const [target, listed] = [this.order?.jumps[jump]?.to ?? -1, this.list.children[jump]];
     mark(this.strip, "chosen", [this.elements[chosen]]);
     mark(this.strip, "target", [this.elements[target]]);
-    mark(this.strip, "related", related.map((place) => this.elements[place]));
+    mark(this.strip, "related", related.map((position) => this.elements[position]));
     mark(this.list, "chosen", [listed]);
     reveal(this.strip, this.elements[chosen] ?? this.elements[related[0]]);
     reveal(this.list, listed);

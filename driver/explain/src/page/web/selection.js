@@ -1,12 +1,14 @@
-// Joins the panes: what is selected in one is marked in the others, and told in words.
-// IR blocks and machine blocks have only their source lines in common, so all goes through rows.
+// Links the panes: a selection in one is highlighted in the others, and described in words. IR
+// blocks and machine blocks share only their source lines, so every lookup goes through source
+// rows.
 
-/** A line may have hundreds of blocks, of which the hottest are named. */
-const BLOCKS_NAMED = 12;
+/** A line may have hundreds of blocks, so only this many of the hottest are listed. */
+const BLOCKS_LISTED = 12;
 
 /**
- * The indices of the blocks that have code of a row: first those whose main row it is, hottest first.
- * @type {(blocks: (Block | Placed)[], row: number | undefined) => number[]}
+ * The indices of the blocks that have code from a row. Those whose main row it is come first, and
+ * then hotter blocks come first.
+ * @type {(blocks: (Block | OrderedBlock)[], row: number | undefined) => number[]}
  */
 function blocksWith(blocks, row) {
   const indices = blocks.flatMap(({ rows }, index) => (rows.includes(row ?? -1) ? [index] : []));
@@ -16,10 +18,10 @@ function blocksWith(blocks, row) {
 }
 
 class Panes {
-  words = byId("selection");
+  description = byId("selection");
   source = new SourcePane((row) => this.selectRow(row));
   graph = new GraphPane((block) => this.selectBlock(block));
-  order = new OrderPane((place) => this.selectPlaced(place), (rank) => this.selectJump(rank));
+  order = new OrderPane((position) => this.selectOrdered(position), (rank) => this.selectJump(rank));
   /** @type {Detail} */
   detail = { rows: [], blocks: [], parts: [], order: null };
 
@@ -29,11 +31,11 @@ class Panes {
     this.order.show(detail);
     this.source.show(detail.rows);
     this.graph.show(detail);
-    this.begin("Click a line, a block or a jump to find it in the other panes.");
-    this.say("The graph has the blocks as they were counted, and the strip has them as they were compiled.");
+    this.startDescription("Click a line, a block or a jump to find it in the other panes.");
+    this.addParagraph("The graph has the blocks as they were counted, and the strip has them as they were compiled.");
   }
 
-  get placed() {
+  get ordered() {
     return this.detail.order?.blocks ?? [];
   }
 
@@ -45,59 +47,59 @@ class Panes {
   /** @param {number} index */
   selectRow(index) {
     const { line, runs, inlined } = this.detail.rows[index];
-    const [blocks, placed] = [this.drawnWith(index), blocksWith(this.placed, index)];
+    const [blocks, ordered] = [this.drawnWith(index), blocksWith(this.ordered, index)];
     this.source.mark([index]);
     this.graph.mark(null, blocks);
-    this.order.mark({ related: placed });
-    this.begin(`${placeOf(line)} ${runs ? `ran ${exactly(runs)}` : "has no code"}.`);
+    this.order.mark({ related: ordered });
+    this.startDescription(`${placeOf(line)} ${runs ? `ran ${exactly(runs)}` : "has no code"}.`);
     if (inlined) {
-      this.say(`A loop that was inlined here ran ${exactly(inlined.runs)}:`);
-      this.sayChain(inlined.chain);
+      this.addParagraph(`A loop that was inlined here ran ${exactly(inlined.runs)}:`);
+      this.addInliningChain(inlined.chain);
     }
-    if (runs && blocks.length === 0) this.say("When the blocks were counted, none had code of this line.");
-    this.offer("In the graph: ", blocks, this.detail.blocks, (block) => this.selectBlock(block));
-    this.offer("In the order: ", placed, this.placed, (place) => this.selectPlaced(place));
+    if (runs && blocks.length === 0) this.addParagraph("When the blocks were counted, none had code of this line.");
+    this.addBlockLinks("In the graph: ", blocks, this.detail.blocks, (block) => this.selectBlock(block));
+    this.addBlockLinks("In the order: ", ordered, this.ordered, (position) => this.selectOrdered(position));
   }
 
   /** @param {number} index */
   selectBlock(index) {
-    const { name, runs, rows, condition, sides } = this.detail.blocks[index];
+    const { name, runs, rows, condition, successors } = this.detail.blocks[index];
     this.source.mark(rows);
     this.graph.mark(index, []);
-    this.order.mark({ related: blocksWith(this.placed, rows[0]) });
-    const first = this.begin(`Block ${name}${this.at(rows[0])} ran ${exactly(runs)}. `);
+    this.order.mark({ related: blocksWith(this.ordered, rows[0]) });
+    const first = this.startDescription(`Block ${name}${this.at(rows[0])} ran ${exactly(runs)}. `);
     add(first, "code", {}, condition);
-    const ways = this.say("");
-    for (const { label, target } of sides) {
+    const links = this.addParagraph("");
+    for (const { label, target } of successors) {
       const { name, rows } = this.detail.blocks[target];
       const line = this.detail.rows[rows[0]]?.line;
-      add(ways, "button", {}, `${label} to ${line ? `line ${line.number}` : name}`).onclick = () => this.selectBlock(target);
+      add(links, "button", {}, `${label} to ${line ? `line ${line.number}` : name}`).onclick = () => this.selectBlock(target);
     }
   }
 
-  /** @param {number} place */
-  selectPlaced(place) {
-    const { name, bytes, runs, rows, hasLine, chain } = this.placed[place];
+  /** @param {number} position */
+  selectOrdered(position) {
+    const { name, bytes, runs, rows, hasLine, chain } = this.ordered[position];
     this.source.mark(rows);
     this.graph.mark(null, this.drawnWith(rows[0]));
-    this.order.mark({ chosen: place });
+    this.order.mark({ chosen: position });
     const size = bytes > 0 ? `, ${counted(bytes, "byte")},` : "";
-    this.begin(`Block ${name}${hasLine ? this.at(rows[0]) : ""}${size} ran ${exactly(runs)}.`);
-    this.sayChain(chain);
-    if (!hasLine && rows.length > 0) this.say(`It has no line of its own, and several may share it. It mostly follows the code${this.at(rows[0])}.`);
-    if (runs.isEstimate) this.say("That is an estimate: no recorded count belongs to this block alone.");
+    this.startDescription(`Block ${name}${hasLine ? this.at(rows[0]) : ""}${size} ran ${exactly(runs)}.`);
+    this.addInliningChain(chain);
+    if (!hasLine && rows.length > 0) this.addParagraph(`It has no line of its own, and several may share it. It mostly follows the code${this.at(rows[0])}.`);
+    if (runs.isEstimate) this.addParagraph("That is an estimate: no recorded count belongs to this block alone.");
   }
 
   /** @param {number} rank */
   selectJump(rank) {
     const { from, to, runs, row } = /** @type {Order} */ (this.detail.order).jumps[rank];
-    const rows = [row ?? -1, this.placed[to].rows[0] ?? -1].filter((index) => index >= 0);
+    const rows = [row ?? -1, this.ordered[to].rows[0] ?? -1].filter((index) => index >= 0);
     this.source.mark(rows);
     this.graph.mark(null, this.drawnWith(rows[0]));
     this.order.mark({ chosen: from, jump: rank });
-    this.begin(`This jump was taken ${exactly(runs)}.`);
-    this.offer("From, framed in blue: ", [from], this.placed, (place) => this.selectPlaced(place));
-    this.offer("To, framed in green: ", [to], this.placed, (place) => this.selectPlaced(place));
+    this.startDescription(`This jump was taken ${exactly(runs)}.`);
+    this.addBlockLinks("From, framed in blue: ", [from], this.ordered, (position) => this.selectOrdered(position));
+    this.addBlockLinks("To, framed in green: ", [to], this.ordered, (position) => this.selectOrdered(position));
   }
 
   /** @type {(row: number | undefined) => string} */
@@ -106,34 +108,34 @@ class Panes {
   }
 
   /** @type {(text: string) => Element} */
-  begin(text) {
-    this.words.replaceChildren();
-    return this.say(text);
+  startDescription(text) {
+    this.description.replaceChildren();
+    return this.addParagraph(text);
   }
 
   /** @type {(text: string) => Element} */
-  say(text) {
-    return add(this.words, "p", {}, text);
+  addParagraph(text) {
+    return add(this.description, "p", {}, text);
   }
 
   /**
    * The innermost comes first, since that is where the code was written.
    * @param {Inlined[]} chain
    */
-  sayChain(chain) {
+  addInliningChain(chain) {
     [...chain].reverse().forEach((inlined, depth) => {
       const text = `${depth === 0 ? "Inlined from" : "through"} ${inlinedPlace(inlined)}: `;
-      add(add(this.words, "p", { title: inlined.line.file.path }, text), "code", {}, textOf(inlined.line).trim());
+      add(add(this.description, "p", { title: inlined.line.file.path }, text), "code", {}, textOf(inlined.line).trim());
     });
   }
 
-  /** @type {(text: string, indices: number[], blocks: (Block | Placed)[], select: (index: number) => void) => void} */
-  offer(text, indices, blocks, select) {
+  /** @type {(text: string, indices: number[], blocks: (Block | OrderedBlock)[], select: (index: number) => void) => void} */
+  addBlockLinks(text, indices, blocks, select) {
     if (indices.length === 0) return;
-    const paragraph = this.say(text);
-    for (const index of indices.slice(0, BLOCKS_NAMED)) {
+    const paragraph = this.addParagraph(text);
+    for (const index of indices.slice(0, BLOCKS_LISTED)) {
       add(paragraph, "button", {}, `${blocks[index].name} (${briefly(blocks[index].runs)})`).onclick = () => select(index);
     }
-    if (indices.length > BLOCKS_NAMED) paragraph.append(`and ${indices.length - BLOCKS_NAMED} more`);
+    if (indices.length > BLOCKS_LISTED) paragraph.append(`and ${indices.length - BLOCKS_LISTED} more`);
   }
 }

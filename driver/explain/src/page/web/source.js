@@ -1,6 +1,6 @@
 // The function's source, each line with how often it ran.
 
-const DEEPEST_INDENTATION = 40;
+const MAX_INDENTATION = 40;
 
 /** @type {(text: string) => number} */
 const indentation = (text) => text.replaceAll("\t", "    ").search(/\S|$/);
@@ -20,7 +20,7 @@ class SourcePane {
     onArrows(this.pane, () => [this.current, this.rows.length], select);
   }
 
-  /** A line counts with the loops that were inlined into it. */
+  /** The index of the hottest row, taking loops that were inlined at a line into account. */
   hottest() {
     return hottestOf(this.rows.map(({ runs, inlined }) => (inlined?.runs ?? runs)?.times ?? 0));
   }
@@ -40,26 +40,26 @@ class SourcePane {
     }
     const listing = add(this.pane, "div");
     const hottest = rows[this.hottest()];
-    const most = (hottest?.inlined?.runs ?? hottest?.runs)?.times ?? 0;
-    this.elements = rows.map((_, index) => this.addRow(listing, index, most));
+    const max = (hottest?.inlined?.runs ?? hottest?.runs)?.times ?? 0;
+    this.elements = rows.map((_, index) => this.addRow(listing, index, max));
   }
 
-  /** @type {(listing: Element, index: number, most: number) => Element} */
-  addRow(listing, index, most) {
+  /** @type {(listing: Element, index: number, max: number) => Element} */
+  addRow(listing, index, max) {
     const [{ line, runs, inlined }, before] = [this.rows[index], this.rows[index - 1]?.line];
     if (before && before.file !== line.file) add(listing, "div", { class: "file", title: line.file.path }, fileName(line.file));
     const element = add(listing, "div", { class: "line" });
     element.classList.toggle("gap", before?.file === line.file && before.number + 1 !== line.number);
-    if (runs) element.style.background = heat(runs.times, most);
+    if (runs) element.style.background = heat(runs.times, max);
     add(element, "span", { class: "number" }, String(line.number));
     add(element, "span", { class: "count", title: runs ? exactly(runs) : "" }, runs ? briefly(runs) : "");
     // Indentation gets half its width, since the pane is narrow.
-    const depth = Math.min(DEEPEST_INDENTATION, indentation(textOf(line)));
+    const depth = Math.min(MAX_INDENTATION, indentation(textOf(line)));
     add(element, "span", { class: "text" }, textOf(line).trimStart()).style.paddingLeft = `${depth / 2}ch`;
     if (inlined) {
       const names = inlined.chain.flatMap(({ name }) => name ?? []);
       const text = `↳ ${briefly(inlined.runs)} in a loop inlined from ${names[0] ?? placeOf(inlined.chain[0].line)}`;
-      add(element, "div", { class: "inlined", title: exactly(inlined.runs) }, text).style.background = heat(inlined.runs.times, most);
+      add(element, "div", { class: "inlined", title: exactly(inlined.runs) }, text).style.background = heat(inlined.runs.times, max);
     }
     element.onclick = () => this.select(index);
     return element;

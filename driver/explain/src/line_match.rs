@@ -1,22 +1,22 @@
-//! What the IR's counts say of a machine block, going by the source lines that they share.
+//! Matches machine blocks to IR blocks by their source lines, to find which recorded counts apply
+//! to each machine block.
 
-use crate::debug_info::Written;
-use crate::explained::Block;
+use crate::debug_info::SourceRange;
+use crate::function_report::Block;
 use crate::place::{Line, Origin};
 use crate::subject::Description;
 use pgokit_cfg::{BlockId, PerBlock};
 use std::collections::HashMap;
 
-/// How often each line's blocks ran in all functions together, which no copy of it can exceed.
-pub struct Ceilings(HashMap<Line, u64>);
+/// The total count of each source line's IR blocks over all functions. It is an upper bound on the
+/// count of any copy of that line.
+pub struct LineTotals(HashMap<Line, u64>);
 
-impl Ceilings {
+impl LineTotals {
     pub fn of<'a>(functions: impl Iterator<Item = Description<'a>>) -> Self {
         let mut totals: HashMap<Line, u64> = HashMap::new();
         for function in functions {
-            let Some(counts) = function.counts() else {
-                continue;
-            };
+            let Some(counts) = function.counts() else { continue };
             for (block, &count) in function.function.blocks.iter().zip(&counts.blocks) {
                 for origin in &block.origins {
                     let Some(file) = function.files.get(origin.file as usize) else { continue };
@@ -30,24 +30,25 @@ impl Ceilings {
     }
 }
 
+/// What the IR says about one machine block.
 #[derive(Default)]
-pub struct Evidence {
-    /// The IR blocks from its lines.
-    pub kin: Vec<BlockId>,
-    /// Whether all of its code was inlined after the profile was applied. Its count then rests on
-    /// how the callee behaved for all of its callers together.
+pub struct LineMatch {
+    /// The IR blocks that share a source line with it.
+    pub ir_blocks: Vec<BlockId>,
+    /// Whether all of its code was inlined after the profile was applied. Its count is then based
+    /// on the callee's average behaviour over all callers.
     pub is_inlined_late: bool,
-    /// The most that it can have run.
-    pub ceiling: Option<u64>,
-    /// Those of its lines that the IR has, each with the count of its rarest block there.
+    /// An upper bound on its count.
+    pub max_count: Option<u64>,
+    /// Its source lines that also occur in the IR, each with the minimum count of their IR blocks.
     pub counted_lines: Vec<(Origin, u64)>,
 }
 
-impl Evidence {
+impl LineMatch {
     pub fn of_all(
-        machine: &PerBlock<Written>,
+        machine: &PerBlock<SourceRange>,
         ir: &[Block],
-        ceilings: &Ceilings,
+        line_totals: &LineTotals,
     ) -> PerBlock<Self> {
         let mut by_own_line: HashMap<u32, Vec<(BlockId, &Origin)>> = HashMap::new();
         for (id, block) in (0..).map(BlockId).zip(ir) {
@@ -55,32 +56,32 @@ impl Evidence {
                 by_own_line.entry(origin.own.number).or_default().push((id, origin));
             }
         }
-        let of_block = |written: &Written| {
-            let (mut kin, mut counted_lines, mut ceiling) = (Vec::new(), Vec::new(), None);
-            let mut is_inlined_late = !written.origins.is_empty();
-            for origin in &written.origins {
+        let of_block = |source: &SourceRange| {
+            let (mut ir_blocks, mut counted_lines, mut max_count) = (Vec::new(), Vec::new(), None);
+            let mut is_inlined_late = !source.origins.is_empty();
+            for origin in &source.origins {
                 let of_line = by_own_line.get(&origin.own.number).map_or(&[][..], Vec::as_slice);
                 let is_same =
                     |(_, other): &&(BlockId, &Origin)| other.innermost() == origin.innermost();
                 let same: Vec<BlockId> =
                     of_line.iter().filter(is_same).map(|&(block, _)| block).collect();
                 let counts = same.iter().map(|block| ir[block.index()].count);
-                counted_lines.extend(counts.clone().min().map(|least| (origin.clone(), least)));
-                let most = match counts.max() {
-                    Some(most) if origin.inlined.is_empty() => Some(most),
-                    _ => ceilings.0.get(origin.innermost()).copied(),
+                counted_lines.extend(counts.clone().min().map(|min| (origin.clone(), min)));
+                let max = match counts.max() {
+                    Some(max) if origin.inlined.is_empty() => Some(max),
+                    _ => line_totals.0.get(origin.innermost()).copied(),
                 };
-                ceiling = ceiling.max(most);
+                max_count = max_count.max(max);
                 if same.is_empty() {
                     // It was inlined after the profile was applied, so the IR has only the call.
-                    kin.extend(of_line.iter().map(|&(block, _)| block));
+                    ir_blocks.extend(of_line.iter().map(|&(block, _)| block));
                 }
                 is_inlined_late &= same.is_empty() && !origin.inlined.is_empty();
-                kin.extend(same);
+                ir_blocks.extend(same);
             }
             counted_lines.sort_unstable();
             counted_lines.dedup();
-            Self { kin, is_inlined_late, ceiling, counted_lines }
+            Self { ir_blocks, is_inlined_late, max_count, counted_lines }
         };
         machine.iter().map(of_block).collect()
     }

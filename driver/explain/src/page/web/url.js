@@ -1,31 +1,32 @@
-// The function that is shown stands after the address's `#`.
+// Keeps the name of the displayed function in the URL fragment, after the `#`.
 
-/** Browsers limit how often an address may change, so a key that is held down changes it later. */
-const SETTLING_MILLISECONDS = 200;
+/** Browsers rate-limit history updates, so the update is delayed while a key is held down. */
+const DEBOUNCE_MILLISECONDS = 200;
 
-class Address {
-  /** Whether an arrow key made the last entry of the history, which the next one then replaces. */
-  isPassing = false;
+class UrlFragment {
+  /** Whether an arrow key created the last history entry. The next arrow key then replaces it. */
+  isTransient = false;
   timer = 0;
 
-  /** What the address names, which is empty at first. */
+  /** The function name in the fragment, which is initially empty. */
   name() {
     const text = location.hash.slice(1);
     try {
       return decodeURIComponent(text).trim();
     } catch {
-      // It was typed, with a percent sign such as that of `operator%`.
+      // The user typed a fragment with a bare percent sign, as in `operator%`.
       return text;
     }
   }
 
   /**
-   * Any of a function's names will do. Of several functions, it is the hottest.
+   * Finds the function that the fragment names, by any of its names. If several functions match,
+   * returns the hottest.
    * @type {() => Entry | undefined}
    */
   entry() {
     const [name, all] = [this.name(), summary.functions];
-    this.isPassing = false;
+    this.isTransient = false;
     clearTimeout(this.timer);
     if (name === "") return all[0];
     return (
@@ -40,12 +41,12 @@ class Address {
     const write = () => {
       const hash = `#${encodeURIComponent(id).replaceAll("%3A", ":")}`;
       if (hash === location.hash) return;
-      if (key && this.isPassing) history.replaceState(null, "", hash);
+      if (key && this.isTransient) history.replaceState(null, "", hash);
       else history.pushState(null, "", hash);
-      this.isPassing = Boolean(key);
+      this.isTransient = Boolean(key);
     };
     clearTimeout(this.timer);
-    if (key?.repeat) this.timer = setTimeout(write, SETTLING_MILLISECONDS);
+    if (key?.repeat) this.timer = setTimeout(write, DEBOUNCE_MILLISECONDS);
     else write();
   }
 }
