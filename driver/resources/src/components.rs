@@ -3,7 +3,8 @@
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::DfsPostOrder;
 
-/// Callees' components come before their callers'. The members of each are in post-order.
+/// Returns the components in reverse topological order, so callees come before their callers. The
+/// members of each component are in DFS post-order.
 pub fn components(successors: &[Vec<usize>]) -> Vec<Vec<usize>> {
     let mut graph = DiGraph::<(), ()>::new();
     let nodes = Vec::from_iter(successors.iter().map(|_| graph.add_node(())));

@@ -1,6 +1,6 @@
-//! The facts of a function that also hold for all its callers.
+//! Properties of a function that propagate to all its callers.
 
-/// What is ORed over a function and all that it calls.
+/// Each flag is ORed over a function and its transitive callees.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Flags {
     pub recursion: bool,

@@ -2,7 +2,7 @@
 
 use crate::flags::Flags;
 
-/// What decides how many SGPRs are reserved.
+/// The properties of a GPU that decide how many SGPRs are reserved.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Gpu {
     generation: u32,
@@ -13,32 +13,24 @@ pub(crate) struct Gpu {
 impl Gpu {
     /// `target` ends in the processor and its features, as in `gfx90a:xnack-`.
     pub fn of(target: &str) -> Self {
-        let name = target
-            .rsplit("gfx")
-            .next()
-            .unwrap_or_default()
-            .split([':', '"'])
-            .next()
-            .unwrap_or_default();
-        // Generic processors are named after their generation.
-        let generation = name
-            .split_once('-')
-            .map_or(name.get(..name.len().saturating_sub(2)).unwrap_or_default(), |(number, _)| {
-                number
-            })
-            .parse()
-            .unwrap_or(7);
+        let processor = target.rsplit("gfx").next().unwrap_or_default();
+        let name = processor.split([':', '"']).next().unwrap_or_default();
+        // A generic processor, such as `gfx9-generic`, is named after its generation. Other names
+        // end in two more characters, for the minor version and the stepping.
+        let major = name.get(..name.len().saturating_sub(2)).unwrap_or_default();
+        let major = name.split_once('-').map_or(major, |(number, _)| number);
+        let generation = major.parse().unwrap_or(7);
+        let supports_xnack = generation == 9 || ["801", "810"].contains(&name);
         Self {
             generation,
-            has_xnack: (generation == 9 || ["801", "810"].contains(&name))
-                && !target.contains("xnack-"),
-            has_architected_scratch: ["94", "95", "9-4"]
-                .iter()
-                .any(|family| name.starts_with(family)),
+            has_xnack: supports_xnack && !target.contains("xnack-"),
+            has_architected_scratch: ["94", "95", "9-4"].iter().any(|it| name.starts_with(it)),
         }
     }
 
-    /// VCC, the XNACK mask and flat scratch lie above each other, so the highest in use counts.
+    /// The SGPRs for VCC, the XNACK mask and flat scratch are stacked in that order, so the highest
+    /// one in use decides the total. This follows `getNumExtraSGPRs` in LLVM's
+    /// `AMDGPUBaseInfo.cpp`.
     pub fn reserved_sgprs(self, flags: Flags) -> u32 {
         match self.generation {
             ..8 if flags.flat_scratch => 4,

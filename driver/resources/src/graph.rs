@@ -1,4 +1,4 @@
-//! Functions with their own use and their calls, whatever the target.
+//! The call graph, with each function's own stack and register use, for any target.
 
 use crate::flags::Flags;
 use crate::gpu::Gpu;
@@ -10,7 +10,7 @@ pub type Registers = [u32; 3];
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Callee {
     Function(usize),
-    /// Not in this file, though another may have it.
+    /// A function that is not in this file. Another input file may define it.
     Named(String),
     Indirect,
 }
@@ -18,15 +18,15 @@ pub enum Callee {
 #[derive(Clone, Debug)]
 pub struct Call {
     pub callee: Callee,
-    /// The caller's bytes that are in use while the callee runs.
-    pub below: u64,
+    /// The bytes of the caller's stack that are in use while the callee runs.
+    pub depth: u64,
     pub address: u64,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Function {
     pub symbol: String,
-    /// Whether other files can name it.
+    /// Whether other files can refer to it.
     pub is_global: bool,
     pub is_address_taken: bool,
     pub stack: u64,
@@ -35,12 +35,26 @@ pub struct Function {
     pub calls: Vec<Call>,
 }
 
+impl Call {
+    pub fn is_indirect(&self) -> bool {
+        self.callee == Callee::Indirect
+    }
+}
+
+impl Function {
+    pub fn direct_callees(&self) -> impl Iterator<Item = usize> {
+        self.calls.iter().filter_map(|call| {
+            if let Callee::Function(index) = call.callee { Some(index) } else { None }
+        })
+    }
+}
+
 /// The functions of one file, or of several that were joined.
 #[derive(Clone, Debug, Default)]
 pub struct Unit {
     pub(crate) functions: Vec<Function>,
     /// Functions of other files whose addresses are taken here.
-    pub(crate) taken_elsewhere: Vec<String>,
+    pub(crate) address_taken_imports: Vec<String>,
     pub(crate) gpu: Option<Gpu>,
 }
 
@@ -60,17 +74,15 @@ impl Unit {
                 }
             }
             joined.functions.extend(unit.functions);
-            joined.taken_elsewhere.extend(unit.taken_elsewhere);
+            joined.address_taken_imports.extend(unit.address_taken_imports);
         }
         let globals =
             joined.functions.iter().enumerate().rev().filter(|(_, function)| function.is_global);
         let by_name: HashMap<String, usize> =
             globals.map(|(index, function)| (function.symbol.clone(), index)).collect();
-        joined
-            .taken_elsewhere
-            .iter()
-            .filter_map(|name| by_name.get(name))
-            .for_each(|&index| joined.functions[index].is_address_taken = true);
+        for &index in joined.address_taken_imports.iter().filter_map(|name| by_name.get(name)) {
+            joined.functions[index].is_address_taken = true;
+        }
         for function in &mut joined.functions {
             for call in &mut function.calls {
                 let Callee::Named(name) = &call.callee else { continue };

@@ -1,9 +1,9 @@
-//! What `pgokit resources` answers, as text and as JSON.
+//! The report of `pgokit resources`, as text and as JSON.
 
 use crate::flags::Flags;
-use crate::graph::{Callee, Unit};
+use crate::graph::Unit;
 use crate::observed::Training;
-use crate::totals::{Stacks, spread};
+use crate::totals::{Stacks, propagate};
 use pgokit_io::printable;
 use pgokit_objfile::demangle;
 use serde::Serialize;
@@ -16,9 +16,9 @@ const CHAIN_LISTED: usize = 30;
 
 #[derive(Serialize)]
 pub struct Report {
-    /// Deepest first.
+    /// Sorted by total stack use, largest first.
     pub functions: Vec<Usage>,
-    /// The deepest of the functions that nothing calls directly.
+    /// The functions with no direct caller that use the most stack.
     entry_points: Vec<EntryPoint>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub against: Option<Growth>,
@@ -38,7 +38,7 @@ pub struct Usage {
     /// Why the total is only a lower bound.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub why_not_exact: Vec<String>,
-    /// Over the calls that training made. This is no bound.
+    /// The stack use over only the calls that were made in training. It is not an upper bound.
     #[serde(skip_serializing_if = "Option::is_none")]
     observed_stack: Option<u64>,
     #[serde(flatten)]
@@ -57,14 +57,15 @@ struct GpuUsage {
 #[derive(Serialize)]
 struct EntryPoint {
     name: String,
-    /// The worst call chain, from this function on.
-    chain: Vec<Link>,
+    /// The call chain from this function that uses the most stack.
+    chain: Vec<ChainEntry>,
+    /// An index into `Report::functions`.
     #[serde(skip)]
     usage: usize,
 }
 
 #[derive(Serialize)]
-struct Link {
+struct ChainEntry {
     name: String,
     own_stack: u64,
 }
@@ -85,7 +86,7 @@ fn reasons(flags: Flags, unknown: Option<&str>) -> Vec<String> {
 impl Report {
     pub fn new(unit: &Unit, training: Option<&Training>) -> Self {
         let functions = &unit.functions;
-        let (stacks, totals) = (Stacks::of(functions), spread(unit));
+        let (stacks, totals) = (Stacks::of(functions), propagate(unit));
         let observed = training.map(|training| Stacks::of(&training.restrict(functions)));
         let mut order: Vec<usize> = (0..functions.len()).collect();
         order.sort_by_key(|&index| (Reverse(stacks.total(index)), &functions[index].symbol));
@@ -113,24 +114,17 @@ impl Report {
             }
         };
         let mut is_called = vec![false; functions.len()];
-        for (caller, call) in functions
-            .iter()
-            .enumerate()
-            .flat_map(|(caller, function)| function.calls.iter().map(move |call| (caller, call)))
-        {
-            if let Callee::Function(callee) = call.callee {
-                is_called[callee] |= callee != caller;
-            }
+        for (caller, function) in functions.iter().enumerate() {
+            function.direct_callees().for_each(|callee| is_called[callee] |= callee != caller);
         }
-        // The deepest of all may lie on a cycle that nothing else enters.
-        let is_entry = |&(place, &index): &(usize, &usize)| {
-            !is_called[index]
-                || place == 0
-                    && order
-                        .iter()
-                        .all(|&other| is_called[other] || stacks.total(other) < stacks.total(index))
+        // The function that uses the most stack may be on a cycle that has no outside caller. It is
+        // then listed too.
+        let is_entry = |&(rank, &index): &(usize, &usize)| {
+            let is_called_or_smaller =
+                |&other: &usize| is_called[other] || stacks.total(other) < stacks.total(index);
+            !is_called[index] || rank == 0 && order.iter().all(is_called_or_smaller)
         };
-        let link = |index: usize| Link {
+        let link = |index: usize| ChainEntry {
             name: functions[index].symbol.clone(),
             own_stack: functions[index].stack,
         };
@@ -139,14 +133,9 @@ impl Report {
             chain: stacks.chain(index).map(link).collect(),
             usage,
         };
+        let entries = order.iter().enumerate().filter(is_entry).take(LISTED);
         Self {
-            entry_points: order
-                .iter()
-                .enumerate()
-                .filter(is_entry)
-                .take(LISTED)
-                .map(entry_point)
-                .collect(),
+            entry_points: entries.map(entry_point).collect(),
             functions: order.iter().map(usage).collect(),
             against: None,
         }
@@ -154,20 +143,18 @@ impl Report {
 
     pub fn growth_over(&self, other: &Self) -> Growth {
         let before: HashMap<String, &Usage> =
-            other.functions.iter().rev().map(|usage| (shown(&usage.name), usage)).collect();
+            other.functions.iter().rev().map(|usage| (display_name(&usage.name), usage)).collect();
         let grown = self.functions.iter().filter_map(|usage| {
-            let old = before.get(&shown(&usage.name))?;
+            let old = before.get(&display_name(&usage.name))?;
             let registers = old.gpu.zip(usage.gpu).map(|(old, new)| Registers {
                 vgprs: [old.vgprs, new.vgprs],
                 agprs: [old.agprs, new.agprs],
                 sgprs: [old.sgprs, new.sgprs],
             });
-            let has_more_registers = registers
-                .iter()
-                .flat_map(|all| [all.vgprs, all.agprs, all.sgprs])
-                .any(|[old, new]| new > old);
             let (own_stack, total_stack) =
                 ([old.own_stack, usage.own_stack], [old.total_stack, usage.total_stack]);
+            let mut counts = registers.iter().flat_map(|all| [all.vgprs, all.agprs, all.sgprs]);
+            let has_more_registers = counts.any(|[old, new]| new > old);
             (own_stack[1] > own_stack[0] || total_stack[1] > total_stack[0] || has_more_registers)
                 .then(|| Grown { name: usage.name.clone(), own_stack, total_stack, registers })
         });
@@ -184,7 +171,7 @@ impl Report {
     }
 }
 
-/// Each pair has the other build's figure, then this one's.
+/// The increase in resource use over another build. Each pair is `[other build, this build]`.
 #[derive(Serialize)]
 pub struct Growth {
     deepest_stack: [u64; 2],
@@ -209,18 +196,18 @@ struct Registers {
     sgprs: [u32; 2],
 }
 
-fn shown(symbol: &str) -> String {
+fn display_name(symbol: &str) -> String {
     printable(demangle(pgokit_objfile::names::unpromoted(symbol.as_bytes())).as_bytes())
 }
 
 impl Growth {
-    /// One line.
+    /// A one-line summary.
     pub fn headline(&self) -> String {
         let ([before, after], bound) =
             (self.deepest_stack, if self.exact { "exact" } else { "lower bounds" });
         let frame = self.grown.first().filter(|grown| grown.own_stack[1] > grown.own_stack[0]);
         let frame = frame.map(|Grown { name, own_stack: [old, new], .. }| {
-            format!("; the frame of {} grew most, {old} -> {new}", shown(name))
+            format!("; the frame of {} grew most, {old} -> {new}", display_name(name))
         });
         format!("deepest {before} -> {after} bytes ({bound}){}", frame.unwrap_or_default())
     }
@@ -229,23 +216,14 @@ impl Growth {
 impl Display for Growth {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "stack: {}\n{} functions grew", self.headline(), self.grown.len())?;
-        for Grown { name, own_stack: own, total_stack: total, registers } in
-            self.grown.iter().take(2 * LISTED)
+        for Grown { name, own_stack, total_stack, registers } in self.grown.iter().take(2 * LISTED)
         {
-            write!(
-                f,
-                "  {}: own {} -> {}, total {} -> {}",
-                shown(name),
-                own[0],
-                own[1],
-                total[0],
-                total[1]
-            )?;
-            for (kind, [old, new]) in registers
-                .iter()
-                .flat_map(|all| [("VGPRs", all.vgprs), ("AGPRs", all.agprs), ("SGPRs", all.sgprs)])
-            {
-                write!(f, ", {kind} {old} -> {new}")?;
+            write!(f, "  {}: own {} -> {}", display_name(name), own_stack[0], own_stack[1])?;
+            write!(f, ", total {} -> {}", total_stack[0], total_stack[1])?;
+            if let Some(Registers { vgprs, agprs, sgprs }) = registers {
+                for (kind, [old, new]) in [("VGPRs", vgprs), ("AGPRs", agprs), ("SGPRs", sgprs)] {
+                    write!(f, ", {kind} {old} -> {new}")?;
+                }
             }
             writeln!(f)?;
         }
@@ -265,21 +243,18 @@ impl Display for Report {
             } else {
                 format!("a lower bound, because of {}", usage.why_not_exact.join("; "))
             };
-            writeln!(f, "{}: {} bytes of stack, {bound}", shown(name), usage.total_stack)?;
-            usage.observed_stack.iter().try_for_each(|bytes| {
-                writeln!(f, "  observed in training, which is no bound: {bytes} bytes")
-            })?;
-            if let Some(GpuUsage { vgprs, agprs, sgprs, uses_vcc, uses_flat_scratch }) = usage.gpu {
-                writeln!(
-                    f,
-                    "  {vgprs} VGPRs, {agprs} AGPRs, {sgprs} SGPRs{}{}",
-                    if uses_vcc { ", VCC" } else { "" },
-                    if uses_flat_scratch { ", flat scratch" } else { "" }
-                )?;
+            writeln!(f, "{}: {} bytes of stack, {bound}", display_name(name), usage.total_stack)?;
+            if let Some(bytes) = usage.observed_stack {
+                writeln!(f, "  observed in training, which is no bound: {bytes} bytes")?;
             }
-            chain.iter().take(CHAIN_LISTED).try_for_each(|link| {
-                writeln!(f, "  {:>8}  {}", link.own_stack, shown(&link.name))
-            })?;
+            if let Some(GpuUsage { vgprs, agprs, sgprs, uses_vcc, uses_flat_scratch }) = usage.gpu {
+                let vcc = if uses_vcc { ", VCC" } else { "" };
+                let scratch = if uses_flat_scratch { ", flat scratch" } else { "" };
+                writeln!(f, "  {vgprs} VGPRs, {agprs} AGPRs, {sgprs} SGPRs{vcc}{scratch}")?;
+            }
+            for link in chain.iter().take(CHAIN_LISTED) {
+                writeln!(f, "  {:>8}  {}", link.own_stack, display_name(&link.name))?;
+            }
             if chain.len() > CHAIN_LISTED {
                 writeln!(f, "            and {} more, in --json", chain.len() - CHAIN_LISTED)?;
             }

@@ -1,15 +1,16 @@
-//! Adds each function's use to that of all it calls, component by component, callees first.
+//! Adds the resource use of each function's callees to its own, visiting the strongly connected
+//! components (SCCs) of the call graph bottom-up.
 
 use crate::components::components;
 use crate::flags::Flags;
-use crate::graph::{Callee, Function, Registers, Unit};
+use crate::graph::{Call, Callee, Function, Registers, Unit};
 
-/// How many indirect calls deep a chain is followed. Beyond that it could only go round.
+/// The maximum number of indirect calls in one call chain. A longer chain could only repeat itself.
 const INDIRECT_DEPTH: usize = 2;
 
-/// The most stack of some way down from a function, and that way's first step.
+/// The stack use of a call path that starts at some function, and the first call on that path.
 #[derive(Clone, Copy, Default)]
-struct Way {
+struct CallPath {
     bytes: u64,
     next: Option<Step>,
 }
@@ -17,45 +18,38 @@ struct Way {
 #[derive(Clone, Copy)]
 struct Step {
     function: usize,
-    /// Which of the callee's ways goes on, as an index into [`Stacks::ways`].
+    /// The table in [`Stacks::paths`] that holds the rest of the path.
     table: usize,
 }
 
-/// Three tables for each depth of indirect calls. A cycle has no worst way, so a function's is the
-/// worst of those that go round no cycle twice: a lower bound.
+/// The deepest call path from each function, in three tables for each allowed number of indirect
+/// calls. Recursion has no deepest path, so only paths that go around no cycle twice are
+/// considered, which gives a lower bound.
 pub struct Stacks {
-    ways: Vec<Vec<Way>>,
+    paths: Vec<Vec<CallPath>>,
 }
 
-/// Leaves the component at once; follows it as the search did; or also takes one call back into it.
-const LEAVING: usize = 0;
-const ALONG: usize = 1;
-const WORST: usize = 2;
-
-fn direct_callees(function: &Function) -> impl Iterator<Item = usize> {
-    function.calls.iter().filter_map(|call| {
-        if let Callee::Function(index) = call.callee { Some(index) } else { None }
-    })
-}
+/// The table of paths whose first call leaves the function's SCC.
+const LEAVES_SCC: usize = 0;
+/// The table of paths that may also call functions of the SCC that are earlier in post-order.
+const ACYCLIC: usize = 1;
+/// The table of paths that may also start with a back edge, after which they leave the SCC.
+const WITH_BACK_EDGE: usize = 2;
 
 impl Stacks {
     pub fn of(functions: &[Function]) -> Self {
-        let components = components(&Vec::from_iter(
-            functions.iter().map(|function| direct_callees(function).collect()),
-        ));
-        let mut stacks = Self { ways: Vec::new() };
-        let has_indirect = functions
-            .iter()
-            .flat_map(|function| &function.calls)
-            .any(|call| call.callee == Callee::Indirect);
-        let mut through_pointer = None;
+        let callees = functions.iter().map(|function| function.direct_callees().collect());
+        let components = components(&Vec::from_iter(callees));
+        let mut stacks = Self { paths: Vec::new() };
+        let has_indirect = functions.iter().flat_map(|it| &it.calls).any(Call::is_indirect);
+        let mut indirect_target = None;
         for _ in 0..=if has_indirect { INDIRECT_DEPTH } else { 0 } {
-            stacks.add_tables(functions, &components, through_pointer);
+            stacks.add_tables(functions, &components, indirect_target);
             let taken =
                 (0..functions.len()).rev().filter(|&index| functions[index].is_address_taken);
-            through_pointer = taken
+            indirect_target = taken
                 .max_by_key(|&index| stacks.total(index))
-                .map(|function| Step { function, table: stacks.ways.len() - 1 });
+                .map(|function| Step { function, table: stacks.paths.len() - 1 });
         }
         stacks
     }
@@ -64,65 +58,76 @@ impl Stacks {
         &mut self,
         functions: &[Function],
         components: &[Vec<usize>],
-        through_pointer: Option<Step>,
+        indirect_target: Option<Step>,
     ) {
-        let first = self.ways.len();
-        self.ways.resize(first + 3, vec![Way::default(); functions.len()]);
-        // The place of each function within its component, while that is worked on.
-        let mut places = vec![None; functions.len()];
+        let first = self.paths.len();
+        self.paths.resize(first + 3, vec![CallPath::default(); functions.len()]);
+        // The position of each function in the current SCC, or `None` if it is in another.
+        let mut positions = vec![None; functions.len()];
         for members in components {
-            members.iter().enumerate().for_each(|(place, &member)| places[member] = Some(place));
-            for table in [LEAVING, ALONG, WORST] {
-                for (own_place, &member) in members.iter().enumerate() {
+            members
+                .iter()
+                .enumerate()
+                .for_each(|(position, &member)| positions[member] = Some(position));
+            for table in [LEAVES_SCC, ACYCLIC, WITH_BACK_EDGE] {
+                for (own_position, &member) in members.iter().enumerate() {
                     let step = |callee: &Callee| match *callee {
-                        Callee::Function(function) => match places[function] {
-                            None => Some(WORST),
-                            Some(place) if place < own_place && table >= ALONG => Some(ALONG),
-                            Some(place) => (place > own_place && table == WORST).then_some(LEAVING),
+                        Callee::Function(function) => match positions[function] {
+                            None => Some(WITH_BACK_EDGE),
+                            Some(position) if position < own_position && table >= ACYCLIC => {
+                                Some(ACYCLIC)
+                            }
+                            Some(position) => (position > own_position && table == WITH_BACK_EDGE)
+                                .then_some(LEAVES_SCC),
                         }
                         .map(|table| Step { function, table: first + table }),
-                        Callee::Indirect => through_pointer,
+                        Callee::Indirect => indirect_target,
                         Callee::Named(_) => None,
                     };
-                    let ways = functions[member].calls.iter().filter_map(|call| {
+                    let paths = functions[member].calls.iter().filter_map(|call| {
                         let step = step(&call.callee)?;
-                        Some(Way {
-                            bytes: call
-                                .below
-                                .saturating_add(self.ways[step.table][step.function].bytes),
+                        let callee_bytes = self.paths[step.table][step.function].bytes;
+                        Some(CallPath {
+                            bytes: call.depth.saturating_add(callee_bytes),
                             next: Some(step),
                         })
                     });
-                    let own = Way { bytes: functions[member].stack, next: None };
-                    self.ways[first + table][member] = ways
-                        .fold(own, |worst, way| if way.bytes > worst.bytes { way } else { worst });
+                    let own = CallPath { bytes: functions[member].stack, next: None };
+                    self.paths[first + table][member] =
+                        paths.fold(
+                            own,
+                            |deepest, path| if path.bytes > deepest.bytes { path } else { deepest },
+                        );
                 }
             }
-            members.iter().for_each(|&member| places[member] = None);
+            members.iter().for_each(|&member| positions[member] = None);
         }
     }
 
     pub fn total(&self, function: usize) -> u64 {
-        self.ways[self.ways.len() - 1][function].bytes
+        self.paths[self.paths.len() - 1][function].bytes
     }
 
-    /// The function and its callees on the worst way.
+    /// The functions on the deepest call path from `function`, starting with itself.
     pub fn chain(&self, function: usize) -> impl Iterator<Item = usize> {
-        let first = Step { function, table: self.ways.len() - 1 };
-        std::iter::successors(Some(first), |step| self.ways[step.table][step.function].next)
+        let first = Step { function, table: self.paths.len() - 1 };
+        std::iter::successors(Some(first), |step| self.paths[step.table][step.function].next)
             .map(|step| step.function)
     }
 }
 
-/// For each function: the flags, the most registers, and one callee that is not in the input.
-pub fn spread(unit: &Unit) -> Vec<(Flags, Registers, Option<&str>)> {
-    let (functions, any_taken) = (&unit.functions, unit.functions.len());
+/// For each function, over itself and its transitive callees: the flags, the maximum register
+/// counts, and the name of one callee that is not in the input.
+pub fn propagate(unit: &Unit) -> Vec<(Flags, Registers, Option<&str>)> {
+    // An extra node, which calls every address-taken function, is the target of indirect calls.
+    let (functions, indirect_node) = (&unit.functions, unit.functions.len());
     let callees = |function: &Function| {
-        let is_indirect = function.calls.iter().any(|call| call.callee == Callee::Indirect);
-        direct_callees(function).chain(is_indirect.then_some(any_taken)).collect()
+        let is_indirect = function.calls.iter().any(Call::is_indirect);
+        function.direct_callees().chain(is_indirect.then_some(indirect_node)).collect()
     };
     let mut successors: Vec<Vec<usize>> = functions.iter().map(callees).collect();
-    successors.push((0..any_taken).filter(|&index| functions[index].is_address_taken).collect());
+    successors
+        .push((0..indirect_node).filter(|&index| functions[index].is_address_taken).collect());
     let mut totals = vec![(Flags::default(), Registers::default(), None); successors.len()];
     for members in components(&successors) {
         let (mut flags, mut registers, mut unknown) =
@@ -134,9 +139,8 @@ pub fn spread(unit: &Unit) -> Vec<(Flags, Registers, Option<&str>)> {
             });
             (function.flags, function.registers, unknown)
         });
-        for (more_flags, more_registers, name) in own.chain(
-            members.iter().flat_map(|&member| &successors[member]).map(|&callee| totals[callee]),
-        ) {
+        let called = members.iter().flat_map(|&member| &successors[member]);
+        for (more_flags, more_registers, name) in own.chain(called.map(|&callee| totals[callee])) {
             flags |= more_flags;
             registers = std::array::from_fn(|kind| registers[kind].max(more_registers[kind]));
             unknown = unknown.or(name);

@@ -1,5 +1,5 @@
-//! All that the reading of machine code needs to know of a processor. To add one, fill an
-//! [`Architecture`] in a folder beside `x86_64`, and list it in `mod.rs`.
+//! The architecture-specific part of reading machine code. To add an architecture, define an
+//! [`Architecture`] in a directory beside `x86_64`, and list it in `mod.rs`.
 
 use super::image::{Image, Linking, Symbol};
 
@@ -12,26 +12,20 @@ pub struct Architecture {
     pub frame: fn(&Image, &Symbol) -> Frame,
 }
 
-/// Where a call leads.
-#[derive(Clone, Copy)]
-pub enum Target {
-    At(u64),
-    Unknown,
-}
-
 /// A function's own stack, and its calls.
 #[derive(Default)]
 pub struct Frame {
-    pub deepest: u64,
+    pub max_depth: u64,
     pub is_dynamic: bool,
-    /// Each call's address, the bytes in use below the callee, and its target.
-    pub calls: Vec<(u64, u64, Target)>,
-    /// Those that it forms, other than to call them at once.
+    /// For each call: its address, the stack depth in bytes at the call, and its target address if
+    /// that is known.
+    pub calls: Vec<(u64, u64, Option<u64>)>,
+    /// The addresses that the function computes for any purpose other than an immediate call.
     pub addresses: Vec<u64>,
 }
 
 impl Frame {
-    pub fn reach(&mut self, depth: i64) {
-        self.deepest = self.deepest.max(depth.max(0) as u64);
+    pub fn record_depth(&mut self, depth: i64) {
+        self.max_depth = self.max_depth.max(depth.max(0) as u64);
     }
 }

@@ -1,5 +1,7 @@
-//! An ELF file as it would lie in memory. An object is laid out and relocated here, so that the
-//! decoder sees no difference. What other files define gets an address too.
+//! An ELF file as it would be loaded into memory.
+//!
+//! A relocatable object is laid out and relocated here, so that the instruction decoders can treat
+//! it like a linked file. Symbols that other files define get synthetic addresses.
 
 use anyhow::{Context, Result, ensure};
 use object::{
@@ -10,8 +12,9 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-/// Where made-up addresses start. Code stays within a direct call's reach of the imports.
-const FIRST_SLOT: u64 = 0x0d00_0000;
+/// The starts of the synthetic address ranges. They are close enough together for a direct call to
+/// reach an import.
+const FIRST_GOT_ENTRY: u64 = 0x0d00_0000;
 const FIRST_IMPORT_OF_OBJECT: u64 = 0x0e00_0000;
 const FIRST_SECTION: u64 = 0x1000_0000;
 const FIRST_IMPORT_OF_PROGRAM: u64 = 1 << 62;
@@ -24,61 +27,59 @@ pub struct Symbol {
 
 /// How an architecture's code refers to other code.
 pub struct Linking {
-    /// What a relocation of this type and of so many bits writes, if it matters here.
+    /// Describes a relocation, given its type and its size in bits. Returns `None` for one that
+    /// does not affect the analysis.
     pub relocation: fn(u32, u8) -> Option<Relocation>,
-    /// The type of the relocation whose value an ifunc's resolver gives.
-    pub chosen_at_load: u32,
-    /// The slot that the code at this address jumps through, if it is a stub of the procedure
-    /// linkage table.
-    pub slot_of_stub: fn(&[u8], u64) -> Option<u64>,
+    /// The `IRELATIVE` relocation type, whose value comes from an ifunc resolver.
+    pub irelative: u32,
+    /// Given code and its address, returns the GOT entry that it jumps through if it is a PLT
+    /// entry.
+    pub got_entry_of_plt: fn(&[u8], u64) -> Option<u64>,
 }
 
 pub struct Relocation {
     pub field: Field,
-    /// Whether it names the symbol's slot in the global offset table, and not the symbol.
-    pub is_of_slot: bool,
+    /// Whether it refers to the symbol's GOT entry instead of the symbol itself.
+    pub is_got: bool,
 }
 
 pub enum Field {
     Pointer,
     Absolute32,
     Relative32,
-    /// Part of a 32-bit instruction: gives the bits to set, for a value and the instruction's address.
+    /// An immediate in a 32-bit instruction. The function takes the target value and the
+    /// instruction's address, and returns the bits to set.
     Bits(fn(u64, u64) -> u32),
 }
 
 pub struct Image<'a> {
     linking: &'a Linking,
     sections: BTreeMap<u64, Cow<'a, [u8]>>,
-    /// By address.
+    /// Sorted by address.
     pub functions: Vec<Symbol>,
     pub imports: HashMap<u64, String>,
-    /// What each entry of the global offset table holds.
-    pub slots: HashMap<u64, u64>,
-    /// The addresses that data holds once it is relocated, by where they lie.
+    /// The contents of each GOT entry, keyed by the entry's address.
+    pub got: HashMap<u64, u64>,
+    /// The values that dynamic relocations write, keyed by the address that they are written to.
     pointers: HashMap<u64, u64>,
-    /// Those of them through which the program itself may call.
-    pub taken: Vec<u64>,
+    /// The pointers in data through which the program itself may make an indirect call.
+    pub address_taken: Vec<u64>,
+}
+
+fn name_of(symbol: &object::Symbol) -> String {
+    String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default()).into_owned()
 }
 
 fn is_loaded<'a>(section: &impl ObjectSection<'a>) -> bool {
     matches!(section.flags(), SectionFlags::Elf { sh_flags } if sh_flags & u64::from(elf::SHF_ALLOC) != 0)
 }
 
-/// Only the loader and the unwinder follow the addresses in these.
-fn is_for_the_system(name: &str) -> bool {
-    [
-        ".init_array",
-        ".fini_array",
-        ".preinit_array",
-        ".eh_frame",
-        ".gcc_except_table",
-        ".dyn",
-        ".rela",
-        "__llvm_prf",
-    ]
-    .iter()
-    .any(|start| name.starts_with(start))
+/// Whether the pointers in this section are followed only by the loader, the unwinder or the
+/// profiling runtime, so that they do not make a function a target of indirect calls.
+fn is_runtime_metadata(name: &str) -> bool {
+    let arrays = [".init_array", ".fini_array", ".preinit_array"];
+    let others = [".eh_frame", ".gcc_except_table", ".dyn", ".rela", "__llvm_prf"];
+    arrays.iter().chain(&others).any(|prefix| name.starts_with(prefix))
 }
 
 impl<'a> Image<'a> {
@@ -93,16 +94,14 @@ impl<'a> Image<'a> {
             sections: BTreeMap::new(),
             functions: Vec::new(),
             imports: HashMap::new(),
-            slots: HashMap::new(),
+            got: HashMap::new(),
             pointers: HashMap::new(),
-            taken: Vec::new(),
+            address_taken: Vec::new(),
         };
         let (mut starts, mut next) = (HashMap::new(), FIRST_SECTION);
         for section in elf.sections().filter(is_loaded) {
-            let (data, start) = (
-                section.data().context("it is cut off or damaged; build it again")?,
-                if is_object { next } else { section.address() },
-            );
+            let data = section.data().context("it is cut off or damaged; build it again")?;
+            let start = if is_object { next } else { section.address() };
             starts.insert(section.index(), if is_object { next } else { 0 });
             next += (data.len() as u64 + 16).next_multiple_of(16);
             if !data.is_empty() {
@@ -112,20 +111,12 @@ impl<'a> Image<'a> {
         let address = |symbol: &object::Symbol| {
             Some(starts.get(&symbol.section_index()?)?.wrapping_add(symbol.address()))
         };
-        for (symbol, start) in elf
-            .symbols()
-            .filter(|symbol| symbol.kind() == SymbolKind::Text && symbol.size() > 0)
-            .filter_map(|symbol| address(&symbol).map(|start| (symbol, start)))
-        {
-            let name =
-                String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default()).into_owned();
-            image.functions.push(Symbol {
-                name,
-                is_global: symbol.is_global(),
-                code: start..start.saturating_add(symbol.size()),
-            });
+        for symbol in elf.symbols().filter(|it| it.kind() == SymbolKind::Text && it.size() > 0) {
+            let Some(start) = address(&symbol) else { continue };
+            let (name, code) = (name_of(&symbol), start..start.saturating_add(symbol.size()));
+            image.functions.push(Symbol { name, is_global: symbol.is_global(), code });
         }
-        // Of several names for one function, a global one is kept.
+        // If a function has several symbols, prefer a global one.
         image.functions.sort_by_key(|function| (function.code.start, !function.is_global));
         image.functions.dedup_by_key(|function| function.code.start);
         if is_object {
@@ -138,9 +129,7 @@ impl<'a> Image<'a> {
 
     fn import(&mut self, first: u64, symbol: &object::Symbol) -> u64 {
         let address = first + 16 * symbol.index().0 as u64;
-        self.imports.entry(address).or_insert_with(|| {
-            String::from_utf8_lossy(symbol.name_bytes().unwrap_or_default()).into_owned()
-        });
+        self.imports.entry(address).or_insert_with(|| name_of(symbol));
         address
     }
 
@@ -151,7 +140,7 @@ impl<'a> Image<'a> {
         address: impl Fn(&object::Symbol) -> Option<u64>,
     ) {
         for section in elf.sections().filter(|section| {
-            is_loaded(section) && !is_for_the_system(section.name().unwrap_or_default())
+            is_loaded(section) && !is_runtime_metadata(section.name().unwrap_or_default())
         }) {
             let start = starts[&section.index()];
             for (offset, relocation) in section.relocations() {
@@ -161,19 +150,17 @@ impl<'a> Image<'a> {
                     continue;
                 };
                 let Ok(symbol) = elf.symbol_by_index(index) else { continue };
-                let (place, mut target) = (
-                    start.wrapping_add(offset),
-                    address(&symbol)
-                        .unwrap_or_else(|| self.import(FIRST_IMPORT_OF_OBJECT, &symbol)),
-                );
-                let Some(Relocation { field, is_of_slot }) =
+                let place = start.wrapping_add(offset);
+                let mut target = address(&symbol)
+                    .unwrap_or_else(|| self.import(FIRST_IMPORT_OF_OBJECT, &symbol));
+                let Some(Relocation { field, is_got }) =
                     (self.linking.relocation)(r_type, relocation.size())
                 else {
                     continue;
                 };
-                if is_of_slot {
-                    let slot = FIRST_SLOT + 8 * index.0 as u64;
-                    self.slots.insert(slot, std::mem::replace(&mut target, slot));
+                if is_got {
+                    let slot = FIRST_GOT_ENTRY + 8 * index.0 as u64;
+                    self.got.insert(slot, std::mem::replace(&mut target, slot));
                 }
                 let value = target.wrapping_add_signed(relocation.addend());
                 let (value, bytes) = match field {
@@ -185,14 +172,13 @@ impl<'a> Image<'a> {
                         ((u32::from_le_bytes(word) | bits(value, place)).into(), 4)
                     }
                 };
-                self.taken.extend((bytes == 8).then_some(value));
-                let field = self
-                    .sections
-                    .get_mut(&start)
-                    .and_then(|data| data.to_mut().get_mut(offset as usize..)?.get_mut(..bytes));
-                field
-                    .into_iter()
-                    .for_each(|field| field.copy_from_slice(&value.to_le_bytes()[..bytes]));
+                self.address_taken.extend((bytes == 8).then_some(value));
+                if let Some(data) = self.sections.get_mut(&start)
+                    && let Some(rest) = data.to_mut().get_mut(offset as usize..)
+                    && let Some(field) = rest.get_mut(..bytes)
+                {
+                    field.copy_from_slice(&value.to_le_bytes()[..bytes]);
+                }
             }
         }
     }
@@ -205,42 +191,34 @@ impl<'a> Image<'a> {
                 }
                 _ => None,
             };
-            let base = symbol.map_or(0, |symbol| {
-                if symbol.is_definition() {
-                    symbol.address()
-                } else {
-                    self.import(FIRST_IMPORT_OF_PROGRAM, &symbol)
-                }
-            });
+            let base = match symbol {
+                Some(symbol) if symbol.is_definition() => symbol.address(),
+                Some(symbol) => self.import(FIRST_IMPORT_OF_PROGRAM, &symbol),
+                None => 0,
+            };
             // What an ifunc's resolver will choose is not known.
-            let is_chosen_later =
-                relocation.flags() == RelocationFlags::Elf { r_type: self.linking.chosen_at_load };
-            self.pointers.insert(
-                place,
-                if is_chosen_later { 0 } else { base.wrapping_add_signed(relocation.addend()) },
-            );
+            let is_ifunc =
+                relocation.flags() == RelocationFlags::Elf { r_type: self.linking.irelative };
+            let value = if is_ifunc { 0 } else { base.wrapping_add_signed(relocation.addend()) };
+            self.pointers.insert(place, value);
         }
-        let (is_fixed, has_packed_relocations) =
-            (elf.kind() == ObjectKind::Executable, elf.section_by_name(".relr.dyn").is_some());
-        for section in elf
-            .sections()
-            .filter(|section| is_loaded(section) && section.kind() != object::SectionKind::Text)
-        {
-            let (name, length) =
-                (section.name().unwrap_or_default(), section.data().map_or(0, <[u8]>::len) as u64);
-            for place in (section.address().next_multiple_of(8)
-                ..section.address().saturating_add(length))
-                .step_by(8)
-                .filter(|_| !is_for_the_system(name))
-            {
-                let value = if is_fixed || has_packed_relocations {
-                    self.pointer_at(place)
-                } else {
-                    self.pointers.get(&place).copied()
+        // A non-PIE executable, or a file with RELR relocations, stores its pointers in place.
+        let has_pointers_in_place =
+            elf.kind() == ObjectKind::Executable || elf.section_by_name(".relr.dyn").is_some();
+        for section in elf.sections().filter(is_loaded) {
+            let (name, start) = (section.name().unwrap_or_default(), section.address());
+            if section.kind() == object::SectionKind::Text || is_runtime_metadata(name) {
+                continue;
+            }
+            let end = start.saturating_add(section.data().map_or(0, <[u8]>::len) as u64);
+            for place in (start.next_multiple_of(8)..end).step_by(8) {
+                let value = match has_pointers_in_place {
+                    true => self.pointer_at(place),
+                    false => self.pointers.get(&place).copied(),
                 };
                 match value.filter(|&value| value != 0) {
-                    Some(value) if name.starts_with(".got") => _ = self.slots.insert(place, value),
-                    value => self.taken.extend(value),
+                    Some(value) if name.starts_with(".got") => _ = self.got.insert(place, value),
+                    value => self.address_taken.extend(value),
                 }
             }
         }
@@ -253,31 +231,24 @@ impl<'a> Image<'a> {
     }
 
     pub fn pointer_at(&self, address: u64) -> Option<u64> {
-        self.pointers
-            .get(&address)
-            .copied()
-            .or_else(|| Some(u64::from_le_bytes(*self.bytes_at(address).first_chunk()?)))
+        let relocated = self.pointers.get(&address).copied();
+        relocated.or_else(|| Some(u64::from_le_bytes(*self.bytes_at(address).first_chunk()?)))
     }
 
-    /// Where a call to `address` ends up, if a stub of the procedure linkage table lies there.
-    fn behind_stub(&self, address: u64) -> Option<u64> {
-        self.slots.get(&(self.linking.slot_of_stub)(self.bytes_at(address), address)?).copied()
+    /// The final target of a call to `address`, if there is a PLT entry at that address.
+    fn plt_target(&self, address: u64) -> Option<u64> {
+        self.got.get(&(self.linking.got_entry_of_plt)(self.bytes_at(address), address)?).copied()
     }
 
     pub fn function_at(&self, address: u64) -> Option<usize> {
-        let holding = |address| {
-            self.functions
-                .partition_point(|function| function.code.start <= address)
-                .checked_sub(1)
-                .filter(|&index| self.functions[index].code.contains(&address))
+        let containing = |address| {
+            let after = self.functions.partition_point(|function| function.code.start <= address);
+            after.checked_sub(1).filter(|&index| self.functions[index].code.contains(&address))
         };
-        holding(address).or_else(|| holding(self.behind_stub(address)?))
+        containing(address).or_else(|| containing(self.plt_target(address)?))
     }
 
-    pub fn import_at(&self, address: u64) -> Option<&str> {
-        self.imports
-            .get(&address)
-            .or_else(|| self.imports.get(&self.behind_stub(address)?))
-            .map(String::as_str)
+    pub fn import_at(&self, address: u64) -> Option<&String> {
+        self.imports.get(&address).or_else(|| self.imports.get(&self.plt_target(address)?))
     }
 }

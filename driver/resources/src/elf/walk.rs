@@ -1,9 +1,10 @@
-//! Follows the stack pointer through one function.
+//! Tracks the stack pointer through one function, by abstract interpretation of its machine code.
 //!
-//! Depths are bytes below where the stack pointer was before the call. Compilers keep the depth of
-//! an instruction the same on every path, so each is visited once.
+//! A depth is a number of bytes below the value that the stack pointer had before the function was
+//! called. Compilers keep the depth at an instruction the same on every path, so each instruction
+//! needs to be visited only once.
 
-use super::architecture::{Frame, Target};
+use super::architecture::Frame;
 use super::image::{Image, Symbol};
 use std::ops::Range;
 
@@ -11,11 +12,11 @@ use std::ops::Range;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Value {
     Unknown,
-    /// The address at this depth.
+    /// The stack address at this depth.
     Stack(i64),
-    /// Or any other constant.
+    /// A known address, or any other constant.
     Address(u64),
-    /// Made from an entry of a jump table.
+    /// A value derived from a jump table entry.
     CaseLabel,
 }
 
@@ -28,7 +29,8 @@ impl Value {
         }
     }
 
-    /// The stack starts aligned to 16 bytes. Of more alignment, the worst case is taken.
+    /// The result of realigning a stack address with `and`. The stack is 16-byte aligned on entry,
+    /// so for a larger alignment this assumes the maximum padding.
     pub fn masked(self, mask: i64) -> Self {
         match (self, mask) {
             (Self::Stack(depth), -0x1_0000..=-16) => {
@@ -38,7 +40,7 @@ impl Value {
         }
     }
 
-    /// A loop that probes a large frame ends where the stack pointer is compared with `end`.
+    /// The stack pointer after a stack probe loop, which runs until it compares equal to `end`.
     pub fn probed_to(self, end: Self) -> Self {
         match (self, end) {
             (Self::Stack(depth), Self::Stack(end)) => Self::Stack(end.max(depth)),
@@ -53,7 +55,7 @@ pub type State = [Value; 32];
 #[derive(Clone, Copy)]
 pub struct Destination {
     pub value: Value,
-    /// Whether the instruction itself spells it out.
+    /// Whether the address is encoded in the instruction.
     pub is_direct: bool,
 }
 
@@ -74,43 +76,41 @@ pub struct Code<'a> {
 }
 
 impl Code<'_> {
-    /// What is loaded from this place, as far as calls and jumps depend on it.
-    pub fn slot(&self, place: Value) -> Value {
+    /// The result of a load from `place`. Only GOT entries are tracked, since calls and jumps go
+    /// through them.
+    pub fn load(&self, place: Value) -> Value {
         let Value::Address(slot) = place else { return Value::Unknown };
-        self.image.slots.get(&slot).map_or(Value::Unknown, |&target| Value::Address(target))
+        self.image.got.get(&slot).map_or(Value::Unknown, |&target| Value::Address(target))
     }
 
-    /// What is loaded from somewhere in this table of pointers.
-    pub fn entry_of(&self, table: Value) -> Value {
+    /// The result of an indexed load from a table of pointers. The table is taken to be a jump
+    /// table if its first entry points into the body of this function.
+    pub fn load_from_table(&self, table: Value) -> Value {
         let Value::Address(table) = table else { return Value::Unknown };
         let is_label = |first| first != self.range.start && self.range.contains(&first);
-        if self.image.pointer_at(table).is_some_and(is_label) {
-            Value::CaseLabel
-        } else {
-            Value::Unknown
-        }
+        let is_jump_table = self.image.pointer_at(table).is_some_and(is_label);
+        if is_jump_table { Value::CaseLabel } else { Value::Unknown }
     }
 }
 
-/// One processor's instructions.
+/// The semantics of one architecture's instructions.
 pub trait Interpreter<'a> {
-    /// What a call itself puts on the stack.
+    /// The number of bytes that a call instruction pushes.
     const RETURN_ADDRESS: i64;
     const STACK_POINTER: usize;
-    /// The registers that a call does not keep.
+    /// The caller-saved registers.
     const CLOBBERED: &'static [usize];
 
     fn new(code: &'a Code<'a>) -> Self;
 
-    /// Applies the instruction at `offset` to `state`, and notes in `frame` the addresses that it
-    /// forms. Returns its length too.
+    /// Applies the instruction at `offset` to `state`, and records in `frame` the addresses that it
+    /// computes. Returns the instruction's control flow and its length.
     fn execute(&mut self, offset: usize, state: &mut State, frame: &mut Frame) -> (Flow, usize);
 
     fn depth(state: &State) -> i64 {
-        if let Value::Stack(depth) = state[Self::STACK_POINTER] {
-            depth
-        } else {
-            Self::RETURN_ADDRESS
+        match state[Self::STACK_POINTER] {
+            Value::Stack(depth) => depth,
+            _ => Self::RETURN_ADDRESS,
         }
     }
 }
@@ -120,10 +120,13 @@ struct Walk<'a, I> {
     interpreter: I,
     is_seen: Vec<bool>,
     pending: Vec<(u64, State)>,
-    /// A call may never return, so what follows it waits for any jump that leads there.
+    /// The instructions that follow calls. They are visited last, because a call may not return, in
+    /// which case only a jump to the next instruction gives its true state.
     after_calls: Vec<(u64, State)>,
-    /// The state in the function's body, for code that only tables lead to.
+    /// The state at the shallowest call. It is used for code that is reachable only through tables,
+    /// such as landing pads.
     body: Option<State>,
+    /// The state at the last jump through a jump table, which is preferred to `body`.
     switch: Option<State>,
     frame: Frame,
 }
@@ -145,14 +148,14 @@ pub fn frame<'a, I: Interpreter<'a>>(code: &'a Code<'a>) -> Frame {
         after_calls: Vec::new(),
         body: None,
         switch: None,
-        frame: Frame { deepest: I::RETURN_ADDRESS as u64, ..Frame::default() },
+        frame: Frame { max_depth: I::RETURN_ADDRESS as u64, ..Frame::default() },
     };
     let mut unseen = 0..code.bytes.len();
     loop {
         while let Some((address, state)) = walk.pending.pop().or_else(|| walk.after_calls.pop()) {
             walk.follow(address, state);
         }
-        // The cases of switches, and landing pads.
+        // Code that no direct jump reaches is a switch case or a landing pad.
         let Some(offset) = unseen.find(|&offset| !walk.is_seen[offset]) else {
             return walk.frame;
         };
@@ -173,7 +176,7 @@ impl<'a, I: Interpreter<'a>> Walk<'a, I> {
             if !matches!(state[I::STACK_POINTER], Value::Stack(_)) {
                 (self.frame.is_dynamic, state[I::STACK_POINTER]) = (true, Value::Stack(before));
             }
-            self.frame.reach(I::depth(&state));
+            self.frame.record_depth(I::depth(&state));
             let next = address + length as u64;
             match flow {
                 Flow::Next => {}
@@ -194,14 +197,14 @@ impl<'a, I: Interpreter<'a>> Walk<'a, I> {
         }
     }
 
-    fn call(&mut self, address: u64, destination: Destination, below: i64) {
+    fn call(&mut self, address: u64, destination: Destination, depth: i64) {
         let image = self.code.image;
         let is_function = |at| image.function_at(at).is_some() || image.import_at(at).is_some();
         let target = match destination.value {
-            Value::Address(at) if destination.is_direct || is_function(at) => Target::At(at),
-            _ => Target::Unknown,
+            Value::Address(at) if destination.is_direct || is_function(at) => Some(at),
+            _ => None,
         };
-        self.frame.calls.push((address, below.max(0) as u64, target));
+        self.frame.calls.push((address, depth.max(0) as u64, target));
     }
 
     fn jump(&mut self, address: u64, destination: Destination, state: State) {
@@ -218,7 +221,7 @@ impl<'a, I: Interpreter<'a>> Walk<'a, I> {
             _ if own_bytes > 0 && !destination.is_direct => self.switch = Some(state),
             // The cold part of a split function jumps back into the middle of the rest.
             Value::Address(target) if is_within_another(target) => {}
-            // A tail call takes over our return address.
+            // This is a tail call, so the callee reuses this function's return address.
             _ => self.call(address, destination, own_bytes),
         }
     }

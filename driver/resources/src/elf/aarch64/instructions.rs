@@ -6,19 +6,20 @@ use yaxpeax_arch::{Decoder, U8Reader};
 use yaxpeax_arm::armv8::a64::{InstDecoder, Instruction, Opcode, Operand};
 
 const LENGTH: usize = 4;
-/// In some operands this number is the zero register instead.
+/// Register 31 is the stack pointer in some operands, and the zero register in others.
 const SP: usize = 31;
 
 pub fn decode(code: &[u8]) -> Option<Instruction> {
     InstDecoder::default().decode(&mut U8Reader::new(code)).ok()
 }
 
-/// What `adrp` gives.
-pub fn page(address: u64, distance: i64) -> u64 {
-    (address & !0xfff).wrapping_add_signed(distance)
+/// The address that an `adrp` at `address` computes.
+pub fn page(address: u64, displacement: i64) -> u64 {
+    (address & !0xfff).wrapping_add_signed(displacement)
 }
 
-/// `addvl sp, …` and `addpl sp, …` make room for scalable vectors, which the decoder does not know.
+/// Recognizes `addvl sp, …` and `addpl sp, …`, which allocate stack for SVE vectors. The decoder
+/// does not know these instructions.
 fn moves_stack_by_vectors(code: &[u8]) -> bool {
     code.first_chunk().is_some_and(|word| u32::from_le_bytes(*word) & 0xffa0_f01f == 0x0420_501f)
 }
@@ -45,8 +46,8 @@ fn value(operand: Operand, state: &State) -> Value {
     }
 }
 
-/// How many of its first operands an instruction writes.
-fn written(opcode: Opcode) -> usize {
+/// The number of leading operands that an instruction writes.
+fn destination_count(opcode: Opcode) -> usize {
     use Opcode::*;
     match opcode {
         STR | STRB | STRH | STUR | STURB | STURH | STP | STNP | STLR | STLRB | STLRH | CCMP
@@ -76,8 +77,8 @@ impl<'a> Interpreter<'a> for Aarch64<'a> {
             return (Flow::Next, LENGTH);
         };
         let direct = instruction.operands.iter().find_map(|operand| match operand {
-            Operand::PCOffset(distance) => {
-                Some(Value::Address(address.wrapping_add_signed(*distance)))
+            Operand::PCOffset(displacement) => {
+                Some(Value::Address(address.wrapping_add_signed(*displacement)))
             }
             _ => None,
         });
@@ -102,10 +103,10 @@ impl<'a> Interpreter<'a> for Aarch64<'a> {
 impl Aarch64<'_> {
     fn step(&self, instruction: &Instruction, address: u64, state: &mut State, frame: &mut Frame) {
         let (operands, result) = (instruction.operands, self.result(instruction, address, state));
-        if let (Value::Address(formed), Opcode::ADD | Opcode::ADR | Opcode::LDR) =
+        if let (Value::Address(computed), Opcode::ADD | Opcode::ADR | Opcode::LDR) =
             (result, instruction.opcode)
         {
-            frame.addresses.push(formed);
+            frame.addresses.push(computed);
         }
         if let (Opcode::SUBS, None, Some(SP)) =
             (instruction.opcode, register(operands[0]), register(operands[1]))
@@ -120,29 +121,32 @@ impl Aarch64<'_> {
                 state[usize::from(base)] = state[usize::from(base)].plus(bytes.into());
             }
         }
-        for (operand, result) in
-            operands.into_iter().zip([result, Value::Unknown]).take(written(instruction.opcode))
-        {
+        let destinations = operands.into_iter().take(destination_count(instruction.opcode));
+        for (operand, result) in destinations.zip([result, Value::Unknown]) {
             register(operand).into_iter().for_each(|number| state[number] = result);
         }
     }
 
-    /// What the instruction leaves in its first operand, as far as that is known.
+    /// The value that the instruction writes to its first operand, if it is known.
     fn result(&self, instruction: &Instruction, address: u64, state: &State) -> Value {
         use Value::{Address, CaseLabel, Unknown};
         let [old, first, second, _] = instruction.operands.map(|operand| value(operand, state));
         match (instruction.opcode, instruction.operands[1], first, second) {
-            (Opcode::ADRP, Operand::PCOffset(distance), ..) => Address(page(address, distance)),
-            (Opcode::ADR, Operand::PCOffset(distance), ..) => Address(address).plus(distance),
+            (Opcode::ADRP, Operand::PCOffset(displacement), ..) => {
+                Address(page(address, displacement))
+            }
+            (Opcode::ADR, Operand::PCOffset(displacement), ..) => {
+                Address(address).plus(displacement)
+            }
             (Opcode::LDR, Operand::RegPreIndex(base, offset, _), ..) => {
-                self.0.slot(state[usize::from(base)].plus(offset.into()))
+                self.0.load(state[usize::from(base)].plus(offset.into()))
             }
             (Opcode::LDR, Operand::RegRegOffset(base, ..), ..) => {
-                self.0.entry_of(state[usize::from(base)])
+                self.0.load_from_table(state[usize::from(base)])
             }
             (Opcode::ADD, _, _, Address(bytes)) => first.plus(bytes as i64),
             (Opcode::SUB, _, _, Address(bytes)) => first.plus((bytes as i64).wrapping_neg()),
-            // A jump table holds distances from a label or from itself.
+            // The entries of a jump table are offsets from a label or from the table itself.
             (Opcode::ADD, _, Address(_), Unknown) => CaseLabel,
             (Opcode::AND, _, _, Address(mask)) => first.masked(mask as i64),
             (Opcode::ORR, _, Address(0), _) => second,

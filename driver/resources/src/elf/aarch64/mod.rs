@@ -1,4 +1,4 @@
-//! AArch64.
+//! The relocations and PLT entries of AArch64.
 
 mod instructions;
 
@@ -11,7 +11,7 @@ use yaxpeax_arm::armv8::a64::{Opcode, Operand};
 pub const AARCH64: Architecture = Architecture {
     id: object::Architecture::Aarch64,
     name: "AArch64",
-    linking: Linking { relocation, chosen_at_load: elf::R_AARCH64_IRELATIVE, slot_of_stub },
+    linking: Linking { relocation, irelative: elf::R_AARCH64_IRELATIVE, got_entry_of_plt },
     frame: |image, symbol| walk::frame::<instructions::Aarch64>(&walk::code_of(image, symbol)),
 };
 
@@ -39,8 +39,8 @@ fn relocation(kind: u32, _: u8) -> Option<Relocation> {
         }
         _ => return None,
     };
-    let is_of_slot = matches!(kind, elf::R_AARCH64_ADR_GOT_PAGE | elf::R_AARCH64_LD64_GOT_LO12_NC);
-    Some(Relocation { field, is_of_slot })
+    let is_got = matches!(kind, elf::R_AARCH64_ADR_GOT_PAGE | elf::R_AARCH64_LD64_GOT_LO12_NC);
+    Some(Relocation { field, is_got })
 }
 
 /// The lowest `count` bits of `value`, at `position`.
@@ -48,21 +48,17 @@ fn bits(value: u64, count: u32, position: u32) -> u32 {
     (value as u32 & ((1 << count) - 1)) << position
 }
 
-/// A stub is `adrp x16, page; ldr x17, [x16, offset]`, perhaps after a landing mark.
-fn slot_of_stub(code: &[u8], address: u64) -> Option<u64> {
+/// A PLT entry starts with `adrp x16, page; ldr x17, [x16, offset]`, possibly after a `bti`.
+fn got_entry_of_plt(code: &[u8], address: u64) -> Option<u64> {
     let at = |offset: usize| instructions::decode(code.get(offset..)?);
     let start = if at(0)?.opcode == Opcode::HINT { 4 } else { 0 };
     let (first, second) = (at(start)?, at(start + 4)?);
-    match (first.opcode, first.operands[1], second.opcode, second.operands[1]) {
-        (
-            Opcode::ADRP,
-            Operand::PCOffset(distance),
-            Opcode::LDR,
-            Operand::RegPreIndex(16, offset, false),
-        ) => {
-            let page = instructions::page(address.wrapping_add(start as u64), distance);
-            Some(page.wrapping_add_signed(offset.into()))
-        }
-        _ => None,
-    }
+    let (Operand::PCOffset(displacement), Operand::RegPreIndex(16, offset, false)) =
+        (first.operands[1], second.operands[1])
+    else {
+        return None;
+    };
+    let page = instructions::page(address.wrapping_add(start as u64), displacement);
+    let is_plt_entry = (first.opcode, second.opcode) == (Opcode::ADRP, Opcode::LDR);
+    is_plt_entry.then(|| page.wrapping_add_signed(offset.into()))
 }

@@ -59,7 +59,7 @@ impl<'a> Interpreter<'a> for X86_64<'a> {
 }
 
 impl X86_64<'_> {
-    /// What a memory operand points to, leaving out any index.
+    /// The address of a memory operand, ignoring any index register.
     fn memory(instruction: &Instruction, state: &State) -> Value {
         let displacement = instruction.memory_displacement64();
         let base = number(instruction.memory_base()).map_or(Value::Address(0), |base| state[base]);
@@ -79,8 +79,8 @@ impl X86_64<'_> {
             OpKind::Memory => {
                 match (Self::memory(instruction, state), instruction.memory_index_scale()) {
                     (_, 4) if instruction.mnemonic() == Mnemonic::Movsxd => Value::CaseLabel,
-                    (table, 8) => self.code.entry_of(table),
-                    (place, 1) => self.code.slot(place),
+                    (table, 8) => self.code.load_from_table(table),
+                    (place, 1) => self.code.load(place),
                     _ => Value::Unknown,
                 }
             }
@@ -94,50 +94,39 @@ impl X86_64<'_> {
             && [Register::RSP, Register::RBP].contains(&instruction.memory_base())
             && let Value::Stack(accessed) = Self::memory(instruction, state)
         {
-            frame.reach(accessed.min(before.saturating_add(RED_ZONE)));
+            frame.record_depth(accessed.min(before.saturating_add(RED_ZONE)));
         }
         let result = self.result(instruction, state);
-        if let Value::Address(address) =
-            if instruction.op_count() == 2 && instruction.mnemonic() != Mnemonic::Lea {
-                self.operand(instruction, 1, state)
-            } else {
-                result
-            }
-        {
+        let has_source = instruction.op_count() == 2 && instruction.mnemonic() != Mnemonic::Lea;
+        let source = if has_source { self.operand(instruction, 1, state) } else { result };
+        if let Value::Address(address) = source {
             frame.addresses.push(address);
         }
-        let saved = state[RBP];
-        for used in self
-            .info
-            .info(instruction)
-            .used_registers()
-            .iter()
-            .filter(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead))
-        {
-            number(used.register())
-                .into_iter()
-                .for_each(|register| state[register] = Value::Unknown);
+        let frame_pointer = state[RBP];
+        for used in self.info.info(instruction).used_registers() {
+            if !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+                && let Some(register) = number(used.register())
+            {
+                state[register] = Value::Unknown;
+            }
         }
-        match (
-            instruction.mnemonic(),
-            number(instruction.op0_register())
-                .filter(|_| instruction.op0_kind() == OpKind::Register),
-            saved,
-        ) {
+        let writes_register = instruction.op0_kind() == OpKind::Register;
+        match (instruction.mnemonic(), number(instruction.op0_register()), frame_pointer) {
             (Mnemonic::Leave, _, Value::Stack(frame)) => {
                 state[RSP] = Value::Stack(frame.saturating_sub(8))
             }
             _ if instruction.is_stack_instruction() => {
-                state[RSP] = Value::Stack(
-                    before.saturating_sub(instruction.stack_pointer_increment().into()),
-                )
+                let popped = instruction.stack_pointer_increment();
+                state[RSP] = Value::Stack(before.saturating_sub(popped.into()))
             }
-            (_, Some(register), _) if result != Value::Unknown => state[register] = result,
+            (_, Some(register), _) if writes_register && result != Value::Unknown => {
+                state[register] = result
+            }
             _ => {}
         }
     }
 
-    /// What the instruction leaves in its first operand, as far as that is known.
+    /// The value that the instruction writes to its first operand, if it is known.
     fn result(&self, instruction: &Instruction, state: &State) -> Value {
         if instruction.op_count() != 2 {
             return Value::Unknown;
