@@ -1,4 +1,4 @@
-//! Runs a baseline and its candidates, round after round, until there is an answer for each.
+//! Runs a baseline and its candidates in rounds, until every candidate has a result.
 
 use crate::emulation;
 use crate::footprint::Footprint;
@@ -12,7 +12,7 @@ use crate::schedule::{self, Schedule};
 use crate::side::{Sample, Side};
 use crate::signals::Signals;
 use crate::statistics::{Change, median};
-use crate::stopping::{RISK, Rule};
+use crate::stopping::{ALPHA, StoppingRule};
 use anyhow::Result;
 use std::collections::BTreeMap;
 use std::time::Instant;
@@ -29,16 +29,16 @@ pub struct Comparison<'a> {
     began: Instant,
 }
 
-/// How the sides turn out to be measurable.
+/// How the sides will be measured, as decided from their footprints.
 struct Plan {
     metric: Metric,
     schedule: Schedule,
-    /// Those of each side's files that the runs use.
+    /// For each side, the files to be placed that a traced run actually used.
     files: Vec<Vec<Placed>>,
 }
 
 impl<'a> Comparison<'a> {
-    /// The budget runs from here.
+    /// The time budget starts with this call.
     pub fn new(
         sides: Vec<Side<'a>>,
         method: &'a Method,
@@ -48,11 +48,12 @@ impl<'a> Comparison<'a> {
         Self { sides, method, signals, observer, began: Instant::now() }
     }
 
-    /// Runs a side once, without timing it, and leaves its files in place.
+    /// Runs a side once under `ptrace`, without timing it, and leaves its files in place.
     pub fn watch(&self, side: usize) -> Result<Footprint> {
         let side = &self.sides[side];
         self.observer.detail(&format!("watching {}", side.name));
-        // Sanitizers, debuggers and `sudo` fail when they are traced. Any other failure comes again.
+        // Sanitizers, debuggers and `sudo` fail when they are traced, so a failed run is retried
+        // without tracing. A failure with any other cause will simply happen again.
         let (_, footprint) = side.run(&WALL, true, self.signals).or_else(|_| {
             self.signals.check()?;
             side.run(&WALL, false, self.signals)
@@ -60,19 +61,18 @@ impl<'a> Comparison<'a> {
         Ok(footprint)
     }
 
-    /// `footprints` are what [`Self::watch`] gave for each side. A candidate without one is left
-    /// out. The others each get a result, in their order; one that fails does not end the rest.
-    /// Under an emulator, the error is an [`emulation::Emulated`].
+    /// `footprints` has the result of [`Self::watch`] for each side. A candidate without a
+    /// footprint is skipped. The others each get a result, in order, and the failure of one does
+    /// not stop the rest. If the commands run under an emulator, the error is an
+    /// [`emulation::Emulated`].
     pub fn measure(&self, footprints: &[Option<Footprint>]) -> Result<Vec<Result<Outcome>>> {
-        let mut watched =
-            self.sides.iter().zip(footprints).filter_map(|(side, it)| Some((side, it.as_ref()?)));
-        if let Some(emulated) =
-            watched.next().zip(watched.next()).and_then(|both| emulation::between(both.into()))
-        {
+        let sides = self.sides.iter().zip(footprints);
+        let traced = Vec::from_iter(sides.filter_map(|(side, it)| Some((side, it.as_ref()?))));
+        if let Some(emulated) = traced.first_chunk().copied().and_then(emulation::between) {
             return Err(emulated.into());
         }
-        let plan = self.plan(footprints);
-        let rule = Rule { metric: &plan.metric, runs: self.method.runs };
+        let plan = self.plan(&traced);
+        let rule = StoppingRule { metric: &plan.metric, runs: self.method.runs };
         let mut race = Race::new(rule, self.sides.len());
         (0..footprints.len())
             .filter(|&side| footprints[side].is_none())
@@ -86,7 +86,7 @@ impl<'a> Comparison<'a> {
             for (&side, sample) in order.iter().zip(self.run_round(&order, &plan)?) {
                 match sample {
                     Ok(sample) => {
-                        race.note(side, sample.figure);
+                        race.record(side, sample.figure);
                         samples[side].push(sample);
                     }
                     Err(error) if side == BASELINE => return Err(error),
@@ -103,17 +103,15 @@ impl<'a> Comparison<'a> {
         Ok(results.into_values().collect())
     }
 
-    fn plan(&self, footprints: &[Option<Footprint>]) -> Plan {
-        let sides = self.sides.iter().zip(footprints);
-        let named =
-            Vec::from_iter(sides.filter_map(|(side, it)| Some((&*side.name, it.as_ref()?))));
+    fn plan(&self, traced: &[(&Side, &Footprint)]) -> Plan {
+        let named = Vec::from_iter(traced.iter().map(|&(side, it)| (&*side.name, it)));
         let is_used = |file: &&Placed| {
             file.path.canonicalize().is_ok_and(|path| named.iter().any(|(_, it)| it.touched(&path)))
         };
         let in_use = |side: &Side| side.files.iter().filter(is_used).cloned().collect();
         let files: Vec<Vec<Placed>> = self.sides.iter().map(in_use).collect();
         let mut schedule =
-            Schedule::choose(self.method.metric.as_ref(), &named, schedule::spare_bytes());
+            Schedule::choose(self.method.metric.as_ref(), &named, schedule::memory_budget());
         if schedule == Schedule::SideBySide
             && let Some(unbound) = files.iter().find(|it| !placed::can_bind(it, self.signals))
         {
@@ -122,8 +120,8 @@ impl<'a> Comparison<'a> {
                 unbound[0].path.display()
             ));
         }
-        let usual = if schedule == Schedule::SideBySide { CPU } else { WALL };
-        Plan { metric: self.method.metric.clone().unwrap_or(usual), schedule, files }
+        let default_metric = if schedule == Schedule::SideBySide { CPU } else { WALL };
+        Plan { metric: self.method.metric.clone().unwrap_or(default_metric), schedule, files }
     }
 
     fn run_round(&self, order: &[usize], plan: &Plan) -> Result<Vec<Result<Sample>>> {
@@ -131,9 +129,9 @@ impl<'a> Comparison<'a> {
         if plan.schedule == Schedule::SideBySide {
             let line = |&side: &usize| self.sides[side].private_line(&plan.files[side]);
             let lines = order.iter().map(line).collect::<Result<Vec<_>>>()?;
-            // The scheduler has just woken this thread on the core that it thinks best.
+            // Use this thread's core: the kernel has just woken it on the one that it thinks best.
             let mut jobs = schedule::start_together(lines, rustix::thread::sched_getcpu())?;
-            // Reading one side's output must not disturb another that still runs.
+            // Wait for all sides first, so that reading one's output cannot disturb another's run.
             jobs.iter_mut().try_for_each(|job| job.wait(self.signals, None, None).map(drop))?;
             for (side, job) in order.iter().map(|&side| &self.sides[side]).zip(&mut jobs) {
                 let ending = job.finish(&side.name, self.signals, None);
@@ -158,7 +156,7 @@ impl<'a> Comparison<'a> {
         Outcome {
             verdict: change.verdict(plan.metric.higher_is_better()),
             change,
-            confidence: 1.0 - RISK,
+            confidence: 1.0 - ALPHA,
             resolution_percent: change.resolution_percent(),
             runs: all[side].len(),
             medians: medians(|sample| sample.figure),

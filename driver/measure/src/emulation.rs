@@ -1,20 +1,21 @@
-//! Time under an emulator says nothing of a real machine's, so it is never measured.
+//! Detects commands that run under an emulator. Their times say nothing about real hardware, so
+//! they are never measured.
 
 use crate::footprint::Footprint;
 use crate::side::Side;
 use std::fmt;
 use std::path::Path;
 
-/// QEMU's programs that emulate nothing.
+/// The `qemu-*` executables that are not emulators.
 const QEMU_TOOLS: &[&str] =
     &["img", "io", "nbd", "ga", "edid", "keymap", "pr-helper", "storage-daemon"];
 const OTHER_EMULATORS: &[&str] = &["box64", "FEX", "FEXInterpreter", "FEXLoader", "rosetta"];
 
-/// Why a comparison has no figures.
+/// The error of a comparison that was not measured because it runs under an emulator.
 #[derive(Clone, Debug, serde::Serialize)]
 pub struct Emulated {
     pub emulator: String,
-    /// In one run of each side.
+    /// Whether the two sides printed the same output in their one run.
     pub same_output: bool,
 }
 
@@ -36,22 +37,22 @@ fn emulator_name(program: &Path) -> Option<&str> {
     (is_qemu || OTHER_EMULATORS.contains(&name)).then_some(name)
 }
 
-/// The emulator that ran both sides. Where two builds of an emulator are compared, there is none.
+/// Finds an emulator that both sides ran under. An emulator that is itself one of the builds being
+/// compared does not count.
 pub fn between(sides: [(&Side, &Footprint); 2]) -> Option<Emulated> {
     let [first, second] = sides.map(|(side, footprint)| {
         let is_built =
             |path: &Path| side.files.iter().any(|file| file.path.file_name() == path.file_name());
-        // Where nothing can be watched, the command's words must do.
-        let words =
-            side.task.command.split_whitespace().filter(|_| !footprint.is_watched).map(Path::new);
-        Vec::from_iter(
-            footprint.ran.iter().map(|path| &**path).chain(words).filter(|path| !is_built(path)),
-        )
+        let mut programs = Vec::from_iter(footprint.ran.iter().map(|path| &**path));
+        if !footprint.is_watched {
+            // Without a trace, the best guess is that any word of the command is an executable.
+            programs.extend(side.task.command.split_whitespace().map(Path::new));
+        }
+        programs.retain(|path| !is_built(path));
+        programs
     });
     let emulator =
         first.into_iter().filter(|path| second.contains(path)).find_map(emulator_name)?;
-    Some(Emulated {
-        emulator: emulator.to_owned(),
-        same_output: sides[0].1.output == sides[1].1.output,
-    })
+    let same_output = sides[0].1.output == sides[1].1.output;
+    Some(Emulated { emulator: emulator.to_owned(), same_output })
 }

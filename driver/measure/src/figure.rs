@@ -1,4 +1,4 @@
-//! Takes a figure from what a command prints.
+//! Extracts a benchmark's own score, such as requests per second, from its output.
 
 use anyhow::{Context, Result, bail, ensure};
 use regex::bytes::{Regex, RegexBuilder};
@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
-/// Digits with whatever may separate them, so that a form which we cannot read is seen whole.
+/// Matches digits with any of the usual separators, so that a number in an unsupported format is
+/// rejected as a whole instead of being read in part.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"-?\.?[0-9]+([.,_'][0-9]+)*([eE][-+]?[0-9]+)?").expect("the pattern is valid")
 });
@@ -48,8 +49,8 @@ impl PartialEq for Pattern {
 }
 
 impl Pattern {
-    /// The figure of the last match, since progress comes before the result. Standard error counts
-    /// only where standard output has no match.
+    /// Returns the number in the last match, since progress reports come before the final result.
+    /// Standard error is searched only if standard output has no match.
     pub(crate) fn figure(&self, stdout: &[u8], stderr: &[u8]) -> Result<f64> {
         let last_match =
             |output| self.0.captures_iter(output).filter(|all| !all[0].is_empty()).last();
@@ -77,7 +78,7 @@ impl Pattern {
     }
 
     /// `output` without the matches, which are expected to vary.
-    pub(crate) fn erased_from<'a>(&self, output: &'a [u8]) -> Cow<'a, [u8]> {
+    pub(crate) fn remove_matches<'a>(&self, output: &'a [u8]) -> Cow<'a, [u8]> {
         self.0.replace_all(output, b"")
     }
 }

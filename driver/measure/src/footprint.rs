@@ -1,4 +1,5 @@
-//! What a watched run touched, and which of its system calls could matter to another run.
+//! The files that a traced run used, and the classification of its system calls by whether they
+//! could interfere with a concurrent run.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -6,17 +7,17 @@ use std::path::PathBuf;
 /// Paths are absolute, with links resolved.
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
-    /// False where the system forbids watching, or the command fails under it.
+    /// False if the system forbids `ptrace`, or the command fails when it is traced.
     pub is_watched: bool,
     /// Programs that were started, and libraries that were loaded.
     pub ran: BTreeSet<PathBuf>,
-    /// Other files that were opened, as far as that was followed.
+    /// Other files that were opened while system calls were being traced.
     pub opened: BTreeSet<PathBuf>,
     /// The first sign that the run could disturb another, or needs more than one core. It completes
     /// a sentence about the command, as in "writes /tmp/out".
     pub(crate) hazard: Option<String>,
-    /// The first sign that its wall-clock time on an idle machine is not its CPU time.
-    pub(crate) pacing: Option<String>,
+    /// The first sign that its wall-clock time on an idle machine differs from its CPU time.
+    pub(crate) timing_mismatch: Option<String>,
     pub(crate) peak_bytes: u64,
     /// A digest of standard output.
     pub(crate) output: [u8; 16],
@@ -27,8 +28,8 @@ impl Footprint {
         self.hazard.get_or_insert_with(|| hazard.into());
     }
 
-    pub(crate) fn note_pacing(&mut self, pacing: impl Into<String>) {
-        self.pacing.get_or_insert_with(|| pacing.into());
+    pub(crate) fn note_timing_mismatch(&mut self, timing_mismatch: impl Into<String>) {
+        self.timing_mismatch.get_or_insert_with(|| timing_mismatch.into());
     }
 
     pub(crate) fn join(&mut self, other: Self) {
@@ -36,7 +37,7 @@ impl Footprint {
         self.ran.extend(other.ran);
         self.opened.extend(other.opened);
         self.hazard = self.hazard.take().or(other.hazard);
-        self.pacing = self.pacing.take().or(other.pacing);
+        self.timing_mismatch = self.timing_mismatch.take().or(other.timing_mismatch);
         self.peak_bytes += other.peak_bytes;
     }
 
@@ -45,14 +46,14 @@ impl Footprint {
     }
 }
 
-/// What a system call means to a run beside this one.
+/// How a system call could affect a concurrent run.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Effect {
     /// It only reads, or changes only the process itself.
     Private,
-    /// It may let time pass in which no CPU is used.
+    /// It may block without using the CPU.
     Waits,
-    /// Its result is a descriptor, which tells the file.
+    /// It opens a file, which is identified by the descriptor that it returns.
     Opens {
         to_write: bool,
     },
@@ -63,8 +64,9 @@ pub(crate) enum Effect {
     Shared,
 }
 
-/// Calls that are harmless whatever their arguments. Writing is among them, since the hazard lies
-/// in opening the file or the connection. Threads and children are seen when they start.
+/// System calls that are harmless whatever their arguments. Writes are included, because the hazard
+/// is detected when the file or connection is opened. New threads and child processes are detected
+/// when they start.
 const PRIVATE_CALLS: &str = "
     read readv pread64 preadv preadv2 write writev pwrite64 lseek close close_range dup dup2 dup3
     pipe pipe2 eventfd2 epoll_create1 epoll_ctl sendfile splice copy_file_range ftruncate memfd_create
@@ -110,7 +112,8 @@ impl Effect {
                 libc::FIOCLEX | libc::FIONBIO | libc::FIONREAD => Self::Private,
                 _ => Self::Shared,
             },
-            // Rust's start-up polls without a timeout, and `pthread_once` wakes nobody.
+            // Rust's runtime polls with a zero timeout at startup, and `pthread_once` calls
+            // `FUTEX_WAKE` even without waiters. Neither blocks.
             "poll" if int(2) == 0 => Self::Private,
             "futex" if int(1) & libc::FUTEX_CMD_MASK == libc::FUTEX_WAKE => Self::Private,
             "poll" | "futex" => Self::Waits,

@@ -1,4 +1,4 @@
-//! `--require`: conditions that an outcome must show.
+//! `--require`: the conditions that the outcome of a comparison must meet.
 
 use crate::outcome::{Agreement, Outcome};
 use crate::statistics::Verdict;
@@ -18,21 +18,21 @@ pub enum Condition {
 #[derive(Clone, Debug, Default)]
 pub struct Gate {
     pub conditions: Vec<Condition>,
-    /// No measurement shows that two things are equal. `no-slower` is shown when the verdict is not
-    /// "slower", and the interval rules out a loss of this size.
+    /// A measurement cannot prove that two things are equal. So `no-slower` is met if the verdict
+    /// is not "slower" and the confidence interval excludes a slowdown of more than this.
     pub margin_percent: Option<f64>,
 }
 
 impl Gate {
-    /// Fails with each condition that is not shown.
+    /// Returns an error that lists every unmet condition.
     pub fn check(&self, outcome: &Outcome) -> Result<()> {
         let unmet: Vec<String> =
-            self.conditions.iter().filter_map(|&each| self.objection(each, outcome)).collect();
+            self.conditions.iter().filter_map(|&each| self.violation(each, outcome)).collect();
         ensure!(unmet.is_empty(), "--require is not met: {}", unmet.join("; "));
         Ok(())
     }
 
-    fn objection(&self, condition: Condition, outcome: &Outcome) -> Option<String> {
+    fn violation(&self, condition: Condition, outcome: &Outcome) -> Option<String> {
         let margin = self.margin_percent.unwrap_or(DEFAULT_MARGIN_PERCENT);
         match (condition, outcome.verdict, outcome.output) {
             (Condition::Faster, Verdict::Faster, _) => None,
@@ -63,7 +63,12 @@ mod tests {
     use crate::schedule::Schedule;
     use crate::statistics::Change;
 
-    fn shown(metric: Metric, low_percent: f64, high_percent: f64, output: Agreement) -> [bool; 3] {
+    fn conditions_met(
+        metric: Metric,
+        low_percent: f64,
+        high_percent: f64,
+        output: Agreement,
+    ) -> [bool; 3] {
         let change =
             Change { percent: low_percent.midpoint(high_percent), low_percent, high_percent };
         let outcome = Outcome {
@@ -85,14 +90,14 @@ mod tests {
     }
 
     #[test]
-    fn a_condition_holds_only_where_it_is_shown() {
+    fn a_condition_is_met_only_if_the_interval_proves_it() {
         let (time, score) = (|| Metric::Cost(Cost::Wall), || Metric::Higher("x".parse().unwrap()));
-        assert_eq!(shown(time(), -9.0, -1.0, Agreement::Agrees), [true, true, true]);
-        assert_eq!(shown(time(), -9.0, 1.0, Agreement::Differs), [false, true, false]);
-        assert_eq!(shown(time(), -1.0, 9.0, Agreement::Varies), [false, false, false]);
-        assert_eq!(shown(time(), 1.0, 2.0, Agreement::Agrees), [false, false, true]);
-        assert_eq!(shown(score(), 1.0, 9.0, Agreement::Agrees), [true, true, true]);
-        assert_eq!(shown(score(), -1.0, 9.0, Agreement::Agrees), [false, true, true]);
-        assert_eq!(shown(score(), -9.0, 1.0, Agreement::Agrees), [false, false, true]);
+        assert_eq!(conditions_met(time(), -9.0, -1.0, Agreement::Agrees), [true, true, true]);
+        assert_eq!(conditions_met(time(), -9.0, 1.0, Agreement::Differs), [false, true, false]);
+        assert_eq!(conditions_met(time(), -1.0, 9.0, Agreement::Varies), [false, false, false]);
+        assert_eq!(conditions_met(time(), 1.0, 2.0, Agreement::Agrees), [false, false, true]);
+        assert_eq!(conditions_met(score(), 1.0, 9.0, Agreement::Agrees), [true, true, true]);
+        assert_eq!(conditions_met(score(), -1.0, 9.0, Agreement::Agrees), [false, true, true]);
+        assert_eq!(conditions_met(score(), -9.0, 1.0, Agreement::Agrees), [false, false, true]);
     }
 }

@@ -1,25 +1,25 @@
-//! Process groups, by which all that a command has started is found and ended.
+//! Process groups, which are used to find and terminate every process that a command started.
 
 use crate::sys;
 use procfs::process::Stat;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use std::time::{Duration, Instant};
 
-/// How long a program gets to end after SIGTERM.
+/// How long a process has to exit after SIGTERM, before it gets SIGKILL.
 const GRACE: Duration = Duration::from_secs(5);
 const POLL: Duration = Duration::from_millis(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Group(pub Pid);
+pub struct ProcessGroup(pub Pid);
 
-/// Zombies are left out: in a container without an init process, nobody collects them.
+/// Zombies are excluded, because nothing reaps them in a container without an init process.
 pub fn running_processes() -> impl Iterator<Item = Stat> {
     let all = procfs::process::all_processes().into_iter().flatten().flatten();
     all.filter_map(|process| process.stat().ok())
         .filter(|stat| stat.state != 'Z' || stat.num_threads > 1)
 }
 
-impl Group {
+impl ProcessGroup {
     fn members(self) -> impl Iterator<Item = Stat> {
         running_processes().filter(move |stat| stat.pgrp == self.0.as_raw_pid())
     }
@@ -38,7 +38,7 @@ impl Group {
         self.members().map(of_member).sum()
     }
 
-    /// Asks its processes to end, and then ends them.
+    /// Sends SIGTERM to the group, and SIGKILL if it is still alive after the grace period.
     pub fn stop(self) {
         for signal in [Signal::TERM, Signal::KILL] {
             if !self.is_alive() {
@@ -46,8 +46,8 @@ impl Group {
             }
             // The only failure is that the group has just ended.
             let _ = kill_process_group(self.0, signal);
-            let asked = Instant::now();
-            while self.is_alive() && asked.elapsed() < GRACE {
+            let sent = Instant::now();
+            while self.is_alive() && sent.elapsed() < GRACE {
                 std::thread::sleep(POLL);
             }
         }

@@ -7,14 +7,14 @@ use std::io::{BufRead, BufReader};
 use std::process::Command;
 use tempfile::TempDir;
 
-/// A child inherits its parent's count, and `exec` loses it. So the count is written out and
-/// cleared before each of these.
-const HANDOVERS: [&str; 4] = ["fork", "vfork", "posix_spawn*", "execve"];
+/// A child process inherits its parent's count, and `exec` discards the count. So Callgrind is told
+/// to dump and reset the count before each of these functions.
+const DUMP_BEFORE: [&str; 4] = ["fork", "vfork", "posix_spawn*", "execve"];
 
-/// The count of all processes that its shells start.
+/// Counts the instructions of all processes that are started through [`Self::shell`].
 pub struct Counter(TempDir);
 
-/// Fails, saying what to install, where instructions cannot be counted.
+/// Fails with installation advice if Valgrind is missing.
 pub fn check_tool() -> Result<()> {
     let version = Command::new("valgrind").arg("--version").output();
     version.map(drop).context("--metric instructions needs valgrind; install that package")
@@ -32,12 +32,12 @@ impl Counter {
         valgrind
             .args(["--quiet", "--tool=callgrind", "--trace-children=yes", "--vgdb=no"])
             .arg(format!("--callgrind-out-file={folder}/%p"))
-            .args(HANDOVERS.map(|function| format!("--dump-before={function}")))
+            .args(DUMP_BEFORE.map(|function| format!("--dump-before={function}")))
             .arg(SHELL);
         valgrind
     }
 
-    /// Once the processes have ended.
+    /// The total instruction count. All processes must have exited.
     pub fn total(&self) -> Result<f64> {
         let mut total = 0;
         for entry in fs::read_dir(self.0.path())? {

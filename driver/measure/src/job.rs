@@ -1,11 +1,11 @@
-//! Runs commands, each in a process group that can be ended as a whole.
+//! Runs commands, each in its own process group so that it can be terminated with its descendants.
 
 use crate::footprint::Footprint;
-use crate::group::Group;
-use crate::orphans::{self, Tie};
+use crate::group::ProcessGroup;
+use crate::orphans::{self, OrphanGuard};
 use crate::signals::Signals;
 use crate::sys;
-use crate::watch::Watcher;
+use crate::trace::Tracer;
 use anyhow::{Context, Result, anyhow};
 use rustix::process::Pid;
 use rustix::thread::{CpuSet, sched_setaffinity};
@@ -25,28 +25,30 @@ const LINES_SHOWN: usize = 20;
 /// A command that has not started yet.
 pub struct Line {
     pub command: Command,
-    /// The only core that it may use.
+    /// The core to pin it to.
     pub(crate) core: Option<usize>,
     pub(crate) is_watched: bool,
     text: String,
     log: PathBuf,
 }
 
+/// The exit status of a command, and the time that it took.
 #[derive(Clone, Copy, Debug)]
 pub struct Ending {
     pub status: ExitStatus,
     pub wall: Duration,
-    /// User and system time, with that of the descendants which were waited for.
+    /// User and system time, including that of the descendants that it waited for.
     pub cpu: Duration,
 }
 
 impl Line {
-    /// A shell line whose output is added to `log`.
+    /// A shell command whose output is appended to `log`.
     pub fn new(text: &str, log: &Path) -> Result<Self> {
         Self::with_shell(Command::new(SHELL), text, log)
     }
 
-    /// `shell` is the shell, or a command line that ends in it.
+    /// `shell` is the shell itself, or a wrapper such as Valgrind with the shell as its last
+    /// argument.
     pub(crate) fn with_shell(mut shell: Command, text: &str, log: &Path) -> Result<Self> {
         let opened = File::options().append(true).create(true).open(log).and_then(|mut file| {
             writeln!(file, "$ {text}")?;
@@ -58,7 +60,7 @@ impl Line {
         Ok(Self { text: text.to_owned(), ..Self::of(shell, log) })
     }
 
-    /// Any command, as it is. Errors show the end of `log`.
+    /// Wraps a command without changing it. Error messages quote the end of `log`.
     pub fn of(command: Command, log: &Path) -> Self {
         let text = format!("{command:?}");
         Self { command, core: None, is_watched: false, text, log: log.to_owned() }
@@ -72,30 +74,22 @@ impl Line {
             sys::trace(&mut command);
         }
         let footprint = Arc::new(Mutex::new(Footprint::default()));
-        let ((tell_start, start), (tell_end, ended)) = (mpsc::channel(), mpsc::channel());
+        let ((starts, start), (exits, ended)) = (mpsc::channel(), mpsc::channel());
         let shared = footprint.clone();
-        // The child has a thread to itself: it inherits that thread's cores, is traced by it, and is
-        // timed by it whatever the others are doing.
+        // Each child is spawned from a dedicated thread. It inherits that thread's CPU affinity,
+        // that thread is its tracer, and its exit is timed promptly whatever other children do.
         std::thread::Builder::new().spawn(move || {
             let spawned = spawn_on(core, &mut command);
             let child = spawned.as_ref().ok().copied();
-            let _ = tell_start.send(spawned);
+            let _ = starts.send(spawned);
             if let Some((pid, started)) = child {
-                attend(pid, started, &shared, &tell_end);
+                supervise(pid, started, &shared, &exits);
             }
         })?;
         let (pid, started) =
             start.recv()?.with_context(|| format!("cannot start {}", program.display()))?;
-        Ok(Job {
-            group: Some(Group(pid)),
-            _tie: Tie::new(pid),
-            started,
-            ended,
-            ending: None,
-            footprint,
-            text,
-            log,
-        })
+        let (group, _orphan_guard) = (Some(ProcessGroup(pid)), OrphanGuard::new(pid));
+        Ok(Job { group, _orphan_guard, started, ended, ending: None, footprint, text, log })
     }
 }
 
@@ -109,24 +103,29 @@ fn spawn_on(core: Option<usize>, command: &mut Command) -> io::Result<(Pid, Inst
     Ok((Pid::from_child(&command.spawn()?), started))
 }
 
-/// Tells of the child's end, and serves whatever is traced until none of that is left.
-fn attend(child: Pid, started: Instant, footprint: &Mutex<Footprint>, tell: &mpsc::Sender<Ending>) {
-    let mut watcher = Watcher::new();
+/// Sends the child's exit status, and handles `ptrace` stops until no traced process is left.
+fn supervise(
+    child: Pid,
+    started: Instant,
+    footprint: &Mutex<Footprint>,
+    exits: &mpsc::Sender<Ending>,
+) {
+    let mut tracer = Tracer::default();
     while let Ok(waited) = sys::wait_for_own() {
         let wall = started.elapsed();
-        watcher.handle(&waited, &mut footprint.lock().unwrap_or_else(PoisonError::into_inner));
+        tracer.handle(&waited, &mut footprint.lock().unwrap_or_else(PoisonError::into_inner));
         if waited.pid == child.as_raw_pid() && !libc::WIFSTOPPED(waited.status) {
             let status = ExitStatus::from_raw(waited.status);
-            // Nobody listens once the job has been dropped.
-            let _ = tell.send(Ending { status, wall, cpu: waited.cpu });
+            // The receiver is gone if the job has been dropped.
+            let _ = exits.send(Ending { status, wall, cpu: waited.cpu });
         }
     }
 }
 
-/// A running command. Dropping it ends all that a shell line has started.
+/// A running command. Dropping it terminates its process group.
 pub struct Job {
-    pub(crate) group: Option<Group>,
-    _tie: Tie,
+    pub(crate) group: Option<ProcessGroup>,
+    _orphan_guard: OrphanGuard,
     started: Instant,
     ended: mpsc::Receiver<Ending>,
     ending: Option<Ending>,
@@ -136,8 +135,8 @@ pub struct Job {
 }
 
 impl Job {
-    /// `None` if the command still runs `limit` after its start. `show` gets the log's last line now
-    /// and then.
+    /// Returns `None` if the command is still running `limit` after it started. While waiting,
+    /// `show` is called periodically with the last line of the log.
     pub fn wait(
         &mut self,
         signals: &Signals,
@@ -190,32 +189,28 @@ impl Job {
 
     /// An error that shows the command and the end of its log.
     pub fn failure(&self, cause: &str) -> anyhow::Error {
-        anyhow!(
-            "{cause}: {}\n{}\nthe whole output is in {}",
-            self.text,
-            self.tail(LINES_SHOWN),
-            self.log.display()
-        )
+        let (tail, log) = (self.tail(LINES_SHOWN), self.log.display());
+        anyhow!("{cause}: {}\n{tail}\nthe whole output is in {log}", self.text)
     }
 
-    /// What a watched command has touched so far.
+    /// The footprint of a traced command so far.
     pub(crate) fn footprint(&self) -> Footprint {
         self.footprint.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 
-    /// Whether the line, or something that it left in the background, still runs.
+    /// Whether the command, or a process that it left in the background, is still running.
     pub fn is_alive(&self) -> bool {
-        self.group.is_some_and(Group::is_alive)
+        self.group.is_some_and(ProcessGroup::is_alive)
     }
 
-    /// Asks all that the line started to end, and then ends it.
+    /// Terminates the command's process group, first with SIGTERM and then with SIGKILL.
     pub fn stop(&mut self) {
         if let Some(group) = self.group.take() {
             group.stop();
         }
     }
 
-    /// Lets what the line left in the background run on, as a build's servers should.
+    /// Leaves the command's background processes running, such as a build's compiler cache server.
     pub fn let_go(mut self) {
         self.group = None;
     }

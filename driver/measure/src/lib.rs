@@ -1,10 +1,11 @@
-//! Runs commands and servers, and tells a change between them from noise.
+//! Runs and times commands and servers, and decides whether a difference between them is
+//! statistically significant.
 //!
-//! A [`Comparison`] has a [`Side`] for the baseline and for each candidate. Each runs once under
-//! watch, which warms the caches and gives its [`Footprint`]: the files that it ran, and whether it
-//! could disturb another run. The footprints choose a [`Schedule`]. Then come rounds of one run of
-//! each side, until the answer is clear or the budget is spent. Each candidate gets an [`Outcome`],
-//! which a [`Gate`] can judge.
+//! A [`Comparison`] has a [`Side`] for the baseline and for each candidate. Each side first runs
+//! once under `ptrace`. That warms the caches and gives its [`Footprint`]: the files that it
+//! executed, and whether it could interfere with a concurrent run. The footprints decide the
+//! [`Schedule`]. Then each side runs once per round, until the result is clear or the time budget
+//! is spent. Each candidate gets an [`Outcome`], which a [`Gate`] checks against `--require`.
 
 #![deny(unsafe_code)]
 
@@ -32,7 +33,7 @@ mod stopping;
 #[allow(unsafe_code)]
 mod sys;
 mod task;
-mod watch;
+mod trace;
 
 pub use comparison::Comparison;
 pub use emulation::Emulated;

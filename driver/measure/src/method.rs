@@ -1,19 +1,19 @@
-//! How the user wants to measure.
+//! The user's measurement options.
 
 use crate::instructions;
 use crate::metric::{Cost, Metric};
 use anyhow::Result;
 use std::time::Duration;
 
-const DEFAULT_BUDGET_OF_A_SIDE: Duration = Duration::from_secs(20);
+const DEFAULT_BUDGET_PER_SIDE: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Debug, Default)]
 pub struct Method {
-    /// By default wall-clock time, or CPU time where that is the same thing.
+    /// The default is wall-clock time, or CPU time for commands where the two are equivalent.
     pub metric: Option<Metric>,
     /// Exactly this many rounds, instead of as many as are needed.
     pub runs: Option<u32>,
-    /// For a whole comparison.
+    /// The time limit for a whole comparison.
     pub budget: Option<Duration>,
 }
 
@@ -27,6 +27,6 @@ impl Method {
     }
 
     pub(crate) fn budget_for(&self, sides: usize) -> Duration {
-        self.budget.unwrap_or(DEFAULT_BUDGET_OF_A_SIDE * sides as u32)
+        self.budget.unwrap_or(DEFAULT_BUDGET_PER_SIDE * sides as u32)
     }
 }

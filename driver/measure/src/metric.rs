@@ -1,9 +1,9 @@
-//! What is compared.
+//! The quantity that is compared.
 
 use crate::figure::Pattern;
 use serde::{Deserialize, Serialize};
 
-/// What a run uses up.
+/// A resource that a run consumes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Cost {
@@ -15,9 +15,9 @@ pub enum Cost {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Metric {
     Cost(Cost),
-    /// A figure in the output, of which more is better.
+    /// A number in the command's output, where higher is better.
     Higher(Pattern),
-    /// A figure in the output, of which less is better.
+    /// A number in the command's output, where lower is better.
     Lower(Pattern),
 }
 
@@ -33,9 +33,9 @@ impl Metric {
         }
     }
 
-    /// The percentage by which two copies of one program differ in every run, so that no number of
-    /// rounds averages it out. Their pages lie at other places in the caches, and their paths have
-    /// other lengths.
+    /// The systematic difference, in percent, to be expected between two copies of one executable.
+    /// More rounds do not average it out, because the copies' pages map to different cache sets and
+    /// their paths have different lengths.
     pub(crate) fn bias_percent(&self) -> f64 {
         match self {
             Self::Cost(Cost::Instructions) => 0.05,

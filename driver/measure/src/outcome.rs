@@ -15,29 +15,29 @@ pub struct Outcome {
     pub confidence: f64,
     /// A smaller change than this could not have been seen.
     pub resolution_percent: f64,
-    /// Of each side.
+    /// The number of runs of each side.
     pub runs: usize,
     pub metric: Metric,
     /// Each side's median figure: seconds, instructions, or what it printed.
     pub medians: [f64; 2],
-    /// Each side's median time: CPU time for that metric, and else wall-clock time.
+    /// Each side's median time: CPU time if that is the metric, and otherwise wall-clock time.
     #[serde(skip)]
     pub seconds: [f64; 2],
     #[serde(flatten)]
     pub schedule: Schedule,
     pub output: Agreement,
-    /// What each side printed last.
+    /// The files that hold the standard output of each side's last run.
     #[serde(skip)]
     pub output_files: [PathBuf; 2],
 }
 
-/// Of standard output.
+/// Whether the two sides print the same standard output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Agreement {
     Agrees,
     Differs,
-    /// The baseline does not agree with itself.
+    /// The baseline's own output differs between runs.
     Varies,
 }
 
@@ -47,13 +47,10 @@ impl Outcome {
         if self.metric.higher_is_better() { self.change.percent } else { -self.change.percent }
     }
 
-    /// The most by which the interval lets the candidate be worse, in percent.
+    /// The largest regression that is within the confidence interval, in percent.
     pub(crate) fn worst_loss_percent(&self) -> f64 {
-        if self.metric.higher_is_better() {
-            -self.change.low_percent
-        } else {
-            self.change.high_percent
-        }
+        let Change { low_percent, high_percent, .. } = self.change;
+        if self.metric.higher_is_better() { -low_percent } else { high_percent }
     }
 
     /// The verdict with its interval, on one line.
@@ -73,22 +70,20 @@ impl Outcome {
 
     fn write_figures(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [first, second] = self.medians;
-        let digits =
-            |least: f64| (least - first.min(second).log10().floor()).clamp(0.0, 12.0) as usize;
-        let short = digits(3.0);
-        match self.metric {
-            Metric::Cost(Cost::Wall) => write!(f, "{first:.short$} s -> {second:.short$} s"),
-            Metric::Cost(Cost::Cpu) => write!(f, "{first:.short$} s -> {second:.short$} s of CPU"),
-            Metric::Cost(Cost::Instructions) => write!(f, "{first:.0} -> {second:.0} instructions"),
-            Metric::Higher(_) => {
-                write!(f, "{first:.short$} -> {second:.short$} (higher is better)")
-            }
-            Metric::Lower(_) => write!(f, "{first:.short$} -> {second:.short$} (lower is better)"),
-        }
+        // Enough decimals to give the smaller value four significant digits.
+        let digits = (3.0 - first.min(second).log10().floor()).clamp(0.0, 12.0) as usize;
+        let (digits, unit, suffix) = match self.metric {
+            Metric::Cost(Cost::Wall) => (digits, " s", ""),
+            Metric::Cost(Cost::Cpu) => (digits, " s", " of CPU"),
+            Metric::Cost(Cost::Instructions) => (0, "", " instructions"),
+            Metric::Higher(_) => (digits, "", " (higher is better)"),
+            Metric::Lower(_) => (digits, "", " (lower is better)"),
+        };
+        write!(f, "{first:.digits$}{unit} -> {second:.digits$}{unit}{suffix}")
     }
 }
 
-/// Lines in the columns of `pgokit optimize`'s report.
+/// The lines are aligned with the columns of `pgokit optimize`'s report.
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const INDENT: &str = "           ";
@@ -109,11 +104,8 @@ impl fmt::Display for Outcome {
             let digits = if self.resolution_percent < 0.25 { 2 } else { 1 };
             write!(f, "{INDENT}a change under about {:.digits$}% ", self.resolution_percent)?;
             let advice = "; for a finer answer, raise --budget or --runs";
-            writeln!(
-                f,
-                "could not have been seen{}",
-                if self.resolution_percent > 1.0 { advice } else { "" }
-            )?;
+            let advice = if self.resolution_percent > 1.0 { advice } else { "" };
+            writeln!(f, "could not have been seen{advice}")?;
         }
         let [first, second] = self.output_files.each_ref().map(|file| file.display());
         match self.output {

@@ -1,25 +1,26 @@
-//! Which candidates still have to run, and in what order.
+//! Decides which candidates need more runs, and the order of the runs in each round.
 //!
-//! All share the baseline's runs. A candidate leaves once two things are clear: its change, and how
-//! it stands to the candidate that seems best. That one stays to the end. So the time goes to the
-//! close contenders, and with one candidate there is only its change to wait for.
+//! All candidates are compared with the same runs of the baseline. A candidate is finished once two
+//! comparisons are decided: with the baseline, and with the candidate that currently looks best.
+//! That leader keeps running until all others are finished. So most of the time goes to close
+//! contenders, and a single candidate only needs its comparison with the baseline.
 
 use crate::statistics::{Change, median};
-use crate::stopping::Rule;
+use crate::stopping::StoppingRule;
 
 /// The index of the side that all others are compared with.
 pub const BASELINE: usize = 0;
 
 pub struct Race<'a> {
-    rule: Rule<'a>,
-    /// Of each side, one for each round in which it ran.
+    rule: StoppingRule<'a>,
+    /// Each side's measurements, one for each round in which it ran.
     figures: Vec<Vec<f64>>,
-    /// The candidates that have not left.
+    /// The candidates that are not finished yet.
     running: Vec<usize>,
 }
 
 impl<'a> Race<'a> {
-    pub fn new(rule: Rule<'a>, sides: usize) -> Self {
+    pub fn new(rule: StoppingRule<'a>, sides: usize) -> Self {
         Self { rule, figures: vec![Vec::new(); sides], running: (1..sides).collect() }
     }
 
@@ -27,9 +28,9 @@ impl<'a> Race<'a> {
         self.running.is_empty()
     }
 
-    /// The sides of the next round. Rounds go forwards or backwards by the sequence of Thue and
-    /// Morse, in which neither a drift nor a rhythm favours a side. Candidates also take turns at
-    /// running next to the baseline.
+    /// The order of the sides in the next round. Rounds run forwards or backwards according to the
+    /// Thue-Morse sequence, so that neither drift nor periodic noise favours one side. The
+    /// candidates also rotate, so that each gets to run next to the baseline.
     pub fn order(&self) -> Vec<usize> {
         let round = self.figures[BASELINE].len();
         let mut order = self.running.clone();
@@ -41,7 +42,7 @@ impl<'a> Race<'a> {
         order
     }
 
-    pub fn note(&mut self, side: usize, figure: f64) {
+    pub fn record(&mut self, side: usize, figure: f64) {
         self.figures[side].push(figure);
     }
 
@@ -49,19 +50,20 @@ impl<'a> Race<'a> {
         self.running.retain(|&other| other != candidate);
     }
 
-    /// After each round: the candidates that now leave, each with its change.
+    /// Called after each round. Removes the candidates that are finished, and returns their
+    /// results.
     pub fn settle(&mut self, is_budget_spent: bool) -> Vec<(usize, Change)> {
         let decide = |first, second| self.rule.decide(&self.pairs(first, second), is_budget_spent);
         let Some(leader) = self.leader() else { return Vec::new() };
-        let mut leaving: Vec<(usize, Change)> = (self.running.iter().copied())
+        let mut finished: Vec<(usize, Change)> = (self.running.iter().copied())
             .filter(|&candidate| candidate != leader && decide(leader, candidate).is_some())
             .filter_map(|candidate| Some((candidate, decide(BASELINE, candidate)?)))
             .collect();
-        if leaving.len() + 1 == self.running.len() {
-            leaving.extend(decide(BASELINE, leader).map(|change| (leader, change)));
+        if finished.len() + 1 == self.running.len() {
+            finished.extend(decide(BASELINE, leader).map(|change| (leader, change)));
         }
-        leaving.iter().for_each(|&(candidate, _)| self.withdraw(candidate));
-        leaving
+        finished.iter().for_each(|&(candidate, _)| self.withdraw(candidate));
+        finished
     }
 
     fn pairs(&self, first: usize, second: usize) -> Vec<[f64; 2]> {
@@ -89,12 +91,12 @@ mod tests {
     /// The verdict on each candidate and its rounds, for sides of these true costs.
     fn race(seed: u64, metric: &Metric, costs: &[f64], budget: usize) -> Vec<(Verdict, usize)> {
         let mut random = fastrand::Rng::with_seed(seed);
-        let mut race = Race::new(Rule { metric, runs: None }, costs.len());
+        let mut race = Race::new(StoppingRule { metric, runs: None }, costs.len());
         let mut changes = Vec::new();
         while !race.is_over() {
-            let pace = 1.0 + random.f64();
+            let drift = 1.0 + random.f64();
             for side in race.order() {
-                race.note(side, costs[side] * pace * (1.0 + 0.04 * random.f64()));
+                race.record(side, costs[side] * drift * (1.0 + 0.04 * random.f64()));
             }
             changes.extend(race.settle(race.figures[BASELINE].len() >= budget));
         }
@@ -118,7 +120,7 @@ mod tests {
     }
 
     #[test]
-    fn company_does_not_raise_a_candidates_rate_of_false_verdicts() {
+    fn more_candidates_do_not_raise_the_false_positive_rate() {
         let results = (0..250).flat_map(|seed| race(seed, &CPU, &[1.0; 5], 30));
         let alarms = results.filter(|(verdict, _)| *verdict != Verdict::NoMeasurableChange).count();
         assert!(alarms <= 10, "{alarms} of 1000");
@@ -126,13 +128,13 @@ mod tests {
 
     #[test]
     fn every_side_runs_before_every_other_equally_often() {
-        let mut race = Race::new(Rule { metric: &CPU, runs: None }, 4);
+        let mut race = Race::new(StoppingRule { metric: &CPU, runs: None }, 4);
         let mut before = [[0; 4]; 4];
         for _ in 0..10 {
             let order = race.order();
             for (place, &side) in order.iter().enumerate() {
                 order[place + 1..].iter().for_each(|&later| before[side][later] += 1);
-                race.note(side, 1.0);
+                race.record(side, 1.0);
             }
         }
         assert!((0..4).all(|a| (0..4).all(|b| a == b || before[a][b] == 5)), "{before:?}");

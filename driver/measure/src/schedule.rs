@@ -1,8 +1,9 @@
-//! Whether the runs of a round go side by side or in turn.
+//! Decides whether the runs of a round are concurrent ("side by side") or sequential ("in turn").
 //!
-//! Runs in turn each meet their own noise, often 10% or more. When all start together on one core,
-//! the scheduler switches between them every few milliseconds, so whatever slows the machine slows
-//! them alike. That is sound only for CPU time, and only for runs that cannot disturb each other.
+//! Sequential runs each see different noise, often 10% or more. When all runs start together on one
+//! core, the kernel switches between them every few milliseconds, so whatever slows the machine
+//! slows them equally. That is valid only for measuring CPU time, and only for runs that cannot
+//! interfere with each other.
 
 use crate::footprint::Footprint;
 use crate::job::{Job, Line};
@@ -17,19 +18,19 @@ use serde::Serialize;
 pub enum Schedule {
     SideBySide,
     InTurn {
-        /// Why not side by side, unless the metric rules that out.
+        /// Why the runs cannot be concurrent. `None` if the metric itself rules that out.
         #[serde(rename = "schedule_reason")]
         reason: Option<String>,
     },
 }
 
 impl Schedule {
-    /// Without a `metric`, the question is wall-clock time. CPU time answers it for commands that
-    /// do nothing but compute on one core.
+    /// If no `metric` is given, the user wants wall-clock time. CPU time is equivalent to it for
+    /// commands that only compute, on one core.
     pub(crate) fn choose(
         metric: Option<&Metric>,
         footprints: &[(&str, &Footprint)],
-        spare_bytes: u64,
+        memory_budget: u64,
     ) -> Self {
         if metric.is_some_and(|metric| *metric != Metric::Cost(Cost::Cpu)) {
             return Self::InTurn { reason: None };
@@ -38,12 +39,15 @@ impl Schedule {
             let obstacle = match footprint {
                 Footprint { is_watched: false, .. } => "could not be watched",
                 Footprint { hazard: Some(hazard), .. } => hazard,
-                Footprint { pacing: Some(pacing), .. } if metric.is_none() => pacing,
+                Footprint { timing_mismatch: Some(timing_mismatch), .. } if metric.is_none() => {
+                    timing_mismatch
+                }
                 _ => continue,
             };
             return Self::in_turn(format!("{name} {obstacle}"));
         }
-        if footprints.iter().map(|(_, footprint)| footprint.peak_bytes).sum::<u64>() > spare_bytes {
+        if footprints.iter().map(|(_, footprint)| footprint.peak_bytes).sum::<u64>() > memory_budget
+        {
             return Self::in_turn("all at once need too much memory".to_owned());
         }
         Self::SideBySide
@@ -54,8 +58,8 @@ impl Schedule {
     }
 }
 
-/// Half of the memory that is available, within the limit of a container.
-pub(crate) fn spare_bytes() -> u64 {
+/// Half of the available memory, or of the cgroup's memory limit if that is lower.
+pub(crate) fn memory_budget() -> u64 {
     let available = procfs::Meminfo::current().ok().and_then(|memory| memory.mem_available);
     let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
         .into_iter()
@@ -69,7 +73,7 @@ pub fn allowed_cores() -> Result<Vec<usize>> {
     Ok((0..CpuSet::MAX_CPU).filter(|&core| allowed.is_set(core)).collect())
 }
 
-/// Starts all lines at once on one core.
+/// Starts all the commands at once, pinned to the same core.
 pub fn start_together(lines: impl IntoIterator<Item = Line>, core: usize) -> Result<Vec<Job>> {
     let start = |mut line: Line| {
         line.core = Some(core);
@@ -85,7 +89,7 @@ mod tests {
     #[test]
     fn only_cpu_time_of_harmless_runs_that_fit_in_memory_goes_side_by_side() {
         let computes = Footprint { is_watched: true, peak_bytes: 10, ..Footprint::default() };
-        let sleeps = Footprint { pacing: Some("sleeps".into()), ..computes.clone() };
+        let sleeps = Footprint { timing_mismatch: Some("sleeps".into()), ..computes.clone() };
         let writes = Footprint { hazard: Some("writes".into()), ..computes.clone() };
         let choose = |cost: Option<Cost>, second, spare| {
             let metric = cost.map(Metric::Cost);

@@ -1,54 +1,56 @@
-//! A server that runs while a load does: started, awaited, checked and stopped.
+//! Manages a server that a workload runs against: starts it, waits until it is ready, checks that
+//! it has not failed, and stops it.
 
 use crate::footprint::Footprint;
-use crate::group::{Group, running_processes};
+use crate::group::{ProcessGroup, running_processes};
 use crate::job::{Job, Line};
 use crate::signals::Signals;
 use anyhow::Result;
 use rustix::process::{Pid, WaitOptions, getpgrp, getpid, set_child_subreaper, waitpgid};
 use std::time::{Duration, Instant};
 
-const READY_WITHIN: Duration = Duration::from_secs(60);
-const BETWEEN_PROBES: Duration = Duration::from_millis(50);
-/// What a server gets to start when no probe can tell that it has.
-const HEAD_START: Duration = Duration::from_secs(1);
+const READY_TIMEOUT: Duration = Duration::from_secs(60);
+const PROBE_INTERVAL: Duration = Duration::from_millis(50);
+/// How long to wait for the server to start if no readiness probe can tell.
+const STARTUP_DELAY: Duration = Duration::from_secs(1);
 
-/// Dropping it stops it.
+/// A running server, which is stopped on drop.
 pub struct Server {
     job: Job,
-    /// What has left the job's process group, as a daemon does.
-    daemons: Vec<Group>,
-    /// The probe succeeded before the server was started.
-    had_rival: bool,
+    /// The process groups of descendants that left the job's own group, as daemons do.
+    daemons: Vec<ProcessGroup>,
+    /// The readiness probe succeeded before this server started, so another one was answering.
+    was_already_served: bool,
 }
 
-fn groups_of_children() -> Vec<Group> {
+fn groups_of_children() -> Vec<ProcessGroup> {
     let children = running_processes().filter(|stat| stat.ppid == getpid().as_raw_pid());
-    children.filter_map(|stat| Pid::from_raw(stat.pgrp).map(Group)).collect()
+    children.filter_map(|stat| Pid::from_raw(stat.pgrp).map(ProcessGroup)).collect()
 }
 
 fn succeeds(probe: &mut Job, signals: &Signals) -> Result<bool> {
-    let ending = probe.wait(signals, Some(READY_WITHIN), None)?;
+    let ending = probe.wait(signals, Some(READY_TIMEOUT), None)?;
     Ok(ending.is_some_and(|ending| ending.status.success()))
 }
 
 impl Server {
-    /// Returns once the server can be used, which the line that `ready` makes tells by succeeding.
+    /// Starts the server and waits until it is ready. `ready` creates the readiness probe, a
+    /// command that succeeds once the server can be used.
     pub fn start(
         line: Line,
         ready: Option<impl Fn() -> Result<Line>>,
         signals: &Signals,
     ) -> Result<Self> {
-        let had_rival = match &ready {
+        let was_already_served = match &ready {
             Some(ready) => succeeds(&mut ready()?.start()?, signals)?,
             None => false,
         };
         let mut known = groups_of_children();
-        // While this is set, a daemon whose parent ends becomes our child, and so can be found.
+        // As a child subreaper, we adopt a daemon whose parent exits, and so can find it.
         set_child_subreaper(Some(getpid()))?;
-        let mut server = Self { job: line.start()?, daemons: Vec::new(), had_rival };
+        let mut server = Self { job: line.start()?, daemons: Vec::new(), was_already_served };
         let awaited = server.await_readiness(ready, signals);
-        known.extend(server.job.group.into_iter().chain([Group(getpgrp())]));
+        known.extend(server.job.group.into_iter().chain([ProcessGroup(getpgrp())]));
         server.daemons = groups_of_children();
         server.daemons.retain(|group| !known.contains(group));
         server.daemons.dedup();
@@ -62,9 +64,9 @@ impl Server {
         signals: &Signals,
     ) -> Result<()> {
         let began = Instant::now();
-        while (ready.is_none() || self.had_rival) && began.elapsed() < HEAD_START {
+        while (ready.is_none() || self.was_already_served) && began.elapsed() < STARTUP_DELAY {
             self.check(signals)?;
-            std::thread::sleep(BETWEEN_PROBES);
+            std::thread::sleep(PROBE_INTERVAL);
         }
         let Some(ready) = ready else { return self.check(signals) };
         loop {
@@ -73,15 +75,16 @@ impl Server {
             if succeeds(&mut probe, signals)? {
                 return Ok(());
             }
-            if began.elapsed() > READY_WITHIN {
-                let seconds = READY_WITHIN.as_secs();
+            if began.elapsed() > READY_TIMEOUT {
+                let seconds = READY_TIMEOUT.as_secs();
                 return Err(probe.failure(&format!("the server was not ready within {seconds} s")));
             }
-            std::thread::sleep(BETWEEN_PROBES);
+            std::thread::sleep(PROBE_INTERVAL);
         }
     }
 
-    /// A server that ends well may have gone to the background, or have been told to stop.
+    /// Fails if the server exited with an error. A successful exit is fine, because the server may
+    /// have daemonized, or the workload may have told it to stop.
     pub fn check(&mut self, signals: &Signals) -> Result<()> {
         match self.job.wait(signals, Some(Duration::ZERO), None)? {
             Some(ending) if !ending.status.success() => {
@@ -91,9 +94,9 @@ impl Server {
         }
     }
 
-    /// Fails if the load would reach a server that was there before, and not this one.
-    pub(crate) fn check_it_is_the_one_that_answers(&self) -> Result<()> {
-        if self.had_rival && !self.groups().any(Group::is_alive) {
+    /// Fails if the workload would reach a server that was already running, instead of this one.
+    pub(crate) fn check_no_other_server(&self) -> Result<()> {
+        if self.was_already_served && !self.groups().any(ProcessGroup::is_alive) {
             return Err(self.job.failure(
                 "the server has ended, and another was answering before it started; stop that one",
             ));
@@ -101,20 +104,21 @@ impl Server {
         Ok(())
     }
 
-    fn groups(&self) -> impl Iterator<Item = Group> {
+    fn groups(&self) -> impl Iterator<Item = ProcessGroup> {
         self.job.group.into_iter().chain(self.daemons.iter().copied())
     }
 
     /// The CPU time of all its processes so far.
     pub(crate) fn cpu_time(&mut self, signals: &Signals) -> Result<Duration> {
-        let running: Duration = self.groups().map(Group::cpu_time).sum();
-        // A server that the load has told to stop may be gone, and its time not yet reported.
-        let patience = if running.is_zero() { None } else { Some(Duration::ZERO) };
-        let ended = self.job.wait(signals, patience, None)?;
+        let running: Duration = self.groups().map(ProcessGroup::cpu_time).sum();
+        // If the workload stopped the server, its processes may be gone before their CPU time has
+        // been reported. In that case, wait for the report.
+        let timeout = if running.is_zero() { None } else { Some(Duration::ZERO) };
+        let ended = self.job.wait(signals, timeout, None)?;
         Ok(running + ended.map_or(Duration::ZERO, |ending| ending.cpu))
     }
 
-    /// Returns what it touched, if it was watched.
+    /// Stops the server, and returns its footprint, which is empty unless it was traced.
     pub(crate) fn stop(&mut self) -> Footprint {
         self.job.stop();
         for daemon in self.daemons.drain(..) {

@@ -1,4 +1,4 @@
-//! One side of a comparison, and one run of it.
+//! One side of a comparison (the baseline or a candidate), and how to run it once.
 
 use crate::footprint::Footprint;
 use crate::instructions::Counter;
@@ -15,25 +15,25 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-/// Of each stream, where a figure is to be found in them.
+/// The size limit of each output stream that is searched for a score.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
 
 pub struct Side<'a> {
-    /// The subject of sentences, such as "the baseline build".
+    /// Its name in messages, such as "the baseline build".
     pub name: String,
     pub task: Task,
     pub files: Vec<Placed>,
     /// Sets the environment of each of its commands.
     pub prepare: Box<dyn Fn(&mut Command) + 'a>,
-    /// How the paths of its logs begin.
+    /// The common prefix of the paths of its log files.
     pub logs: PathBuf,
 }
 
-/// What one run came to.
+/// The result of one run.
 #[derive(Clone)]
 pub(crate) struct Sample {
     pub figure: f64,
-    /// CPU time for that metric, and else wall-clock time.
+    /// CPU time if that is the metric, and otherwise wall-clock time.
     pub seconds: f64,
     /// A digest of standard output.
     pub output: [u8; 16],
@@ -50,15 +50,16 @@ impl Side<'_> {
         self.log("-output")
     }
 
-    fn log(&self, ending: &str) -> PathBuf {
+    fn log(&self, suffix: &str) -> PathBuf {
         let mut path = self.logs.clone().into_os_string();
-        path.push(format!("{ending}.log"));
+        path.push(format!("{suffix}.log"));
         path.into()
     }
 
-    fn new_log(&self, ending: &str) -> Result<File> {
-        let path = self.log(ending);
-        // ext4 flushes a file that was emptied in place when it is closed, which would be timed.
+    fn new_log(&self, suffix: &str) -> Result<File> {
+        let path = self.log(suffix);
+        // Remove the file instead of truncating it. ext4 flushes a truncated file when it is
+        // closed, and that would be included in the timing.
         let _ = fs::remove_file(&path);
         File::create(&path).with_context(|| format!("cannot write {}", path.display()))
     }
@@ -77,14 +78,14 @@ impl Side<'_> {
         Ok(line)
     }
 
-    /// The command for a run beside the other sides', which sees `files` without their being in place.
+    /// The command for a concurrent run, which sees `files` through private bind mounts.
     pub(crate) fn private_line(&self, files: &[Placed]) -> Result<Line> {
         let mut line = self.main_line(None)?;
         placed::bind(&mut line.command, files)?;
         Ok(line)
     }
 
-    /// A run by itself, with its files in place.
+    /// Runs this side alone, after putting its files in place.
     pub(crate) fn run(
         &self,
         metric: &Metric,
@@ -104,7 +105,7 @@ impl Side<'_> {
         line.is_watched = is_watched;
         let mut job = line.start()?;
         job.wait(signals, None, None)?;
-        // A server's failure is the cause of the load's.
+        // Check the server first, because its failure would be the cause of the workload's.
         server.iter_mut().try_for_each(|server| server.check(signals))?;
         let ending = job.finish(&self.name, signals, None)?;
         let served = server_time(&mut server)?.saturating_sub(before);
@@ -115,7 +116,7 @@ impl Side<'_> {
             footprint.note_hazard("leaves a process running");
         }
         if ending.cpu > ending.wall.mul_f64(1.05) {
-            footprint.note_pacing("uses several cores");
+            footprint.note_timing_mismatch("uses several cores");
         }
         if let Some(mut server) = server {
             footprint.join(server.stop());
@@ -142,13 +143,14 @@ impl Side<'_> {
         line.is_watched = is_watched;
         let ready = self.task.ready.as_deref().map(|ready| || self.line(ready, "-ready", None));
         let server = Server::start(line, ready, signals)?;
-        server.check_it_is_the_one_that_answers()?;
+        server.check_no_other_server()?;
         Ok(Some(server))
     }
 
-    /// Of a `job` that has ended. `time` is the figure, unless the metric takes that from the output.
+    /// Builds the sample of a finished `job`. The measured value is `time`, unless the metric reads
+    /// it from the output.
     pub(crate) fn sample(&self, job: &Job, metric: &Metric, time: Duration) -> Result<Sample> {
-        // A time below the clock's step would have no logarithm.
+        // A time below the clock's resolution would be zero, which has no logarithm.
         let seconds = time.as_secs_f64().max(1e-6);
         let Some(pattern) = metric.pattern() else {
             let mut digest = Md5::new();
@@ -164,12 +166,12 @@ impl Side<'_> {
             Ok(fs::read(path)?)
         };
         let (stdout, log) = (read(self.output_file())?, read(self.log(""))?);
-        // The log begins with the command itself, which may well match.
+        // Skip the command at the start of the log, since the pattern may well match it.
         let stderr = log.get(format!("$ {}\n", self.task.command).len()..).unwrap_or_default();
         let figure = pattern.figure(&stdout, stderr).map_err(|error| {
             let failure = job.failure(&format!("{} gave no figure: {error}", self.name));
             anyhow::anyhow!("{failure} and {}", self.output_file().display())
         })?;
-        Ok(Sample { figure, seconds, output: Md5::digest(pattern.erased_from(&stdout)).into() })
+        Ok(Sample { figure, seconds, output: Md5::digest(pattern.remove_matches(&stdout)).into() })
     }
 }

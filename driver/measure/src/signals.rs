@@ -1,11 +1,11 @@
-//! Turns Ctrl-C and its like into an error, so that running commands are ended in good order.
+//! Turns SIGINT, SIGTERM and SIGHUP into an error, so that running commands are stopped cleanly.
 
 use anyhow::Result;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// The error of work that a signal ended.
+/// The error returned when a signal interrupts the work. It holds the signal's number.
 #[derive(Debug)]
 pub struct Interrupted(pub i32);
 
@@ -17,7 +17,7 @@ impl std::fmt::Display for Interrupted {
 
 impl std::error::Error for Interrupted {}
 
-/// The default catches nothing.
+/// The last signal that was caught. The default value installs no handlers.
 #[derive(Default)]
 pub struct Signals(Arc<AtomicUsize>);
 

@@ -1,15 +1,17 @@
-//! Tells a change from noise.
+//! Estimates the change between two sides, with a confidence interval.
 //!
-//! Each round has a figure of both sides. The estimate is the median of all pairwise means of the
-//! rounds' log ratios (Hodges and Lehmann), and the interval is the one that Wilcoxon's signed-rank
-//! test gives. Neither assumes a normal distribution, and a few disturbed rounds do not move them.
+//! Each round gives one measurement of both sides, and so one log ratio. The estimate is the
+//! Hodges-Lehmann estimator, the median of all pairwise means (Walsh averages) of those log ratios.
+//! The interval comes from inverting the Wilcoxon signed-rank test. Neither assumes a normal
+//! distribution, and both are robust to a few outliers.
 
 use serde::Serialize;
 
-/// Beyond this, the normal curve stands in for the exact chances. It errs towards wide intervals.
+/// With more rounds than this, the normal approximation replaces the exact distribution of the rank
+/// sum. It errs towards wider intervals.
 const MAX_EXACT_ROUNDS: usize = 100;
 
-/// Percentages of the first side's figure.
+/// An estimated change and its confidence interval, in percent of the first side's value.
 #[derive(Clone, Copy, Debug, Serialize)]
 pub struct Change {
     pub percent: f64,
@@ -26,17 +28,16 @@ pub enum Verdict {
 }
 
 impl Change {
-    /// The interval misses the truth with a chance of at most `risk`, given enough rounds: `n` of
-    /// them reach down to a risk of 2 in 2 to the `n`. With fewer, it is their whole range.
-    pub fn of(rounds: &[[f64; 2]], risk: f64) -> Self {
+    /// The interval misses the true change with a probability of at most `alpha`, if there are
+    /// enough rounds: `n` rounds support an `alpha` as low as `2 / 2^n`. With too few rounds, the
+    /// interval is the whole range of the observed ratios.
+    pub fn of(rounds: &[[f64; 2]], alpha: f64) -> Self {
         let ratios: Vec<f64> =
             rounds.iter().map(|[first, second]| second.ln() - first.ln()).collect();
-        let pairs = ratios
-            .iter()
-            .enumerate()
-            .flat_map(|(index, a)| ratios[index..].iter().map(move |b| a.midpoint(*b)));
+        let indexed = ratios.iter().enumerate();
+        let pairs = indexed.flat_map(|(i, a)| ratios[i..].iter().map(move |b| a.midpoint(*b)));
         let mut means: Vec<f64> = pairs.collect();
-        let (last, outside) = (means.len() - 1, critical_rank(rounds.len(), risk));
+        let (last, outside) = (means.len() - 1, critical_rank(rounds.len(), alpha));
         let mut at = |rank: usize| *means.select_nth_unstable_by(rank, f64::total_cmp).1;
         let percent = |log_ratio: f64| 100.0 * log_ratio.exp_m1();
         Self {
@@ -55,7 +56,7 @@ impl Change {
         }
     }
 
-    /// Half the width of the interval: a smaller change than this does not show.
+    /// Half the width of the interval. A smaller change than this cannot be detected.
     pub fn resolution_percent(self) -> f64 {
         (self.high_percent - self.low_percent) / 2.0
     }
@@ -78,29 +79,31 @@ pub fn median(values: &[f64]) -> f64 {
     sorted[(sorted.len() - 1) / 2].midpoint(sorted[sorted.len() / 2])
 }
 
-/// The largest sum of ranks that chance alone stays at or below in at most half of `risk`.
-fn critical_rank(rounds: usize, risk: f64) -> usize {
+/// The critical value of the two-sided signed-rank test: the largest rank sum whose cumulative
+/// probability under the null hypothesis is at most `alpha / 2`.
+fn critical_rank(rounds: usize, alpha: f64) -> usize {
     let middle = rounds * (rounds + 1) / 4;
     if rounds > MAX_EXACT_ROUNDS {
         let deviation = ((rounds * (rounds + 1) * (2 * rounds + 1)) as f64 / 24.0).sqrt();
         let both_tails = |sum: usize| {
             libm::erfc(((middle - sum) as f64 - 0.5) / deviation / std::f64::consts::SQRT_2)
         };
-        return (0..middle).rev().find(|&sum| both_tails(sum) <= risk).unwrap_or(0);
+        return (0..middle).rev().find(|&sum| both_tails(sum) <= alpha).unwrap_or(0);
     }
-    let mut chances = vec![0.0; middle + 1];
-    chances[0] = 1.0;
+    let mut distribution = vec![0.0; middle + 1];
+    distribution[0] = 1.0;
     for rank in 1..=rounds {
-        for sum in (0..chances.len()).rev() {
-            chances[sum] =
-                (chances[sum] + sum.checked_sub(rank).map_or(0.0, |rest| chances[rest])) / 2.0;
+        for sum in (0..distribution.len()).rev() {
+            distribution[sum] = (distribution[sum]
+                + sum.checked_sub(rank).map_or(0.0, |rest| distribution[rest]))
+                / 2.0;
         }
     }
-    let totals = chances.iter().scan(0.0, |total, chance| {
-        *total += chance;
+    let totals = distribution.iter().scan(0.0, |total, probability| {
+        *total += probability;
         Some(*total)
     });
-    totals.take_while(|&total| total <= risk / 2.0).count().saturating_sub(1)
+    totals.take_while(|&total| total <= alpha / 2.0).count().saturating_sub(1)
 }
 
 #[cfg(test)]
@@ -115,8 +118,8 @@ mod tests {
 
     #[test]
     fn the_normal_curve_takes_over_smoothly() {
-        for risk in [0.01, 0.0005] {
-            let [a, b, c] = [99, 100, 101].map(|rounds| critical_rank(rounds, risk));
+        for alpha in [0.01, 0.0005] {
+            let [a, b, c] = [99, 100, 101].map(|rounds| critical_rank(rounds, alpha));
             let expected = b + (b - a);
             assert!((expected - expected / 100 - 1..=expected + 1).contains(&c), "{a}, {b}, {c}");
         }

@@ -1,47 +1,51 @@
-//! When to stop measuring.
+//! Decides when to stop measuring, as a group sequential test.
 //!
-//! Whoever looks at the interval after every round, and stops once it looks good, finds changes
-//! that are not there. So the rounds at which to look are fixed, and the risk of a false verdict is
-//! shared out among them: half for the early looks together, and half for the last one, when the
-//! budget is spent. However the measurement ends, the whole risk is then at most [`RISK`].
+//! Checking the confidence interval after every round, and stopping as soon as it excludes zero,
+//! would inflate the false positive rate. So the interval is checked only after fixed numbers of
+//! rounds ("looks"), and the significance level is split between them by a Bonferroni correction:
+//! half for all the early looks together, and half for the last look, when the time budget is
+//! spent. However the measurement ends, the false positive rate is then at most [`ALPHA`].
 
 use crate::metric::{Cost, Metric};
 use crate::statistics::Change;
 
-pub const RISK: f64 = 0.01;
-/// With fewer rounds, no result can be told from chance.
+/// The significance level of a whole comparison.
+pub const ALPHA: f64 = 0.01;
+/// With fewer rounds, no result can be significant.
 pub const MIN_RUNS: u32 = 8;
 pub const MAX_RUNS: u32 = 1000;
 
-/// The first is the fewest rounds that can reach an early look's share of the risk.
+/// The numbers of rounds at which the measurement may stop early. The first is the smallest that
+/// can be significant at an early look's share of [`ALPHA`].
 const EARLY_LOOKS: [usize; 10] = [12, 18, 27, 40, 60, 90, 135, 200, 300, 500];
 const MIN_AT_LAST_LOOK: usize = 9;
-/// An interval this narrow on either side tells a change of 1% from none.
+/// An interval with this half-width can distinguish a change of 1% from no change.
 const FINE_PERCENT: f64 = 0.5;
-/// A count that repeats this closely, this often, has no noise to speak of.
+/// Instruction counts are treated as noise-free if the ratio of maximum to minimum is at most this
+/// after `STEADY_ROUNDS` rounds.
 const STEADY_SPREAD: f64 = 1.0001;
 const STEADY_ROUNDS: usize = 3;
 
-pub struct Rule<'a> {
+pub struct StoppingRule<'a> {
     pub metric: &'a Metric,
     /// Exactly this many rounds, whatever they show.
     pub runs: Option<u32>,
 }
 
-impl Rule<'_> {
-    /// The result, or `None` to go on. To be asked after each round.
+impl StoppingRule<'_> {
+    /// Called after each round. Returns the result, or `None` if more rounds are needed.
     pub fn decide(&self, rounds: &[[f64; 2]], is_budget_spent: bool) -> Option<Change> {
         let count = rounds.len();
-        let look = |risk: f64| Change::of(rounds, risk).widened(self.metric.bias_percent());
+        let look = |alpha: f64| Change::of(rounds, alpha).widened(self.metric.bias_percent());
         if let Some(runs) = self.runs {
-            return (count >= runs as usize).then(|| look(RISK));
+            return (count >= runs as usize).then(|| look(ALPHA));
         }
         let is_last = count >= MAX_RUNS as usize || is_budget_spent && count >= MIN_AT_LAST_LOOK;
         if is_last || *self.metric == Metric::Cost(Cost::Instructions) && is_steady(rounds) {
-            return Some(look(RISK / 2.0));
+            return Some(look(ALPHA / 2.0));
         }
         let early =
-            EARLY_LOOKS.contains(&count).then(|| look(RISK / 2.0 / EARLY_LOOKS.len() as f64));
+            EARLY_LOOKS.contains(&count).then(|| look(ALPHA / 2.0 / EARLY_LOOKS.len() as f64));
         early.filter(is_clear)
     }
 }
@@ -66,7 +70,7 @@ mod tests {
     use fastrand::Rng;
 
     const CPU: Metric = Metric::Cost(Cost::Cpu);
-    const ADAPTIVE: Rule = Rule { metric: &CPU, runs: None };
+    const ADAPTIVE: StoppingRule = StoppingRule { metric: &CPU, runs: None };
 
     /// A factor on one run's time.
     type Noise = fn(&mut Rng) -> f64;
@@ -75,7 +79,8 @@ mod tests {
     const TWO_SPEEDS: Noise = |random| random.f64() / 50.0 + if random.bool() { 1.0 } else { 1.6 };
     const QUIET: Noise = |random| 1.0 + 0.01 * random.f64();
 
-    /// Measurements of a true `ratio` on a machine whose speed drifts, each with its rounds.
+    /// Simulates comparisons with a true `ratio` on a machine whose speed drifts. Returns the
+    /// result of each, and the number of rounds that it took.
     fn trials(
         count: u64,
         ratio: f64,
@@ -83,10 +88,10 @@ mod tests {
         decide: impl Fn(&[[f64; 2]]) -> Option<Change>,
     ) -> Vec<(Change, usize)> {
         let trial = |seed| {
-            let (mut random, mut rounds, mut pace) = (Rng::with_seed(seed), Vec::new(), 1.0);
+            let (mut random, mut rounds, mut drift) = (Rng::with_seed(seed), Vec::new(), 1.0);
             loop {
-                pace *= 0.9 + 0.2 * random.f64();
-                rounds.push([pace * noise(&mut random), ratio * pace * noise(&mut random)]);
+                drift *= 0.9 + 0.2 * random.f64();
+                rounds.push([drift * noise(&mut random), ratio * drift * noise(&mut random)]);
                 if let Some(change) = decide(&rounds) {
                     return (change, rounds.len());
                 }
@@ -99,27 +104,27 @@ mod tests {
         move |rounds| ADAPTIVE.decide(rounds, rounds.len() >= budget)
     }
 
-    fn called(trials: &[(Change, usize)], verdict: Verdict) -> usize {
+    fn count_verdicts(trials: &[(Change, usize)], verdict: Verdict) -> usize {
         trials.iter().filter(|(change, _)| change.verdict(false) == verdict).count()
     }
 
-    fn false_alarms(trials: &[(Change, usize)]) -> usize {
-        trials.len() - called(trials, Verdict::NoMeasurableChange)
+    fn false_positives(trials: &[(Change, usize)]) -> usize {
+        trials.len() - count_verdicts(trials, Verdict::NoMeasurableChange)
     }
 
     #[test]
-    fn every_look_has_the_rounds_that_its_risk_needs() {
-        let least_risk = |rounds: usize| 2.0 / 2_f64.powi(rounds as i32);
-        assert!(least_risk(EARLY_LOOKS[0]) <= RISK / 2.0 / EARLY_LOOKS.len() as f64);
-        assert!(least_risk(MIN_AT_LAST_LOOK) <= RISK / 2.0);
-        assert!(least_risk(MIN_RUNS as usize) <= RISK);
+    fn every_look_has_enough_rounds_for_its_alpha() {
+        let min_alpha = |rounds: usize| 2.0 / 2_f64.powi(rounds as i32);
+        assert!(min_alpha(EARLY_LOOKS[0]) <= ALPHA / 2.0 / EARLY_LOOKS.len() as f64);
+        assert!(min_alpha(MIN_AT_LAST_LOOK) <= ALPHA / 2.0);
+        assert!(min_alpha(MIN_RUNS as usize) <= ALPHA);
     }
 
     #[test]
     fn stopping_early_does_not_raise_the_rate_of_false_verdicts() {
         for noise in [BELL, SPIKES, TWO_SPEEDS] {
             for budget in [9, 45] {
-                let alarms = false_alarms(&trials(1000, 1.0, noise, within(budget)));
+                let alarms = false_positives(&trials(1000, 1.0, noise, within(budget)));
                 assert!(alarms <= 10, "{alarms} of 1000 with a budget of {budget}");
             }
         }
@@ -127,24 +132,24 @@ mod tests {
 
     /// The worst that a rule could do with these looks: stop at any that shows a change.
     #[test]
-    fn the_shares_of_the_risk_hold_where_a_look_after_each_round_does_not() {
-        let stop_if_called = |rounds: &[[f64; 2]], risk| {
-            let change = Change::of(rounds, risk);
-            let is_called = change.verdict(false) != Verdict::NoMeasurableChange;
-            (is_called || rounds.len() == 30).then_some(change)
+    fn split_alpha_bounds_false_positives_unlike_a_look_after_each_round() {
+        let stop_if_significant = |rounds: &[[f64; 2]], alpha| {
+            let change = Change::of(rounds, alpha);
+            let is_significant = change.verdict(false) != Verdict::NoMeasurableChange;
+            (is_significant || rounds.len() == 30).then_some(change)
         };
         let shared = trials(1000, 1.0, BELL, |rounds| match rounds.len() {
-            30 => stop_if_called(rounds, RISK / 2.0),
+            30 => stop_if_significant(rounds, ALPHA / 2.0),
             count if EARLY_LOOKS.contains(&count) => {
-                stop_if_called(rounds, RISK / 2.0 / EARLY_LOOKS.len() as f64)
+                stop_if_significant(rounds, ALPHA / 2.0 / EARLY_LOOKS.len() as f64)
             }
             _ => None,
         });
         let greedy = trials(1000, 1.0, BELL, |rounds| {
-            if rounds.len() < MIN_RUNS as usize { None } else { stop_if_called(rounds, RISK) }
+            if rounds.len() < MIN_RUNS as usize { None } else { stop_if_significant(rounds, ALPHA) }
         });
-        assert!(false_alarms(&shared) <= 10, "{}", false_alarms(&shared));
-        assert!(false_alarms(&greedy) > 20, "{}", false_alarms(&greedy));
+        assert!(false_positives(&shared) <= 10, "{}", false_positives(&shared));
+        assert!(false_positives(&greedy) > 20, "{}", false_positives(&greedy));
     }
 
     #[test]
@@ -163,11 +168,11 @@ mod tests {
     fn a_clear_change_stops_early_and_a_small_one_takes_more_rounds() {
         let clear = trials(100, 0.9, QUIET, within(1000));
         assert!(clear.iter().all(|&(_, rounds)| rounds == EARLY_LOOKS[0]));
-        assert_eq!(called(&clear, Verdict::Faster), 100);
-        assert_eq!(called(&trials(100, 1.01, QUIET, within(1000)), Verdict::Slower), 100);
+        assert_eq!(count_verdicts(&clear, Verdict::Faster), 100);
+        assert_eq!(count_verdicts(&trials(100, 1.01, QUIET, within(1000)), Verdict::Slower), 100);
         let small = trials(20, 1.03, BELL, within(200));
         assert!(small.iter().all(|&(_, rounds)| rounds > 60));
-        assert_eq!(called(&small, Verdict::Slower), 20);
+        assert_eq!(count_verdicts(&small, Verdict::Slower), 20);
     }
 
     #[test]
@@ -180,19 +185,19 @@ mod tests {
     #[test]
     fn the_bias_between_copies_is_no_change_however_steady() {
         let results = trials(20, 1.002, |_| 1.0, within(1000));
-        assert_eq!(false_alarms(&results), 0);
+        assert_eq!(false_positives(&results), 0);
     }
 
     #[test]
     fn a_given_number_of_runs_is_kept() {
-        let rule = Rule { metric: &CPU, runs: Some(30) };
+        let rule = StoppingRule { metric: &CPU, runs: Some(30) };
         let results = trials(1000, 1.0, SPIKES, |rounds| rule.decide(rounds, true));
-        assert!(results.iter().all(|&(_, rounds)| rounds == 30) && false_alarms(&results) <= 15);
+        assert!(results.iter().all(|&(_, rounds)| rounds == 30) && false_positives(&results) <= 15);
     }
 
     #[test]
     fn only_instruction_counts_that_repeat_need_few_rounds() {
-        let rule = Rule { metric: &Metric::Cost(Cost::Instructions), runs: None };
+        let rule = StoppingRule { metric: &Metric::Cost(Cost::Instructions), runs: None };
         let steady = [[1e9, 1.002e9], [1e9 + 50.0, 1.002e9], [1e9, 1.002e9 - 70.0]];
         assert!(
             rule.decide(&steady[..2], false).is_none() && ADAPTIVE.decide(&steady, false).is_none()

@@ -16,9 +16,9 @@ use std::{io, mem};
 pub struct Waited {
     pub pid: pid_t,
     pub status: c_int,
-    /// User and system time, with that of the descendants which it waited for.
+    /// User and system time, including that of the descendants that it waited for.
     pub cpu: Duration,
-    /// The most resident memory that any one of those had.
+    /// The largest peak resident set size among it and those descendants.
     pub peak_bytes: u64,
 }
 
@@ -56,7 +56,7 @@ pub fn cpu_time_of(pid: pid_t) -> Option<Duration> {
     is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-/// Has the thread that starts `command` trace it. Where that is forbidden, it just runs.
+/// Makes the thread that spawns `command` its tracer. If `ptrace` is forbidden, it runs untraced.
 pub fn trace(command: &mut Command) {
     // SAFETY: between fork and exec this makes one system call, which touches no memory.
     unsafe {
@@ -67,12 +67,12 @@ pub fn trace(command: &mut Command) {
     };
 }
 
-/// A task that the calling thread traces, and that is stopped. Requests fail only if it has been
-/// killed since, which the next wait tells.
+/// A stopped tracee of the calling thread. A request fails only if the tracee has been killed in
+/// the meantime, which the next wait reports.
 #[derive(Clone, Copy)]
 pub struct Stopped(pub pid_t);
 
-pub enum CallStop {
+pub enum SyscallStop {
     Entry { number: u64, arguments: [u64; 6] },
     Exit { result: i64 },
 }
@@ -90,15 +90,15 @@ impl Stopped {
         unsafe { libc::ptrace(libc::PTRACE_SETOPTIONS, self.0, 0_usize, options as usize) };
     }
 
-    /// Lets it run on, with `signal` unless that is zero.
+    /// Resumes it, delivering `signal` unless that is zero.
     pub fn resume(self, stops_at_calls: bool, signal: c_int) {
         let request: c_uint = if stops_at_calls { libc::PTRACE_SYSCALL } else { libc::PTRACE_CONT };
         // SAFETY: both requests take a number, and touch no memory of ours.
         unsafe { libc::ptrace(request, self.0, 0_usize, signal as usize) };
     }
 
-    /// The system call at which it stands. Needs Linux 5.3.
-    pub fn call(self) -> Option<CallStop> {
+    /// The system call that it is stopped at. Needs Linux 5.3.
+    pub fn call(self) -> Option<SyscallStop> {
         // SAFETY: the struct holds only integers, for which zero is valid.
         let mut info: libc::ptrace_syscall_info = unsafe { mem::zeroed() };
         let size = size_of_val(&info);
@@ -108,23 +108,23 @@ impl Stopped {
         let (entry, exit) = unsafe { (info.u.entry, info.u.exit) };
         match info.op {
             libc::PTRACE_SYSCALL_INFO_ENTRY => {
-                Some(CallStop::Entry { number: entry.nr, arguments: entry.args })
+                Some(SyscallStop::Entry { number: entry.nr, arguments: entry.args })
             }
-            libc::PTRACE_SYSCALL_INFO_EXIT => Some(CallStop::Exit { result: exit.sval }),
+            libc::PTRACE_SYSCALL_INFO_EXIT => Some(SyscallStop::Exit { result: exit.sval }),
             _ => None,
         }
     }
 }
 
-/// Has `command`, and no other process, find each first file at the path of the second. Starting it
-/// fails where the system allows no mount namespace.
+/// Bind-mounts each `(source, target)` pair in a mount namespace that is private to `command`.
+/// Spawning the command fails if the system does not allow mount namespaces.
 pub fn bind_privately<'a>(
     command: &mut Command,
     files: impl Iterator<Item = (&'a Path, &'a Path)>,
 ) -> io::Result<()> {
     let c_path = |path: &Path| CString::new(path.as_os_str().as_bytes());
     let files: Vec<(CString, CString)> = files
-        .map(|(file, place)| Ok((c_path(file)?, c_path(place)?)))
+        .map(|(source, target)| Ok((c_path(source)?, c_path(target)?)))
         .collect::<io::Result<_>>()?;
     let [user, group] = [rustix::process::geteuid().as_raw(), rustix::process::getegid().as_raw()]
         .map(|id| format!("{id} {id} 1"));
@@ -142,7 +142,7 @@ pub fn bind_privately<'a>(
             write(c"/proc/self/gid_map", &group)?;
         }
         mount_change(c"/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)?;
-        Ok(files.iter().try_for_each(|(file, place)| mount_bind(&**file, &**place))?)
+        Ok(files.iter().try_for_each(|(source, target)| mount_bind(&**source, &**target))?)
     };
     // SAFETY: between fork and exec this only makes system calls. It neither allocates nor locks.
     unsafe { command.pre_exec(enter) };

@@ -1,10 +1,10 @@
-//! The shell lines that make one run.
+//! The shell commands that make up one run.
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Task {
     pub command: String,
-    /// Is started before each run of `command`, and stopped after it.
+    /// A server that is started before each run of `command`, and stopped after it.
     pub server: Option<String>,
-    /// Succeeds once the server can be used.
+    /// A readiness probe, which succeeds once the server can be used.
     pub ready: Option<String>,
 }
