@@ -16,16 +16,13 @@ pub fn note(text: &str) {
     let _ = writeln!(std::io::stderr(), "pgokit: {}", printable(text));
 }
 
-pub fn print(text: &str) -> Result<()> {
-    files::deliver(Path::new("-"), format!("{}\n", printable(text.trim_end())).as_bytes())
-}
-
 pub fn print_json(report: &impl Serialize) -> Result<()> {
     files::deliver(Path::new("-"), (serde_json::to_string_pretty(report)? + "\n").as_bytes())
 }
 
 pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
-    if as_json { print_json(report) } else { print(&report.to_string()) }
+    let text = || format!("{}\n", printable(report.to_string().trim_end()));
+    if as_json { print_json(report) } else { files::deliver(Path::new("-"), text().as_bytes()) }
 }
 
 /// A line for each stage, and on a terminal a spinner with the stage's latest output.

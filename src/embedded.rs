@@ -1,4 +1,4 @@
-//! The files that `build.rs` makes, and that the command carries within it.
+//! The plugin, preload library and runtimes that `build.rs` builds and embeds in the executable.
 
 use anyhow::Result;
 use pgokit_toolchain::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime};

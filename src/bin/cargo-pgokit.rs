@@ -1,4 +1,4 @@
-//! `cargo pgokit`, which the `pgokit` beside this program carries out.
+//! `cargo pgokit`, which runs `pgokit cargo` from the same folder.
 
 use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
@@ -9,9 +9,7 @@ fn main() -> ExitCode {
     let mut arguments = std::env::args_os().skip(1).peekable();
     arguments.next_if(|first| first == "pgokit");
     let failure = Command::new(&pgokit).arg("cargo").args(arguments).exec();
-    eprintln!(
-        "pgokit: error: cannot start {}: {failure}; install both programs in one folder",
-        pgokit.display()
-    );
+    let path = pgokit.display();
+    eprintln!("pgokit: error: cannot start {path}: {failure}; install both programs in one folder");
     ExitCode::FAILURE
 }

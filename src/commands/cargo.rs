@@ -1,4 +1,5 @@
-//! `cargo pgokit`: the same commands, with the build and its folder filled in.
+//! `cargo pgokit`: the same commands, with `cargo build --release` as the build and a target folder
+//! of their own.
 
 use super::{optimize, wrapped};
 use anyhow::{Context, Result};
@@ -9,7 +10,7 @@ use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
 
 const BUILD: [&str; 3] = ["cargo", "build", "--release"];
-/// Set once the target folder has been moved.
+/// Set once pgokit has restarted itself with `CARGO_TARGET_DIR` pointing at its own target folder.
 const MOVED: &str = "PGOKIT_CARGO_TARGET_DIR";
 
 /// Builds in target/pgokit, so that the usual build stays fresh. Arguments after `--` go to `cargo build`.
@@ -34,35 +35,31 @@ struct WholeLoop {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// The whole loop (the default); commands find the programs in $PGOKIT_OUT
+    /// Instrument, train, optimize and measure (the default); commands find the programs in
+    /// $PGOKIT_OUT
     Optimize(Box<WholeLoop>),
-    /// Build with counters
+    /// Build with instrumentation
     Instrument(wrapped::Instrument),
     /// Build with a profile
     ProfileUse(wrapped::ProfileUse),
 }
 
 fn build_command(arguments: &[OsString]) -> Vec<OsString> {
-    let names_profile = arguments
-        .iter()
-        .any(|word| word == "--release" || word.as_encoded_bytes().starts_with(b"--profile"));
-    BUILD[..if names_profile { 2 } else { 3 }]
-        .iter()
-        .map(OsString::from)
-        .chain(arguments.iter().cloned())
-        .collect()
+    let names_profile =
+        |word: &OsString| word == "--release" || word.as_encoded_bytes().starts_with(b"--profile");
+    let start = if arguments.iter().any(names_profile) { &BUILD[..2] } else { &BUILD };
+    start.iter().map(OsString::from).chain(arguments.iter().cloned()).collect()
 }
 
 impl Options {
     pub fn run(self, matches: &ArgMatches) -> Result<ExitCode> {
-        // Training commands must see the folder too, and a running program cannot safely change its environment.
+        // Training commands must see the variable too. A running program cannot safely change its
+        // own environment, so pgokit starts itself again.
         if std::env::var_os(MOVED).is_none() {
             let folder = pgokit_wrap::target_folder()?.join("pgokit");
             let mut again = std::process::Command::new(std::env::current_exe()?);
-            again
-                .args(std::env::args_os().skip(1))
-                .env(MOVED, &folder)
-                .env("CARGO_TARGET_DIR", &folder);
+            again.args(std::env::args_os().skip(1));
+            again.env(MOVED, &folder).env("CARGO_TARGET_DIR", &folder);
             return Err(again.exec()).context("cannot start pgokit again");
         }
         let whole_loop = match self.command {
@@ -80,13 +77,8 @@ impl Options {
         let mut config =
             whole_loop.options.config(matches.subcommand().map_or(matches, |(_, own)| own))?;
         if config.build.is_none() || !whole_loop.arguments.is_empty() {
-            config.build = Some(
-                build_command(&whole_loop.arguments)
-                    .iter()
-                    .map(shell_word)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            );
+            let words = build_command(&whole_loop.arguments);
+            config.build = Some(Vec::from_iter(words.iter().map(shell_word)).join(" "));
         }
         whole_loop.options.run(config).map(|()| ExitCode::SUCCESS)
     }

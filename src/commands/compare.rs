@@ -17,10 +17,11 @@ pub struct Options {
     second: String,
     #[command(flatten)]
     measuring: measuring::Options,
-    /// Is started before each run and stopped after it; give it once for both, or for A and then for B
+    /// A server to start before each run and stop after it; give it once for both commands, or once
+    /// for A and once for B
     #[arg(long, value_name = "CMD")]
     server: Vec<String>,
-    /// Succeeds once the server can be used; once or twice too
+    /// A command that succeeds once the server is ready; give it once or twice, like --server
     #[arg(long, value_name = "CMD", requires = "server")]
     ready: Vec<String>,
     /// Print the result as JSON
@@ -40,7 +41,7 @@ impl Options {
         let logs = TempDir::with_prefix("pgokit-compare-");
         let mut logs = logs.context("cannot create a temporary folder; check TMPDIR")?;
         let outcome = self.measure(&method, logs.path());
-        // The logs stay where the message names them.
+        // Keep the logs if the report or the error is going to name them.
         logs.disable_cleanup(match &outcome {
             Ok(outcome) => outcome.output == Agreement::Differs && !self.json,
             Err(error) => !error.is::<Interrupted>(),
@@ -53,11 +54,8 @@ impl Options {
     fn measure(&self, method: &Method, logs: &Path) -> Result<Outcome> {
         let side = |index: usize, letter: &str, command: &str| {
             let own = |lines: &[String]| lines.get(index).or(lines.first()).cloned();
-            let task = Task {
-                server: own(&self.server),
-                ready: own(&self.ready),
-                command: command.into(),
-            };
+            let (server, ready) = (own(&self.server), own(&self.ready));
+            let task = Task { server, ready, command: command.into() };
             Side::new(&format!("command {letter}"), task, logs.join(letter))
         };
         let sides = vec![side(0, "A", &self.first), side(1, "B", &self.second)];

@@ -23,7 +23,7 @@ pub struct Options {
     /// Show the branches and blocks that differ from another build's
     #[arg(long, value_name = "OTHER_PROGRAM")]
     against: Option<PathBuf>,
-    /// Write a page that works offline
+    /// Write a self-contained HTML page
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
     /// Write the graphs for Graphviz, by default to standard output
@@ -34,7 +34,7 @@ pub struct Options {
     json: bool,
 }
 
-/// The subject, and its bytes if it is a program.
+/// Reads a program or an IR file. For a program, also returns its bytes.
 fn load(path: &Path) -> Result<(Subject, Option<Vec<u8>>)> {
     let (mut subject, program) = read(path)?;
     subject.complete_names(|| {
@@ -65,30 +65,21 @@ impl Options {
                 subject.was_built_from(profile.id()),
                 "{path} was built from another profile than {profile_path}; name that one, or build again"
             );
-            applied = Some(
-                Summary::new(profile.records(), &section::read(&program)?, true).applied_percent,
-            );
+            let summary = Summary::new(profile.records(), &section::read(&program)?, true);
+            applied = Some(summary.applied_percent);
         }
         let other = self.against.as_deref().map(load).transpose()?;
-        let report = Report::new(
-            &subject,
-            self.function.as_deref(),
-            other.as_ref().map(|(other, _)| other),
-            applied,
-        )?;
-        for (path, render) in
-            [(&self.html, Report::to_html as fn(&Report) -> String), (&self.dot, Report::to_dot)]
-        {
+        let other = other.as_ref().map(|(other, _)| other);
+        let report = Report::new(&subject, self.function.as_deref(), other, applied)?;
+        let to_html: fn(&Report) -> String = Report::to_html;
+        for (path, render) in [(&self.html, to_html), (&self.dot, Report::to_dot)] {
             let Some(path) = path else { continue };
             files::deliver(path, render(&report).as_bytes())?;
             if path != Path::new("-") {
                 console::note(&format!("wrote {}", path.display()));
             }
         }
-        if self.json || self.html.is_none() && self.dot.is_none() {
-            console::report(&report, self.json)
-        } else {
-            Ok(())
-        }
+        let prints = self.json || self.html.is_none() && self.dot.is_none();
+        if prints { console::report(&report, self.json) } else { Ok(()) }
     }
 }

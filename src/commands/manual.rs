@@ -25,9 +25,8 @@ fn commands(pgokit: clap::Command) -> [clap::Command; 2] {
 impl Completions {
     pub fn run(&self, pgokit: clap::Command) -> Result<()> {
         let mut script = Vec::new();
-        for mut command in
-            commands(pgokit).into_iter().filter(|command| command.get_name() == self.command)
-        {
+        let chosen = commands(pgokit).into_iter().find(|it| it.get_name() == self.command);
+        if let Some(mut command) = chosen {
             clap_complete::generate(self.shell, &mut command, &self.command, &mut script);
         }
         files::deliver(Path::new("-"), &script)
@@ -36,8 +35,7 @@ impl Completions {
 
 pub fn write_pages(pgokit: clap::Command, folder: &Path) -> Result<()> {
     files::create_folder(folder)?;
-    let written = commands(pgokit)
-        .into_iter()
-        .try_for_each(|command| clap_mangen::generate_to(command, folder));
+    let written =
+        commands(pgokit).into_iter().try_for_each(|it| clap_mangen::generate_to(it, folder));
     written.with_context(|| format!("cannot write in {}", folder.display()))
 }

@@ -11,31 +11,33 @@ pub struct Options {
     #[arg(long, value_parser = values::named::<Cost>(["wall", "cpu", "instructions"]))]
     #[arg(conflicts_with_all = ["higher", "lower"])]
     metric: Option<Cost>,
-    /// Compare a number in the output, of which more is better: the first group of the last match
+    /// Compare a number that the command prints, where higher is better: the first capture group of
+    /// the last match
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true, conflicts_with = "lower")]
     higher: Option<Pattern>,
-    /// The same, for a number of which less is better
+    /// Like --higher, but lower is better
     #[arg(long, value_name = "REGEX", allow_hyphen_values = true)]
     lower: Option<Pattern>,
     /// Run each side exactly this often [default: until the answer is clear or the budget is spent]
     #[arg(long, value_name = "N", conflicts_with = "budget")]
     #[arg(value_parser = clap::value_parser!(u32).range(i64::from(MIN_RUNS)..=MAX_RUNS.into()))]
     runs: Option<u32>,
-    /// Start no more rounds after this time, once there are 9; with --tune, the time for the whole
-    /// command. In seconds, or such as 10m [default: 20 seconds for each side]
+    /// Stop measuring after this time, but not before 9 rounds; with --tune, the time for the whole
+    /// command. In seconds, or a time such as 10m [default: 20 seconds for each side]
     #[arg(long, value_name = "TIME", value_parser = values::seconds)]
     budget: Option<f64>,
     /// Fail unless the measurement shows all of these
     #[arg(long, value_name = "LIST", value_delimiter = ',')]
     #[arg(value_parser = values::named::<Condition>(["faster", "no-slower", "same-output"]))]
     require: Vec<Condition>,
-    /// The loss that no-slower must rule out [default: 5]
+    /// The slowdown that no-slower must rule out [default: 5]
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     margin: Option<f64>,
 }
 
 impl Options {
-    /// `config` with these flags over it. Flags that exclude each other are replaced together.
+    /// Overrides `config` with these flags. Settings that exclude each other are replaced as a
+    /// group.
     pub fn over(&self, mut config: Config) -> Config {
         if self.metric.is_some() || self.higher.is_some() || self.lower.is_some() {
             (config.metric, config.higher, config.lower) =

@@ -26,9 +26,9 @@ use std::process::ExitCode;
 #[derive(Parser)]
 #[command(name = "pgokit", version)]
 enum Command {
-    /// Build with counters, train, merge, build with the profile, and measure the gain
+    /// Build with instrumentation, train, merge, build with the profile, and measure the gain
     Optimize(optimize::Options),
-    /// Run a compiler or a build with counters and the runtime added
+    /// Run a compiler or a build with instrumentation and the profile runtime added
     Instrument(wrapped::Instrument),
     /// Run a compiler or a build with a profile applied
     ProfileUse(wrapped::ProfileUse),
@@ -44,7 +44,8 @@ enum Command {
     Explain(explain::Options),
     /// Show stack and register use over the call graph
     Resources(resources::Options),
-    /// Show which compilers and linkers were found, how our passes get into each, and what is missing
+    /// Show which compilers and linkers were found, how each compiler loads pgokit's passes, and
+    /// what is missing
     Doctor {
         /// Print JSON
         #[arg(long)]
@@ -129,9 +130,7 @@ fn reset(folder: &Path) -> Result<()> {
             first.display()
         ));
     }
-    console::note(&format!(
-        "merges will leave out the counts so far of {}",
-        text::counted(done.files.len(), "raw file")
-    ));
+    let count = text::counted(done.files.len(), "raw file");
+    console::note(&format!("merges will leave out the counts so far of {count}"));
     Ok(())
 }

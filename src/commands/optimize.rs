@@ -13,28 +13,30 @@ use std::path::PathBuf;
 /// Flags replace the settings of pgokit.toml. Each CMD is a shell line.
 #[derive(clap::Args)]
 pub struct Options {
-    /// Builds the project
+    /// The command that builds the project
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
-    /// Runs the program as it is really used; may be repeated
+    /// A command that runs the program on a typical workload; may be repeated
     #[arg(long, value_name = "CMD")]
     train: Vec<String>,
-    /// Multiplies the counts of the --train before it
+    /// Multiply the counts of the preceding --train by N
     #[arg(long, value_name = "N")]
     weight: Vec<NonZeroU64>,
-    /// Stops the --train before it after this time, and keeps its counts
+    /// Stop the preceding --train after this time, and keep its counts
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     time_limit: Vec<f64>,
-    /// Runs while the --train before it does; after --measure, while that does and training too
+    /// A server to run during the preceding --train; after --measure, one for measuring and
+    /// training alike
     #[arg(long, value_name = "CMD")]
     server: Vec<String>,
-    /// Succeeds once that server can be used
+    /// A command that succeeds once that server is ready
     #[arg(long, value_name = "CMD")]
     ready: Vec<String>,
-    /// Goes before the build's programs in those commands, as an emulator does [default: Cargo's]
+    /// A prefix, such as an emulator, for the build's programs in those commands [default: Cargo's
+    /// runner]
     #[arg(long, value_name = "CMD")]
     runner: Option<String>,
-    /// Removes what the build made; runs before each build
+    /// A command that removes what the build made; runs before each build
     #[arg(long, value_name = "CMD")]
     clean: Option<String>,
     /// The project's tests, which the optimized build must pass; may be repeated
@@ -46,7 +48,7 @@ pub struct Options {
     /// Make one build from this profile and its recorded recipe, without training or measuring
     #[arg(long, value_name = "FILE", conflicts_with_all = ["tune", "measure", "require"])]
     profile: Option<PathBuf>,
-    /// Is measured on the optimized build and on one without the profile
+    /// A command to measure on the optimized build and on a build without the profile
     #[arg(long, value_name = "CMD")]
     measure: Option<String>,
     #[command(flatten)]
@@ -68,7 +70,7 @@ pub struct Options {
 }
 
 impl Options {
-    /// The file's settings, with these flags over them.
+    /// The settings of `pgokit.toml`, overridden by these flags.
     pub fn config(&self, matches: &ArgMatches) -> Result<Config> {
         let file = self.applying.over(self.measuring.over(Config::load()?));
         let mut train = self.training(matches)?;
@@ -81,16 +83,12 @@ impl Options {
             measure: self.measure.clone().or(file.measure),
             server: server.or(file.server),
             ready: ready.or(file.ready),
-            artifacts: if self.artifact.is_empty() {
-                file.artifacts
-            } else {
-                self.artifact.clone()
-            },
-            check: if self.check.is_empty() { file.check } else { self.check.clone() },
+            artifacts: flags_or(&self.artifact, file.artifacts),
+            check: flags_or(&self.check, file.check),
             rerun: self.no_rerun.then_some(false).or(file.rerun),
             passes: self.passes.or(file.passes),
             counters: self.counters.or(file.counters),
-            train: if train.is_empty() { file.train } else { train },
+            train: flags_or(&train, file.train),
             ..file
         })
     }
@@ -124,7 +122,12 @@ impl Options {
     }
 }
 
-/// Where a flag stands on the command line, each time that it does.
+/// A flag that may be repeated replaces the file's whole list.
+fn flags_or<T: Clone>(flags: &[T], file: Vec<T>) -> Vec<T> {
+    if flags.is_empty() { file } else { flags.to_vec() }
+}
+
+/// The position of each occurrence of a flag on the command line.
 fn places(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
     matches.indices_of(flag).into_iter().flatten()
 }
@@ -134,8 +137,8 @@ fn training_before(matches: &ArgMatches, place: usize) -> usize {
     places(matches, "train").filter(|&command| command < place).count().saturating_sub(1)
 }
 
-/// Gives each of a flag's `lines` to the `--train` that it follows. Returns the one that follows
-/// `--measure`, or has no `--train` to belong to.
+/// Assigns each value of `--server` or `--ready` to the `--train` that it follows. Returns the
+/// value that follows `--measure` or has no `--train`, which applies to all commands.
 fn share_out(
     flag: &str,
     lines: &[String],

@@ -13,7 +13,7 @@ pub struct Options {
     /// x86-64 or AArch64 programs, libraries and objects, or .ll and .bc files; calls between them are followed
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Also give the totals over the calls that this profile saw
+    /// Also show the totals over only the calls that this profile recorded
     #[arg(long, value_name = "FILE")]
     profile: Option<PathBuf>,
     /// The target to compile IR for [default: the file's]
@@ -25,7 +25,7 @@ pub struct Options {
     /// Show what grew since another build; may be repeated
     #[arg(long, value_name = "OTHER")]
     against: Vec<PathBuf>,
-    /// Fail if any total is larger
+    /// Fail if any function's total stack use is larger than this
     #[arg(long, value_name = "BYTES")]
     max_stack: Option<u64>,
     /// Print JSON
@@ -52,22 +52,17 @@ impl Options {
     }
 
     pub fn run(&self) -> Result<()> {
-        let (profile, unit) =
-            (self.profile.as_deref().map(InputProfile::open).transpose()?, self.load(&self.files)?);
-        // Addresses of several files would be mixed up.
+        let profile = self.profile.as_deref().map(InputProfile::open).transpose()?;
+        let unit = self.load(&self.files)?;
+        // The ranges are addresses, which would be ambiguous among several files.
         let never_run = match &self.files[..] {
             [program] if profile.is_some() => {
                 pgokit_explain::never_run_ranges(&files::read(program)?)
             }
             _ => Vec::new(),
         };
-        let mut report = Report::new(
-            &unit,
-            profile
-                .as_ref()
-                .map(|profile| Training { records: profile.records(), never_run })
-                .as_ref(),
-        );
+        let training = profile.as_ref().map(|it| Training { records: it.records(), never_run });
+        let mut report = Report::new(&unit, training.as_ref());
         if !self.against.is_empty() {
             report.against =
                 Some(report.growth_over(&Report::new(&self.load(&self.against)?, None)));

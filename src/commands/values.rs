@@ -7,6 +7,8 @@ use pgokit_protocol::settings::Counters;
 use pgokit_transforms::Transform;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
 
+pub use config::parse_seconds as seconds;
+
 /// One of `names`, as `pgokit.toml` spells it.
 pub fn named<T: DeserializeOwned + Clone + Send + Sync + 'static>(
     names: impl Into<PossibleValuesParser>,
@@ -24,7 +26,7 @@ pub fn passes() -> impl TypedValueParser<Value = Passes> {
     named(["auto", "own", "compiler"])
 }
 
-/// `none` stands for nothing.
+/// A transform's name, or `none`, which parses to `None`.
 pub fn tuning() -> impl TypedValueParser<Value = Option<Transform>> {
     let none = PossibleValue::new(config::NO_TUNING)
         .help("Only apply the profile, as LLVM's own PGO does");
@@ -34,8 +36,4 @@ pub fn tuning() -> impl TypedValueParser<Value = Option<Transform>> {
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     config::check_percent(text.trim_end_matches('%').parse().unwrap_or(f64::NAN))
-}
-
-pub fn seconds(text: &str) -> Result<f64, &'static str> {
-    config::parse_seconds(text)
 }

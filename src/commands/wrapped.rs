@@ -7,8 +7,7 @@ use anyhow::{Context, Result, bail};
 use pgokit_optimize::config::Config;
 use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
-use pgokit_report::BuildReport;
-use pgokit_report::summary;
+use pgokit_report::{BuildReport, summary};
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::{InputProfile, InstrumentMode, Languages, Mode, Toolchain, stage};
 use pgokit_transforms::recipe::{Allocator, Recipe};
@@ -46,7 +45,7 @@ pub struct Applying {
     /// Fail if less than this share of the profile's counts is applied
     #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
     min_applied: Option<f64>,
-    /// Use only counts of functions that have not moved or changed since training
+    /// Use only the counts of functions that have not moved or changed since training
     #[arg(long)]
     exact: bool,
     /// Optimize functions that training never reached as if there were no profile, not for size
@@ -55,7 +54,8 @@ pub struct Applying {
     /// Leave out what `pgokit explain` needs
     #[arg(long)]
     no_explain: bool,
-    /// What to do besides applying the profile [default: specialize,fast-paths, and lto too for `optimize` or with a pgokit.toml]
+    /// The transforms to run besides applying the profile [default: specialize,fast-paths, and lto
+    /// too for `optimize` or with a pgokit.toml]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
     tuning: Option<Vec<Option<Transform>>>,
     /// Link programs with this allocator, which they then need wherever they run
@@ -70,7 +70,7 @@ pub struct Applying {
 }
 
 impl Applying {
-    /// The file's settings, with these flags over them.
+    /// The settings of `pgokit.toml`, overridden by these flags.
     pub fn over(&self, file: Config) -> Config {
         let tuning = self.tuning.as_ref().map(|named| named.iter().flatten().copied().collect());
         Config {
@@ -126,11 +126,8 @@ impl Subject {
         let toolchain = match compiler {
             Some(compiler) => Toolchain::for_call(&cache, compiler, passes, &console::note)?,
             None => {
-                let words = self
-                    .command
-                    .iter()
-                    .filter_map(|word| word.to_str())
-                    .flat_map(str::split_whitespace);
+                let arguments = self.command.iter().filter_map(|word| word.to_str());
+                let words = arguments.flat_map(str::split_whitespace);
                 Toolchain::for_build(&cache, Languages::of_command(words), passes, &console::note)?
             }
         };
@@ -153,15 +150,9 @@ impl Subject {
 
 impl Instrument {
     pub fn run(&self) -> Result<ExitCode> {
-        match self.subject.run(
-            &Mode::Instrument(InstrumentMode {
-                raw_dir: self.raw_dir.as_deref(),
-                counters: self.counters,
-                relative_names: false,
-            }),
-            None,
-            true,
-        )? {
+        let (raw_dir, counters) = (self.raw_dir.as_deref(), self.counters);
+        let mode = Mode::Instrument(InstrumentMode { raw_dir, counters, relative_names: false });
+        match self.subject.run(&mode, None, true)? {
             Done::Status(status) => Ok(status),
             Done::Build(_) => Ok(ExitCode::SUCCESS),
         }
@@ -188,13 +179,13 @@ impl ProfileUse {
             .map(|()| ExitCode::SUCCESS)
     }
 
-    /// In a project with a `pgokit.toml`, those with which `optimize --profile` builds.
+    /// The settings to build with. In a project with a `pgokit.toml`, they are the same as those of
+    /// `pgokit optimize --profile`.
     fn config(&self, profile: &InputProfile) -> Result<Config> {
         let flags = self.applying.over(Config::default());
-        if let Some(tuning) =
-            flags.tuning.iter().flatten().find(|&&it| profile.lacks_counts_for(it))
-        {
-            let (path, name) = (self.profile.display(), tuning.name());
+        let mut transforms = flags.tuning.iter().flatten();
+        if let Some(transform) = transforms.find(|&&it| profile.lacks_counts_for(it)) {
+            let (path, name) = (self.profile.display(), transform.name());
             bail!(
                 "{path} has no counts for {name}; make it with `pgokit optimize --tuning {name}`"
             );

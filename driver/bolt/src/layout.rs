@@ -1,6 +1,7 @@
-//! BOLT's counts for one program, and the folder in which training leaves them.
+//! BOLT's profile of one program, and the folder in which training collects it.
 //!
-//! That folder has one for each instrumented program, named after the digest of its code.
+//! That folder has a subfolder for each instrumented program, named after the digest of the
+//! program's code. Each process writes its own `.fdata` file there.
 
 use anyhow::Result;
 use pgokit_system::files;
@@ -12,37 +13,33 @@ const NAME_FILE: &str = "name";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Layout {
-    /// By `pgokit_objfile::names::program_name`.
+    /// The program's name, as `pgokit_objfile::names::program_name` gives it.
     pub program: String,
-    /// The digest of the code that was counted.
+    /// The digest of the machine code that was profiled.
     pub code: String,
-    /// In BOLT's `.fdata` format, which names functions and offsets in them. It is the one that every
-    /// version reads. Empty if training left none.
+    /// Branch counts in BOLT's `.fdata` format, which every version of BOLT reads. It identifies a
+    /// branch by function name and offset. Empty if training wrote no counts.
     pub counts: String,
 }
 
-/// Gives the start of the paths to which the program's processes are to write.
+/// Creates the program's subfolder, and returns the path prefix for its processes' `.fdata` files.
 pub(crate) fn prepare(folder: &Path, program: &str, code: &str) -> Result<PathBuf> {
     files::write_once(&folder.join(code).join(NAME_FILE), program.as_bytes())?;
     Ok(folder.join(code).join("process"))
 }
 
-fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
-}
-
 fn count_files(program: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    entries(program).filter(|file| !file.ends_with(NAME_FILE))
+    files::entries(program).filter(|file| !file.ends_with(NAME_FILE))
 }
 
 pub fn remove_counts(folder: &Path) -> Result<()> {
-    Ok(entries(folder).flat_map(|it| count_files(&it)).try_for_each(std::fs::remove_file)?)
+    Ok(files::entries(folder).flat_map(|it| count_files(&it)).try_for_each(std::fs::remove_file)?)
 }
 
-/// One for each program that was instrumented.
+/// Merges the processes' counts into one profile for each instrumented program.
 pub fn gather(folder: &Path) -> Result<Vec<Layout>> {
     let mut layouts = Vec::new();
-    for program in entries(folder) {
+    for program in files::entries(folder) {
         let mut sums = Sums::default();
         for file in count_files(&program) {
             sums.add(&String::from_utf8_lossy(&files::read(&file)?));
@@ -57,7 +54,8 @@ pub fn gather(folder: &Path) -> Result<Vec<Layout>> {
     Ok(layouts)
 }
 
-/// Sorted, unlike those of `merge-fdata`, so that the same training gives the same bytes.
+/// The total count of each branch. Unlike `merge-fdata`, this sorts its output, so that the same
+/// training gives the same bytes.
 #[derive(Default)]
 struct Sums(BTreeMap<String, u64>);
 

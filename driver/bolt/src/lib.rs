@@ -1,8 +1,9 @@
-//! Runs BOLT on a linked file, and makes its result fit to ship.
+//! Runs BOLT on an executable or shared library, and repairs the result so that it can be shipped.
 //!
-//! BOLT lays a program out anew, by counts from a copy that it has instrumented. See Panchenko and
-//! others, "BOLT: A Practical Binary Optimizer for Data Centers and Beyond" (CGO 2019). Those counts
-//! are a [`Layout`], which is stored with the profile and so serves later builds too.
+//! BOLT reorders the blocks and functions of a linked file, using counts from a copy that it has
+//! instrumented. See Panchenko et al., "BOLT: A Practical Binary Optimizer for Data Centers and
+//! Beyond" (CGO 2019). Those counts are a [`Layout`], which is stored with the profile so that
+//! later builds can use it too.
 
 #![forbid(unsafe_code)]
 

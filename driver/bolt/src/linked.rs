@@ -1,8 +1,8 @@
-//! A file that a link has just made, as far as BOLT has to know it.
+//! Inspects a freshly linked file, to find out whether and how BOLT can process it.
 
 use anyhow::{Context, Result, ensure};
 use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP};
-use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile64, ElfSection64, ProgramHeader};
 use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection};
 use pgokit_objfile::contents::code_sections;
 use pgokit_system::files;
@@ -25,12 +25,13 @@ pub struct Linked {
     pub(crate) code: String,
     pub(crate) linkage: Linkage,
     pub(crate) has_debug_info: bool,
-    /// How its debug information is compressed, as `objcopy` names that.
+    /// The compression format of its debug sections, under `objcopy`'s name for it.
     pub(crate) compression: Option<&'static str>,
 }
 
 impl Linked {
-    /// Fails, with the reason, if BOLT cannot make a sound file of it.
+    /// Fails, with the reason, if BOLT cannot process the file correctly. `has_others_beside_it`
+    /// says that BOLT also processes other programs of this build.
     pub fn open(path: &Path, has_others_beside_it: bool) -> Result<Self> {
         let bytes = files::read(path)?;
         let elf = Elf::parse(&bytes).ok().context("it is no 64-bit ELF file")?;
@@ -46,10 +47,7 @@ impl Linked {
             !(splits_dwarf && has_others_beside_it),
             "with -gsplit-dwarf, two programs that it lays out would overwrite each other's .dwo files"
         );
-        let format = |section: object::read::elf::ElfSection64<LE>| match section
-            .compressed_file_range()
-            .ok()?
-            .format
+        let format = |section: ElfSection64<LE>| match section.compressed_file_range().ok()?.format
         {
             CompressionFormat::Zlib => Some("zlib"),
             CompressionFormat::Zstandard => Some("zstd"),

@@ -1,9 +1,9 @@
-//! Moves the program headers of BOLT's result back to their place behind the ELF header.
+//! Moves the program header table of BOLT's output back to its usual place after the ELF header.
 //!
-//! BOLT adds a segment, and puts the longer table at the start of that. GNU `strip` and `objcopy` make
-//! a broken file of this. BOLT's `-use-gnu-stack` avoids it, at the price of an executable stack.
-//! Here the room comes from a header that says nothing new, or else from the dynamic loader's first
-//! tables, which go to the end of the last segment.
+//! BOLT adds a segment, and puts the enlarged table at the start of that segment. GNU `strip` and
+//! `objcopy` corrupt such a file. BOLT's `-use-gnu-stack` avoids the problem, but makes the stack
+//! executable. This module makes room for the extra entry by dropping a redundant program header,
+//! or else by moving the first dynamic linking tables to the end of the last segment.
 
 use crate::linked::Elf;
 use anyhow::{Context, Result, anyhow, ensure};
@@ -16,14 +16,15 @@ type Segment = ProgramHeader64<LE>;
 type Section = SectionHeader64<LE>;
 
 const FRONT: u64 = size_of::<FileHeader64<LE>>() as u64;
-/// No section that moves needs more.
+/// The largest alignment of any section that this module moves.
 const ALIGNMENT: u64 = 8;
 const NO_ROOM: &str =
     "its headers leave no room for the new segment, without which GNU strip would break it";
 
-/// What a file that only training runs can do without, in the order in which it does.
+/// The program headers that a file which only runs in training can do without, in the order in
+/// which they are dropped.
 const UNNEEDED_IN_TRAINING: [u32; 3] = [PT_NOTE, PT_GNU_PROPERTY, PT_GNU_RELRO];
-/// The entries of `.dynamic` that alone point to their tables.
+/// The `.dynamic` entries whose tables can be moved, because nothing else points to them.
 const TABLES: [u32; 6] = [DT_GNU_HASH, DT_HASH, DT_SYMTAB, DT_STRTAB, DT_VERSYM, DT_VERNEED];
 
 fn kind(segment: &Segment) -> u32 {
@@ -38,7 +39,8 @@ fn indices(range: &Range<u64>) -> Range<usize> {
     range.start as usize..range.end as usize
 }
 
-/// Makes a segment cover these bytes of the file, which lie `bias` higher in memory.
+/// Makes a segment cover these bytes of the file. `bias` is their virtual address minus their
+/// offset.
 fn cover(segment: &mut Segment, bytes: Range<u64>, bias: u64) {
     segment.p_offset.set(LE, bytes.start);
     segment.p_vaddr.set(LE, bytes.start.wrapping_add(bias));
@@ -84,7 +86,7 @@ impl Image<'_> {
         FRONT + size_of_val(&self.segments[..]) as u64
     }
 
-    /// Those with bytes in the file, in its order.
+    /// The sections that have file content at or after `offset`, in file order.
     fn sections_from(&self, offset: u64) -> Vec<(Section, Range<u64>)> {
         let mut found = Vec::from_iter(self.sections.iter().filter_map(|&section| {
             let (start, size) = section.file_range(LE).filter(|it| it.0 >= offset && it.1 > 0)?;
@@ -107,6 +109,7 @@ impl Image<'_> {
         self.segments.iter_mut().find(holds).context(NO_ROOM)
     }
 
+    /// The index of a program header that can be dropped.
     fn spare_segment(&self, is_for_training: bool) -> Option<usize> {
         let is_redundant = |segment: &Segment| match kind(segment) {
             // Only the dynamic loader reads it, and only in the program that it starts.
@@ -119,7 +122,9 @@ impl Image<'_> {
         self.segments.iter().position(is_redundant).or_else(|| unneeded.iter().find_map(of_kind))
     }
 
-    /// The notes only move up, since a core dump has the build ID only if it is in the first page.
+    /// Frees the bytes from `start` to the end of the new table. The notes are only shifted a
+    /// little, since a core dump has the build ID only if that is in the first page. The tables
+    /// that they would overlap go to the end of the last segment.
     fn make_room(&mut self, start: u64) -> Result<()> {
         let shift = (self.table_end() - start).next_multiple_of(ALIGNMENT);
         let sections = self.sections_from(start);
@@ -155,7 +160,7 @@ impl Image<'_> {
         Ok((start, bias))
     }
 
-    /// Has the dynamic loader find a table at another address.
+    /// Changes the `.dynamic` entry that points to the table at address `from`.
     fn redirect(&mut self, from: u64, to: u64) -> Result<()> {
         let dynamic = indices(&self.find(PT_DYNAMIC).context(NO_ROOM)?);
         let entries = pod::slice_from_all_bytes_mut::<Dyn64<LE>>(&mut self.file[dynamic]);

@@ -1,7 +1,7 @@
-//! Has a static program write BOLT's counts when it exits.
+//! Makes a statically linked executable write BOLT's counts when it exits.
 //!
-//! BOLT's runtime hooks `DT_FINI`, which only the dynamic loader calls. A static C library calls the
-//! entries of `.fini_array`. All of this is done only to the copy that training runs.
+//! BOLT's runtime hooks `DT_FINI`, which only the dynamic loader calls. A static C library calls
+//! the entries of `.fini_array` instead. These patches apply only to the instrumented copy.
 
 use crate::linked::Elf;
 use anyhow::{Context, Result};
@@ -13,8 +13,9 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// BOLT takes a program without a dynamic section only if a watcher process is to write its counts
-/// every so many seconds. This number is easy to find again.
+/// BOLT instruments an executable without a dynamic section only with
+/// `-instrumentation-sleep-time`, which has a watcher process write the counts periodically. This
+/// value is distinctive enough for [`write_at_exit`] to find it in the output and clear it.
 pub const SLEEP_TIME: u32 = 0x5ee9_71de;
 
 fn range_of(elf: &Elf, section: &str) -> Option<Range<usize>> {
@@ -22,7 +23,8 @@ fn range_of(elf: &Elf, section: &str) -> Option<Range<usize>> {
     Some(start as usize..(start + size) as usize)
 }
 
-/// For a static PIE, before BOLT reads it. Without `DT_FINI`, BOLT hooks `.fini_array` by itself.
+/// Removes `DT_FINI` from a static PIE before BOLT reads it, so that BOLT hooks `.fini_array`
+/// instead.
 pub fn hide_fini(file: &mut [u8]) -> Result<()> {
     let dynamic = range_of(&Elf::parse(&*file)?, ".dynamic").context("it has no .dynamic")?;
     for entry in file[dynamic].as_chunks_mut::<16>().0 {
@@ -33,8 +35,9 @@ pub fn hide_fini(file: &mut [u8]) -> Result<()> {
     Ok(())
 }
 
-/// For any other, after BOLT has instrumented it to write to `counts`. The watcher would be a child
-/// that the program may wait for, and each run would overwrite the last one's counts.
+/// Patches a static non-PIE executable, which BOLT has instrumented to write to `counts`, so that
+/// it writes at exit and starts no watcher process. The watcher would be a child that the program
+/// may wait for, and each run would overwrite the previous run's counts.
 pub fn write_at_exit(file: &mut [u8], counts: &Path) -> Result<()> {
     let elf = Elf::parse(&*file)?;
     let patches = || {

@@ -1,4 +1,4 @@
-//! The calls of `llvm-bolt`, in any of its versions.
+//! Runs `llvm-bolt`, adapting the options to the installed version.
 
 use crate::layout::{self, Layout};
 use crate::linked::{Linkage, Linked};
@@ -14,7 +14,8 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use tempfile::TempDir;
 
-/// No folding of identical functions, which would change what their addresses compare as.
+/// Identical code folding is left out, since it would make distinct functions' addresses compare
+/// equal.
 const LAYOUT: [&str; 5] = [
     "-reorder-blocks=ext-tsp",
     "-split-functions",
@@ -29,11 +30,12 @@ pub struct Bolt {
 
 impl Bolt {
     pub fn find() -> Option<Self> {
-        // It looks for its runtime beside the path that it is called by.
+        // BOLT looks for its runtime library relative to the path that it is started by.
         Some(Self { program: files::which_newest("llvm-bolt")?.canonicalize().ok()? })
     }
 
-    /// Replaces the file. Each of its processes then leaves its counts below `folder` when it exits.
+    /// Replaces the file with an instrumented one, whose processes write their counts below
+    /// `folder` when they exit.
     pub fn instrument(&self, linked: &Linked, folder: &Path) -> Result<()> {
         let counts = layout::prepare(folder, &program_name(&linked.path), &linked.code)?;
         let mut input = linked.bytes.clone();
@@ -59,7 +61,8 @@ impl Bolt {
         files::replace_content(&linked.path, &output)
     }
 
-    /// Replaces the file. If its code is not what was counted, gives the percentage of counts that fit.
+    /// Replaces the file with an optimized one. If its code has changed since it was profiled,
+    /// returns the percentage of the counts that still match.
     pub fn lay_out(&self, linked: &Linked, layouts: &[Layout]) -> Result<Option<f64>> {
         let name = program_name(&linked.path);
         let named = layouts.iter().filter(|layout| layout.program == name);
@@ -71,7 +74,7 @@ impl Bolt {
         let mut options = vec![joined("-data=", counts), joined("-reorder-functions=", order)];
         options.extend(LAYOUT.map(OsString::from));
         options.extend(linked.has_debug_info.then(|| "-update-debug-sections".into()));
-        // BOLT writes plain sections, and leaves them marked as compressed.
+        // BOLT would write the sections uncompressed, but leave them marked as compressed.
         if linked.compression.is_some() {
             process::objcopy(&scratch.input(), ["--decompress-debug-sections".to_owned()])?;
         }
@@ -99,12 +102,13 @@ fn stale_percent(said: &str) -> Option<f64> {
     before.rsplit_once('(')?.1.parse().ok()
 }
 
-/// BOLT works on a copy, where it finds no `.dwp` of an earlier build.
+/// A temporary folder in which BOLT works on a copy, so that it finds no `.dwp` of an earlier
+/// build.
 struct Scratch(TempDir);
 
 impl Scratch {
     fn with(input: &[u8]) -> Result<Self> {
-        let scratch = Self(tempfile::tempdir().context("cannot create a temporary folder")?);
+        let scratch = Self(files::temp_dir()?);
         files::write_with_mode(&scratch.input(), input, 0o700).map(|()| scratch)
     }
 
@@ -116,12 +120,12 @@ impl Scratch {
         self.0.path().join("output")
     }
 
-    /// Gives all that BOLT printed.
+    /// Returns BOLT's standard output and standard error.
     fn run(&self, bolt: &mut Command, mut options: Vec<OsString>) -> Result<String> {
         options.extend([self.input().into(), "-o".into(), self.output().into()]);
         let file = self.0.path().join("options");
         files::write(&file, &response::quote_for_gnu(&options))?;
-        // BOLT notes its command line in the result, which must not depend on any path.
+        // BOLT records its command line in the output, which must not depend on any path.
         process::log_command(bolt.arg("@/dev/stdin").stdin(File::open(file)?));
         let outcome = bolt.output().context("it does not start")?;
         let said = String::from_utf8_lossy(&[outcome.stdout, outcome.stderr].concat()).into_owned();

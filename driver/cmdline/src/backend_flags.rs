@@ -1,7 +1,7 @@
-//! Sorts a compile's flags by what they mean to a backend of our ThinLTO.
+//! Classifies the flags of a compile by what they mean to a backend of our ThinLTO.
 //!
-//! A flag that is not in the table is passed on, and keeps its module from sharing code with modules that
-//! lack it. So one that we do not know can cost speed, but never loses its effect.
+//! A flag that is not in the table is passed on to the backend, and prevents imports between
+//! modules that differ in it. So an unknown flag can cost speed, but never loses its effect.
 
 use crate::clang::ClangCall;
 use std::ffi::OsString;
@@ -9,20 +9,20 @@ use std::os::unix::ffi::OsStrExt;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Scope {
-    /// It has had all its effect by the time that the bitcode is kept, or it is for a link.
+    /// It has had its whole effect by the time the bitcode is saved, or it is a linker flag.
     Finished,
-    /// A backend needs it, and modules that share code must agree on it.
+    /// A backend needs it, and functions are imported only between modules that agree on it.
     CodeGeneration,
-    /// A backend needs it, but modules that share code may differ in it. Each function carries its
-    /// own setting in the IR, or the setting is about symbols and sections and not instructions.
+    /// A backend needs it, but it does not restrict imports. Either each function carries the
+    /// setting in the IR, or the setting concerns symbols and sections rather than instructions.
     MayDiffer,
-    /// A backend runs the whole pipeline again, so another plugin would do its work twice. Code for
-    /// a device is linked by other tools.
+    /// The module cannot take part in our LTO. A backend runs the whole pipeline again, so another
+    /// plugin would do its work twice, and offloaded code is linked by other tools.
     NotRepeatable,
 }
 
-/// Prefixes of flags, of which the longest match counts. One with `-f` or `-m` also stands for its
-/// `no-` form.
+/// Flag prefixes, of which the longest match wins. An `-f` or `-m` prefix also covers its `no-`
+/// form.
 #[rustfmt::skip]
 const PREFIXES: &[(Scope, &[&str])] = &[
     (Scope::Finished, &[
@@ -71,7 +71,8 @@ fn scope_of(option: &[OsString]) -> Scope {
     matching.max_by_key(|(prefix, _)| prefix.len()).map_or(Scope::CodeGeneration, |row| *row.1)
 }
 
-/// Input that is IR may have been linked from modules with other flags than this call's.
+/// Whether a backend can reproduce this compile from its bitcode. It cannot if the input is IR,
+/// which may have been linked from modules that were compiled with other flags.
 pub fn can_be_repeated(call: &ClangCall) -> bool {
     !call.reads_ir && call.options.iter().all(|option| scope_of(option) != Scope::NotRepeatable)
 }
@@ -80,7 +81,7 @@ pub fn can_be_repeated(call: &ClangCall) -> bool {
 pub fn for_backend(call: &ClangCall) -> Vec<&[OsString]> {
     let (mut kept, mut options) = (Vec::new(), call.options.iter());
     while let Some(option) = options.next() {
-        // CMake names a precompiled header so, and the header's path is the next option.
+        // This is how CMake passes a precompiled header. The next option is the header's path.
         if matches!(&option[..], [flag, value] if flag == "-Xclang" && (value == "-include" || value == "-include-pch"))
         {
             options.next();
@@ -91,7 +92,8 @@ pub fn for_backend(call: &ClangCall) -> Vec<&[OsString]> {
     kept
 }
 
-/// Those of `options` on which two modules must agree. Only the last `-O` counts.
+/// The options on which two modules must agree for one to import from the other. Only the last `-O`
+/// counts.
 pub fn must_agree<'a>(options: &[&'a [OsString]]) -> Vec<&'a OsString> {
     let decisive = options.iter().filter(|option| scope_of(option) != Scope::MayDiffer);
     let (mut levels, others): (Vec<_>, Vec<_>) =

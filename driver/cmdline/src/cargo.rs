@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 pub struct CargoCall<'a> {
     arguments: &'a [OsString],
-    /// Those before any `--`. One that is not UTF-8 is empty here.
+    /// The arguments before any `--`. One that is not UTF-8 is empty here.
     own: Vec<&'a str>,
 }
 
@@ -22,14 +22,15 @@ impl<'a> CargoCall<'a> {
         self.own.contains(&switch)
     }
 
-    /// Also among other switches, as in `-qr`.
+    /// Whether the short flag is given, alone or in a group such as `-qr`.
     pub fn has_short(&self, letter: char) -> bool {
         let groups = self.own.iter().filter_map(|word| word.strip_prefix('-'));
         let switches = |group: &'a str| group.chars().take_while(|&it| "qvr".contains(it));
         groups.flat_map(switches).any(|switch| switch == letter)
     }
 
-    /// What each `FLAG VALUE` and `FLAG=VALUE` gives, with the index of the word that holds it.
+    /// The value of each `FLAG VALUE` and `FLAG=VALUE`, with the index of the argument that holds
+    /// it.
     fn positions(&self, flag: &str) -> Vec<(usize, &'a str)> {
         let value = |(index, word): (usize, &&'a str)| match word.strip_prefix(flag)? {
             "" => Some((index + 1, *self.own.get(index + 1)?)),
@@ -42,8 +43,8 @@ impl<'a> CargoCall<'a> {
         self.positions(flag).into_iter().map(|(_, value)| value).collect()
     }
 
-    /// The arguments with these `KEY=VALUE` settings, which overrule the user's. They stand beside
-    /// the user's own, and so reach whichever subcommand takes those.
+    /// The arguments with a `--config` added for each `KEY=VALUE` setting. They go right after the
+    /// user's last `--config`, so that they override it and reach the same subcommand.
     pub fn with_settings(&self, settings: Vec<String>) -> Vec<OsString> {
         let users = self.positions("--config").pop().or_else(|| self.positions("--profile").pop());
         let (before, after) = self.arguments.split_at(users.map_or(0, |(index, _)| index + 1));

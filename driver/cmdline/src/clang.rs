@@ -21,7 +21,7 @@ pub struct ClangCall {
     pub options: Vec<Vec<OsString>>,
     pub library_folders: Vec<PathBuf>,
     pub libraries: Vec<OsString>,
-    /// What the last of `-flto` and `-fno-lto` says.
+    /// `Some(true)` for `-flto` and `Some(false)` for `-fno-lto`, whichever comes last.
     pub lto: Option<bool>,
     pub optimizes: bool,
     /// Whether it writes something other than a plain object or program, or cannot be run twice.
@@ -35,7 +35,8 @@ pub struct ClangCall {
     pub records_command_line: bool,
     /// The flag with which the build does PGO by itself.
     pub stock_pgo_flag: Option<&'static str>,
-    /// A build uses these two to exempt one file from PGO.
+    /// `-fno-profile-generate` and `-fno-profile-use`, with which a build exempts one file from
+    /// PGO.
     pub no_profile_generate: bool,
     pub no_profile_use: bool,
     /// The folder of `-fcs-profile-generate`, which is empty if it names none.
@@ -44,7 +45,7 @@ pub struct ClangCall {
     pub uses_gcov: bool,
     pub embeds_bitcode: bool,
     pub reads_ir: bool,
-    /// Includes those that the driver derives from its own flags.
+    /// The `-mllvm` options, including those that the driver derives from its own flags.
     pub llvm_options: LlvmOptions,
     linker: OsString,
     target: Option<String>,
@@ -113,10 +114,8 @@ impl ClangCall {
             Meaning::RecordCommandLine => self.records_command_line = true,
             Meaning::ToLinker => self.add_linker_option(value.as_bytes()),
             Meaning::ListToLinker => {
-                value
-                    .as_bytes()
-                    .split(|&byte| byte == b',')
-                    .for_each(|it| self.add_linker_option(it));
+                let options = value.as_bytes().split(|&byte| byte == b',');
+                options.for_each(|option| self.add_linker_option(option));
             }
             Meaning::Linker => self.linker = value.into(),
             Meaning::Static => self.is_static = true,

@@ -18,7 +18,8 @@ pub enum Goal {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Meaning {
-    /// It is listed only so that its value is not taken for an input, or itself for another option.
+    /// Listed only so that its value is not mistaken for an input, or the option itself for a
+    /// shorter one with a joined value.
     Ignored,
     StopAt(Goal),
     /// The arguments are not the driver's, but those of `clang -cc1`.

@@ -1,8 +1,10 @@
-//! The options of LLVM's PGO passes that a call sets with `-mllvm` or `-Cllvm-args`. Our passes follow
-//! them too.
+//! The options of LLVM's PGO passes that a call sets with `-mllvm` or `-Cllvm-args`. Our passes
+//! honour them too.
 //!
-//! Options for the passes that consume a profile are not listed, since those passes are LLVM's own.
-//! Nor are those that only say how counts are stored, such as `-vp-counters-per-site`.
+//! They are defined in LLVM's `PGOInstrumentation.cpp`, `InstrProfiling.cpp` and `InstrProf.cpp`.
+//! Options of the optimizations that consume a profile are not listed, since those passes remain
+//! LLVM's own. Nor are options that only say how counts are stored, such as
+//! `-vp-counters-per-site`.
 
 use pgokit_protocol::options::{InstrumentOptions, PlanOptions, UseOptions};
 use pgokit_protocol::settings::{Counters, Settings};
@@ -68,7 +70,7 @@ pub struct LlvmOptions {
     instrument: InstrumentOptions,
     profile_use: UseOptions,
     atomic_counters: bool,
-    /// The options that are on, of those that only LLVM's passes have.
+    /// The enabled options that only LLVM's passes implement.
     stock_only: Vec<&'static str>,
 }
 
@@ -97,7 +99,7 @@ impl LlvmOptions {
         options
     }
 
-    /// An option that our passes cannot follow, when they run with these settings.
+    /// An enabled option that our passes do not implement, and that matters under these settings.
     pub fn needing_stock_passes(&self, settings: &Settings) -> Option<&'static str> {
         let applies = |meaning| match meaning {
             StockInstrumentation => settings.instrumentation().is_some(),

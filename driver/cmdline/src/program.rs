@@ -1,4 +1,4 @@
-//! What the name of a program tells about it.
+//! Recognizes compilers and build tools by their file names.
 
 use pgokit_objfile::Arch;
 use pgokit_system::files;

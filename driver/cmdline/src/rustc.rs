@@ -117,7 +117,7 @@ impl RustcCall {
         pairs.filter(move |(found, _)| found.replace('_', "-") == key).map(|(_, value)| value)
     }
 
-    /// The value that counts, which is the last.
+    /// The last value that `-C` gives to this key, which is the one that rustc uses.
     pub fn codegen(&self, key: &str) -> Option<&str> {
         self.codegen_values(key).last()
     }
@@ -130,7 +130,7 @@ impl RustcCall {
         self.values(CrateName).last()
     }
 
-    /// That of `--target`.
+    /// The value of `--target`.
     pub fn explicit_target(&self) -> Option<Target> {
         self.values(Triple).last().map(Target::parse)
     }
@@ -139,8 +139,8 @@ impl RustcCall {
         self.has(Test)
     }
 
-    /// Whether this call optimizes each module all the way to machine code. The only ThinLTO is then
-    /// the one among the crate's own codegen units.
+    /// Whether this call optimizes each module all the way to machine code, with no cross-crate LTO
+    /// to follow. The only ThinLTO is then the local one among the crate's own codegen units.
     pub fn optimizes_to_the_end(&self) -> bool {
         self.codegen("opt-level").map_or(self.has(Optimize), |level| level != "0")
             && ["lto", "linker-plugin-lto"].iter().all(|key| self.codegen(key).is_none())
@@ -161,7 +161,8 @@ impl RustcCall {
             && self.emits(&["link", "obj", "asm", "llvm-ir", "llvm-bc"])
     }
 
-    /// Without `--crate-type` an attribute may decide. Flags for the linker then do no harm.
+    /// Without `--crate-type`, an attribute in the source may decide. An executable is assumed
+    /// then, since linker flags do no harm to other crate types.
     pub fn crate_types(&self) -> Vec<CrateType> {
         let listed = Vec::from_iter(self.listed(CrateTypes).into_iter().map(CrateType::named));
         if listed.is_empty() || self.is_test() { vec![CrateType::Bin] } else { listed }
@@ -175,7 +176,7 @@ impl RustcCall {
         self.emits(&["link"]) && self.crate_types().contains(&CrateType::Staticlib)
     }
 
-    /// It cannot if it reads standard input.
+    /// False if the source comes from standard input, which can be read only once.
     pub fn can_run_twice(&self) -> bool {
         self.input.as_deref() != Some(Path::new("-"))
     }

@@ -1,7 +1,7 @@
 //! Reads an archive, and writes a copy in which some members are replaced.
 //!
-//! The copy has the original's index, entry for entry. Linkers extract members in the order of
-//! that, so an index that is made anew could change the link.
+//! The copy keeps the original's symbol index, entry for entry. Linkers extract members in the
+//! order of the index, so a regenerated one could change the link.
 
 use anyhow::{Context, Result};
 use object::read::archive::{ArchiveFile, ArchiveMember};
@@ -12,7 +12,7 @@ const HEADER_BYTES: usize = 60;
 
 pub struct Archive<'a> {
     pub members: Vec<ArchiveMember<'a>>,
-    /// Each symbol with the number of its member.
+    /// The symbol index: each symbol with the position of its member in `members`.
     index: Option<Vec<(&'a [u8], usize)>>,
 }
 

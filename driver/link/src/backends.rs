@@ -1,7 +1,7 @@
-//! Runs the backends of a link, each at most once in a build.
+//! Runs the ThinLTO backends of a link, each at most once in a build.
 //!
-//! All links of a build share one folder. It holds each module's bitcode, and a folder for each
-//! backend that is named after all that its result depends on.
+//! All links of a build share one folder. It holds each module's bitcode, and a subfolder for each
+//! backend, named after a digest of everything that the backend's result depends on.
 
 use crate::compile::Compile;
 use crate::jobserver::Slots;
@@ -17,14 +17,16 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Gives the compiler with the flags for a backend of a module that was compiled so.
+/// Returns the compiler command, with its flags, for the backend of a module that was compiled this
+/// way.
 pub type BackendCommand<'a> = &'a (dyn Fn(&Compile) -> Result<Command> + Sync);
 
-/// The pipeline for a module that has been through its first half.
+/// Adapts the optimization pipeline to a module that has already been through its pre-link half.
 const LLVM_OPTIONS: [&str; 3] = [
-    // Finds local functions by the names that they had before they were promoted.
+    // Lets indirect call promotion find local functions by their names from before ThinLTO promoted
+    // them to globals.
     "-icp-lto",
-    // These two have done their work in the compile.
+    // These two passes have already run in the compile.
     "-disable-preinline",
     "-disable-memop-opt",
 ];
@@ -35,7 +37,7 @@ struct Backend<'a> {
     folder: PathBuf,
 }
 
-/// Returns the object of each job. `modules` has all that the jobs name.
+/// Returns the object of each job. `modules` must include every module that the jobs name.
 pub fn run(
     jobs: &[(&Unit, BackendJob)],
     modules: &[Module],
@@ -55,7 +57,8 @@ pub fn run(
     }
     let mut order = Vec::from_iter(backends.iter().filter(|backend| !backend.is_done()));
     order.sort_by_key(|backend| Reverse(backend.unit.module.bytes.len()));
-    // A backend that another link is running is passed over at first, and waited for at the end.
+    // A backend that another link is running is skipped on the first pass, and waited for on the
+    // second.
     let turns = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
     Slots::of_build(shared).run(&Vec::from_iter(turns), |(backend, waits)| {
         if let Err(error) = backend.run_once(*waits, command) {
@@ -63,12 +66,8 @@ pub fn run(
             let _ = files::write(&backend.error_file(), format!("{error:#}").as_bytes());
         }
     });
-    let result = |backend: &Backend| {
-        backend
-            .result()
-            .with_context(|| format!("the backend of {} failed", backend.unit.module.name))
-    };
-    backends.iter().map(result).collect()
+    let failure = |backend: &Backend| format!("the backend of {} failed", backend.unit.module.name);
+    backends.iter().map(|backend| backend.result().with_context(|| failure(backend))).collect()
 }
 
 fn extract_bitcode(module: &Module, file: &Path) -> Result<()> {
@@ -118,15 +117,14 @@ impl Backend<'_> {
         files::write(&input.with_extension(JOB_EXTENSION), &self.job)?;
         command.current_dir(compile.folder.as_deref().unwrap_or(&self.folder));
         command.args(LLVM_OPTIONS.iter().flat_map(|option| ["-mllvm", option]));
-        let dwo = compile.dwo_file(&files::digest([&self.job]));
-        if let Some(dwo) = dwo
-            && self.unit.summary.has_debug_info
+        if self.unit.summary.has_debug_info
+            && let Some(dwo) = compile.dwo_file(&files::digest([&self.job]))
         {
             for option in ["-split-dwarf-file", "-split-dwarf-output"] {
                 command.args(["-Xclang", option, "-Xclang"]).arg(&dwo);
             }
         }
-        // The compile has given its warnings, and flags for the front end are of no use here.
+        // The compile has already printed the warnings, and front-end flags are unused here.
         command.args(["-w", "-Qunused-arguments", "-c", "-x", "ir"]).arg(&input);
         let draft = input.with_extension("o");
         process::run(command.arg("-o").arg(&draft))?;

@@ -1,7 +1,8 @@
-//! How an object was compiled, kept at the end of the object itself.
+//! Records how an object was compiled, in a trailer at the end of the object file.
 //!
-//! There it survives archives and compiler caches. No ELF header points to it, so a tool that
-//! rewrites the object drops it, and the checksum shows any change in place.
+//! There the record survives archives and compiler caches. No ELF header points to it, so a tool
+//! that rewrites the object drops it, and a checksum reveals any edit in place. Either way the link
+//! then knows that the bitcode may no longer match the machine code.
 
 use crate::elf::Object;
 use anyhow::Result;
@@ -11,19 +12,20 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// A sealed object ends in the JSON of its [`Compile`], that text's length, the CRC-32 of all bytes
-/// so far, and this.
+/// The trailer consists of the JSON of a [`Compile`], the length of that JSON, the CRC-32 of all
+/// bytes of the file so far, and this magic number.
 const MAGIC: &[u8; 8] = b"PGOKLTO1";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compile {
-    /// Stands for the profile and the recipe. Only a link with the same ones uses the bitcode.
+    /// The stage's key, which covers the profile and the recipe. Only a link of the same stage uses
+    /// the bitcode.
     pub stage: String,
     pub compiler: AnyPath,
-    /// The build's own flags that bear on optimization and code generation.
+    /// The build's own flags that affect optimization and code generation.
     pub flags: Vec<AnyPath>,
-    /// Code is inlined only between modules that agree in this, since it gets the flags of the
-    /// module that it ends up in.
+    /// A digest of the compiler and its code generation flags. Functions are imported only between
+    /// modules that agree on it, since inlined code is compiled with the importing module's flags.
     pub code_generation: String,
     /// The current folder, if a flag depends on it.
     pub folder: Option<AnyPath>,
@@ -32,7 +34,7 @@ pub struct Compile {
 }
 
 impl Compile {
-    /// Adds this to an object that the compile has just made, if that holds bitcode.
+    /// Appends the trailer to a freshly compiled object, if that holds bitcode.
     pub fn seal(&self, object: &mut Vec<u8>) -> Result<()> {
         self.remove_old_dwo_files();
         if Object::parse(object).is_some_and(|object| object.has_bitcode) {
@@ -43,7 +45,7 @@ impl Compile {
         Ok(())
     }
 
-    /// `None` unless the object is sealed, and has not changed since.
+    /// Reads the trailer. `None` if there is none, or if the object has changed since it was added.
     pub(crate) fn of_object(bytes: &[u8]) -> Option<Self> {
         let (checked, checksum) = bytes.strip_suffix(MAGIC)?.split_last_chunk()?;
         let (rest, length) = checked.split_last_chunk()?;
@@ -60,17 +62,17 @@ impl Compile {
         Some(path.into())
     }
 
-    /// Those that backends made of an earlier version of the module.
+    /// Removes the `.dwo` files that backends wrote for an earlier version of the module.
     pub(crate) fn remove_old_dwo_files(&self) {
         let Some(stem) = &self.dwo_stem else { return };
         let start = [stem.file_name().unwrap_or_default().as_bytes(), b".pgokit-"].concat();
         let folder = Path::new(".").join(stem.parent().unwrap_or(Path::new("")));
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-            let name = entry.file_name();
-            let job = name.as_bytes().strip_prefix(&*start).and_then(|it| it.strip_suffix(b".dwo"));
+        for path in files::entries(&folder) {
+            let name = path.file_name().unwrap_or_default().as_bytes();
+            let job = name.strip_prefix(&*start).and_then(|it| it.strip_suffix(b".dwo"));
             if job.is_some_and(files::is_digest) {
-                // One that cannot be removed only takes up room.
-                let _ = std::fs::remove_file(entry.path());
+                // A file that cannot be removed only wastes space.
+                let _ = std::fs::remove_file(path);
             }
         }
     }

@@ -1,4 +1,4 @@
-//! What a link needs to know of a relocatable object.
+//! Reads the symbols and LTO notes of a relocatable ELF object.
 
 use object::elf::{self, Sym64};
 use object::read::elf::{ElfFile64, Sym};
@@ -10,10 +10,10 @@ use pgokit_protocol::lto::Note;
 pub type Elf<'a> = ElfFile64<'a, LE>;
 
 pub struct Object<'a> {
-    /// One, if our passes compiled it. `ld -r` joins several.
+    /// An object that our passes compiled has one note. The output of `ld -r` may have several.
     pub notes: Vec<Note>,
     pub has_bitcode: bool,
-    /// Those that are not local.
+    /// The symbols that are not local.
     pub symbols: Vec<Symbol<'a>>,
 }
 
@@ -28,10 +28,9 @@ impl<'a> Object<'a> {
     pub fn parse(bytes: &'a [u8]) -> Option<Self> {
         let elf = Elf::parse(bytes).ok().filter(|elf| elf.kind() == ObjectKind::Relocatable)?;
         let table = elf.elf_symbol_table();
-        let symbols = table
-            .iter()
-            .filter(|entry| !entry.is_local())
-            .map(|entry| Some(Symbol { name: table.symbol_name(LE, entry).ok()?, entry }));
+        let globals = table.iter().filter(|entry| !entry.is_local());
+        let symbols =
+            globals.map(|entry| Some(Symbol { name: table.symbol_name(LE, entry).ok()?, entry }));
         Some(Self {
             notes: notes_in(&elf),
             has_bitcode: elf.section_by_name(names::LTO_SUMMARY).is_some(),

@@ -13,7 +13,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-/// Gives what the linker is to get in the place of an object, if not the object itself.
+/// Returns an edited copy of an object for the linker to read, or `None` to keep the original.
 pub type Edit = fn(&[u8]) -> Option<Vec<u8>>;
 
 /// `None` for anything but a regular file: reading a pipe would take its content from the linker.
@@ -27,9 +27,10 @@ pub fn map(path: &Path) -> Option<Mmap> {
 /// One object, archive, shared library or script, however often the link names it.
 pub struct InputFile {
     pub path: PathBuf,
+    /// The ranges of the linker's arguments that name it.
     mentions: Vec<Range<usize>>,
     pub bytes: Mmap,
-    /// If it is an archive.
+    /// `None` unless it is an archive.
     members: Option<Vec<Member>>,
 }
 
@@ -44,7 +45,7 @@ enum Content {
     Beside(Mmap),
 }
 
-/// The files of a link, each once.
+/// Maps each input file of a link, once.
 pub fn open(call: &LinkerCall) -> Vec<InputFile> {
     let (mut files, mut numbers) = (Vec::<InputFile>::new(), HashMap::<&Path, usize>::new());
     for input in &call.inputs {
@@ -113,7 +114,8 @@ pub struct Rewritten {
     pub copies: Vec<(PathBuf, PathBuf)>,
 }
 
-/// Copies each file into `folder` of which `replace` changes a part.
+/// Copies into `folder` each file in which `replace` changes an object, and points the arguments at
+/// the copies.
 pub fn rewrite(
     call: &LinkerCall,
     files: &[InputFile],
@@ -129,7 +131,7 @@ pub fn rewrite(
             continue;
         }
         let parts = replaced.iter().zip(originals).map(|(new, old)| new.as_deref().unwrap_or(old));
-        // `--exclude-libs` goes by the file's name.
+        // The copy keeps the file name, which `--exclude-libs` matches against.
         let own_folder = folder.join(number.to_string());
         let copy = own_folder.join(file.path.file_name().unwrap_or_default());
         files::create_folder(&own_folder)?;

@@ -1,7 +1,8 @@
-//! Runs tasks in parallel, within the limit that the build has for all its jobs.
+//! Runs tasks in parallel, within the build's limit on parallel jobs.
 //!
-//! The protocol is in "Sharing Job Slots with GNU make" in make's manual. A link holds one slot
-//! already. For each further one it reads a byte from a pipe, and writes that back when it is done.
+//! The jobserver protocol is described under "Sharing Job Slots with GNU make" in make's manual. A
+//! link already holds one slot. For each further slot it reads a token byte from a pipe, and writes
+//! that back when it is done.
 
 use rustix::fs::{Mode, OFlags};
 use std::fs::File;
@@ -28,7 +29,7 @@ enum Slot<'a> {
 impl Drop for Slot<'_> {
     fn drop(&mut self) {
         if let Self::Token(pipe, token) = self {
-            // The pipe had room for it before.
+            // The write cannot block, since the pipe held this token before.
             let _ = pipe.write_all(&[*token]);
         }
     }
@@ -46,7 +47,7 @@ impl Slots {
         });
         match address.last().map(open_jobserver) {
             Some(Some(pipe)) => Self::Make(pipe),
-            // There is a limit, and no way to share it.
+            // The build has a jobserver that we cannot reach, so use only our own slot.
             Some(None) => Self::Locks(Vec::new()),
             None if words().any(|word| word == "-j1") => Self::Locks(Vec::new()),
             None => Self::Locks((1..cores()).map(|it| folder.join(format!("slot-{it}"))).collect()),
@@ -94,8 +95,8 @@ fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 
-/// `address` is `fifo:PATH`, or the two descriptors of a pipe. Opening the pipe anew lets us read
-/// without blocking, and leaves the others' reads as they are.
+/// `address` is `fifo:PATH`, or the two file descriptors of a pipe. Reopening the pipe lets us set
+/// `O_NONBLOCK` without affecting the other processes that read it.
 fn open_jobserver(address: &str) -> Option<File> {
     let path = match address.strip_prefix("fifo:") {
         Some(path) => path.into(),
@@ -106,8 +107,9 @@ fn open_jobserver(address: &str) -> Option<File> {
     pipe.metadata().ok()?.file_type().is_fifo().then_some(pipe)
 }
 
-/// Before 4.4, make closes the descriptors for a recipe that is not itself a make. So the pipe is
-/// that of the nearest ancestor that has its two ends under these numbers.
+/// Before version 4.4, make closes the jobserver's descriptors for a recipe that is not a recursive
+/// make. So this finds the pipe through `/proc`, in the nearest ancestor process that has both of
+/// its ends open under these numbers.
 fn pipe_of_make((reader, writer): (&str, &str)) -> Option<PathBuf> {
     let parent = |process: &String| {
         let status = std::fs::read_to_string(format!("/proc/{process}/status")).ok()?;

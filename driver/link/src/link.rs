@@ -1,4 +1,5 @@
-//! One link: as the build gave it, and then again with the backends' objects.
+//! Runs one link: first as the build gave it (the plain link), and then again with the backends'
+//! objects.
 
 use crate::inputs::{self, Edit, InputFile, Rewritten};
 use crate::linked_file::LinkedFile;
@@ -16,7 +17,7 @@ use std::process::{Command, ExitStatus, Output, Stdio};
 /// Longer command lines go through a response file. Linux allows at least this much.
 const MAX_ARGUMENT_BYTES: usize = 100_000;
 
-/// With these a linker drops the notes that tell what it has linked.
+/// These flags make a linker drop the notes that tell which modules it has linked.
 const STRIPPING: [&str; 6] =
     ["-s", "-S", "--strip-all", "-strip-all", "--strip-debug", "-strip-debug"];
 
@@ -25,13 +26,14 @@ pub struct Link<'a> {
     pub arguments: &'a [OsString],
     /// A folder for this link's own files.
     pub scratch: &'a Path,
-    /// For each object that the linker gets.
+    /// Is applied to each object before the linker reads it.
     pub edit: Option<Edit>,
     pub lto: Option<ThinLto<'a>>,
 }
 
 impl Link<'_> {
-    /// Ends as the plain link does, and prints its diagnostics. A failure of LTO is only a remark.
+    /// Returns the exit status of the plain link, and prints its diagnostics. If LTO fails, that is
+    /// only reported as a remark.
     pub fn run(&self) -> Result<ExitStatus> {
         let call = LinkerCall::parse(self.arguments);
         let files = inputs::open(&call);
@@ -52,7 +54,8 @@ impl Link<'_> {
         Ok(outcome.status)
     }
 
-    /// Follows the plain link. `None` if that one stands.
+    /// Runs after the plain link. Returns `None` if that link's output is final. A link that strips
+    /// is first done without stripping, so that its notes can be read.
     fn link_with_lto(
         &self,
         lto: &ThinLto,
@@ -71,7 +74,8 @@ impl Link<'_> {
         self.link_or_fail(call, files, &checked.map_or(Vec::new(), |(_, found)| found)).map(Some)
     }
 
-    /// Reads the plain link's output, and links again if there are objects to replace.
+    /// Reads the plain link's output. If there are objects to replace, links again and checks the
+    /// result.
     fn link_checked<'a>(
         &self,
         lto: &ThinLto,
@@ -116,7 +120,8 @@ impl Link<'_> {
         self.link(call, &inputs::rewrite(call, files, self.scratch, replace)?, stderr)
     }
 
-    /// Where the linker names a copy, the build is told of the original.
+    /// Runs the linker. In its output, map file and dependency file, the paths of our copies are
+    /// changed back to those of the originals.
     fn link(&self, call: &LinkerCall, rewritten: &Rewritten, stderr: Stdio) -> Result<Output> {
         let bytes: usize = rewritten.arguments.iter().map(|word| word.len() + 1).sum();
         let outcome = if rewritten.copies.is_empty() && !call.is_edited {
@@ -129,15 +134,15 @@ impl Link<'_> {
             self.run_linker(&[process::joined("@", file)], stderr)
         };
         for (copy, _) in &rewritten.copies {
-            // A build may have hundreds of links. What is left goes at its end.
+            // A build may have hundreds of links, so free the space now. Anything left is removed
+            // when the build ends.
             let _ = std::fs::remove_file(copy);
         }
         let mut outcome = outcome?;
         outcome.stdout = with_original_names(outcome.stdout, &rewritten.copies, false);
         for (file, is_for_make) in [(&call.map, false), (&call.dependency_file, true)] {
-            if let Some(file) =
-                file.as_ref().filter(|it| it.is_file() && !rewritten.copies.is_empty())
-            {
+            let Some(file) = file else { continue };
+            if !rewritten.copies.is_empty() && file.is_file() {
                 let text = with_original_names(files::read(file)?, &rewritten.copies, is_for_make);
                 files::deliver(file, &text)?;
             }
@@ -168,9 +173,8 @@ fn with_original_names(text: Vec<u8>, copies: &[(PathBuf, PathBuf)], is_for_make
         Vec::from_iter(copies.iter().map(|(copy, original)| (spelled(copy), spelled(original))));
     let (mut result, mut done) = (Vec::new(), 0);
     for start in memmem::find_iter(&text, &spelled(folder)) {
-        if let Some((copy, original)) =
-            names.iter().find(|(copy, _)| text[start..].starts_with(copy))
-        {
+        let found = names.iter().find(|(copy, _)| text[start..].starts_with(copy));
+        if let Some((copy, original)) = found {
             result.extend(text[done..start].iter().chain(original));
             done = start + copy.len();
         }

@@ -1,4 +1,5 @@
-//! What a program or a shared library tells of the link that made it.
+//! Reads the modules, dynamic symbols and needed libraries of a linked executable or shared
+//! library, and compares those of two links.
 
 use crate::elf::{Elf, notes_in};
 use crate::inputs;
@@ -11,7 +12,7 @@ use pgokit_protocol::lto::{ModuleId, Note, Symbol};
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
 
-/// The code generator calls these by itself, and every C library has them.
+/// The code generator may introduce calls of these functions, and every C library has them.
 const LIBRARY_CALLS: [&[u8]; 6] = [b"bcmp", b"memchr", b"memcmp", b"memcpy", b"memmove", b"memset"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,7 +29,7 @@ pub struct LinkedFile {
     pub notes: Vec<Note>,
     exports: BTreeSet<DynamicSymbol>,
     imports: Vec<DynamicSymbol>,
-    /// The symbols that the dynamic loader looks up for it.
+    /// The symbols that dynamic relocations refer to.
     relocated: HashSet<Symbol>,
     needed: Vec<Vec<u8>>,
 }
@@ -80,7 +81,7 @@ impl LinkedFile {
     /// The exports of a shared library for which the loader may choose another file's definition.
     pub fn interposable(&self, symbolic: Symbolic) -> impl Iterator<Item = &[u8]> {
         let is_bound_here = move |symbol: &DynamicSymbol| match symbolic {
-            // `--dynamic-list` makes exceptions.
+            // `--dynamic-list` exempts symbols from `-Bsymbolic`, which shows in their relocations.
             _ if self.relocated.contains(&symbol.name) => false,
             Symbolic::None => false,
             Symbolic::Functions => symbol.kind == STT_FUNC,
@@ -109,11 +110,9 @@ impl LinkedFile {
                 && !known.contains(&symbol.name)
                 && !LIBRARY_CALLS.contains(&&*symbol.name)
         };
-        match self.imports.iter().find(may_be_missing) {
-            Some(symbol) => {
-                bail!("with it {} would be needed at run time", symbol.name.escape_ascii())
-            }
-            None => Ok(()),
+        if let Some(symbol) = self.imports.iter().find(may_be_missing) {
+            bail!("with it {} would be needed at run time", symbol.name.escape_ascii());
         }
+        Ok(())
     }
 }

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+/// A linker option that takes a value.
 #[derive(Clone, Copy)]
 enum Valued {
     Output,
@@ -45,7 +46,7 @@ const LONG: &[(&str, Valued)] = &[
     ("wrap", Valued::Wrap),
 ];
 
-/// These have their value in the same word, or in the next.
+/// Short options take their value in the same argument, or in the next.
 const SHORT: &[(u8, Valued)] = &[
     (b'L', Valued::LibraryFolder),
     (b'R', Valued::Ignored),
@@ -75,7 +76,7 @@ pub struct Input {
 pub struct LinkerCall {
     /// With response files expanded.
     pub arguments: Vec<OsString>,
-    /// Whether they are no longer those that the build gave.
+    /// Whether `arguments` differ from those that the build gave.
     pub is_edited: bool,
     pub output: PathBuf,
     pub inputs: Vec<Input>,
@@ -89,7 +90,7 @@ pub struct LinkerCall {
     pub dependency_file: Option<PathBuf>,
 }
 
-/// A `-l`, before the folders to search are all known.
+/// An `-l` option. It is resolved last, since a later `-L` applies to it too.
 struct Library<'a> {
     words: Range<usize>,
     name: &'a OsStr,
@@ -155,7 +156,7 @@ fn without_dashes(word: &[u8]) -> Option<&[u8]> {
     word.strip_prefix(b"--").or(word.strip_prefix(b"-"))
 }
 
-/// With its value, unless that is the next word.
+/// Recognizes an option that takes a value. The value is `None` if it is in the next argument.
 fn valued_option(word: &[u8]) -> Option<(Valued, Option<&[u8]>)> {
     let mut parts = without_dashes(word)?.splitn(2, |&byte| byte == b'=');
     let name = parts.next()?;

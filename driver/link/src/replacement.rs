@@ -1,8 +1,9 @@
-//! Gives a backend's object the symbols of the native object that it replaces.
+//! Makes the symbol table of a backend's object match that of the native object which it replaces.
 //!
-//! Imported code refers to symbols that the native object did not. Such a reference must not pull a
-//! member out of an archive earlier than the plain link did, or out of another archive. So it
-//! becomes weak: it pulls nothing, and gets the definition that the other references lead to.
+//! Imported code refers to symbols that the native object did not. Such a reference must not
+//! extract an archive member earlier than the plain link did, or from another archive. So it is
+//! made weak: a weak reference extracts nothing, and resolves to the same definition as the other
+//! references.
 
 use crate::elf::{Object, Symbol};
 use crate::resolution::Resolution;
@@ -60,7 +61,8 @@ fn is_same_definition(one: Symbol, other: Symbol) -> bool {
     traits(one) == traits(other)
 }
 
-/// Passes and the code generator give each object its own copy of such a symbol, if it needs one.
+/// Whether this is a helper symbol that a pass or the code generator emits into each object that
+/// needs it. A backend is free to add or drop those.
 fn is_generated(symbol: Symbol) -> bool {
     symbol.is_defined() && symbol.is_weak() && symbol.is_hidden()
 }

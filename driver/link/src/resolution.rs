@@ -1,4 +1,5 @@
-//! Finds the modules of a link, and the definition that each symbol leads to.
+//! Symbol resolution: finds the modules that a link used, and the definition that each symbol
+//! resolves to.
 
 use crate::compile::Compile;
 use crate::elf::{Object, Symbol};
@@ -17,25 +18,25 @@ pub struct Module<'a> {
     pub name: String,
     pub bytes: &'a [u8],
     pub object: Object<'a>,
-    /// If its bitcode is still what its machine code was made of.
+    /// `None` unless its bitcode is known to match its machine code.
     pub compile: Option<Compile>,
 }
 
-/// Why a reference to a symbol may not lead to the definition that a module has of it.
+/// Why a reference to a symbol may resolve to something other than a module's definition of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Redirect {
     /// A shared library exports it, so the loader may choose another.
     Interposable,
     /// A script assigns it, or it has several definitions of which one is strong.
     Replaceable,
-    /// By `--wrap`.
+    /// The link has `--wrap` for it.
     Wrapped,
 }
 
 /// What the link's objects do with one symbol that a module names.
 #[derive(Default)]
 struct Uses<'a> {
-    /// The first among the modules, with the number of its module.
+    /// The first definition in link order, with the index of its module.
     definition: Option<(usize, Symbol<'a>)>,
     /// Whether a module defines it or refers to it strongly, so that the plain link has resolved it.
     is_resolved: bool,
@@ -53,7 +54,7 @@ pub struct Resolution<'a> {
 }
 
 impl<'a> Resolution<'a> {
-    /// `compile_of` tells how a part of a file was compiled.
+    /// `compile_of` tells how an object or archive member was compiled.
     pub fn new(
         call: &LinkerCall,
         files: &'a [InputFile],
@@ -65,7 +66,7 @@ impl<'a> Resolution<'a> {
         let mut found =
             Self { modules, edited, symbols: HashMap::new(), redirects: HashMap::new() };
         let ours = found.modules.iter().map(|module| &module.object).zip((0..).map(Some));
-        // Whether the link took a foreign object is not known, so it may have.
+        // We cannot tell whether the link used a foreign object, so assume that it did.
         let objects = ours.chain(foreign.iter().map(|object| (object, None)));
         let mut contested = Vec::new();
         for (object, number) in objects {
@@ -101,9 +102,8 @@ impl<'a> Resolution<'a> {
             found.redirect(name, Redirect::Replaceable);
         }
         if call.is_shared {
-            plain
-                .interposable(call.symbolic)
-                .for_each(|it| found.redirect(it, Redirect::Interposable));
+            let interposable = plain.interposable(call.symbolic);
+            interposable.for_each(|name| found.redirect(name, Redirect::Interposable));
         }
         call.wrapped.iter().for_each(|name| found.redirect(name, Redirect::Wrapped));
         found
@@ -118,7 +118,8 @@ impl<'a> Resolution<'a> {
         self.redirects.get(name).copied()
     }
 
-    /// The definition that every reference is sure to get, with the number of its module.
+    /// The prevailing definition with the index of its module, if every reference is sure to get
+    /// it.
     pub fn final_definition(&self, name: &[u8]) -> Option<(usize, Symbol<'a>)> {
         if self.redirects.contains_key(name) { None } else { self.symbols.get(name)?.definition }
     }
@@ -133,9 +134,10 @@ impl<'a> Resolution<'a> {
     }
 }
 
-/// The objects among a link's inputs, apart from ours that the link did not take.
+/// The objects among a link's inputs. Objects of ours that the link did not use are left out.
 struct Candidates<'a> {
     modules: Vec<Module<'a>>,
+    /// Objects that do not correspond to exactly one of our modules. Only their symbols matter.
     foreign: Vec<Object<'a>>,
     edited: Vec<String>,
 }
@@ -160,9 +162,8 @@ impl<'a> Candidates<'a> {
                 if linked.is_empty() && !object.notes.is_empty() {
                     continue;
                 }
-                let is_copy =
-                    linked.iter().any(|id| holders.get(id).is_some_and(|it| it.contains(&bytes)));
-                if is_copy {
+                let is_seen = |id| holders.get(id).is_some_and(|it| it.contains(&bytes));
+                if linked.iter().any(is_seen) {
                     continue;
                 }
                 linked.iter().for_each(|&id| holders.entry(id).or_default().push(bytes));

@@ -1,5 +1,7 @@
-//! What a linker script may do to symbols and code. It is searched, not parsed, so that a doubt
-//! costs only some inlining.
+//! Finds out how a linker script may affect symbols and code placement.
+//!
+//! The script is searched, not parsed. The answers are conservative, and a false positive only
+//! costs some inlining.
 
 use memchr::memmem;
 
@@ -7,13 +9,15 @@ fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"_.$".contains(&byte)
 }
 
-/// The names that stand before a `=`, and so may get another value than their definition's.
+/// The names before an `=`. The script may give these symbols another value than their definitions
+/// do.
 pub fn assigned_symbols(script: &[u8]) -> impl Iterator<Item = &[u8]> {
     let left_sides = memchr::memchr_iter(b'=', script).map(|end| &script[..end]);
     left_sides.filter_map(|left| left.rsplit(|&byte| !is_in_name(byte)).find(|it| !it.is_empty()))
 }
 
-/// Whether it may care which object a piece of code is in, which inlining changes.
+/// Whether the script may place code by the object file that it comes from, which cross-module
+/// inlining changes.
 pub fn places_by_file(script: &[u8]) -> bool {
     let has = |word: &str| memmem::find(script, word.as_bytes()).is_some();
     let mut names = script.split(|&byte| !is_in_name(byte));

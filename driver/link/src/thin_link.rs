@@ -14,7 +14,8 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// A hot call may import a function of this many times the limit.
 const HOT_FACTOR: f64 = 10.0;
-/// The limit shrinks by this for the callees of a function that was imported for any other call.
+/// Following a call that is not hot multiplies the limit by this, for the imported function's own
+/// callees. It is LLVM's `-import-instr-evolution-factor`.
 const DECAY: f64 = 0.7;
 
 /// The most instructions that a function may have to be imported.
@@ -23,13 +24,13 @@ pub struct ImportLimit(u32);
 
 impl ImportLimit {
     pub const USUAL: Self = Self(100);
-    /// More than the inliner takes of any function, as if all modules were one.
+    /// Larger than any function that the inliner would inline, so the effect is that of full LTO.
     pub const WHOLE_PROGRAM: Self = Self(1000);
 }
 
 /// A module whose bitcode can be used.
 pub struct Unit<'a> {
-    /// Its place in [`Resolution::modules`].
+    /// Its index in [`Resolution::modules`].
     pub number: usize,
     pub module: &'a Module<'a>,
     pub compile: &'a Compile,
@@ -72,20 +73,20 @@ impl<'a> Unit<'a> {
     }
 }
 
-/// A function, by the number of its module and its place in the summary.
+/// A function, as the index of its module and its index in that module's summary.
 type FunctionId = (usize, GlobalIndex);
 
 /// What one module takes from the others.
 #[derive(Default)]
 struct Imports {
-    /// Each with the highest limit under which its own calls were followed.
+    /// Each imported function, with the highest size limit under which its own calls were followed.
     functions: BTreeMap<FunctionId, f64>,
     aliases: BTreeSet<(Symbol, Symbol)>,
 }
 
 pub struct ThinLink<'a> {
     resolution: &'a Resolution<'a>,
-    /// By the numbers of their modules.
+    /// Keyed by module index.
     units: BTreeMap<usize, Unit<'a>>,
     by_name_hash: HashMap<u64, FunctionId>,
 }
@@ -150,7 +151,7 @@ impl<'a> ThinLink<'a> {
         imports
     }
 
-    /// Where a module's reference leads, and the name of the alias that it goes through.
+    /// The definition that a module's reference resolves to, and the name of any alias in between.
     fn definition_of(&self, (home, index): FunctionId) -> Option<(FunctionId, Option<&'a Symbol>)> {
         let named = self.units[&home].global(index);
         if matches!(named.kind, GlobalKind::Local | GlobalKind::PinnedLocal) {
@@ -183,13 +184,15 @@ impl<'a> ThinLink<'a> {
             && self.needs(id).all(|global| self.means_the_same(global, from, to))
     }
 
-    /// Whether a reference still leads to the same place once it has moved between these modules.
+    /// Whether a reference still resolves to the same definition once it has moved from one module
+    /// to the other.
     fn means_the_same(&self, global: &Global, from: &Unit, to: &Unit) -> bool {
         let name = &*global.name;
         match global.kind {
             GlobalKind::Local => return true,
             GlobalKind::PinnedLocal => return false,
-            // An inline function that the native object did without may be defined nowhere.
+            // An inline function that the native object did not emit may be defined nowhere in the
+            // link.
             GlobalKind::Defined | GlobalKind::Alias(_)
                 if !self.resolution.is_resolved(name) && !to.has_definition(name) =>
             {
@@ -197,7 +200,8 @@ impl<'a> ThinLink<'a> {
             }
             _ => {}
         }
-        // LLVM would rename the local to make room.
+        // The importer has a local of this name that must keep it, and LLVM would rename that
+        // local.
         if to.kind_of(name) == Some(GlobalKind::PinnedLocal) {
             return false;
         }
@@ -238,18 +242,17 @@ impl<'a> ThinLink<'a> {
         }));
         let (defined, undefined): (Vec<ElfSymbol>, _) =
             unit.module.object.symbols.iter().partition(|symbol| symbol.is_defined());
+        let imported =
+            by_module.into_iter().map(|(module, functions)| Import { module, functions });
+        let weak = defined.iter().filter(|symbol| symbol.is_weak());
         BackendJob {
             module: unit.module.id,
             exports: exports.map(|(&name, _)| name.clone()).collect(),
             internalized: internalized.cloned().collect(),
-            imports: (by_module.into_iter())
-                .map(|(module, functions)| Import { module, functions })
-                .collect(),
+            imports: imported.collect(),
             aliases: Vec::from_iter(imports.aliases),
             dso_local: dso_local.into_iter().cloned().collect(),
-            weak_definitions: (defined.iter().filter(|symbol| symbol.is_weak()))
-                .map(|symbol| symbol.name.to_vec())
-                .collect(),
+            weak_definitions: weak.map(|symbol| symbol.name.to_vec()).collect(),
             undefined: undefined.iter().map(|it| (it.name.to_vec(), it.is_weak())).collect(),
         }
     }

@@ -1,4 +1,5 @@
-//! The work between the two links: from the first one's output to the objects for the second.
+//! The work between the two links: resolves symbols from the plain link's output, runs the thin
+//! link and the backends, and returns the objects for the second link.
 
 use crate::backends::{self, BackendCommand};
 use crate::compile::Compile;
@@ -14,19 +15,20 @@ use pgokit_protocol::{log, section};
 use std::collections::BTreeMap;
 use std::path::Path;
 
-/// Any larger input is no linker script.
+/// A larger input is assumed not to be a linker script.
 const MAX_SCRIPT_BYTES: usize = 1 << 22;
 
 pub struct ThinLto<'a> {
     /// Only objects with this [`Compile::stage`] take part.
     pub stage: &'a str,
-    /// The folder of the objects that the same call of the compiler has just made, and how.
+    /// For a compiler call that both compiles and links: the folder of its temporary objects, which
+    /// have no trailer, and how they were compiled.
     pub fresh: Option<(&'a Path, &'a Compile)>,
     pub limit: ImportLimit,
     /// A folder that all links of the build share.
     pub shared: &'a Path,
     pub backend: BackendCommand<'a>,
-    /// Takes what the user should know at the end of the build.
+    /// Receives the remarks that are shown to the user at the end of the build.
     pub remark: &'a dyn Fn(&str),
 }
 

@@ -1,4 +1,4 @@
-//! Keeps the files of the build in place safe while another build's stand at their paths.
+//! Backs up the current build's files while another build's files temporarily take their paths.
 
 use crate::folder::WorkFolder;
 use anyhow::Result;
@@ -6,8 +6,8 @@ use pgokit_measure::Placed;
 use pgokit_system::files;
 use std::path::{Path, PathBuf};
 
-/// Puts the files back when it is dropped. They are the very same ones, with their links and modes,
-/// unless they lie on another file system.
+/// Restores the files when it is dropped. They are the same inodes, with their hard links and
+/// modes, unless they are on another file system than the work folder.
 pub struct SetAside {
     folder: PathBuf,
     files: Vec<Placed>,
@@ -38,7 +38,7 @@ impl SetAside {
 
 impl Drop for SetAside {
     fn drop(&mut self) {
-        // The run is already failing for another cause.
+        // This is reached with files left only if the run is already failing for another reason.
         let _ = self.put_back();
     }
 }

@@ -1,4 +1,4 @@
-//! The time that `--tune` may take, and what each step is known to cost.
+//! Divides the time that `--tune` may take, using what each step has cost so far.
 
 use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::Recipe;
@@ -12,12 +12,12 @@ const USEFUL_RUNS: u32 = 200;
 #[derive(Default)]
 pub struct Budget {
     end: Option<Instant>,
-    /// The longest of each so far.
+    /// The longest time that each step has taken so far.
     pub build: Duration,
     pub training: Duration,
     pub run: Duration,
     pub checking: Duration,
-    /// These two are estimated until they have been done once.
+    /// These two are `None`, and estimated, until they have been done once.
     pub cspgo_build: Option<Duration>,
     pub bolt: Option<Duration>,
 }
@@ -37,7 +37,8 @@ impl Budget {
         self.left().is_none_or(|left| needed <= left)
     }
 
-    /// One of so many `parts` of the time that measuring may take before a winner is known.
+    /// The time that one measurement may take: one of `parts` equal shares of what is left after
+    /// reserving the time to finish.
     pub fn share(&self, parts: u32) -> Option<Duration> {
         self.left().map(|left| {
             let spare = left.saturating_sub(self.to_finish());
@@ -45,41 +46,45 @@ impl Budget {
         })
     }
 
-    /// With the winner built, only the last step needs time after this one.
+    /// The time for confirming the winner. It is already built, so only the last step follows.
     pub fn for_confirming(&self) -> Option<Duration> {
         self.left().map(|left| left.saturating_sub(self.last_step()).min(left / 2))
     }
 
-    /// Half is kept for the report, and for any extras.
+    /// The time for measuring the final build. The other half is kept for the report and any
+    /// extras.
     pub fn for_the_result(&self) -> Option<Duration> {
         self.left().map(|left| left / 2)
     }
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
-        let step = |tuning, cost| if recipe.has(tuning) { cost } else { Duration::ZERO };
+        let step = |transform, cost| if recipe.has(transform) { cost } else { Duration::ZERO };
         // The instrumented build of CSPGO is slow, since it optimizes code that is full of counters.
         let counting = self.cspgo_build.unwrap_or(self.build * 2);
         let cspgo = step(Transform::Cspgo, counting + self.training);
         self.build + cspgo + step(Transform::Bolt, self.bolt())
     }
 
-    /// BOLT counts in a build of its own, and more slowly than we do.
+    /// BOLT needs an instrumented build of its own, which trains more slowly than ours.
     fn bolt(&self) -> Duration {
         self.bolt.unwrap_or(self.build + self.training * 2)
     }
 
-    /// Candidates are of no use without the time to tell them apart, up to what one takes to build.
+    /// The time to reserve for comparing `sides` builds. Candidates are useless without enough runs
+    /// to tell them apart, but beyond the minimum number of runs this reserves at most the time of
+    /// one build.
     fn comparison(&self, sides: u32) -> Duration {
         let round = self.run * sides;
         (round * USEFUL_RUNS).min(self.build).max(round * MIN_RUNS)
     }
 
-    /// Building a winner again, whose counts are kept, and confirming it.
+    /// The time to rebuild the winner (its counts are kept), to confirm it, and for the last step.
     fn to_finish(&self) -> Duration {
         self.build + self.comparison(2) + self.last_step()
     }
 
-    /// Checking the result, after measuring the winner against the baseline or building the default again.
+    /// The time to measure the winner against the baseline or to rebuild the default, and then to
+    /// check the result.
     fn last_step(&self) -> Duration {
         self.comparison(2).max(self.build) + self.checking
     }

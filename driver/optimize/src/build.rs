@@ -1,4 +1,4 @@
-//! One build of the project, and the copies that are kept of it.
+//! Runs one build of the project, and keeps copies of what it linked.
 
 use crate::built::Built;
 use crate::outdate::{self, Outdating};
@@ -16,7 +16,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-/// Copies a file whole or not at all, with its permissions and its time.
+/// Copies a file atomically, with its permissions and its modification time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copied = || -> std::io::Result<()> {
         let draft = files::draft_for(to, 0o600)?.into_temp_path();
@@ -27,14 +27,16 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
-/// Builds are swapped at the paths of their products, which must leave a symbolic link as it is.
+/// The target of `path` if that is a symbolic link. Builds are swapped at the paths of their
+/// products, and that must not replace a link.
 fn behind_link(path: &Path) -> AnyPath {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     AnyPath(target.unwrap_or_else(|| path.to_owned()))
 }
 
 impl Run<'_> {
-    /// `profile` is the one that `stage` applies.
+    /// Runs the build, unless an interrupted run has already finished it. `profile` is the one that
+    /// `stage` applies.
     pub fn build(
         &mut self,
         name: &str,
@@ -49,8 +51,8 @@ impl Run<'_> {
             }
         };
         if let Some(built) = self.journal.recall(name, stage.key()).filter(is_usable) {
-            self.observer
-                .note(&format!("taking up the finished {name} build, whose inputs are unchanged"));
+            let note = format!("taking up the finished {name} build, whose inputs are unchanged");
+            self.observer.note(&note);
             return Ok(built);
         }
         self.observer.begin(&format!("building the {name} program"));
@@ -101,7 +103,8 @@ impl Run<'_> {
         !report.ran_cargo && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
     }
 
-    /// Gives the report even of a build that failed.
+    /// Cleans and builds. The report is returned even if the build fails, together with that
+    /// outcome.
     fn build_anew(
         &mut self,
         name: &str,
@@ -136,7 +139,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A project that has never been built often cannot be cleaned either.
+    /// Tolerates a failure before the first build, since a project that has never been built often
+    /// cannot be cleaned.
     fn clean(&self, mut job: Job, is_first_build: bool, log: &Path) -> Result<()> {
         let ending = job.wait(&self.signals, None, Some(&|news| self.observer.detail(news)))?;
         // Higher codes are the shell's, for a command that it could not run or that was killed.
@@ -152,25 +156,20 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Cargo rebuilds by itself when the stage changes. Other builds need these files removed.
+    /// Records the files that the build made, which must be removed before the next stage. Cargo
+    /// needs none of that, since it rebuilds when the stage changes.
     pub fn note_made(&mut self, report: &BuildReport) -> Result<()> {
-        let made = report
-            .objects
-            .iter()
-            .chain(&report.linked)
-            .filter(|(_, stamp)| !report.ran_cargo && stamp.modified >= report.started);
+        let is_new = |stamp: &Stamp| !report.ran_cargo && stamp.modified >= report.started;
+        let made = report.objects.iter().chain(&report.linked).filter(|(_, stamp)| is_new(stamp));
         self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
         files::write(&self.folder.build_log(), b"")
     }
 
     fn check_all_was_rebuilt(&self, report: &BuildReport) -> Result<()> {
         let stale = report.stale_inputs(self.folder.project());
-        let Some(first) = stale.first().filter(|_| !report.ran_cargo) else { return Ok(()) };
-        let fact = format!(
-            "the build linked {} that it did not compile, such as {}",
-            text::counted(stale.len(), "file"),
-            first.display()
-        );
+        let (Some(first), false) = (stale.first(), report.ran_cargo) else { return Ok(()) };
+        let (count, first) = (text::counted(stale.len(), "file"), first.display());
+        let fact = format!("the build linked {count} that it did not compile, such as {first}");
         if self.config.clean.is_none() {
             bail!(
                 "{fact}; pass --clean with a command that removes old objects, or `true` if these are prebuilt"
@@ -196,14 +195,14 @@ impl Run<'_> {
                 format!("the build left no file {}; check --artifact", artifact.display())
             })?;
             let path = AnyPath(std::path::absolute(artifact)?);
+            let clashes = |other: &AnyPath| other.file_name() == path.file_name() && *other != path;
             ensure!(
-                !main_products
-                    .iter()
-                    .any(|other: &AnyPath| other.file_name() == path.file_name() && *other != path),
+                !main_products.iter().any(clashes),
                 "two artifacts are named like {}, and $PGOKIT_OUT can hold only one; rename one in the build",
                 artifact.display()
             );
-            // Any other is the user's, such as a file of settings.
+            // An artifact that the build did not write belongs to the user, such as a settings
+            // file, and is not swapped.
             if files::changed_at(&path) >= Some(report.started) {
                 products.insert(behind_link(&path), stamp);
             }
@@ -229,7 +228,8 @@ impl Run<'_> {
         self.keep_copies(&built).map(|()| built)
     }
 
-    /// Fills the build's `$PGOKIT_OUT`, and keeps what a measurement or a check has to put back.
+    /// Fills the build's `$PGOKIT_OUT`, and copies the products that a measurement or a check will
+    /// have to swap back in.
     fn keep_copies(&self, built: &Built) -> Result<()> {
         let out = self.folder.out(&built.name);
         self.folder.renew(&out)?;
@@ -247,10 +247,9 @@ impl Run<'_> {
         built.products.iter().try_for_each(|(path, _)| copy(path, &self.copy_of(built, path)))
     }
 
-    /// Where the copy of one of a measured build's products is.
+    /// The path at which the copy of one of a build's products is kept.
     pub fn copy_of(&self, built: &Built, product: &Path) -> PathBuf {
-        self.folder
-            .copies(&built.name)
-            .join(files::digest([behind_link(product).as_os_str().as_encoded_bytes()]))
+        let name = files::digest([behind_link(product).as_os_str().as_encoded_bytes()]);
+        self.folder.copies(&built.name).join(name)
     }
 }

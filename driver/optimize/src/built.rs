@@ -1,4 +1,4 @@
-//! What is known of a finished build.
+//! The results of a finished build and of training, as the journal stores them.
 
 use anyhow::{Result, ensure};
 use pgokit_plan::Stage;
@@ -13,11 +13,11 @@ pub struct Built {
     pub stage: Stage,
     /// The programs, shared libraries and artifacts that the build made, where it left them.
     pub products: Vec<(AnyPath, Stamp)>,
-    /// The artifacts, or without any, each linked file once.
+    /// The files that `--artifact` names, or else each linked file once.
     pub main_products: Vec<AnyPath>,
-    /// The linked files that have shapes for the profile.
+    /// The linked files that contain shapes, which the merge copies into the profile.
     pub shaped: Vec<AnyPath>,
-    /// When the build began, in the terms of [`Stamp::modified`].
+    /// When the build began, in the unit of [`Stamp::modified`].
     pub started: i64,
     pub ran_cargo: bool,
     pub lacks_lto: bool,

@@ -1,4 +1,5 @@
-//! Checks a finished build: for counters that are left, by the training commands, and by the project's tests.
+//! Checks a finished build: that no instrumentation is left in it, that the training commands print
+//! the same, and that the project's tests pass.
 
 use crate::aside::SetAside;
 use crate::built::Built;
@@ -31,7 +32,7 @@ pub struct OutputDiffers {
 }
 
 impl Run<'_> {
-    /// `built` is in place.
+    /// `built` must be the build that the project's folders currently hold.
     pub fn check(&mut self, built: &Built) -> Result<Checked> {
         let began = Instant::now();
         self.check_for_counters(built)?;
@@ -59,8 +60,9 @@ impl Run<'_> {
         Ok(Checked { training, check: self.config.check.clone() })
     }
 
-    /// Builds without the profile, to learn whether `failure` is the profile's or the recipe's at all.
-    /// Gives whether it was only a difference in output that is not repeatable.
+    /// Builds without the profile and repeats the checks, to learn whether the profile or the
+    /// recipe caused `failure` at all. Returns true if the failure was only output that varies from
+    /// run to run.
     pub fn ask_the_plain_build(&mut self, failure: &anyhow::Error) -> Result<bool> {
         let plain = self.build_plainly()?;
         let without_profile = |advice: &'static str| {
@@ -85,25 +87,19 @@ impl Run<'_> {
     }
 
     fn check_for_counters(&self, built: &Built) -> Result<()> {
-        // A tool with a cache of its own, such as Go's, may hand out what an earlier stage compiled.
+        // A tool with a cache of its own, such as Go, may reuse what an earlier stage compiled.
         let present = resume::project_files(self.folder.project());
         let touched = present.filter(|(_, stamp)| stamp.modified >= built.started).map(|it| it.0);
         let made = built.products.iter().map(|(path, _)| path.clone());
-        // A project may also have instrumented programs of its own, as inputs of its tests.
+        // A project may have instrumented programs of its own as test inputs. Only ours name our
+        // folder of raw profiles.
         let raw_folder = format!("{}/raw/", folder::NAME);
         let is_ours = |path: &AnyPath| {
             code::has_counters(path)
                 && files::satisfies(path, |it| marks::mentions(it, &raw_folder))
         };
-        match made.chain(touched).find(is_ours) {
-            Some(path) => {
-                bail!(WithAnyRecipe(anyhow!(
-                    "{} is still instrumented: {STALE_ADVICE}",
-                    path.display()
-                )))
-            }
-            None => Ok(()),
-        }
+        let Some(path) = made.chain(touched).find(is_ours) else { return Ok(()) };
+        bail!(WithAnyRecipe(anyhow!("{} is still instrumented: {STALE_ADVICE}", path.display())))
     }
 
     fn rerun(&mut self, built: &Built) -> Result<Transcripts> {
@@ -115,8 +111,9 @@ impl Run<'_> {
         Ok(again.transcripts)
     }
 
-    /// Has the instrumented programs train a second time, which shows what is repeatable without
-    /// another build. That proves nothing if training compiles, or runs copies of its own.
+    /// Trains the instrumented programs a second time, which shows which output is repeatable
+    /// without another build. That proves nothing if training compiles, or runs its own copies of
+    /// the programs.
     fn ask_the_instrumented_build(&mut self) -> Result<()> {
         let is_asked = self.references.iter().any(|references| references.len() > 1);
         let Some(trained) = self.trained.clone().filter(|it| !it.has_compiled && !is_asked) else {
@@ -132,13 +129,14 @@ impl Run<'_> {
             self.train_again(&trained.instrumented, "finding out what is repeatable in training");
         aside.put_back()?;
         self.signals.check()?;
-        // If it fails, the plain build is asked.
+        // If this run is unusable, the caller falls back on a build without the profile.
         if let Some(again) = again.ok().filter(|again| again.has_counted && !again.has_compiled) {
             self.add_references(again.transcripts);
         }
         Ok(())
     }
 
+    /// Adds the output of a build without the profile to what later builds are compared with.
     pub fn add_references(&mut self, transcripts: Transcripts) {
         self.references.resize(transcripts.len(), Vec::new());
         self.references.iter_mut().zip(transcripts).for_each(|(known, new)| known.extend(new));

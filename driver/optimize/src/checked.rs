@@ -1,4 +1,4 @@
-//! What was checked of the build that is left in place, and what had to be left out of it.
+//! The checks that the final build passed, and the transforms that had to be left out of it.
 
 use crate::transcript::Likeness;
 use pgokit_transforms::Transform;
@@ -46,7 +46,7 @@ impl fmt::Display for Checked {
 }
 
 impl LeftOut {
-    /// As messages call it.
+    /// The transform's name in messages.
     pub fn name(&self) -> &'static str {
         if self.transform.is_lto() { "LTO" } else { self.transform.name() }
     }

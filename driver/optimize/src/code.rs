@@ -1,5 +1,5 @@
-//! The machine code in a file. It tells a build from another, and stays the same when a copy is
-//! stripped or given another library path.
+//! Inspects the machine code of a file. The code identifies a build, since it stays the same when a
+//! copy is stripped or gets another rpath.
 
 use object::{Object, ObjectKind, ObjectSection, ReadCache};
 use pgokit_objfile::contents::code_sections;
@@ -17,7 +17,7 @@ pub fn with_elf<T>(
     Some(read(&object::File::parse(&file).ok()?))
 }
 
-/// Zero for a file that is not ELF.
+/// The size of the code sections. Zero for a file that is not ELF.
 pub fn bytes(path: &Path) -> u64 {
     with_elf(path, |elf| code_sections(elf).map(|section| section.size()).sum()).unwrap_or(0)
 }
@@ -26,7 +26,7 @@ pub fn digest(path: &Path) -> Option<String> {
     with_elf(path, |elf| files::digest(code_sections(elf).flat_map(|section| section.data())))
 }
 
-/// Whether a program or a shared library has anybody's counters: ours, LLVM's or BOLT's.
+/// Whether an executable or shared library has profile counters, be they ours, LLVM's or BOLT's.
 pub fn has_counters(path: &Path) -> bool {
     let found = with_elf(path, |elf| {
         elf.kind() != ObjectKind::Relocatable

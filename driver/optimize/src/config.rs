@@ -1,4 +1,4 @@
-//! `pgokit.toml`.
+//! Reads and updates `pgokit.toml`.
 
 use anyhow::{Context, Result, anyhow};
 use pgokit_measure::{Condition, Cost, Gate, MAX_RUNS, MIN_RUNS, Method, Metric, Pattern, Task};
@@ -9,7 +9,6 @@ use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::{Allocator, Extras};
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
-use std::io::Read;
 use std::num::NonZeroU64;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,7 +17,8 @@ use toml_edit::DocumentMut;
 pub const FILE_NAME: &str = "pgokit.toml";
 const MAX_BYTES: u64 = 1 << 20;
 
-/// Flags replace what the file says, so everything is optional.
+/// The settings of `pgokit optimize`. Command-line flags override the file, so every key is
+/// optional.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Config {
@@ -34,7 +34,8 @@ pub struct Config {
     pub server: Option<String>,
     /// Succeeds once that server can be used.
     pub ready: Option<String>,
-    /// Goes before the build's programs in the commands above and in training.
+    /// A command prefix, such as an emulator, for the build's programs in the commands above and in
+    /// training.
     pub runner: Option<String>,
     pub metric: Option<Cost>,
     pub higher: Option<Pattern>,
@@ -136,7 +137,8 @@ fn commands<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error
     }
 }
 
-/// A command, a table, or a list of those. An untagged enum would lose the place of an error.
+/// Accepts a command, a table, or a list of those. An untagged enum would lose the position of an
+/// error.
 fn trainings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Training>, D::Error> {
     #[derive(Deserialize)]
     struct Item(#[serde(deserialize_with = "trainings")] Vec<Training>);
@@ -168,12 +170,9 @@ fn trainings<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<Training>, D::Er
     input.deserialize_any(Any)
 }
 
-/// The file's text, however an editor saved it; `None` if there is no file.
+/// Reads the file, allowing for a byte order mark or UTF-16. `None` if there is no file.
 fn read_text(path: &Path) -> Result<Option<String>> {
-    let mut bytes = Vec::new();
-    match std::fs::File::open(path)
-        .and_then(|file| file.take(MAX_BYTES + 1).read_to_end(&mut bytes))
-    {
+    let bytes = match files::read_prefix(path, MAX_BYTES + 1) {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(None),
         read => read.with_context(|| format!("cannot read {}", path.display()))?,
     };
@@ -198,9 +197,8 @@ impl Config {
     }
 
     pub(crate) fn build_command(&self) -> Result<&str> {
-        self.build
-            .as_deref()
-            .context("there is no build command; pass --build, or run `pgokit init`")
+        let build = self.build.as_deref();
+        build.context("there is no build command; pass --build, or run `pgokit init`")
     }
 
     pub fn method(&self) -> Result<Method> {
@@ -215,7 +213,7 @@ impl Config {
         Ok(Method { metric, runs: self.runs, budget: self.budget.map(Duration::from_secs_f64) })
     }
 
-    /// The training commands, each with the server that it gets.
+    /// The training commands, with the top-level `server` and `ready` filled in where they apply.
     pub(crate) fn served_training(&self) -> Vec<Training> {
         let served = |training: &Training| {
             let has_another = training.server.is_some() && self.server.is_some();
@@ -248,11 +246,8 @@ impl Config {
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
-            anyhow!(
-                "{FILE_NAME}:{}: {}",
-                1 + before.matches('\n').count(),
-                with_suggestion(error.message())
-            )
+            let line = 1 + before.matches('\n').count();
+            anyhow!("{FILE_NAME}:{line}: {}", with_suggestion(error.message()))
         })
     }
 
@@ -263,29 +258,27 @@ impl Config {
             .map_or_else(|| toml::to_string(self).context("a setting is not UTF-8"), Ok)?;
         let mut document: DocumentMut =
             old.parse().with_context(|| format!("{FILE_NAME} has changed and cannot be read"))?;
-        document["tuning"] = toml_edit::value(
-            tuning.iter().map(|tuning| tuning.name()).collect::<toml_edit::Array>(),
-        );
+        let names = toml_edit::Array::from_iter(tuning.iter().map(|transform| transform.name()));
+        document["tuning"] = toml_edit::value(names);
         let text = document.to_string().replace("\r\n", "\n");
-        files::deliver(
-            path,
-            if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text }.as_bytes(),
-        )
+        let text = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
+        files::deliver(path, text.as_bytes())
     }
 }
 
-/// Serde quotes the unknown name first, then each that it knows.
+/// Turns serde's error for an unknown key or value into a "did you mean". That error quotes the
+/// unknown name first, and then each valid one.
 fn with_suggestion(message: &str) -> String {
     let mut quoted = message.split('`').skip(1).step_by(2);
     let what = if message.starts_with("unknown field") { "key" } else { "value" };
-    let nearest = quoted.next().filter(|_| message.starts_with("unknown ")).and_then(|unknown| {
-        let likeness = |known: &&str| strsim::jaro_winkler(unknown, known);
-        Some((unknown, quoted.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))?))
-    });
-    nearest.map_or_else(
-        || message.to_owned(),
-        |(unknown, known)| format!("unknown {what} `{unknown}`; did you mean `{known}`?"),
-    )
+    let unknown = quoted.next().unwrap_or_default();
+    let similarity = |known: &&str| strsim::jaro_winkler(unknown, known);
+    match quoted.max_by(|a, b| similarity(a).total_cmp(&similarity(b))) {
+        Some(known) if message.starts_with("unknown ") => {
+            format!("unknown {what} `{unknown}`; did you mean `{known}`?")
+        }
+        _ => message.to_owned(),
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,8 @@
-//! Makes a build that passes its checks, leaving out only those transforms with which it does not.
+//! Finds a build that passes its checks, leaving out only the transforms that make it fail.
 //!
-//! The likeliest one is tried first, which settles most cases in one more build. Otherwise the build
-//! starts from none of them, and takes back each one with which it still passes.
+//! The likeliest culprit is left out first, which settles most cases with one more build. Otherwise
+//! the search starts with none of the suspects, and adds back each one with which the build still
+//! passes.
 
 use crate::built::Built;
 use crate::checked::{Checked, LeftOut};
@@ -34,10 +35,11 @@ pub struct Attempt {
 }
 
 enum Fault {
-    /// Of the build, or of the measure command, which has worked on the baseline.
+    /// The build failed, or the measure command did, although it has worked on the baseline.
     Failure(anyhow::Error),
-    /// Of training or of a check, which may fail without the profile too.
+    /// Training or a check failed, which it may do without the profile too.
     Check(anyhow::Error),
+    /// The measurement showed different output, or a slower program.
     Rejected(Box<Attempt>),
 }
 
@@ -50,14 +52,12 @@ impl Fault {
         };
         let mut lines = text.lines();
         let (first, last) = (lines.next(), lines.next_back());
-        Vec::from_iter(
-            first.into_iter().chain(last.filter(|it| it.starts_with("the whole output"))),
-        )
-        .join("; ")
+        let log = last.filter(|line| line.starts_with("the whole output"));
+        Vec::from_iter(first.into_iter().chain(log)).join("; ")
     }
 }
 
-/// The most suspect first.
+/// The recipe's transforms, with the likeliest cause of a failure first.
 pub fn by_suspicion(recipe: &Recipe) -> Vec<Transform> {
     let mut transforms = Vec::from_iter(recipe.transforms());
     transforms.sort_by_key(|transform| match transform.row().phase {
@@ -69,8 +69,10 @@ pub fn by_suspicion(recipe: &Recipe) -> Vec<Transform> {
 }
 
 impl Run<'_> {
-    /// Leaves the result in place, or the plain build if even one without any of the `suspects` is
-    /// wrong or slower. That is an error, unless it took a measurement to show it.
+    /// Builds with `recipe`, leaving out as few of the `suspects` as it must, and leaves that build
+    /// in place. If the build is wrong or slower even without all of them, a build without the
+    /// profile is left in place. That is an error, unless only the measurement showed it: then the
+    /// result has a `rejection`.
     pub fn build_safely(
         &mut self,
         profile: &InputProfile,
@@ -158,7 +160,8 @@ impl Run<'_> {
         }
     }
 
-    /// The outer error is one that no other recipe would avoid.
+    /// Builds, checks and measures one recipe. The outer error is one that no other recipe would
+    /// avoid.
     fn attempt(
         &mut self,
         profile: &InputProfile,
@@ -166,11 +169,8 @@ impl Run<'_> {
         reference: Option<Reference>,
     ) -> Result<Result<Attempt, Fault>> {
         let sorted = |error: anyhow::Error, fault: fn(anyhow::Error) -> Fault| {
-            if error.is::<Interrupted>() || error.is::<WithAnyRecipe>() {
-                Err(error)
-            } else {
-                Ok(Err(fault(error)))
-            }
+            let is_fatal = error.is::<Interrupted>() || error.is::<WithAnyRecipe>();
+            if is_fatal { Err(error) } else { Ok(Err(fault(error))) }
         };
         let built = match self.build_with(profile, recipe) {
             Ok(built) => built,
@@ -184,7 +184,8 @@ impl Run<'_> {
         let mut attempt = Attempt { built, checked, measured: None, rejection: None };
         let Some(reference) = reference else { return Ok(Ok(attempt)) };
         let mut measured = self.measure(reference.title, reference.built, &attempt.built);
-        // One such verdict in 200 comes from noise alone, and a transform would be blamed for it.
+        // Noise alone gives a verdict of "slower" once in 200 times, and a transform would be
+        // blamed for it. So measure again.
         if !reference.may_be_slower && measured.as_ref().is_ok_and(Measurement::is_slower) {
             measured =
                 self.measure("confirming that it is slower", reference.built, &attempt.built);
@@ -205,14 +206,12 @@ impl Run<'_> {
             },
         };
         attempt.measured = Some(measured);
-        Ok(if attempt.rejection.is_some() {
-            Err(Fault::Rejected(attempt.into()))
-        } else {
-            Ok(attempt)
-        })
+        let is_rejected = attempt.rejection.is_some();
+        Ok(if is_rejected { Err(Fault::Rejected(attempt.into())) } else { Ok(attempt) })
     }
 
-    /// Under an emulator each build has run only once.
+    /// Whether the build prints the same in two runs. The measurement does not tell under an
+    /// emulator, where each build runs only once.
     fn repeats_itself(&mut self, built: &Built) -> bool {
         let twice = self.measure("finding out whether the output is repeatable", built, built);
         twice.is_err_and(|error| error.downcast_ref().is_some_and(|it: &Emulated| it.same_output))

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 /// Where the loop leaves the profile.
 pub const PROFILE_FILE: &str = "pgokit.profdata";
 pub const NAME: &str = ".pgokit";
-/// Also tells a folder of ours, in which we may delete, from anybody else's.
+/// Its presence also shows that pgokit made the folder, and so may delete files in it.
 const LOCK_FILE: &str = "pgokit.lock";
 
 pub struct WorkFolder {
@@ -17,7 +17,7 @@ pub struct WorkFolder {
 }
 
 impl WorkFolder {
-    /// Fails at once if another run has the folder.
+    /// Creates and locks the folder. Fails at once if another run holds the lock.
     pub fn take() -> Result<Self> {
         let path = std::path::absolute(NAME).context("cannot find the current folder")?;
         let is_empty = fs::read_dir(&path).map_or(true, |mut entries| entries.next().is_none());
@@ -51,12 +51,12 @@ impl WorkFolder {
         self.path.join("journal.json")
     }
 
-    /// What the wrappers have seen of the command that is running, or that ran when we were killed.
+    /// The build log of the running command, or of the one that was running when pgokit was killed.
     pub fn build_log(&self) -> PathBuf {
         self.path.join("build-log")
     }
 
-    /// By a path that is short enough to print.
+    /// The path is relative, so that it is short in messages.
     pub fn logs(&self) -> PathBuf {
         Path::new(NAME).join("logs")
     }
@@ -65,7 +65,7 @@ impl WorkFolder {
         self.logs().join(format!("{stage}.log"))
     }
 
-    /// An empty log.
+    /// Creates an empty log, and returns its path.
     pub fn new_log(&self, stage: &str) -> Result<PathBuf> {
         let path = self.log(stage);
         files::write(&path, b"").map(|()| path)
@@ -75,7 +75,7 @@ impl WorkFolder {
         self.path.join("raw").join(name)
     }
 
-    /// By a path that is short enough to print.
+    /// The path is relative, so that it is short in messages.
     pub fn profile(&self, name: &str) -> PathBuf {
         Path::new(NAME).join(format!("{name}.profdata"))
     }
@@ -90,7 +90,7 @@ impl WorkFolder {
         self.path.join("copies").join(build)
     }
 
-    /// Makes one of the folders above anew.
+    /// Empties or creates one of the subfolders.
     pub fn renew(&self, folder: &Path) -> Result<()> {
         if folder.exists() {
             fs::remove_dir_all(folder)

@@ -1,4 +1,5 @@
-//! Tells which of a build's programs training ran, for BOLT and for the closing hint.
+//! Finds out which of a build's programs training ran. BOLT optimizes those, and the report
+//! suggests one for `pgokit explain`.
 
 use crate::built::Built;
 use crate::config::Training;
@@ -12,10 +13,11 @@ use pgokit_toolchain::InputProfile;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-/// Whether training names a file, and the percentages of the profile that fit it exactly and at all.
+/// Whether a training command names the file, and the percentages of the profile that were applied
+/// to it exactly and in total.
 type Rank = (bool, f64, f64);
 
-/// The linked files that have counts.
+/// Ranks the linked files to which some of the profile was applied.
 fn rank<'a>(
     built: &'a Built,
     profile: &InputProfile,
@@ -27,7 +29,8 @@ fn rank<'a>(
         let summary =
             Summary::new(profile.records(), &section::read(&bytes).unwrap_or_default(), true);
         if summary.applied_percent > 0.0 {
-            // Programs that link one library all have its counts, so a name in training goes first.
+            // All programs that link one library have its counts, so being named in a training
+            // command ranks highest.
             let rank = (is_named(path, train), summary.exact_percent, summary.applied_percent);
             ranked.push((rank, path));
         }
@@ -50,8 +53,8 @@ pub fn programs_for_bolt(built: &Built, build_ids: &[Vec<u8>], train: &[Training
         })
     };
     let mut names = Vec::new();
-    for (.., name) in BTreeSet::from_iter(built.products.iter().filter_map(|(path, _)| rank(path)))
-    {
+    let ranked = BTreeSet::from_iter(built.products.iter().filter_map(|(path, _)| rank(path)));
+    for (.., name) in ranked {
         if names.len() < MAX_PROGRAMS_FOR_BOLT && !names.contains(&name) {
             names.push(name);
         }
@@ -59,7 +62,8 @@ pub fn programs_for_bolt(built: &Built, build_ids: &[Vec<u8>], train: &[Training
     names
 }
 
-/// The linked file that training ran, as a path that can be pasted; none if it cannot be explained.
+/// The linked file that training ran, as a path to paste into a shell. `None` if `pgokit explain`
+/// could not read it.
 pub fn trained_program(
     built: &Built,
     profile: &InputProfile,
@@ -67,7 +71,7 @@ pub fn trained_program(
 ) -> Option<PathBuf> {
     let mut ranked = rank(built, profile, train);
     let best = ranked.iter().map(|(rank, _)| *rank).reduce(|a, b| if b > a { b } else { a })?;
-    // Copies rank alike, and one of them may not be stripped.
+    // Copies of a program have the same percentages, and only some of them may be stripped.
     ranked.retain(|(rank, _)| (rank.1, rank.2) == (best.1, best.2));
     ranked.sort_by_key(|(rank, path)| {
         (!rank.0, !built.main_products.contains(path), path.as_os_str().len())
@@ -87,7 +91,8 @@ fn can_be_explained(program: &Path) -> bool {
     })
 }
 
-/// A terminal would not give back a name that is not plain text, and `-x` would be taken for a flag.
+/// A path that can be pasted as an argument. One with control characters cannot be copied from a
+/// terminal, and one that starts with `-` would be taken for a flag.
 fn pasteable(program: &Path) -> Option<PathBuf> {
     let here = std::env::current_dir().ok()?;
     let path = program.strip_prefix(here).unwrap_or(program);

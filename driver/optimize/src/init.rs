@@ -74,13 +74,12 @@ pub fn write() -> Result<&'static str> {
             String::from_utf8_lossy(&text).lines().any(|line| line.starts_with("clean"))
         })
     };
-    let clean =
-        system.clean.filter(|_| system.name != "make" || system.marks.iter().any(has_clean_rule));
-    let clean = clean.map(|command| format!("clean = \"{command}\"\n")).unwrap_or_default();
-    files::write(
-        path,
-        format!("# Settings for `pgokit optimize`.\n\nbuild = \"{}\"\n{clean}{REST}", system.build)
-            .as_bytes(),
-    )?;
+    let can_clean = system.name != "make" || system.marks.iter().any(has_clean_rule);
+    let clean = match system.clean {
+        Some(command) if can_clean => format!("clean = \"{command}\"\n"),
+        _ => String::new(),
+    };
+    let head = format!("# Settings for `pgokit optimize`.\n\nbuild = \"{}\"\n", system.build);
+    files::write(path, (head + &clean + REST).as_bytes())?;
     Ok(system.name)
 }

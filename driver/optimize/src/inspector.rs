@@ -1,4 +1,5 @@
-//! Finds out whose build a side of a measurement ran, by the machine code of the files that it ran.
+//! Verifies that each side of a measurement ran its own build, by comparing the machine code of the
+//! files that it executed with that of each build's products.
 
 use crate::built::Built;
 use crate::code;
@@ -14,10 +15,12 @@ use std::time::UNIX_EPOCH;
 const INSTALL_ADVICE: &str = "or have the build install it and name it with --artifact";
 
 pub enum Finding {
+    /// Nothing has to be swapped. This is how sure we are that the side ran its own build.
     Settled(OwnBuilds),
-    /// It ran these files of other builds, which can be swapped for its own.
+    /// The side ran installed copies from other builds, which can be swapped for its own.
     Installed(Vec<Installed>),
-    /// The rest of a sentence about the side.
+    /// The side ran the wrong build. The text completes a sentence that starts with the side's
+    /// name.
     Wrong(String),
 }
 
@@ -78,7 +81,7 @@ impl<'a> Inspector<'a> {
         first.len() == second.len() && first.iter().zip(second).all(is_equal)
     }
 
-    /// To be called right after the watched run, while the side's files are in place.
+    /// Must be called right after the traced run, while the side's files are still in place.
     pub fn examine(&self, build: usize, side: &Side, footprint: &Footprint) -> Finding {
         if !footprint.is_watched {
             return Finding::Settled(OwnBuilds::Unchecked);
@@ -86,7 +89,7 @@ impl<'a> Inspector<'a> {
         let ran = footprint.ran.iter().map(PathBuf::as_path);
         let (own, foreign): (Vec<_>, Vec<_>) =
             ran.partition(|path| self.original_of(path, build).is_some());
-        // The command may check its build against another, in our folder.
+        // The command may compare its build's output with that of another build in `.pgokit`.
         let is_excused = |path: &Path| !own.is_empty() && self.is_in_our_folder(path);
         let copies = foreign.iter().filter(|path| !is_excused(path));
         match copies.filter_map(|path| self.as_installed(path, side).transpose()).collect() {
@@ -123,8 +126,8 @@ impl<'a> Inspector<'a> {
         })
     }
 
-    /// For a file that is not from the side's build: `None` if it is from no other build either,
-    /// and the fault if it is but cannot be swapped.
+    /// Classifies a file that is not from the side's build. Returns `None` if it is from no other
+    /// build either, and an error if it is but cannot be swapped.
     fn as_installed(&self, path: &Path, side: &Side) -> Result<Option<Installed>, String> {
         let mut builds = (0..self.builds.len()).rev();
         let found = builds.find_map(|build| Some((build, self.original_of(path, build)?)));
@@ -153,26 +156,23 @@ impl<'a> Inspector<'a> {
         path.starts_with(resolved(self.folder.path()))
     }
 
-    /// Only such a file is ours to swap: an older one is the user's, and a newer one the command's.
+    /// Only a file that a build wrote may be swapped. An older one belongs to the user, and a newer
+    /// one to the measure command.
     fn was_made_by_a_build(&self, path: &Path) -> bool {
         !self.is_in_our_folder(path)
             && files::changed_at(path).is_some_and(|time| self.build_time.contains(&time))
     }
 
-    /// Whether the command opened its build, or asked where that is.
+    /// Whether the command opened one of its build's files, or mentions `$PGOKIT_OUT`.
     fn was_given(&self, build: usize, side: &Side, footprint: &Footprint) -> bool {
         let out = resolved(&self.folder.out(&self.builds[build].name));
+        let mut lines = side.task.server.iter().chain([&side.task.command]);
         side.files.iter().any(|file| footprint.touched(&resolved(&file.path)))
             || footprint.opened.iter().any(|path| path.starts_with(&out))
-            || side
-                .task
-                .server
-                .iter()
-                .chain([&side.task.command])
-                .any(|it| it.contains("PGOKIT_OUT"))
+            || lines.any(|line| line.contains("PGOKIT_OUT"))
     }
 
-    /// A file that was run in the stead of one of the build's, by its name.
+    /// A file that has the name of one of the build's products, and was run instead of it.
     fn stranger_among<'p>(
         &self,
         foreign: &[&'p Path],

@@ -1,7 +1,9 @@
-//! The whole loop: build with counters, train, merge, build with the profile, check, and measure the gain.
+//! `pgokit optimize`: builds with instrumentation, trains, merges, builds with the profile, checks
+//! the result, and measures the gain.
 //!
-//! `stages.rs` has the order of the stages. Each stage has a file, which adds its methods to the
-//! `Run` of `run.rs`.
+//! `stages.rs` has the order of these steps. Each step has its own file, which adds methods to the
+//! `Run` of `run.rs`. The build "in place" is the one that the project's own folders currently
+//! hold.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! Compares builds by the measure command.
+//! Compares builds by running the user's measure command on each.
 
 use crate::aside::SetAside;
 use crate::build::copy;
@@ -17,13 +17,14 @@ use pgokit_wrap::WrappedBuild;
 use std::time::Duration;
 
 impl Run<'_> {
-    /// `after` is the build that the project's folders hold, now and afterwards.
+    /// Measures `after` against `before`. `after` must be the build in place, and is so again on
+    /// return.
     pub fn measure(&mut self, title: &str, before: &Built, after: &Built) -> Result<Measurement> {
         self.measure_each(title, before, &[after])?.remove(0)
     }
 
-    /// Measures all `candidates` in the same rounds, and gives a result for each, in their order.
-    /// The last is the latest build. The project's folders hold afterwards what they did before.
+    /// Measures all `candidates` in the same rounds, and returns a result for each, in order. The
+    /// last candidate must be the latest build. The project's files are restored afterwards.
     pub fn measure_each(
         &mut self,
         title: &str,
@@ -35,17 +36,15 @@ impl Run<'_> {
         let unmeasurable =
             "the build linked nothing that could be measured; name the program with --artifact";
         ensure!(!latest.products.is_empty(), WithAnyRecipe(anyhow!(unmeasurable)));
-        // `cargo run` would otherwise find the build out of date.
+        // The command runs in a wrapped build, or `cargo run` would find the build out of date.
         let start = || WrappedBuild::start(self.cache, &self.toolchain, &latest.stage);
         let wrapped = latest.ran_cargo.then(start).transpose()?;
         let builds = [&[baseline], candidates].concat();
         let sides = builds.iter().map(|built| self.side(built, wrapped.as_ref())).collect();
         let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
         let mut aside = SetAside::new(&self.folder)?;
-        builds
-            .iter()
-            .flat_map(|built| &built.products)
-            .try_for_each(|(path, _)| aside.add(path))?;
+        let mut products = builds.iter().flat_map(|built| &built.products);
+        products.try_for_each(|(path, _)| aside.add(path))?;
         let results = self.compare(&mut comparison, &builds, &mut aside);
         self.task = { comparison }.sides.remove(candidates.len()).task;
         aside.put_back()?;
@@ -123,7 +122,8 @@ impl Run<'_> {
         }
     }
 
-    /// Watches one side, and swaps whatever installed copies it turns out to run.
+    /// Traces one run of a side. If it turns out to run installed copies, those are added to the
+    /// files that are swapped, and it is traced again.
     fn inspect(
         &self,
         comparison: &mut Comparison,
@@ -133,11 +133,10 @@ impl Run<'_> {
         aside: &mut SetAside,
     ) -> Result<(Footprint, OwnBuilds)> {
         loop {
-            let footprint = if side == 0 {
-                self.watch_baseline(comparison, builds[0])
-            } else {
-                comparison.watch(side)
-            }?;
+            let footprint = match side {
+                0 => self.watch_baseline(comparison, builds[0])?,
+                _ => comparison.watch(side)?,
+            };
             let copies = match inspector.examine(side, &comparison.sides[side], &footprint) {
                 Finding::Settled(own_builds) => return Ok((footprint, own_builds)),
                 Finding::Wrong(fault) => {
@@ -154,11 +153,8 @@ impl Run<'_> {
                 // The copy may be stripped or patched. The other builds have only their originals.
                 copy(&installed.path, &self.copy_of(builds[installed.build], &installed.path))?;
                 for (index, side) in comparison.sides.iter_mut().enumerate() {
-                    let source = if index == installed.build {
-                        &installed.path
-                    } else {
-                        &installed.original
-                    };
+                    let is_owner = index == installed.build;
+                    let source = if is_owner { &installed.path } else { &installed.original };
                     let kept = self.copy_of(builds[index], source);
                     side.files.push(Placed { kept, path: installed.path.clone() });
                 }
@@ -166,19 +162,16 @@ impl Run<'_> {
         }
     }
 
-    /// A command without a server of its own gets training's, if it is that server's load in
-    /// training too, or if it fails without it.
+    /// Traces the baseline. A measure command without a server gets that of a training command, if
+    /// the two commands are the same or if it fails without one.
     fn watch_baseline(&self, comparison: &mut Comparison, baseline: &Built) -> Result<Footprint> {
         let Task { command, server: None, .. } = comparison.sides[0].task.clone() else {
             return comparison.watch(0);
         };
         let runner = Runner::of(self.config, baseline);
         let served = self.config.train.iter().filter(|training| training.server.is_some());
-        let Some(training) =
-            served.min_by_key(|training| runner.apply(&training.command) != command)
-        else {
-            return comparison.watch(0);
-        };
+        let closest = served.min_by_key(|training| runner.apply(&training.command) != command);
+        let Some(training) = closest else { return comparison.watch(0) };
         if runner.apply(&training.command) != command {
             if let Ok(footprint) = comparison.watch(0) {
                 return Ok(footprint);
@@ -192,15 +185,15 @@ impl Run<'_> {
         comparison.watch(0)
     }
 
-    /// How the use of the stack differs, if the programs' functions can be found.
+    /// How stack usage differs between the builds. `None` if their functions cannot be found, as in
+    /// stripped programs.
     pub fn stack_growth(&self, before: &Built, after: &Built) -> Option<Growth> {
         let [before, after] = [before, after].map(|built| {
             let read =
                 |path: &AnyPath| read_elf(&std::fs::read(self.copy_of(built, path)).ok()?).ok();
             let units: Vec<Unit> = built.main_products.iter().filter_map(read).collect();
-            Unit::join(Some(units).filter(|units| !units.is_empty())?)
-                .ok()
-                .map(|unit| pgokit_resources::Report::new(&unit, None))
+            let unit = Unit::join(Some(units).filter(|units| !units.is_empty())?).ok()?;
+            Some(pgokit_resources::Report::new(&unit, None))
         });
         Some(after?.growth_over(&before?))
     }

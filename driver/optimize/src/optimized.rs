@@ -1,4 +1,5 @@
-//! Builds the program by a recipe, with the further training that some recipes need.
+//! Builds the optimized program for a recipe, with the extra training that context-sensitive PGO
+//! and BOLT need.
 
 use crate::built::Built;
 use crate::run::Run;
@@ -39,7 +40,8 @@ impl Run<'_> {
         ProfileUseMode { relative_names: true, ..self.config.applying(profile, recipe, layouts) }
     }
 
-    /// `stem`, with what sets `recipe` apart from the one that the run began with.
+    /// Names a build: `stem`, followed by how `recipe` differs from the one that the run began
+    /// with.
     fn name_for(&self, stem: &str, recipe: &Recipe) -> String {
         let [own, first] = [recipe, &self.recipe].map(|it| Vec::from_iter(it.transforms()));
         let is_replaced = |it: &Transform| it.is_lto() && recipe.lto().is_some();
@@ -49,12 +51,14 @@ impl Run<'_> {
         format!("{stem}{}", String::from_iter(changes))
     }
 
-    /// Where the profile that also has context-sensitive counts is, for a recipe with CSPGO.
+    /// The path of the profile with both regular and context-sensitive counts, for a recipe with
+    /// CSPGO.
     pub fn cs_profile_file(&self, recipe: &Recipe) -> PathBuf {
         self.folder.profile(&self.name_for("context-sensitive", &without_bolt(recipe)))
     }
 
-    /// The counts from after inlining hold only for the recipe that they were made with.
+    /// Builds and trains for context-sensitive PGO. Its counts are taken after inlining, so they
+    /// are valid only for the recipe that they were collected with.
     fn train_cspgo(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<InputProfile> {
         let (path, name) = (self.cs_profile_file(recipe), self.name_for("cspgo", recipe));
         let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
@@ -64,10 +68,8 @@ impl Run<'_> {
             ..InstrumentMode::default()
         };
         let applying = self.applying(profile, &recipe, &[]);
-        let stage = self.stage(&Mode::ProfileUse(ProfileUseMode {
-            cs_instrumentation: Some(counting),
-            ..applying
-        }))?;
+        let mode = ProfileUseMode { cs_instrumentation: Some(counting), ..applying };
+        let stage = self.stage(&Mode::ProfileUse(mode))?;
         let step = format!("cspgo-{}", stage.key());
         if self.journal.recall::<()>(&step, profile.digest()).is_none() || !path.exists() {
             let counting = self.build(&name.replace("+second-round", ""), &stage, None)?;
@@ -83,7 +85,7 @@ impl Run<'_> {
         InputProfile::open(&path)
     }
 
-    /// Builds with BOLT's counters in the programs that training ran most, and trains those.
+    /// Builds with BOLT's instrumentation in the programs that training ran, and trains those.
     fn train_bolt(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<Vec<Layout>> {
         let began = Instant::now();
         let programs = self.trained.as_ref().map_or(Vec::new(), |it| it.programs.clone());
@@ -99,7 +101,7 @@ impl Run<'_> {
         let counting =
             self.build(&self.name_for("bolt", recipe).replace("+bolt", ""), &stage, None)?;
         counting.check_bolt_ran()?;
-        // Those of other recipes, and of what the build itself ran.
+        // Discard counts from other recipes, and from programs that the build itself ran.
         pgokit_bolt::remove_counts(&folder)?;
         self.train_again(&counting, "training for BOLT")?;
         let mut layouts = pgokit_bolt::gather(&folder)?;
@@ -115,5 +117,5 @@ impl Run<'_> {
 }
 
 fn without_bolt(recipe: &Recipe) -> Recipe {
-    recipe.without(|tuning| tuning == Transform::Bolt)
+    recipe.without(|transform| transform == Transform::Bolt)
 }

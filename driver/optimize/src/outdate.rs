@@ -1,23 +1,25 @@
-//! Has a build make again what an earlier one made with other flags.
+//! Forces a build system to remake the files that an earlier build made with other flags.
 
+use pgokit_system::files;
 use std::fs::{self, File};
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Outdating {
     Removal,
-    /// Under `.SECONDARY`, make does not miss an object while the archive or list that needs it is
-    /// newer than its source. It does compile one that is there and older.
+    /// Replaces each file with an empty, very old one. Under `.SECONDARY`, make does not remake a
+    /// missing object while the target that needs it is newer than the source. It does remake an
+    /// object that exists and is out of date.
     OldPlaceholders,
 }
 
 impl Outdating {
-    /// A file that resists makes the build compile too little, for which the caller checks.
+    /// Errors are ignored. A file that stays makes the build compile too little, which the caller
+    /// detects.
     pub fn apply(self, made: &[PathBuf]) {
         for path in made {
-            // A link is the user's. A build that writes through one goes by the age of its target.
+            // A symbolic link belongs to the user, so it stays. Its target is backdated instead.
             let _ = match path.is_symlink() {
                 true => File::open(path).and_then(|file| file.set_modified(long_ago())),
                 false => fs::remove_file(path),
@@ -30,7 +32,7 @@ impl Outdating {
     }
 }
 
-/// Those that the build had no use for.
+/// Removes the placeholders that the build did not overwrite.
 pub fn remove_placeholders(made: &[PathBuf]) {
     let is_placeholder =
         |file: fs::Metadata| file.len() == 0 && file.modified().ok() == Some(long_ago());
@@ -51,13 +53,13 @@ fn long_ago() -> SystemTime {
     UNIX_EPOCH + Duration::from_secs(1)
 }
 
-/// Under libtool, make knows `a.lo` and not the objects `a.o` and `.libs/a.o` that it stands for.
+/// Backdates libtool's `a.lo`. make tracks that file, and not the objects `a.o` and `.libs/a.o`
+/// behind it.
 fn outdate_libtool_stamp(object: &Path) -> Option<()> {
-    let folder = object.parent().filter(|_| is_object(object))?;
+    let (Some(folder), true) = (object.parent(), is_object(object)) else { return None };
     let folder = if folder.ends_with(".libs") { folder.parent()? } else { folder };
     let stamp = folder.join(object.file_name()?).with_extension("lo");
-    let mut start = Vec::new();
-    File::open(&stamp).ok()?.take(200).read_to_end(&mut start).ok()?;
+    let start = files::read_prefix(&stamp, 200).ok()?;
     memchr::memmem::find(&start, b" - a libtool object file")?;
     File::open(stamp).ok()?.set_modified(long_ago()).ok()
 }

@@ -3,20 +3,20 @@
 use serde::Serialize;
 use std::fmt;
 
-/// From the strongest to the weakest.
+/// The evidence for that, from the strongest to the weakest.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case", tag = "own_builds", content = "own_builds_reason")]
 pub enum OwnBuilds {
     Ran,
     /// The command opened its build, or was told where that is. It may have handed it on.
     Given,
-    /// The command could not be watched.
+    /// The command could not be traced.
     Unchecked,
     Doubtful(String),
 }
 
 impl OwnBuilds {
-    /// A comparison is only as sure as its less sure side.
+    /// The evidence for a comparison is that of its weaker side.
     pub fn weaker(self, other: Self) -> Self {
         self.max(other)
     }

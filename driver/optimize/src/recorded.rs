@@ -1,4 +1,5 @@
-//! The recipe of a build that does not train: what its settings ask for, as far as the profile allows.
+//! Derives the recipe for a build from an existing profile: what the settings ask for, as far as
+//! the profile has the counts for it.
 
 use crate::config::Config;
 use pgokit_bolt::Layout;
@@ -7,7 +8,7 @@ use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::Recipe;
 
 impl Config {
-    /// What these settings leave open is as in the run that made the profile.
+    /// Fills the settings that are unset with those stored in the profile.
     #[must_use]
     pub fn completed_by(&self, profile: &InputProfile) -> Self {
         let Some(stored) = &profile.stored else { return self.clone() };
@@ -23,12 +24,13 @@ impl Config {
         }
     }
 
-    /// The tuning of `optimize`, without any extras.
+    /// The recipe that `tuning` names, or else the default of `pgokit optimize`. It has no extras.
     pub(crate) fn tuning_or_default(&self) -> Recipe {
         self.tuning.clone().map_or_else(Recipe::default_of_optimize, Recipe::of)
     }
 
-    /// Says what it leaves out.
+    /// The recipe to apply `profile` with. `notify` is told of each transform that has to be left
+    /// out.
     pub fn recipe_for(&self, profile: &InputProfile, notify: Notify) -> Recipe {
         let asked = self.tuning_or_default().with_extras(self.extras());
         let obstacle = |transform| {
@@ -48,7 +50,7 @@ impl Config {
         asked.without(|it| left_out.contains(&it))
     }
 
-    /// `layouts` count only if the recipe has BOLT.
+    /// The mode for a build that applies `profile`. `layouts` are used only if the recipe has BOLT.
     pub fn applying<'a>(
         &self,
         profile: &'a InputProfile,

@@ -1,4 +1,4 @@
-//! The answer that a run ends with, as text and as JSON.
+//! The final report of a run, as text and as JSON.
 
 use crate::built::Built;
 use crate::checked::{Checked, LeftOut};
@@ -15,8 +15,8 @@ use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-// An extra is suggested where it could speed up this share of the work. Programs with an estimate of 3%
-// have gained 3 to 7% from mimalloc.
+// An extra is suggested if it could speed up at least this percentage of the work. Programs with an
+// estimate of 3% have gained 3 to 7% from mimalloc.
 const PAYING_ALLOCATOR_PERCENT: f64 = 3.0;
 const PAYING_CLONES_PERCENT: f64 = 5.0;
 
@@ -27,7 +27,7 @@ pub struct Report {
     pub(crate) programs: Vec<String>,
     pub(crate) summary: Option<Summary>,
     pub(crate) measurement: Option<Measurement>,
-    /// Stands in for the measurement where that would have been under an emulator.
+    /// Replaces the measurement if the programs ran under an emulator, where timing means nothing.
     pub(crate) emulated: Option<Emulated>,
     pub(crate) tuning: Vec<Transform>,
     pub(crate) checked: Checked,
@@ -38,7 +38,7 @@ pub struct Report {
     pub(crate) candidates: Vec<Candidate>,
     pub(crate) confirmation: Option<Measurement>,
     pub(crate) extras: Extras,
-    /// The build with them against the one without, which is the one in `measurement`.
+    /// The build with the extras against the build without them, which `measurement` describes.
     pub(crate) extras_measurement: Option<Measurement>,
     #[serde(rename = "prospects")]
     pub(crate) estimates: Estimates,
@@ -51,7 +51,7 @@ pub struct Report {
 pub struct Measurement {
     #[serde(flatten)]
     pub outcome: Outcome,
-    /// Medians of the time, which is wall-clock time where the metric is no time.
+    /// Median times. They are wall-clock times if the metric is not a time.
     pub baseline_seconds: f64,
     pub optimized_seconds: f64,
     pub baseline_code_bytes: u64,
@@ -62,7 +62,7 @@ pub struct Measurement {
     pub stack: Option<pgokit_resources::Growth>,
 }
 
-/// What came of running the measure command.
+/// The result of running the measure command.
 pub enum Measured {
     Timed(Box<Measurement>),
     Emulated(Emulated),
@@ -82,13 +82,14 @@ impl Candidate {
         Self { tuning: recipe.tuning(), measurement: measured.ok(), failure }
     }
 
-    /// The percentage that it seems to gain, if it gains any and nothing speaks against it.
+    /// The measured gain in percent, if it is positive and the measurement is sound. It need not be
+    /// significant.
     pub fn gain(&self) -> Option<f64> {
         let sound = self.measurement.as_ref().filter(|measured| measured.is_sound())?;
         Some(sound.outcome.gain_percent()).filter(|&gain| gain > 0.0)
     }
 
-    /// Whether it failed, went wrong or is surely slower.
+    /// Whether it failed, was not measured soundly, or is significantly slower.
     pub fn harms(&self) -> bool {
         let is_fine = |it: &Measurement| it.is_sound() && it.outcome.verdict != Verdict::Slower;
         !self.measurement.as_ref().is_some_and(is_fine)
@@ -129,11 +130,8 @@ impl Report {
 
     fn write_extras(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.extras != Extras::default() {
-            write!(
-                f,
-                "extras:    {}",
-                Vec::from_iter(self.extras.transforms().map(Transform::name)).join(" + ")
-            )?;
+            let names = Vec::from_iter(self.extras.transforms().map(Transform::name));
+            write!(f, "extras:    {}", names.join(" + "))?;
             match &self.extras_measurement {
                 Some(measured) => writeln!(f, ", on top of the above: {}", measured.headline())?,
                 None => writeln!(f)?,
@@ -166,11 +164,8 @@ impl Report {
 
     pub(crate) fn conclude(&mut self, optimized: Built, profile: &Path) {
         let here = std::env::current_dir().unwrap_or_default();
-        self.programs = optimized
-            .main_products
-            .iter()
-            .map(|path| path.strip_prefix(&here).unwrap_or(path).display().to_string())
-            .collect();
+        let paths = optimized.main_products.iter().map(|it| it.strip_prefix(&here).unwrap_or(it));
+        self.programs = paths.map(|path| path.display().to_string()).collect();
         let recipe = optimized.stage.recipe.without(|it| {
             it.is_lto() && optimized.lacks_lto || it == Transform::Bolt && !optimized.ran_bolt
         });
@@ -181,7 +176,7 @@ impl Report {
 }
 
 fn names(tuning: &[Transform]) -> String {
-    let names = Vec::from_iter(tuning.iter().map(|tuning| tuning.name()));
+    let names = Vec::from_iter(tuning.iter().map(|transform| transform.name()));
     if names.is_empty() { NO_TUNING.to_owned() } else { names.join(" + ") }
 }
 
@@ -198,11 +193,7 @@ impl Measurement {
     }
 
     fn headline(&self) -> String {
-        if self.output_differs() {
-            "its output differs".to_owned()
-        } else {
-            self.outcome.headline()
-        }
+        if self.output_differs() { "its output differs".into() } else { self.outcome.headline() }
     }
 
     fn is_sound(&self) -> bool {
@@ -223,22 +214,21 @@ impl fmt::Display for Measurement {
         write!(f, "{}", self.outcome)?;
         writeln!(f, "builds:    {}", self.own_builds)?;
         let (before, after) = (self.baseline_code_bytes, self.optimized_code_bytes);
-        writeln!(
-            f,
-            "code size: {before} -> {after} bytes ({:+.1}%)",
-            100.0 * (after as f64 - before as f64) / before.max(1) as f64
-        )?;
+        let percent = 100.0 * (after as f64 - before as f64) / before.max(1) as f64;
+        writeln!(f, "code size: {before} -> {after} bytes ({percent:+.1}%)")?;
         self.stack.iter().try_for_each(|growth| writeln!(f, "stack:     {}", growth.headline()))
     }
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let applied = self
-            .summary
-            .as_ref()
-            .map(|summary| format!(", {:.1}% of its counts applied", summary.applied_percent));
-        writeln!(f, "profile:   {}{}", self.profile, applied.unwrap_or_default())?;
+        write!(f, "profile:   {}", self.profile)?;
+        match &self.summary {
+            Some(summary) => {
+                writeln!(f, ", {:.1}% of its counts applied", summary.applied_percent)?
+            }
+            None => writeln!(f)?,
+        }
         self.candidates.iter().try_for_each(|tried| writeln!(f, "tried:     {tried}"))?;
         write!(f, "tuning:    {}", names(&self.tuning))?;
         match self.confirmation.as_ref().filter(|confirming| confirming.is_a_win()) {
@@ -253,19 +243,12 @@ impl fmt::Display for Report {
         self.measurement.iter().try_for_each(|measured| write!(f, "{measured}"))?;
         if let Some(emulated) = &self.emulated {
             writeln!(f, "time:      not measured, since {emulated}")?;
-            writeln!(
-                f,
-                "output:    {} in one run of each build",
-                if emulated.same_output { "the same" } else { "differs" }
-            )?;
+            let verdict = if emulated.same_output { "the same" } else { "differs" };
+            writeln!(f, "output:    {verdict} in one run of each build")?;
         }
         self.write_extras(f)?;
-        let Some(program) = &self.trained_program else { return Ok(()) };
-        write!(
-            f,
-            "see what the profile did: pgokit explain {} --profile {} --html pgokit.html",
-            shell_word(program),
-            self.profile
-        )
+        let Some(program) = self.trained_program.as_ref().map(shell_word) else { return Ok(()) };
+        write!(f, "see what the profile did: ")?;
+        write!(f, "pgokit explain {program} --profile {} --html pgokit.html", self.profile)
     }
 }

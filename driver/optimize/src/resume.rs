@@ -1,4 +1,5 @@
-//! What a run has finished, so that the next one can take up from there if nothing has changed.
+//! The journal of the steps that a run has finished. An interrupted run resumes from it, provided
+//! that no input has changed.
 
 use crate::config::{self, Config};
 use crate::folder::{self, WorkFolder};
@@ -28,13 +29,13 @@ const BUILD_VARIABLES: &[&str] = &[
 
 #[derive(Default, Serialize, Deserialize)]
 struct Stored {
-    /// Of the commands, the compilers and their variables.
+    /// A digest of the build commands, the compilers and their environment variables.
     setup: String,
     /// The files that no finished stage has changed, and all sources.
     inputs: Vec<(AnyPath, Stamp)>,
-    /// Each stage's name, with what it depended on and what came of it.
+    /// For each finished step, by name: the key of its inputs, and its result.
     stages: BTreeMap<String, (String, serde_json::Value)>,
-    /// What our builds compiled and linked. This outlasts a finished run.
+    /// The files that our builds compiled and linked. This list is kept after a run has finished.
     made: Vec<(AnyPath, Stamp)>,
 }
 
@@ -54,21 +55,18 @@ pub fn is_unchanged((path, stamp): &(AnyPath, Stamp)) -> bool {
 }
 
 pub fn project_files(project: &Path) -> impl Iterator<Item = (AnyPath, Stamp)> {
-    let is_ours_or_a_cache = |entry: &walkdir::DirEntry| {
-        [".git", ".hg", folder::NAME, config::FILE_NAME, folder::PROFILE_FILE]
-            .iter()
-            .any(|name| entry.file_name() == *name)
-            || entry.depth() > 0
-                && entry.file_type().is_dir()
-                && entry.path().join("CACHEDIR.TAG").exists()
+    const SKIPPED: [&str; 5] =
+        [".git", ".hg", folder::NAME, config::FILE_NAME, folder::PROFILE_FILE];
+    let is_searched = |entry: &walkdir::DirEntry| {
+        let is_subfolder = entry.depth() > 0 && entry.file_type().is_dir();
+        let is_cache = is_subfolder && entry.path().join("CACHEDIR.TAG").exists();
+        !is_cache && !SKIPPED.iter().any(|name| entry.file_name() == *name)
     };
-    let entries = walkdir::WalkDir::new(project)
-        .into_iter()
-        .filter_entry(move |entry| !is_ours_or_a_cache(entry));
+    let entries = walkdir::WalkDir::new(project).into_iter().filter_entry(is_searched);
     let files = entries.flatten().filter_map(|entry| {
         Stamp::of(entry.path()).map(|stamp| (AnyPath(entry.into_path()), stamp))
     });
-    // A terminal's output may be redirected into the project.
+    // Our own output may be redirected to a file in the project, which is not an input.
     let own_output = ["1", "2"].map(|descriptor| {
         std::fs::read_link(Path::new("/proc/self/fd").join(descriptor)).unwrap_or_default()
     });
@@ -84,16 +82,9 @@ impl Journal {
     ) -> Result<Self> {
         let variables: Vec<_> = BUILD_VARIABLES.iter().map(std::env::var_os).collect();
         let compilers: Vec<_> = toolchain.compilers().map(|compiler| compiler.identity()).collect();
-        let parts = (
-            &config.build,
-            &config.clean,
-            &config.artifacts,
-            config.measure.is_some(),
-            variables,
-            compilers,
-            cache.identity(),
-        );
-        let setup = files::digest([format!("{parts:?}")]);
+        let commands = (&config.build, &config.clean, &config.artifacts, config.measure.is_some());
+        let setup =
+            files::digest([format!("{:?}", (commands, variables, compilers, cache.identity()))]);
         let mut stored: Stored = files::recall(&folder.journal()).unwrap_or_default();
         stored.made.extend(BuildReport::outputs_in(&folder.build_log()));
         let present: Vec<_> = project_files(folder.project()).collect();
@@ -108,12 +99,8 @@ impl Journal {
         {
             stored = Stored { setup, inputs: present, stages: BTreeMap::new(), made: stored.made };
         }
-        let journal = Self {
-            path: folder.journal(),
-            project: folder.project().to_owned(),
-            stored,
-            is_tracked,
-        };
+        let project = folder.project().to_owned();
+        let journal = Self { path: folder.journal(), project, stored, is_tracked };
         journal.save().map(|()| journal)
     }
 
@@ -126,18 +113,17 @@ impl Journal {
     pub fn record(&mut self, stage: &str, key: &str, result: &impl Serialize) -> Result<()> {
         let mut inputs: Outputs =
             project_files(&self.project).filter(|(path, _)| is_source(path)).collect();
-        // What the stage changed is its output. A source keeps its old stamp, since the user may have edited it.
-        inputs.extend(
-            self.stored.inputs.drain(..).filter(|file| is_source(&file.0) || is_unchanged(file)),
-        );
+        // A file that the step changed is its output, and no longer counts as an input. A source
+        // keeps its old stamp, since the user may have edited it meanwhile.
+        let earlier = self.stored.inputs.drain(..);
+        inputs.extend(earlier.filter(|file| is_source(&file.0) || is_unchanged(file)));
         self.stored.inputs = inputs.into_iter().collect();
-        self.stored
-            .stages
-            .insert(stage.to_owned(), (key.to_owned(), serde_json::to_value(result)?));
+        let entry = (key.to_owned(), serde_json::to_value(result)?);
+        self.stored.stages.insert(stage.to_owned(), entry);
         self.save()
     }
 
-    /// Sources may lie outside the project's folder.
+    /// Tracks the compiled sources that lie outside the project's folder as inputs too.
     pub fn note_sources(&mut self, sources: &Outputs) {
         let outside = sources.iter().filter(|(path, _)| {
             !path.starts_with(&self.project) || path.iter().any(|part| part == "..")
@@ -150,18 +136,14 @@ impl Journal {
         self.save()
     }
 
-    /// What our builds made, as far as nothing else has changed it. A measurement that was killed may
-    /// have left any of the builds in place.
+    /// The files that our builds made, and that nothing has changed since. All builds count, since
+    /// a measurement that was killed may have left any of them in place.
     pub fn made(&self) -> Vec<PathBuf> {
-        self.stored
-            .made
-            .iter()
-            .filter(|file| is_unchanged(file))
-            .map(|(path, _)| path.0.clone())
-            .collect()
+        let unchanged = self.stored.made.iter().filter(|file| is_unchanged(file));
+        unchanged.map(|(path, _)| path.0.clone()).collect()
     }
 
-    /// The next run is to train afresh.
+    /// Forgets the finished steps, so that the next run trains again.
     pub fn finish(&mut self) -> Result<()> {
         self.stored.stages.clear();
         self.stored.inputs.clear();

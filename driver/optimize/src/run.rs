@@ -1,4 +1,4 @@
-//! What all stages of one run share.
+//! The state that all steps of one `pgokit optimize` run share.
 
 use crate::budget::Budget;
 use crate::built::Trained;
@@ -26,13 +26,13 @@ pub struct Run<'a> {
     pub signals: Signals,
     pub method: Method,
     pub budget: Budget,
-    /// What the run sets out to build with, apart from any extras.
+    /// The recipe that the run starts with, without any extras.
     pub recipe: Recipe,
     /// What is measured, with the server that it has turned out to need.
     pub task: Task,
     /// The name of the build that the project's own folders hold.
     pub in_place: Option<String>,
-    /// What this project's build has turned out to need.
+    /// How this project's build system has to be forced to rebuild.
     pub outdating: Outdating,
     pub trained: Option<Trained>,
     /// For each training command, what it has printed on builds without the profile.
@@ -77,7 +77,8 @@ impl<'a> Run<'a> {
         stage::prepare(self.cache, mode, self.toolchain.passes)
     }
 
-    /// For commands that may compile. What they make is known even if we are killed.
+    /// Starts a wrapped build for a command that may compile. Its log is in the work folder, so its
+    /// outputs are known even if pgokit is killed.
     pub fn wrap(&self, stage: &Stage) -> Result<WrappedBuild> {
         WrappedBuild::logging_to(Some(&self.folder.build_log()), self.cache, &self.toolchain, stage)
     }
@@ -88,7 +89,7 @@ impl<'a> Run<'a> {
     }
 }
 
-/// A fault of the user's commands or of the profile, which a build by another recipe would not fix.
+/// An error in the user's commands or in the profile, which no other recipe would avoid.
 #[derive(Debug, thiserror::Error)]
 #[error(transparent)]
 pub struct WithAnyRecipe(pub anyhow::Error);

@@ -8,8 +8,9 @@ use pgokit_measure::Task;
 use pgokit_objfile::Arch;
 use pgokit_system::text::shell_word;
 use std::ffi::OsString;
+use std::path::Path;
 
-/// For scripts, within which no program can be found.
+/// Passes the runner to scripts, since we cannot insert it before the programs that they start.
 pub const VARIABLE: &str = "PGOKIT_RUNNER";
 
 pub struct Runner {
@@ -17,7 +18,7 @@ pub struct Runner {
     pub prefix: String,
     /// The file names of what it runs.
     programs: Vec<OsString>,
-    /// What the programs are for, if this machine cannot run them by itself.
+    /// The programs' architecture, if this machine cannot run it natively.
     foreign: Option<Architecture>,
 }
 
@@ -30,36 +31,29 @@ fn is_foreign(architecture: &Architecture) -> bool {
 }
 
 impl Runner {
-    /// The settings' own, or for a cross build Cargo's.
+    /// Uses the `runner` setting, or else Cargo's runner for a cross build.
     pub fn of(config: &Config, built: &Built) -> Self {
-        let all = built
-            .products
-            .iter()
-            .filter_map(|(path, _)| Some((path, code::with_elf(path, |elf| elf.architecture())?)));
+        let architecture = |path: &Path| code::with_elf(path, |elf| elf.architecture());
+        let all = built.products.iter().filter_map(|(path, _)| Some((path, architecture(path)?)));
         let (foreign, native): (Vec<_>, Vec<_>) = all.partition(|(_, it)| is_foreign(it));
-        // A cross build's native programs are its tools.
+        // In a cross build, the native programs are only build tools.
         let subjects = if foreign.is_empty() { &native } else { &foreign };
         let programs =
             subjects.iter().filter_map(|(path, _)| path.file_name()).map(OsString::from).collect();
         let foreign = foreign.first().map(|(_, architecture)| *architecture);
         let of_cargo = || {
-            let arch = match foreign.filter(|_| built.ran_cargo)? {
-                Architecture::Aarch64 => Arch::Aarch64,
-                Architecture::X86_64 => Arch::X86_64,
+            let arch = match foreign? {
+                Architecture::Aarch64 if built.ran_cargo => Arch::Aarch64,
+                Architecture::X86_64 if built.ran_cargo => Arch::X86_64,
                 _ => return None,
             };
             let build = shlex::split(config.build.as_deref()?)?;
-            let words = pgokit_wrap::cargo_runner(
-                &Vec::from_iter(build.into_iter().map(OsString::from)),
-                arch,
-            )?;
+            let arguments = Vec::from_iter(build.into_iter().map(OsString::from));
+            let words = pgokit_wrap::cargo_runner(&arguments, arch)?;
             Some(Vec::from_iter(words.iter().map(shell_word)).join(" "))
         };
-        Self {
-            prefix: config.runner.clone().or_else(of_cargo).unwrap_or_default(),
-            programs,
-            foreign,
-        }
+        let prefix = config.runner.clone().or_else(of_cargo).unwrap_or_default();
+        Self { prefix, programs, foreign }
     }
 
     /// `line`, with the runner before each command that is one of the programs.

@@ -1,4 +1,4 @@
-//! The stages of the loop, in their order.
+//! Runs the steps of `pgokit optimize` in order.
 
 use crate::budget::Budget;
 use crate::built::{Built, Trained};
@@ -15,7 +15,7 @@ use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::{Extras, Recipe};
 use std::path::Path;
 
-/// The first measurement may take one of this many parts of a search's budget.
+/// Under `--tune`, the first measurement may take the budget divided by this.
 const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
 /// Runs the loop in the current folder.
@@ -44,7 +44,7 @@ pub fn optimize(
     if config.measure.is_none() && method.metric.is_some() {
         observer.note("nothing is measured without --measure, whatever the metric");
     }
-    let budget = Budget::starting_now(method.budget.filter(|_| tune));
+    let budget = Budget::starting_now(if tune { method.budget } else { None });
     let config = &Config { train: config.served_training(), ..config.clone() };
     let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
     let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
@@ -55,7 +55,7 @@ pub fn optimize(
     })
 }
 
-/// Makes one build with a profile that is there, and checks it. Nothing is trained or measured.
+/// Makes one build with an existing profile, and checks it. Nothing is trained or measured.
 pub fn build_again(
     cache: &Cache,
     config: &Config,
@@ -81,10 +81,9 @@ pub fn build_again(
 
 impl Run<'_> {
     fn all_stages(&mut self, tune: bool) -> Result<Report> {
-        let baseline = match self.config.measure {
-            Some(_) => Some(self.build("baseline", &self.stage(&Mode::Plain)?, None)?),
-            None => None,
-        };
+        let is_measured = self.config.measure.is_some();
+        let build_baseline = || self.build("baseline", &self.stage(&Mode::Plain)?, None);
+        let baseline = is_measured.then(build_baseline).transpose()?;
         let reference = baseline.as_ref().map(|built| Reference {
             built,
             title: "measuring against the baseline",
@@ -93,7 +92,8 @@ impl Run<'_> {
         let profile = self.make_profile()?;
         let (mut report, mut asked) = (Report::default(), self.recipe.clone());
         self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
-        // The search may yet find a recipe that wins.
+        // Under `--tune` a slower first build is not rejected, since the search may still find a
+        // faster recipe.
         let first = reference.map(|it| Reference { may_be_slower: tune, ..it });
         let mut result = self.build_whole(&profile, &asked, first)?;
         if tune && result.rejection.is_none() {
@@ -120,7 +120,7 @@ impl Run<'_> {
         self.journal.finish().map(|()| report)
     }
 
-    /// Any transform of the recipe may be left out.
+    /// Builds with `recipe`, treating all its transforms as suspects if that fails.
     fn build_whole(
         &mut self,
         profile: &InputProfile,
@@ -150,7 +150,8 @@ impl Run<'_> {
         Ok(Attempt { measured: start.measured, ..self.build_safely(profile, &best, &[], None)? })
     }
 
-    /// They are no gain of the profile's, so they are measured apart.
+    /// Adds the allocator and function multiversioning. Their gain is not due to the profile, so it
+    /// is measured separately.
     fn add_extras(
         &mut self,
         profile: &InputProfile,
@@ -171,12 +172,8 @@ impl Run<'_> {
             && kept.extras() != Extras::default()
             && report.extras_measurement.insert(*measurement).is_slower()
         {
-            return self.build_safely(
-                profile,
-                &kept,
-                &Vec::from_iter(kept.extras().transforms()),
-                baseline,
-            );
+            let suspects = Vec::from_iter(kept.extras().transforms());
+            return self.build_safely(profile, &kept, &suspects, baseline);
         }
         Ok(with)
     }
@@ -225,7 +222,8 @@ impl Run<'_> {
         Ok(trained)
     }
 
-    /// The project's profile is replaced only by one whose build has passed.
+    /// Writes `pgokit.profdata`. This is done last, so that it is replaced only by a profile whose
+    /// build has passed.
     fn store_profile(&self, regular: &InputProfile, asked: Recipe, built: &Built) -> Result<()> {
         let recipe = &built.stage.recipe;
         let with_cs_counts =
@@ -233,10 +231,7 @@ impl Run<'_> {
         let left_out = self.left_out.iter().map(|it| it.transform);
         let left_out = left_out.filter(|&it| !recipe.has(it));
         let stored = self.config.to_store(asked, left_out.collect(), stage::layouts(&built.stage)?);
-        with_cs_counts
-            .transpose()?
-            .as_ref()
-            .unwrap_or(regular)
-            .deliver(Path::new(PROFILE_FILE), &stored)
+        let with_cs_counts = with_cs_counts.transpose()?;
+        with_cs_counts.as_ref().unwrap_or(regular).deliver(Path::new(PROFILE_FILE), &stored)
     }
 }

@@ -14,8 +14,10 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-/// A build without counters hangs if it needs this many times as long as training did, and this more.
-const PATIENCE: (f64, f64) = (5.0, 60.0);
+// An uninstrumented build is taken to hang once it has run this many times as long as it did in
+// training, plus the margin.
+const TIMEOUT_FACTOR: f64 = 5.0;
+const TIMEOUT_MARGIN_SECONDS: f64 = 60.0;
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
@@ -23,7 +25,7 @@ fn has_files(folder: &Path) -> bool {
 
 /// A command that has ended, or that was stopped at its time limit.
 pub struct Ran {
-    /// Has what the command left in the background.
+    /// Owns any processes that the command left running in the background.
     job: Job,
     /// `None` if it was stopped.
     seconds: Option<f64>,
@@ -36,7 +38,7 @@ impl Ran {
     }
 }
 
-/// Another run of all training commands.
+/// The result of running all training commands again.
 pub struct Again {
     /// `None` for a command that was stopped.
     pub transcripts: Vec<Option<Transcript>>,
@@ -46,7 +48,8 @@ pub struct Again {
 }
 
 impl Run<'_> {
-    /// Returns the merge of what training wrote. `prefix` goes before the names of its files.
+    /// Runs the training commands, and returns a merge that is set up with their raw profiles.
+    /// `prefix` goes before the names of their logs and folders.
     pub fn train(&mut self, instrumented: &Built, prefix: &str) -> Result<(Merge, Trained)> {
         let began = Instant::now();
         // Programs that do not inherit our environment write here.
@@ -54,7 +57,8 @@ impl Run<'_> {
         let (mut merge, mut trained) = (Merge::new(), Trained::new(instrumented));
         let mut programs: BTreeSet<PathBuf> =
             instrumented.shaped.iter().map(|path| path.0.clone()).collect();
-        // What a command leaves running may serve the next ones, and ends with training.
+        // A background process that one command starts may serve the next ones, so it lives until
+        // training ends.
         let mut background: Vec<Job> = Vec::new();
         let mut key = format!("{:?}", instrumented.products);
         let mut may_resume = !has_files(&default);
@@ -105,7 +109,8 @@ impl Run<'_> {
         Ok((merge, trained))
     }
 
-    /// For a build whose counts are not ours to collect.
+    /// Runs the training commands again without merging raw profiles: to check a build, or to
+    /// collect BOLT's counts.
     pub fn train_again(&mut self, built: &Built, title: &str) -> Result<Again> {
         let (raw, prefix) = (self.folder.raw("again"), format!("{}-", built.name));
         self.folder.renew(&raw)?;
@@ -116,21 +121,19 @@ impl Run<'_> {
                 Some(trained) if built.stage.is_final() => trained.seconds[number - 1],
                 _ => None,
             };
-            let patience = usual.map(|seconds| seconds * PATIENCE.0 + PATIENCE.1);
+            let patience = usual.map(|seconds| seconds * TIMEOUT_FACTOR + TIMEOUT_MARGIN_SECONDS);
             let log = format!("{prefix}train-{number}");
             runs.push(self.run_command("training", training, &log, &raw, built, patience)?);
         }
         let has_compiled = runs.iter().any(Ran::has_compiled);
-        // This ends what they left running, which may still have been printing.
+        // Dropping the runs stops their background processes, which may still have been printing.
         let seconds = Vec::from_iter(runs.into_iter().map(|ran| ran.seconds));
-        Ok(Again {
-            transcripts: self.transcripts(&prefix, &seconds)?,
-            has_counted: has_files(&raw),
-            has_compiled,
-        })
+        let transcripts = self.transcripts(&prefix, &seconds)?;
+        Ok(Again { transcripts, has_counted: has_files(&raw), has_compiled })
     }
 
-    /// Of a run of training whose commands took these `seconds`.
+    /// Reads the logs of a training run. `seconds` tells which commands ended by themselves; the
+    /// others get `None`.
     pub fn transcripts(
         &self,
         prefix: &str,
@@ -140,7 +143,8 @@ impl Run<'_> {
         (1..).zip(seconds).map(|(number, ended)| ended.map(|_| read(number)).transpose()).collect()
     }
 
-    /// `what` is the subject of errors. Without a time limit, it fails after `patience` seconds.
+    /// Runs one command, with its server if it has one. `what` names it in errors. A command
+    /// without a time limit of its own fails after `patience` seconds.
     pub fn run_command(
         &mut self,
         what: &str,

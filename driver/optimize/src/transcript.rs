@@ -1,18 +1,19 @@
-//! What a command printed, and whether another run printed the same.
+//! Compares the output of a command between runs, ignoring timings and other lines that vary.
 
 use anyhow::{Context, Result};
+use pgokit_system::files;
 use regex::bytes::{Captures, Regex};
 use serde::Serialize;
 use std::collections::HashMap;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
-use std::io::Read;
 use std::path::Path;
 use std::sync::LazyLock;
 
 /// Only so much of an output is compared.
 const MAX_BYTES: u64 = 64 << 20;
 
-/// What a faster build rightly prints otherwise: durations, rates, the time of day, and our folders.
+/// Matches the output that may legitimately differ in a faster build: durations, rates, the time of
+/// day, and our own folders.
 static OF_THE_RUN: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi-u)
           \s*\d+\s+[\d.]+\ ?[num]?s/op\b
@@ -26,10 +27,11 @@ static OF_THE_RUN: LazyLock<Regex> = LazyLock::new(|| {
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\s*\d[\d.]*").expect("the pattern is valid"));
 
-/// If this many lines vary between runs, the output is taken for a table of measurements. A figure in
-/// it may then repeat by chance, or as a benchmark's round number of iterations does.
+/// If this many lines vary between runs, the output is taken for a table of measurements. A short
+/// number in it may then repeat by coincidence, or because it is a benchmark's round iteration
+/// count, so it is ignored.
 const MIN_NOISY_LINES: usize = 3;
-/// One with more significant digits than this does not.
+/// A number with more significant digits than this does not repeat by coincidence.
 const MAX_CHANCE_DIGITS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,10 +53,8 @@ impl Line {
             let is_short = digits.trim_matches('0').len() <= MAX_CHANCE_DIGITS;
             if is_short { b"#".to_vec() } else { number[0].to_vec() }
         };
-        Self {
-            exact: hash(text),
-            without_short_numbers: hash(&NUMBER.replace_all(text, unless_short)),
-        }
+        let masked = NUMBER.replace_all(text, unless_short);
+        Self { exact: hash(text), without_short_numbers: hash(&masked) }
     }
 }
 
@@ -68,7 +68,7 @@ fn counts<T: Eq + Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
 #[serde(rename_all = "kebab-case")]
 pub enum Likeness {
     Same,
-    /// The output is not repeatable, but has every line that is.
+    /// The output varies between runs, but has every line that does not vary.
     SameWhereRepeatable,
     /// The command was stopped at its time limit.
     NotCompared,
@@ -77,11 +77,8 @@ pub enum Likeness {
 
 impl Transcript {
     pub fn read(log: &Path) -> Result<Self> {
-        let mut bytes = Vec::new();
-        let read =
-            std::fs::File::open(log).and_then(|it| it.take(MAX_BYTES).read_to_end(&mut bytes));
-        read.with_context(|| format!("cannot read {}", log.display()))?;
-        Ok(Self::of(&bytes))
+        let bytes = files::read_prefix(log, MAX_BYTES);
+        Ok(Self::of(&bytes.with_context(|| format!("cannot read {}", log.display()))?))
     }
 
     fn of(output: &[u8]) -> Self {
@@ -89,7 +86,7 @@ impl Transcript {
         Self(masked.split(|&byte| byte == b'\n').map(Line::of).collect())
     }
 
-    /// The lines that all of them have, each as often as all have it.
+    /// The multiset intersection of the references' lines.
     fn common_lines(references: &[Self]) -> Vec<Line> {
         let each = Vec::from_iter(references.iter().map(|it| counts(it.0.iter().copied())));
         let times = |line| each.iter().map(|counts| counts.get(line).copied().unwrap_or(0)).min();

@@ -1,10 +1,12 @@
-//! Searches among the options that help some programs and harm others.
+//! `--tune`: searches among the transforms that help some programs and harm others.
 //!
-//! Each option is tried alone on top of the default, and all are measured in the same rounds, which
-//! a clear loser leaves early. Most gains are too small to see alone, so a bundle of the usual ones
-//! runs with them. What seems to help is then tried together, and added to that bundle. Gains drift
-//! with the machine's load, so the best so far runs again beside these. The best of many looks better
-//! than it is, so the winner must win again in fresh runs.
+//! Each transform is tried alone on top of the default recipe. All candidates are measured in the
+//! same rounds, and clear losers drop out early. Most single gains are too small to detect, so a
+//! bundle of the usually helpful transforms is a candidate too.
+//!
+//! A second race then tries combinations of what seemed to help, alone and on top of the bundle.
+//! Gains drift with the machine's load, so the best candidate so far runs again beside them. The
+//! best of many measurements overstates its gain, so the winner must be confirmed in fresh runs.
 
 use crate::budget::Budget;
 use crate::built::Built;
@@ -63,7 +65,7 @@ impl Run<'_> {
         let bolt = llvm::bolt()
             .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
         let is_new = |option: &Transform| match option {
-            // In rustc, that is what the default has.
+            // For rustc, the default's LTO is already full LTO.
             Transform::FullLto => base.lto().is_some() && self.toolchain.rustc.is_none(),
             _ if option.needs_more_training() && self.config.rerun == Some(false) => false,
             Transform::Bolt => bolt.is_ok(),
@@ -77,7 +79,7 @@ impl Run<'_> {
         ranked.into_values().filter(is_new).collect()
     }
 
-    /// Leaves out the recipes that the budget does not allow.
+    /// Builds each recipe that the budget has time for.
     fn build_each(&mut self, profile: &InputProfile, recipes: Vec<Recipe>) -> Result<Vec<Attempt>> {
         let (count, mut builds) = (recipes.len(), Vec::new());
         for (number, recipe) in (1..).zip(recipes) {
@@ -98,7 +100,7 @@ impl Run<'_> {
         Ok(builds)
     }
 
-    /// Measures all against `start`, in one of so many `parts` of the time that is left.
+    /// Measures all candidates against `start`, in the remaining time divided by `parts`.
     fn race(&mut self, start: &Built, attempts: &[Attempt], parts: u32) -> Result<Vec<Candidate>> {
         self.limit_measuring(|budget| budget.share(parts));
         let built = Vec::from_iter(attempts.iter().flat_map(|(_, built)| built));
@@ -116,7 +118,7 @@ impl Run<'_> {
     }
 }
 
-/// Which one seems to gain most, if any gains.
+/// The index of the candidate with the largest measured gain, if any has one.
 fn leader(tried: &[Candidate]) -> Option<usize> {
     let gains = tried.iter().enumerate().filter_map(|(index, it)| Some((index, it.gain()?)));
     gains.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(index, _)| index)
@@ -130,13 +132,13 @@ fn bundle(base: &Recipe, options: impl Iterator<Item = Transform>) -> Recipe {
     usual.fold(base.clone(), |recipe, option| recipe.with(option))
 }
 
-/// All single changes that seem to help. If the whole bundle does, also those on top of what is
-/// harmless in it.
+/// The recipes for the second race: all single changes that seem to help, together. If the whole
+/// bundle helps, also those changes on top of the bundle's harmless transforms.
 fn combinations(base: &Recipe, whole_bundle: &Recipe, tried: &[Candidate]) -> Vec<Recipe> {
     let has_tried = |it: &Candidate, recipe: &Recipe| Recipe::of(it.tuning.clone()) == *recipe;
     let singles = tried.iter().filter(|it| !has_tried(it, whole_bundle));
     let mut helpful = Vec::from_iter(singles.filter_map(|it| Some((it.gain()?, it))));
-    // Of two that exclude each other, the better comes later and stays.
+    // Of two transforms that exclude each other, the better one is applied later and so wins.
     helpful.sort_by(|a, b| a.0.total_cmp(&b.0));
     let join = |all: Recipe, (_, single): &(f64, &Candidate)| {
         let added = single.tuning.iter().find(|&&option| !base.has(option));

@@ -66,8 +66,8 @@ impl<'a> Planner<'a> {
         Self { call, cx, plan: Plan::default(), can_hook_link: false, expects_mark: false }
     }
 
-    /// PGO flags define macros. So preprocessed source, dependency lists, precompiled headers and
-    /// modules must be made with them too.
+    /// PGO flags define macros, so preprocessed source, dependency lists, precompiled headers and
+    /// modules must be made with the same flags.
     fn for_preprocessing(&mut self) {
         let (call, cx) = (self.call, self.cx);
         let (Some(settings), Some(compiler)) = (&cx.stage.settings, cx.compiler) else { return };
@@ -90,7 +90,8 @@ impl<'a> Planner<'a> {
         if self.only_serves_the_build() {
             self.plan.exemption = Some("it only serves the build");
             self.plan.events.push(Event::ConfigureCheck);
-            // libtool and CMake copy the libraries that they see in a verbose link to all later ones.
+            // libtool and CMake add the libraries that they see in a verbose link to all later
+            // links, so such a link must not get the runtime.
             if cx.facts.has_our_runtime && !call.is_verbose {
                 self.offer_runtime();
             }
@@ -175,7 +176,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Such a compiler may still link what clang has compiled.
+    /// A compiler such as gcc gets no PGO flags, but it may still link objects that clang has
+    /// instrumented.
     fn for_unsupported_compiler(&mut self) {
         let (call, cx) = (self.call, self.cx);
         self.plan.exemption = Some("its compiler is not a clang that this build can use");
@@ -246,7 +248,8 @@ impl<'a> Planner<'a> {
         if call.compiles() {
             self.add_own_compile_flags(compiler, settings.clone());
         } else if cx.stage.instruments() && cx.facts.inputs_need_stock_runtime {
-            // The flag that sent their compiles to LLVM's passes need not be on their link.
+            // An option made the compiles fall back on LLVM's passes, and the link need not repeat
+            // that option.
             self.plan.remark(
                 "objects that the compiler's own passes instrumented were linked with its runtime",
             );
@@ -259,8 +262,9 @@ impl<'a> Planner<'a> {
             || call.cs_profile_generate.is_some()
             || cx.stage.instruments_cspgo() && call.links();
         if call.uses_gcov {
-            // gcov's runtime is in compiler-rt too. Ours comes first, so the linker takes only gcov's
-            // part, but that part defines two functions that ours also has.
+            // gcov's runtime is in compiler-rt's profile library, so that must stay. Our runtime
+            // comes first and the linker extracts only gcov's part, but that part defines two
+            // functions that ours also has.
             self.plan.add(call.links().then_some("-Wl,-z,muldefs"));
         } else if driver_adds_runtime {
             self.plan.add(["-noprofilelib"]);
@@ -270,15 +274,17 @@ impl<'a> Planner<'a> {
                 Goal::Program => RuntimeFile::ForPrograms,
                 _ => RuntimeFile::ForLibraries,
             });
-            // The runtime refers to it weakly, so a static musl must be told to provide it. Some
-            // builds select musl only through a sysroot.
+            // The runtime refers to `pthread_atfork` weakly, so a static musl must be forced to
+            // provide it. Any static link gets the flag, since some builds select musl only through
+            // a sysroot.
             self.plan.add((cx.target.is_musl() || call.is_static).then_some("-upthread_atfork"));
         }
     }
 
     fn add_own_compile_flags(&mut self, compiler: &Compiler, settings: Settings) {
         self.plan.add_own_passes(compiler, settings, self.cx.facts.needs_c_interface);
-        // GNU as, which may be given this assembly, does not know the type of the map's section.
+        // This assembly may go to GNU as, which does not know the section type of block address
+        // maps.
         let may_use_gnu_as = self.call.goal == Goal::Assembly || self.call.external_assembler;
         if self.cx.wants_block_maps(compiler) && !may_use_gnu_as {
             self.add_codegen_flags(["-fbasic-block-address-map", "-mllvm", ANALYSIS_MAP]);
@@ -289,14 +295,15 @@ impl<'a> Planner<'a> {
         let (call, instruments) = (self.call, self.cx.stage.instruments());
         if call.compiles() {
             self.plan.add_stock_passes(compiler, settings);
-            self.plan
-                .add((instruments && call.goal == Goal::Relocatable).then_some("-noprofilelib"));
+            let is_partial_link = call.goal == Goal::Relocatable;
+            self.plan.add((instruments && is_partial_link).then_some("-noprofilelib"));
         } else if instruments && call.links() {
             self.plan.add(["-fprofile-generate"]);
         }
     }
 
-    /// The driver refuses these beside `-fembed-bitcode`, unless they go straight to the front end.
+    /// With `-fembed-bitcode` the driver rejects these flags, unless they are passed through
+    /// `-Xclang`.
     fn add_codegen_flags<'f>(&mut self, flags: impl IntoIterator<Item = &'f str>) {
         let prefix = self.call.embeds_bitcode.then_some("-Xclang");
         self.plan.add(flags.into_iter().flat_map(|flag| prefix.into_iter().chain([flag])));

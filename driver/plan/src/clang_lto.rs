@@ -1,4 +1,5 @@
-//! Whose LTO a clang call takes part in: ours, which `pgokit-link` does, or the build's own `-flto`.
+//! Decides which LTO a clang call takes part in: ours, which `pgokit-link` does, or the build's own
+//! `-flto`.
 
 use crate::compiler::Compiler;
 use crate::context::Context;
@@ -8,8 +9,8 @@ use pgokit_cmdline::{ClangCall, Goal, backend_flags};
 use pgokit_protocol::settings::{PLUGIN_FILE, Settings};
 use pgokit_transforms::Phase;
 
-/// Whether the recipe has LTO, and the call leaves the choice to us. rustc links what a build script
-/// compiles, so that bitcode would never be used.
+/// Whether the recipe has LTO, and the call has neither `-flto` nor `-fno-lto`. What a Cargo build
+/// script compiles is left out: rustc links it, so its bitcode would never be used.
 pub fn is_ours(call: &ClangCall, cx: &Context) -> bool {
     cx.stage.recipe.lto().is_some()
         && call.lto.is_none()
@@ -71,18 +72,16 @@ impl<'a> LinkerLto<'a> {
             && !self.call.is_unusual
             && let Some(arguments) = self.plugin(plan, &format!("a link goes without {passes}"))
         {
-            // Only the linker can tell whether it can load the plugin, since its LLVM may be another.
-            plan.optional.push(Optional {
-                arguments,
-                named_in_errors: Some(PLUGIN_FILE),
-                loss: format!(
-                    "a link goes without {passes}, since its linker cannot run our passes"
-                ),
-            });
+            // The linker may be built on another LLVM than the compiler, so only running it shows
+            // whether it can load the plugin.
+            let loss =
+                format!("a link goes without {passes}, since its linker cannot run our passes");
+            plan.optional.push(Optional { arguments, named_in_errors: Some(PLUGIN_FILE), loss });
         }
     }
 
-    /// The flags that load our plugin into the linker. If there are none, a remark tells of the `loss`.
+    /// The flags that load our plugin into the linker. If it cannot be loaded, adds a remark that
+    /// starts with `loss`.
     fn plugin(&self, plan: &mut Plan, loss: &str) -> Option<Vec<Argument>> {
         let cause = if !self.loads_plugins() {
             "only lld loads our passes; link with -fuse-ld=lld, or leave LTO to pgokit"

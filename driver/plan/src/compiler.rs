@@ -30,7 +30,7 @@ impl Compiler {
         self.role == Role::Rustc
     }
 
-    /// Changes when the compiler does.
+    /// A digest of the compiler's path and version.
     pub fn identity(&self) -> String {
         files::digest([self.path.as_os_str().as_bytes(), self.version.as_bytes()])
     }

@@ -31,11 +31,12 @@ pub struct Facts {
     pub has_our_runtime: bool,
     /// Whether the compiler has a profile runtime for a target that we have none for.
     pub has_stock_runtime: bool,
-    /// The project's folder, as the absolute path of a source spells it.
+    /// The project's folder, spelled as in the absolute path of a source, which may go through
+    /// symbolic links.
     pub project: Option<AnyPath>,
     /// The objects and static libraries that a link reads.
     pub static_inputs: Vec<PathBuf>,
-    /// Whether LLVM's own pass instrumented some of those, and ours none.
+    /// Whether LLVM's own pass instrumented some of the static inputs, and ours instrumented none.
     pub inputs_need_stock_runtime: bool,
     pub cargo: CargoFacts,
 }
@@ -84,7 +85,8 @@ impl Context<'_> {
         paths.into_iter().map(|path| self.absolute(path)).collect()
     }
 
-    /// Whether the call gets our passes. `stock_option` is one of its options that ours cannot follow.
+    /// Whether the call gets our passes. `stock_option` is an option of the call that only LLVM's
+    /// passes implement.
     pub(crate) fn takes_own_passes(
         &self,
         plan: &mut Plan,
@@ -107,8 +109,8 @@ impl Context<'_> {
         Ok(false)
     }
 
-    /// For a target without our runtime: the compiler, if its own passes are to be used. Otherwise the
-    /// call is left as it is. A remark tells the user which.
+    /// For a target that our runtime does not support. Returns the compiler if its own passes are
+    /// to be used, or `None` if the call is to be left unchanged. A remark tells the user which.
     pub(crate) fn fallback_for_other_target(&self, plan: &mut Plan) -> Option<&Compiler> {
         self.stage.settings.as_ref()?;
         let triple = &self.target.triple;
@@ -140,13 +142,11 @@ impl Context<'_> {
     }
 
     pub(crate) fn refuse_stock_pgo(&self, flag: Option<&str>) -> Result<()> {
-        match (flag, &self.stage.settings) {
-            (Some(flag), Some(_)) => {
-                bail!(
-                    "the build passes {flag}, which clashes with pgokit's own profiling; take it out"
-                )
-            }
-            _ => Ok(()),
+        if let (Some(flag), Some(_)) = (flag, &self.stage.settings) {
+            bail!(
+                "the build passes {flag}, which clashes with pgokit's own profiling; take it out"
+            );
         }
+        Ok(())
     }
 }

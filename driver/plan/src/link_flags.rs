@@ -8,7 +8,8 @@ use pgokit_system::process::joined;
 use pgokit_transforms::Transform;
 use std::path::Path;
 
-/// Only lld has the option. `prefix` goes before each argument for the linker's driver.
+/// Only lld has `--symbol-ordering-file`. `prefix` is put before each argument, as rustc's
+/// `-Clink-arg=` must be.
 pub fn function_order(stage: &Stage, prefix: &str) -> Option<Optional> {
     let file = joined("--symbol-ordering-file=", stage.order_file());
     let arguments = ["-Wl,--no-warn-symbol-ordering".into(), "-Xlinker".into(), file];
@@ -20,8 +21,8 @@ pub fn function_order(stage: &Stage, prefix: &str) -> Option<Optional> {
     })
 }
 
-/// BOLT needs the relocations of `output`, if it is to work on that. `for_driver` turns an argument
-/// of the linker into one of this call.
+/// Keeps the relocations that BOLT needs, if it is to process `output`. `for_driver` wraps a linker
+/// flag in the syntax of the compiler that drives the link.
 pub fn for_bolt(
     stage: &Stage,
     output: &Path,

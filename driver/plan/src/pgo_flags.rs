@@ -37,7 +37,8 @@ impl Plan {
         self.settings = Some(settings);
     }
 
-    /// For a call that compiles with LLVM's passes. The flags for instrumenting serve its link too.
+    /// For a call that compiles with LLVM's passes. The instrumentation flags also make it link
+    /// LLVM's runtime.
     pub fn add_stock_passes(&mut self, compiler: &Compiler, settings: &Settings) {
         let Settings::Instrument(settings) = settings else {
             self.add_profile(compiler);

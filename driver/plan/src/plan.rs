@@ -55,7 +55,7 @@ pub enum CacheFile {
     /// The plugin, with the plan's settings beside it.
     Plugin,
     PluginFolder,
-    /// The same, with the settings for a linker that does the build's own LTO.
+    /// The plugin, with the settings for a linker that runs the build's own LTO.
     LinkerPlugin,
     /// The library that supplies LLVM's C API to a statically linked clang.
     CInterface,
@@ -76,22 +76,25 @@ pub enum RuntimeFile {
     Placeholders,
 }
 
-/// Arguments of ours that the call works without. If it fails with them, it runs again.
+/// Added arguments that the call can do without. If it fails with them, it is run again without
+/// them.
 #[derive(Debug)]
 pub struct Optional {
     pub arguments: Vec<Argument>,
-    /// A text that is in the errors if these arguments are the cause. `None` if any error may be.
+    /// Text that appears in the diagnostics if these arguments caused the failure. `None` if they
+    /// could cause any error.
     pub named_in_errors: Option<&'static str>,
     /// What the user is told if they had to be dropped.
     pub loss: String,
 }
 
-/// The compiler's driver is to call pgokit in the place of the linker, for these jobs.
+/// Has the compiler driver call pgokit instead of the linker, and says what pgokit is to do there.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct LinkHook {
     pub does_lto: bool,
     /// gold fails on block address maps under `--gc-sections`, since it lets only debug sections
-    /// refer to code that it has dropped. So the link gets objects in which they are named as such.
+    /// refer to discarded code. So the link gets copies of the objects in which the maps have debug
+    /// section names.
     pub renames_block_maps: bool,
 }
 

@@ -11,8 +11,9 @@ use pgokit_protocol::build_log::Event;
 use pgokit_protocol::settings::{Destination, Settings};
 use pgokit_transforms::Phase;
 
-/// Marks a library that is built for build scripts and procedural macros, where nothing else tells it
-/// from one for the program. An unusual number of codegen units is harmless.
+/// A `codegen-units` value that marks a crate as a dependency of build scripts and procedural
+/// macros, where nothing else distinguishes it from a dependency of the program. An unusual number
+/// of codegen units is harmless.
 pub const HOST_CODEGEN_UNITS: &str = "251";
 
 /// For a call that generates code, outside a build script.
@@ -48,7 +49,8 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
         true => add_own_passes(&mut plan, call, cx, compiler, settings.clone()),
         false => plan.add_stock_passes(compiler, settings),
     }
-    // BOLT's flags come before LTO's, so that a linker that refuses them is not blamed on LTO.
+    // A failed link drops its optional arguments in order. BOLT's come before LTO's, so that LTO is
+    // not blamed when the linker rejects them.
     add_outputs(&mut plan, call, cx, own_passes);
     add_recipe(&mut plan, call, cx);
     log(&mut plan, call, cx, own_passes);
@@ -96,10 +98,8 @@ fn add_own_passes(
         plan.replace_rustcs_runtime();
     }
     if stage.counts() && call.links() {
-        add_runtime(
-            plan,
-            if is_library { RuntimeFile::ForLibraries } else { RuntimeFile::ForPrograms },
-        );
+        let file = if is_library { RuntimeFile::ForLibraries } else { RuntimeFile::ForPrograms };
+        add_runtime(plan, file);
     }
     if cx.wants_block_maps(compiler) {
         // rustc always links with `--gc-sections`, under which gold fails on the maps.
@@ -139,12 +139,8 @@ fn add_outputs(plan: &mut Plan, call: &RustcCall, cx: &Context, expects_mark: bo
         let kind = if crate_type.is_linked() && call.links() {
             if call.can_run_twice() && call.codegen("strip") != Some("symbols") {
                 let for_driver = |flag: &str| call.for_linker(flag);
-                plan.optional.extend(link_flags::for_bolt(
-                    cx.stage,
-                    &path,
-                    call.uses_gold(),
-                    for_driver,
-                ));
+                let flags = link_flags::for_bolt(cx.stage, &path, call.uses_gold(), for_driver);
+                plan.optional.extend(flags);
             }
             let has_debug_info = call.codegen("debuginfo").is_some_and(|level| level != "0");
             let has_dwp = has_debug_info && call.codegen("split-debuginfo") == Some("packed");

@@ -14,8 +14,9 @@ pub fn added(call: &RustcCall, cx: &Context) -> Option<Transform> {
     if is_ours { cx.stage.recipe.lto() } else { None }
 }
 
-/// A `staticlib` is not final. LTO would join it with the standard library in one object, whose
-/// symbols then clash with those of any other Rust library in the same link.
+/// Whether the crate is a final artifact, on which LTO can run. A `staticlib` is not: LTO would
+/// merge it with the standard library into one object, whose symbols clash with those of any other
+/// Rust library in the same link.
 fn is_final(call: &RustcCall) -> bool {
     call.crate_types().iter().all(|kind| matches!(kind, CrateType::Bin | CrateType::Cdylib))
         && call.codegen("prefer-dynamic").is_none()
@@ -26,15 +27,16 @@ pub fn is_optimized_again(call: &RustcCall, cx: &Context) -> bool {
     added(call, cx).is_some() && !call.links() && !call.makes_static_library()
 }
 
-/// Whether rustc would not run an LTO pre-link pipeline on this crate by itself. It does so for
-/// several codegen units, and for a library that keeps its bitcode.
+/// Whether the crate goes through an LTO pre-link pipeline only because of the LTO that we add.
+/// rustc uses that pipeline anyway for several codegen units, and for a library that keeps its
+/// bitcode.
 pub fn is_only_ours(call: &RustcCall, cx: &Context) -> bool {
     added(call, cx).is_some()
         && call.codegen("codegen-units") == Some("1")
         && (is_final(call) || call.codegen("embed-bitcode") == Some("no"))
 }
 
-/// For a crate that is linked into a program or into a shared library for C.
+/// The LTO flags for a crate that is linked into an executable or a `cdylib`.
 pub fn at_link(call: &RustcCall, cx: &Context) -> Option<Optional> {
     let flags = added(call, cx)?.row().rustc_flags.iter();
     is_final(call).then(|| Optional {

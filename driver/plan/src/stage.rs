@@ -37,8 +37,8 @@ pub struct Stage {
     pub passes: Passes,
     pub recipe: Recipe,
     pub bolt: Option<BoltStep>,
-    /// Set if sources are to be named relative to this folder. A call that this affects has the folder
-    /// in its settings, so the stage's key need not change with it.
+    /// Set if sources are to be named relative to this folder. It is not part of the stage's key,
+    /// since the calls that it affects have the folder in their plugin settings.
     pub names_relative_to: Option<AnyPath>,
     /// The version of the profile's indexed format.
     pub profile_version: u32,
@@ -47,7 +47,7 @@ pub struct Stage {
 }
 
 impl Stage {
-    /// Equal for two stages exactly when they compile alike.
+    /// Equal for two stages exactly when they compile code the same way.
     pub fn key(&self) -> &str {
         files::file_name(&*self.folder)
     }

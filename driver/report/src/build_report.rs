@@ -1,4 +1,4 @@
-//! What a wrapped build made, and whether it was really built through us.
+//! Collects what a wrapped build produced, and checks that its compiles really went through pgokit.
 
 use crate::cargo_copies::uplifted;
 use crate::leftovers;
@@ -13,12 +13,11 @@ use pgokit_protocol::section;
 use pgokit_system::files::{self, AnyPath, Stamp};
 use pgokit_system::text::counted;
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-/// Files as a build left them.
+/// Files with their size and modification time at the end of a build.
 pub type Outputs = BTreeMap<AnyPath, Stamp>;
 
 #[derive(Debug, Default)]
@@ -33,20 +32,20 @@ pub struct BuildReport {
     pub linked: Outputs,
     /// Objects and archives that went into links.
     pub link_inputs: Outputs,
-    /// Whether a link named one that does not exist.
+    /// Whether a link named an input that does not exist.
     pub lacks_link_inputs: bool,
-    /// When the build began, in the terms of [`Stamp::modified`].
+    /// When the build began, in the unit of [`Stamp::modified`].
     pub started: i64,
     pub ran_cargo: bool,
     /// Whether clang went without the recipe's LTO, since it ran its own passes.
     pub lacks_lto: bool,
     /// Whether BOLT has worked on any of the links.
     pub ran_bolt: bool,
-    /// Why it has left one alone.
+    /// Why BOLT skipped a linked file, if it did.
     pub bolt_refusal: Option<String>,
     /// What the profile-use pass did. A module may be listed more than once.
     pub modules: Vec<ModuleReport>,
-    /// Each thing that the user should know, once.
+    /// Remarks for the user, without duplicates.
     pub remarks: BTreeSet<String>,
     used_compiler_passes: bool,
     /// How many sources went to each compiler that we cannot use.
@@ -68,7 +67,7 @@ fn stamped(paths: impl IntoIterator<Item = AnyPath>) -> impl Iterator<Item = (An
 }
 
 impl BuildReport {
-    /// What the events in the log say by themselves.
+    /// Adds up the events in the log, without the checks of [`Self::of_build`].
     pub fn of_log(log: &Path) -> Self {
         let mut report = Self::default();
         build_log::read(log).into_iter().for_each(|event| report.add(event));
@@ -92,8 +91,9 @@ impl BuildReport {
         if let Some(project) = project {
             report.add_earlier_links(stage, project)?;
         }
-        for reports in BTreeSet::from_iter(std::mem::take(&mut report.output_reports).into_values())
-        {
+        let distinct =
+            BTreeSet::from_iter(std::mem::take(&mut report.output_reports).into_values());
+        for reports in distinct {
             report.modules.extend(section::decode(&reports).unwrap_or_default());
         }
         if report.compiled > 0 {
@@ -165,7 +165,8 @@ impl BuildReport {
         }
     }
 
-    /// A compiler can be kept from running our passes, and may then have run its own.
+    /// Warns of outputs that lack the mark of our passes. A flag or a wrapper can keep the compiler
+    /// from running them, and it may then have run LLVM's instead.
     fn check_marks(&mut self, passes: Passes) -> Result<()> {
         let is_new = |path: &Path| Stamp::of(path).is_some_and(|it| it.modified >= self.started);
         let outputs = self.marks.iter().filter(|(path, _)| is_new(path));
@@ -190,9 +191,8 @@ impl BuildReport {
         if self.linked.is_empty() && !self.ran_cargo {
             return Ok(());
         }
-        let file = stage
-            .folder
-            .join(format!("linked-{}", files::digest([project.as_os_str().as_bytes()])));
+        let key = files::digest([project.as_os_str().as_bytes()]);
+        let file = stage.folder.join(format!("linked-{key}"));
         let stored = std::fs::read(&file).unwrap_or_default();
         let earlier: Vec<(AnyPath, Stamp, &[u8])> =
             postcard::from_bytes(&stored).unwrap_or_default();
@@ -217,8 +217,8 @@ impl BuildReport {
             && !self.is_cross_build()
     }
 
-    /// Whether the program itself was built for another target, and not just some part that ours
-    /// carries along, such as a GPU kernel.
+    /// Whether the program itself was built for an unsupported target, rather than just an embedded
+    /// part of it such as a GPU kernel.
     pub fn is_cross_build(&self) -> bool {
         let is_the_program = |source| self.linked.is_empty() || self.sources.contains_key(source);
         self.linked_for_other_target || self.other_targets_sources.iter().any(is_the_program)
@@ -226,14 +226,11 @@ impl BuildReport {
 
     /// Objects and archives below `folder` that were linked, but come from an earlier build.
     pub fn stale_inputs(&self, folder: &Path) -> Vec<&Path> {
-        let old = self
-            .link_inputs
-            .iter()
-            .filter(|(path, stamp)| stamp.modified < self.started && path.starts_with(folder));
-        old.map(|(path, _)| &**path).collect()
+        let old = self.link_inputs.iter().filter(|(_, stamp)| stamp.modified < self.started);
+        old.map(|(path, _)| &**path).filter(|path| path.starts_with(folder)).collect()
     }
 
-    /// Fails, saying what to change, if the build got nothing from this stage.
+    /// Fails, with advice, if no code was compiled with this stage's flags.
     pub fn check_took_effect(&self, stage: &Stage) -> Result<()> {
         // A compiler cache in front of the wrapper hides compiles, but not their results.
         let has_stage = |bytes: &[u8]| match stage.instruments() {
@@ -242,7 +239,8 @@ impl BuildReport {
         };
         let mut fresh = self.link_inputs.iter().filter(|(_, stamp)| stamp.modified >= self.started);
         let mut from_cache = || fresh.any(|(path, _)| files::satisfies(path, has_stage));
-        // Cargo goes by the stage, so what it finds up to date is.
+        // Cargo rebuilds when the stage changes, so what it finds up to date was built with this
+        // one.
         let up_to_date = self.ran_cargo && !self.linked.is_empty();
         if self.compiled > 0 || up_to_date || from_cache() {
             return Ok(());
@@ -265,19 +263,16 @@ impl BuildReport {
 
     /// The programs and shared libraries that hold our counters, one path for each.
     pub fn instrumented(&self) -> Vec<PathBuf> {
-        self.distinct_linked()
-            .into_iter()
-            .filter(|path| files::satisfies(path, |bytes| marks::mentions(bytes, names::SHAPES)))
-            .collect()
+        let has_shapes = |bytes: &[u8]| marks::mentions(bytes, names::SHAPES);
+        self.distinct_linked().into_iter().filter(|it| files::satisfies(it, has_shapes)).collect()
     }
 
-    /// [`Self::linked`], with only the shortest path of those that name one file.
+    /// The paths of [`Self::linked`]. Of several links to one file, only the shortest path is kept.
     pub fn distinct_linked(&self) -> Vec<PathBuf> {
         let mut paths: Vec<PathBuf> = self.linked.keys().map(|path| path.0.clone()).collect();
         paths.sort_by_key(|path| path.as_os_str().len());
         let mut seen = BTreeSet::new();
-        paths
-            .retain(|path| path.metadata().is_ok_and(|file| seen.insert((file.dev(), file.ino()))));
+        paths.retain(|path| path.metadata().is_ok_and(|it| seen.insert((it.dev(), it.ino()))));
         paths
     }
 
@@ -290,9 +285,8 @@ impl BuildReport {
     }
 }
 
-/// Whether it is ELF or bitcode, or as empty as a compiler that was killed leaves it.
+/// Whether the file is ELF or bitcode, or is empty as it may be after a compiler was killed.
 fn is_compiled(path: &Path) -> bool {
-    let mut start = Vec::new();
-    let read = std::fs::File::open(path).and_then(|file| file.take(4).read_to_end(&mut start));
-    read.is_ok() && (start.is_empty() || contents::is_elf(&start) || contents::is_bitcode(&start))
+    let Ok(start) = files::read_prefix(path, 4) else { return false };
+    start.is_empty() || contents::is_elf(&start) || contents::is_bitcode(&start)
 }

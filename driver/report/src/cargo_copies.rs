@@ -1,12 +1,13 @@
-//! Finds the files under which Cargo offers what rustc has linked. Cargo calls that uplifting.
+//! Finds the links or copies that Cargo makes of rustc's outputs, such as `target/release/app` for
+//! a file in `target/release/deps`. Cargo calls this uplifting.
 
 use pgokit_system::files::AnyPath;
 use std::collections::BTreeMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-/// They are hard links beside `output` or one folder up. With a
-/// `build-dir` they are at those places in the target folder, and copies if that is on another disk.
+/// The uplifted files are hard links beside `output` or one folder up. With a `build-dir` they are
+/// at the same places in the target folder, and are copies if that is on another file system.
 pub fn uplifted(output: &Path, cargo_folders: &BTreeMap<AnyPath, AnyPath>) -> Vec<AnyPath> {
     let Ok(original) = output.metadata() else { return Vec::new() };
     let moved = (cargo_folders.iter())

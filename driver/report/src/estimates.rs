@@ -1,4 +1,5 @@
-//! How much of training's work another allocator or function multiversioning could speed up.
+//! Estimates how much of the training workload another allocator or function multiversioning could
+//! speed up.
 
 use pgokit_protocol::applied::{InstructionMix, ModuleReport};
 use serde::{Deserialize, Serialize};

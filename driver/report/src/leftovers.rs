@@ -1,4 +1,5 @@
-//! Objects in a link that were compiled for another stage, going by the marks in them.
+//! Detects stale objects in a link: those whose marks show that they were compiled for another
+//! stage.
 
 use pgokit_objfile::{archive, marks};
 use pgokit_plan::{Passes, Stage};
@@ -18,15 +19,15 @@ enum Origin {
 }
 
 impl Origin {
-    /// `None` if the object fits the stage, or has nothing of any stage.
+    /// `None` if the object belongs to this stage, or has no mark of any stage.
     fn of(object: &[u8], stage: &Stage, uses_stock_passes: bool) -> Option<Self> {
         let reports = section::read::<ModuleReport>(object).unwrap_or_default();
         match &stage.settings {
             _ if marks::has_our_counters(object) && !stage.counts() => Some(Self::OurCounters),
-            Some(Settings::ProfileUse(with)) if !reports.is_empty() => reports
-                .iter()
-                .any(|it| it.profile_id != with.profile_id)
-                .then_some(Self::OtherProfile),
+            Some(Settings::ProfileUse(with)) if !reports.is_empty() => {
+                let differs = reports.iter().any(|report| report.profile_id != with.profile_id);
+                differs.then_some(Self::OtherProfile)
+            }
             _ if !reports.is_empty() => Some(Self::Optimized),
             _ if !uses_stock_passes && marks::has_only_stock_counters(object) => {
                 Some(Self::StockCounters)
@@ -61,19 +62,15 @@ pub(crate) fn remarks<'a>(
         for member in archive::members(&file) {
             if let Some(origin) = Origin::of(member.bytes, stage, uses_stock_passes) {
                 let within = member.name.map(|name| format!("({})", String::from_utf8_lossy(name)));
-                found.entry(origin).or_default().push(format!(
-                    "{}{}",
-                    path.display(),
-                    within.unwrap_or_default()
-                ));
+                let name = format!("{}{}", path.display(), within.unwrap_or_default());
+                found.entry(origin).or_default().push(name);
             }
         }
     }
     let remark = |(origin, names): (Origin, Vec<String>)| {
-        let (count, first) = (counted(names.len(), "object"), &names[0]);
+        let (count, first, origin) = (counted(names.len(), "object"), &names[0], origin.describe());
         format!(
-            "the build linked {count}, such as {first}, {}; clean the build and run it again",
-            origin.describe()
+            "the build linked {count}, such as {first}, {origin}; clean the build and run it again"
         )
     };
     found.into_iter().map(remark).collect()

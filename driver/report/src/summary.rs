@@ -10,7 +10,7 @@ use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::path::Path;
 
-/// How many of the functions that missed are named, in JSON and in text.
+/// How many of the functions with dropped counts are listed, in JSON and in text.
 const MISSES_KEPT: usize = 50;
 const MISSES_PRINTED: usize = 5;
 const NOT_IN_BUILD: &str = "the build has no such function";
@@ -22,13 +22,14 @@ pub struct Summary {
     pub exact_percent: f64,
     pub matched_percent: f64,
     pub dropped_percent: f64,
-    /// The counts that the shares are of.
+    /// The sum of the counts that the percentages refer to.
     pub counts: u64,
     /// False if nothing was linked. Only the compiled functions' counts are then considered.
     pub whole_program: bool,
     /// The hottest functions whose counts were dropped.
     pub missed: Vec<Miss>,
-    /// The build is for another target too, for which our passes have no report.
+    /// Whether some code was built for a target that our passes do not support, and so has no
+    /// report.
     pub(crate) cross_build: bool,
     #[serde(skip)]
     pub(crate) is_foreign: bool,
@@ -51,7 +52,7 @@ fn applied_share(outcome: Outcome) -> f64 {
     }
 }
 
-/// The best that any module made of each record, by its name hash and its hash.
+/// The best outcome of each record in any module, keyed by name hash and CFG hash.
 fn best_outcomes(reports: &[ModuleReport]) -> HashMap<(u64, u64), Outcome> {
     let rank = |outcome| (outcome == Outcome::Exact, applied_share(outcome));
     let mut best = HashMap::new();
@@ -104,7 +105,8 @@ impl Summary {
         }
     }
 
-    /// Fails for another program's profile, and below the least share that the user accepts.
+    /// Fails if the profile is from another program, or if less than `min_percent` of it was
+    /// applied.
     pub fn check(&self, profile: &Path, min_percent: Option<f64>) -> Result<()> {
         let path = profile.display();
         if self.is_foreign {
@@ -125,16 +127,17 @@ impl Summary {
     }
 }
 
-// A profile is taken for another program's only if nearly nothing of it fits. Every program has a
-// `main`, and unrelated ones share some of a library's inline functions. An old profile of the same
-// program, however stale, knows more of it than that.
+// A profile is considered another program's only if almost nothing of it matches. A little always
+// does: every program has a `main`, and unrelated programs share some inline functions of
+// libraries. Even a very stale profile of the same program matches more than that.
 
-/// If only `main` is known, a profile that fits less than this is another program's.
+/// If only `main` matches, the profile is another program's when less than this percentage was
+/// applied,
 const MIN_PERCENT_BY_MAIN_ALONE: f64 = 50.0;
-/// So is one that knows only `main` of a module with more functions than this.
+/// or when some module has more functions than this besides `main`.
 const MAX_UNKNOWN_FUNCTIONS: u64 = 20;
-/// If more is known, a profile is another program's when it stays below all three of these: the
-/// percentage of its counts that was applied,
+/// If other functions match too, the profile is another program's when it is below all three of
+/// these limits: the percentage of its counts that was applied,
 const MIN_APPLIED_PERCENT: f64 = 10.0;
 /// the share of its counts that lies in functions which the build has,
 const MIN_SHARE_OF_COUNTS_KNOWN: f64 = 0.1;
@@ -176,28 +179,16 @@ impl fmt::Display for Summary {
         if self.counts == 0 {
             return f.write_str("the profile has no counts for the compiled functions");
         }
-        write!(
-            f,
-            "applied {:.1}% of {} ({:.1}% exactly, {:.1}% matched, {:.1}% dropped)",
-            self.applied_percent,
-            if self.whole_program {
-                "the profile's counts"
-            } else {
-                "the compiled functions' counts"
+        let total = if self.whole_program { "the profile's" } else { "the compiled functions'" };
+        let Self { exact_percent: exact, matched_percent: matched, .. } = self;
+        write!(f, "applied {:.1}% of {total} counts ", self.applied_percent)?;
+        write!(f, "({exact:.1}% exactly, {matched:.1}% matched, ")?;
+        write!(f, "{:.1}% dropped)", self.dropped_percent)?;
+        self.missed.iter().take(MISSES_PRINTED).try_for_each(
+            |Miss { name, percent, reason, .. }| {
+                write!(f, "\n  {percent:5.1}% {}: {reason}", printable(name.as_bytes()))
             },
-            self.exact_percent,
-            self.matched_percent,
-            self.dropped_percent
-        )?;
-        self.missed.iter().take(MISSES_PRINTED).try_for_each(|miss| {
-            write!(
-                f,
-                "\n  {:5.1}% {}: {}",
-                miss.percent,
-                printable(miss.name.as_bytes()),
-                miss.reason
-            )
-        })
+        )
     }
 }
 

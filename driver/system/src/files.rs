@@ -1,24 +1,25 @@
-//! Writing files whole, naming them by content, and finding programs.
+//! File helpers: atomic writes, content digests, temporary files and the search for programs.
 
 use anyhow::{Context, Result};
 use md5::{Digest, Md5};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempDir};
 
 pub use pgokit_protocol::AnyPath;
 
-/// Marks a folder of compiler wrappers, in which a search for a real program must not end.
+/// A file that marks a folder of our compiler wrappers. Searches for the real program skip such
+/// folders.
 pub const WRAPPER_FOLDER_MARK: &str = ".pgokit-wrappers";
 
 const DIGEST_BYTES: usize = 10;
 
-/// A short name for a sequence of byte strings.
+/// A short hexadecimal hash of a sequence of byte strings, for use in file names.
 pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     let mut hasher = Md5::new();
     for part in parts {
@@ -28,7 +29,7 @@ pub fn digest<P: AsRef<[u8]>>(parts: impl IntoIterator<Item = P>) -> String {
     hasher.finalize()[..DIGEST_BYTES].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Whether [`digest`] could have given this.
+/// Whether `name` has the form of a [`digest`].
 pub fn is_digest(name: &[u8]) -> bool {
     name.len() == 2 * DIGEST_BYTES && name.iter().all(u8::is_ascii_hexdigit)
 }
@@ -39,6 +40,21 @@ pub fn create_folder(folder: &Path) -> Result<()> {
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
+}
+
+/// Reads at most the first `max_bytes` of a file.
+pub fn read_prefix(path: &Path, max_bytes: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(max_bytes).read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// The paths of a folder's entries. A folder that cannot be read has none.
+pub fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+pub fn temp_dir() -> Result<TempDir> {
+    tempfile::tempdir().context("cannot create a temporary folder")
 }
 
 /// Whether the file can be read and its content passes `test`.
@@ -55,7 +71,7 @@ pub fn draft_for(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
         .tempfile_in(folder.unwrap_or(Path::new(".")))
 }
 
-/// Replaces `path` whole or not at all.
+/// Replaces `path` atomically.
 pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
     write_with_mode(path, bytes, 0o666)
 }
@@ -78,7 +94,7 @@ pub fn write_once(path: &Path, bytes: &[u8]) -> Result<()> {
     write(path, bytes)
 }
 
-/// Makes a link whose path determines its target, unless it is there already.
+/// Creates a symbolic link whose path determines its target, unless it is there already.
 pub fn link_once(target: &Path, link: &Path) -> Result<()> {
     match std::os::unix::fs::symlink(target, link) {
         Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
@@ -88,7 +104,7 @@ pub fn link_once(target: &Path, link: &Path) -> Result<()> {
     }
 }
 
-/// Waits for sole use of `folder`, which lasts until the result is dropped.
+/// Waits for an exclusive lock on `folder`, which is held until the result is dropped.
 pub fn lock(folder: &Path) -> Result<File> {
     create_folder(folder)?;
     let path = folder.join("lock");
@@ -96,7 +112,7 @@ pub fn lock(folder: &Path) -> Result<File> {
     locked.with_context(|| format!("cannot lock {}", path.display()))
 }
 
-/// Tells one version of a file from the next without reading it.
+/// A file's size and modification time, which show that it has changed without reading it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub bytes: u64,
@@ -109,15 +125,13 @@ impl Stamp {
     pub fn of(path: &Path) -> Option<Self> {
         let metadata = fs::metadata(path).ok().filter(fs::Metadata::is_file)?;
         let seconds = metadata.mtime().saturating_mul(1_000_000_000);
-        Some(Self {
-            bytes: metadata.len(),
-            modified: seconds.saturating_add(metadata.mtime_nsec()),
-        })
+        let modified = seconds.saturating_add(metadata.mtime_nsec());
+        Some(Self { bytes: metadata.len(), modified })
     }
 }
 
-/// When a file was last made or changed, in the terms of [`Stamp::modified`]. Unlike that time, `cp -p`
-/// does not carry this one over.
+/// A file's ctime, in the unit of [`Stamp::modified`]. Unlike the modification time, `cp -p` does
+/// not preserve it.
 pub fn changed_at(path: &Path) -> Option<i64> {
     path.metadata().ok().map(|file| file.ctime() * 1_000_000_000 + file.ctime_nsec())
 }
@@ -132,8 +146,8 @@ pub fn is_executable(path: &Path) -> bool {
     fs::metadata(path).is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
 }
 
-/// The absolute path of the program that a shell would start for `name`. Links stay as they are,
-/// since clang and rustup go by the name under which they are called.
+/// The absolute path of the program that a shell would start for `name`. Symbolic links are not
+/// resolved, since clang and rustup act on the name under which they are called.
 pub fn which(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     let name = name.as_ref();
     let found = if name.as_bytes().contains(&b'/') {
@@ -144,7 +158,7 @@ pub fn which(name: impl AsRef<OsStr>) -> Option<PathBuf> {
     std::path::absolute(found?).ok()
 }
 
-/// The newest installed version of one of LLVM's tools that serve any compiler.
+/// The newest installed version of an LLVM tool whose version need not match the compiler's.
 pub fn which_newest(name: &str) -> Option<PathBuf> {
     let entries = search_path().into_iter().filter_map(|dir| fs::read_dir(dir).ok()).flatten();
     let versions = entries.flatten().filter_map(|entry| {
@@ -153,12 +167,12 @@ pub fn which_newest(name: &str) -> Option<PathBuf> {
     versions.max().and_then(|major| which(format!("{name}-{major}"))).or_else(|| which(name))
 }
 
-/// The last part of a path, or nothing if that is not UTF-8.
+/// The last component of a path. Empty if that is not UTF-8.
 pub fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-/// Reads what [`store`] wrote. A missing or damaged file counts as no knowledge.
+/// Reads what [`store`] wrote. Returns `None` if the file is missing or damaged.
 pub fn recall<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
@@ -173,12 +187,12 @@ pub fn replace_content(path: &Path, bytes: &[u8]) -> Result<()> {
     let path = path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?;
     let permissions = fs::metadata(&path)?.permissions();
     write_with_mode(&path, bytes, permissions.mode())?;
-    // The umask may have taken some away.
+    // The umask may have cleared some of the bits.
     Ok(fs::set_permissions(&path, permissions)?)
 }
 
-/// For a path that the user chose, which may be `-`, a device or a pipe. A file with hard links is
-/// written in place, so that its other names keep leading to it.
+/// Writes to a path that the user chose, which may be `-`, a device or a pipe. A file with several
+/// hard links is written in place, so that they all keep naming the same file.
 pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = match fs::symlink_metadata(path) {
         Ok(file) if file.is_file() && file.nlink() > 1 => fs::write(path, bytes),

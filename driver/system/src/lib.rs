@@ -1,4 +1,4 @@
-//! Files, processes and command lines, as the driver's crates share them.
+//! Helpers for files, processes and response files that the driver's crates share.
 
 #![forbid(unsafe_code)]
 

@@ -18,7 +18,7 @@ pub fn leave_wrapped_build(command: &mut Command) {
     }
 }
 
-/// Runs a tool of ours outside any wrapped build, and turns its complaints into the error.
+/// Runs a tool outside any wrapped build. If it fails, the error has the end of its standard error.
 pub fn run(command: &mut Command) -> Result<Output> {
     leave_wrapped_build(command);
     log_command(command);
@@ -30,7 +30,7 @@ pub fn run(command: &mut Command) -> Result<Output> {
     Ok(output)
 }
 
-/// The program, its arguments and its variables, which are all that a wrapper sets.
+/// Clones a command's program, arguments and environment, which are all that a wrapper sets.
 pub fn copy_of(command: &Command) -> Command {
     let mut copy = Command::new(command.get_program());
     copy.args(command.get_args());
@@ -43,7 +43,7 @@ pub fn copy_of(command: &Command) -> Command {
     copy
 }
 
-/// As a line that can be pasted into a shell.
+/// Logs the command to `PGOKIT_LOG`, as a line that can be pasted into a shell.
 pub fn log_command(command: &Command) {
     log::line(|| {
         let preload = command.get_envs().find(|(name, _)| *name == "LD_PRELOAD");

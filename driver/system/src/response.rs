@@ -14,7 +14,9 @@ fn contents(argument: &OsStr) -> Option<Vec<u8>> {
     path.is_file().then(|| std::fs::read(path).ok())?
 }
 
-/// Expands as clang, gcc and the linkers do: words are split at white space, with quotes and backslashes.
+/// Expands `@file` arguments as clang, gcc and the linkers do: recursively, splitting at white
+/// space and honouring quotes and backslashes. See `TokenizeGNUCommandLine` in LLVM's
+/// `CommandLine.cpp`.
 pub fn expand_for_gnu(arguments: &[OsString]) -> Vec<OsString> {
     let mut expanded = Vec::new();
     let mut pending: Vec<_> = arguments.iter().rev().map(|word| (word.clone(), 0)).collect();
@@ -23,8 +25,8 @@ pub fn expand_for_gnu(arguments: &[OsString]) -> Vec<OsString> {
         match (depth < MAX_DEPTH && files < MAX_FILES).then(|| contents(&word)).flatten() {
             Some(text) => {
                 files += 1;
-                pending
-                    .extend(split(&decoded(&text)).into_iter().rev().map(|word| (word, depth + 1)));
+                let words = split(&decoded(&text));
+                pending.extend(words.into_iter().rev().map(|word| (word, depth + 1)));
             }
             None => expanded.push(word),
         }
@@ -49,13 +51,11 @@ pub fn quote_for_gnu(arguments: &[OsString]) -> Vec<u8> {
 pub fn expand_for_rustc(arguments: &[OsString]) -> Vec<OsString> {
     let lines =
         |text: Vec<u8>| String::from_utf8_lossy(&text).lines().map(OsString::from).collect();
-    arguments
-        .iter()
-        .flat_map(|word| contents(word).map_or_else(|| vec![word.clone()], lines))
-        .collect()
+    let expand = |word: &OsString| contents(word).map_or_else(|| vec![word.clone()], lines);
+    arguments.iter().flat_map(expand).collect()
 }
 
-/// The words in such a text.
+/// Splits the text of a GNU response file into arguments.
 pub fn split(text: &[u8]) -> Vec<OsString> {
     let mut words = vec![Vec::new()];
     let mut quote = None;

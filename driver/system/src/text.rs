@@ -10,7 +10,7 @@ pub fn printable(text: &str) -> String {
     Vec::from_iter(text.split('\n').map(|it| line(it).join("\t"))).join("\n")
 }
 
-/// `word` as one word of a shell line.
+/// Quotes `word` for a POSIX shell.
 pub fn shell_word(word: impl AsRef<OsStr>) -> String {
     String::from_utf8_lossy(&shell_word_bytes(word.as_ref())).into_owned()
 }

@@ -1,8 +1,8 @@
-//! Gives LLVM's C API, which our passes call, to a clang that lacks it.
+//! Supplies LLVM's C API, which our passes call, to a clang that lacks it.
 //!
-//! A clang with LLVM linked in statically holds only the objects that it needs itself, and those of
-//! the C API are not among them. But they are in the archives that are installed beside it.
-//! They become a library that the clang loads before our plugin.
+//! A statically linked clang contains only the LLVM objects that it needs itself, and those of the
+//! C API are not among them. They are in the static libraries that are installed with it, so this
+//! module links them into a shared library, which clang loads before our plugin.
 
 use crate::cache::Cache;
 use crate::compiler;
@@ -14,23 +14,25 @@ use pgokit_system::process::run;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Archives, each with its member. Any other member would repeat options and state that the clang has.
+/// The archive members to link. Any other member would duplicate command-line options and global
+/// state that clang already has.
 const PARTS: [(&str, &str); 3] = [
     ("libLLVMCore.a", "Core.cpp.o"),
     ("libLLVMTarget.a", "Target.cpp.o"),
     ("libLLVMBitWriter.a", "BitWriter.cpp.o"),
 ];
 
-/// Whether this is the cause of a failure to load our plugin. The loader's words may be translated.
+/// Whether the plugin failed to load because a C API symbol is undefined. This matches only the
+/// symbol's prefix, since the dynamic loader's message may be translated.
 pub(crate) fn is_cause_of(failure: &str) -> bool {
     failure.contains(": LLVM")
 }
 
 pub(crate) fn build_library(cache: &Cache, clang: &Compiler) -> Result<()> {
-    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let scratch = files::temp_dir()?;
     let built = scratch.path().join("library.so");
     let mut link = Command::new(&*clang.path);
-    // A symbol that the clang lacks is to fail the trial, and not a later compile.
+    // With `-z now`, a symbol that clang lacks fails the trial rather than a later compile.
     link.args(["-shared", "-fPIC", "-O2", "-Wl,-z,now", "-o"]).arg(&built);
     for (archive, name) in PARTS {
         let bytes = member(&installed(clang, archive)?, name)?;
@@ -44,7 +46,7 @@ pub(crate) fn build_library(cache: &Cache, clang: &Compiler) -> Result<()> {
     files::write_once(&library(cache, clang), &files::read(&built)?)
 }
 
-/// It exists only if the clang has needed it.
+/// The path of the library in the cache. The file exists only if this clang needs it.
 pub fn library(cache: &Cache, clang: &Compiler) -> PathBuf {
     let identity = compiler::stamped_identity(clang);
     let name = files::digest(PARTS.iter().map(|&(_, member)| member).chain([&*identity]));

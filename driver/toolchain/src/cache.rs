@@ -14,15 +14,16 @@ pub struct EmbeddedFile {
     pub digest: &'static str,
 }
 
-/// Object files, which are empty where this build of pgokit lacks them.
+/// The runtime's object files for one architecture. They are empty if pgokit was built without
+/// them.
 #[derive(Clone, Copy)]
 pub struct EmbeddedRuntime {
     pub for_programs: EmbeddedFile,
-    /// Shared libraries must leave `pthread_create` alone.
+    /// The variant for shared libraries, which does not interpose `pthread_create`.
     pub for_libraries: EmbeddedFile,
 }
 
-/// What the command carries within it.
+/// The files that are embedded in the `pgokit` executable.
 #[derive(Clone, Copy)]
 pub struct Embedded {
     /// The plugin, one shared library for every LLVM version.
@@ -33,8 +34,9 @@ pub struct Embedded {
     pub aarch64_runtime: EmbeddedRuntime,
 }
 
-/// The embedded files and the cache that they are unpacked into. Each path in the cache is named
-/// after all that its content depends on, and appears whole, so that reading needs no lock.
+/// The embedded files and the cache folder that they are unpacked into. Each path in the cache is
+/// named after everything that its content depends on, and is created atomically, so readers need
+/// no lock.
 #[derive(Clone)]
 pub struct Cache {
     pub(crate) embedded: Embedded,
@@ -64,7 +66,8 @@ impl Cache {
         files::digest(parts.iter().map(|file| file.digest).chain([env!("CARGO_PKG_VERSION")]))
     }
 
-    /// The folder with the plugin and the preload. It has no settings.
+    /// Unpacks the plugin and the preload library, and returns their folder. It holds no settings
+    /// file.
     pub(crate) fn plugin_folder(&self) -> Result<PathBuf> {
         let Embedded { passes, preload, .. } = self.embedded;
         let folder =

@@ -1,4 +1,4 @@
-//! Finds compilers, and asks them what they are and what they have.
+//! Finds compilers, and queries their version, target and installed files.
 
 use crate::cache::Cache;
 use crate::llvm::version_after;
@@ -9,13 +9,14 @@ use pgokit_plan::Compiler;
 use pgokit_system::files::{self, AnyPath, Stamp};
 use pgokit_system::process::{self, joined};
 use pgokit_system::response;
+use serde::{Serialize, de::DeserializeOwned};
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Asks `program` what it is.
+/// Runs `program` to learn its kind, version and default target.
 pub fn identify(program: &OsStr) -> Result<Compiler> {
     let shown = program.display();
     let path = files::which(program).ok_or_else(|| not_found(program))?;
@@ -29,32 +30,40 @@ pub fn identify(program: &OsStr) -> Result<Compiler> {
     let llvm = version_after(&banner, label).with_context(|| {
         format!("{shown} is not clang or rustc (it says \"{version}\"); use clang in its place")
     })?;
-    let named = banner
-        .lines()
-        .find_map(|line| line.strip_prefix("Target: ").or(line.strip_prefix("host: ")));
+    let triple_in =
+        |line| str::strip_prefix(line, "Target: ").or(str::strip_prefix(line, "host: "));
+    let named = banner.lines().find_map(triple_in);
     let triple = named.unwrap_or(triple_by_name(&path)).trim().to_owned();
     Ok(Compiler { path: AnyPath(path), role, version, llvm, triple })
 }
 
-/// Like [`identify`], but starts the compiler only once. The answer of a real clang
-/// holds until its file changes, and goes to the cache. Scripts and proxies such as rustup's
-/// can answer differently next time, so theirs goes to `scratch`.
+/// Like [`identify`], but caches the answer. That of a real clang executable is valid until the
+/// file changes, and is kept in the cache. Scripts and proxies such as rustup's may answer
+/// differently in the next build, so their answers are kept only in `scratch`.
 pub fn recall(program: &OsStr, cache: &Cache, scratch: &Path) -> Result<Compiler> {
     let path = files::which(program).ok_or_else(|| not_found(program))?;
     let file = path.canonicalize().unwrap_or_else(|_| path.clone());
     let stamp = Stamp::of(&file);
     let is_real =
         Role::of(&file) == Some(Role::Clang) && stamp.is_some_and(|stamp| stamp.bytes > 20_000);
-    let chosen = std::env::var_os("RUSTUP_TOOLCHAIN").filter(|_| !is_real).unwrap_or_default();
+    let chosen =
+        if is_real { None } else { std::env::var_os("RUSTUP_TOOLCHAIN") }.unwrap_or_default();
     let key = [path.as_os_str(), file.as_os_str(), &chosen].map(OsStr::as_bytes);
     let name = files::digest(key.into_iter().chain([format!("{stamp:?}").as_bytes()]));
     let note = if is_real { &cache.folder } else { scratch }.join("compilers").join(name);
-    if let Some(known) = files::recall(&note) {
+    cached(&note, || identify(path.as_os_str()))
+}
+
+/// Returns the value that is stored in `file`, or computes and stores it.
+fn cached<T: Serialize + DeserializeOwned>(
+    file: &Path,
+    compute: impl FnOnce() -> Result<T>,
+) -> Result<T> {
+    if let Some(known) = files::recall(file) {
         return Ok(known);
     }
-    let compiler = identify(path.as_os_str())?;
-    files::store(&note, &compiler)?;
-    Ok(compiler)
+    let value = compute()?;
+    files::store(file, &value).map(|()| value)
 }
 
 /// Unlike `Compiler::identity`, this changes when the file is replaced by one of the same version.
@@ -87,26 +96,24 @@ pub fn driver_commands(clang: &Path, arguments: &[OsString]) -> Vec<Vec<OsString
 /// Whether the compiler has a profile runtime of its own for `target`. The answer is kept in `scratch`.
 pub fn has_profile_runtime(compiler: &Compiler, target: &Target, scratch: &Path) -> Result<bool> {
     let note = scratch.join(files::digest([&compiler.identity(), &target.triple]));
-    if let Some(known) = files::recall(&note) {
-        return Ok(known);
-    }
+    cached(&note, || Ok(finds_profile_runtime(compiler, target)))
+}
+
+fn finds_profile_runtime(compiler: &Compiler, target: &Target) -> bool {
     let for_target = joined("--target=", &target.triple);
-    let is_there = if compiler.is_rustc() {
-        let asked = process::run(
-            Command::new(&*compiler.path).arg(for_target).arg("--print=target-libdir"),
-        );
-        let folder = asked.map(|output| output.stdout).unwrap_or_default();
-        let libraries = std::fs::read_dir(OsStr::from_bytes(folder.trim_ascii_end()));
-        let mut libraries = libraries.into_iter().flatten().flatten();
-        libraries.any(|it| files::file_name(&it.path()).starts_with("libprofiler_builtins"))
+    if compiler.is_rustc() {
+        let mut query = Command::new(&*compiler.path);
+        let printed = process::run(query.arg(for_target).arg("--print=target-libdir"));
+        let folder = printed.map(|output| output.stdout).unwrap_or_default();
+        files::entries(OsStr::from_bytes(folder.trim_ascii_end()).as_ref())
+            .any(|library| files::file_name(&library).starts_with("libprofiler_builtins"))
     } else {
         let link = [for_target, "-fprofile-generate".into(), "-xc".into(), "/dev/null".into()];
         let is_runtime = |word: &OsString| {
             files::file_name(word).contains("clang_rt.profile") && Path::new(word).exists()
         };
         driver_commands(&compiler.path, &link).iter().flatten().any(is_runtime)
-    };
-    files::store(&note, &is_there).map(|()| is_there)
+    }
 }
 
 pub fn not_found(program: &OsStr) -> anyhow::Error {
@@ -123,10 +130,9 @@ pub fn not_found(program: &OsStr) -> anyhow::Error {
 pub(crate) fn on_path() -> BTreeMap<String, PathBuf> {
     let mut found = BTreeMap::new();
     for folder in files::search_path().into_iter().filter(|folder| folder.is_absolute()) {
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-            let Ok(name) = entry.file_name().into_string() else { continue };
-            if Role::of(&name).is_some() && files::is_executable(&entry.path()) {
-                found.entry(name).or_insert_with(|| entry.path());
+        for path in files::entries(&folder) {
+            if Role::of(&path).is_some() && files::is_executable(&path) {
+                found.entry(files::file_name(&path).to_owned()).or_insert(path);
             }
         }
     }

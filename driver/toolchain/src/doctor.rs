@@ -1,4 +1,5 @@
-//! What was found on this machine, and the command that fixes what is missing.
+//! `pgokit doctor`: reports the compilers and linkers on this machine, and how to install what is
+//! missing.
 
 use crate::cache::Cache;
 use crate::compiler;
@@ -20,7 +21,7 @@ pub struct Report {
     /// The command that installs what is missing.
     #[serde(rename = "mend")]
     pub fix: Option<String>,
-    /// What could make programs faster, and is not installed.
+    /// Tools that are not installed, and could make programs faster.
     pub optional: Vec<Optional>,
 }
 
@@ -38,14 +39,14 @@ pub struct Found {
     pub llvm: u32,
     /// Whether builds that name no compiler get this one.
     pub default: bool,
-    /// Always null, since none are needed. Scripts may still ask for it.
+    /// Always null, since no LLVM headers are needed. The key stays for scripts that read it.
     pub headers: (),
     /// `own`, `compiler` or `none`.
     pub passes: &'static str,
     /// How our passes get into it: `plugin` or `preload`.
     #[serde(rename = "way_in")]
     pub plugin_loading: Option<&'static str>,
-    /// Why not `own`.
+    /// Why it cannot run our passes.
     pub problem: Option<String>,
 }
 
@@ -64,6 +65,7 @@ pub fn examine(cache: &Cache) -> Report {
     let compilers: Vec<Found> = (clangs.iter().chain(unlisted).chain(&rustc))
         .map(|compiler| {
             let problem = trial::repeat(cache, compiler).err().map(|cause| format!("{cause:#}"));
+            let loading = if compiler.is_rustc() { "preload" } else { "plugin" };
             let default = compiler.is_rustc() || best.as_ref() == Some(compiler);
             Found {
                 name: compiler.name().to_owned(),
@@ -72,11 +74,7 @@ pub fn examine(cache: &Cache) -> Report {
                 llvm: compiler.llvm,
                 default,
                 headers: (),
-                plugin_loading: problem.is_none().then_some(if compiler.is_rustc() {
-                    "preload"
-                } else {
-                    "plugin"
-                }),
+                plugin_loading: problem.is_none().then_some(loading),
                 passes: match problem {
                     None => "own",
                     Some(_) if compiler.llvm >= OLDEST_LLVM => "compiler",
@@ -90,29 +88,21 @@ pub fn examine(cache: &Cache) -> Report {
         missing.extend(toolchain::suggested_packages());
     }
     let versioned = TESTED_VERSIONS.map(|major| format!("ld.lld-{major}"));
-    let linkers: Vec<String> = ["ld.bfd", "ld.gold", "ld.lld"]
-        .map(String::from)
-        .into_iter()
-        .chain(versioned)
-        .filter(|name| files::which(name).is_some())
-        .collect();
+    let names = ["ld.bfd", "ld.gold", "ld.lld"].map(String::from).into_iter().chain(versioned);
+    let linkers = Vec::from_iter(names.filter(|name| files::which(name).is_some()));
     missing.extend(linkers.is_empty().then(|| "binutils".to_owned()));
+    let bolt = llvm::bolt().is_err().then(|| Optional {
+        purpose: "BOLT, for layout after the link",
+        command: llvm::install_command(&llvm::bolt_packages()),
+    });
     Report {
         ready: !linkers.is_empty() && compilers.iter().any(|found| found.problem.is_none()),
         compilers,
         linkers,
         cache: cache.folder.display().to_string(),
         fix: (!missing.is_empty()).then(|| llvm::install_command(&Vec::from_iter(missing))),
-        optional: optional_tools(),
+        optional: Vec::from_iter(bolt),
     }
-}
-
-fn optional_tools() -> Vec<Optional> {
-    let bolt = llvm::bolt().is_err().then(|| Optional {
-        purpose: "BOLT, for layout after the link",
-        command: llvm::install_command(&llvm::bolt_packages()),
-    });
-    Vec::from_iter(bolt)
 }
 
 impl Found {
@@ -132,20 +122,12 @@ impl Found {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(
-            f,
-            "compilers:{}",
-            if self.compilers.is_empty() { " no clang or rustc was found on PATH" } else { "" }
-        )?;
+        let none =
+            if self.compilers.is_empty() { " no clang or rustc was found on PATH" } else { "" };
+        writeln!(f, "compilers:{none}")?;
         for found in &self.compilers {
-            writeln!(
-                f,
-                "  {}{}: {}, LLVM {}",
-                found.name,
-                if found.default { " (default)" } else { "" },
-                found.version,
-                found.llvm
-            )?;
+            let default = if found.default { " (default)" } else { "" };
+            writeln!(f, "  {}{default}: {}, LLVM {}", found.name, found.version, found.llvm)?;
             match (&found.problem, found.passes) {
                 (None, _) => writeln!(f, "    runs pgokit's passes {}", found.how())?,
                 (Some(problem), "compiler") => {
@@ -156,11 +138,8 @@ impl fmt::Display for Report {
                 }
             }
         }
-        writeln!(
-            f,
-            "linkers: {}",
-            if self.linkers.is_empty() { "none".to_owned() } else { self.linkers.join(", ") }
-        )?;
+        let linkers = if self.linkers.is_empty() { "none".into() } else { self.linkers.join(", ") };
+        writeln!(f, "linkers: {linkers}")?;
         writeln!(f, "cache: {}", self.cache)?;
         for Optional { purpose, command } in &self.optional {
             writeln!(f, "optional: {purpose}: {command}")?;

@@ -15,18 +15,16 @@ pub enum Code {
 /// The processor of AMDGPU code that names none.
 const DEFAULT_GPU: &str = "gfx90a";
 
-/// `target` and `cpu` replace what the file says.
+/// `target` and `cpu` override those that the file names.
 pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result<Code> {
     let (llc, _) = llvm::newest_tool("llc")?;
     let output = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
     let run = |arguments: &[String]| -> Result<Vec<u8>> {
         let mut command = Command::new(&llc);
         command.args(arguments).arg("-o").arg(output.path()).arg("--").arg(input);
+        let path = input.display();
         process::run(&mut command).with_context(|| {
-            format!(
-                "cannot generate code for {}; check the file, --target and --cpu",
-                input.display()
-            )
+            format!("cannot generate code for {path}; check the file, --target and --cpu")
         })?;
         files::read(output.path())
     };
@@ -42,10 +40,8 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
     let mut arguments = vec![format!("-mtriple={triple}")];
     let target = Target::parse(triple);
     if target.is_amdgpu() {
-        arguments.push(format!(
-            "-mcpu={}",
-            cpu.or(own_cpu.as_deref().filter(|cpu| cpu.starts_with("gfx"))).unwrap_or(DEFAULT_GPU)
-        ));
+        let gpu = cpu.or(own_cpu.as_deref().filter(|cpu| cpu.starts_with("gfx")));
+        arguments.push(format!("-mcpu={}", gpu.unwrap_or(DEFAULT_GPU)));
         return Ok(Code::AmdgpuAssembly(String::from_utf8_lossy(&run(&arguments)?).into_owned()));
     }
     if target.arch.is_none() || !target.is_elf() {
@@ -54,11 +50,8 @@ pub fn generate(input: &Path, target: Option<&str>, cpu: Option<&str>) -> Result
             input.display()
         );
     }
-    arguments.extend(
-        ["-filetype=obj".to_owned(), "-relocation-model=pic".to_owned()]
-            .into_iter()
-            .chain(cpu.map(|cpu| format!("-mcpu={cpu}"))),
-    );
+    arguments.extend(["-filetype=obj", "-relocation-model=pic"].map(String::from));
+    arguments.extend(cpu.map(|cpu| format!("-mcpu={cpu}")));
     run(&arguments).map(Code::Elf)
 }
 

@@ -1,4 +1,4 @@
-//! Finds the tools of an LLVM version, and says what each version can do.
+//! Finds the tools of a given LLVM version, and says how to install those that are missing.
 
 use anyhow::{Result, anyhow};
 use pgokit_bolt::Bolt;
@@ -7,12 +7,14 @@ use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// The major versions in which the tests run our passes. Older ones cannot, and newer ones are tried.
+/// The major versions that our passes are tested with. Older ones cannot run them, and newer ones
+/// must pass a trial.
 pub const TESTED_VERSIONS: RangeInclusive<u32> = 16..=23;
 /// The version that we suggest installing: the newest that Debian packages.
 pub(crate) const SUGGESTED_VERSION: u32 = 22;
 
-/// Lists LLVM installations, like `PATH`. When it is set, tools without a version in their name are looked for only there and on `PATH`.
+/// A list of LLVM installation prefixes, in the syntax of `PATH`. When it is set, tools without a
+/// version in their name are searched for only there and on `PATH`.
 pub const PREFIXES_VARIABLE: &str = "PGOKIT_LLVM_DIRS";
 
 /// Folders with a `bin` that may hold LLVM `major`, best guess first.
@@ -22,13 +24,9 @@ fn prefixes(major: u32) -> Vec<PathBuf> {
     }
     let packaged =
         ["/usr/lib/llvm-", "/usr/lib64/llvm", "/usr/lib/llvm", "/usr/lib/llvm/", "/opt/llvm-"];
-    let names = [
-        format!("llvm-config-{major}"),
-        format!("clang-{major}"),
-        "llvm-config".to_owned(),
-        "clang".to_owned(),
-    ];
-    let programs = names.into_iter().chain(std::env::var("CC").ok());
+    let versioned = [format!("llvm-config-{major}"), format!("clang-{major}")];
+    let names = versioned.into_iter().chain(["llvm-config", "clang"].map(String::from));
+    let programs = names.chain(std::env::var("CC").ok());
     let installed = programs.filter_map(|name| {
         Some(files::which(name)?.canonicalize().ok()?.parent()?.parent()?.to_owned())
     });
@@ -55,24 +53,19 @@ pub fn tool(name: &str, major: u32) -> Result<PathBuf> {
         installed.chain(files::which(name)).find(|program| reports_version(program, major))
     };
     files::which(format!("{name}-{major}")).or_else(unversioned).ok_or_else(|| {
-        let package = match name {
-            "clang" | "clang++" => "clang",
-            _ => "llvm",
-        };
+        let package = if matches!(name, "clang" | "clang++") { "clang" } else { "llvm" };
         anyhow!("{name} {major} was not found; {}", install(&[format!("{package}-{major}")]))
     })
 }
 
-/// The newest version of a tool that is installed, and its number.
+/// The newest installed version of a tool, with its major version.
 pub(crate) fn newest_tool(name: &str) -> Result<(PathBuf, u32)> {
     let found = |major| tool(name, major).map(|path| (path, major));
-    TESTED_VERSIONS
-        .rev()
-        .find_map(|major| found(major).ok())
-        .map_or_else(|| found(SUGGESTED_VERSION), Ok)
+    let newest = TESTED_VERSIONS.rev().find_map(|major| found(major).ok());
+    newest.map_or_else(|| found(SUGGESTED_VERSION), Ok)
 }
 
-/// Of any version, since it reads machine code.
+/// BOLT works on machine code, so its version need not match the compiler's.
 pub fn bolt() -> Result<Bolt> {
     Bolt::find().ok_or_else(|| anyhow!("BOLT was not found; {}", install(&bolt_packages())))
 }
@@ -81,7 +74,7 @@ pub(crate) fn bolt_packages() -> [String; 1] {
     [format!("bolt-{SUGGESTED_VERSION}")]
 }
 
-/// The fix for missing Debian packages.
+/// The advice that ends an error about missing Debian packages.
 pub(crate) fn install(packages: &[String]) -> String {
     format!("run: {}", install_command(packages))
 }

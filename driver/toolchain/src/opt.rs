@@ -18,27 +18,25 @@ use std::process::Command;
 pub struct Opt {
     program: PathBuf,
     cache: Cache,
-    pub llvm: u32,
+    llvm: u32,
 }
 
 impl Opt {
-    /// The version that made `input` if that is at hand, so that its compiler can read the result.
-    /// Otherwise the newest, which reads what older ones wrote.
+    /// Chooses the LLVM version that produced `input` if that is installed, so that the same
+    /// compiler can read the result. Otherwise chooses the newest, which reads the IR of older
+    /// ones.
     pub fn for_file(cache: &Cache, input: &Path) -> Result<Self> {
+        let path = input.display();
         let bytes = std::fs::read(input)
-            .with_context(|| format!("cannot read {}; name a .ll or .bc file", input.display()))?;
-        ensure!(
-            !bytes.is_empty(),
-            "{} is empty; make IR with `clang -S -emit-llvm`",
-            input.display()
-        );
+            .with_context(|| format!("cannot read {path}; name a .ll or .bc file"))?;
+        ensure!(!bytes.is_empty(), "{path} is empty; make IR with `clang -S -emit-llvm`");
         let own = producer(&as_text(input, bytes)).filter(|major| major >= TESTED_VERSIONS.start());
         let own = own.and_then(|major| Some((llvm::tool("opt", major).ok()?, major)));
         let (program, llvm) = own.map_or_else(|| llvm::newest_tool("opt"), Ok)?;
         Ok(Self { program, cache: cache.clone(), llvm })
     }
 
-    /// `passes` are LLVM's names for the places that ours take.
+    /// `passes` is a pipeline of LLVM's passes. The plugin substitutes ours for them.
     fn command(&self, plugin_folder: &Path, passes: &str) -> Command {
         let mut command = Command::new(&self.program);
         command.arg(joined("-load-pass-plugin=", plugin_folder.join(PLUGIN_FILE)));
@@ -50,34 +48,27 @@ impl Opt {
     pub fn explain_data(&self, input: &Path) -> Result<Vec<ExplainData>> {
         let file = tempfile::NamedTempFile::new().context("cannot create a temporary file")?;
         let mut command = self.command(&self.cache.plugin_folder()?, "no-op-module");
-        self.run(
-            command.env(explain_data::FILE_VARIABLE, file.path()).arg("-disable-output"),
-            input,
-        )?;
+        command.env(explain_data::FILE_VARIABLE, file.path()).arg("-disable-output");
+        self.run(&mut command, input)?;
         Ok(section::decode(&files::read(file.path())?)?)
     }
 
     fn run(&self, command: &mut Command, input: &Path) -> Result<()> {
-        let fix = || {
-            format!(
-                "cannot process {}; it must be LLVM IR of version {} or older",
-                input.display(),
-                self.llvm
-            )
-        };
+        let (path, llvm) = (input.display(), self.llvm);
+        let fix =
+            || format!("cannot process {path}; it must be LLVM IR of version {llvm} or older");
         process::run(command.arg("--").arg(input)).map(drop).with_context(fix)
     }
 
     /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output. The pass
     /// appends its report to the build `log`.
     pub fn transform(&self, stage: &Stage, input: &Path, output: &Path, log: &Path) -> Result<()> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let scratch = files::temp_dir()?;
         let result = scratch.path().join("result");
         let settings = stage.settings.as_ref().context("a plain stage has no pass to run")?;
-        let passes = if stage.instruments() {
-            "pgo-instr-gen,function(annotation-remarks)"
-        } else {
-            "pgo-instr-use"
+        let passes = match stage.instruments() {
+            true => "pgo-instr-gen,function(annotation-remarks)",
+            false => "pgo-instr-use",
         };
         let mut command =
             self.command(&stage::plugin_folder(&self.cache, stage, settings)?, passes);
@@ -87,23 +78,17 @@ impl Opt {
     }
 }
 
-/// IR as text, in which to look for a name. It is empty for bitcode that no `llvm-dis` here can read.
+/// The IR as text, for searching. Empty for bitcode that no installed `llvm-dis` can read.
 pub(crate) fn as_text(input: &Path, bytes: Vec<u8>) -> Vec<u8> {
-    let disassembled = || {
-        Command::new(llvm::newest_tool("llvm-dis").ok()?.0)
-            .args(["-o", "-", "--"])
-            .arg(input)
-            .output()
-            .ok()
-    };
-    if is_bitcode(&bytes) {
-        disassembled().map(|output| output.stdout).unwrap_or_default()
-    } else {
-        bytes
+    if !is_bitcode(&bytes) {
+        return bytes;
     }
+    let Ok((llvm_dis, _)) = llvm::newest_tool("llvm-dis") else { return Vec::new() };
+    let output = Command::new(llvm_dis).args(["-o", "-", "--"]).arg(input).output();
+    output.map(|output| output.stdout).unwrap_or_default()
 }
 
-/// The LLVM version of the clang that a module names as its maker.
+/// The major version of the clang that produced a module, from its identification string.
 fn producer(text: &[u8]) -> Option<u32> {
     const LABEL: &str = "clang version ";
     let start = memchr::memmem::rfind(text, LABEL.as_bytes())?;

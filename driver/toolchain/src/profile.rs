@@ -1,4 +1,4 @@
-//! The profile that a build is to use, checked whole before any compiler sees it.
+//! The profile that a build applies. It is validated in full before any compiler reads it.
 
 use crate::stored_recipe::StoredRecipe;
 use anyhow::{Result, anyhow, ensure};
@@ -11,16 +11,16 @@ use std::path::{Path, PathBuf};
 
 pub struct InputProfile {
     path: PathBuf,
-    /// Without the stored recipe.
+    /// The file's content, without the stored recipe.
     bytes: Vec<u8>,
     digest: String,
-    /// Without those counted after inlining.
+    /// The regular records, without the context-sensitive ones.
     records: Vec<Record>,
-    /// Of the indexed format.
+    /// The version of the indexed format.
     pub(crate) version: u32,
-    /// Whether it also has counts from after inlining.
+    /// Whether it also has context-sensitive counts.
     pub has_cs_counts: bool,
-    /// How `optimize` built with it, if that made it.
+    /// The recipe that `pgokit optimize` built with, if that command made the profile.
     pub stored: Option<StoredRecipe>,
     /// Why its shapes will be ignored.
     pub warning: Option<String>,
@@ -42,8 +42,11 @@ impl InputProfile {
                 "{shown}: {cause:#}; use the pgokit that made it, or run `pgokit optimize` again"
             )
         })?;
-        let fault = shapes.err();
-        let warning = fault.map(|fault| format!("warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"));
+        let warning = shapes.err().map(|fault| {
+            format!(
+                "warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"
+            )
+        });
         let mut bytes = files::read(path)?;
         bytes.truncate(bytes.len().saturating_sub(rest.len()));
         Ok(Self {
@@ -58,7 +61,7 @@ impl InputProfile {
         })
     }
 
-    /// Writes it to a file of the user's.
+    /// Writes the profile, with `recipe` appended, to a path that the user sees.
     pub fn deliver(&self, path: &Path, recipe: &StoredRecipe) -> Result<()> {
         files::deliver(path, &[&self.bytes[..], &recipe.encode()?].concat())
     }
@@ -91,7 +94,8 @@ impl InputProfile {
         &self.digest
     }
 
-    /// The same for any two files with the same counters.
+    /// A hash of the counters, which does not depend on the order of the records or the file's
+    /// format.
     pub fn id(&self) -> u64 {
         let mix = |hash: u64, word: u64| {
             (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
@@ -110,7 +114,7 @@ impl InputProfile {
         &self.bytes
     }
 
-    /// A symbol on each line, for a linker's order file.
+    /// The content of a linker's symbol ordering file: the functions that ran, one on each line.
     pub(crate) fn symbols_hottest_first(&self) -> Vec<u8> {
         let mut ran: Vec<&Record> = self.records.iter().filter(|record| record.ran()).collect();
         ran.sort_by_cached_key(|record| (Reverse(record.total_count()), record.name()));

@@ -1,4 +1,5 @@
-//! Turns the arguments of a plan into real ones, and creates the files in the cache that they name.
+//! Expands the arguments of a plan into command-line arguments, and creates the cache files that
+//! they name.
 
 use crate::cache::{Cache, PRELOAD_FILE};
 use crate::runtime::Runtime;
@@ -71,8 +72,8 @@ impl Resolver<'_> {
     }
 }
 
-/// The loader splits `LD_PRELOAD` at spaces and colons and expands `$`, so a folder with one of
-/// those needs another name.
+/// The dynamic loader splits `LD_PRELOAD` at spaces and colons and expands `$`. For a folder with
+/// one of those in its path, this returns a symbolic link with a harmless path.
 fn fit_for_preloading(folder: &Path) -> Result<PathBuf> {
     let path = folder.as_os_str().as_bytes();
     if !path.iter().any(|byte| b" :$".contains(byte)) {

@@ -1,8 +1,10 @@
-//! The runtime, in the forms that links take it in.
+//! Provides the profile runtime as an object file or an archive, whichever a link needs.
 
 use crate::cache::{Cache, EmbeddedRuntime};
 use anyhow::{Context, Result};
-use ar_archive_writer::{ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader};
+use ar_archive_writer::{
+    ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader, write_archive_to_stream,
+};
 use object::write::{StandardSection, Symbol, SymbolSection};
 use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
 use pgokit_objfile::{Arch, Target};
@@ -12,7 +14,7 @@ use pgokit_system::files;
 use std::io;
 use std::path::PathBuf;
 
-/// What the names of the runtime's public interface start with.
+/// The prefix of the runtime's public symbols.
 const PUBLIC_PREFIX: &[u8] = b"__llvm_profile_";
 
 const DAMAGED: &str = "the embedded runtime is damaged";
@@ -66,8 +68,9 @@ impl Runtime {
         }
     }
 
-    /// A `-u` flag for each symbol that the runtime takes from the C library. It refers to
-    /// `pthread_atfork` only weakly, since it needs none in glibc, so a static musl must be told.
+    /// A `-u` flag for each symbol that the runtime imports from the C library. Its reference to
+    /// `pthread_atfork` is weak, since glibc does not need that function, so musl gets a flag for
+    /// it too.
     pub fn import_flags(&self) -> Result<Vec<String>> {
         let runtime = object::File::parse(self.embedded.for_programs.bytes).context(DAMAGED)?;
         let imports = runtime.symbols().filter(|it| it.is_undefined() && !it.is_weak());
@@ -77,7 +80,9 @@ impl Runtime {
     }
 }
 
-/// Our other weak definitions stand in for something of the C library's, and are no reason to be linked.
+/// Whether the symbol goes into the archive's index. The runtime's weak definitions outside its
+/// public interface interpose C library functions, and a reference to one of those must not extract
+/// it.
 fn is_offered(symbol: &object::Symbol) -> bool {
     let is_public = symbol.name_bytes().is_ok_and(|name| name.starts_with(PUBLIC_PREFIX));
     symbol.is_global() && !symbol.is_undefined() && (is_public || !symbol.is_weak())
@@ -87,17 +92,17 @@ fn offered_symbols(
     object: &[u8],
     list: &mut dyn FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<bool> {
-    for symbol in
-        object::File::parse(object).map_err(io::Error::other)?.symbols().filter(is_offered)
-    {
+    let object = object::File::parse(object).map_err(io::Error::other)?;
+    for symbol in object.symbols().filter(is_offered) {
         list(symbol.name_bytes().map_err(io::Error::other)?)?;
     }
     Ok(true)
 }
 
-/// rustc links compiler-rt's runtime before any argument of ours, and ours must come last. So an archive
-/// that comes before both defines the public names weakly. The linker then has no reason to extract
-/// compiler-rt's runtime, and replaces each placeholder when it comes to ours.
+/// rustc puts compiler-rt's runtime before any linker argument of ours, while our runtime must come
+/// last. So this object, which comes before both, defines the public symbols weakly. The linker
+/// then has no reason to extract compiler-rt's runtime, and our definitions later override the
+/// placeholders.
 fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     let runtime = object::File::parse(runtime)?;
     let mut object =
@@ -128,12 +133,6 @@ fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
 fn archive_of(object: &[u8], reader: &'static ObjectReader) -> Result<Vec<u8>> {
     let members = [NewArchiveMember::new(object, reader, "pgokit.o".to_owned())];
     let mut archive = io::Cursor::new(Vec::new());
-    ar_archive_writer::write_archive_to_stream(
-        &mut archive,
-        &members,
-        ArchiveKind::Gnu,
-        false,
-        None,
-    )?;
+    write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)?;
     Ok(archive.into_inner())
 }

@@ -17,7 +17,8 @@ use std::time::{Duration, SystemTime};
 
 /// Stages hold copies of profiles, so those that nothing has used for this long are removed.
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-/// Its content differs from stage to stage, and its time tells when the stage was last used.
+/// Describes a stage. Its content is unique to the stage, and its modification time tells when the
+/// stage was last used.
 pub const DESCRIPTION_FILE: &str = "stage.json";
 const PROFILE_FILE: &str = "profile.profdata";
 const LAYOUTS_FILE: &str = "layouts.json";
@@ -33,7 +34,7 @@ pub enum Mode<'a> {
 pub struct InstrumentMode<'a> {
     pub raw_dir: Option<&'a Path>,
     pub counters: Counters,
-    /// Whether sources within the project are named by their paths from there.
+    /// Whether sources within the project are named by paths relative to the project's folder.
     pub relative_names: bool,
 }
 
@@ -109,7 +110,7 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     Ok(stage)
 }
 
-/// BOLT's counts, in a stage that has it optimize.
+/// BOLT's counts, for a stage in which BOLT optimizes.
 pub fn layouts(stage: &Stage) -> Result<Vec<Layout>> {
     Ok(serde_json::from_slice(&files::read(&stage.folder.join(LAYOUTS_FILE))?)?)
 }
@@ -148,6 +149,7 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
         let raw_dir = raw_dir.map(std::path::absolute).transpose()?.map(AnyPath);
         Ok(InstrumentSettings { raw_dir, counters, context_sensitive, ..Default::default() })
     };
+    let instrument_cs = |mode| instrument(mode, true);
     Ok(match *mode {
         Mode::Plain => None,
         Mode::Instrument(mode) => Some(Settings::Instrument(instrument(mode, false)?)),
@@ -158,21 +160,18 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
             explain: mode.explain,
             transforms: mode.recipe.transforms().map(|it| it.name().to_owned()).collect(),
             profile_id: mode.profile.id(),
-            cs_instrumentation: mode
-                .cs_instrumentation
-                .map(|it| instrument(it, true))
-                .transpose()?,
+            cs_instrumentation: mode.cs_instrumentation.map(instrument_cs).transpose()?,
             ..Default::default()
         })),
     })
 }
 
 fn remove_unused(stages: &Path) {
-    for entry in std::fs::read_dir(stages).into_iter().flatten().flatten() {
-        let used = entry.path().join(DESCRIPTION_FILE).metadata().and_then(|file| file.modified());
+    for stage in files::entries(stages) {
+        let used = stage.join(DESCRIPTION_FILE).metadata().and_then(|file| file.modified());
         if used.is_ok_and(|used| used.elapsed().is_ok_and(|unused| unused > KEPT_UNUSED)) {
-            // Whatever cannot be removed now only takes up room.
-            let _ = std::fs::remove_dir_all(entry.path());
+            // A folder that cannot be removed only wastes space.
+            let _ = std::fs::remove_dir_all(stage);
         }
     }
 }

@@ -1,6 +1,8 @@
-//! How `optimize` built with a profile, kept at the end of that profile for later builds to repeat.
+//! The recipe and settings that `pgokit optimize` built with. They are appended to the profile, so
+//! that later builds can repeat them.
 //!
-//! `docs/releasing.md` has the format. It is a stored one: a field may be added, with a default.
+//! `docs/releasing.md` describes the format. Users keep these files, so a new field needs a
+//! default, and existing ones must not change.
 
 use anyhow::{Context, Result};
 use pgokit_bolt::Layout;
@@ -13,9 +15,9 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case")]
 pub struct StoredRecipe {
-    /// As it was asked for, or as the search chose it.
+    /// The recipe that the user asked for, or that `--tune` chose.
     pub recipe: Recipe,
-    /// Those with which the program failed its checks.
+    /// The transforms with which the program failed its checks.
     pub left_out: Vec<Transform>,
     pub passes: Option<Passes>,
     pub exact: Option<bool>,
@@ -37,7 +39,7 @@ impl StoredRecipe {
         Ok(section::encode(&Json(serde_json::to_string(self)?)))
     }
 
-    /// `bytes` are those after the profile's shapes.
+    /// `bytes` is the part of the profile's trailer that follows the shapes.
     pub(crate) fn decode(bytes: &[u8]) -> Result<Option<Self>> {
         let parse =
             |Json(text)| serde_json::from_str(&text).context("its recipe is a later pgokit's");

@@ -15,7 +15,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Takes a line of progress or a warning. Only the command itself prints.
+/// Receives a line of progress or a warning, since only `src/` prints.
 pub type Notify<'a> = &'a dyn Fn(&str);
 
 /// What a build is expected to compile. Other compilers are still wrapped when they turn up.
@@ -23,7 +23,7 @@ pub type Notify<'a> = &'a dyn Fn(&str);
 pub enum Languages {
     C,
     Rust,
-    /// A script or a Makefile, which may call either.
+    /// A script or a Makefile, which may call clang or rustc.
     Unknown,
 }
 
@@ -81,7 +81,7 @@ impl Toolchain {
         notify: Notify,
     ) -> Result<Self> {
         let programs = compiler::on_path();
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let scratch = files::temp_dir()?;
         let identify = |program: &OsStr| compiler::recall(program, cache, scratch.path());
         let rustc_name = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
         let mut rustc =
@@ -115,7 +115,7 @@ impl Toolchain {
         passes: Passes,
         notify: Notify,
     ) -> Result<Self> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+        let scratch = files::temp_dir()?;
         let compiler = compiler::recall(program, cache, scratch.path())?;
         let passes = settle_passes(cache, &compiler, passes, notify)?;
         let (rustc, clang) = match compiler.role {
@@ -149,8 +149,9 @@ pub(crate) fn suggested_packages() -> [String; 1] {
     [format!("clang-{SUGGESTED_VERSION}")]
 }
 
-/// One that runs our passes; then one on rustc's LLVM; then plain `clang`; then one that has its
-/// own lld, in case the project asks for that linker; then the newest.
+/// Prefers, in this order: a clang that can run our passes, one on rustc's LLVM version, the
+/// unversioned `clang`, one whose lld is installed (in case the project asks for that linker), and
+/// the newest.
 pub(crate) fn best_clang(
     installed: impl Iterator<Item = Compiler>,
     rustc: Option<&Compiler>,
@@ -163,8 +164,8 @@ pub(crate) fn best_clang(
     })
 }
 
-/// Stock and our own instrumentation need different runtimes, so when the main compiler cannot
-/// run our passes, the whole build does without.
+/// Decides whose passes the build uses. LLVM's instrumentation and ours need different runtimes, so
+/// if the main compiler cannot run our passes, the whole build uses LLVM's.
 fn settle_passes(cache: &Cache, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
     ensure!(
         main.llvm >= OLDEST_LLVM,

@@ -1,5 +1,5 @@
-//! Runs BOLT on a program as soon as it is linked. So whatever the build then does with it, such as
-//! installing it, stripping it or splitting off its debug information, is done with BOLT's result.
+//! Runs BOLT on a program as soon as it is linked, so that the build's later steps, such as
+//! installing, stripping or splitting off debug information, get BOLT's output.
 
 use crate::config::StageConfig;
 use anyhow::{Result, ensure};
@@ -10,7 +10,7 @@ use pgokit_protocol::build_log::Event;
 use pgokit_toolchain::{llvm, stage};
 use std::path::Path;
 
-/// A file that BOLT cannot take stays as it was linked.
+/// A file that BOLT cannot process stays as it was linked, and the reason is logged.
 pub fn apply(config: &StageConfig, output: &Path, has_dwp: bool) -> Result<()> {
     let name = program_name(output);
     let Some(step) = config.stage.bolt.as_ref().filter(|step| step.programs.contains(&name)) else {
@@ -28,7 +28,8 @@ pub fn apply(config: &StageConfig, output: &Path, has_dwp: bool) -> Result<()> {
     config.log(&Event::Bolt(Ok(())))
 }
 
-/// Gives the percentage of the counts that fit, if the program is not the one that they are from.
+/// If the program has changed since it was profiled, returns the percentage of the counts that
+/// still match.
 fn run_bolt(
     config: &StageConfig,
     step: &BoltStep,

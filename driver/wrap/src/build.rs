@@ -1,4 +1,4 @@
-//! One wrapped build, from setting up its wrappers to the report of what they saw.
+//! One wrapped build, from installing its compiler wrappers to reporting what they logged.
 
 use crate::config::{CONFIG_FILE, Environment, PROGRAM_LINK, RUSTC_WRAPPER_LINK, StageConfig};
 use crate::launch::Launch;
@@ -21,7 +21,7 @@ pub struct WrappedBuild {
     cache: Cache,
     config: StageConfig,
     environment: Environment,
-    /// By the file system's clock, which runs a little behind the system's.
+    /// The start time by the file system's clock, which lags slightly behind the system clock.
     started: i64,
 }
 
@@ -30,7 +30,8 @@ impl WrappedBuild {
         Self::logging_to(None, cache, toolchain, stage)
     }
 
-    /// `log` is a place for the build log that [`BuildReport::outputs_in`] can read, should this process be killed.
+    /// Like [`Self::start`]. With `log`, the build log outlives this process, so that
+    /// [`BuildReport::outputs_in`] can read it if the process is killed.
     pub fn logging_to(
         log: Option<&Path>,
         cache: &Cache,
@@ -61,7 +62,7 @@ impl WrappedBuild {
             environment.extend(shims::install(cache, toolchain)?);
             environment.extend(cargo::redirect(cache, &config, Vec::new())?.0);
             environment.extend(cache_keys(stage));
-            // Compilers run in other folders.
+            // The path must be absolute, since compilers run in other folders.
             let log_file = log::file().map(std::path::absolute).transpose()?;
             environment.extend(log_file.map(|file| (log::VARIABLE.into(), file.into())));
             environment.push((BUILD_VARIABLE.into(), folder.into()));
@@ -74,7 +75,7 @@ impl WrappedBuild {
         command.envs(self.environment.iter().map(|(name, value)| (name, value)));
     }
 
-    /// Runs `program`, be it a compiler or a whole build, and returns its exit code.
+    /// Runs `program`, which is a compiler or a whole build, and returns its exit code.
     pub fn run(
         &self,
         program: &OsStr,
@@ -105,10 +106,11 @@ impl WrappedBuild {
         Ok(launch)
     }
 
-    /// What the wrappers saw, once the build has ended.
+    /// Reads the build log, once the build has ended.
     pub fn finish(self) -> Result<BuildReport> {
         let StageConfig { build_log, stage, project, .. } = &self.config;
-        // A command that has called no wrapper, as most training does, has recorded no path of one.
+        // A command that called no wrapper, like most training commands, cannot have recorded the
+        // path of one. That saves a walk over the project.
         if Stamp::of(build_log).is_some_and(|log| log.bytes > 0) {
             wrapper_paths::remove(&self.config);
         }

@@ -1,4 +1,4 @@
-//! Has one compiler call planned, and turns the plan into the command to run.
+//! Plans one compiler call with `pgokit-plan`, and turns the plan into the command to run.
 
 use crate::config::StageConfig;
 use crate::launch::Launch;
@@ -20,14 +20,14 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
 
-/// A call within a wrapped build.
+/// The context of a compiler call within a wrapped build.
 pub struct Call<'a> {
     pub cache: &'a Cache,
     pub config: &'a StageConfig,
 }
 
 impl Call<'_> {
-    /// Gives `launch` the arguments for `program`, with what the stage adds to them.
+    /// Adds the arguments for `program` to `launch`, together with those that the stage needs.
     pub fn complete(
         &self,
         launch: &mut Launch,
@@ -73,16 +73,10 @@ impl Call<'_> {
         let may_be_clang = !is_query && Role::of(program) != Some(Role::Gcc);
         let clang = may_be_clang.then(|| self.identify(program).ok()).flatten();
         let compiler = clang.as_ref().filter(|clang| clang.llvm >= OLDEST_LLVM);
-        let target = call.target(compiler.map_or(triple_by_name(program), |clang| &clang.triple));
-        let mut facts = facts::gather(self.cache, self.config, compiler, &target)?;
+        let target = &call.target(compiler.map_or(triple_by_name(program), |clang| &clang.triple));
+        let mut facts = facts::gather(self.cache, self.config, compiler, target)?;
         facts::add_inputs(&mut facts, self.config, &call);
-        let cx = Context {
-            stage: &self.config.stage,
-            program,
-            compiler,
-            target: &target,
-            facts: &facts,
-        };
+        let cx = Context { stage: &self.config.stage, program, compiler, target, facts: &facts };
         let plan = plan_clang(&call, &cx)?;
 
         if let (true, Some(clang)) = (plan.keeps_bitcode, compiler) {
@@ -103,13 +97,14 @@ impl Call<'_> {
         if !added.is_empty() && call.compiles() && call.records_command_line {
             added.extend(recorded_flags::as_in_plain_call(program, arguments));
         }
-        // Options cannot follow a `--`, so one inside a response file has to come out of it.
+        // Our options must go before any `--`. If that is inside a response file, the file has to
+        // be expanded.
         let arguments =
             if expanded.iter().any(|word| word == "--") { &expanded } else { arguments };
         let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
         launch.command.args(&arguments[..end]).args(added).args(&arguments[end..]);
         if let Some(runtime) = runtime {
-            // As a linker argument it is safe from an earlier `-x c`.
+            // `-Xlinker` keeps an earlier `-x c` from applying to the runtime's object.
             launch.command.args((end == arguments.len()).then_some("-Xlinker")).arg(runtime?);
         }
         Ok(())
@@ -135,13 +130,8 @@ impl Call<'_> {
     }
 
     fn resolver<'a>(&'a self, plan: &'a Plan, cx: &Context<'a>) -> Resolver<'a> {
-        Resolver {
-            cache: self.cache,
-            stage: cx.stage,
-            compiler: cx.compiler,
-            target: cx.target,
-            plan,
-        }
+        let Context { stage, compiler, target, .. } = *cx;
+        Resolver { cache: self.cache, stage, compiler, target, plan }
     }
 
     /// Logs the plan's events and prepares `launch` for it. Returns the arguments to add.
@@ -152,10 +142,8 @@ impl Call<'_> {
         plan.events.iter().try_for_each(|event| self.config.log(event))?;
         let resolver = self.resolver(&plan, cx);
         if plan.settings.is_some() {
-            launch
-                .command
-                .envs(resolver.preload()?)
-                .env(build_log::VARIABLE, &*self.config.build_log);
+            launch.command.envs(resolver.preload()?);
+            launch.command.env(build_log::VARIABLE, &*self.config.build_log);
         }
         let added = resolver.arguments(&plan.arguments)?;
         let optional = plan.optional.iter().map(|optional| resolver.arguments(&optional.arguments));
@@ -174,7 +162,8 @@ impl Call<'_> {
     ) -> Result<Compile> {
         let options = backend_flags::for_backend(call);
         let flags = Vec::from_iter(options.iter().copied().flatten());
-        // Otherwise the object is the same in whichever folder it is compiled.
+        // The folder is recorded only if needed, so that the object does not otherwise depend on
+        // where it is compiled.
         let needs_folder = call.splits_dwarf || flags.iter().any(|word| names_a_file(word));
         let identity = [&clang.version, &clang.triple].map(String::as_bytes);
         let must_agree =

@@ -17,7 +17,7 @@ pub const ENTRY_ARGUMENT: &str = "__wrap";
 /// Symbolic links to the running pgokit, in the build's folder.
 pub const PROGRAM_LINK: &str = "pgokit";
 pub const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
-/// The same, in the folder of one link.
+/// A symbolic link to the running pgokit, in the temporary folder of one link step.
 pub const LINKER_LINK: &str = "pgokit-ld";
 pub const CONFIG_FILE: &str = "config.json";
 

@@ -38,7 +38,7 @@ pub fn gather(
     Ok(facts)
 }
 
-/// Adds those that depend on the inputs of a clang call.
+/// Adds the facts that depend on the inputs of a clang call.
 pub fn add_inputs(facts: &mut Facts, config: &StageConfig, call: &ClangCall) {
     facts.project = project_of(config, call).map(AnyPath);
     if call.links() {
@@ -55,17 +55,17 @@ pub fn add_inputs(facts: &mut Facts, config: &StageConfig, call: &ClangCall) {
 
 /// Cargo sets these for a build script, and so for the compilers that it starts.
 pub fn in_build_script() -> bool {
-    ["OUT_DIR", "NUM_JOBS", "OPT_LEVEL", "CARGO_CFG_TARGET_ARCH"]
-        .iter()
-        .all(|name| std::env::var_os(name).is_some())
+    let names = ["OUT_DIR", "NUM_JOBS", "OPT_LEVEL", "CARGO_CFG_TARGET_ARCH"];
+    names.iter().all(|name| std::env::var_os(name).is_some())
 }
 
 fn of_cargo(config: &StageConfig) -> CargoFacts {
     let value = |name| std::env::var_os(name).unwrap_or_default();
+    let in_build_script = in_build_script();
     CargoFacts {
         rustc_llvm: config.rustc_llvm,
-        in_build_script: in_build_script(),
-        builds_for_host: in_build_script()
+        in_build_script,
+        builds_for_host: in_build_script
             && value("PROFILE") == "release"
             && value("OPT_LEVEL") == "0",
         only_programs: !value(cargo::ONLY_PROGRAMS).is_empty(),
@@ -73,7 +73,8 @@ fn of_cargo(config: &StageConfig) -> CargoFacts {
     }
 }
 
-/// A build may run in a folder of its own within the project, so the folder above counts too.
+/// The project's folder, as the call's first absolute source path spells it. A build may run in a
+/// subfolder of the project, so the parent of the build's folder is tried too.
 fn project_of(config: &StageConfig, call: &ClangCall) -> Option<PathBuf> {
     let here = config.stage.names_relative_to.as_ref()?;
     let source = call.sources.iter().find(|source| source.is_absolute())?;
@@ -83,7 +84,8 @@ fn project_of(config: &StageConfig, call: &ClangCall) -> Option<PathBuf> {
     folders.find_map(spelled).map(Path::to_owned)
 }
 
-/// As far as the arguments tell. The system's library folders are not searched.
+/// The objects and static libraries that a link names. The system's library folders are not
+/// searched.
 fn static_inputs(call: &ClangCall) -> Vec<PathBuf> {
     let libraries = call.libraries.iter().filter_map(|library| {
         let mut name = joined("lib", library);

@@ -66,7 +66,7 @@ pub(crate) fn rewrite(
             launch.command.envs(environment).args(arguments);
             return Ok(launch);
         }
-        // The cache is to see the real compiler and all its arguments, so it goes after us.
+        // A compiler cache must see the real compiler and all its arguments, so it runs after us.
         Some(Role::Launcher) => match arguments.first().and_then(|first| launched(first)) {
             Some(compiler) => {
                 launch.command.arg(&compiler);
@@ -80,7 +80,8 @@ pub(crate) fn rewrite(
     Ok(launch)
 }
 
-/// The compiler that a launcher's first argument stands for, our own `cc` included.
+/// The real compiler that a launcher's first argument names, even if that is one of our wrappers,
+/// such as `cc`.
 fn launched(first: &OsStr) -> Option<PathBuf> {
     let wrappers = std::env::var_os("PATH").and_then(|path| std::env::split_paths(&path).next());
     let wrapper =
@@ -91,8 +92,8 @@ fn launched(first: &OsStr) -> Option<PathBuf> {
 impl Call<'_> {
     /// Cargo calls `RUSTC_WRAPPER [WORKSPACE_WRAPPER] RUSTC ARGUMENTS`.
     fn for_cargo(&self, program: PathBuf, mut arguments: Vec<OsString>) -> Result<Launch> {
-        let mut chain: Vec<OsString> = Vec::new();
-        chain.extend(std::env::var_os(cargo::USER_WRAPPER).filter(|name| !name.is_empty()));
+        let users_wrapper = std::env::var_os(cargo::USER_WRAPPER).filter(|name| !name.is_empty());
+        let mut chain = Vec::from_iter(users_wrapper);
         let mut rustc = program;
         if arguments.first().is_some_and(|first| Role::of(first) == Some(Role::Rustc)) {
             chain.push(std::mem::replace(&mut rustc, arguments.remove(0).into()).into());

@@ -1,4 +1,5 @@
-//! Runs a wrapped command, with what has to be tried before it or done after it.
+//! Runs a wrapped command. It retries without optional arguments that make the command fail, and
+//! post-processes the outputs.
 
 use crate::config::StageConfig;
 use crate::output;
@@ -16,20 +17,20 @@ use std::process::{Command, ExitStatus, Stdio};
 
 pub struct Launch {
     pub command: Command,
-    /// Each with its arguments.
+    /// The plan's optional argument groups, each with its expanded arguments.
     pub optional: Vec<(Optional, Vec<OsString>)>,
     pub outputs: Vec<Output>,
     /// How each output is compiled, if the call keeps bitcode for our LTO.
     pub compiles: Vec<Compile>,
-    /// Whether standard output is ours, so that the command's goes to standard error.
+    /// Whether the command's standard output goes to standard error, because pgokit prints its own
+    /// result there.
     pub is_diverted: bool,
 }
 
 impl Launch {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        let command = Command::new(program);
         Self {
-            command,
+            command: Command::new(program),
             optional: Vec::new(),
             outputs: Vec::new(),
             compiles: Vec::new(),
@@ -37,7 +38,8 @@ impl Launch {
         }
     }
 
-    /// Ends a wrapper: becomes the command where nothing else is to be done.
+    /// The last step of a wrapper. It `exec`s the command, unless a retry or post-processing may be
+    /// needed.
     pub fn hand_over(mut self, config: Option<&StageConfig>, notify: Notify) -> Result<u8> {
         match config {
             Some(config) if !self.optional.is_empty() || !self.outputs.is_empty() => {
@@ -56,7 +58,7 @@ impl Launch {
         let code = self.run_until_settled(&mut remarks)?;
         if code == 0 {
             remarks.into_iter().try_for_each(|remark| config.log(&Event::Remark(remark)))?;
-            // The output is sound as the compiler left it.
+            // The compiler's output is usable as it is, so a failure here is only a warning.
             let outputs = self.outputs.iter().enumerate();
             let failures = outputs.filter_map(|(index, it)| {
                 output::finish(it, self.compiles.get(index), config).err()
@@ -66,7 +68,8 @@ impl Launch {
         Ok(code)
     }
 
-    /// What a failed try prints is held back, since the build did not ask for it.
+    /// Drops optional arguments until the command succeeds, or fails for another reason. The output
+    /// of the failed attempts is discarded, since the build did not ask for those arguments.
     fn run_until_settled(&mut self, remarks: &mut Vec<String>) -> Result<u8> {
         while !self.optional.is_empty() {
             let mut command = process::copy_of(&self.command);
@@ -111,7 +114,7 @@ pub fn exit_code(status: ExitStatus) -> u8 {
     status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8
 }
 
-/// Under Cargo, each line that rustc prints is JSON.
+/// The first error message among the diagnostics. Under Cargo, each line that rustc prints is JSON.
 fn first_error(errors: &str) -> Option<String> {
     const SIGNS: [&str; 3] = ["error", "undefined reference", " option"];
     let line = errors.lines().find(|line| SIGNS.iter().any(|sign| line.contains(sign)))?;

@@ -1,7 +1,8 @@
-//! Has a compiler's driver call pgokit in the place of its linker.
+//! Makes a compiler driver call pgokit instead of its linker.
 //!
-//! The driver still does all else: it compiles the sources of the same call, chooses the linker, and
-//! turns its flags into that one's. So `linker` gets the very command that the build would run.
+//! The driver still does everything else: it compiles the sources of the same call, chooses the
+//! linker, and translates its flags. So the `linker` module receives exactly the command that the
+//! build would have run.
 
 use crate::config::{LINKER_LINK, StageConfig};
 use crate::launch::Launch;
@@ -16,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::Path;
 
-/// In the folder of the link, beside the symbolic link by which pgokit is called.
+/// A file in the link's temporary folder, beside the symbolic link through which pgokit is called.
 pub const JOB_FILE: &str = "link.json";
 
 /// What is to be done at one link.
@@ -25,7 +26,7 @@ pub struct LinkJob {
     pub hook: LinkHook,
     /// How the same call compiles its sources, if they keep their bitcode.
     pub compile: Option<Compile>,
-    /// `None` under gcc, which gives each of its tools as the first argument.
+    /// The real linker. `None` under gcc, whose `-wrapper` passes each tool as the first argument.
     pub linker: Option<AnyPath>,
 }
 
@@ -48,15 +49,12 @@ pub fn install(
     let folder = folder.context("cannot create a temporary folder")?.keep();
     let as_linker = folder.join(LINKER_LINK);
     files::store(&folder.join(JOB_FILE), &job)?;
-    files::link_once(
-        &std::env::current_exe().context("cannot find the pgokit program")?,
-        &as_linker,
-    )?;
-    // That is how the hook knows the objects that this call has compiled.
+    let pgokit = std::env::current_exe().context("cannot find the pgokit program")?;
+    files::link_once(&pgokit, &as_linker)?;
+    // The driver puts its temporary objects there, which is how the hook recognizes them.
     launch.command.env("TMPDIR", &folder);
-    Ok(if is_gcc {
-        vec!["-wrapper".into(), as_linker.into()]
-    } else {
-        vec![joined("--ld-path=", as_linker)]
+    Ok(match is_gcc {
+        true => vec!["-wrapper".into(), as_linker.into()],
+        false => vec![joined("--ld-path=", as_linker)],
     })
 }

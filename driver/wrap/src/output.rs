@@ -43,8 +43,8 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
     }
 }
 
-/// Returns the encoded reports of the profile-use pass, and whether that pass has run. Assembly and
-/// textual IR show the second without giving the first.
+/// Returns the encoded reports of the profile-use pass, and whether that pass has run. In assembly
+/// and textual IR, the section's name shows that it has, but the reports cannot be read.
 fn finish_unlinked(
     path: &Path,
     kind: OutputKind,
@@ -76,12 +76,8 @@ fn finish_linked(path: &Path) -> Result<(Vec<u8>, bool)> {
         }
     } else {
         // The linker was told to strip, and has kept the sections that it does not know.
-        let is_ours = |name: &&str| {
-            strippable::SECTIONS
-                .iter()
-                .chain([&names::LTO_NOTE])
-                .any(|it| names::is_section(name, it))
-        };
+        let ours = || strippable::SECTIONS.iter().chain([&names::LTO_NOTE]);
+        let is_ours = |name: &&str| ours().any(|section| names::is_section(name, section));
         let left = BTreeSet::from_iter(elf.sections().flat_map(|it| it.name()).filter(is_ours));
         if !left.is_empty() {
             remove_sections(path, left)?;

@@ -1,17 +1,19 @@
-//! Keeps our flags out of the command line that clang records on request. They name the builder's cache.
+//! Keeps our flags out of the command line that clang embeds with `-grecord-command-line` or
+//! `-frecord-command-line`. They contain paths into the user's cache.
 
 use pgokit_toolchain::compiler::driver_commands;
 use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
-/// The driver's flag that turns a record off, and the front end's option that takes its text.
+/// For each kind of record: the driver flag that turns it off, and the `-cc1` option that takes its
+/// text.
 const RECORDS: [[&str; 2]; 2] = [
     ["-gno-record-command-line", "-dwarf-debug-flags"],
     ["-fno-record-command-line", "-record-command-line"],
 ];
 
-/// The flags with which a call records what it would without pgokit.
+/// The flags that make a call record the command line that it would have had without pgokit.
 pub fn as_in_plain_call(clang: &Path, arguments: &[OsString]) -> Vec<OsString> {
     let words = driver_commands(clang, arguments).concat();
     let flags = RECORDS.iter().filter_map(|[declining, option]| {

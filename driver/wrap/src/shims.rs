@@ -32,13 +32,14 @@ pub(crate) fn install(cache: &Cache, toolchain: &Toolchain) -> Result<Environmen
         }
     }
     let folder = write_folder(cache, &targets)?;
-    let path = std::env::join_paths([folder.clone()].into_iter().chain(files::search_path()))
-        .context(
-            "the cache folder cannot go on PATH; set PGOKIT_CACHE_DIR to a path without ':'",
-        )?;
+    let path = std::env::join_paths([folder.clone()].into_iter().chain(files::search_path()));
+    let path = path.context(
+        "the cache folder cannot go on PATH; set PGOKIT_CACHE_DIR to a path without ':'",
+    )?;
     let mut environment = vec![("PATH".into(), path)];
     for (variable, name, on_path) in drivers {
-        // A bare name survives spaces in the folder's path, but must mean the same without us.
+        // Prefer a bare name, if it finds the same compiler without pgokit. Otherwise use the
+        // wrapper's path, unless that has spaces, at which a build would split it.
         let whole = folder.join(&name).into_os_string().into_string().ok();
         let word = on_path.or(whole.filter(|path| !path.contains(' '))).unwrap_or(name);
         let value = match CompilerVariable::read(variable) {
@@ -50,14 +51,14 @@ pub(crate) fn install(cache: &Cache, toolchain: &Toolchain) -> Result<Environmen
     Ok(environment)
 }
 
-/// A name by which `PATH` leads to this driver, as `clang-22` does to `/usr/lib/llvm-22/bin/clang`.
-/// A build may record its `CC`, and the path of a wrapper names the builder's cache.
+/// A name under which `PATH` has this driver, such as `clang-22` for `/usr/lib/llvm-22/bin/clang`.
+/// A build may record its `CC`, and the path of a wrapper would reveal the user's cache folder.
 fn name_on_path(programs: &BTreeMap<String, PathBuf>, driver: &Path) -> Option<String> {
     let own_name = files::file_name(driver);
     if programs.get(own_name).is_some_and(|path| path == driver) {
         return Some(own_name.to_owned());
     }
-    // The rest of its name tells clang its language and its target.
+    // The name without its version tells clang its language and its target, so that must match.
     let kind =
         |name: &str| name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '-').to_owned();
     let real = driver.canonicalize().ok()?;
@@ -69,14 +70,13 @@ fn name_on_path(programs: &BTreeMap<String, PathBuf>, driver: &Path) -> Option<S
 
 /// The compiler behind `program`, if that is one of our wrappers.
 pub(crate) fn unwrapped(program: PathBuf) -> PathBuf {
-    let targets = files::recall::<BTreeMap<String, files::AnyPath>>(
-        &program.with_file_name(WRAPPER_FOLDER_MARK),
-    );
+    let list = program.with_file_name(WRAPPER_FOLDER_MARK);
+    let targets = files::recall::<BTreeMap<String, files::AnyPath>>(&list);
     let target = targets.and_then(|mut targets| targets.remove(files::file_name(&program)));
     target.map_or(program, |target| target.0)
 }
 
-/// Holds a folder for each set of wrappers.
+/// The folder in the cache that has a subfolder for each set of wrappers.
 pub(crate) fn folder_in(cache: &Path) -> PathBuf {
     cache.join("wrappers")
 }

@@ -1,7 +1,8 @@
-//! Takes the paths of our wrappers out of the files in which a project tells its users how it was built.
+//! Replaces the paths of our wrappers with those of the real compilers in `.pc` files and
+//! `*-config` scripts, which a project installs to tell its users how it was built.
 //!
-//! CMake and some configure scripts note their compiler by its full path, which under pgokit leads
-//! into the builder's cache.
+//! CMake and some configure scripts record the compiler's full path, which under pgokit points into
+//! the user's cache.
 
 use crate::config::StageConfig;
 use crate::shims;
@@ -15,15 +16,15 @@ const ENDINGS: [&str; 3] = [".pc", "-config", "Config.sh"];
 const MAX_FILES: usize = 500_000;
 const MAX_BYTES: u64 = 1 << 20;
 
-/// The project has been configured by then, and has installed nothing yet.
+/// By its first link the project has been configured, but has installed nothing yet.
 pub(crate) fn remove_at_first_link(config: &StageConfig) {
     if std::fs::File::create_new(config.folder.join("has-linked")).is_ok() {
         remove(config);
     }
 }
 
-/// This is done in every stage, since a later one may find an installed copy up to date. A file that
-/// cannot be changed stays as it is.
+/// This runs in every stage, since a later stage may consider an installed copy up to date. A file
+/// that cannot be changed is skipped.
 pub(crate) fn remove(config: &StageConfig) {
     let Some(project) = &config.project else { return };
     let wrappers = shims::folder_in(&config.cache).join("");
@@ -54,7 +55,7 @@ fn remove_from(file: &Path, wrappers: &[u8]) -> Option<()> {
     new.extend(&old[done..]);
     if new != old {
         files::deliver(file, &new).ok()?;
-        // make would otherwise redo what depends on it.
+        // Keep the modification time, or make would rebuild what depends on the file.
         std::fs::File::open(file).ok()?.set_modified(modified).ok()?;
     }
     Some(())

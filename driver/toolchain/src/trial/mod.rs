@@ -1,8 +1,9 @@
-//! Finds out, once for each compiler, whether our passes work in it.
+//! Checks, once for each compiler, whether our passes work in it.
 //!
-//! A version of LLVM that the tests cover only has to run them. With any other, a sample program
-//! goes through the whole loop, and its optimized IR must equal what the compiler's own pass makes
-//! of the same profile. That shows that names, hashes, counters and weights all agree.
+//! For a tested LLVM version it is enough that they load and run. With any other version, a sample
+//! program is instrumented, trained and compiled with its profile. The optimized IR must equal what
+//! LLVM's own pass produces from the same profile, which shows that names, hashes, counters and
+//! branch weights all agree.
 
 use crate::cache::Cache;
 use crate::llvm::TESTED_VERSIONS;
@@ -21,7 +22,8 @@ use pgokit_transforms::recipe::Recipe;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Fails, saying why, unless our passes work in `compiler`. An earlier trial's answer stands.
+/// Fails, with the reason, unless our passes work in `compiler`. The result of an earlier trial is
+/// reused.
 pub fn check(cache: &Cache, compiler: &Compiler) -> Result<()> {
     match files::recall::<Option<String>>(&note(cache, compiler)?) {
         Some(None) => Ok(()),
@@ -30,11 +32,11 @@ pub fn check(cache: &Cache, compiler: &Compiler) -> Result<()> {
     }
 }
 
-/// The same, whatever an earlier trial found.
+/// Like [`check`], but always runs the trial, and replaces the cached result.
 pub fn repeat(cache: &Cache, compiler: &Compiler) -> Result<()> {
     let oldest = *TESTED_VERSIONS.start();
     ensure!(compiler.llvm >= oldest, "they need LLVM {oldest} or later, not {}", compiler.llvm);
-    let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
+    let scratch = files::temp_dir()?;
     let trial = Trial { cache, compiler, folder: scratch.path() };
     let outcome = match TESTED_VERSIONS.contains(&compiler.llvm) {
         true => trial.passes_run(),
@@ -62,8 +64,8 @@ impl Trial<'_> {
         self.compiler.is_rustc()
     }
 
-    /// A call that compiles `source` to `output` as the mode says, with our passes or the compiler's.
-    /// `plan` has its other flags.
+    /// The command that compiles `source` to `output` in this mode, with our passes or the
+    /// compiler's. `plan` has any further flags.
     fn call(
         &self,
         source: &str,
@@ -72,32 +74,23 @@ impl Trial<'_> {
         passes: Passes,
         mut plan: Plan,
     ) -> Result<Command> {
-        let (cache, compiler) = (self.cache, self.compiler);
+        let (cache, compiler, target) = (self.cache, self.compiler, &Target::host());
         let file = self.folder.join(if self.is_rustc() { "sample.rs" } else { "sample.c" });
         files::write(&file, source.as_bytes())?;
         let stage = &stage::prepare(cache, mode, passes)?;
         let settings = stage.settings.clone().context("a trial has a mode")?;
+        let needs_c_interface = c_interface::library(cache, compiler).exists();
         match passes {
             Passes::Compiler => plan.add_stock_passes(compiler, &settings),
-            _ => plan.add_own_passes(
-                compiler,
-                settings,
-                c_interface::library(cache, compiler).exists(),
-            ),
+            _ => plan.add_own_passes(compiler, settings, needs_c_interface),
         }
-        let resolver = Resolver {
-            cache,
-            stage,
-            compiler: Some(compiler),
-            target: &Target::host(),
-            plan: &plan,
-        };
-        let (mut command, flags) =
-            (Command::new(&*compiler.path), resolver.arguments(&plan.arguments)?);
+        let resolver = Resolver { cache, stage, compiler: Some(compiler), target, plan: &plan };
+        let flags = resolver.arguments(&plan.arguments)?;
+        let mut command = Command::new(&*compiler.path);
         command.envs(resolver.preload()?);
         let optimized: &[&str] =
             if self.is_rustc() { &["-Copt-level=2", "-Ccodegen-units=1"] } else { &["-O2"] };
-        // The sample has to run here, also where the compiler is set up for another machine.
+        // The sample has to run on this machine, even if the compiler's default target is another.
         if Target::parse(&self.compiler.triple).runtime_arch() != Some(Arch::HOST) {
             command.arg(joined("--target=", Arch::HOST.triple()));
         }
@@ -115,15 +108,12 @@ impl Trial<'_> {
             }
             outcome => outcome?,
         }
-        let how = if self.is_rustc() {
-            "it may have LLVM linked in statically"
-        } else {
-            "it ignores plugins"
+        let how = match self.is_rustc() {
+            true => "it may have LLVM linked in statically",
+            false => "it ignores plugins",
         };
-        ensure!(
-            files::satisfies(&object, marks::has_our_counters),
-            "they did not run in it; {how}"
-        );
+        let has_counters = files::satisfies(&object, marks::has_our_counters);
+        ensure!(has_counters, "they did not run in it; {how}");
         Ok(())
     }
 
@@ -135,23 +125,18 @@ impl Trial<'_> {
     }
 
     fn agrees_with_stock(&self) -> Result<()> {
-        let context = || format!("LLVM {} is new to pgokit, and in a trial", self.compiler.llvm);
-        let profile = self.train().with_context(|| format!("{} training failed", context()))?;
+        let context = format!("LLVM {} is new to pgokit, and in a trial", self.compiler.llvm);
+        let profile = self.train().with_context(|| format!("{context} training failed"))?;
         let [theirs, ours] =
             [Passes::Compiler, Passes::Own].map(|passes| self.optimized(&profile, passes));
-        let failed = || format!("{} applying the profile failed", context());
+        let failed = || format!("{context} applying the profile failed");
         let (theirs, ours) = (theirs.with_context(failed)?, ours.with_context(failed)?);
-        ensure!(
-            ours.contains(names::APPLIED),
-            "{} our pass was never asked to apply the profile",
-            context()
-        );
-        match difference(&theirs, &ours) {
-            Some(difference) => {
-                bail!("{} its optimized code differed from ours: {difference}", context())
-            }
-            None => Ok(()),
+        let has_run = ours.contains(names::APPLIED);
+        ensure!(has_run, "{context} our pass was never asked to apply the profile");
+        if let Some(difference) = difference(&theirs, &ours) {
+            bail!("{context} its optimized code differed from ours: {difference}");
         }
+        Ok(())
     }
 
     fn sample(&self) -> &'static str {
@@ -199,7 +184,8 @@ fn counting() -> Mode<'static> {
     Mode::Instrument(InstrumentMode::default())
 }
 
-/// The first line that differs from the first function on. Only our reports come before that.
+/// Describes the first line that differs. Everything before the first function is skipped, since
+/// our pass puts its report there.
 fn difference(theirs: &str, ours: &str) -> Option<String> {
     let [theirs, ours] = [theirs, ours].map(|ir| {
         let lines = ir.lines().skip_while(|line| !line.starts_with("define "));

@@ -1,37 +1,38 @@
-//! The linker that stands for a stage.
+//! A proxy linker, whose path tells Cargo which stage it is building.
 //!
-//! Cargo does not see what a wrapper adds, but it does rebuild when the linker changes, and keeps
-//! the linker out of symbol names. So it is told of a script in the stage's folder, which the
-//! wrapper replaces with the user's own linker. Only rustdoc, which no wrapper reaches, runs the
-//! script, and so its doctests get the runtime.
+//! Cargo does not see the flags that a rustc wrapper adds, so it would not rebuild for a new stage.
+//! It does rebuild when the linker changes, and unlike other settings the linker does not affect
+//! symbol names. So Cargo is given a script in the stage's folder as its linker, and the rustc
+//! wrapper replaces that with the user's linker again. Only rustdoc, which is not wrapped, runs the
+//! script, which links the runtime into its doctests.
 
 use anyhow::Result;
 use pgokit_cmdline::RustcCall;
 use pgokit_objfile::Target;
 use pgokit_plan::{RuntimeFile, Stage};
 use pgokit_system::files::{self, AnyPath};
-use pgokit_system::process::BUILD_VARIABLE;
-use pgokit_system::process::joined;
+use pgokit_system::process::{BUILD_VARIABLE, joined};
 use pgokit_system::text::shell_word_bytes;
 use pgokit_toolchain::Cache;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 const FOLDER: &str = "pgokit-linker";
-/// Beside the script: the user's linker, or null.
+/// A file beside the script with the path of the user's linker, or null for rustc's default.
 const NOTE: &str = "linker.json";
 
 pub fn variable(triple: &str) -> String {
     format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace(['-', '.'], "_"))
 }
 
-/// For `--config`.
+/// The `--config` value that sets the linker for this triple.
 pub fn setting(triple: &str, linker: &Path) -> String {
     let [triple, linker] = [triple, &linker.to_string_lossy()].map(toml::Value::from);
     format!("target.{triple}.linker={linker}")
 }
 
-/// Crates are compiled otherwise if all go into programs, so that is part of the path too.
+/// Creates the proxy script and returns its path. `only_programs` changes how crates are compiled,
+/// so it is part of the path too.
 pub fn stand_in(
     cache: &Cache,
     stage: &Stage,
@@ -41,7 +42,7 @@ pub fn stand_in(
 ) -> Result<PathBuf> {
     let key = files::digest([format!("{triple} {users:?} {only_programs}")]);
     let real = users.clone().unwrap_or_else(|| "cc".into());
-    // rustc goes by a linker's name in choosing its arguments.
+    // The script has the real linker's file name, from which rustc infers the linker flavor.
     let path = stage.folder.join(key).join(FOLDER).join(real.file_name().unwrap_or_default());
     if !path.exists() {
         let mut words =
@@ -64,13 +65,14 @@ pub fn is_stand_in(linker: &Path) -> bool {
     linker.parent().is_some_and(|folder| folder.ends_with(FOLDER))
 }
 
-/// If `linker` is one of ours: the user's, which is `None` for rustc's default.
+/// If `linker` is a proxy, returns the user's linker, which is `None` for rustc's default.
 fn behind(linker: &Path) -> Option<Option<PathBuf>> {
     let users = || files::recall::<AnyPath>(&linker.with_file_name(NOTE)).map(|path| path.0);
     is_stand_in(linker).then(users)
 }
 
-/// Takes out the linker that only stood for the stage. One from rustflags comes later, and stays.
+/// Replaces the proxy in rustc's arguments with the user's linker. A linker from rustflags comes
+/// later on the command line, and still wins.
 pub fn with_users_linker(arguments: &[OsString], call: &RustcCall) -> Vec<OsString> {
     let mut arguments = arguments.to_vec();
     let mut linkers = call.codegen_values("linker");
@@ -81,7 +83,7 @@ pub fn with_users_linker(arguments: &[OsString], call: &RustcCall) -> Vec<OsStri
     match (arguments.iter().position(|word| *word == joined("linker=", stand_in)), users) {
         (Some(index), Some(linker)) => arguments[index] = joined("linker=", linker),
         (Some(index), None) => drop(arguments.drain(index.saturating_sub(1)..=index)),
-        // It lies in a response file, where it can only be overruled.
+        // The proxy is named in a response file, so it can only be overridden.
         (None, users) if call.codegen("linker") == Some(stand_in) => {
             arguments.push(joined("-Clinker=", users.unwrap_or_else(|| "cc".into())));
         }

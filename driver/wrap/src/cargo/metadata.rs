@@ -1,4 +1,4 @@
-//! What `cargo metadata` tells.
+//! Queries `cargo metadata`.
 
 use anyhow::{Context, Result};
 use pgokit_cmdline::CargoCall;
@@ -9,7 +9,7 @@ use serde_json::Value;
 use std::ffi::OsString;
 use std::process::Command;
 
-/// For the workspace and the settings of `call`.
+/// Runs `cargo metadata` with the manifest and the settings of `call`.
 fn metadata(call: &CargoCall, arguments: &[&str]) -> Result<Value> {
     let cargo = files::which("cargo").ok_or_else(|| compiler::not_found("cargo".as_ref()))?;
     let mut command = Command::new(cargo);
@@ -39,10 +39,7 @@ pub fn separate_folders(arguments: &[OsString]) -> Option<[AnyPath; 2]> {
 
 /// Whether this call builds, and no package in its graph is a shared or static library.
 pub fn makes_only_programs(call: &CargoCall, triples: &[String]) -> bool {
-    if !call
-        .verb()
-        .is_some_and(|verb| ["build", "b", "run", "r", "test", "t", "bench"].contains(&verb))
-    {
+    if !matches!(call.verb(), Some("build" | "b" | "run" | "r" | "test" | "t" | "bench")) {
         return false;
     }
     let mut query = vec!["--all-features"];

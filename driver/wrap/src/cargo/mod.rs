@@ -1,4 +1,4 @@
-//! Leads Cargo to the rustc wrapper, without touching rustflags, `--target` or output paths.
+//! Makes Cargo use our rustc wrapper, without changing rustflags, `--target` or output paths.
 
 mod linker;
 mod metadata;
@@ -9,12 +9,12 @@ use crate::config::{Environment, RUSTC_WRAPPER_LINK, StageConfig};
 use anyhow::Result;
 use pgokit_cmdline::CargoCall;
 use pgokit_objfile::{Arch, Target};
-use pgokit_system::files;
+use pgokit_system::{files, process};
 use pgokit_toolchain::Cache;
 use profiles::Profiles;
 use settings::UserSettings;
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 pub(crate) use linker::with_users_linker;
@@ -26,12 +26,13 @@ const WRAPPER: &str = "RUSTC_WRAPPER";
 pub(crate) const USER_WRAPPER: &str = "PGOKIT_USER_RUSTC_WRAPPER";
 /// Not empty where every crate that is compiled ends up in an executable.
 pub(crate) const ONLY_PROGRAMS: &str = "PGOKIT_ONLY_PROGRAMS";
-/// Not empty where the workspace says `lto = false`, which reaches rustc as if it said nothing.
+/// Not empty where the workspace sets `lto = false`, which Cargo does not pass on to rustc.
 pub(crate) const DECLINES_LTO: &str = "PGOKIT_DECLINES_LTO";
-/// Goes before the name of a variable that we have replaced, for its original.
+/// The prefix of the variables that keep the original values of those that we replace.
 const SAVED: &str = "PGOKIT_SAVED_";
 
-/// A Cargo that is called by its full path does not show us its `--target`.
+/// These triples always get a proxy linker, since we do not see the `--target` of a Cargo that is
+/// called by its full path.
 const USUAL_TRIPLES: [&str; 4] = [
     "x86_64-unknown-linux-gnu",
     "x86_64-unknown-linux-musl",
@@ -58,9 +59,9 @@ pub(crate) fn redirect(
         (USER_WRAPPER.into(), settings.rustc_wrapper().unwrap_or_default()),
     ];
     let mut replace = |name: &str, ours: &Path| {
-        let original = variables.get(&OsString::from(name));
-        environment
-            .extend(original.map(|original| (format!("{SAVED}{name}").into(), original.clone())));
+        if let Some(original) = variables.get(OsStr::new(name)) {
+            environment.push((format!("{SAVED}{name}").into(), original.clone()));
+        }
         environment.push((name.into(), ours.into()));
     };
     replace(WRAPPER, &config.folder.join(RUSTC_WRAPPER_LINK));
@@ -68,18 +69,13 @@ pub(crate) fn redirect(
     let triples: BTreeSet<String> =
         settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from)).collect();
     for triple in triples {
-        let stand_in = linker::stand_in(
-            cache,
-            &config.stage,
-            &triple,
-            settings.linker(&triple),
-            only_programs,
-        )?;
+        let users = settings.linker(&triple);
+        let stand_in = linker::stand_in(cache, &config.stage, &triple, users, only_programs)?;
         replace(&linker::variable(&triple), &stand_in);
-        // An argument overrules the variable, and is overruled only by a later argument.
-        overrides.extend(
-            settings.has_linker_argument(&triple).then(|| linker::setting(&triple, &stand_in)),
-        );
+        // The user's `--config` overrides the variable, so it takes a later `--config` to win.
+        if settings.has_linker_argument(&triple) {
+            overrides.push(linker::setting(&triple, &stand_in));
+        }
     }
     environment.extend(profiles.host_marks());
     Ok((environment, call.with_settings(overrides)))
@@ -91,14 +87,14 @@ fn users_variables() -> BTreeMap<OsString, OsString> {
         files::file_name(value) == RUSTC_WRAPPER_LINK || linker::is_stand_in(value.as_ref())
     };
     let original = |(name, value): (OsString, OsString)| match is_ours(&value) && name != "_" {
-        true => std::env::var_os(pgokit_system::process::joined(SAVED, &name))
-            .map(|saved| (name, saved)),
+        true => std::env::var_os(process::joined(SAVED, &name)).map(|saved| (name, saved)),
         false => Some((name, value)),
     };
     std::env::vars_os().filter_map(original).collect()
 }
 
-/// The words of the `runner` that Cargo has for this arch, in a build with these arguments.
+/// The `runner` command that Cargo would use for this architecture, in a build with these
+/// arguments.
 pub fn runner(arguments: &[OsString], arch: Arch) -> Option<Vec<OsString>> {
     let (call, variables) = (CargoCall::new(arguments), users_variables());
     let settings = UserSettings::read(&call, &variables);

@@ -1,4 +1,5 @@
-//! What Cargo's build profiles say, where rustc's arguments do not show it.
+//! Reads what rustc's arguments do not show from Cargo's build profiles, and marks the crates that
+//! are built for the host.
 
 use super::settings::{Argument, look_up};
 use crate::config::Environment;
@@ -6,14 +7,14 @@ use pgokit_cmdline::CargoCall;
 use pgokit_plan::HOST_CODEGEN_UNITS;
 use std::path::PathBuf;
 
-/// In a release build the libraries of build scripts and procedural macros stand out by being neither optimized nor checked, unless a
-/// profile has one of these.
+/// In a release build, the dependencies of build scripts and procedural macros can be recognized by
+/// having neither optimization nor debug assertions, unless a profile has one of these keys.
 const HIDING_KEYS: [&str; 3] = ["build-override", "package", "debug-assertions"];
 
 pub struct Profiles<'a> {
-    /// The one that the call asks for by name.
+    /// The profile that `--profile` names.
     named: Option<&'a str>,
-    /// The one that it builds with.
+    /// The profile that the call builds with.
     chosen: &'a str,
     tables: Vec<toml::Value>,
 }
@@ -28,16 +29,18 @@ impl<'a> Profiles<'a> {
         self.tables.iter().find_map(|table| look_up(table, key))
     }
 
-    /// Other profiles inherit the marks of these two. Marking changes symbol names, so release
-    /// builds get it only where they need it.
+    /// The variables that mark host crates with [`HOST_CODEGEN_UNITS`] in the `dev` and `release`
+    /// profiles, from which all others inherit. The mark changes symbol names, so `release` gets it
+    /// only where host crates cannot be recognized without it.
     pub fn host_marks(&self) -> Environment {
         let marked = ["DEV"].into_iter().chain(self.hides_host_code().then_some("RELEASE"));
         let mark = |profile| format!("CARGO_PROFILE_{profile}_BUILD_OVERRIDE_CODEGEN_UNITS");
         marked.map(|profile| (mark(profile).into(), HOST_CODEGEN_UNITS.into())).collect()
     }
 
-    /// For a profile whose own number of units would overrule the inherited mark. Cargo would
-    /// misread a variable for a name such as `release-lto`.
+    /// The `--config` value that marks host crates in a profile whose own `codegen-units` would
+    /// override the inherited mark. A variable will not do, since Cargo misreads it for a profile
+    /// name such as `release-lto`.
     pub fn host_mark_as_argument(&self) -> Option<String> {
         let key = ["profile", self.named?, "build-override", "codegen-units"];
         self.look_up(&key).map(|_| format!("{}={HOST_CODEGEN_UNITS}", key.join(".")))
@@ -53,15 +56,15 @@ impl<'a> Profiles<'a> {
             })
         };
         let mut variables = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let is_hiding = |name: &str| {
+            name.ends_with("_BUILD_OVERRIDE_OPT_LEVEL") || name.ends_with("_DEBUG_ASSERTIONS")
+        };
         self.tables.iter().any(hides)
-            || variables.any(|name| {
-                name.starts_with("CARGO_PROFILE_")
-                    && (name.ends_with("_BUILD_OVERRIDE_OPT_LEVEL")
-                        || name.ends_with("_DEBUG_ASSERTIONS"))
-            })
+            || variables.any(|name| name.starts_with("CARGO_PROFILE_") && is_hiding(&name))
     }
 
-    /// Whichever setting wins, any value but `false` shows in rustc's arguments.
+    /// Whether the profile, or one that it inherits from, sets `lto`. The value is not needed: any
+    /// but `false` shows in rustc's arguments.
     pub fn speaks_of_lto(&self) -> bool {
         let own = |profile, key| self.look_up(&["profile", profile, key]);
         let parent = |profile: &_| match *profile {
@@ -69,7 +72,7 @@ impl<'a> Profiles<'a> {
             "test" => Some("dev"),
             custom => own(custom, "inherits")?.as_str(),
         };
-        // Cargo itself refuses a cycle.
+        // The limit only guards against a cycle, which Cargo itself will report.
         std::iter::successors(Some(self.chosen), parent).take(100).any(|profile| {
             let name = profile.to_uppercase().replace('-', "_");
             std::env::var_os(format!("CARGO_PROFILE_{name}_LTO")).is_some()
@@ -91,7 +94,8 @@ fn implied(call: &CargoCall) -> &'static str {
     }
 }
 
-/// All that may define profiles: arguments, configuration files and manifests.
+/// The TOML tables that may define profiles: `--config` arguments, configuration files and
+/// manifests.
 fn tables(call: &CargoCall) -> Vec<toml::Value> {
     let here = std::env::current_dir().unwrap_or_default();
     let package = here.join(call.values("--manifest-path").pop().unwrap_or("Cargo.toml"));
@@ -99,7 +103,7 @@ fn tables(call: &CargoCall) -> Vec<toml::Value> {
     let folders = package.ancestors().skip(1);
     let manifests: Vec<toml::Value> =
         folders.filter_map(|folder| read(folder.join("Cargo.toml"))).collect();
-    // Besides the package's own, only that of its workspace counts, whatever project lies around it.
+    // Only the package's manifest and its workspace root's count, not those of enclosing projects.
     let root = manifests.iter().find(|manifest| manifest.get("workspace").is_some());
     let arguments = Argument::all(call).into_iter().map(|argument| argument.table);
     let files = cargo_config2::Walk::new(&here).filter_map(read);

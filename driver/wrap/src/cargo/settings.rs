@@ -1,4 +1,5 @@
-//! What the user's Cargo settings come to: from `--config`, variables and files, in that order.
+//! Resolves the user's Cargo settings. `--config` arguments take precedence over environment
+//! variables, and those over configuration files.
 
 use cargo_config2::{Config, ResolveOptions};
 use cargo_platform::{Cfg, CfgExpr};
@@ -7,18 +8,19 @@ use pgokit_objfile::Arch;
 use pgokit_system::process;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
-/// What one `--config` says.
+/// One `--config` argument.
 pub struct Argument {
     pub table: toml::Value,
-    /// What relative paths in it start from.
+    /// The folder that its relative paths start from.
     base: PathBuf,
 }
 
 impl Argument {
-    /// The last comes first. Cargo itself reports one that cannot be read.
+    /// In order of precedence, which is last to first. One that cannot be parsed is skipped, since
+    /// Cargo will report it.
     pub fn all(call: &CargoCall) -> Vec<Self> {
         call.values("--config").into_iter().rev().filter_map(Self::read).collect()
     }
@@ -58,7 +60,7 @@ pub struct UserSettings<'a> {
     call: &'a CargoCall<'a>,
     variables: &'a BTreeMap<OsString, OsString>,
     arguments: Vec<Argument>,
-    /// From variables and files.
+    /// The settings from environment variables and configuration files.
     rest: Option<Config>,
 }
 
@@ -71,7 +73,7 @@ impl<'a> UserSettings<'a> {
         Self { call, variables, arguments: Argument::all(call), rest }
     }
 
-    /// Those that the call builds for.
+    /// The targets that the call builds for.
     pub fn triples(&self) -> Vec<String> {
         let mut named = self.call.values("--target");
         if named.is_empty() {
@@ -114,7 +116,7 @@ impl<'a> UserSettings<'a> {
         self.arguments.iter().find_map(|it| it.command(&["target", triple, key]))
     }
 
-    /// From a table such as `target.'cfg(unix)'`.
+    /// Looks the key up in a table such as `target.'cfg(unix)'`.
     fn by_condition(&self, triple: &str, key: &str) -> Option<Vec<OsString>> {
         self.arguments.iter().find_map(|argument| {
             let mut conditions = argument.table.get("target")?.as_table()?.keys();
@@ -127,7 +129,7 @@ impl<'a> UserSettings<'a> {
 }
 
 fn facts_of(triple: &str) -> Vec<Cfg> {
-    let rustc = std::env::var_os("RUSTC").map_or(Path::new("rustc").into(), PathBuf::from);
+    let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     let printed = process::run(Command::new(rustc).args(["--print=cfg", "--target", triple]));
     let printed = printed.map(|output| output.stdout).unwrap_or_default();
     String::from_utf8_lossy(&printed).lines().flat_map(str::parse).collect()
