@@ -17,12 +17,16 @@ pub fn note(text: &str) {
 }
 
 pub fn print_json(report: &impl Serialize) -> Result<()> {
-    files::deliver(Path::new("-"), (serde_json::to_string_pretty(report)? + "\n").as_bytes())
+    files::write_output(Path::new("-"), (serde_json::to_string_pretty(report)? + "\n").as_bytes())
 }
 
 pub fn report(report: &(impl Serialize + Display), as_json: bool) -> Result<()> {
     let text = || format!("{}\n", printable(report.to_string().trim_end()));
-    if as_json { print_json(report) } else { files::deliver(Path::new("-"), text().as_bytes()) }
+    if as_json {
+        print_json(report)
+    } else {
+        files::write_output(Path::new("-"), text().as_bytes())
+    }
 }
 
 /// A line for each stage, and on a terminal a spinner with the stage's latest output.

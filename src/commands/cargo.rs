@@ -13,7 +13,8 @@ const BUILD: [&str; 3] = ["cargo", "build", "--release"];
 /// Set once pgokit has restarted itself with `CARGO_TARGET_DIR` pointing at its own target folder.
 const MOVED: &str = "PGOKIT_CARGO_TARGET_DIR";
 
-/// Builds in target/pgokit, so that the usual build stays fresh. Arguments after `--` go to `cargo build`.
+/// Builds in target/pgokit, so that the usual build stays fresh. Arguments after `--` go to
+/// `cargo build`.
 #[derive(clap::Args)]
 #[group(skip)]
 #[command(args_conflicts_with_subcommands = true)]
@@ -21,11 +22,11 @@ pub struct Options {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    whole_loop: WholeLoop,
+    optimize: OptimizeArgs,
 }
 
 #[derive(clap::Args)]
-struct WholeLoop {
+struct OptimizeArgs {
     #[command(flatten)]
     options: optimize::Options,
     /// More arguments for `cargo build`
@@ -37,7 +38,7 @@ struct WholeLoop {
 enum Command {
     /// Instrument, train, optimize and measure (the default); commands find the programs in
     /// $PGOKIT_OUT
-    Optimize(Box<WholeLoop>),
+    Optimize(Box<OptimizeArgs>),
     /// Build with instrumentation
     Instrument(wrapped::Instrument),
     /// Build with a profile
@@ -62,9 +63,9 @@ impl Options {
             again.env(MOVED, &folder).env("CARGO_TARGET_DIR", &folder);
             return Err(again.exec()).context("cannot start pgokit again");
         }
-        let whole_loop = match self.command {
-            None => self.whole_loop,
-            Some(Command::Optimize(whole_loop)) => *whole_loop,
+        let optimize = match self.command {
+            None => self.optimize,
+            Some(Command::Optimize(optimize)) => *optimize,
             Some(Command::Instrument(mut options)) => {
                 options.subject.command = build_command(&options.subject.command);
                 return options.run();
@@ -75,11 +76,11 @@ impl Options {
             }
         };
         let mut config =
-            whole_loop.options.config(matches.subcommand().map_or(matches, |(_, own)| own))?;
-        if config.build.is_none() || !whole_loop.arguments.is_empty() {
-            let words = build_command(&whole_loop.arguments);
+            optimize.options.config(matches.subcommand().map_or(matches, |(_, own)| own))?;
+        if config.build.is_none() || !optimize.arguments.is_empty() {
+            let words = build_command(&optimize.arguments);
             config.build = Some(Vec::from_iter(words.iter().map(shell_word)).join(" "));
         }
-        whole_loop.options.run(config).map(|()| ExitCode::SUCCESS)
+        optimize.options.run(config).map(|()| ExitCode::SUCCESS)
     }
 }

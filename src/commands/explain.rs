@@ -74,7 +74,7 @@ impl Options {
         let to_html: fn(&Report) -> String = Report::to_html;
         for (path, render) in [(&self.html, to_html), (&self.dot, Report::to_dot)] {
             let Some(path) = path else { continue };
-            files::deliver(path, render(&report).as_bytes())?;
+            files::write_output(path, render(&report).as_bytes())?;
             if path != Path::new("-") {
                 console::note(&format!("wrote {}", path.display()));
             }

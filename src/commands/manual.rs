@@ -29,7 +29,7 @@ impl Completions {
         if let Some(mut command) = chosen {
             clap_complete::generate(self.shell, &mut command, &self.command, &mut script);
         }
-        files::deliver(Path::new("-"), &script)
+        files::write_output(Path::new("-"), &script)
     }
 }
 

@@ -118,7 +118,7 @@ fn print_runtime_path(triple: Option<&str>) -> Result<()> {
     })?;
     let line =
         [runtime.file(RuntimeFile::ForPrograms)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
-    files::deliver(Path::new("-"), &line)
+    files::write_output(Path::new("-"), &line)
 }
 
 fn reset(folder: &Path) -> Result<()> {

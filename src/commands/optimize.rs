@@ -53,7 +53,8 @@ pub struct Options {
     measure: Option<String>,
     #[command(flatten)]
     measuring: measuring::Options,
-    /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is linked]
+    /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is
+    /// linked]
     #[arg(long, value_name = "PATH")]
     artifact: Vec<PathBuf>,
     /// Search for the fastest tuning, and record it in pgokit.toml
@@ -74,8 +75,10 @@ impl Options {
     pub fn config(&self, matches: &ArgMatches) -> Result<Config> {
         let file = self.applying.over(self.measuring.over(Config::load()?));
         let mut train = self.training(matches)?;
-        let server = share_out("server", &self.server, matches, &mut train, |it| &mut it.server);
-        let ready = share_out("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
+        let server =
+            assign_to_training("server", &self.server, matches, &mut train, |it| &mut it.server);
+        let ready =
+            assign_to_training("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
         Ok(Config {
             build: self.build.clone().or(file.build),
             runner: self.runner.clone().or(file.runner),
@@ -96,13 +99,13 @@ impl Options {
     /// The training commands, each with its weight and its time limit.
     fn training(&self, matches: &ArgMatches) -> Result<Vec<Training>> {
         let mut train: Vec<Training> = self.train.iter().map(Training::new).collect();
-        for (place, weight) in places(matches, "weight").zip(&self.weight) {
-            let training = train.get_mut(training_before(matches, place));
+        for (position, weight) in positions(matches, "weight").zip(&self.weight) {
+            let training = train.get_mut(training_before(matches, position));
             training.context("--weight belongs to a --train; pass that too")?.weight =
                 Some(*weight);
         }
-        for (place, limit) in places(matches, "time_limit").zip(&self.time_limit) {
-            let training = train.get_mut(training_before(matches, place));
+        for (position, limit) in positions(matches, "time_limit").zip(&self.time_limit) {
+            let training = train.get_mut(training_before(matches, position));
             training.context("--time-limit belongs to a --train; pass that too")?.time_limit =
                 Some(*limit);
         }
@@ -128,18 +131,18 @@ fn flags_or<T: Clone>(flags: &[T], file: Vec<T>) -> Vec<T> {
 }
 
 /// The position of each occurrence of a flag on the command line.
-fn places(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
+fn positions(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
     matches.indices_of(flag).into_iter().flatten()
 }
 
-/// The index of the last `--train` before `place`, or else of the first.
-fn training_before(matches: &ArgMatches, place: usize) -> usize {
-    places(matches, "train").filter(|&command| command < place).count().saturating_sub(1)
+/// The index of the last `--train` before `position`, or else of the first.
+fn training_before(matches: &ArgMatches, position: usize) -> usize {
+    positions(matches, "train").filter(|&command| command < position).count().saturating_sub(1)
 }
 
 /// Assigns each value of `--server` or `--ready` to the `--train` that it follows. Returns the
 /// value that follows `--measure` or has no `--train`, which applies to all commands.
-fn share_out(
+fn assign_to_training(
     flag: &str,
     lines: &[String],
     matches: &ArgMatches,
@@ -147,9 +150,10 @@ fn share_out(
     field: fn(&mut Training) -> &mut Option<String>,
 ) -> Option<String> {
     let mut common = None;
-    for (place, line) in places(matches, flag).zip(lines.iter().cloned()) {
-        let last = |flag: &str| places(matches, flag).filter(|&command| command < place).max();
-        match train.get_mut(training_before(matches, place)) {
+    for (position, line) in positions(matches, flag).zip(lines.iter().cloned()) {
+        let last =
+            |flag: &str| positions(matches, flag).filter(|&command| command < position).max();
+        match train.get_mut(training_before(matches, position)) {
             Some(training) if last("measure") <= last("train") => *field(training) = Some(line),
             _ => common = Some(line),
         }

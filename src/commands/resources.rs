@@ -10,7 +10,8 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// x86-64 or AArch64 programs, libraries and objects, or .ll and .bc files; calls between them are followed
+    /// x86-64 or AArch64 programs, libraries and objects, or .ll and .bc files; calls between them
+    /// are followed
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Also show the totals over only the calls that this profile recorded

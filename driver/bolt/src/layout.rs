@@ -40,7 +40,7 @@ pub fn remove_counts(folder: &Path) -> Result<()> {
 pub fn gather(folder: &Path) -> Result<Vec<Layout>> {
     let mut layouts = Vec::new();
     for program in files::entries(folder) {
-        let mut sums = Sums::default();
+        let mut sums = BranchCounts::default();
         for file in count_files(&program) {
             sums.add(&String::from_utf8_lossy(&files::read(&file)?));
         }
@@ -57,9 +57,9 @@ pub fn gather(folder: &Path) -> Result<Vec<Layout>> {
 /// The total count of each branch. Unlike `merge-fdata`, this sorts its output, so that the same
 /// training gives the same bytes.
 #[derive(Default)]
-struct Sums(BTreeMap<String, u64>);
+struct BranchCounts(BTreeMap<String, u64>);
 
-impl Sums {
+impl BranchCounts {
     /// A line has the two ends of a branch, its mispredictions, and its count.
     fn add(&mut self, fdata: &str) {
         // A process that was killed may have left half a line.
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn the_counts_of_processes_add_up_in_any_order() {
-        let mut sums = Sums::default();
+        let mut sums = BranchCounts::default();
         sums.add("1 g 4 1 f 0 0 2\n1 f 5 1 f 9 0 7\n");
         sums.add("1 f 5 1 f 9 0 3\n1 g 4 1 f 0 0 1");
         assert_eq!(sums.text(), "1 f 5 1 f 9 0 10\n1 g 4 1 f 0 0 2\n");

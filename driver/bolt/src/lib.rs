@@ -10,7 +10,7 @@
 mod layout;
 mod linked;
 mod program_headers;
-mod static_programs;
+mod static_executables;
 mod tool;
 
 pub use layout::{Layout, gather, remove_counts};

@@ -30,11 +30,11 @@ pub struct Linked {
 }
 
 impl Linked {
-    /// Fails, with the reason, if BOLT cannot process the file correctly. `has_others_beside_it`
+    /// Fails, with the reason, if BOLT cannot process the file correctly. `is_one_of_several`
     /// says that BOLT also processes other programs of this build.
-    pub fn open(path: &Path, has_others_beside_it: bool) -> Result<Self> {
+    pub fn open(path: &Path, is_one_of_several: bool) -> Result<Self> {
         let bytes = files::read(path)?;
-        let elf = Elf::parse(&bytes).ok().context("it is no 64-bit ELF file")?;
+        let elf = Elf::parse(&bytes).ok().context("it is not a 64-bit ELF file")?;
         ensure!(
             elf.symbol_table().is_some(),
             "it is linked without symbols; have the build strip it after the link"
@@ -44,7 +44,7 @@ impl Linked {
         let splits_dwarf = strings.is_some_and(|it| memchr::memmem::find(&it, b".dwo\0").is_some());
         // For each `a.dwo` BOLT writes `a.dwo.dwo`, whichever program it works on.
         ensure!(
-            !(splits_dwarf && has_others_beside_it),
+            !(splits_dwarf && is_one_of_several),
             "with -gsplit-dwarf, two programs that it lays out would overwrite each other's .dwo files"
         );
         let format = |section: ElfSection64<LE>| match section.compressed_file_range().ok()?.format

@@ -15,7 +15,7 @@ use std::ops::Range;
 type Segment = ProgramHeader64<LE>;
 type Section = SectionHeader64<LE>;
 
-const FRONT: u64 = size_of::<FileHeader64<LE>>() as u64;
+const TABLE_START: u64 = size_of::<FileHeader64<LE>>() as u64;
 /// The largest alignment of any section that this module moves.
 const ALIGNMENT: u64 = 8;
 const NO_ROOM: &str =
@@ -65,13 +65,13 @@ pub fn move_to_front(file: &mut Vec<u8>, is_for_training: bool) -> Result<()> {
     let elf = Elf::parse(&file[..])?;
     let (header, segments) = (*elf.elf_header(), elf.elf_program_headers().to_vec());
     let sections = elf.elf_section_table().iter().copied().collect();
-    if header.e_phoff(LE) == FRONT {
+    if header.e_phoff(LE) == TABLE_START {
         return Ok(());
     }
     let mut image = Image { file, header, segments, sections };
-    let room = image.first_section_from(FRONT)?;
+    let room = image.first_section_from(TABLE_START)?;
     while image.table_end() > room
-        && let Some(index) = image.spare_segment(is_for_training)
+        && let Some(index) = image.droppable_segment(is_for_training)
     {
         image.segments.remove(index);
     }
@@ -83,7 +83,7 @@ pub fn move_to_front(file: &mut Vec<u8>, is_for_training: bool) -> Result<()> {
 
 impl Image<'_> {
     fn table_end(&self) -> u64 {
-        FRONT + size_of_val(&self.segments[..]) as u64
+        TABLE_START + size_of_val(&self.segments[..]) as u64
     }
 
     /// The sections that have file content at or after `offset`, in file order.
@@ -110,7 +110,7 @@ impl Image<'_> {
     }
 
     /// The index of a program header that can be dropped.
-    fn spare_segment(&self, is_for_training: bool) -> Option<usize> {
+    fn droppable_segment(&self, is_for_training: bool) -> Option<usize> {
         let is_redundant = |segment: &Segment| match kind(segment) {
             // Only the dynamic loader reads it, and only in the program that it starts.
             PT_PHDR => self.find(PT_INTERP).is_none(),
@@ -192,15 +192,15 @@ impl Image<'_> {
             self.header.e_phoff(LE)..self.first_section_from(self.header.e_phoff(LE))?;
         let holder = self.load_at(old_table.start)?;
         cover(holder, old_table.end..range(holder).end, bias(holder));
-        let (table, bias) = (FRONT..self.table_end(), bias(self.load_at(0)?));
+        let (table, bias) = (TABLE_START..self.table_end(), bias(self.load_at(0)?));
         for segment in self.segments.iter_mut().filter(|it| kind(it) == PT_PHDR) {
             cover(segment, table.clone(), bias);
         }
-        self.header.e_phoff.set(LE, FRONT);
+        self.header.e_phoff.set(LE, TABLE_START);
         self.header.e_phnum.set(LE, self.segments.len() as u16);
         for (offset, bytes) in [
             (0, pod::bytes_of(&self.header)),
-            (FRONT, pod::bytes_of_slice(&self.segments)),
+            (TABLE_START, pod::bytes_of_slice(&self.segments)),
             (self.header.e_shoff(LE), pod::bytes_of_slice(&self.sections)),
         ] {
             self.file[offset as usize..][..bytes.len()].copy_from_slice(bytes);

@@ -2,7 +2,7 @@
 
 use crate::layout::{self, Layout};
 use crate::linked::{Linkage, Linked};
-use crate::{program_headers, static_programs};
+use crate::{program_headers, static_executables};
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_objfile::names::program_name;
 use pgokit_system::process::{self, joined};
@@ -42,20 +42,20 @@ impl Bolt {
         let mut options = vec!["-instrument".into(), joined("-instrumentation-file=", &counts)];
         options.push(match linked.linkage {
             Linkage::Static => {
-                format!("-instrumentation-sleep-time={}", static_programs::SLEEP_TIME).into()
+                format!("-instrumentation-sleep-time={}", static_executables::SLEEP_TIME).into()
             }
             _ => "-instrumentation-file-append-pid".into(),
         });
         if linked.linkage == Linkage::StaticPie {
-            static_programs::hide_fini(&mut input)?;
+            static_executables::hide_fini(&mut input)?;
             let hook = "runtime-lib-init-hook";
-            options.extend(self.offers(hook)?.then(|| format!("-{hook}=init_array").into()));
+            options.extend(self.has_option(hook)?.then(|| format!("-{hook}=init_array").into()));
         }
         let scratch = Scratch::with(&input)?;
         scratch.run(&mut Command::new(&self.program), options)?;
         let mut output = files::read(&scratch.output())?;
         if linked.linkage == Linkage::Static {
-            static_programs::write_at_exit(&mut output, &counts)?;
+            static_executables::write_at_exit(&mut output, &counts)?;
         }
         program_headers::move_to_front(&mut output, true)?;
         files::replace_content(&linked.path, &output)
@@ -63,14 +63,14 @@ impl Bolt {
 
     /// Replaces the file with an optimized one. If its code has changed since it was profiled,
     /// returns the percentage of the counts that still match.
-    pub fn lay_out(&self, linked: &Linked, layouts: &[Layout]) -> Result<Option<f64>> {
+    pub fn optimize(&self, linked: &Linked, layouts: &[Layout]) -> Result<Option<f64>> {
         let name = program_name(&linked.path);
         let named = layouts.iter().filter(|layout| layout.program == name);
         let layout = named.min_by_key(|it| it.code != linked.code).context("it has no counts")?;
         let scratch = Scratch::with(&linked.bytes)?;
         let counts = scratch.0.path().join("counts.fdata");
         files::write(&counts, layout.counts.as_bytes())?;
-        let order = if self.offers("cdsort")? { "cdsort" } else { "hfsort+" };
+        let order = if self.has_option("cdsort")? { "cdsort" } else { "hfsort+" };
         let mut options = vec![joined("-data=", counts), joined("-reorder-functions=", order)];
         options.extend(LAYOUT.map(OsString::from));
         options.extend(linked.has_debug_info.then(|| "-update-debug-sections".into()));
@@ -78,8 +78,11 @@ impl Bolt {
         if linked.compression.is_some() {
             process::objcopy(&scratch.input(), ["--decompress-debug-sections".to_owned()])?;
         }
-        let said = scratch.run(Command::new(&self.program).arg0("llvm-bolt"), options)?;
-        ensure!(!said.contains("was not retrieved"), "it does not find the program's .dwo files");
+        let printed = scratch.run(Command::new(&self.program).arg0("llvm-bolt"), options)?;
+        ensure!(
+            !printed.contains("was not retrieved"),
+            "it does not find the program's .dwo files"
+        );
         let mut output = files::read(&scratch.output())?;
         program_headers::move_to_front(&mut output, false)?;
         if let Some(format) = linked.compression {
@@ -88,17 +91,17 @@ impl Bolt {
             output = files::read(&scratch.output())?;
         }
         files::replace_content(&linked.path, &output)?;
-        Ok((layout.code != linked.code).then(|| 100.0 - stale_percent(&said).unwrap_or(0.0)))
+        Ok((layout.code != linked.code).then(|| 100.0 - stale_percent(&printed).unwrap_or(0.0)))
     }
 
-    fn offers(&self, option: &str) -> Result<bool> {
+    fn has_option(&self, option: &str) -> Result<bool> {
         let help = process::run(Command::new(&self.program).arg("--help-hidden"))?.stdout;
         Ok(memchr::memmem::find(&help, option.as_bytes()).is_some())
     }
 }
 
-fn stale_percent(said: &str) -> Option<f64> {
-    let (before, _) = said.split_once("%) belong to functions with invalid")?;
+fn stale_percent(printed: &str) -> Option<f64> {
+    let (before, _) = printed.split_once("%) belong to functions with invalid")?;
     before.rsplit_once('(')?.1.parse().ok()
 }
 
@@ -128,11 +131,12 @@ impl Scratch {
         // BOLT records its command line in the output, which must not depend on any path.
         process::log_command(bolt.arg("@/dev/stdin").stdin(File::open(file)?));
         let outcome = bolt.output().context("it does not start")?;
-        let said = String::from_utf8_lossy(&[outcome.stdout, outcome.stderr].concat()).into_owned();
+        let printed =
+            String::from_utf8_lossy(&[outcome.stdout, outcome.stderr].concat()).into_owned();
         if !outcome.status.success() {
-            let error = said.lines().rfind(|line| line.to_lowercase().contains("error"));
+            let error = printed.lines().rfind(|line| line.to_lowercase().contains("error"));
             bail!("it fails on that file ({}): {}", outcome.status, error.unwrap_or("no message"));
         }
-        Ok(said)
+        Ok(printed)
     }
 }

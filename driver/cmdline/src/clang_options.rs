@@ -1,4 +1,5 @@
-//! The options of clang and gcc that pgokit has to understand, as clang's `Options.td` defines them.
+//! The options of clang and gcc that pgokit has to understand, as clang's `Options.td` defines
+//! them.
 
 use crate::table::Row;
 use crate::table::Syntax::*;

@@ -1,7 +1,7 @@
 //! Splits a command line by a table of options.
 //!
-//! The longest name that matches wins, as in LLVM's `OptTable.cpp`, so the order of the rows does not
-//! matter. Words are matched as bytes, since a value need not be UTF-8.
+//! The longest name that matches wins, as in LLVM's `OptTable.cpp`, so the order of the rows does
+//! not matter. Words are matched as bytes, since a value need not be UTF-8.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;

@@ -59,8 +59,8 @@ pub fn run(
     order.sort_by_key(|backend| Reverse(backend.unit.module.bytes.len()));
     // A backend that another link is running is skipped on the first pass, and waited for on the
     // second.
-    let turns = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
-    Slots::of_build(shared).run(&Vec::from_iter(turns), |(backend, waits)| {
+    let attempts = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
+    Slots::of_build(shared).run(&Vec::from_iter(attempts), |(backend, waits)| {
         if let Err(error) = backend.run_once(*waits, command) {
             // If even this cannot be written, the missing object fails the link's LTO below.
             let _ = files::write(&backend.error_file(), format!("{error:#}").as_bytes());
@@ -126,8 +126,8 @@ impl Backend<'_> {
         }
         // The compile has already printed the warnings, and front-end flags are unused here.
         command.args(["-w", "-Qunused-arguments", "-c", "-x", "ir"]).arg(&input);
-        let draft = input.with_extension("o");
-        process::run(command.arg("-o").arg(&draft))?;
-        Ok(std::fs::rename(draft, self.object_file())?)
+        let temporary = input.with_extension("o");
+        process::run(command.arg("-o").arg(&temporary))?;
+        Ok(std::fs::rename(temporary, self.object_file())?)
     }
 }

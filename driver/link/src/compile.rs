@@ -35,7 +35,7 @@ pub struct Compile {
 
 impl Compile {
     /// Appends the trailer to a freshly compiled object, if that holds bitcode.
-    pub fn seal(&self, object: &mut Vec<u8>) -> Result<()> {
+    pub fn add_trailer(&self, object: &mut Vec<u8>) -> Result<()> {
         self.remove_old_dwo_files();
         if Object::parse(object).is_some_and(|object| object.has_bitcode) {
             let json = serde_json::to_vec(self)?;
@@ -46,7 +46,7 @@ impl Compile {
     }
 
     /// Reads the trailer. `None` if there is none, or if the object has changed since it was added.
-    pub(crate) fn of_object(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn from_trailer(bytes: &[u8]) -> Option<Self> {
         let (checked, checksum) = bytes.strip_suffix(MAGIC)?.split_last_chunk()?;
         let (rest, length) = checked.split_last_chunk()?;
         let start = rest.len().checked_sub(u32::from_le_bytes(*length) as usize)?;

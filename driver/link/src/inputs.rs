@@ -40,9 +40,9 @@ struct Member {
 }
 
 enum Content {
-    Within(Range<usize>),
+    Embedded(Range<usize>),
     /// A member of a thin archive.
-    Beside(Mmap),
+    External(Mmap),
 }
 
 /// Maps each input file of a link, once.
@@ -64,10 +64,10 @@ fn members_of(path: &Path, bytes: &[u8]) -> Option<Vec<Member>> {
     let members = Archive::parse(bytes)?.members.into_iter().map(|member| {
         let name = PathBuf::from(OsStr::from_bytes(member.name()));
         let content = if member.is_thin() {
-            Content::Beside(map(&path.parent()?.join(&name))?)
+            Content::External(map(&path.parent()?.join(&name))?)
         } else {
             let start = member.file_range().0 as usize;
-            Content::Within(start..start + member.data(bytes).ok()?.len())
+            Content::Embedded(start..start + member.data(bytes).ok()?.len())
         };
         Some(Member { name, content })
     });
@@ -83,8 +83,8 @@ impl InputFile {
     pub fn parts(&self) -> Vec<&[u8]> {
         let Some(members) = &self.members else { return vec![&self.bytes] };
         let contents = members.iter().map(|member| match &member.content {
-            Content::Within(range) => &self.bytes[range.clone()],
-            Content::Beside(bytes) => bytes,
+            Content::Embedded(range) => &self.bytes[range.clone()],
+            Content::External(bytes) => bytes,
         });
         contents.collect()
     }

@@ -17,7 +17,8 @@ const RETRY: Duration = Duration::from_millis(20);
 
 pub enum Slots {
     Make(File),
-    /// A build without a jobserver gets a slot for each core. Links share them by locking these files.
+    /// A build without a jobserver gets a slot for each core. Links share them by locking these
+    /// files.
     Locks(Vec<PathBuf>),
 }
 
@@ -76,7 +77,7 @@ impl Slots {
             let task = pending().split_off_first();
             task.map(&work).is_some()
         };
-        let help = || {
+        let worker = || {
             while !pending().is_empty() {
                 match self.try_take() {
                     Some(_slot) => drop(do_one()),
@@ -85,7 +86,7 @@ impl Slots {
             }
         };
         std::thread::scope(|scope| {
-            (1..cores().min(tasks.len())).for_each(|_| drop(scope.spawn(help)));
+            (1..cores().min(tasks.len())).for_each(|_| drop(scope.spawn(worker)));
             while do_one() {}
         });
     }

@@ -10,9 +10,10 @@
 //! 3. The thin link chooses the functions that each module imports (`thin_link`).
 //! 4. A backend compiles each module that imports or exports any, with that module's own compiler
 //!    and flags (`backends`).
-//! 5. The link runs again, with the backends' objects in the places of the native ones. Each has the
-//!    same definitions and the same strong references as the one it replaces (`replacement`). So any
-//!    linker extracts the same archive members in the same order, and the same definitions win.
+//! 5. The link runs again, with the backends' objects in the places of the native ones. Each has
+//!    the same definitions and the same strong references as the one it replaces (`replacement`).
+//!    So any linker extracts the same archive members in the same order, and the same definitions
+//!    win.
 //! 6. If the two outputs differ in their objects, exports or libraries, the first link stands.
 
 #![deny(unsafe_code)]

@@ -67,10 +67,10 @@ impl Link<'_> {
         if arguments.len() == call.arguments.len() {
             return Ok(self.link_checked(lto, call, files)?.map(|(outcome, _)| outcome));
         }
-        let whole = LinkerCall { is_edited: true, ..LinkerCall::parse(&arguments) };
-        let whole_files = inputs::open(&whole);
-        self.link_or_fail(&whole, &whole_files, &[])?;
-        let checked = self.link_checked(lto, &whole, &whole_files)?;
+        let unstripped = LinkerCall { is_edited: true, ..LinkerCall::parse(&arguments) };
+        let unstripped_files = inputs::open(&unstripped);
+        self.link_or_fail(&unstripped, &unstripped_files, &[])?;
+        let checked = self.link_checked(lto, &unstripped, &unstripped_files)?;
         self.link_or_fail(call, files, &checked.map_or(Vec::new(), |(_, found)| found)).map(Some)
     }
 
@@ -100,8 +100,8 @@ impl Link<'_> {
         replacements: &[Replacement],
     ) -> Result<Output> {
         let outcome = self.link_with(call, files, replacements, Stdio::piped())?;
-        let complaints = text::last_lines(&outcome.stderr, 3);
-        ensure!(outcome.status.success(), "the linker failed with it: {complaints}");
+        let stderr = text::last_lines(&outcome.stderr, 3);
+        ensure!(outcome.status.success(), "the linker failed with it: {stderr}");
         Ok(outcome)
     }
 
@@ -144,7 +144,7 @@ impl Link<'_> {
             let Some(file) = file else { continue };
             if !rewritten.copies.is_empty() && file.is_file() {
                 let text = with_original_names(files::read(file)?, &rewritten.copies, is_for_make);
-                files::deliver(file, &text)?;
+                files::write_output(file, &text)?;
             }
         }
         Ok(outcome)

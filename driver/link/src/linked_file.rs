@@ -91,7 +91,8 @@ impl LinkedFile {
         exports.filter(move |symbol| !is_bound_here(symbol)).map(|symbol| &*symbol.name)
     }
 
-    /// Fails unless this differs from the `plain` link's output only by the `replaced` objects' code.
+    /// Fails unless this differs from the `plain` link's output only by the `replaced` objects'
+    /// code.
     pub fn check_against(&self, plain: &Self, replaced: &HashSet<ModuleId>) -> Result<()> {
         let expected = plain.notes.iter().map(|note| Note {
             module: note.module,

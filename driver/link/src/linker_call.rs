@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 /// A linker option that takes a value.
 #[derive(Clone, Copy)]
-enum Valued {
+enum ValueOption {
     Output,
     Library,
     LibraryFolder,
@@ -24,35 +24,35 @@ enum Valued {
 
 /// Long options take one dash or two, and their value after `=` or as the next word. The value of
 /// an option that is missing here is taken for an input, which does no harm: see [`Input`].
-const LONG: &[(&str, Valued)] = &[
-    ("Map", Valued::Map),
-    ("Tbss", Valued::Ignored),
-    ("Tdata", Valued::Ignored),
-    ("Tldata-segment", Valued::Ignored),
-    ("Trodata-segment", Valued::Ignored),
-    ("Ttext", Valued::Ignored),
-    ("Ttext-segment", Valued::Ignored),
-    ("dT", Valued::Script),
-    ("default-script", Valued::Script),
-    ("defsym", Valued::Defsym),
-    ("dependency-file", Valued::DependencyFile),
-    ("exclude-libs", Valued::Ignored),
-    ("just-symbols", Valued::Ignored),
-    ("library", Valued::Library),
-    ("library-path", Valued::LibraryFolder),
-    ("output", Valued::Output),
-    ("script", Valued::Script),
-    ("sysroot", Valued::Sysroot),
-    ("wrap", Valued::Wrap),
+const LONG: &[(&str, ValueOption)] = &[
+    ("Map", ValueOption::Map),
+    ("Tbss", ValueOption::Ignored),
+    ("Tdata", ValueOption::Ignored),
+    ("Tldata-segment", ValueOption::Ignored),
+    ("Trodata-segment", ValueOption::Ignored),
+    ("Ttext", ValueOption::Ignored),
+    ("Ttext-segment", ValueOption::Ignored),
+    ("dT", ValueOption::Script),
+    ("default-script", ValueOption::Script),
+    ("defsym", ValueOption::Defsym),
+    ("dependency-file", ValueOption::DependencyFile),
+    ("exclude-libs", ValueOption::Ignored),
+    ("just-symbols", ValueOption::Ignored),
+    ("library", ValueOption::Library),
+    ("library-path", ValueOption::LibraryFolder),
+    ("output", ValueOption::Output),
+    ("script", ValueOption::Script),
+    ("sysroot", ValueOption::Sysroot),
+    ("wrap", ValueOption::Wrap),
 ];
 
 /// Short options take their value in the same argument, or in the next.
-const SHORT: &[(u8, Valued)] = &[
-    (b'L', Valued::LibraryFolder),
-    (b'R', Valued::Ignored),
-    (b'T', Valued::Script),
-    (b'l', Valued::Library),
-    (b'o', Valued::Output),
+const SHORT: &[(u8, ValueOption)] = &[
+    (b'L', ValueOption::LibraryFolder),
+    (b'R', ValueOption::Ignored),
+    (b'T', ValueOption::Script),
+    (b'l', ValueOption::Library),
+    (b'o', ValueOption::Output),
 ];
 
 /// Which exported symbols of a shared library are bound to its own definitions.
@@ -113,18 +113,18 @@ impl LinkerCall {
                     arguments.get(first + 1).map_or(OsStr::new(""), OsString::as_os_str)
                 });
                 match option {
-                    Valued::Output => call.output = value.into(),
-                    Valued::Library => {
+                    ValueOption::Output => call.output = value.into(),
+                    ValueOption::Library => {
                         libraries.push(Library { words: first..next, name: value, only_static })
                     }
-                    Valued::LibraryFolder => folders.push(value),
-                    Valued::Sysroot => sysroot = value,
-                    Valued::Script => call.scripts.push(value.into()),
-                    Valued::Wrap => call.wrapped.push(value.as_bytes().to_vec()),
-                    Valued::Defsym => call.assignments.push(value.as_bytes().to_vec()),
-                    Valued::Map => call.map = Some(value.into()),
-                    Valued::DependencyFile => call.dependency_file = Some(value.into()),
-                    Valued::Ignored => {}
+                    ValueOption::LibraryFolder => folders.push(value),
+                    ValueOption::Sysroot => sysroot = value,
+                    ValueOption::Script => call.scripts.push(value.into()),
+                    ValueOption::Wrap => call.wrapped.push(value.as_bytes().to_vec()),
+                    ValueOption::Defsym => call.assignments.push(value.as_bytes().to_vec()),
+                    ValueOption::Map => call.map = Some(value.into()),
+                    ValueOption::DependencyFile => call.dependency_file = Some(value.into()),
+                    ValueOption::Ignored => {}
                 }
                 continue;
             }
@@ -157,7 +157,7 @@ fn without_dashes(word: &[u8]) -> Option<&[u8]> {
 }
 
 /// Recognizes an option that takes a value. The value is `None` if it is in the next argument.
-fn valued_option(word: &[u8]) -> Option<(Valued, Option<&[u8]>)> {
+fn valued_option(word: &[u8]) -> Option<(ValueOption, Option<&[u8]>)> {
     let mut parts = without_dashes(word)?.splitn(2, |&byte| byte == b'=');
     let name = parts.next()?;
     if let Some(&(_, option)) = LONG.iter().find(|(long, _)| long.as_bytes() == name) {

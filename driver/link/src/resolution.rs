@@ -38,7 +38,8 @@ pub enum Redirect {
 struct Uses<'a> {
     /// The first definition in link order, with the index of its module.
     definition: Option<(usize, Symbol<'a>)>,
-    /// Whether a module defines it or refers to it strongly, so that the plain link has resolved it.
+    /// Whether a module defines it or refers to it strongly, so that the plain link has resolved
+    /// it.
     is_resolved: bool,
     /// Whether more than one object names it, or the linked file exports it.
     is_shared: bool,
@@ -148,16 +149,17 @@ impl<'a> Candidates<'a> {
         plain: &LinkedFile,
         compile_of: impl Fn(&InputFile, &[u8]) -> Option<Compile>,
     ) -> Self {
-        let mut places: HashMap<ModuleId, Vec<usize>> = HashMap::new();
-        for (place, note) in plain.notes.iter().enumerate() {
-            places.entry(note.module).or_default().push(place);
+        let mut positions: HashMap<ModuleId, Vec<usize>> = HashMap::new();
+        for (position, note) in plain.notes.iter().enumerate() {
+            positions.entry(note.module).or_default().push(position);
         }
         let mut found = Self { modules: Vec::new(), foreign: Vec::new(), edited: Vec::new() };
         let mut holders: HashMap<ModuleId, Vec<&[u8]>> = HashMap::new();
         for file in files {
             for (part, bytes) in file.parts().into_iter().enumerate() {
                 let Some(object) = Object::parse(bytes) else { continue };
-                let linked = object.notes.iter().filter(|note| places.contains_key(&note.module));
+                let linked =
+                    object.notes.iter().filter(|note| positions.contains_key(&note.module));
                 let linked = Vec::from_iter(linked.map(|note| note.module));
                 if linked.is_empty() && !object.notes.is_empty() {
                     continue;
@@ -179,11 +181,12 @@ impl<'a> Candidates<'a> {
                 }
             }
         }
-        // Where an object and an edited copy of it are both there, the notes cannot tell them apart.
+        // Where an object and an edited copy of it are both there, the notes cannot tell them
+        // apart.
         let is_ambiguous =
-            |module: &mut Module| places[&module.id].len() > 1 || holders[&module.id].len() > 1;
+            |module: &mut Module| positions[&module.id].len() > 1 || holders[&module.id].len() > 1;
         found.foreign.extend(found.modules.extract_if(.., is_ambiguous).map(|it| it.object));
-        found.modules.sort_by_key(|module| places[&module.id][0]);
+        found.modules.sort_by_key(|module| positions[&module.id][0]);
         found
     }
 }

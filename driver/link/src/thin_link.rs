@@ -1,8 +1,9 @@
 //! Chooses the functions that each module imports, from the summaries alone.
 //!
-//! The limits on size are those of `computeImportForFunction` in LLVM's `FunctionImport.cpp`. Unlike
-//! LLVM, this neither drops dead symbols nor internalizes strong ones. So a module's job depends on
-//! little but the functions that it calls and offers, and the links of several programs can share it.
+//! The limits on size are those of `computeImportForFunction` in LLVM's `FunctionImport.cpp`.
+//! Unlike LLVM, this neither drops dead symbols nor internalizes strong ones. So a module's job
+//! depends on little but the functions that it calls and offers, and the links of several programs
+//! can share it.
 
 use crate::compile::Compile;
 use crate::elf::Symbol as ElfSymbol;
@@ -132,17 +133,17 @@ impl<'a> ThinLink<'a> {
                 let Some(named) = named else { continue };
                 let Some((id, alias)) = self.definition_of(named) else { continue };
                 let Some(&callee) = self.units[&id.0].functions.get(&id.1) else { continue };
-                let (most, next_limit) =
+                let (max_size, next_limit) =
                     if call.is_hot { (limit * HOT_FACTOR, limit) } else { (limit, limit * DECAY) };
-                let is_known = imports.functions.get(&id).copied();
-                if callee.instructions as f64 > most
-                    || is_known.is_none() && !self.may_import(importer, id)
+                let earlier_limit = imports.functions.get(&id).copied();
+                if callee.instructions as f64 > max_size
+                    || earlier_limit.is_none() && !self.may_import(importer, id)
                 {
                     continue;
                 }
                 let name = &self.units[&id.0].global(id.1).name;
                 imports.aliases.extend(alias.map(|alias| (alias.clone(), name.clone())));
-                if is_known < Some(next_limit) {
+                if earlier_limit < Some(next_limit) {
                     imports.functions.insert(id, next_limit);
                     pending.push((id.0, callee, next_limit));
                 }
@@ -181,12 +182,12 @@ impl<'a> ThinLink<'a> {
             && (function.kind == GlobalKind::Local || !to.has_definition(&function.name))
             && from.compile.code_generation == to.compile.code_generation
             && from.functions[&id.1].references.is_some()
-            && self.needs(id).all(|global| self.means_the_same(global, from, to))
+            && self.needs(id).all(|global| self.resolves_the_same(global, from, to))
     }
 
     /// Whether a reference still resolves to the same definition once it has moved from one module
     /// to the other.
-    fn means_the_same(&self, global: &Global, from: &Unit, to: &Unit) -> bool {
+    fn resolves_the_same(&self, global: &Global, from: &Unit, to: &Unit) -> bool {
         let name = &*global.name;
         match global.kind {
             GlobalKind::Local => return true,

@@ -97,7 +97,7 @@ impl ThinLto<'_> {
         }
         let compile_of = |file: &InputFile, bytes: &[u8]| match self.fresh {
             Some((folder, compile)) if file.path.starts_with(folder) => Some(compile.clone()),
-            _ => Compile::of_object(bytes),
+            _ => Compile::from_trailer(bytes),
         };
         let resolution = Resolution::new(call, files, &scripts, plain, compile_of);
         if let Some(first) = resolution.edited.first() {

@@ -59,9 +59,10 @@ impl Budget {
 
     fn cost_of(&self, recipe: &Recipe) -> Duration {
         let step = |transform, cost| if recipe.has(transform) { cost } else { Duration::ZERO };
-        // The instrumented build of CSPGO is slow, since it optimizes code that is full of counters.
-        let counting = self.cspgo_build.unwrap_or(self.build * 2);
-        let cspgo = step(Transform::Cspgo, counting + self.training);
+        // The instrumented build of CSPGO is slow, since it optimizes code that is full of
+        // counters.
+        let instrumented = self.cspgo_build.unwrap_or(self.build * 2);
+        let cspgo = step(Transform::Cspgo, instrumented + self.training);
         self.build + cspgo + step(Transform::Bolt, self.bolt())
     }
 
@@ -106,12 +107,12 @@ mod tests {
 
     #[test]
     fn a_candidate_needs_room_for_itself_and_for_the_end() {
-        let (plain, second) = (Recipe::default(), Recipe::of([Transform::Cspgo]));
+        let (plain, cspgo) = (Recipe::default(), Recipe::of([Transform::Cspgo]));
         assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
-        assert!(with(670).allows(&second, 2) && !with(650).allows(&second, 2));
+        assert!(with(670).allows(&cspgo, 2) && !with(650).allows(&cspgo, 2));
         assert!(Budget { checking: Duration::ZERO, ..with(460) }.allows(&plain, 4));
         assert_eq!(with(300).share(2), Some(Duration::ZERO));
-        assert!(Budget::default().allows(&second, 99));
+        assert!(Budget::default().allows(&cspgo, 99));
     }
 
     #[test]

@@ -1,8 +1,8 @@
 //! Runs one build of the project, and keeps copies of what it linked.
 
 use crate::built::Built;
-use crate::outdate::{self, Outdating};
-use crate::resume::is_unchanged;
+use crate::invalidate::{self, Invalidation};
+use crate::journal::is_unchanged;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_measure::{Job, Line};
@@ -19,17 +19,17 @@ use std::time::Instant;
 /// Copies a file atomically, with its permissions and its modification time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copied = || -> std::io::Result<()> {
-        let draft = files::draft_for(to, 0o600)?.into_temp_path();
-        fs::copy(from, &draft)?;
-        File::open(&draft)?.set_modified(fs::metadata(from)?.modified()?)?;
-        Ok(draft.persist(to)?)
+        let temporary = files::temp_file_beside(to, 0o600)?.into_temp_path();
+        fs::copy(from, &temporary)?;
+        File::open(&temporary)?.set_modified(fs::metadata(from)?.modified()?)?;
+        Ok(temporary.persist(to)?)
     };
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
 /// The target of `path` if that is a symbolic link. Builds are swapped at the paths of their
 /// products, and that must not replace a link.
-fn behind_link(path: &Path) -> AnyPath {
+fn link_target(path: &Path) -> AnyPath {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     AnyPath(target.unwrap_or_else(|| path.to_owned()))
 }
@@ -50,7 +50,7 @@ impl Run<'_> {
                     && built.products.iter().all(is_unchanged)
             }
         };
-        if let Some(built) = self.journal.recall(name, stage.key()).filter(is_usable) {
+        if let Some(built) = self.journal.lookup(name, stage.key()).filter(is_usable) {
             let note = format!("taking up the finished {name} build, whose inputs are unchanged");
             self.observer.note(&note);
             return Ok(built);
@@ -68,30 +68,30 @@ impl Run<'_> {
         self.check_all_was_rebuilt(&report)?;
         let summary = profile.and_then(|profile| report.summary(profile.records()));
         let built = self.keep(name, stage, &report, summary)?;
-        self.journal.note_sources(&report.sources);
+        self.journal.record_sources(&report.sources);
         self.journal.record(name, stage.key(), &built)?;
         Ok(built)
     }
 
     /// Leaves a build without the profile in place.
-    pub fn build_plainly(&mut self) -> Result<Built> {
+    pub fn build_without_profile(&mut self) -> Result<Built> {
         self.build("plain", &self.stage(&Mode::Plain)?, None)
     }
 
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildReport> {
         let mut made = self.journal.made();
-        let (mut report, mut outcome) = self.build_anew(name, stage, &made)?;
-        if self.outdating == Outdating::Removal
-            && outdate::lacks_an_object(&made)
+        let (mut report, mut outcome) = self.clean_and_build(name, stage, &made)?;
+        if self.invalidation == Invalidation::Removal
+            && invalidate::lacks_an_object(&made)
             && self.has_skipped_work(&report, outcome.is_ok())
         {
             self.signals.check()?;
             self.observer.note(
-                "the build does not miss files that were removed, so it runs again with old, empty ones",
+                "the build did not remake the removed files, so it runs again with old, empty ones",
             );
-            self.outdating = Outdating::OldPlaceholders;
+            self.invalidation = Invalidation::OldPlaceholders;
             made.extend(self.journal.made());
-            (report, outcome) = self.build_anew(name, stage, &made)?;
+            (report, outcome) = self.clean_and_build(name, stage, &made)?;
         }
         report.remarks.iter().for_each(|remark| self.observer.note(remark));
         outcome.map(|()| report)
@@ -105,14 +105,15 @@ impl Run<'_> {
 
     /// Cleans and builds. The report is returned even if the build fails, together with that
     /// outcome.
-    fn build_anew(
+    fn clean_and_build(
         &mut self,
         name: &str,
         stage: &Stage,
         made: &[PathBuf],
     ) -> Result<(BuildReport, Result<()>)> {
         let log = self.folder.new_log(name)?;
-        // Cleaning may have a build system configure itself again, which must find the same compilers.
+        // Cleaning may have a build system configure itself again, which must find the same
+        // compilers.
         let wrapped = self.wrap(stage)?;
         let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
@@ -124,12 +125,12 @@ impl Run<'_> {
         if let Some(clean) = &self.config.clean {
             self.clean(start(clean)?, made.is_empty(), &log)?;
         }
-        self.outdating.apply(made);
+        self.invalidation.apply(made);
         let outcome =
             self.finish(start(self.config.build.as_deref().unwrap_or_default())?, "the build");
-        outdate::remove_placeholders(made);
+        invalidate::remove_placeholders(made);
         let report = wrapped.finish()?;
-        self.note_made(&report)?;
+        self.record_outputs(&report)?;
         Ok((report, outcome))
     }
 
@@ -158,17 +159,19 @@ impl Run<'_> {
 
     /// Records the files that the build made, which must be removed before the next stage. Cargo
     /// needs none of that, since it rebuilds when the stage changes.
-    pub fn note_made(&mut self, report: &BuildReport) -> Result<()> {
+    pub fn record_outputs(&mut self, report: &BuildReport) -> Result<()> {
         let is_new = |stamp: &Stamp| !report.ran_cargo && stamp.modified >= report.started;
         let made = report.objects.iter().chain(&report.linked).filter(|(_, stamp)| is_new(stamp));
-        self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
+        self.journal.record_outputs(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
         files::write(&self.folder.build_log(), b"")
     }
 
     fn check_all_was_rebuilt(&self, report: &BuildReport) -> Result<()> {
         let stale = report.stale_inputs(self.folder.project());
-        let (Some(first), false) = (stale.first(), report.ran_cargo) else { return Ok(()) };
-        let (count, first) = (text::counted(stale.len(), "file"), first.display());
+        if report.ran_cargo || stale.is_empty() {
+            return Ok(());
+        }
+        let (count, first) = (text::counted(stale.len(), "file"), stale[0].display());
         let fact = format!("the build linked {count} that it did not compile, such as {first}");
         if self.config.clean.is_none() {
             bail!(
@@ -188,7 +191,7 @@ impl Run<'_> {
         summary: Option<Summary>,
     ) -> Result<Built> {
         let mut products =
-            Outputs::from_iter(report.linked.iter().map(|(it, stamp)| (behind_link(it), *stamp)));
+            Outputs::from_iter(report.linked.iter().map(|(it, stamp)| (link_target(it), *stamp)));
         let mut main_products = Vec::new();
         for artifact in &self.config.artifacts {
             let stamp = Stamp::of(artifact).with_context(|| {
@@ -204,7 +207,7 @@ impl Run<'_> {
             // An artifact that the build did not write belongs to the user, such as a settings
             // file, and is not swapped.
             if files::changed_at(&path) >= Some(report.started) {
-                products.insert(behind_link(&path), stamp);
+                products.insert(link_target(&path), stamp);
             }
             main_products.push(path);
         }
@@ -232,16 +235,16 @@ impl Run<'_> {
     /// have to swap back in.
     fn keep_copies(&self, built: &Built) -> Result<()> {
         let out = self.folder.out(&built.name);
-        self.folder.renew(&out)?;
+        self.folder.recreate(&out)?;
         for path in built.main_products.iter().rev() {
             copy(path, &out.join(path.file_name().unwrap_or_default()))?;
         }
-        self.folder.renew(&self.folder.copies(&built.name))?;
-        let is_put_back = match built.stage.is_final() {
+        self.folder.recreate(&self.folder.copies(&built.name))?;
+        let is_swapped_in = match built.stage.is_final() {
             true => self.config.measure.is_some(),
             false => built.stage.instruments() && self.config.rerun != Some(false),
         };
-        if !is_put_back {
+        if !is_swapped_in {
             return Ok(());
         }
         built.products.iter().try_for_each(|(path, _)| copy(path, &self.copy_of(built, path)))
@@ -249,7 +252,7 @@ impl Run<'_> {
 
     /// The path at which the copy of one of a build's products is kept.
     pub fn copy_of(&self, built: &Built, product: &Path) -> PathBuf {
-        let name = files::digest([behind_link(product).as_os_str().as_encoded_bytes()]);
+        let name = files::digest([link_target(product).as_os_str().as_encoded_bytes()]);
         self.folder.copies(&built.name).join(name)
     }
 }

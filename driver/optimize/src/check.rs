@@ -1,13 +1,13 @@
 //! Checks a finished build: that no instrumentation is left in it, that the training commands print
 //! the same, and that the project's tests pass.
 
-use crate::aside::SetAside;
+use crate::backup::Backup;
 use crate::built::Built;
 use crate::checked::{Checked, Rerun};
 use crate::config::Training;
 use crate::run::{Run, WithAnyRecipe};
-use crate::transcript::{Likeness, Transcript};
-use crate::{code, folder, resume};
+use crate::transcript::{OutputMatch, Transcript};
+use crate::{code, folder, journal};
 use anyhow::{Result, anyhow, bail};
 use pgokit_measure::{Interrupted, Placed};
 use pgokit_objfile::marks;
@@ -40,7 +40,7 @@ impl Run<'_> {
         if self.reruns() {
             let transcripts = self.rerun(built)?;
             if self.first_that_differs(&transcripts).is_some() {
-                self.ask_the_instrumented_build()?;
+                self.rerun_instrumented()?;
             }
             if let Some(index) = self.first_that_differs(&transcripts) {
                 let log = |prefix: &str| self.folder.log(&format!("{prefix}train-{}", index + 1));
@@ -52,8 +52,8 @@ impl Run<'_> {
                 });
             }
             let commands = self.config.train.iter().map(|training| training.command.clone());
-            let likenesses = commands.zip(self.likenesses(&transcripts));
-            training.extend(likenesses.map(|(command, output)| Rerun { command, output }));
+            let output_matches = commands.zip(self.output_matches(&transcripts));
+            training.extend(output_matches.map(|(command, output)| Rerun { command, output }));
         }
         self.run_checks(built)?;
         self.budget.checking = self.budget.checking.max(began.elapsed());
@@ -63,8 +63,8 @@ impl Run<'_> {
     /// Builds without the profile and repeats the checks, to learn whether the profile or the
     /// recipe caused `failure` at all. Returns true if the failure was only output that varies from
     /// run to run.
-    pub fn ask_the_plain_build(&mut self, failure: &anyhow::Error) -> Result<bool> {
-        let plain = self.build_plainly()?;
+    pub fn check_without_profile(&mut self, failure: &anyhow::Error) -> Result<bool> {
+        let plain = self.build_without_profile()?;
         let without_profile = |advice: &'static str| {
             move |error: anyhow::Error| match error.is::<Interrupted>() {
                 true => error,
@@ -88,7 +88,7 @@ impl Run<'_> {
 
     fn check_for_counters(&self, built: &Built) -> Result<()> {
         // A tool with a cache of its own, such as Go, may reuse what an earlier stage compiled.
-        let present = resume::project_files(self.folder.project());
+        let present = journal::project_files(self.folder.project());
         let touched = present.filter(|(_, stamp)| stamp.modified >= built.started).map(|it| it.0);
         let made = built.products.iter().map(|(path, _)| path.clone());
         // A project may have instrumented programs of its own as test inputs. Only ours name our
@@ -104,7 +104,7 @@ impl Run<'_> {
 
     fn rerun(&mut self, built: &Built) -> Result<Transcripts> {
         let again = self.train_again(built, "checking by training")?;
-        if again.has_counted {
+        if again.wrote_profile {
             let fault = anyhow!("training still runs an instrumented program: {STALE_ADVICE}");
             bail!(WithAnyRecipe(fault));
         }
@@ -114,23 +114,23 @@ impl Run<'_> {
     /// Trains the instrumented programs a second time, which shows which output is repeatable
     /// without another build. That proves nothing if training compiles, or runs its own copies of
     /// the programs.
-    fn ask_the_instrumented_build(&mut self) -> Result<()> {
-        let is_asked = self.references.iter().any(|references| references.len() > 1);
-        let Some(trained) = self.trained.clone().filter(|it| !it.has_compiled && !is_asked) else {
+    fn rerun_instrumented(&mut self) -> Result<()> {
+        let has_rerun = self.references.iter().any(|references| references.len() > 1);
+        let Some(trained) = self.trained.clone().filter(|it| !it.has_compiled && !has_rerun) else {
             return Ok(());
         };
-        let mut aside = SetAside::new(&self.folder)?;
+        let mut backup = Backup::new(&self.folder)?;
         for (path, _) in trained.instrumented.products.iter().filter(|(path, _)| path.is_file()) {
-            aside.add(path)?;
+            backup.add(path)?;
             Placed { kept: self.copy_of(&trained.instrumented, path), path: path.0.clone() }
                 .put_in_place()?;
         }
         let again =
             self.train_again(&trained.instrumented, "finding out what is repeatable in training");
-        aside.put_back()?;
+        backup.restore()?;
         self.signals.check()?;
         // If this run is unusable, the caller falls back on a build without the profile.
-        if let Some(again) = again.ok().filter(|again| again.has_counted && !again.has_compiled) {
+        if let Some(again) = again.ok().filter(|again| again.wrote_profile && !again.has_compiled) {
             self.add_references(again.transcripts);
         }
         Ok(())
@@ -142,16 +142,16 @@ impl Run<'_> {
         self.references.iter_mut().zip(transcripts).for_each(|(known, new)| known.extend(new));
     }
 
-    fn likenesses(&self, transcripts: &Transcripts) -> Vec<Likeness> {
-        let likeness = |(own, references): (&Option<Transcript>, &Vec<Transcript>)| match own {
-            Some(own) if !references.is_empty() => own.likeness(references),
-            _ => Likeness::NotCompared,
+    fn output_matches(&self, transcripts: &Transcripts) -> Vec<OutputMatch> {
+        let compare = |(own, references): (&Option<Transcript>, &Vec<Transcript>)| match own {
+            Some(own) if !references.is_empty() => own.compare(references),
+            _ => OutputMatch::NotCompared,
         };
-        transcripts.iter().zip(&self.references).map(likeness).collect()
+        transcripts.iter().zip(&self.references).map(compare).collect()
     }
 
     fn first_that_differs(&self, transcripts: &Transcripts) -> Option<usize> {
-        self.likenesses(transcripts).iter().position(|&it| it == Likeness::Differs)
+        self.output_matches(transcripts).iter().position(|&it| it == OutputMatch::Differs)
     }
 
     fn run_checks(&mut self, built: &Built) -> Result<()> {

@@ -1,6 +1,6 @@
 //! The checks that the final build passed, and the transforms that had to be left out of it.
 
-use crate::transcript::Likeness;
+use crate::transcript::OutputMatch;
 use pgokit_transforms::Transform;
 use serde::Serialize;
 use std::fmt;
@@ -16,7 +16,7 @@ pub struct Checked {
 #[derive(Clone, Serialize)]
 pub struct Rerun {
     pub command: String,
-    pub output: Likeness,
+    pub output: OutputMatch,
 }
 
 #[derive(Clone, Serialize)]
@@ -30,8 +30,8 @@ impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.training.iter().map(|rerun| rerun.output).max() {
             None => "training did not run on this build",
-            Some(Likeness::Same) => "training ran again, with the same output",
-            Some(Likeness::SameWhereRepeatable) => {
+            Some(OutputMatch::Same) => "training ran again, with the same output",
+            Some(OutputMatch::SameWhereRepeatable) => {
                 "training ran again, with the same output where that is repeatable"
             }
             Some(_) => {

@@ -262,7 +262,7 @@ impl Config {
         document["tuning"] = toml_edit::value(names);
         let text = document.to_string().replace("\r\n", "\n");
         let text = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
-        files::deliver(path, text.as_bytes())
+        files::write_output(path, text.as_bytes())
     }
 }
 

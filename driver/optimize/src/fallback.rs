@@ -73,20 +73,20 @@ impl Run<'_> {
     /// in place. If the build is wrong or slower even without all of them, a build without the
     /// profile is left in place. That is an error, unless only the measurement showed it: then the
     /// result has a `rejection`.
-    pub fn build_safely(
+    pub fn build_with_fallback(
         &mut self,
         profile: &InputProfile,
         recipe: &Recipe,
         suspects: &[Transform],
         reference: Option<Reference>,
     ) -> Result<Attempt> {
-        let mut has_asked = false;
+        let mut has_tried_plain = false;
         let mut attempt = |run: &mut Self, left_out: &[Transform]| {
             let recipe = recipe.without(|it| left_out.contains(&it));
             let outcome = run.attempt(profile, &recipe, reference)?;
             if let Err(Fault::Check(failure)) = &outcome
-                && !std::mem::replace(&mut has_asked, true)
-                && run.ask_the_plain_build(failure)?
+                && !std::mem::replace(&mut has_tried_plain, true)
+                && run.check_without_profile(failure)?
             {
                 return run.attempt(profile, &recipe, reference);
             }
@@ -149,7 +149,7 @@ impl Run<'_> {
     }
 
     fn give_up(&mut self, fault: Fault) -> Result<Attempt> {
-        self.build_plainly()?;
+        self.build_without_profile()?;
         match fault {
             Fault::Rejected(attempt) => Ok(*attempt),
             Fault::Failure(error) => Err(error),
@@ -168,18 +168,18 @@ impl Run<'_> {
         recipe: &Recipe,
         reference: Option<Reference>,
     ) -> Result<Result<Attempt, Fault>> {
-        let sorted = |error: anyhow::Error, fault: fn(anyhow::Error) -> Fault| {
+        let classify = |error: anyhow::Error, fault: fn(anyhow::Error) -> Fault| {
             let is_fatal = error.is::<Interrupted>() || error.is::<WithAnyRecipe>();
             if is_fatal { Err(error) } else { Ok(Err(fault(error))) }
         };
         let built = match self.build_with(profile, recipe) {
             Ok(built) => built,
-            Err(error) => return sorted(error, Fault::Failure),
+            Err(error) => return classify(error, Fault::Failure),
         };
         self.check_summary(&built, profile)?;
         let checked = match self.check(&built) {
             Ok(checked) => checked,
-            Err(error) => return sorted(error, Fault::Check),
+            Err(error) => return classify(error, Fault::Check),
         };
         let mut attempt = Attempt { built, checked, measured: None, rejection: None };
         let Some(reference) = reference else { return Ok(Ok(attempt)) };
@@ -198,11 +198,12 @@ impl Run<'_> {
             }
             Err(error) => match error.downcast::<Emulated>() {
                 Ok(emulated) => {
-                    let differs = !emulated.same_output && self.repeats_itself(reference.built);
+                    let differs =
+                        !emulated.same_output && self.has_repeatable_output(reference.built);
                     attempt.rejection = differs.then(|| OUTPUT_DIFFERS.to_owned());
                     Measured::Emulated(emulated)
                 }
-                Err(error) => return sorted(error, Fault::Failure),
+                Err(error) => return classify(error, Fault::Failure),
             },
         };
         attempt.measured = Some(measured);
@@ -212,7 +213,7 @@ impl Run<'_> {
 
     /// Whether the build prints the same in two runs. The measurement does not tell under an
     /// emulator, where each build runs only once.
-    fn repeats_itself(&mut self, built: &Built) -> bool {
+    fn has_repeatable_output(&mut self, built: &Built) -> bool {
         let twice = self.measure("finding out whether the output is repeatable", built, built);
         twice.is_err_and(|error| error.downcast_ref().is_some_and(|it: &Emulated| it.same_output))
     }

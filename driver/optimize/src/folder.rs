@@ -91,7 +91,7 @@ impl WorkFolder {
     }
 
     /// Empties or creates one of the subfolders.
-    pub fn renew(&self, folder: &Path) -> Result<()> {
+    pub fn recreate(&self, folder: &Path) -> Result<()> {
         if folder.exists() {
             fs::remove_dir_all(folder)
                 .with_context(|| format!("cannot empty {}", folder.display()))?;

@@ -5,37 +5,42 @@ use anyhow::{Context, Result, ensure};
 use pgokit_system::files;
 use std::path::Path;
 
-struct System {
+struct BuildSystem {
     name: &'static str,
-    marks: &'static [&'static str],
+    files: &'static [&'static str],
     build: &'static str,
     clean: Option<&'static str>,
 }
 
 /// CMake and Meson remember their compiler, so they get a build folder that only pgokit configures.
-const SYSTEMS: &[System] = &[
-    System { name: "Cargo", marks: &["Cargo.toml"], build: "cargo build --release", clean: None },
-    System {
+const SYSTEMS: &[BuildSystem] = &[
+    BuildSystem {
+        name: "Cargo",
+        files: &["Cargo.toml"],
+        build: "cargo build --release",
+        clean: None,
+    },
+    BuildSystem {
         name: "CMake",
-        marks: &["CMakeLists.txt"],
+        files: &["CMakeLists.txt"],
         build: "cmake -B build-pgo -DCMAKE_BUILD_TYPE=Release && cmake --build build-pgo -j $(nproc)",
         clean: Some("test ! -e build-pgo/CMakeCache.txt || cmake --build build-pgo --target clean"),
     },
-    System {
+    BuildSystem {
         name: "Meson",
-        marks: &["meson.build"],
+        files: &["meson.build"],
         build: "(test -e build-pgo/build.ninja || meson setup --buildtype=release build-pgo) && meson compile -C build-pgo",
         clean: Some("test ! -e build-pgo/build.ninja || meson compile -C build-pgo --clean"),
     },
-    System {
+    BuildSystem {
         name: "autotools",
-        marks: &["configure", "configure.ac"],
+        files: &["configure", "configure.ac"],
         build: "(test -x configure || autoreconf -i) && ./configure && make -j $(nproc)",
         clean: Some("test ! -e Makefile || make clean"),
     },
-    System {
+    BuildSystem {
         name: "make",
-        marks: &["GNUmakefile", "Makefile", "makefile"],
+        files: &["GNUmakefile", "Makefile", "makefile"],
         build: "make -j $(nproc)",
         clean: Some("make clean"),
     },
@@ -67,14 +72,14 @@ pub fn write() -> Result<&'static str> {
         "{FILE_NAME} exists already; edit it, or remove it first"
     );
     let system =
-        SYSTEMS.iter().find(|system| system.marks.iter().any(|mark| Path::new(mark).is_file()));
+        SYSTEMS.iter().find(|system| system.files.iter().any(|file| Path::new(file).is_file()));
     let system = system.context("no Cargo, CMake, Meson, autotools or make project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
-    let has_clean_rule = |mark: &&str| {
-        std::fs::read(mark).is_ok_and(|text| {
+    let has_clean_rule = |file: &&str| {
+        std::fs::read(file).is_ok_and(|text| {
             String::from_utf8_lossy(&text).lines().any(|line| line.starts_with("clean"))
         })
     };
-    let can_clean = system.name != "make" || system.marks.iter().any(has_clean_rule);
+    let can_clean = system.name != "make" || system.files.iter().any(has_clean_rule);
     let clean = match system.clean {
         Some(command) if can_clean => format!("clean = \"{command}\"\n"),
         _ => String::new(),

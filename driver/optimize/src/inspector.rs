@@ -97,8 +97,8 @@ impl<'a> Inspector<'a> {
             Ok(installed) if !Vec::is_empty(&installed) => return Finding::Installed(installed),
             Ok(_) => {}
         }
-        let fault = self.stranger_among(&foreign, &own, build).map(|stranger| {
-            let path = stranger.display();
+        let fault = self.same_name_among(&foreign, &own, build).map(|other| {
+            let path = other.display();
             format!(
                 "ran {path}, which is not from this build; run the build's own, {INSTALL_ADVICE}"
             )
@@ -173,7 +173,7 @@ impl<'a> Inspector<'a> {
     }
 
     /// A file that has the name of one of the build's products, and was run instead of it.
-    fn stranger_among<'p>(
+    fn same_name_among<'p>(
         &self,
         foreign: &[&'p Path],
         own: &[&Path],

@@ -7,7 +7,7 @@
 
 #![forbid(unsafe_code)]
 
-mod aside;
+mod backup;
 mod budget;
 mod build;
 mod built;
@@ -17,21 +17,21 @@ mod code;
 pub mod config;
 mod fallback;
 mod folder;
-mod hint;
 pub mod init;
 mod inspector;
+mod invalidate;
+mod journal;
 mod measure;
 mod optimized;
-mod outdate;
 mod own_builds;
-mod recorded;
+mod recipe;
 mod report;
-mod resume;
 mod run;
 mod runner;
 mod shell;
 mod stages;
 mod train;
+mod trained_programs;
 mod transcript;
 mod tune;
 

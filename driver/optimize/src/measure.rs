@@ -1,6 +1,6 @@
 //! Compares builds by running the user's measure command on each.
 
-use crate::aside::SetAside;
+use crate::backup::Backup;
 use crate::build::copy;
 use crate::built::Built;
 use crate::code;
@@ -42,12 +42,12 @@ impl Run<'_> {
         let builds = [&[baseline], candidates].concat();
         let sides = builds.iter().map(|built| self.side(built, wrapped.as_ref())).collect();
         let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
-        let mut aside = SetAside::new(&self.folder)?;
+        let mut backup = Backup::new(&self.folder)?;
         let mut products = builds.iter().flat_map(|built| &built.products);
-        products.try_for_each(|(path, _)| aside.add(path))?;
-        let results = self.compare(&mut comparison, &builds, &mut aside);
+        products.try_for_each(|(path, _)| backup.add(path))?;
+        let results = self.compare(&mut comparison, &builds, &mut backup);
         self.task = { comparison }.sides.remove(candidates.len()).task;
-        aside.put_back()?;
+        backup.restore()?;
         for measured in results.iter().flatten().flatten() {
             self.budget.run =
                 self.budget.run.max(Duration::from_secs_f64(measured.baseline_seconds));
@@ -79,10 +79,10 @@ impl Run<'_> {
         &self,
         comparison: &mut Comparison,
         builds: &[&Built],
-        aside: &mut SetAside,
+        backup: &mut Backup,
     ) -> Result<Vec<Result<Measurement>>> {
         let inspector = Inspector::new(builds, &comparison.sides, &self.folder);
-        let inspected = self.inspect(comparison, 0, &inspector, builds, aside);
+        let inspected = self.inspect(comparison, 0, &inspector, builds, backup);
         self.signals.check()?;
         let (footprint, of_baseline) = inspected.map_err(WithAnyRecipe)?;
         let (mut footprints, mut findings) = (vec![Some(footprint)], Vec::new());
@@ -92,7 +92,7 @@ impl Run<'_> {
                 let note = format!("the {baseline} and the {own} build have the same machine code");
                 self.observer.note(&note);
             }
-            let inspected = self.inspect(comparison, side, &inspector, builds, aside);
+            let inspected = self.inspect(comparison, side, &inspector, builds, backup);
             self.signals.check()?;
             footprints.push(inspected.as_ref().ok().map(|(footprint, _)| footprint.clone()));
             findings.push(inspected.map(|(_, own)| own.weaker(of_baseline.clone())));
@@ -130,7 +130,7 @@ impl Run<'_> {
         side: usize,
         inspector: &Inspector,
         builds: &[&Built],
-        aside: &mut SetAside,
+        backup: &mut Backup,
     ) -> Result<(Footprint, OwnBuilds)> {
         loop {
             let footprint = match side {
@@ -149,7 +149,7 @@ impl Run<'_> {
                     "{} is a copy that the build made, so it is swapped between the builds too",
                     installed.path.display()
                 ));
-                aside.add(&installed.path)?;
+                backup.add(&installed.path)?;
                 // The copy may be stripped or patched. The other builds have only their originals.
                 copy(&installed.path, &self.copy_of(builds[installed.build], &installed.path))?;
                 for (index, side) in comparison.sides.iter_mut().enumerate() {

@@ -62,18 +62,19 @@ impl Run<'_> {
     fn train_cspgo(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<InputProfile> {
         let (path, name) = (self.cs_profile_file(recipe), self.name_for("cspgo", recipe));
         let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
-        let counting = InstrumentMode {
+        let counters = InstrumentMode {
             raw_dir: Some(&raw_dir),
             counters: self.config.counters.unwrap_or_default(),
             ..InstrumentMode::default()
         };
         let applying = self.applying(profile, &recipe, &[]);
-        let mode = ProfileUseMode { cs_instrumentation: Some(counting), ..applying };
+        let mode = ProfileUseMode { cs_instrumentation: Some(counters), ..applying };
         let stage = self.stage(&Mode::ProfileUse(mode))?;
         let step = format!("cspgo-{}", stage.key());
-        if self.journal.recall::<()>(&step, profile.digest()).is_none() || !path.exists() {
-            let counting = self.build(&name.replace("+second-round", ""), &stage, None)?;
-            let mut merged = self.train(&counting, "cspgo-")?.0.input(profile.path(), 1).run()?;
+        if self.journal.lookup::<()>(&step, profile.digest()).is_none() || !path.exists() {
+            let instrumented = self.build(&name.replace("+second-round", ""), &stage, None)?;
+            let mut merged =
+                self.train(&instrumented, "cspgo-")?.0.input(profile.path(), 1).run()?;
             ensure!(
                 merged.profile.kind.context_sensitive,
                 "training for context-sensitive PGO left no counts"
@@ -95,21 +96,21 @@ impl Run<'_> {
         let stage = self.stage(&Mode::ProfileUse(applying))?;
         let step = format!("bolt-{}", stage.key());
         let file = self.folder.raw(&format!("{step}.json"));
-        if let Some(layouts) = self.journal.recall(&step, "").and_then(|()| files::recall(&file)) {
+        if let Some(layouts) = self.journal.lookup(&step, "").and_then(|()| files::load_json(&file))
+        {
             return Ok(layouts);
         }
-        let counting =
+        let instrumented =
             self.build(&self.name_for("bolt", recipe).replace("+bolt", ""), &stage, None)?;
-        counting.check_bolt_ran()?;
+        instrumented.check_bolt_ran()?;
         // Discard counts from other recipes, and from programs that the build itself ran.
         pgokit_bolt::remove_counts(&folder)?;
-        self.train_again(&counting, "training for BOLT")?;
+        self.train_again(&instrumented, "training for BOLT")?;
         let mut layouts = pgokit_bolt::gather(&folder)?;
         layouts.retain(|layout| !layout.counts.is_empty());
-        let silence =
-            "training did not let it exit by itself, which is when BOLT writes its counts";
-        ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {silence}");
-        files::store(&file, &layouts)?;
+        let cause = "training did not let it exit by itself, which is when BOLT writes its counts";
+        ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {cause}");
+        files::store_json(&file, &layouts)?;
         self.journal.record(&step, "", &())?;
         self.budget.bolt = self.budget.bolt.max(Some(began.elapsed()));
         Ok(layouts)

@@ -17,8 +17,8 @@ use std::path::{Path, PathBuf};
 
 // An extra is suggested if it could speed up at least this percentage of the work. Programs with an
 // estimate of 3% have gained 3 to 7% from mimalloc.
-const PAYING_ALLOCATOR_PERCENT: f64 = 3.0;
-const PAYING_CLONES_PERCENT: f64 = 5.0;
+const MIN_ALLOCATOR_PERCENT: f64 = 3.0;
+const MIN_MULTIVERSIONING_PERCENT: f64 = 5.0;
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -97,7 +97,8 @@ impl Candidate {
 }
 
 impl Report {
-    /// Fails unless the optimized build is in place, and its measurement shows what `gate` asks for.
+    /// Fails unless the optimized build is in place, and its measurement shows what `gate` asks
+    /// for.
     pub fn check(&self, gate: &Gate) -> Result<()> {
         self.check_gate(gate)?;
         let Some(rejection) = &self.rejection else { return Ok(()) };
@@ -139,13 +140,13 @@ impl Report {
         }
         let Estimates { allocator_percent: allocating, newer_cpus_percent: computing } =
             self.estimates;
-        if self.extras.allocator.is_none() && allocating >= PAYING_ALLOCATOR_PERCENT {
+        if self.extras.allocator.is_none() && allocating >= MIN_ALLOCATOR_PERCENT {
             writeln!(
                 f,
                 "try:       --allocator mimalloc, since about {allocating}% of training's work was in the allocator"
             )?;
         }
-        if !self.extras.cpu_clones && computing >= PAYING_CLONES_PERCENT {
+        if !self.extras.cpu_clones && computing >= MIN_MULTIVERSIONING_PERCENT {
             writeln!(
                 f,
                 "try:       --cpu-clones, since about {computing}% of training's work has quicker instructions on newer CPUs"

@@ -5,8 +5,8 @@ use crate::built::Trained;
 use crate::checked::LeftOut;
 use crate::config::Config;
 use crate::folder::WorkFolder;
-use crate::outdate::Outdating;
-use crate::resume::Journal;
+use crate::invalidate::Invalidation;
+use crate::journal::Journal;
 use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
@@ -33,7 +33,7 @@ pub struct Run<'a> {
     /// The name of the build that the project's own folders hold.
     pub in_place: Option<String>,
     /// How this project's build system has to be forced to rebuild.
-    pub outdating: Outdating,
+    pub invalidation: Invalidation,
     pub trained: Option<Trained>,
     /// For each training command, what it has printed on builds without the profile.
     pub references: Vec<Vec<Transcript>>,
@@ -66,7 +66,7 @@ impl<'a> Run<'a> {
             recipe,
             task: config.task(),
             in_place: None,
-            outdating: Outdating::Removal,
+            invalidation: Invalidation::Removal,
             trained: None,
             references: Vec::new(),
             left_out: Vec::new(),

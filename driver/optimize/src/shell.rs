@@ -4,8 +4,8 @@ use regex::{Match, Regex};
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-/// A word with its quotes, or one character that separates commands. `shlex` would drop the positions,
-/// which inserting a runner needs.
+/// A word with its quotes, or one character that separates commands. `shlex` would drop the
+/// positions, which inserting a runner needs.
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?s)(?:\\.|"(?:\\.|[^"\\])*"|'[^']*'|[<>]&|[^ \t\n;&|()`])+|[\n;&|()`]"#;
     Regex::new(pattern).expect("the pattern is valid")
@@ -22,7 +22,8 @@ fn as_path(word: Match) -> PathBuf {
     word.concat().into()
 }
 
-/// Every word of the line, and every word within a quoted one, which may be a line for another shell.
+/// Every word of the line, and every word within a quoted one, which may be a line for another
+/// shell.
 pub fn paths(line: &str) -> Vec<PathBuf> {
     let unquoted = line.replace(['"', '\''], " ");
     [line, &unquoted].iter().flat_map(|line| TOKEN.find_iter(line).map(as_path)).collect()

@@ -5,9 +5,9 @@ use crate::built::{Built, Trained};
 use crate::config::{self, Config};
 use crate::fallback::{Attempt, Reference, by_suspicion};
 use crate::folder::PROFILE_FILE;
-use crate::hint;
 use crate::report::{Measured, Report};
 use crate::run::Run;
+use crate::trained_programs;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Interrupted, Observer};
 use pgokit_toolchain::{Cache, InputProfile, InstrumentMode, Mode, stage};
@@ -112,7 +112,8 @@ impl Run<'_> {
                 self.config.record_tuning(&asked.tuning())?;
             }
             self.store_profile(&profile, asked, &built)?;
-            report.trained_program = hint::trained_program(&built, &profile, &self.config.train);
+            report.trained_program =
+                trained_programs::trained_program(&built, &profile, &self.config.train);
         }
         (report.checked, report.rejection) = (checked, rejection);
         report.left_out = std::mem::take(&mut self.left_out);
@@ -127,7 +128,7 @@ impl Run<'_> {
         recipe: &Recipe,
         reference: Option<Reference>,
     ) -> Result<Attempt> {
-        self.build_safely(profile, recipe, &by_suspicion(recipe), reference)
+        self.build_with_fallback(profile, recipe, &by_suspicion(recipe), reference)
     }
 
     fn search(
@@ -147,7 +148,10 @@ impl Run<'_> {
         if best != start.built.stage.recipe || is_slower {
             return self.build_whole(profile, &best, reference);
         }
-        Ok(Attempt { measured: start.measured, ..self.build_safely(profile, &best, &[], None)? })
+        Ok(Attempt {
+            measured: start.measured,
+            ..self.build_with_fallback(profile, &best, &[], None)?
+        })
     }
 
     /// Adds the allocator and function multiversioning. Their gain is not due to the profile, so it
@@ -165,15 +169,19 @@ impl Run<'_> {
         self.limit_measuring(Budget::for_the_result);
         let suspects = Vec::from_iter(recipe.extras().transforms());
         let is_measured = report.measurement.is_some();
-        let mut with =
-            self.build_safely(profile, &recipe, &suspects, is_measured.then_some(reference))?;
+        let mut with = self.build_with_fallback(
+            profile,
+            &recipe,
+            &suspects,
+            is_measured.then_some(reference),
+        )?;
         let kept = with.built.stage.recipe.clone();
         if let Some(Measured::Timed(measurement)) = with.measured.take()
             && kept.extras() != Extras::default()
             && report.extras_measurement.insert(*measurement).is_slower()
         {
             let suspects = Vec::from_iter(kept.extras().transforms());
-            return self.build_safely(profile, &kept, &suspects, baseline);
+            return self.build_with_fallback(profile, &kept, &suspects, baseline);
         }
         Ok(with)
     }
@@ -181,12 +189,12 @@ impl Run<'_> {
     fn make_profile(&mut self) -> Result<InputProfile> {
         let (raw_dir, counters) =
             (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let counting = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
-        let stage = self.stage(&Mode::Instrument(counting))?;
+        let mode = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
+        let stage = self.stage(&Mode::Instrument(mode))?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
         let path = self.folder.profile("regular");
-        let recalled = self.journal.recall::<(String, Trained)>("merge", &key);
-        let (profile, trained) = match (InputProfile::open(&path), recalled) {
+        let journaled = self.journal.lookup::<(String, Trained)>("merge", &key);
+        let (profile, trained) = match (InputProfile::open(&path), journaled) {
             (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
                 self.observer
                     .note("taking up the profile of the last run, whose inputs are unchanged");
@@ -217,7 +225,8 @@ impl Run<'_> {
         );
         // An instrumented program's build ID changes with its folder, and the profile must not.
         let build_ids = std::mem::take(&mut merged.profile.binary_ids);
-        trained.programs = hint::programs_for_bolt(instrumented, &build_ids, &self.config.train);
+        trained.programs =
+            trained_programs::programs_for_bolt(instrumented, &build_ids, &self.config.train);
         merged.profile.write(path, merged.format)?;
         Ok(trained)
     }
@@ -232,6 +241,9 @@ impl Run<'_> {
         let left_out = left_out.filter(|&it| !recipe.has(it));
         let stored = self.config.to_store(asked, left_out.collect(), stage::layouts(&built.stage)?);
         let with_cs_counts = with_cs_counts.transpose()?;
-        with_cs_counts.as_ref().unwrap_or(regular).deliver(Path::new(PROFILE_FILE), &stored)
+        with_cs_counts
+            .as_ref()
+            .unwrap_or(regular)
+            .save_with_recipe(Path::new(PROFILE_FILE), &stored)
     }
 }

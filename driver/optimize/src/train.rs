@@ -39,11 +39,11 @@ impl Ran {
 }
 
 /// The result of running all training commands again.
-pub struct Again {
+pub struct Retraining {
     /// `None` for a command that was stopped.
     pub transcripts: Vec<Option<Transcript>>,
     /// Whether a program wrote a raw profile.
-    pub has_counted: bool,
+    pub wrote_profile: bool,
     pub has_compiled: bool,
 }
 
@@ -62,20 +62,20 @@ impl Run<'_> {
         let mut background: Vec<Job> = Vec::new();
         let mut key = format!("{:?}", instrumented.products);
         let mut may_resume = !has_files(&default);
-        self.folder.renew(&default)?;
+        self.folder.recreate(&default)?;
         for (number, training) in (1..).zip(&self.config.train) {
             let name = format!("{prefix}train-{number}");
             let raw = self.folder.raw(&format!("{prefix}{number}"));
             key = pgokit_system::files::digest([key, format!("{training:?}")]);
             let finished =
-                (may_resume && has_files(&raw)).then(|| self.journal.recall(&name, &key)).flatten();
+                (may_resume && has_files(&raw)).then(|| self.journal.lookup(&name, &key)).flatten();
             may_resume = finished.is_some();
             let (seconds, has_compiled) = if let Some(finished) = finished {
                 self.observer.note(&format!("taking up the finished training command {number}"));
                 finished
             } else {
                 self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));
-                self.folder.renew(&raw)?;
+                self.folder.recreate(&raw)?;
                 let ran =
                     self.run_command("training", training, &name, &raw, instrumented, None)?;
                 programs.extend(ran.report.instrumented());
@@ -111,9 +111,9 @@ impl Run<'_> {
 
     /// Runs the training commands again without merging raw profiles: to check a build, or to
     /// collect BOLT's counts.
-    pub fn train_again(&mut self, built: &Built, title: &str) -> Result<Again> {
+    pub fn train_again(&mut self, built: &Built, title: &str) -> Result<Retraining> {
         let (raw, prefix) = (self.folder.raw("again"), format!("{}-", built.name));
-        self.folder.renew(&raw)?;
+        self.folder.recreate(&raw)?;
         let mut runs = Vec::new();
         for (number, training) in (1..).zip(&self.config.train) {
             self.observer.begin(&format!("{title} ({number} of {})", self.config.train.len()));
@@ -121,15 +121,15 @@ impl Run<'_> {
                 Some(trained) if built.stage.is_final() => trained.seconds[number - 1],
                 _ => None,
             };
-            let patience = usual.map(|seconds| seconds * TIMEOUT_FACTOR + TIMEOUT_MARGIN_SECONDS);
+            let timeout = usual.map(|seconds| seconds * TIMEOUT_FACTOR + TIMEOUT_MARGIN_SECONDS);
             let log = format!("{prefix}train-{number}");
-            runs.push(self.run_command("training", training, &log, &raw, built, patience)?);
+            runs.push(self.run_command("training", training, &log, &raw, built, timeout)?);
         }
         let has_compiled = runs.iter().any(Ran::has_compiled);
         // Dropping the runs stops their background processes, which may still have been printing.
         let seconds = Vec::from_iter(runs.into_iter().map(|ran| ran.seconds));
         let transcripts = self.transcripts(&prefix, &seconds)?;
-        Ok(Again { transcripts, has_counted: has_files(&raw), has_compiled })
+        Ok(Retraining { transcripts, wrote_profile: has_files(&raw), has_compiled })
     }
 
     /// Reads the logs of a training run. `seconds` tells which commands ended by themselves; the
@@ -144,7 +144,7 @@ impl Run<'_> {
     }
 
     /// Runs one command, with its server if it has one. `what` names it in errors. A command
-    /// without a time limit of its own fails after `patience` seconds.
+    /// without a time limit of its own fails after `timeout` seconds.
     pub fn run_command(
         &mut self,
         what: &str,
@@ -152,7 +152,7 @@ impl Run<'_> {
         log: &str,
         raw: &Path,
         built: &Built,
-        patience: Option<f64>,
+        timeout: Option<f64>,
     ) -> Result<Ran> {
         // `make check` and `cargo run` compile too, and must do so as the build did.
         let wrapped = self.wrap(&built.stage)?;
@@ -174,7 +174,7 @@ impl Run<'_> {
             };
             let mut server = training.server.as_deref().map(start_server).transpose()?;
             let mut job = line(&training.command, log)?.start()?;
-            let limit = training.time_limit.or(patience).map(Duration::from_secs_f64);
+            let limit = training.time_limit.or(timeout).map(Duration::from_secs_f64);
             let ending =
                 job.wait(&self.signals, limit, Some(&|news| self.observer.detail(news)))?;
             server.iter_mut().try_for_each(|server| server.check(&self.signals))?;
@@ -189,7 +189,7 @@ impl Run<'_> {
         };
         let outcome = run();
         let report = wrapped.finish()?;
-        self.note_made(&report)?;
+        self.record_outputs(&report)?;
         outcome.map(|(job, seconds)| Ran { job, seconds, report })
     }
 }

@@ -14,7 +14,7 @@ const MAX_BYTES: u64 = 64 << 20;
 
 /// Matches the output that may legitimately differ in a faster build: durations, rates, the time of
 /// day, and our own folders.
-static OF_THE_RUN: LazyLock<Regex> = LazyLock::new(|| {
+static VARYING_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi-u)
           \s*\d+\s+[\d.]+\ ?[num]?s/op\b
         | \ *\d[\d.,m]*\ ?(?:[num]?s|\xc2\xb5s|[num]?secs?|(?:milli|micro|nano)?seconds?|min|minutes?|fps|\w*/s(?:ec)?)\b
@@ -32,7 +32,7 @@ static NUMBER: LazyLock<Regex> =
 /// count, so it is ignored.
 const MIN_NOISY_LINES: usize = 3;
 /// A number with more significant digits than this does not repeat by coincidence.
-const MAX_CHANCE_DIGITS: usize = 3;
+const MAX_SHORT_DIGITS: usize = 3;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Transcript(Vec<Line>);
@@ -50,7 +50,7 @@ impl Line {
         let unless_short = |number: &Captures| {
             let digits = number[0].iter().filter(|byte| byte.is_ascii_digit());
             let digits = String::from_iter(digits.map(|&digit| char::from(digit)));
-            let is_short = digits.trim_matches('0').len() <= MAX_CHANCE_DIGITS;
+            let is_short = digits.trim_matches('0').len() <= MAX_SHORT_DIGITS;
             if is_short { b"#".to_vec() } else { number[0].to_vec() }
         };
         let masked = NUMBER.replace_all(text, unless_short);
@@ -66,7 +66,7 @@ fn counts<T: Eq + Hash>(items: impl Iterator<Item = T>) -> HashMap<T, usize> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Likeness {
+pub enum OutputMatch {
     Same,
     /// The output varies between runs, but has every line that does not vary.
     SameWhereRepeatable,
@@ -82,7 +82,7 @@ impl Transcript {
     }
 
     fn of(output: &[u8]) -> Self {
-        let masked = OF_THE_RUN.replace_all(output, &b"#"[..]);
+        let masked = VARYING_OUTPUT.replace_all(output, &b"#"[..]);
         Self(masked.split(|&byte| byte == b'\n').map(Line::of).collect())
     }
 
@@ -94,22 +94,22 @@ impl Transcript {
         each[0].keys().flat_map(repeated).copied().collect()
     }
 
-    /// `references` are runs of builds without the profile. Only they can tell what is repeatable: a
-    /// broken program may print something new each time.
-    pub fn likeness(&self, references: &[Self]) -> Likeness {
+    /// `references` are runs of builds without the profile. Only they can tell what is repeatable:
+    /// a broken program may print something new each time.
+    pub fn compare(&self, references: &[Self]) -> OutputMatch {
         if references.contains(self) {
-            return Likeness::Same;
+            return OutputMatch::Same;
         }
         if references.windows(2).all(|pair| pair[0] == pair[1]) {
-            return Likeness::Differs;
+            return OutputMatch::Differs;
         }
         let common = Self::common_lines(references);
         let is_noisy = references[0].0.len() - common.len() >= MIN_NOISY_LINES;
         let key = |line: &Line| if is_noisy { line.without_short_numbers } else { line.exact };
         let [own, needed] = [&self.0, &common].map(|lines| counts(lines.iter().map(key)));
         match needed.iter().all(|(line, times)| own.get(line) >= Some(times)) {
-            true => Likeness::SameWhereRepeatable,
-            false => Likeness::Differs,
+            true => OutputMatch::SameWhereRepeatable,
+            false => OutputMatch::Differs,
         }
     }
 }
@@ -118,9 +118,9 @@ impl Transcript {
 mod tests {
     use super::*;
 
-    fn likeness(own: &str, references: &[&str]) -> Likeness {
+    fn compare(own: &str, references: &[&str]) -> OutputMatch {
         let references = Vec::from_iter(references.iter().map(|it| Transcript::of(it.as_bytes())));
-        Transcript::of(own.as_bytes()).likeness(&references)
+        Transcript::of(own.as_bytes()).compare(&references)
     }
 
     #[test]
@@ -134,8 +134,8 @@ mod tests {
             ["built 09:41:10 sum 7", "built 09:42:00 sum 7"],
             ["p/.pgokit/out/instrumented/app: 7", "p/.pgokit/out/optimized+bolt/app: 7"],
         ] {
-            assert_eq!(likeness(fast, &[slow]), Likeness::Same, "{fast}");
-            assert_eq!(likeness(&fast.replace(" 7", " 8"), &[slow]), Likeness::Differs, "{fast}");
+            assert_eq!(compare(fast, &[slow]), OutputMatch::Same, "{fast}");
+            assert_eq!(compare(&fast.replace(" 7", " 8"), &[slow]), OutputMatch::Differs, "{fast}");
         }
     }
 
@@ -143,17 +143,17 @@ mod tests {
     fn in_a_table_of_measurements_only_long_numbers_are_results() {
         let tables = ["a 5000\nb 12\nc 31\nd 9\nsum 71342", "a 5000\nb 14\nc 30\nd 8\nsum 71342"];
         let faster = "a 20000\nb 7\nc 21\nd 4\nsum 71342";
-        assert_eq!(likeness(faster, &tables), Likeness::SameWhereRepeatable);
-        assert_eq!(likeness(&faster.replace("71342", "71343"), &tables), Likeness::Differs);
+        assert_eq!(compare(faster, &tables), OutputMatch::SameWhereRepeatable);
+        assert_eq!(compare(&faster.replace("71342", "71343"), &tables), OutputMatch::Differs);
     }
 
     #[test]
     fn only_the_references_tell_what_is_repeatable() {
         let varying = ["pid 1\nsum 7", "pid 2\nsum 7"];
-        assert_eq!(likeness("pid 3\nsum 7", &varying), Likeness::SameWhereRepeatable);
-        assert_eq!(likeness("pid 3\nsum 8", &varying), Likeness::Differs);
+        assert_eq!(compare("pid 3\nsum 7", &varying), OutputMatch::SameWhereRepeatable);
+        assert_eq!(compare("pid 3\nsum 8", &varying), OutputMatch::Differs);
         for own in ["b\na", "a", "a\nb\nc"] {
-            assert_eq!(likeness(own, &["a\nb", "a\nb"]), Likeness::Differs);
+            assert_eq!(compare(own, &["a\nb", "a\nb"]), OutputMatch::Differs);
         }
     }
 }

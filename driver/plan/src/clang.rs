@@ -74,7 +74,7 @@ impl<'a> Planner<'a> {
         if !call.preprocesses()
             || call.stock_pgo_flag.is_some()
             || self.declines_pgo()
-            || self.only_serves_the_build()
+            || self.is_build_tool()
             || !cx.facts.has_our_runtime && cx.fallback_for_other_target(&mut self.plan).is_none()
         {
             return;
@@ -87,13 +87,13 @@ impl<'a> Planner<'a> {
 
     fn for_code(&mut self) -> Result<()> {
         let (call, cx) = (self.call, self.cx);
-        if self.only_serves_the_build() {
+        if self.is_build_tool() {
             self.plan.exemption = Some("it only serves the build");
             self.plan.events.push(Event::ConfigureCheck);
             // libtool and CMake add the libraries that they see in a verbose link to all later
             // links, so such a link must not get the runtime.
             if cx.facts.has_our_runtime && !call.is_verbose {
-                self.offer_runtime();
+                self.add_runtime_archive();
             }
         } else if !cx.facts.has_our_runtime {
             self.for_other_target();
@@ -116,7 +116,7 @@ impl<'a> Planner<'a> {
         if self.declines_pgo() {
             self.plan.exemption = Some("it turns profiling off");
             self.log_without_passes();
-            self.offer_runtime();
+            self.add_runtime_archive();
             return Ok(());
         }
         let stock_option = call.llvm_options.needing_stock_passes(&settings);
@@ -187,7 +187,7 @@ impl<'a> Planner<'a> {
         }
         if call.links() && !cx.facts.static_inputs.is_empty() {
             self.log_without_passes();
-            self.offer_runtime();
+            self.add_runtime_archive();
             self.can_hook_link = Role::of(cx.program) == Some(Role::Gcc);
         }
     }
@@ -208,7 +208,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn only_serves_the_build(&self) -> bool {
+    fn is_build_tool(&self) -> bool {
         self.cx.facts.cargo.builds_for_host || self.is_configure_check()
     }
 
@@ -237,7 +237,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A link that gets no PGO flags may still take in objects that need the runtime.
-    fn offer_runtime(&mut self) {
+    fn add_runtime_archive(&mut self) {
         if self.call.links() && self.cx.stage.needs_our_runtime() {
             self.plan.last_input = Some(RuntimeFile::Archive);
         }

@@ -40,8 +40,8 @@ impl Compiler {
         (19..=23).contains(&self.llvm)
     }
 
-    /// Whether one profile runtime can serve its own passes and those of the `other` version of LLVM.
-    /// Versions 19 to 22 all have raw format 10.
+    /// Whether one profile runtime can serve its own passes and those of the `other` version of
+    /// LLVM. Versions 19 to 22 all have raw format 10.
     pub(crate) fn shares_runtime_with(&self, other: u32) -> bool {
         self.llvm == other || [self.llvm, other].iter().all(|llvm| (19..=22).contains(llvm))
     }

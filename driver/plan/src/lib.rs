@@ -1,9 +1,10 @@
 //! Decides what to add to a compiler call. It is a pure function: it reads no file, runs no program
 //! and prints nothing.
 //!
-//! [`plan_clang`] and [`plan_rustc`] take the parsed call and a [`Context`], which has the [`Stage`],
-//! the [`Compiler`] and the [`Facts`] that the wrapper has looked up. They return a [`Plan`], which
-//! `pgokit-wrap` carries out. The tables in `tests` show what each kind of call gets.
+//! [`plan_clang`] and [`plan_rustc`] take the parsed call and a [`Context`], which has the
+//! [`Stage`], the [`Compiler`] and the [`Facts`] that the wrapper has looked up. They return a
+//! [`Plan`], which `pgokit-wrap` carries out. The tables in `tests` show what each kind of call
+//! gets.
 
 #![forbid(unsafe_code)]
 

@@ -1,8 +1,8 @@
 //! The flags that make a compiler do PGO, with our passes or with its own.
 //!
-//! Either way the compiler gets its own PGO flag, so that it builds its PGO pipeline. For our passes
-//! the plugin is loaded too: into clang by `-fpass-plugin`, and into rustc by `LD_PRELOAD`. The path of
-//! the stage's folder is always among the arguments, where compiler caches see it.
+//! Either way the compiler gets its own PGO flag, so that it builds its PGO pipeline. For our
+//! passes the plugin is loaded too: into clang by `-fpass-plugin`, and into rustc by `LD_PRELOAD`.
+//! The path of the stage's folder is always among the arguments, where compiler caches see it.
 
 use crate::compiler::Compiler;
 use crate::plan::{CacheFile, Plan, RuntimeFile};

@@ -44,8 +44,8 @@ pub enum Argument {
     Text(OsString),
     /// A flag, directly followed by the path of a file.
     File(&'static str, CacheFile),
-    /// A `-u` after this prefix for each symbol that the runtime takes from the C library. Where the
-    /// runtime comes after a static C library, the linker would otherwise not extract them.
+    /// A `-u` after this prefix for each symbol that the runtime takes from the C library. Where
+    /// the runtime comes after a static C library, the linker would otherwise not extract them.
     RuntimeImports(&'static str),
 }
 
@@ -69,8 +69,8 @@ pub enum RuntimeFile {
     ForPrograms,
     /// Unlike the one for programs, it does not interpose `pthread_create`.
     ForLibraries,
-    /// For build scripts and configure checks. They are not instrumented, but may use a library that
-    /// is. From an archive, the linker takes the runtime only in that case.
+    /// For build scripts and configure checks. They are not instrumented, but may use a library
+    /// that is. From an archive, the linker takes the runtime only in that case.
     Archive,
     /// The folder of an archive that keeps rustc from linking compiler-rt's runtime.
     Placeholders,

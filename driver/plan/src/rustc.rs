@@ -30,7 +30,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
         }
         return Ok(plan);
     }
-    if only_serves_the_build(call) {
+    if is_build_tool(call) {
         plan.exemption = Some("it only serves the build");
         if stage.needs_our_runtime() && call.links() {
             add_runtime(&mut plan, RuntimeFile::Archive);
@@ -58,7 +58,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
 }
 
 /// Whether this crate runs during the build, and never as part of the program.
-fn only_serves_the_build(call: &RustcCall) -> bool {
+fn is_build_tool(call: &RustcCall) -> bool {
     // What Cargo passes for the libraries of build scripts in a release build.
     let is_unoptimized_release = call.codegen("opt-level").is_none()
         && call.codegen("debug-assertions") == Some("off")

@@ -1,7 +1,8 @@
 //! The LTO that a recipe adds to a Rust build.
 //!
 //! It is added to rustc's arguments and not to Cargo's profile, which would change symbol names.
-//! Libraries keep their machine code beside the bitcode, so a program can also be linked without LTO.
+//! Libraries keep their machine code beside the bitcode, so a program can also be linked without
+//! LTO.
 
 use crate::context::Context;
 use crate::plan::{Argument, Optional};

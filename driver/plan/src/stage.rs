@@ -22,7 +22,8 @@ pub enum Passes {
 pub struct BoltStep {
     /// The names of the programs that it works on.
     pub programs: Vec<String>,
-    /// If this is set, BOLT instruments them to write their counts there. Otherwise it optimizes them.
+    /// If this is set, BOLT instruments them to write their counts there. Otherwise it optimizes
+    /// them.
     pub counts_folder: Option<AnyPath>,
 }
 

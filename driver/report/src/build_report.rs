@@ -1,8 +1,8 @@
 //! Collects what a wrapped build produced, and checks that its compiles really went through pgokit.
 
-use crate::cargo_copies::uplifted;
-use crate::leftovers;
+use crate::stale_objects;
 use crate::summary::Summary;
+use crate::uplift::uplifted;
 use anyhow::{Result, bail};
 use pgokit_objfile::{contents, marks, names};
 use pgokit_plan::{Passes, Stage};
@@ -106,9 +106,9 @@ impl BuildReport {
         }
         report.check_marks(stage.passes)?;
         let older = report.link_inputs.keys().filter(|input| !report.objects.contains_key(input));
-        let leftovers =
-            leftovers::remarks(older.map(|it| &**it), stage, report.used_compiler_passes);
-        report.remarks.extend(leftovers);
+        let stale_objects =
+            stale_objects::remarks(older.map(|it| &**it), stage, report.used_compiler_passes);
+        report.remarks.extend(stale_objects);
         Ok(report)
     }
 
@@ -116,7 +116,8 @@ impl BuildReport {
     pub fn outputs_in(log: &Path) -> Outputs {
         let mut report = Self::of_log(log);
         report.objects.extend(stamped(report.linked_now));
-        // A call is logged before it runs, and the user may have put a file of their own there since.
+        // A call is logged before it runs, and the user may have put a file of their own there
+        // since.
         report.objects.retain(|path, _| !report.ran_cargo && is_compiled(path));
         report.objects
     }
@@ -185,8 +186,8 @@ impl BuildReport {
         Ok(())
     }
 
-    /// A partial rebuild links only some programs, and a Cargo with nothing to do links none. So the
-    /// stage remembers what earlier builds in this project have linked, with the reports in it.
+    /// A partial rebuild links only some programs, and a Cargo with nothing to do links none. So
+    /// the stage remembers what earlier builds in this project have linked, with the reports in it.
     fn add_earlier_links(&mut self, stage: &Stage, project: &Path) -> Result<()> {
         if self.linked.is_empty() && !self.ran_cargo {
             return Ok(());

@@ -114,14 +114,14 @@ impl Summary {
                 "{path} is another program's profile: hardly any of its functions are in this build; train this program, or name its profile"
             );
         }
-        let (applied, least) = (self.applied_percent, min_percent.unwrap_or(0.0));
+        let (applied, min) = (self.applied_percent, min_percent.unwrap_or(0.0));
         ensure!(
-            !self.cross_build || least == 0.0,
-            "{path}: none of its counts are known to apply to the code for another target, below --min-applied {least}; build that code in a command of its own, without the flag"
+            !self.cross_build || min == 0.0,
+            "{path}: none of its counts are known to apply to the code for another target, below --min-applied {min}; build that code in a command of its own, without the flag"
         );
         ensure!(
-            applied >= least - 1e-9,
-            "{path}: only {applied:.2}% of its counts were applied, below --min-applied {least}; train again"
+            applied >= min - 1e-9,
+            "{path}: only {applied:.2}% of its counts were applied, below --min-applied {min}; train again"
         );
         Ok(())
     }
@@ -198,7 +198,7 @@ pub const UNKNOWN: &str =
 /// [`Summary::check`], for a build that may have no summary.
 pub fn check(summary: Option<&Summary>, profile: &Path, min_percent: Option<f64>) -> Result<()> {
     ensure!(
-        summary.is_some() || min_percent.is_none_or(|least| least == 0.0),
+        summary.is_some() || min_percent.is_none_or(|min| min == 0.0),
         "--min-applied cannot be checked: {UNKNOWN}; run `pgokit doctor`"
     );
     summary.map_or(Ok(()), |summary| summary.check(profile, min_percent))

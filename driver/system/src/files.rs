@@ -63,7 +63,7 @@ pub fn satisfies(path: &Path, test: impl FnOnce(&[u8]) -> bool) -> bool {
 }
 
 /// An empty file beside `path`, for [`NamedTempFile::persist`] to move there once it is complete.
-pub fn draft_for(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+pub fn temp_file_beside(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty());
     tempfile::Builder::new()
         .prefix(".pgokit-")
@@ -78,9 +78,9 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<()> {
 
 pub fn write_with_mode(path: &Path, bytes: &[u8], mode: u32) -> Result<()> {
     let replace = || -> io::Result<()> {
-        let mut draft = draft_for(path, mode)?;
-        draft.write_all(bytes)?;
-        draft.into_temp_path().persist(path).map_err(|failure| failure.error)
+        let mut temporary = temp_file_beside(path, mode)?;
+        temporary.write_all(bytes)?;
+        temporary.into_temp_path().persist(path).map_err(|failure| failure.error)
     };
     replace().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -172,12 +172,12 @@ pub fn file_name(path: &(impl AsRef<OsStr> + ?Sized)) -> &str {
     Path::new(path).file_name().and_then(OsStr::to_str).unwrap_or_default()
 }
 
-/// Reads what [`store`] wrote. Returns `None` if the file is missing or damaged.
-pub fn recall<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
+/// Reads what [`store_json`] wrote. Returns `None` if the file is missing or damaged.
+pub fn load_json<T: serde::de::DeserializeOwned>(path: &Path) -> Option<T> {
     serde_json::from_slice(&fs::read(path).ok()?).ok()
 }
 
-pub fn store(path: &Path, value: &impl Serialize) -> Result<()> {
+pub fn store_json(path: &Path, value: &impl Serialize) -> Result<()> {
     create_folder(path.parent().unwrap_or(path))?;
     write(path, &serde_json::to_vec(value)?)
 }
@@ -193,7 +193,7 @@ pub fn replace_content(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Writes to a path that the user chose, which may be `-`, a device or a pipe. A file with several
 /// hard links is written in place, so that they all keep naming the same file.
-pub fn deliver(path: &Path, bytes: &[u8]) -> Result<()> {
+pub fn write_output(path: &Path, bytes: &[u8]) -> Result<()> {
     let written = match fs::symlink_metadata(path) {
         Ok(file) if file.is_file() && file.nlink() > 1 => fs::write(path, bytes),
         _ => pgokit_io::output::replace(path, |out| out.write_all(bytes)),

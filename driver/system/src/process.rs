@@ -25,8 +25,8 @@ pub fn run(command: &mut Command) -> Result<Output> {
     let name = command.get_program().display().to_string();
     let output =
         command.stdin(Stdio::null()).output().with_context(|| format!("cannot start {name}"))?;
-    let (status, complaints) = (output.status, text::last_lines(&output.stderr, 12));
-    ensure!(status.success(), "{name} failed ({status}): {complaints}");
+    let (status, stderr) = (output.status, text::last_lines(&output.stderr, 12));
+    ensure!(status.success(), "{name} failed ({status}): {stderr}");
     Ok(output)
 }
 

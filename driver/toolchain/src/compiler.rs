@@ -40,18 +40,18 @@ pub fn identify(program: &OsStr) -> Result<Compiler> {
 /// Like [`identify`], but caches the answer. That of a real clang executable is valid until the
 /// file changes, and is kept in the cache. Scripts and proxies such as rustup's may answer
 /// differently in the next build, so their answers are kept only in `scratch`.
-pub fn recall(program: &OsStr, cache: &Cache, scratch: &Path) -> Result<Compiler> {
+pub fn identify_cached(program: &OsStr, cache: &Cache, scratch: &Path) -> Result<Compiler> {
     let path = files::which(program).ok_or_else(|| not_found(program))?;
     let file = path.canonicalize().unwrap_or_else(|_| path.clone());
     let stamp = Stamp::of(&file);
     let is_real =
         Role::of(&file) == Some(Role::Clang) && stamp.is_some_and(|stamp| stamp.bytes > 20_000);
-    let chosen =
+    let toolchain =
         if is_real { None } else { std::env::var_os("RUSTUP_TOOLCHAIN") }.unwrap_or_default();
-    let key = [path.as_os_str(), file.as_os_str(), &chosen].map(OsStr::as_bytes);
+    let key = [path.as_os_str(), file.as_os_str(), &toolchain].map(OsStr::as_bytes);
     let name = files::digest(key.into_iter().chain([format!("{stamp:?}").as_bytes()]));
-    let note = if is_real { &cache.folder } else { scratch }.join("compilers").join(name);
-    cached(&note, || identify(path.as_os_str()))
+    let answer_file = if is_real { &cache.folder } else { scratch }.join("compilers").join(name);
+    cached(&answer_file, || identify(path.as_os_str()))
 }
 
 /// Returns the value that is stored in `file`, or computes and stores it.
@@ -59,11 +59,11 @@ fn cached<T: Serialize + DeserializeOwned>(
     file: &Path,
     compute: impl FnOnce() -> Result<T>,
 ) -> Result<T> {
-    if let Some(known) = files::recall(file) {
+    if let Some(known) = files::load_json(file) {
         return Ok(known);
     }
     let value = compute()?;
-    files::store(file, &value).map(|()| value)
+    files::store_json(file, &value).map(|()| value)
 }
 
 /// Unlike `Compiler::identity`, this changes when the file is replaced by one of the same version.
@@ -85,7 +85,8 @@ pub fn cxx_driver(compiler: &Compiler) -> Option<PathBuf> {
     [Some(beside), installed()].into_iter().flatten().find(|path| files::is_executable(path))
 }
 
-/// The commands that clang's driver would run for these arguments. There are none if it refuses them.
+/// The commands that clang's driver would run for these arguments. There are none if it refuses
+/// them.
 pub fn driver_commands(clang: &Path, arguments: &[OsString]) -> Vec<Vec<OsString>> {
     let output = process::run(Command::new(clang).arg("-###").args(arguments));
     let printed = output.map(|output| output.stderr).unwrap_or_default();
@@ -93,10 +94,11 @@ pub fn driver_commands(clang: &Path, arguments: &[OsString]) -> Vec<Vec<OsString
     lines.map(response::split).collect()
 }
 
-/// Whether the compiler has a profile runtime of its own for `target`. The answer is kept in `scratch`.
+/// Whether the compiler has a profile runtime of its own for `target`. The answer is kept in
+/// `scratch`.
 pub fn has_profile_runtime(compiler: &Compiler, target: &Target, scratch: &Path) -> Result<bool> {
-    let note = scratch.join(files::digest([&compiler.identity(), &target.triple]));
-    cached(&note, || Ok(finds_profile_runtime(compiler, target)))
+    let answer_file = scratch.join(files::digest([&compiler.identity(), &target.triple]));
+    cached(&answer_file, || Ok(finds_profile_runtime(compiler, target)))
 }
 
 fn finds_profile_runtime(compiler: &Compiler, target: &Target) -> bool {

@@ -64,7 +64,8 @@ pub fn examine(cache: &Cache) -> Report {
     let mut missing = BTreeSet::new();
     let compilers: Vec<Found> = (clangs.iter().chain(unlisted).chain(&rustc))
         .map(|compiler| {
-            let problem = trial::repeat(cache, compiler).err().map(|cause| format!("{cause:#}"));
+            let problem =
+                trial::check_uncached(cache, compiler).err().map(|cause| format!("{cause:#}"));
             let loading = if compiler.is_rustc() { "preload" } else { "plugin" };
             let default = compiler.is_rustc() || best.as_ref() == Some(compiler);
             Found {
@@ -107,14 +108,14 @@ pub fn examine(cache: &Cache) -> Report {
 
 impl Found {
     fn how(&self) -> String {
-        let way = match self.plugin_loading {
+        let method = match self.plugin_loading {
             Some("preload") => "through a preloaded library, since stable rustc takes no plugin",
             _ => "as a plugin, which every clang takes",
         };
         match TESTED_VERSIONS.contains(&self.llvm) {
-            true => way.to_owned(),
+            true => method.to_owned(),
             false => format!(
-                "{way}; this version is new to pgokit, and a trial against its own passes succeeded"
+                "{method}; this version is new to pgokit, and a trial against its own passes succeeded"
             ),
         }
     }

@@ -1,8 +1,8 @@
 //! Finds compilers and LLVM's tools, tries our passes in them, and fills the cache.
 //!
-//! A [`Toolchain`] is the choice of compilers and passes for a build. The [`Cache`] holds the unpacked
-//! plugin and runtime, and a folder for each stage. A [`Resolver`] puts the files that a plan names
-//! there.
+//! A [`Toolchain`] is the choice of compilers and passes for a build. The [`Cache`] holds the
+//! unpacked plugin and runtime, and a folder for each stage. A [`Resolver`] puts the files that a
+//! plan names there.
 
 #![forbid(unsafe_code)]
 

@@ -60,8 +60,8 @@ impl Opt {
         process::run(command.arg("--").arg(input)).map(drop).with_context(fix)
     }
 
-    /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output. The pass
-    /// appends its report to the build `log`.
+    /// Writes bitcode if `output` ends in `.bc`, and otherwise text. `-` is standard output. The
+    /// pass appends its report to the build `log`.
     pub fn transform(&self, stage: &Stage, input: &Path, output: &Path, log: &Path) -> Result<()> {
         let scratch = files::temp_dir()?;
         let result = scratch.path().join("result");
@@ -74,7 +74,7 @@ impl Opt {
             self.command(&stage::plugin_folder(&self.cache, stage, settings)?, passes);
         command.args(output.extension().is_none_or(|end| end != "bc").then_some("-S"));
         self.run(command.env(build_log::VARIABLE, log).arg("-o").arg(&result), input)?;
-        files::deliver(output, &files::read(&result)?)
+        files::write_output(output, &files::read(&result)?)
     }
 }
 

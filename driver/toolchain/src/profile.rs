@@ -62,12 +62,12 @@ impl InputProfile {
     }
 
     /// Writes the profile, with `recipe` appended, to a path that the user sees.
-    pub fn deliver(&self, path: &Path, recipe: &StoredRecipe) -> Result<()> {
-        files::deliver(path, &[&self.bytes[..], &recipe.encode()?].concat())
+    pub fn save_with_recipe(&self, path: &Path, recipe: &StoredRecipe) -> Result<()> {
+        files::write_output(path, &[&self.bytes[..], &recipe.encode()?].concat())
     }
 
-    /// Whether sources are to be named by their paths within the project, as `optimize` names them in
-    /// training. Any other profile has the paths that the compiler was given.
+    /// Whether sources are to be named by their paths within the project, as `optimize` names them
+    /// in training. Any other profile has the paths that the compiler was given.
     pub fn takes_relative_names(&self) -> bool {
         self.stored.is_some() || !self.records.iter().any(|it| it.name().starts_with(b"/"))
     }

@@ -60,7 +60,7 @@ impl Resolver<'_> {
         if self.plan.settings.is_none() || !self.compiler.is_some_and(Compiler::is_rustc) {
             return Ok(None);
         }
-        let folder = fit_for_preloading(&self.path(CacheFile::PluginFolder)?)?;
+        let folder = preloadable_path(&self.path(CacheFile::PluginFolder)?)?;
         let mut libraries = folder.join(PRELOAD_FILE).into_os_string();
         libraries.extend(std::env::var_os("LD_PRELOAD").map(|others| joined(":", others)));
         Ok(Some(("LD_PRELOAD", libraries)))
@@ -74,7 +74,7 @@ impl Resolver<'_> {
 
 /// The dynamic loader splits `LD_PRELOAD` at spaces and colons and expands `$`. For a folder with
 /// one of those in its path, this returns a symbolic link with a harmless path.
-fn fit_for_preloading(folder: &Path) -> Result<PathBuf> {
+fn preloadable_path(folder: &Path) -> Result<PathBuf> {
     let path = folder.as_os_str().as_bytes();
     if !path.iter().any(|byte| b" :$".contains(byte)) {
         return Ok(folder.to_owned());

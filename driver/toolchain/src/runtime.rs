@@ -56,7 +56,7 @@ impl Runtime {
 
     fn content(&self, file: RuntimeFile) -> Result<Vec<u8>> {
         const INDEXER: ObjectReader =
-            ObjectReader { get_symbols: offered_symbols, ..DEFAULT_OBJECT_READER };
+            ObjectReader { get_symbols: indexed_symbols, ..DEFAULT_OBJECT_READER };
         let object = self.embedded.for_programs.bytes;
         match file {
             RuntimeFile::ForPrograms => Ok(object.to_vec()),
@@ -83,17 +83,17 @@ impl Runtime {
 /// Whether the symbol goes into the archive's index. The runtime's weak definitions outside its
 /// public interface interpose C library functions, and a reference to one of those must not extract
 /// it.
-fn is_offered(symbol: &object::Symbol) -> bool {
+fn is_indexed(symbol: &object::Symbol) -> bool {
     let is_public = symbol.name_bytes().is_ok_and(|name| name.starts_with(PUBLIC_PREFIX));
     symbol.is_global() && !symbol.is_undefined() && (is_public || !symbol.is_weak())
 }
 
-fn offered_symbols(
+fn indexed_symbols(
     object: &[u8],
     list: &mut dyn FnMut(&[u8]) -> io::Result<()>,
 ) -> io::Result<bool> {
     let object = object::File::parse(object).map_err(io::Error::other)?;
-    for symbol in object.symbols().filter(is_offered) {
+    for symbol in object.symbols().filter(is_indexed) {
         list(symbol.name_bytes().map_err(io::Error::other)?)?;
     }
     Ok(true)
@@ -112,7 +112,7 @@ fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     let section = object.section_id(StandardSection::ReadOnlyData);
     // The placeholder for `__llvm_profile_runtime` stays, since the runtime's own is weak too.
     object.append_section_data(section, &RUNTIME_MARK.to_le_bytes(), 4);
-    for symbol in runtime.symbols().filter(is_offered) {
+    for symbol in runtime.symbols().filter(is_indexed) {
         let name = symbol.name_bytes()?;
         if name.starts_with(PUBLIC_PREFIX) {
             object.add_symbol(Symbol {

@@ -41,8 +41,9 @@ impl StoredRecipe {
 
     /// `bytes` is the part of the profile's trailer that follows the shapes.
     pub(crate) fn decode(bytes: &[u8]) -> Result<Option<Self>> {
-        let parse =
-            |Json(text)| serde_json::from_str(&text).context("its recipe is a later pgokit's");
+        let parse = |Json(text)| {
+            serde_json::from_str(&text).context("its recipe was written by a later pgokit")
+        };
         section::decode(bytes)?.pop().map(parse).transpose()
     }
 }

@@ -82,7 +82,7 @@ impl Toolchain {
     ) -> Result<Self> {
         let programs = compiler::on_path();
         let scratch = files::temp_dir()?;
-        let identify = |program: &OsStr| compiler::recall(program, cache, scratch.path());
+        let identify = |program: &OsStr| compiler::identify_cached(program, cache, scratch.path());
         let rustc_name = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
         let mut rustc =
             (languages == Languages::Rust).then(|| identify(&rustc_name)).transpose()?;
@@ -104,7 +104,7 @@ impl Toolchain {
         let Some(main) = rustc.as_ref().or(clang.as_ref()) else {
             bail!("no clang was found on PATH; {}", llvm::install(&suggested_packages()));
         };
-        let passes = settle_passes(cache, main, passes, notify)?;
+        let passes = passes_for_build(cache, main, passes, notify)?;
         Ok(Self { clang, rustc, passes, programs })
     }
 
@@ -116,8 +116,8 @@ impl Toolchain {
         notify: Notify,
     ) -> Result<Self> {
         let scratch = files::temp_dir()?;
-        let compiler = compiler::recall(program, cache, scratch.path())?;
-        let passes = settle_passes(cache, &compiler, passes, notify)?;
+        let compiler = compiler::identify_cached(program, cache, scratch.path())?;
+        let passes = passes_for_build(cache, &compiler, passes, notify)?;
         let (rustc, clang) = match compiler.role {
             Role::Rustc => (Some(compiler), None),
             _ => (None, Some(compiler)),
@@ -166,7 +166,12 @@ pub(crate) fn best_clang(
 
 /// Decides whose passes the build uses. LLVM's instrumentation and ours need different runtimes, so
 /// if the main compiler cannot run our passes, the whole build uses LLVM's.
-fn settle_passes(cache: &Cache, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
+fn passes_for_build(
+    cache: &Cache,
+    main: &Compiler,
+    passes: Passes,
+    notify: Notify,
+) -> Result<Passes> {
     ensure!(
         main.llvm >= OLDEST_LLVM,
         "{} is built on LLVM {}, and pgokit needs {OLDEST_LLVM} or later; {}",

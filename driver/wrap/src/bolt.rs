@@ -44,6 +44,6 @@ fn run_bolt(
     let bolt = llvm::bolt()?;
     match &step.counts_folder {
         Some(folder) => bolt.instrument(&linked, folder).map(|()| None),
-        None => bolt.lay_out(&linked, &stage::layouts(&config.stage)?),
+        None => bolt.optimize(&linked, &stage::layouts(&config.stage)?),
     }
 }

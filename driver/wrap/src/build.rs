@@ -51,7 +51,7 @@ impl WrappedBuild {
             rustc_llvm: toolchain.rustc.as_ref().map(|rustc| rustc.llvm),
         };
         files::write(&config.build_log, b"")?;
-        files::store(&folder.join(CONFIG_FILE), &config)?;
+        files::store_json(&folder.join(CONFIG_FILE), &config)?;
         let started = Stamp::of(&folder.join(CONFIG_FILE)).map_or(0, |stamp| stamp.modified);
         let mut environment = Environment::new();
         if is_build {
@@ -84,7 +84,7 @@ impl WrappedBuild {
         notify: Notify,
     ) -> Result<u8> {
         let mut launch = self.launch(program, arguments)?;
-        launch.is_diverted = !keeps_stdout;
+        launch.stdout_to_stderr = !keeps_stdout;
         launch.run(&self.config, notify)
     }
 

@@ -126,7 +126,7 @@ impl Call<'_> {
     }
 
     fn identify(&self, program: &Path) -> Result<Compiler> {
-        compiler::recall(program.as_os_str(), self.cache, &self.config.folder)
+        compiler::identify_cached(program.as_os_str(), self.cache, &self.config.folder)
     }
 
     fn resolver<'a>(&'a self, plan: &'a Plan, cx: &Context<'a>) -> Resolver<'a> {

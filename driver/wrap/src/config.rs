@@ -1,5 +1,5 @@
-//! The stage configuration: a file in the temporary folder of a wrapped build, from which each wrapper
-//! learns what to do and where to log.
+//! The stage configuration: a file in the temporary folder of a wrapped build, from which each
+//! wrapper learns what to do and where to log.
 
 use anyhow::{Context, Result};
 use pgokit_plan::Stage;
@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
 use std::path::Path;
 
-/// The first argument with which a wrapper script calls pgokit. CMake and Meson remember the paths of
-/// old scripts, so this never changes.
+/// The first argument with which a wrapper script calls pgokit. CMake and Meson remember the paths
+/// of old scripts, so this never changes.
 pub const ENTRY_ARGUMENT: &str = "__wrap";
 /// Symbolic links to the running pgokit, in the build's folder.
 pub const PROGRAM_LINK: &str = "pgokit";
@@ -42,7 +42,7 @@ impl StageConfig {
     }
 
     pub fn in_folder(folder: &Path) -> Option<Self> {
-        files::recall(&folder.join(CONFIG_FILE))
+        files::load_json(&folder.join(CONFIG_FILE))
     }
 
     pub fn log(&self, event: &Event) -> Result<()> {

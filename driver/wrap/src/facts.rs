@@ -1,5 +1,5 @@
-//! Looks up what the plan for a compiler call depends on. Costly facts are gathered only for the calls
-//! that they can affect.
+//! Looks up what the plan for a compiler call depends on. Costly facts are gathered only for the
+//! calls that they can affect.
 
 use crate::cargo;
 use crate::config::StageConfig;

@@ -1,4 +1,5 @@
-//! The entry point of a wrapper: finds out which tool the build has called, and with which launchers.
+//! The entry point of a wrapper: finds out which tool the build has called, and with which
+//! launchers.
 
 use crate::call::Call;
 use crate::config::{ENTRY_ARGUMENT, LINKER_LINK, RUSTC_WRAPPER_LINK, StageConfig};
@@ -27,7 +28,7 @@ pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
     let Some(config) = StageConfig::of_this_process() else {
         let mut launch = Launch::new(program);
         launch.command.args(arguments);
-        return Some(launch.hand_over(None, notify));
+        return Some(launch.exec_or_run(None, notify));
     };
     let cache = Cache::at(embedded, config.cache.0.clone());
     let call = Call { cache: &cache, config: &config };
@@ -35,7 +36,7 @@ pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
         true => call.for_cargo(program, arguments.collect()),
         false => rewrite(&cache, &config, program, arguments.collect()),
     };
-    Some(launch.and_then(|launch| launch.hand_over(Some(&config), notify)))
+    Some(launch.and_then(|launch| launch.exec_or_run(Some(&config), notify)))
 }
 
 /// The compiler, if this command is a single call of one, with or without a compiler cache.

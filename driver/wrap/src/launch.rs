@@ -24,7 +24,7 @@ pub struct Launch {
     pub compiles: Vec<Compile>,
     /// Whether the command's standard output goes to standard error, because pgokit prints its own
     /// result there.
-    pub is_diverted: bool,
+    pub stdout_to_stderr: bool,
 }
 
 impl Launch {
@@ -34,13 +34,13 @@ impl Launch {
             optional: Vec::new(),
             outputs: Vec::new(),
             compiles: Vec::new(),
-            is_diverted: false,
+            stdout_to_stderr: false,
         }
     }
 
     /// The last step of a wrapper. It `exec`s the command, unless a retry or post-processing may be
     /// needed.
-    pub fn hand_over(mut self, config: Option<&StageConfig>, notify: Notify) -> Result<u8> {
+    pub fn exec_or_run(mut self, config: Option<&StageConfig>, notify: Notify) -> Result<u8> {
         match config {
             Some(config) if !self.optional.is_empty() || !self.outputs.is_empty() => {
                 self.run(config, notify)
@@ -55,7 +55,7 @@ impl Launch {
     /// Returns the exit code.
     pub fn run(&mut self, config: &StageConfig, notify: Notify) -> Result<u8> {
         let mut remarks = Vec::new();
-        let code = self.run_until_settled(&mut remarks)?;
+        let code = self.run_with_retries(&mut remarks)?;
         if code == 0 {
             remarks.into_iter().try_for_each(|remark| config.log(&Event::Remark(remark)))?;
             // The compiler's output is usable as it is, so a failure here is only a warning.
@@ -70,7 +70,7 @@ impl Launch {
 
     /// Drops optional arguments until the command succeeds, or fails for another reason. The output
     /// of the failed attempts is discarded, since the build did not ask for those arguments.
-    fn run_until_settled(&mut self, remarks: &mut Vec<String>) -> Result<u8> {
+    fn run_with_retries(&mut self, remarks: &mut Vec<String>) -> Result<u8> {
         while !self.optional.is_empty() {
             let mut command = process::copy_of(&self.command);
             command.args(self.optional.iter().flat_map(|(_, arguments)| arguments));
@@ -85,18 +85,18 @@ impl Launch {
                     let cause = first_error(&errors).unwrap_or_else(|| tried.status.to_string());
                     remarks.push(format!("{}: {cause}", self.optional.remove(index).0.loss));
                 }
-                _ => return self.pass_on(&tried),
+                _ => return self.forward_output(&tried),
             }
         }
-        if self.is_diverted {
+        if self.stdout_to_stderr {
             self.command.stdout(std::io::stderr());
         }
         log_command(&self.command);
         self.command.status().map(exit_code).with_context(|| self.cannot_start())
     }
 
-    fn pass_on(&self, output: &std::process::Output) -> Result<u8> {
-        let mut out: Box<dyn Write> = match self.is_diverted {
+    fn forward_output(&self, output: &std::process::Output) -> Result<u8> {
+        let mut out: Box<dyn Write> = match self.stdout_to_stderr {
             true => Box::new(std::io::stderr()),
             false => Box::new(std::io::stdout()),
         };

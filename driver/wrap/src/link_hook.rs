@@ -48,7 +48,7 @@ pub fn install(
     let folder = tempfile::Builder::new().prefix("link-").tempdir_in(&config.folder);
     let folder = folder.context("cannot create a temporary folder")?.keep();
     let as_linker = folder.join(LINKER_LINK);
-    files::store(&folder.join(JOB_FILE), &job)?;
+    files::store_json(&folder.join(JOB_FILE), &job)?;
     let pgokit = std::env::current_exe().context("cannot find the pgokit program")?;
     files::link_once(&pgokit, &as_linker)?;
     // The driver puts its temporary objects there, which is how the hook recognizes them.

@@ -17,7 +17,7 @@ use std::path::Path;
 /// `called` is the path by which pgokit was started. Returns the exit code.
 pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify) -> Result<u8> {
     let folder = called.parent().unwrap_or(called);
-    let (job, config) = (files::recall::<LinkJob>(&folder.join(JOB_FILE))
+    let (job, config) = (files::load_json::<LinkJob>(&folder.join(JOB_FILE))
         .zip(folder.parent().and_then(StageConfig::in_folder)))
     .context("the build that this link belongs to has ended; run the link again")?;
     let (linker, arguments) = match &job.linker {
@@ -27,7 +27,7 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
             if files::file_name(tool) != "collect2" {
                 let mut launch = Launch::new(tool);
                 launch.command.args(arguments);
-                return launch.hand_over(None, notify);
+                return launch.exec_or_run(None, notify);
             }
             (Path::new(tool), arguments)
         }

@@ -57,8 +57,9 @@ fn finish_unlinked(
     let reports = contents::section(&bytes, names::APPLIED)?;
     let has_mark = !reports.is_empty() || marks::mentions(&bytes, names::APPLIED);
     if kind != OutputKind::Intermediate && strippable::rename(&mut bytes, &strippable::SECTIONS) {
-        compile.iter().try_for_each(|compile| compile.seal(&mut bytes))?;
-        // A compiler cache may share the old file through a hard link, so it is not changed in place.
+        compile.iter().try_for_each(|compile| compile.add_trailer(&mut bytes))?;
+        // A compiler cache may share the old file through a hard link, so it is not changed in
+        // place.
         files::replace_content(path, &bytes)?;
     }
     Ok((reports, has_mark))

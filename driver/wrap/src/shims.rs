@@ -71,7 +71,7 @@ fn name_on_path(programs: &BTreeMap<String, PathBuf>, driver: &Path) -> Option<S
 /// The compiler behind `program`, if that is one of our wrappers.
 pub(crate) fn unwrapped(program: PathBuf) -> PathBuf {
     let list = program.with_file_name(WRAPPER_FOLDER_MARK);
-    let targets = files::recall::<BTreeMap<String, files::AnyPath>>(&list);
+    let targets = files::load_json::<BTreeMap<String, files::AnyPath>>(&list);
     let target = targets.and_then(|mut targets| targets.remove(files::file_name(&program)));
     target.map_or(program, |target| target.0)
 }
@@ -92,7 +92,7 @@ fn write_folder(cache: &Cache, targets: &BTreeMap<String, PathBuf>) -> Result<Pa
             files::write_with_mode(&folder.join(name), script, 0o777)?;
         }
         let stored = targets.iter().map(|(name, target)| (name, files::AnyPath(target.clone())));
-        files::store(&mark, &stored.collect::<BTreeMap<_, _>>())?;
+        files::store_json(&mark, &stored.collect::<BTreeMap<_, _>>())?;
     }
     Ok(folder)
 }

@@ -54,7 +54,7 @@ fn remove_from(file: &Path, wrappers: &[u8]) -> Option<()> {
     }
     new.extend(&old[done..]);
     if new != old {
-        files::deliver(file, &new).ok()?;
+        files::write_output(file, &new).ok()?;
         // Keep the modification time, or make would rebuild what depends on the file.
         std::fs::File::open(file).ok()?.set_modified(modified).ok()?;
     }

@@ -25,15 +25,15 @@ use std::process::Command;
 /// Fails, with the reason, unless our passes work in `compiler`. The result of an earlier trial is
 /// reused.
 pub fn check(cache: &Cache, compiler: &Compiler) -> Result<()> {
-    match files::recall::<Option<String>>(&note(cache, compiler)?) {
+    match files::load_json::<Option<String>>(&result_file(cache, compiler)?) {
         Some(None) => Ok(()),
         Some(Some(fault)) => bail!("{fault}; `pgokit doctor` tries again"),
-        None => repeat(cache, compiler),
+        None => check_uncached(cache, compiler),
     }
 }
 
 /// Like [`check`], but always runs the trial, and replaces the cached result.
-pub fn repeat(cache: &Cache, compiler: &Compiler) -> Result<()> {
+pub fn check_uncached(cache: &Cache, compiler: &Compiler) -> Result<()> {
     let oldest = *TESTED_VERSIONS.start();
     ensure!(compiler.llvm >= oldest, "they need LLVM {oldest} or later, not {}", compiler.llvm);
     let scratch = files::temp_dir()?;
@@ -44,11 +44,11 @@ pub fn repeat(cache: &Cache, compiler: &Compiler) -> Result<()> {
     };
     let fault = outcome.err().map(|fault| format!("{fault:#}"));
     log::line(|| format!("trial of {}: {}", compiler.name(), fault.as_deref().unwrap_or("passed")));
-    files::store(&note(cache, compiler)?, &fault)?;
+    files::store_json(&result_file(cache, compiler)?, &fault)?;
     fault.map_or(Ok(()), |fault| Err(anyhow!(fault)))
 }
 
-fn note(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
+fn result_file(cache: &Cache, compiler: &Compiler) -> Result<PathBuf> {
     let key = files::digest([cache.identity(), compiler::stamped_identity(compiler)]);
     Ok(cache.plugin_folder()?.join(format!("trial-{key}.json")))
 }
@@ -100,11 +100,11 @@ impl Trial<'_> {
 
     fn passes_run(&self) -> Result<()> {
         let object = self.folder.join("empty.o");
-        match self.compile_nothing(&object) {
+        match self.compile_empty_file(&object) {
             Err(fault) if !self.is_rustc() && c_interface::is_cause_of(&format!("{fault:#}")) => {
                 c_interface::build_library(self.cache, self.compiler)
                     .context("it was linked without LLVM's C interface")?;
-                self.compile_nothing(&object)?;
+                self.compile_empty_file(&object)?;
             }
             outcome => outcome?,
         }
@@ -117,8 +117,8 @@ impl Trial<'_> {
         Ok(())
     }
 
-    fn compile_nothing(&self, object: &Path) -> Result<()> {
-        let mut call = self.call("", object, &counting(), Passes::Own, Plan::default())?;
+    fn compile_empty_file(&self, object: &Path) -> Result<()> {
+        let mut call = self.call("", object, &instrument_mode(), Passes::Own, Plan::default())?;
         let only_compile: &[&str] =
             if self.is_rustc() { &["--crate-type=lib", "--emit=obj"] } else { &["-c"] };
         run(call.args(only_compile)).map(drop).context("it does not load them")
@@ -154,7 +154,7 @@ impl Trial<'_> {
             plan.add(["-noprofilelib"]);
             plan.add_file("", runtime);
         }
-        run(&mut self.call(self.sample(), &program, &counting(), Passes::Own, plan)?)?;
+        run(&mut self.call(self.sample(), &program, &instrument_mode(), Passes::Own, plan)?)?;
         run(Command::new(program).env("LLVM_PROFILE_FILE", raw.join("sample.profraw")))?;
         let merged = Merge::new().input(raw, 1).run()?;
         merged.profile.write(&indexed, merged.format)?;
@@ -180,7 +180,7 @@ impl Trial<'_> {
     }
 }
 
-fn counting() -> Mode<'static> {
+fn instrument_mode() -> Mode<'static> {
     Mode::Instrument(InstrumentMode::default())
 }
 

@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 
 const FOLDER: &str = "pgokit-linker";
 /// A file beside the script with the path of the user's linker, or null for rustc's default.
-const NOTE: &str = "linker.json";
+const USERS_LINKER_FILE: &str = "linker.json";
 
 pub fn variable(triple: &str) -> String {
     format!("CARGO_TARGET_{}_LINKER", triple.to_uppercase().replace(['-', '.'], "_"))
@@ -33,7 +33,7 @@ pub fn setting(triple: &str, linker: &Path) -> String {
 
 /// Creates the proxy script and returns its path. `only_programs` changes how crates are compiled,
 /// so it is part of the path too.
-pub fn stand_in(
+pub fn proxy(
     cache: &Cache,
     stage: &Stage,
     triple: &str,
@@ -55,20 +55,22 @@ pub fn stand_in(
         }
         let head = format!("#!/bin/sh\nunset {BUILD_VARIABLE}\nexec ");
         let script = [head.as_bytes(), &words.join(&b' '), b"\n"].concat();
-        files::store(&path.with_file_name(NOTE), &users.map(AnyPath))?;
+        files::store_json(&path.with_file_name(USERS_LINKER_FILE), &users.map(AnyPath))?;
         files::write_with_mode(&path, &script, 0o777)?;
     }
     Ok(path)
 }
 
-pub fn is_stand_in(linker: &Path) -> bool {
+pub fn is_proxy(linker: &Path) -> bool {
     linker.parent().is_some_and(|folder| folder.ends_with(FOLDER))
 }
 
 /// If `linker` is a proxy, returns the user's linker, which is `None` for rustc's default.
-fn behind(linker: &Path) -> Option<Option<PathBuf>> {
-    let users = || files::recall::<AnyPath>(&linker.with_file_name(NOTE)).map(|path| path.0);
-    is_stand_in(linker).then(users)
+fn proxied_linker(linker: &Path) -> Option<Option<PathBuf>> {
+    let users = || {
+        files::load_json::<AnyPath>(&linker.with_file_name(USERS_LINKER_FILE)).map(|path| path.0)
+    };
+    is_proxy(linker).then(users)
 }
 
 /// Replaces the proxy in rustc's arguments with the user's linker. A linker from rustflags comes
@@ -76,15 +78,16 @@ fn behind(linker: &Path) -> Option<Option<PathBuf>> {
 pub fn with_users_linker(arguments: &[OsString], call: &RustcCall) -> Vec<OsString> {
     let mut arguments = arguments.to_vec();
     let mut linkers = call.codegen_values("linker");
-    let Some((stand_in, users)) = linkers.find_map(|path| Some((path, behind(path.as_ref())?)))
+    let Some((proxy, users)) =
+        linkers.find_map(|path| Some((path, proxied_linker(path.as_ref())?)))
     else {
         return arguments;
     };
-    match (arguments.iter().position(|word| *word == joined("linker=", stand_in)), users) {
+    match (arguments.iter().position(|word| *word == joined("linker=", proxy)), users) {
         (Some(index), Some(linker)) => arguments[index] = joined("linker=", linker),
         (Some(index), None) => drop(arguments.drain(index.saturating_sub(1)..=index)),
         // The proxy is named in a response file, so it can only be overridden.
-        (None, users) if call.codegen("linker") == Some(stand_in) => {
+        (None, users) if call.codegen("linker") == Some(proxy) => {
             arguments.push(joined("-Clinker=", users.unwrap_or_else(|| "cc".into())));
         }
         (None, _) => {}

@@ -55,7 +55,7 @@ pub(crate) fn redirect(
     let flag = |is_set: bool| OsString::from(if is_set { "yes" } else { "" });
     let mut environment: Environment = vec![
         (ONLY_PROGRAMS.into(), flag(only_programs)),
-        (DECLINES_LTO.into(), flag(profiles.speaks_of_lto())),
+        (DECLINES_LTO.into(), flag(profiles.sets_lto())),
         (USER_WRAPPER.into(), settings.rustc_wrapper().unwrap_or_default()),
     ];
     let mut replace = |name: &str, ours: &Path| {
@@ -70,11 +70,11 @@ pub(crate) fn redirect(
         settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from)).collect();
     for triple in triples {
         let users = settings.linker(&triple);
-        let stand_in = linker::stand_in(cache, &config.stage, &triple, users, only_programs)?;
-        replace(&linker::variable(&triple), &stand_in);
+        let proxy = linker::proxy(cache, &config.stage, &triple, users, only_programs)?;
+        replace(&linker::variable(&triple), &proxy);
         // The user's `--config` overrides the variable, so it takes a later `--config` to win.
         if settings.has_linker_argument(&triple) {
-            overrides.push(linker::setting(&triple, &stand_in));
+            overrides.push(linker::setting(&triple, &proxy));
         }
     }
     environment.extend(profiles.host_marks());
@@ -84,7 +84,7 @@ pub(crate) fn redirect(
 /// The environment as it was before an earlier [`redirect`].
 fn users_variables() -> BTreeMap<OsString, OsString> {
     let is_ours = |value: &OsString| {
-        files::file_name(value) == RUSTC_WRAPPER_LINK || linker::is_stand_in(value.as_ref())
+        files::file_name(value) == RUSTC_WRAPPER_LINK || linker::is_proxy(value.as_ref())
     };
     let original = |(name, value): (OsString, OsString)| match is_ours(&value) && name != "_" {
         true => std::env::var_os(process::joined(SAVED, &name)).map(|saved| (name, saved)),

@@ -65,7 +65,7 @@ impl<'a> Profiles<'a> {
 
     /// Whether the profile, or one that it inherits from, sets `lto`. The value is not needed: any
     /// but `false` shows in rustc's arguments.
-    pub fn speaks_of_lto(&self) -> bool {
+    pub fn sets_lto(&self) -> bool {
         let own = |profile, key| self.look_up(&["profile", profile, key]);
         let parent = |profile: &_| match *profile {
             "bench" => Some("release"),

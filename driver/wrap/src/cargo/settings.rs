@@ -61,16 +61,16 @@ pub struct UserSettings<'a> {
     variables: &'a BTreeMap<OsString, OsString>,
     arguments: Vec<Argument>,
     /// The settings from environment variables and configuration files.
-    rest: Option<Config>,
+    config: Option<Config>,
 }
 
 impl<'a> UserSettings<'a> {
     pub fn read(call: &'a CargoCall, variables: &'a BTreeMap<OsString, OsString>) -> Self {
         let options =
             ResolveOptions::default().env(variables.clone()).host_triple(Arch::HOST.triple());
-        let rest =
+        let config =
             Config::load_with_options(std::env::current_dir().unwrap_or_default(), options).ok();
-        Self { call, variables, arguments: Argument::all(call), rest }
+        Self { call, variables, arguments: Argument::all(call), config }
     }
 
     /// The targets that the call builds for.
@@ -80,7 +80,8 @@ impl<'a> UserSettings<'a> {
             let set = self.arguments.iter().find_map(|it| look_up(&it.table, &["build", "target"]));
             named = set.map_or(Vec::new(), strings);
         }
-        let triples = self.rest.as_ref().and_then(|rest| rest.build_target_for_config(named).ok());
+        let triples =
+            self.config.as_ref().and_then(|config| config.build_target_for_config(named).ok());
         triples.into_iter().flatten().map(|triple| triple.triple().to_owned()).collect()
     }
 
@@ -88,7 +89,7 @@ impl<'a> UserSettings<'a> {
         let key = ["build", "rustc-wrapper"];
         (self.variables.get(OsStr::new("RUSTC_WRAPPER")).cloned())
             .or_else(|| self.arguments.iter().find_map(|it| it.command(&key)?.pop()))
-            .or_else(|| Some(self.rest.as_ref()?.build.rustc_wrapper.clone()?.into()))
+            .or_else(|| Some(self.config.as_ref()?.build.rustc_wrapper.clone()?.into()))
     }
 
     pub fn has_linker_argument(&self, triple: &str) -> bool {
@@ -98,18 +99,18 @@ impl<'a> UserSettings<'a> {
     pub fn linker(&self, triple: &str) -> Option<PathBuf> {
         let program = |mut command: Vec<OsString>| command.pop().map(PathBuf::from);
         (self.by_triple(triple, "linker").and_then(program))
-            .or_else(|| self.rest.as_ref()?.linker(triple).ok()?)
-            .or_else(|| self.by_condition(triple, "linker").and_then(program))
+            .or_else(|| self.config.as_ref()?.linker(triple).ok()?)
+            .or_else(|| self.by_cfg(triple, "linker").and_then(program))
     }
 
     pub fn runner(&self, triple: &str) -> Option<Vec<OsString>> {
-        let of_the_rest = || {
-            let runner = self.rest.as_ref()?.runner(triple).ok()??;
+        let from_config = || {
+            let runner = self.config.as_ref()?.runner(triple).ok()??;
             Some([runner.path.into()].into_iter().chain(runner.args).collect())
         };
         self.by_triple(triple, "runner")
-            .or_else(of_the_rest)
-            .or_else(|| self.by_condition(triple, "runner"))
+            .or_else(from_config)
+            .or_else(|| self.by_cfg(triple, "runner"))
     }
 
     fn by_triple(&self, triple: &str, key: &str) -> Option<Vec<OsString>> {
@@ -117,18 +118,18 @@ impl<'a> UserSettings<'a> {
     }
 
     /// Looks the key up in a table such as `target.'cfg(unix)'`.
-    fn by_condition(&self, triple: &str, key: &str) -> Option<Vec<OsString>> {
+    fn by_cfg(&self, triple: &str, key: &str) -> Option<Vec<OsString>> {
         self.arguments.iter().find_map(|argument| {
             let mut conditions = argument.table.get("target")?.as_table()?.keys();
             conditions.find_map(|condition| {
                 let command = argument.command(&["target", condition, key])?;
-                CfgExpr::matches_key(condition, &facts_of(triple)).then_some(command)
+                CfgExpr::matches_key(condition, &cfgs_of(triple)).then_some(command)
             })
         })
     }
 }
 
-fn facts_of(triple: &str) -> Vec<Cfg> {
+fn cfgs_of(triple: &str) -> Vec<Cfg> {
     let rustc = std::env::var_os("RUSTC").unwrap_or_else(|| "rustc".into());
     let printed = process::run(Command::new(rustc).args(["--print=cfg", "--target", triple]));
     let printed = printed.map(|output| output.stdout).unwrap_or_default();

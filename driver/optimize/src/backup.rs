@@ -8,15 +8,15 @@ use std::path::{Path, PathBuf};
 
 /// Restores the files when it is dropped. They are the same inodes, with their hard links and
 /// modes, unless they are on another file system than the work folder.
-pub struct SetAside {
+pub struct Backup {
     folder: PathBuf,
     files: Vec<Placed>,
 }
 
-impl SetAside {
+impl Backup {
     pub fn new(work: &WorkFolder) -> Result<Self> {
         let folder = work.path().join("aside");
-        work.renew(&folder).map(|()| Self { folder, files: Vec::new() })
+        work.recreate(&folder).map(|()| Self { folder, files: Vec::new() })
     }
 
     pub fn add(&mut self, path: &Path) -> Result<()> {
@@ -28,7 +28,7 @@ impl SetAside {
         Ok(())
     }
 
-    pub fn put_back(&mut self) -> Result<()> {
+    pub fn restore(&mut self) -> Result<()> {
         self.files.drain(..).try_for_each(|file| {
             file.put_in_place()?;
             Ok(std::fs::remove_file(&file.kept)?)
@@ -36,9 +36,9 @@ impl SetAside {
     }
 }
 
-impl Drop for SetAside {
+impl Drop for Backup {
     fn drop(&mut self) {
         // This is reached with files left only if the run is already failing for another reason.
-        let _ = self.put_back();
+        let _ = self.restore();
     }
 }

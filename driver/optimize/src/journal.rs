@@ -85,7 +85,7 @@ impl Journal {
         let commands = (&config.build, &config.clean, &config.artifacts, config.measure.is_some());
         let setup =
             files::digest([format!("{:?}", (commands, variables, compilers, cache.identity()))]);
-        let mut stored: Stored = files::recall(&folder.journal()).unwrap_or_default();
+        let mut stored: Stored = files::load_json(&folder.journal()).unwrap_or_default();
         stored.made.extend(BuildReport::outputs_in(&folder.build_log()));
         let present: Vec<_> = project_files(folder.project()).collect();
         let known: Outputs = stored.inputs.iter().cloned().collect();
@@ -104,7 +104,7 @@ impl Journal {
         journal.save().map(|()| journal)
     }
 
-    pub fn recall<T: DeserializeOwned>(&self, stage: &str, key: &str) -> Option<T> {
+    pub fn lookup<T: DeserializeOwned>(&self, stage: &str, key: &str) -> Option<T> {
         let (_, result) =
             self.stored.stages.get(stage).filter(|(known, _)| known == key && self.is_tracked)?;
         serde_json::from_value(result.clone()).ok()
@@ -124,14 +124,17 @@ impl Journal {
     }
 
     /// Tracks the compiled sources that lie outside the project's folder as inputs too.
-    pub fn note_sources(&mut self, sources: &Outputs) {
+    pub fn record_sources(&mut self, sources: &Outputs) {
         let outside = sources.iter().filter(|(path, _)| {
             !path.starts_with(&self.project) || path.iter().any(|part| part == "..")
         });
         self.stored.inputs.extend(outside.map(|(path, stamp)| (path.clone(), *stamp)));
     }
 
-    pub fn note_made(&mut self, made: impl IntoIterator<Item = (AnyPath, Stamp)>) -> Result<()> {
+    pub fn record_outputs(
+        &mut self,
+        made: impl IntoIterator<Item = (AnyPath, Stamp)>,
+    ) -> Result<()> {
         self.stored.made.extend(made);
         self.save()
     }
@@ -152,6 +155,6 @@ impl Journal {
     }
 
     fn save(&self) -> Result<()> {
-        files::store(&self.path, &self.stored)
+        files::store_json(&self.path, &self.stored)
     }
 }

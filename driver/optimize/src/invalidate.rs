@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Outdating {
+pub enum Invalidation {
     Removal,
     /// Replaces each file with an empty, very old one. Under `.SECONDARY`, make does not remake a
     /// missing object while the target that needs it is newer than the source. It does remake an
@@ -14,7 +14,7 @@ pub enum Outdating {
     OldPlaceholders,
 }
 
-impl Outdating {
+impl Invalidation {
     /// Errors are ignored. A file that stays makes the build compile too little, which the caller
     /// detects.
     pub fn apply(self, made: &[PathBuf]) {
@@ -24,7 +24,7 @@ impl Outdating {
                 true => File::open(path).and_then(|file| file.set_modified(long_ago())),
                 false => fs::remove_file(path),
             };
-            let _ = outdate_libtool_stamp(path);
+            let _ = backdate_libtool_stamp(path);
             if self == Self::OldPlaceholders {
                 let _ = File::create_new(path).and_then(|file| file.set_modified(long_ago()));
             }
@@ -55,8 +55,8 @@ fn long_ago() -> SystemTime {
 
 /// Backdates libtool's `a.lo`. make tracks that file, and not the objects `a.o` and `.libs/a.o`
 /// behind it.
-fn outdate_libtool_stamp(object: &Path) -> Option<()> {
-    let (Some(folder), true) = (object.parent(), is_object(object)) else { return None };
+fn backdate_libtool_stamp(object: &Path) -> Option<()> {
+    let folder = is_object(object).then(|| object.parent())??;
     let folder = if folder.ends_with(".libs") { folder.parent()? } else { folder };
     let stamp = folder.join(object.file_name()?).with_extension("lo");
     let start = files::read_prefix(&stamp, 200).ok()?;

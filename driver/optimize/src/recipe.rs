@@ -43,7 +43,7 @@ impl Config {
         for (transform, cause) in asked.transforms().filter_map(|it| Some((it, obstacle(it)?))) {
             let name = transform.name();
             notify(&format!(
-                "building without {name}, since {cause}; `pgokit optimize` trains anew"
+                "building without {name}, since {cause}; `pgokit optimize` trains again"
             ));
             left_out.push(transform);
         }
