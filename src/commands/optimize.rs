@@ -13,28 +13,30 @@ use std::path::PathBuf;
 /// Flags replace the settings of pgokit.toml. Each CMD is a shell line.
 #[derive(clap::Args)]
 pub struct Options {
-    /// Builds the project
+    /// The command that builds the project
     #[arg(long, value_name = "CMD")]
     build: Option<String>,
-    /// Runs the program as it is really used; may be repeated
+    /// A command that runs the program on a typical workload; may be repeated
     #[arg(long, value_name = "CMD")]
     train: Vec<String>,
-    /// Multiplies the counts of the --train before it
+    /// Multiply the counts of the preceding --train by N
     #[arg(long, value_name = "N")]
     weight: Vec<NonZeroU64>,
-    /// Stops the --train before it after this time, and keeps its counts
+    /// Stop the preceding --train after this time, and keep its counts
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     time_limit: Vec<f64>,
-    /// Runs while the --train before it does; after --measure, while that does and training too
+    /// A server to run during the preceding --train; after --measure, one for measuring and
+    /// training alike
     #[arg(long, value_name = "CMD")]
     server: Vec<String>,
-    /// Succeeds once that server can be used
+    /// A command that succeeds once that server is ready
     #[arg(long, value_name = "CMD")]
     ready: Vec<String>,
-    /// Goes before the build's programs in those commands, as an emulator does [default: Cargo's]
+    /// A prefix, such as an emulator, for the build's programs in those commands [default: Cargo's
+    /// runner]
     #[arg(long, value_name = "CMD")]
     runner: Option<String>,
-    /// Removes what the build made; runs before each build
+    /// A command that removes what the build made; runs before each build
     #[arg(long, value_name = "CMD")]
     clean: Option<String>,
     /// The project's tests, which the optimized build must pass; may be repeated
@@ -46,12 +48,13 @@ pub struct Options {
     /// Make one build from this profile and its recorded recipe, without training or measuring
     #[arg(long, value_name = "FILE", conflicts_with_all = ["tune", "measure", "require"])]
     profile: Option<PathBuf>,
-    /// Is measured on the optimized build and on one without the profile
+    /// A command to measure on the optimized build and on a build without the profile
     #[arg(long, value_name = "CMD")]
     measure: Option<String>,
     #[command(flatten)]
     measuring: measuring::Options,
-    /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is linked]
+    /// A file to copy into $PGOKIT_OUT after each build; may be repeated [default: all that is
+    /// linked]
     #[arg(long, value_name = "PATH")]
     artifact: Vec<PathBuf>,
     /// Search for the fastest tuning, and record it in pgokit.toml
@@ -68,12 +71,14 @@ pub struct Options {
 }
 
 impl Options {
-    /// The file's settings, with these flags over them.
+    /// The settings of `pgokit.toml`, overridden by these flags.
     pub fn config(&self, matches: &ArgMatches) -> Result<Config> {
         let file = self.applying.over(self.measuring.over(Config::load()?));
         let mut train = self.training(matches)?;
-        let server = share_out("server", &self.server, matches, &mut train, |it| &mut it.server);
-        let ready = share_out("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
+        let server =
+            assign_to_training("server", &self.server, matches, &mut train, |it| &mut it.server);
+        let ready =
+            assign_to_training("ready", &self.ready, matches, &mut train, |it| &mut it.ready);
         Ok(Config {
             build: self.build.clone().or(file.build),
             runner: self.runner.clone().or(file.runner),
@@ -81,16 +86,12 @@ impl Options {
             measure: self.measure.clone().or(file.measure),
             server: server.or(file.server),
             ready: ready.or(file.ready),
-            artifacts: if self.artifact.is_empty() {
-                file.artifacts
-            } else {
-                self.artifact.clone()
-            },
-            check: if self.check.is_empty() { file.check } else { self.check.clone() },
+            artifacts: flags_or(&self.artifact, file.artifacts),
+            check: flags_or(&self.check, file.check),
             rerun: self.no_rerun.then_some(false).or(file.rerun),
             passes: self.passes.or(file.passes),
             counters: self.counters.or(file.counters),
-            train: if train.is_empty() { file.train } else { train },
+            train: flags_or(&train, file.train),
             ..file
         })
     }
@@ -98,13 +99,13 @@ impl Options {
     /// The training commands, each with its weight and its time limit.
     fn training(&self, matches: &ArgMatches) -> Result<Vec<Training>> {
         let mut train: Vec<Training> = self.train.iter().map(Training::new).collect();
-        for (place, weight) in places(matches, "weight").zip(&self.weight) {
-            let training = train.get_mut(training_before(matches, place));
+        for (position, weight) in positions(matches, "weight").zip(&self.weight) {
+            let training = train.get_mut(training_before(matches, position));
             training.context("--weight belongs to a --train; pass that too")?.weight =
                 Some(*weight);
         }
-        for (place, limit) in places(matches, "time_limit").zip(&self.time_limit) {
-            let training = train.get_mut(training_before(matches, place));
+        for (position, limit) in positions(matches, "time_limit").zip(&self.time_limit) {
+            let training = train.get_mut(training_before(matches, position));
             training.context("--time-limit belongs to a --train; pass that too")?.time_limit =
                 Some(*limit);
         }
@@ -124,19 +125,24 @@ impl Options {
     }
 }
 
-/// Where a flag stands on the command line, each time that it does.
-fn places(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
+/// A flag that may be repeated replaces the file's whole list.
+fn flags_or<T: Clone>(flags: &[T], file: Vec<T>) -> Vec<T> {
+    if flags.is_empty() { file } else { flags.to_vec() }
+}
+
+/// The position of each occurrence of a flag on the command line.
+fn positions(matches: &ArgMatches, flag: &str) -> impl Iterator<Item = usize> {
     matches.indices_of(flag).into_iter().flatten()
 }
 
-/// The index of the last `--train` before `place`, or else of the first.
-fn training_before(matches: &ArgMatches, place: usize) -> usize {
-    places(matches, "train").filter(|&command| command < place).count().saturating_sub(1)
+/// The index of the last `--train` before `position`, or else of the first.
+fn training_before(matches: &ArgMatches, position: usize) -> usize {
+    positions(matches, "train").filter(|&command| command < position).count().saturating_sub(1)
 }
 
-/// Gives each of a flag's `lines` to the `--train` that it follows. Returns the one that follows
-/// `--measure`, or has no `--train` to belong to.
-fn share_out(
+/// Assigns each value of `--server` or `--ready` to the `--train` that it follows. Returns the
+/// value that follows `--measure` or has no `--train`, which applies to all commands.
+fn assign_to_training(
     flag: &str,
     lines: &[String],
     matches: &ArgMatches,
@@ -144,9 +150,10 @@ fn share_out(
     field: fn(&mut Training) -> &mut Option<String>,
 ) -> Option<String> {
     let mut common = None;
-    for (place, line) in places(matches, flag).zip(lines.iter().cloned()) {
-        let last = |flag: &str| places(matches, flag).filter(|&command| command < place).max();
-        match train.get_mut(training_before(matches, place)) {
+    for (position, line) in positions(matches, flag).zip(lines.iter().cloned()) {
+        let last =
+            |flag: &str| positions(matches, flag).filter(|&command| command < position).max();
+        match train.get_mut(training_before(matches, position)) {
             Some(training) if last("measure") <= last("train") => *field(training) = Some(line),
             _ => common = Some(line),
         }

@@ -1,8 +1,8 @@
-//! A file that a link has just made, as far as BOLT has to know it.
+//! Inspects a freshly linked file, to find out whether and how BOLT can process it.
 
 use anyhow::{Context, Result, ensure};
 use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP};
-use object::read::elf::{Dyn, ElfFile64, ProgramHeader};
+use object::read::elf::{Dyn, ElfFile64, ElfSection64, ProgramHeader};
 use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection};
 use pgokit_objfile::contents::code_sections;
 use pgokit_system::files;
@@ -25,15 +25,16 @@ pub struct Linked {
     pub(crate) code: String,
     pub(crate) linkage: Linkage,
     pub(crate) has_debug_info: bool,
-    /// How its debug information is compressed, as `objcopy` names that.
+    /// The compression format of its debug sections, under `objcopy`'s name for it.
     pub(crate) compression: Option<&'static str>,
 }
 
 impl Linked {
-    /// Fails, with the reason, if BOLT cannot make a sound file of it.
-    pub fn open(path: &Path, has_others_beside_it: bool) -> Result<Self> {
+    /// Fails, with the reason, if BOLT cannot process the file correctly. `is_one_of_several`
+    /// says that BOLT also processes other programs of this build.
+    pub fn open(path: &Path, is_one_of_several: bool) -> Result<Self> {
         let bytes = files::read(path)?;
-        let elf = Elf::parse(&bytes).ok().context("it is no 64-bit ELF file")?;
+        let elf = Elf::parse(&bytes).ok().context("it is not a 64-bit ELF file")?;
         ensure!(
             elf.symbol_table().is_some(),
             "it is linked without symbols; have the build strip it after the link"
@@ -43,13 +44,10 @@ impl Linked {
         let splits_dwarf = strings.is_some_and(|it| memchr::memmem::find(&it, b".dwo\0").is_some());
         // For each `a.dwo` BOLT writes `a.dwo.dwo`, whichever program it works on.
         ensure!(
-            !(splits_dwarf && has_others_beside_it),
+            !(splits_dwarf && is_one_of_several),
             "with -gsplit-dwarf, two programs that it lays out would overwrite each other's .dwo files"
         );
-        let format = |section: object::read::elf::ElfSection64<LE>| match section
-            .compressed_file_range()
-            .ok()?
-            .format
+        let format = |section: ElfSection64<LE>| match section.compressed_file_range().ok()?.format
         {
             CompressionFormat::Zlib => Some("zlib"),
             CompressionFormat::Zstandard => Some("zstd"),

@@ -1,8 +1,8 @@
-//! One build of the project, and the copies that are kept of it.
+//! Runs one build of the project, and keeps copies of what it linked.
 
 use crate::built::Built;
-use crate::outdate::{self, Outdating};
-use crate::resume::is_unchanged;
+use crate::invalidate::{self, Invalidation};
+use crate::journal::is_unchanged;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_measure::{Job, Line};
@@ -16,25 +16,27 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-/// Copies a file whole or not at all, with its permissions and its time.
+/// Copies a file atomically, with its permissions and its modification time.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
     let copied = || -> std::io::Result<()> {
-        let draft = files::draft_for(to, 0o600)?.into_temp_path();
-        fs::copy(from, &draft)?;
-        File::open(&draft)?.set_modified(fs::metadata(from)?.modified()?)?;
-        Ok(draft.persist(to)?)
+        let temporary = files::temp_file_beside(to, 0o600)?.into_temp_path();
+        fs::copy(from, &temporary)?;
+        File::open(&temporary)?.set_modified(fs::metadata(from)?.modified()?)?;
+        Ok(temporary.persist(to)?)
     };
     copied().with_context(|| format!("cannot copy {} to {}", from.display(), to.display()))
 }
 
-/// Builds are swapped at the paths of their products, which must leave a symbolic link as it is.
-fn behind_link(path: &Path) -> AnyPath {
+/// The target of `path` if that is a symbolic link. Builds are swapped at the paths of their
+/// products, and that must not replace a link.
+fn link_target(path: &Path) -> AnyPath {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     AnyPath(target.unwrap_or_else(|| path.to_owned()))
 }
 
 impl Run<'_> {
-    /// `profile` is the one that `stage` applies.
+    /// Runs the build, unless an interrupted run has already finished it. `profile` is the one that
+    /// `stage` applies.
     pub fn build(
         &mut self,
         name: &str,
@@ -48,9 +50,9 @@ impl Run<'_> {
                     && built.products.iter().all(is_unchanged)
             }
         };
-        if let Some(built) = self.journal.recall(name, stage.key()).filter(is_usable) {
-            self.observer
-                .note(&format!("taking up the finished {name} build, whose inputs are unchanged"));
+        if let Some(built) = self.journal.lookup(name, stage.key()).filter(is_usable) {
+            let note = format!("taking up the finished {name} build, whose inputs are unchanged");
+            self.observer.note(&note);
             return Ok(built);
         }
         self.observer.begin(&format!("building the {name} program"));
@@ -66,30 +68,30 @@ impl Run<'_> {
         self.check_all_was_rebuilt(&report)?;
         let summary = profile.and_then(|profile| report.summary(profile.records()));
         let built = self.keep(name, stage, &report, summary)?;
-        self.journal.note_sources(&report.sources);
+        self.journal.record_sources(&report.sources);
         self.journal.record(name, stage.key(), &built)?;
         Ok(built)
     }
 
     /// Leaves a build without the profile in place.
-    pub fn build_plainly(&mut self) -> Result<Built> {
+    pub fn build_without_profile(&mut self) -> Result<Built> {
         self.build("plain", &self.stage(&Mode::Plain)?, None)
     }
 
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildReport> {
         let mut made = self.journal.made();
-        let (mut report, mut outcome) = self.build_anew(name, stage, &made)?;
-        if self.outdating == Outdating::Removal
-            && outdate::lacks_an_object(&made)
+        let (mut report, mut outcome) = self.clean_and_build(name, stage, &made)?;
+        if self.invalidation == Invalidation::Removal
+            && invalidate::lacks_an_object(&made)
             && self.has_skipped_work(&report, outcome.is_ok())
         {
             self.signals.check()?;
             self.observer.note(
-                "the build does not miss files that were removed, so it runs again with old, empty ones",
+                "the build did not remake the removed files, so it runs again with old, empty ones",
             );
-            self.outdating = Outdating::OldPlaceholders;
+            self.invalidation = Invalidation::OldPlaceholders;
             made.extend(self.journal.made());
-            (report, outcome) = self.build_anew(name, stage, &made)?;
+            (report, outcome) = self.clean_and_build(name, stage, &made)?;
         }
         report.remarks.iter().for_each(|remark| self.observer.note(remark));
         outcome.map(|()| report)
@@ -101,15 +103,17 @@ impl Run<'_> {
         !report.ran_cargo && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
     }
 
-    /// Gives the report even of a build that failed.
-    fn build_anew(
+    /// Cleans and builds. The report is returned even if the build fails, together with that
+    /// outcome.
+    fn clean_and_build(
         &mut self,
         name: &str,
         stage: &Stage,
         made: &[PathBuf],
     ) -> Result<(BuildReport, Result<()>)> {
         let log = self.folder.new_log(name)?;
-        // Cleaning may have a build system configure itself again, which must find the same compilers.
+        // Cleaning may have a build system configure itself again, which must find the same
+        // compilers.
         let wrapped = self.wrap(stage)?;
         let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
@@ -121,12 +125,12 @@ impl Run<'_> {
         if let Some(clean) = &self.config.clean {
             self.clean(start(clean)?, made.is_empty(), &log)?;
         }
-        self.outdating.apply(made);
+        self.invalidation.apply(made);
         let outcome =
             self.finish(start(self.config.build.as_deref().unwrap_or_default())?, "the build");
-        outdate::remove_placeholders(made);
+        invalidate::remove_placeholders(made);
         let report = wrapped.finish()?;
-        self.note_made(&report)?;
+        self.record_outputs(&report)?;
         Ok((report, outcome))
     }
 
@@ -136,7 +140,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// A project that has never been built often cannot be cleaned either.
+    /// Tolerates a failure before the first build, since a project that has never been built often
+    /// cannot be cleaned.
     fn clean(&self, mut job: Job, is_first_build: bool, log: &Path) -> Result<()> {
         let ending = job.wait(&self.signals, None, Some(&|news| self.observer.detail(news)))?;
         // Higher codes are the shell's, for a command that it could not run or that was killed.
@@ -152,25 +157,22 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Cargo rebuilds by itself when the stage changes. Other builds need these files removed.
-    pub fn note_made(&mut self, report: &BuildReport) -> Result<()> {
-        let made = report
-            .objects
-            .iter()
-            .chain(&report.linked)
-            .filter(|(_, stamp)| !report.ran_cargo && stamp.modified >= report.started);
-        self.journal.note_made(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
+    /// Records the files that the build made, which must be removed before the next stage. Cargo
+    /// needs none of that, since it rebuilds when the stage changes.
+    pub fn record_outputs(&mut self, report: &BuildReport) -> Result<()> {
+        let is_new = |stamp: &Stamp| !report.ran_cargo && stamp.modified >= report.started;
+        let made = report.objects.iter().chain(&report.linked).filter(|(_, stamp)| is_new(stamp));
+        self.journal.record_outputs(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
         files::write(&self.folder.build_log(), b"")
     }
 
     fn check_all_was_rebuilt(&self, report: &BuildReport) -> Result<()> {
         let stale = report.stale_inputs(self.folder.project());
-        let Some(first) = stale.first().filter(|_| !report.ran_cargo) else { return Ok(()) };
-        let fact = format!(
-            "the build linked {} that it did not compile, such as {}",
-            text::counted(stale.len(), "file"),
-            first.display()
-        );
+        if report.ran_cargo || stale.is_empty() {
+            return Ok(());
+        }
+        let (count, first) = (text::counted(stale.len(), "file"), stale[0].display());
+        let fact = format!("the build linked {count} that it did not compile, such as {first}");
         if self.config.clean.is_none() {
             bail!(
                 "{fact}; pass --clean with a command that removes old objects, or `true` if these are prebuilt"
@@ -189,23 +191,23 @@ impl Run<'_> {
         summary: Option<Summary>,
     ) -> Result<Built> {
         let mut products =
-            Outputs::from_iter(report.linked.iter().map(|(it, stamp)| (behind_link(it), *stamp)));
+            Outputs::from_iter(report.linked.iter().map(|(it, stamp)| (link_target(it), *stamp)));
         let mut main_products = Vec::new();
         for artifact in &self.config.artifacts {
             let stamp = Stamp::of(artifact).with_context(|| {
                 format!("the build left no file {}; check --artifact", artifact.display())
             })?;
             let path = AnyPath(std::path::absolute(artifact)?);
+            let clashes = |other: &AnyPath| other.file_name() == path.file_name() && *other != path;
             ensure!(
-                !main_products
-                    .iter()
-                    .any(|other: &AnyPath| other.file_name() == path.file_name() && *other != path),
+                !main_products.iter().any(clashes),
                 "two artifacts are named like {}, and $PGOKIT_OUT can hold only one; rename one in the build",
                 artifact.display()
             );
-            // Any other is the user's, such as a file of settings.
+            // An artifact that the build did not write belongs to the user, such as a settings
+            // file, and is not swapped.
             if files::changed_at(&path) >= Some(report.started) {
-                products.insert(behind_link(&path), stamp);
+                products.insert(link_target(&path), stamp);
             }
             main_products.push(path);
         }
@@ -229,28 +231,28 @@ impl Run<'_> {
         self.keep_copies(&built).map(|()| built)
     }
 
-    /// Fills the build's `$PGOKIT_OUT`, and keeps what a measurement or a check has to put back.
+    /// Fills the build's `$PGOKIT_OUT`, and copies the products that a measurement or a check will
+    /// have to swap back in.
     fn keep_copies(&self, built: &Built) -> Result<()> {
         let out = self.folder.out(&built.name);
-        self.folder.renew(&out)?;
+        self.folder.recreate(&out)?;
         for path in built.main_products.iter().rev() {
             copy(path, &out.join(path.file_name().unwrap_or_default()))?;
         }
-        self.folder.renew(&self.folder.copies(&built.name))?;
-        let is_put_back = match built.stage.is_final() {
+        self.folder.recreate(&self.folder.copies(&built.name))?;
+        let is_swapped_in = match built.stage.is_final() {
             true => self.config.measure.is_some(),
             false => built.stage.instruments() && self.config.rerun != Some(false),
         };
-        if !is_put_back {
+        if !is_swapped_in {
             return Ok(());
         }
         built.products.iter().try_for_each(|(path, _)| copy(path, &self.copy_of(built, path)))
     }
 
-    /// Where the copy of one of a measured build's products is.
+    /// The path at which the copy of one of a build's products is kept.
     pub fn copy_of(&self, built: &Built, product: &Path) -> PathBuf {
-        self.folder
-            .copies(&built.name)
-            .join(files::digest([behind_link(product).as_os_str().as_encoded_bytes()]))
+        let name = files::digest([link_target(product).as_os_str().as_encoded_bytes()]);
+        self.folder.copies(&built.name).join(name)
     }
 }

@@ -1,11 +1,13 @@
-//! The whole loop: build with counters, train, merge, build with the profile, check, and measure the gain.
+//! `pgokit optimize`: builds with instrumentation, trains, merges, builds with the profile, checks
+//! the result, and measures the gain.
 //!
-//! `stages.rs` has the order of the stages. Each stage has a file, which adds its methods to the
-//! `Run` of `run.rs`.
+//! `stages.rs` has the order of these steps. Each step has its own file, which adds methods to the
+//! `Run` of `run.rs`. The build "in place" is the one that the project's own folders currently
+//! hold.
 
 #![forbid(unsafe_code)]
 
-mod aside;
+mod backup;
 mod budget;
 mod build;
 mod built;
@@ -15,21 +17,21 @@ mod code;
 pub mod config;
 mod fallback;
 mod folder;
-mod hint;
 pub mod init;
 mod inspector;
+mod invalidate;
+mod journal;
 mod measure;
 mod optimized;
-mod outdate;
 mod own_builds;
-mod recorded;
+mod recipe;
 mod report;
-mod resume;
 mod run;
 mod runner;
 mod shell;
 mod stages;
 mod train;
+mod trained_programs;
 mod transcript;
 mod tune;
 

@@ -1,4 +1,5 @@
-//! Builds the program by a recipe, with the further training that some recipes need.
+//! Builds the optimized program for a recipe, with the extra training that context-sensitive PGO
+//! and BOLT need.
 
 use crate::built::Built;
 use crate::run::Run;
@@ -39,7 +40,8 @@ impl Run<'_> {
         ProfileUseMode { relative_names: true, ..self.config.applying(profile, recipe, layouts) }
     }
 
-    /// `stem`, with what sets `recipe` apart from the one that the run began with.
+    /// Names a build: `stem`, followed by how `recipe` differs from the one that the run began
+    /// with.
     fn name_for(&self, stem: &str, recipe: &Recipe) -> String {
         let [own, first] = [recipe, &self.recipe].map(|it| Vec::from_iter(it.transforms()));
         let is_replaced = |it: &Transform| it.is_lto() && recipe.lto().is_some();
@@ -49,29 +51,30 @@ impl Run<'_> {
         format!("{stem}{}", String::from_iter(changes))
     }
 
-    /// Where the profile that also has context-sensitive counts is, for a recipe with CSPGO.
+    /// The path of the profile with both regular and context-sensitive counts, for a recipe with
+    /// CSPGO.
     pub fn cs_profile_file(&self, recipe: &Recipe) -> PathBuf {
         self.folder.profile(&self.name_for("context-sensitive", &without_bolt(recipe)))
     }
 
-    /// The counts from after inlining hold only for the recipe that they were made with.
+    /// Builds and trains for context-sensitive PGO. Its counts are taken after inlining, so they
+    /// are valid only for the recipe that they were collected with.
     fn train_cspgo(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<InputProfile> {
         let (path, name) = (self.cs_profile_file(recipe), self.name_for("cspgo", recipe));
         let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
-        let counting = InstrumentMode {
+        let counters = InstrumentMode {
             raw_dir: Some(&raw_dir),
             counters: self.config.counters.unwrap_or_default(),
             ..InstrumentMode::default()
         };
         let applying = self.applying(profile, &recipe, &[]);
-        let stage = self.stage(&Mode::ProfileUse(ProfileUseMode {
-            cs_instrumentation: Some(counting),
-            ..applying
-        }))?;
+        let mode = ProfileUseMode { cs_instrumentation: Some(counters), ..applying };
+        let stage = self.stage(&Mode::ProfileUse(mode))?;
         let step = format!("cspgo-{}", stage.key());
-        if self.journal.recall::<()>(&step, profile.digest()).is_none() || !path.exists() {
-            let counting = self.build(&name.replace("+second-round", ""), &stage, None)?;
-            let mut merged = self.train(&counting, "cspgo-")?.0.input(profile.path(), 1).run()?;
+        if self.journal.lookup::<()>(&step, profile.digest()).is_none() || !path.exists() {
+            let instrumented = self.build(&name.replace("+second-round", ""), &stage, None)?;
+            let mut merged =
+                self.train(&instrumented, "cspgo-")?.0.input(profile.path(), 1).run()?;
             ensure!(
                 merged.profile.kind.context_sensitive,
                 "training for context-sensitive PGO left no counts"
@@ -83,7 +86,7 @@ impl Run<'_> {
         InputProfile::open(&path)
     }
 
-    /// Builds with BOLT's counters in the programs that training ran most, and trains those.
+    /// Builds with BOLT's instrumentation in the programs that training ran, and trains those.
     fn train_bolt(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<Vec<Layout>> {
         let began = Instant::now();
         let programs = self.trained.as_ref().map_or(Vec::new(), |it| it.programs.clone());
@@ -93,21 +96,21 @@ impl Run<'_> {
         let stage = self.stage(&Mode::ProfileUse(applying))?;
         let step = format!("bolt-{}", stage.key());
         let file = self.folder.raw(&format!("{step}.json"));
-        if let Some(layouts) = self.journal.recall(&step, "").and_then(|()| files::recall(&file)) {
+        if let Some(layouts) = self.journal.lookup(&step, "").and_then(|()| files::load_json(&file))
+        {
             return Ok(layouts);
         }
-        let counting =
+        let instrumented =
             self.build(&self.name_for("bolt", recipe).replace("+bolt", ""), &stage, None)?;
-        counting.check_bolt_ran()?;
-        // Those of other recipes, and of what the build itself ran.
+        instrumented.check_bolt_ran()?;
+        // Discard counts from other recipes, and from programs that the build itself ran.
         pgokit_bolt::remove_counts(&folder)?;
-        self.train_again(&counting, "training for BOLT")?;
+        self.train_again(&instrumented, "training for BOLT")?;
         let mut layouts = pgokit_bolt::gather(&folder)?;
         layouts.retain(|layout| !layout.counts.is_empty());
-        let silence =
-            "training did not let it exit by itself, which is when BOLT writes its counts";
-        ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {silence}");
-        files::store(&file, &layouts)?;
+        let cause = "training did not let it exit by itself, which is when BOLT writes its counts";
+        ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {cause}");
+        files::store_json(&file, &layouts)?;
         self.journal.record(&step, "", &())?;
         self.budget.bolt = self.budget.bolt.max(Some(began.elapsed()));
         Ok(layouts)
@@ -115,5 +118,5 @@ impl Run<'_> {
 }
 
 fn without_bolt(recipe: &Recipe) -> Recipe {
-    recipe.without(|tuning| tuning == Transform::Bolt)
+    recipe.without(|transform| transform == Transform::Bolt)
 }

@@ -1,13 +1,13 @@
-//! The stages of the loop, in their order.
+//! Runs the steps of `pgokit optimize` in order.
 
 use crate::budget::Budget;
 use crate::built::{Built, Trained};
 use crate::config::{self, Config};
 use crate::fallback::{Attempt, Reference, by_suspicion};
 use crate::folder::PROFILE_FILE;
-use crate::hint;
 use crate::report::{Measured, Report};
 use crate::run::Run;
+use crate::trained_programs;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Interrupted, Observer};
 use pgokit_toolchain::{Cache, InputProfile, InstrumentMode, Mode, stage};
@@ -15,7 +15,7 @@ use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::{Extras, Recipe};
 use std::path::Path;
 
-/// The first measurement may take one of this many parts of a search's budget.
+/// Under `--tune`, the first measurement may take the budget divided by this.
 const FIRST_MEASUREMENT_PARTS: u32 = 12;
 
 /// Runs the loop in the current folder.
@@ -44,7 +44,7 @@ pub fn optimize(
     if config.measure.is_none() && method.metric.is_some() {
         observer.note("nothing is measured without --measure, whatever the metric");
     }
-    let budget = Budget::starting_now(method.budget.filter(|_| tune));
+    let budget = Budget::starting_now(if tune { method.budget } else { None });
     let config = &Config { train: config.served_training(), ..config.clone() };
     let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
     let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
@@ -55,7 +55,7 @@ pub fn optimize(
     })
 }
 
-/// Makes one build with a profile that is there, and checks it. Nothing is trained or measured.
+/// Makes one build with an existing profile, and checks it. Nothing is trained or measured.
 pub fn build_again(
     cache: &Cache,
     config: &Config,
@@ -81,10 +81,9 @@ pub fn build_again(
 
 impl Run<'_> {
     fn all_stages(&mut self, tune: bool) -> Result<Report> {
-        let baseline = match self.config.measure {
-            Some(_) => Some(self.build("baseline", &self.stage(&Mode::Plain)?, None)?),
-            None => None,
-        };
+        let is_measured = self.config.measure.is_some();
+        let build_baseline = || self.build("baseline", &self.stage(&Mode::Plain)?, None);
+        let baseline = is_measured.then(build_baseline).transpose()?;
         let reference = baseline.as_ref().map(|built| Reference {
             built,
             title: "measuring against the baseline",
@@ -93,7 +92,8 @@ impl Run<'_> {
         let profile = self.make_profile()?;
         let (mut report, mut asked) = (Report::default(), self.recipe.clone());
         self.limit_measuring(|budget| budget.share(FIRST_MEASUREMENT_PARTS));
-        // The search may yet find a recipe that wins.
+        // Under `--tune` a slower first build is not rejected, since the search may still find a
+        // faster recipe.
         let first = reference.map(|it| Reference { may_be_slower: tune, ..it });
         let mut result = self.build_whole(&profile, &asked, first)?;
         if tune && result.rejection.is_none() {
@@ -112,7 +112,8 @@ impl Run<'_> {
                 self.config.record_tuning(&asked.tuning())?;
             }
             self.store_profile(&profile, asked, &built)?;
-            report.trained_program = hint::trained_program(&built, &profile, &self.config.train);
+            report.trained_program =
+                trained_programs::trained_program(&built, &profile, &self.config.train);
         }
         (report.checked, report.rejection) = (checked, rejection);
         report.left_out = std::mem::take(&mut self.left_out);
@@ -120,14 +121,14 @@ impl Run<'_> {
         self.journal.finish().map(|()| report)
     }
 
-    /// Any transform of the recipe may be left out.
+    /// Builds with `recipe`, treating all its transforms as suspects if that fails.
     fn build_whole(
         &mut self,
         profile: &InputProfile,
         recipe: &Recipe,
         reference: Option<Reference>,
     ) -> Result<Attempt> {
-        self.build_safely(profile, recipe, &by_suspicion(recipe), reference)
+        self.build_with_fallback(profile, recipe, &by_suspicion(recipe), reference)
     }
 
     fn search(
@@ -147,10 +148,14 @@ impl Run<'_> {
         if best != start.built.stage.recipe || is_slower {
             return self.build_whole(profile, &best, reference);
         }
-        Ok(Attempt { measured: start.measured, ..self.build_safely(profile, &best, &[], None)? })
+        Ok(Attempt {
+            measured: start.measured,
+            ..self.build_with_fallback(profile, &best, &[], None)?
+        })
     }
 
-    /// They are no gain of the profile's, so they are measured apart.
+    /// Adds the allocator and function multiversioning. Their gain is not due to the profile, so it
+    /// is measured separately.
     fn add_extras(
         &mut self,
         profile: &InputProfile,
@@ -164,19 +169,19 @@ impl Run<'_> {
         self.limit_measuring(Budget::for_the_result);
         let suspects = Vec::from_iter(recipe.extras().transforms());
         let is_measured = report.measurement.is_some();
-        let mut with =
-            self.build_safely(profile, &recipe, &suspects, is_measured.then_some(reference))?;
+        let mut with = self.build_with_fallback(
+            profile,
+            &recipe,
+            &suspects,
+            is_measured.then_some(reference),
+        )?;
         let kept = with.built.stage.recipe.clone();
         if let Some(Measured::Timed(measurement)) = with.measured.take()
             && kept.extras() != Extras::default()
             && report.extras_measurement.insert(*measurement).is_slower()
         {
-            return self.build_safely(
-                profile,
-                &kept,
-                &Vec::from_iter(kept.extras().transforms()),
-                baseline,
-            );
+            let suspects = Vec::from_iter(kept.extras().transforms());
+            return self.build_with_fallback(profile, &kept, &suspects, baseline);
         }
         Ok(with)
     }
@@ -184,12 +189,12 @@ impl Run<'_> {
     fn make_profile(&mut self) -> Result<InputProfile> {
         let (raw_dir, counters) =
             (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let counting = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
-        let stage = self.stage(&Mode::Instrument(counting))?;
+        let mode = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
+        let stage = self.stage(&Mode::Instrument(mode))?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
         let path = self.folder.profile("regular");
-        let recalled = self.journal.recall::<(String, Trained)>("merge", &key);
-        let (profile, trained) = match (InputProfile::open(&path), recalled) {
+        let journaled = self.journal.lookup::<(String, Trained)>("merge", &key);
+        let (profile, trained) = match (InputProfile::open(&path), journaled) {
             (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
                 self.observer
                     .note("taking up the profile of the last run, whose inputs are unchanged");
@@ -220,12 +225,14 @@ impl Run<'_> {
         );
         // An instrumented program's build ID changes with its folder, and the profile must not.
         let build_ids = std::mem::take(&mut merged.profile.binary_ids);
-        trained.programs = hint::programs_for_bolt(instrumented, &build_ids, &self.config.train);
+        trained.programs =
+            trained_programs::programs_for_bolt(instrumented, &build_ids, &self.config.train);
         merged.profile.write(path, merged.format)?;
         Ok(trained)
     }
 
-    /// The project's profile is replaced only by one whose build has passed.
+    /// Writes `pgokit.profdata`. This is done last, so that it is replaced only by a profile whose
+    /// build has passed.
     fn store_profile(&self, regular: &InputProfile, asked: Recipe, built: &Built) -> Result<()> {
         let recipe = &built.stage.recipe;
         let with_cs_counts =
@@ -233,10 +240,10 @@ impl Run<'_> {
         let left_out = self.left_out.iter().map(|it| it.transform);
         let left_out = left_out.filter(|&it| !recipe.has(it));
         let stored = self.config.to_store(asked, left_out.collect(), stage::layouts(&built.stage)?);
+        let with_cs_counts = with_cs_counts.transpose()?;
         with_cs_counts
-            .transpose()?
             .as_ref()
             .unwrap_or(regular)
-            .deliver(Path::new(PROFILE_FILE), &stored)
+            .save_with_recipe(Path::new(PROFILE_FILE), &stored)
     }
 }

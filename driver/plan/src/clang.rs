@@ -66,15 +66,15 @@ impl<'a> Planner<'a> {
         Self { call, cx, plan: Plan::default(), can_hook_link: false, expects_mark: false }
     }
 
-    /// PGO flags define macros. So preprocessed source, dependency lists, precompiled headers and
-    /// modules must be made with them too.
+    /// PGO flags define macros, so preprocessed source, dependency lists, precompiled headers and
+    /// modules must be made with the same flags.
     fn for_preprocessing(&mut self) {
         let (call, cx) = (self.call, self.cx);
         let (Some(settings), Some(compiler)) = (&cx.stage.settings, cx.compiler) else { return };
         if !call.preprocesses()
             || call.stock_pgo_flag.is_some()
             || self.declines_pgo()
-            || self.only_serves_the_build()
+            || self.is_build_tool()
             || !cx.facts.has_our_runtime && cx.fallback_for_other_target(&mut self.plan).is_none()
         {
             return;
@@ -87,12 +87,13 @@ impl<'a> Planner<'a> {
 
     fn for_code(&mut self) -> Result<()> {
         let (call, cx) = (self.call, self.cx);
-        if self.only_serves_the_build() {
+        if self.is_build_tool() {
             self.plan.exemption = Some("it only serves the build");
             self.plan.events.push(Event::ConfigureCheck);
-            // libtool and CMake copy the libraries that they see in a verbose link to all later ones.
+            // libtool and CMake add the libraries that they see in a verbose link to all later
+            // links, so such a link must not get the runtime.
             if cx.facts.has_our_runtime && !call.is_verbose {
-                self.offer_runtime();
+                self.add_runtime_archive();
             }
         } else if !cx.facts.has_our_runtime {
             self.for_other_target();
@@ -115,7 +116,7 @@ impl<'a> Planner<'a> {
         if self.declines_pgo() {
             self.plan.exemption = Some("it turns profiling off");
             self.log_without_passes();
-            self.offer_runtime();
+            self.add_runtime_archive();
             return Ok(());
         }
         let stock_option = call.llvm_options.needing_stock_passes(&settings);
@@ -175,7 +176,8 @@ impl<'a> Planner<'a> {
         }
     }
 
-    /// Such a compiler may still link what clang has compiled.
+    /// A compiler such as gcc gets no PGO flags, but it may still link objects that clang has
+    /// instrumented.
     fn for_unsupported_compiler(&mut self) {
         let (call, cx) = (self.call, self.cx);
         self.plan.exemption = Some("its compiler is not a clang that this build can use");
@@ -185,7 +187,7 @@ impl<'a> Planner<'a> {
         }
         if call.links() && !cx.facts.static_inputs.is_empty() {
             self.log_without_passes();
-            self.offer_runtime();
+            self.add_runtime_archive();
             self.can_hook_link = Role::of(cx.program) == Some(Role::Gcc);
         }
     }
@@ -206,7 +208,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    fn only_serves_the_build(&self) -> bool {
+    fn is_build_tool(&self) -> bool {
         self.cx.facts.cargo.builds_for_host || self.is_configure_check()
     }
 
@@ -235,7 +237,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A link that gets no PGO flags may still take in objects that need the runtime.
-    fn offer_runtime(&mut self) {
+    fn add_runtime_archive(&mut self) {
         if self.call.links() && self.cx.stage.needs_our_runtime() {
             self.plan.last_input = Some(RuntimeFile::Archive);
         }
@@ -246,7 +248,8 @@ impl<'a> Planner<'a> {
         if call.compiles() {
             self.add_own_compile_flags(compiler, settings.clone());
         } else if cx.stage.instruments() && cx.facts.inputs_need_stock_runtime {
-            // The flag that sent their compiles to LLVM's passes need not be on their link.
+            // An option made the compiles fall back on LLVM's passes, and the link need not repeat
+            // that option.
             self.plan.remark(
                 "objects that the compiler's own passes instrumented were linked with its runtime",
             );
@@ -259,8 +262,9 @@ impl<'a> Planner<'a> {
             || call.cs_profile_generate.is_some()
             || cx.stage.instruments_cspgo() && call.links();
         if call.uses_gcov {
-            // gcov's runtime is in compiler-rt too. Ours comes first, so the linker takes only gcov's
-            // part, but that part defines two functions that ours also has.
+            // gcov's runtime is in compiler-rt's profile library, so that must stay. Our runtime
+            // comes first and the linker extracts only gcov's part, but that part defines two
+            // functions that ours also has.
             self.plan.add(call.links().then_some("-Wl,-z,muldefs"));
         } else if driver_adds_runtime {
             self.plan.add(["-noprofilelib"]);
@@ -270,15 +274,17 @@ impl<'a> Planner<'a> {
                 Goal::Program => RuntimeFile::ForPrograms,
                 _ => RuntimeFile::ForLibraries,
             });
-            // The runtime refers to it weakly, so a static musl must be told to provide it. Some
-            // builds select musl only through a sysroot.
+            // The runtime refers to `pthread_atfork` weakly, so a static musl must be forced to
+            // provide it. Any static link gets the flag, since some builds select musl only through
+            // a sysroot.
             self.plan.add((cx.target.is_musl() || call.is_static).then_some("-upthread_atfork"));
         }
     }
 
     fn add_own_compile_flags(&mut self, compiler: &Compiler, settings: Settings) {
         self.plan.add_own_passes(compiler, settings, self.cx.facts.needs_c_interface);
-        // GNU as, which may be given this assembly, does not know the type of the map's section.
+        // This assembly may go to GNU as, which does not know the section type of block address
+        // maps.
         let may_use_gnu_as = self.call.goal == Goal::Assembly || self.call.external_assembler;
         if self.cx.wants_block_maps(compiler) && !may_use_gnu_as {
             self.add_codegen_flags(["-fbasic-block-address-map", "-mllvm", ANALYSIS_MAP]);
@@ -289,14 +295,15 @@ impl<'a> Planner<'a> {
         let (call, instruments) = (self.call, self.cx.stage.instruments());
         if call.compiles() {
             self.plan.add_stock_passes(compiler, settings);
-            self.plan
-                .add((instruments && call.goal == Goal::Relocatable).then_some("-noprofilelib"));
+            let is_partial_link = call.goal == Goal::Relocatable;
+            self.plan.add((instruments && is_partial_link).then_some("-noprofilelib"));
         } else if instruments && call.links() {
             self.plan.add(["-fprofile-generate"]);
         }
     }
 
-    /// The driver refuses these beside `-fembed-bitcode`, unless they go straight to the front end.
+    /// With `-fembed-bitcode` the driver rejects these flags, unless they are passed through
+    /// `-Xclang`.
     fn add_codegen_flags<'f>(&mut self, flags: impl IntoIterator<Item = &'f str>) {
         let prefix = self.call.embeds_bitcode.then_some("-Xclang");
         self.plan.add(flags.into_iter().flat_map(|flag| prefix.into_iter().chain([flag])));

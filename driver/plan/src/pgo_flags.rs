@@ -1,8 +1,8 @@
 //! The flags that make a compiler do PGO, with our passes or with its own.
 //!
-//! Either way the compiler gets its own PGO flag, so that it builds its PGO pipeline. For our passes
-//! the plugin is loaded too: into clang by `-fpass-plugin`, and into rustc by `LD_PRELOAD`. The path of
-//! the stage's folder is always among the arguments, where compiler caches see it.
+//! Either way the compiler gets its own PGO flag, so that it builds its PGO pipeline. For our
+//! passes the plugin is loaded too: into clang by `-fpass-plugin`, and into rustc by `LD_PRELOAD`.
+//! The path of the stage's folder is always among the arguments, where compiler caches see it.
 
 use crate::compiler::Compiler;
 use crate::plan::{CacheFile, Plan, RuntimeFile};
@@ -37,7 +37,8 @@ impl Plan {
         self.settings = Some(settings);
     }
 
-    /// For a call that compiles with LLVM's passes. The flags for instrumenting serve its link too.
+    /// For a call that compiles with LLVM's passes. The instrumentation flags also make it link
+    /// LLVM's runtime.
     pub fn add_stock_passes(&mut self, compiler: &Compiler, settings: &Settings) {
         let Settings::Instrument(settings) = settings else {
             self.add_profile(compiler);

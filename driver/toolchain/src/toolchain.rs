@@ -15,7 +15,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-/// Takes a line of progress or a warning. Only the command itself prints.
+/// Receives a line of progress or a warning, since only `src/` prints.
 pub type Notify<'a> = &'a dyn Fn(&str);
 
 /// What a build is expected to compile. Other compilers are still wrapped when they turn up.
@@ -23,7 +23,7 @@ pub type Notify<'a> = &'a dyn Fn(&str);
 pub enum Languages {
     C,
     Rust,
-    /// A script or a Makefile, which may call either.
+    /// A script or a Makefile, which may call clang or rustc.
     Unknown,
 }
 
@@ -81,8 +81,8 @@ impl Toolchain {
         notify: Notify,
     ) -> Result<Self> {
         let programs = compiler::on_path();
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let identify = |program: &OsStr| compiler::recall(program, cache, scratch.path());
+        let scratch = files::temp_dir()?;
+        let identify = |program: &OsStr| compiler::identify_cached(program, cache, scratch.path());
         let rustc_name = std::env::var_os("RUSTC").unwrap_or_else(|| OsString::from("rustc"));
         let mut rustc =
             (languages == Languages::Rust).then(|| identify(&rustc_name)).transpose()?;
@@ -104,7 +104,7 @@ impl Toolchain {
         let Some(main) = rustc.as_ref().or(clang.as_ref()) else {
             bail!("no clang was found on PATH; {}", llvm::install(&suggested_packages()));
         };
-        let passes = settle_passes(cache, main, passes, notify)?;
+        let passes = passes_for_build(cache, main, passes, notify)?;
         Ok(Self { clang, rustc, passes, programs })
     }
 
@@ -115,9 +115,9 @@ impl Toolchain {
         passes: Passes,
         notify: Notify,
     ) -> Result<Self> {
-        let scratch = tempfile::tempdir().context("cannot create a temporary folder")?;
-        let compiler = compiler::recall(program, cache, scratch.path())?;
-        let passes = settle_passes(cache, &compiler, passes, notify)?;
+        let scratch = files::temp_dir()?;
+        let compiler = compiler::identify_cached(program, cache, scratch.path())?;
+        let passes = passes_for_build(cache, &compiler, passes, notify)?;
         let (rustc, clang) = match compiler.role {
             Role::Rustc => (Some(compiler), None),
             _ => (None, Some(compiler)),
@@ -149,8 +149,9 @@ pub(crate) fn suggested_packages() -> [String; 1] {
     [format!("clang-{SUGGESTED_VERSION}")]
 }
 
-/// One that runs our passes; then one on rustc's LLVM; then plain `clang`; then one that has its
-/// own lld, in case the project asks for that linker; then the newest.
+/// Prefers, in this order: a clang that can run our passes, one on rustc's LLVM version, the
+/// unversioned `clang`, one whose lld is installed (in case the project asks for that linker), and
+/// the newest.
 pub(crate) fn best_clang(
     installed: impl Iterator<Item = Compiler>,
     rustc: Option<&Compiler>,
@@ -163,9 +164,14 @@ pub(crate) fn best_clang(
     })
 }
 
-/// Stock and our own instrumentation need different runtimes, so when the main compiler cannot
-/// run our passes, the whole build does without.
-fn settle_passes(cache: &Cache, main: &Compiler, passes: Passes, notify: Notify) -> Result<Passes> {
+/// Decides whose passes the build uses. LLVM's instrumentation and ours need different runtimes, so
+/// if the main compiler cannot run our passes, the whole build uses LLVM's.
+fn passes_for_build(
+    cache: &Cache,
+    main: &Compiler,
+    passes: Passes,
+    notify: Notify,
+) -> Result<Passes> {
     ensure!(
         main.llvm >= OLDEST_LLVM,
         "{} is built on LLVM {}, and pgokit needs {OLDEST_LLVM} or later; {}",

@@ -1,4 +1,5 @@
-//! The entry point of a wrapper: finds out which tool the build has called, and with which launchers.
+//! The entry point of a wrapper: finds out which tool the build has called, and with which
+//! launchers.
 
 use crate::call::Call;
 use crate::config::{ENTRY_ARGUMENT, LINKER_LINK, RUSTC_WRAPPER_LINK, StageConfig};
@@ -27,7 +28,7 @@ pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
     let Some(config) = StageConfig::of_this_process() else {
         let mut launch = Launch::new(program);
         launch.command.args(arguments);
-        return Some(launch.hand_over(None, notify));
+        return Some(launch.exec_or_run(None, notify));
     };
     let cache = Cache::at(embedded, config.cache.0.clone());
     let call = Call { cache: &cache, config: &config };
@@ -35,7 +36,7 @@ pub fn intercept(embedded: Embedded, notify: Notify) -> Option<Result<u8>> {
         true => call.for_cargo(program, arguments.collect()),
         false => rewrite(&cache, &config, program, arguments.collect()),
     };
-    Some(launch.and_then(|launch| launch.hand_over(Some(&config), notify)))
+    Some(launch.and_then(|launch| launch.exec_or_run(Some(&config), notify)))
 }
 
 /// The compiler, if this command is a single call of one, with or without a compiler cache.
@@ -66,7 +67,7 @@ pub(crate) fn rewrite(
             launch.command.envs(environment).args(arguments);
             return Ok(launch);
         }
-        // The cache is to see the real compiler and all its arguments, so it goes after us.
+        // A compiler cache must see the real compiler and all its arguments, so it runs after us.
         Some(Role::Launcher) => match arguments.first().and_then(|first| launched(first)) {
             Some(compiler) => {
                 launch.command.arg(&compiler);
@@ -80,7 +81,8 @@ pub(crate) fn rewrite(
     Ok(launch)
 }
 
-/// The compiler that a launcher's first argument stands for, our own `cc` included.
+/// The real compiler that a launcher's first argument names, even if that is one of our wrappers,
+/// such as `cc`.
 fn launched(first: &OsStr) -> Option<PathBuf> {
     let wrappers = std::env::var_os("PATH").and_then(|path| std::env::split_paths(&path).next());
     let wrapper =
@@ -91,8 +93,8 @@ fn launched(first: &OsStr) -> Option<PathBuf> {
 impl Call<'_> {
     /// Cargo calls `RUSTC_WRAPPER [WORKSPACE_WRAPPER] RUSTC ARGUMENTS`.
     fn for_cargo(&self, program: PathBuf, mut arguments: Vec<OsString>) -> Result<Launch> {
-        let mut chain: Vec<OsString> = Vec::new();
-        chain.extend(std::env::var_os(cargo::USER_WRAPPER).filter(|name| !name.is_empty()));
+        let users_wrapper = std::env::var_os(cargo::USER_WRAPPER).filter(|name| !name.is_empty());
+        let mut chain = Vec::from_iter(users_wrapper);
         let mut rustc = program;
         if arguments.first().is_some_and(|first| Role::of(first) == Some(Role::Rustc)) {
             chain.push(std::mem::replace(&mut rustc, arguments.remove(0).into()).into());
