@@ -1,8 +1,7 @@
 //! Bounds-checked reading of binary profiles. Offsets always count from the start of the file.
 
-use byteorder::{BigEndian, ByteOrder, LittleEndian};
-
 use crate::error::{Error, Result};
+use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
 /// The byte order of a file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,30 +14,27 @@ impl Endian {
     /// Reads the first 8 bytes.
     #[inline]
     pub fn u64(self, bytes: &[u8]) -> u64 {
-        if self == Self::Little {
-            LittleEndian::read_u64(bytes)
-        } else {
-            BigEndian::read_u64(bytes)
+        match self {
+            Self::Little => LittleEndian::read_u64(bytes),
+            Self::Big => BigEndian::read_u64(bytes),
         }
     }
 
     /// Reads the first 4 bytes.
     #[inline]
     pub fn u32(self, bytes: &[u8]) -> u32 {
-        if self == Self::Little {
-            LittleEndian::read_u32(bytes)
-        } else {
-            BigEndian::read_u32(bytes)
+        match self {
+            Self::Little => LittleEndian::read_u32(bytes),
+            Self::Big => BigEndian::read_u32(bytes),
         }
     }
 
     /// Reads the first 2 bytes.
     #[inline]
     pub fn u16(self, bytes: &[u8]) -> u16 {
-        if self == Self::Little {
-            LittleEndian::read_u16(bytes)
-        } else {
-            BigEndian::read_u16(bytes)
+        match self {
+            Self::Little => LittleEndian::read_u16(bytes),
+            Self::Big => BigEndian::read_u16(bytes),
         }
     }
 
@@ -55,7 +51,8 @@ pub struct Cursor<'a> {
     rest: &'a [u8],
     /// The file offset at which `rest` ends.
     end: usize,
-    /// Running past the end of a section means damage; past the end of the file, a cut.
+    /// Reading past the end of a section is reported as corruption, and past the end of the file as
+    /// truncation.
     in_section: bool,
     pub endian: Endian,
 }
@@ -68,13 +65,11 @@ impl<'a> Cursor<'a> {
     /// A little-endian cursor at `offset`, where the file says that `what` begins.
     pub fn at(file: &'a [u8], offset: u64, what: &str) -> Result<Self> {
         let mut cursor = Self::new(file, Endian::Little);
-        match cursor.take(offset, what) {
-            Ok(_) => Ok(cursor),
-            Err(_) => Err(Error::cut_off(
-                file.len(),
-                format_args!("it ends before {what}, due at offset {offset}"),
-            )),
-        }
+        let cut_off = |_| {
+            Error::cut_off(file.len(), format!("it ends before {what}, due at offset {offset}"))
+        };
+        cursor.take(offset, what).map_err(cut_off)?;
+        Ok(cursor)
     }
 
     #[inline]
@@ -94,13 +89,8 @@ impl<'a> Cursor<'a> {
 
     #[inline]
     pub fn take(&mut self, len: u64, what: &str) -> Result<&'a [u8]> {
-        match usize::try_from(len).ok().and_then(|len| self.rest.split_at_checked(len)) {
-            Some((taken, rest)) => {
-                self.rest = rest;
-                Ok(taken)
-            }
-            None => Err(self.too_short(len, what)),
-        }
+        let taken = usize::try_from(len).ok().and_then(|len| self.rest.split_off(..len));
+        taken.ok_or_else(|| self.too_short(len, what))
     }
 
     /// The next `len` bytes, as a cursor that cannot leave them.

@@ -1,4 +1,4 @@
-//! Tells formats apart by their content.
+//! Detects a profile's format from its content.
 
 use crate::cursor::Endian;
 use crate::error::{Error, ErrorKind, Result};
@@ -71,7 +71,8 @@ fn empty() -> Error {
         .fix("let the program exit normally, or link it with pgokit's runtime")
 }
 
-/// The sort of profile that begins with `head`, if it is one that nothing here reads.
+/// If `head` starts a kind of profile that pgokit does not read, its description for an error
+/// message.
 pub fn foreign_profile(head: &[u8]) -> Option<&'static str> {
     let [first, second] = first_lines(head);
     if head.starts_with(&MEMPROF_MAGIC.to_le_bytes()) {

@@ -1,10 +1,9 @@
 //! Errors that name the file, the place, the cause and the fix.
 
+use pgokit_io::Printable;
 use std::fmt::{self, Write};
 use std::io;
 use std::path::{Path, PathBuf};
-
-use pgokit_io::Printable;
 
 /// The result of every call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -35,7 +34,8 @@ pub enum ErrorKind {
     NoInput,
 }
 
-/// A failure. Its text is one line for each file at fault: the file, the cause, the offset or line, and the fix.
+/// A failure. Its text is one line for each file at fault: the file, the cause, the offset or line,
+/// and the fix.
 #[derive(Clone, Debug)]
 pub struct Error(Box<Details>);
 
@@ -54,7 +54,7 @@ enum Place {
     Line(usize),
 }
 
-/// Of many files or functions with one fault, this many are named.
+/// When many files or functions have the same problem, only this many are listed.
 const NAMED: usize = 10;
 const MAKE_AGAIN: &str = "make the profile again, or restore it from a good copy";
 
@@ -70,7 +70,7 @@ impl Error {
     }
 }
 
-/// For the crates beside this one.
+/// For the sample profile and command crates only.
 #[doc(hidden)]
 impl Error {
     #[cold]
@@ -128,12 +128,13 @@ impl Error {
             .fix("keep each kind by itself, or build all programs alike")
     }
 
-    /// The file that could not be read, unless there was nothing in it.
-    pub fn content_at_stake(&self) -> Option<PathBuf> {
+    /// The input that could not be read, unless it was empty. The output must not overwrite it,
+    /// since its counts would be lost.
+    pub fn unread_input(&self) -> Option<PathBuf> {
         if self.kind() == ErrorKind::Empty { None } else { self.0.path.clone() }
     }
 
-    /// The error for a merge that `bad` inputs make fail. It names the first few.
+    /// The error for a merge that fails because of the `bad` inputs. It lists the first few.
     pub(crate) fn first_of(bad: &[&Self], others_are_good: bool) -> Self {
         let mut first = bad[0].clone();
         let fix = first.0.fix.get_or_insert_default();
@@ -188,8 +189,9 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// The first few warnings, each about one function, and one that says what the `others` do.
-pub fn abridge(mut warnings: Vec<Error>, others: &str) -> Vec<Error> {
+/// Keeps the first few warnings, each about one function, and replaces the rest by "N more
+/// functions `others`".
+pub fn truncate_warnings(mut warnings: Vec<Error>, others: &str) -> Vec<Error> {
     if let Some(kind) = warnings.get(NAMED).map(Error::kind) {
         let unnamed = warnings.drain(NAMED..).count();
         warnings.push(Error::new(kind, format!("{unnamed} more functions {others}")));

@@ -1,13 +1,15 @@
-//! Records that lie side by side in three arrays.
+//! A compact form of records, with all names in one array and all counters in another.
 //!
-//! Most merges are of one program, so that no function has to be joined with another, and most
-//! functions have nothing but counters. Those go from the reader to the indexed writer in this
-//! form, without a [`Record`](crate::Record), an allocation or a lookup for each.
+//! Most merges read profiles of a single program, so that no record has to be combined with
+//! another, and most functions have nothing but counters. Such functions go from the reader to the
+//! indexed writer in this form, without a [`Record`](crate::Record), an allocation or a hash table
+//! lookup for each.
 
 use std::ops::Range;
 use std::sync::Arc;
 
-/// No two rows have the same name, and no record of the profile that they belong to has one of theirs.
+/// Each row's name is unique, both among the rows and among the ordinary records of the same
+/// profile.
 #[derive(Debug, Default)]
 pub struct FlatRecords {
     pub rows: Vec<Row>,
@@ -24,7 +26,7 @@ pub struct Row {
 }
 
 impl Row {
-    /// `None` if a range lies too far out.
+    /// Returns `None` if a range does not fit in 32 bits.
     #[inline]
     pub fn new(
         name_hash: u64,
@@ -51,26 +53,27 @@ impl Row {
     }
 }
 
-/// The name hashes that come more than once in a list, and a few others.
-pub(crate) struct Repeats {
+/// A bit set that finds the name hashes that occur more than once in a list. Like a Bloom filter,
+/// it has false positives but no false negatives.
+pub(crate) struct DuplicateFilter {
     bits: Vec<u64>,
 }
 
-impl Repeats {
+impl DuplicateFilter {
     pub fn among(hashes: impl Iterator<Item = u64>) -> Self {
         // With 32 bits or more for each hash, at most one in 32 is mistaken for a repeat.
         let words = (hashes.size_hint().0 / 2 + 1).next_power_of_two();
-        let (mut seen, mut repeats) = (vec![0_u64; words], Self { bits: vec![0; words] });
+        let (mut seen, mut duplicates) = (vec![0_u64; words], Self { bits: vec![0; words] });
         for hash in hashes {
-            let (word, bit) = repeats.place(hash);
-            repeats.bits[word] |= seen[word] & bit;
+            let (word, bit) = duplicates.place(hash);
+            duplicates.bits[word] |= seen[word] & bit;
             seen[word] |= bit;
         }
-        repeats
+        duplicates
     }
 
     #[inline]
-    pub fn may_have(&self, hash: u64) -> bool {
+    pub fn may_contain(&self, hash: u64) -> bool {
         let (word, bit) = self.place(hash);
         self.bits[word] & bit != 0
     }

@@ -1,46 +1,47 @@
-//! Counts that no run could have reached. They come from stray writes and from counters that went
-//! below zero, and one is enough to make every other function look cold.
+//! Detects counts that no run could have reached. They come from stray writes and from counters
+//! that underflowed, and a single one is enough to make every other function look cold.
 
-use crate::error::{Error, ErrorKind, abridge};
+use crate::error::{Error, ErrorKind, truncate_warnings};
 use crate::record::{Record, ValueKind};
 use pgokit_io::Printable;
 
 /// A core that counts once in every nanosecond takes over two years to get here.
-pub(crate) const MAX_IN_A_RUN: u64 = 1 << 56;
-/// Beyond that, a weighted sum's counts may be this many times its smallest.
+pub(crate) const MAX_RUN_COUNT: u64 = 1 << 56;
+/// A merged profile may exceed that through its weights. Its counts may then be up to this many
+/// times its smallest count.
 const MAX_PER_WEIGHT: u64 = 1 << 48;
-/// They also do not leap there: the file has counts within this factor below them.
-const WIDEST_GAP: u64 = 1 << 32;
+/// They must also be within this factor of the largest count that a single run could reach.
+const MAX_GAP: u64 = 1 << 32;
 
-/// The range of some counts, zeros aside.
+/// The range of a set of counts, ignoring zeros.
 #[derive(Clone, Copy)]
-pub struct Extremes {
+pub struct CountRange {
     smallest: u64,
-    /// Of those that a run can reach.
-    largest_in_reach: u64,
+    /// The largest count that is at most [`MAX_RUN_COUNT`].
+    largest_plausible: u64,
     pub largest: u64,
 }
 
-impl Extremes {
+impl CountRange {
     #[inline]
     pub fn of(counts: impl IntoIterator<Item = u64>) -> Self {
-        let mut extremes = Self { smallest: u64::MAX, largest_in_reach: 0, largest: 0 };
-        counts.into_iter().for_each(|count| extremes.add(count));
-        extremes
+        let mut count_range = Self { smallest: u64::MAX, largest_plausible: 0, largest: 0 };
+        counts.into_iter().for_each(|count| count_range.add(count));
+        count_range
     }
 
     #[inline]
     pub fn add(&mut self, count: u64) {
         self.largest = self.largest.max(count);
-        if count <= MAX_IN_A_RUN {
-            self.largest_in_reach = self.largest_in_reach.max(count);
+        if count <= MAX_RUN_COUNT {
+            self.largest_plausible = self.largest_plausible.max(count);
         }
         if count != 0 {
             self.smallest = self.smallest.min(count);
         }
     }
 
-    /// A mark that says hot or warm is no count.
+    /// Skips the first counter of a pseudo record, which is a hot or warm marker and not a count.
     #[inline]
     fn add_record(&mut self, record: &Record) {
         record.counters.iter().skip(record.is_pseudo().into()).for_each(|&count| self.add(count));
@@ -49,26 +50,27 @@ impl Extremes {
         }
     }
 
-    /// The largest possible count in a file with these extremes that is not raw. Such a file may
-    /// have been multiplied by a weight, which its smallest count gives a bound for. If all its
-    /// counts are beyond a run's, they can only make those of other inputs cold.
+    /// The largest plausible count in an indexed or text profile with this range. Such a profile
+    /// may have been multiplied by a weight, which cannot exceed its smallest count. If all its
+    /// counts are too large for one run, they are accepted only if it is the only input, since they
+    /// would make every other input look cold.
     pub fn limit_for_sum(self, is_alone: bool) -> u64 {
-        if self.largest_in_reach == 0 && is_alone {
+        if self.largest_plausible == 0 && is_alone {
             return u64::MAX;
         }
         let by_weight = MAX_PER_WEIGHT.saturating_mul(self.smallest);
-        by_weight.min(WIDEST_GAP.saturating_mul(self.largest_in_reach)).max(MAX_IN_A_RUN)
+        by_weight.min(MAX_GAP.saturating_mul(self.largest_plausible)).max(MAX_RUN_COUNT)
     }
 }
 
-/// The sort of file that some records are from.
+/// The kind of file that records come from, which decides the limit on their counts.
 #[derive(Clone, Copy)]
 pub enum Origin {
     Raw,
     Sum {
         /// The counts in the rest of the file.
-        others: Extremes,
-        /// Whether it meets no other file.
+        others: CountRange,
+        /// Whether it is the merge's only input.
         is_alone: bool,
     },
 }
@@ -78,19 +80,19 @@ impl Origin {
     pub fn of(profile: &crate::profile::Profile) -> Self {
         match profile.format {
             Some(crate::format::Format::Raw(_)) => Self::Raw,
-            _ => Self::Sum { others: Extremes::of([]), is_alone: false },
+            _ => Self::Sum { others: CountRange::of([]), is_alone: false },
         }
     }
 }
 
-/// The place of each record that has an impossible count, with that count.
+/// The index of each record that has an impossible count, with that count.
 fn suspects(records: &[Record], origin: Origin) -> Vec<(usize, u64)> {
-    let with = |mut all: Extremes| {
+    let with = |mut all: CountRange| {
         records.iter().for_each(|record| all.add_record(record));
         all
     };
     let (largest, limit) = match origin {
-        Origin::Raw => (with(Extremes::of([])).largest, MAX_IN_A_RUN),
+        Origin::Raw => (with(CountRange::of([])).largest, MAX_RUN_COUNT),
         Origin::Sum { others, is_alone } => {
             let all = with(others);
             (all.largest, all.limit_for_sum(is_alone))
@@ -100,14 +102,14 @@ fn suspects(records: &[Record], origin: Origin) -> Vec<(usize, u64)> {
         return Vec::new();
     }
     let largest = records.iter().map(|record| {
-        let mut own = Extremes::of([]);
+        let mut own = CountRange::of([]);
         own.add_record(record);
         own.largest
     });
     largest.enumerate().filter(|&(_, count)| count > limit).collect()
 }
 
-/// Takes those records out, and returns a warning for each.
+/// Removes the records that have an impossible count, and returns a warning for each.
 pub fn drop_records(records: &mut Vec<Record>, origin: Origin) -> Vec<Error> {
     let suspects = suspects(records, origin);
     let warnings =
@@ -120,13 +122,13 @@ pub fn drop_records(records: &mut Vec<Record>, origin: Origin) -> Vec<Error> {
     warnings
 }
 
-/// The warnings for a file that was read by itself, and stays as it is.
+/// Returns the warnings without removing any record, for a profile that is only displayed.
 pub fn find(profile: &crate::profile::Profile, path: &std::path::Path) -> Vec<Error> {
     let warn = |(place, count): (usize, u64)| {
         described(profile.records[place].name(), count, "which a merge will leave out")
             .in_file(path)
     };
-    abridged(suspects(&profile.records, Origin::of(profile)).into_iter().map(warn).collect())
+    truncated(suspects(&profile.records, Origin::of(profile)).into_iter().map(warn).collect())
 }
 
 pub fn warning(function: &[u8], count: u64) -> Error {
@@ -142,6 +144,6 @@ fn described(function: &[u8], count: u64, outcome: &str) -> Error {
         .fix("check the program for stray writes to memory, and make the profile again")
 }
 
-pub fn abridged(warnings: Vec<Error>) -> Vec<Error> {
-    abridge(warnings, "have such counts")
+pub fn truncated(warnings: Vec<Error>) -> Vec<Error> {
+    truncate_warnings(warnings, "have such counts")
 }

@@ -1,12 +1,10 @@
-//! From folders and lists to files.
-
-use std::fs;
-use std::path::{Path, PathBuf};
-
-use walkdir::WalkDir;
+//! Expands input directories into the files below them.
 
 use crate::error::{Error, ErrorKind, Result};
 use pgokit_io::output::is_temporary;
+use std::fs;
+use std::path::{Path, PathBuf};
+use walkdir::WalkDir;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
@@ -48,7 +46,7 @@ pub fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {
                 files.push(file.into_path());
             }
             Ok(_) => {}
-            // A link that leads nowhere, or back up, hides no file.
+            // Dangling links and link cycles hide no file, so they are ignored.
             Err(error) if error.path().is_some_and(|link| link.is_symlink() && !link.exists()) => {}
             Err(error) => {
                 if let Some(cause) = error.io_error() {

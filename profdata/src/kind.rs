@@ -1,8 +1,7 @@
 //! How a program was instrumented.
 
-use pgokit_raw_format::flag;
-
 use crate::error::{Error, ErrorKind, Result};
+use pgokit_raw_format::flag;
 
 /// How a program was instrumented. The default is clang's front-end instrumentation, which
 /// source coverage uses too.
@@ -25,8 +24,7 @@ pub struct Kind {
     pub temporal: bool,
 }
 
-/// The flags that only LLVM's own passes set.
-const LOOP_ENTRIES: u64 = 1 << 55;
+/// The flag of MemProf profiles, which pgokit does not read.
 const MEMPROF: u64 = 1 << 62;
 
 impl Kind {
@@ -38,7 +36,7 @@ impl Kind {
     /// Each flag with its bit in the version word of raw and indexed profiles.
     fn flags(&mut self) -> [(&mut bool, u64); 7] {
         [
-            (&mut self.loop_entries, LOOP_ENTRIES),
+            (&mut self.loop_entries, flag::LOOP_ENTRIES),
             (&mut self.ir, flag::IR_LEVEL),
             (&mut self.context_sensitive, flag::CONTEXT_SENSITIVE),
             (&mut self.entry_first, flag::ENTRY_FIRST),
@@ -64,35 +62,20 @@ impl Kind {
         Self::from_bits(self.bits() | other.bits())
     }
 
-    /// What each of two kinds is, if their counters mean different things.
+    /// If the counters of the two kinds mean different things, returns a description of each.
     #[doc(hidden)]
     pub fn difference(self, other: Self) -> Option<[&'static str; 2]> {
-        type Test = fn(Kind) -> bool;
-        let traits: [(Test, _, _); 5] = [
-            (|kind| kind.ir, "an IR profile", "a front-end profile"),
-            (
-                |kind| kind.function_entry_only,
-                "a profile of function entries",
-                "a profile of blocks",
-            ),
-            (
-                |kind| kind.single_byte_coverage,
-                "a profile of single-byte coverage",
-                "a profile of counts",
-            ),
-            (
-                |kind| kind.entry_first,
-                "an entry-first profile",
-                "a profile that is not entry-first",
-            ),
-            (
-                |kind| kind.loop_entries,
-                "a profile with loop entries",
-                "a profile without loop entries",
-            ),
-        ];
-        let (has, yes, no) = traits.into_iter().find(|(has, ..)| has(self) != has(other))?;
-        Some([self, other].map(|kind| if has(kind) { yes } else { no }))
+        let differs = |has: fn(Self) -> bool, yes, no| {
+            (has(self) != has(other)).then(|| if has(self) { [yes, no] } else { [no, yes] })
+        };
+        let single_byte = "a profile of single-byte coverage";
+        let not_entry_first = "a profile that is not entry-first";
+        let (entry_only, loops) = ("a profile of function entries", "a profile with loop entries");
+        differs(|kind| kind.ir, "an IR profile", "a front-end profile")
+            .or(differs(|kind| kind.function_entry_only, entry_only, "a profile of blocks"))
+            .or(differs(|kind| kind.single_byte_coverage, single_byte, "a profile of counts"))
+            .or(differs(|kind| kind.entry_first, "an entry-first profile", not_entry_first))
+            .or(differs(|kind| kind.loop_entries, loops, "a profile without loop entries"))
     }
 
     /// Decodes the upper half of the version word that lies at `offset`.
@@ -100,7 +83,7 @@ impl Kind {
         if word & MEMPROF != 0 {
             return Err(unsupported("MemProf profiles"));
         }
-        let unknown = word & (LOOP_ENTRIES - (1 << 32));
+        let unknown = word & (flag::LOOP_ENTRIES - (1 << 32));
         if unknown != 0 {
             let cause = format!("unknown flags {unknown:#x} in the profile's version");
             return Err(Error::new(ErrorKind::Unsupported, cause).at(offset).fix(UPGRADE));
@@ -111,7 +94,7 @@ impl Kind {
 
 pub const UPGRADE: &str = "use a newer pgokit, or the llvm-profdata of the compiler that made it";
 
-/// Refuses a sort of profile by name.
+/// The error for a kind of profile that pgokit does not read.
 pub fn unsupported(what: &str) -> Error {
     Error::new(ErrorKind::Unsupported, format!("{what} are not supported"))
         .fix("use llvm-profdata for them")

@@ -15,11 +15,14 @@
 #![deny(unsafe_code)]
 #![warn(missing_docs)]
 
+mod format;
 mod output;
+mod profile;
 mod read_write;
+mod record;
 
-// These are public only for the crates beside this one, `sample` and `command`. Other programs should
-// use the items below them, which are the ones that stay the same between releases.
+// These are public only for the sample profile and command crates. Other programs should use the
+// re-exports below, which are stable between releases.
 #[doc(hidden)]
 pub mod cursor;
 #[doc(hidden)]
@@ -28,8 +31,6 @@ pub mod detect;
 pub mod error;
 #[doc(hidden)]
 pub mod flat;
-#[doc(hidden)]
-pub mod format;
 #[doc(hidden)]
 pub mod impossible;
 #[doc(hidden)]
@@ -43,11 +44,7 @@ pub mod lines;
 #[doc(hidden)]
 pub mod merge;
 #[doc(hidden)]
-pub mod profile;
-#[doc(hidden)]
 pub mod raw;
-#[doc(hidden)]
-pub mod record;
 #[doc(hidden)]
 pub mod sections;
 #[doc(hidden)]

@@ -1,10 +1,11 @@
-//! Text as editors and shells really save it: with a byte-order mark, in UTF-16, with CRLF.
+//! Splits text files into lines, accepting a byte-order mark, UTF-16 and any line ending.
 
 use pgokit_io::decoded;
 
 pub fn looks_like_text(head: &[u8]) -> bool {
     let text = decoded(head);
-    // Names may hold odd bytes, such as the 0x01 that marks a symbol as final, but never a zero.
+    // Names may contain control bytes, such as LLVM's 0x01 prefix that suppresses mangling, but
+    // never a zero.
     !text.contains(&0) && !matches!(text.first(), Some(2..=8 | 0x0e..=0x1f | 0x7f..=0xc1 | 0xf5..))
 }
 
@@ -36,7 +37,7 @@ pub(crate) fn in_radix(digits: &[u8], radix: u32) -> Option<u64> {
     let step = |value: u64, &digit: &u8| {
         value.checked_mul(radix.into())?.checked_add(char::from(digit).to_digit(radix)?.into())
     };
-    digits.iter().try_fold(0, step).filter(|_| !digits.is_empty())
+    if digits.is_empty() { None } else { digits.iter().try_fold(0, step) }
 }
 
 #[inline]

@@ -1,11 +1,9 @@
 //! Writes an output file, with errors that name it.
 
+use crate::error::{Error, Result};
+use pgokit_io::output::{self, Output};
 use std::io;
 use std::path::Path;
-
-use pgokit_io::output::{self, Output};
-
-use crate::error::{Error, Result};
 
 /// Replaces `path` whole or not at all with what `fill` writes. `-` is standard output.
 pub fn write_output(

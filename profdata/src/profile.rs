@@ -21,7 +21,8 @@ pub struct Profile {
     pub format: Option<Format>,
     /// How the program was instrumented.
     pub kind: Kind,
-    /// In file order after reading, where a function may come twice. After a merge each comes once, in no particular order.
+    /// In file order after reading, where a function may come twice. After a merge each comes once,
+    /// in no particular order.
     pub records: Vec<Record>,
     /// The build IDs of the binaries that were run.
     pub binary_ids: Vec<Vec<u8>>,

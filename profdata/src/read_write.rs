@@ -1,8 +1,5 @@
 //! Reads and writes a [`Profile`] in any format.
 
-use std::io::{self, Write};
-use std::path::Path;
-
 use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
 use crate::flat::FlatRecords;
@@ -11,12 +8,14 @@ use crate::output::write_output;
 use crate::profile::Profile;
 use crate::source::Source;
 use crate::{indexed, text};
+use std::io::{self, Write};
+use std::path::Path;
 
 impl Profile {
     /// Reads a raw, indexed or text profile as it stands in the file. `-` is standard input.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let source = Source::open(path.as_ref())?;
-        source.vouch(Self::from_bytes(source.bytes()))
+        source.checked(Self::from_bytes(source.bytes()))
     }
 
     /// Like [`Self::read`], for a file's content.

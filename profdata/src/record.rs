@@ -139,8 +139,9 @@ impl Record {
         is_pseudo(&self.counters)
     }
 
-    /// Multiplies all counts, drops empty values and joins repeated ones. Returns whether a count saturated.
-    pub(crate) fn scale_and_tidy(&mut self, weight: u64) -> bool {
+    /// Multiplies all counts by `weight`, drops values with a zero count and merges duplicate
+    /// values. Returns whether a count saturated.
+    pub(crate) fn scale_and_normalize(&mut self, weight: u64) -> bool {
         let mut overflowed = false;
         if weight != 1 && !self.is_pseudo() {
             for counter in &mut self.counters {

@@ -1,14 +1,13 @@
 //! The encodings that raw and indexed profiles share: value data, names and binary IDs.
 
-use flate2::{Decompress, FlushDecompress, Status};
-
 use crate::cursor::{Cursor, Endian, padding};
 use crate::error::{Error, ErrorKind, Result};
 use crate::record::{ValueCount, ValueKind};
+use flate2::{Decompress, FlushDecompress, Status};
 
 /// Separates the names in a names section.
 pub const NAME_SEPARATOR: u8 = 1;
-/// The most that the names of one binary may inflate to.
+/// The limit on the decompressed size of one binary's names.
 const MAX_NAME_BYTES: u64 = 1 << 30;
 /// Deflate cannot shrink anything further than this.
 const MAX_DEFLATE_RATIO: u64 = 1032;
@@ -50,7 +49,7 @@ impl StoredSites<'_> {
     }
 }
 
-/// Reads the value data of one function, and shows `visit` each kind in it.
+/// Reads the value data of one function, and calls `visit` for each value kind in it.
 #[inline]
 pub(crate) fn read_value_data<'a>(
     cursor: &mut Cursor<'a>,
@@ -67,12 +66,10 @@ pub(crate) fn read_value_data<'a>(
     for _ in 0..kinds {
         let start = data.offset();
         let (number, sites) = (data.u32(WHAT)?, u64::from(data.u32(WHAT)?));
-        let Some(&kind) = ValueKind::ALL.get(number as usize).filter(|_| seen & 1 << number == 0)
-        else {
-            return Err(Error::damaged(
-                start,
-                format_args!("value kind {number} is unknown or repeated"),
-            ));
+        let kind = ValueKind::ALL.get(number as usize);
+        let Some(&kind) = kind.filter(|&&kind| seen & 1 << kind as u32 == 0) else {
+            let cause = format_args!("value kind {number} is unknown or repeated");
+            return Err(Error::damaged(start, cause));
         };
         seen |= 1 << number;
         let lengths =
@@ -111,17 +108,14 @@ pub fn read_names(mut section: Cursor<'_>) -> Result<Vec<u8>> {
 
 fn check_inflated_size(so_far: usize, len: u64, packed_len: u64, offset: usize) -> Result<()> {
     if len > packed_len.saturating_mul(MAX_DEFLATE_RATIO) {
-        return Err(Error::damaged(
-            offset,
-            format_args!("{packed_len} bytes of names cannot inflate to {len}"),
-        ));
+        let cause = format_args!("{packed_len} bytes of names cannot inflate to {len}");
+        return Err(Error::damaged(offset, cause));
     }
     if len.saturating_add(so_far as u64) > MAX_NAME_BYTES {
         let cause =
             format!("the names inflate to more than the limit of {} MiB", MAX_NAME_BYTES >> 20);
-        return Err(Error::new(ErrorKind::TooLarge, cause)
-            .at(offset)
-            .fix("split the program into shared libraries"));
+        let fix = "split the program into shared libraries";
+        return Err(Error::new(ErrorKind::TooLarge, cause).at(offset).fix(fix));
     }
     Ok(())
 }
@@ -174,9 +168,4 @@ pub(crate) fn read_binary_ids(mut section: Cursor<'_>) -> Result<Vec<Vec<u8>>> {
         section.take(padding(len).min(section.rest().len() as u64), "a binary ID")?;
     }
     Ok(ids)
-}
-
-/// A binary ID as tools print it.
-pub fn hexadecimal(id: &[u8]) -> String {
-    id.iter().map(|byte| format!("{byte:02x}")).collect()
 }

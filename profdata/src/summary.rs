@@ -1,11 +1,12 @@
-//! The distribution of counts, from which compilers derive what is hot and what is cold.
+//! The profile summary: the distribution of counts, from which compilers derive their hot and cold
+//! thresholds. It must agree with LLVM's `ProfileSummaryBuilder.cpp`.
 
 use crate::record::{Record, is_pseudo};
 
 /// Cutoffs are given in parts of this.
 pub const CUTOFF_SCALE: u32 = 1_000_000;
 
-/// Compilers take the counts within this share for hot, and those beyond the next for cold.
+/// LLVM's defaults for `-profile-summary-cutoff-hot` and `-profile-summary-cutoff-cold`.
 pub const HOT_CUTOFF: u32 = 990_000;
 pub const COLD_CUTOFF: u32 = 999_999;
 
@@ -61,7 +62,7 @@ impl Summary {
         Self::of_counters(records.into_iter().map(|record| &record.counters[..]), cutoffs)
     }
 
-    /// The same from the counters of each function.
+    /// Like [`Self::with_cutoffs`], given only the counters of each function.
     pub(crate) fn of_counters<'a>(
         functions: impl Iterator<Item = &'a [u64]>,
         cutoffs: &[u32],
@@ -78,13 +79,13 @@ impl Summary {
             counts.extend(counters.iter().copied().filter(|&count| count != 0));
         }
         summary.max_count = summary.max_function_count.max(summary.max_internal_count);
-        summary.spread(counts, cutoffs);
+        summary.set_cutoffs(counts, cutoffs);
         summary
     }
 
     /// Sets the total and the cutoffs.
     #[doc(hidden)]
-    pub fn spread(&mut self, mut counts: Vec<u64>, cutoffs: &[u32]) {
+    pub fn set_cutoffs(&mut self, mut counts: Vec<u64>, cutoffs: &[u32]) {
         self.total_count = counts.iter().copied().fold(0, u64::saturating_add);
         counts.sort_unstable();
         let mut equal_counts = counts.chunk_by(|a, b| a == b).rev();

@@ -1,9 +1,10 @@
 //! What instrumented code and the runtime agree on.
 //!
-//! Each thread has its own copy of the module's counters and value sites, all at one distance from
-//! the originals: the thread's *bias*. Code for an x86-64 executable adds the bias through a register
-//! that the runtime sets as the thread starts. All other code looks it up in the
-//! [`ThreadDirectory`], once in each function.
+//! Each thread has its own copy of the module's counters and value sites, all at the same offset
+//! from the originals. That offset is the thread's *bias*, as in LLVM's runtime counter relocation.
+//! Code for an x86-64 executable adds the bias through the GS segment base, which the runtime sets
+//! when the thread starts. All other code looks it up in the [`ThreadDirectory`], once per function
+//! call.
 
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
@@ -12,25 +13,27 @@ use pgokit_raw_format::values::{Entry, SIZE_RANGES, SiteCounts, ValueKind, size_
 /// Holds each function's [`AddressSite`]s and [`SizeSite`]s, which start as zeros.
 pub const SITES_SECTION: &str = "__pgokit_sites";
 
-/// Marks our own records, in the high half of their `bitmap`, which they do not need.
+/// Marks the records that pgokit's pass emits. It is stored in the high half of their `bitmap`
+/// field, which they do not otherwise use.
 ///
-/// They hold distances where LLVM's hold addresses, since relocating those copies each page at
-/// start-up. `values` is the distance to the function's sites. The low half of `bitmap` is the
-/// distance to the function, unless it is zero.
+/// These records hold relative offsets where LLVM's hold addresses, because dynamic relocations
+/// would dirty every page of records at start-up. `values` is the offset of the function's sites.
+/// The low half of `bitmap` is the offset of the function, or zero if there is none.
 pub const OWN_RECORD: u32 = u32::from_le_bytes(*b"pgo2");
 
-/// The value of our `__llvm_profile_runtime`, and of any placeholder for it. A program that defines
-/// that variable itself gives it another, and so asks to write its profile itself.
+/// The value of our `__llvm_profile_runtime`, and of any placeholder for it. Any other value means
+/// that the program defines the variable itself, which in LLVM's interface turns off automatic
+/// writing of the profile.
 pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"pgok");
 
 /// A site that sees call targets or vtables.
 #[repr(C, align(16))]
 pub struct AddressSite {
-    /// The commonest value, which the code counts without a call.
+    /// The most frequent value, which instrumented code counts inline, without calling a hook.
     pub cached_value: AtomicU64,
     /// The address of that value's count.
     pub cached_count: AtomicU64,
-    /// The address of the site's entries in the profile. Zero until the runtime has made room.
+    /// The address of the site's entries in the profile. Zero until the runtime has allocated them.
     pub table: AtomicU64,
 }
 
@@ -41,7 +44,8 @@ pub struct SizeSite {
     pub table: AtomicU64,
 }
 
-/// How many bytes into a function's sites one of them lies. Those with more alignment come first.
+/// The byte offset of one site among its function's sites. Address sites come first, because they
+/// need more alignment.
 pub fn site_offset(sites: SiteCounts, kind: ValueKind, index: usize) -> usize {
     let (calls, vtables) =
         (usize::from(sites[ValueKind::CallTarget]), usize::from(sites[ValueKind::VTable]));
@@ -57,10 +61,10 @@ pub fn sites_bytes(sites: SiteCounts) -> usize {
     site_offset(sites, ValueKind::MemorySize, usize::from(sites[ValueKind::MemorySize]))
 }
 
-/// The biases of threads, by the low bits of their ids.
+/// A hash table from thread ids to biases, indexed by the low bits of the id.
 ///
-/// A thread-local variable would not do: in a library from `dlopen`, each use of one is a call into
-/// the loader, and the first takes locks and calls `malloc`.
+/// A thread-local variable would not work: in a library loaded by `dlopen`, every access calls into
+/// the dynamic loader, and the first one takes locks and calls `malloc`.
 #[repr(C)]
 pub struct ThreadDirectory {
     /// The distance from the thread pointer to where the C library keeps the thread's 32-bit id.
@@ -75,7 +79,7 @@ impl ThreadDirectory {
     pub const SLOTS: usize = 4096;
 }
 
-/// The word of a size site's table that counts `size`.
+/// The index, in 64-bit words, of the count for `size` in a size site's table.
 pub const fn size_word(size: u64) -> usize {
     (size_range(size) * size_of::<Entry>() + offset_of!(Entry, count)) / 8
 }
@@ -89,23 +93,24 @@ pub mod symbol {
 
     /// `(value, site, record)`, for a value that is not the cached one.
     pub const COUNT_ADDRESS: &CStr = c"__pgokit_count_address";
-    /// The same, where the hook is to add the register's bias to `site`.
+    /// Like [`COUNT_ADDRESS`], but the hook adds the bias in the register to `site`.
     pub const COUNT_ADDRESS_BY_REGISTER: &CStr = c"__pgokit_count_address_by_register";
-    /// The same for any value, with an atomic addition.
+    /// Like [`COUNT_ADDRESS`], but for every value, and with an atomic increment.
     pub const COUNT_ADDRESS_ATOMICALLY: &CStr = c"__pgokit_count_address_atomically";
     /// `(site, record)`, for a [`super::SizeSite`] that has no table yet. Returns the table.
     pub const OPEN_TABLE: &CStr = c"__pgokit_open_table";
-    /// The same, where the hook is to add the register's bias to `site`.
+    /// Like [`OPEN_TABLE`], but the hook adds the bias in the register to `site`.
     pub const OPEN_TABLE_BY_REGISTER: &CStr = c"__pgokit_open_table_by_register";
     /// A byte for each size up to [`super::LARGEST_SIZE`]: its [`super::size_word`].
     pub const SIZE_WORDS: &CStr = c"__pgokit_size_words";
     /// A [`super::ThreadDirectory`].
     pub const THREAD_DIRECTORY: &CStr = c"__pgokit_thread_directory";
-    /// Returns the bias of a thread that is not in its slot of the directory.
+    /// Returns the bias of a thread that is not found in its home slot of the directory.
     pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
-    /// A section of code that counts through the register, with the address of [`ONLY_IN_EXECUTABLES`].
-    /// Unlike a symbol, it is still seen after rustc's LTO.
+    /// Present in objects whose code counts through the bias register. It holds the address of
+    /// [`ONLY_IN_EXECUTABLES`]. It is a section because a symbol would not survive rustc's LTO.
     pub const REGISTER_SECTION: &str = "__pgokit_register";
-    /// Missing from the runtime of shared libraries, so that the linker's error gives the fix.
+    /// Undefined in the runtime for shared libraries. Linking such an object into one therefore
+    /// fails with an error whose symbol name tells the user the fix.
     pub const ONLY_IN_EXECUTABLES: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC";
 }

@@ -1,5 +1,6 @@
-//! The layout of a raw profile, for the pass that describes functions, the runtime that writes
-//! them and the reader.
+//! The layout of a raw profile. It is shared by the instrumentation pass, which emits the
+//! per-function records, the runtime, which writes the profile, and the reader. It must agree with
+//! LLVM's `InstrProfData.inc`.
 //!
 //! The structs are those of raw version 10 on a 64-bit target, in the machine's byte order. A
 //! profile holds, in this order and each padded to eight bytes:
@@ -14,8 +15,8 @@
 //! | vtables, then their names | [`VTableRecord`]s; blocks of names |
 //! | value data | for each function that has value sites, in order: see [`values`] |
 //!
-//! A file is any number of profiles with any zeros between them. pgokit's runtime wraps each in a
-//! [`segment`].
+//! A raw file is any number of profiles, optionally separated by zero padding. pgokit's runtime
+//! wraps each profile in a [`segment`].
 #![no_std]
 #![forbid(unsafe_code)]
 

@@ -25,7 +25,7 @@ pub mod flag {
     pub const SINGLE_BYTE_COVERAGE: u64 = 1 << 60;
     /// Only the entries of functions have counters.
     pub const FUNCTION_ENTRY_ONLY: u64 = 1 << 61;
-    /// Each function's first eight bytes of counters tell when it first ran.
+    /// The first eight bytes of each function's counters are the timestamp of its first call.
     pub const TEMPORAL: u64 = 1 << 63;
 }
 
@@ -43,9 +43,10 @@ pub struct Header {
     pub bitmap_bytes: u64,
     pub padding_after_bitmaps: u64,
     pub names_bytes: u64,
-    /// The distance from the first record to the counters, as the records measure it.
+    /// The offset of the counters section from the first record: LLVM's `CountersDelta`. Readers
+    /// subtract it from each record's relative counter pointer.
     pub counters_origin: u64,
-    /// The same for the bitmaps.
+    /// The same for the bitmaps: LLVM's `BitmapDelta`.
     pub bitmaps_origin: u64,
     /// The address of the names, which no reader needs.
     pub names_origin: u64,
@@ -67,13 +68,13 @@ impl Header {
 pub struct ProfileData {
     /// The first eight bytes of the name's MD5.
     pub name_hash: u64,
-    /// Stands for the function's control flow.
+    /// The hash of the function's CFG.
     pub cfg_hash: u64,
     /// The distance from this record to the function's counters.
     pub counters: u64,
     /// The distance from this record to the function's MC/DC bitmap.
     pub bitmap: u64,
-    /// The address by which call sites know the function, or zero.
+    /// The function's address, by which indirect call targets are resolved to names, or zero.
     pub function: u64,
     /// For the runtime's own use. It means nothing in a file.
     pub values: u64,

@@ -1,4 +1,5 @@
-//! The values that a function's sites have seen. Raw and indexed profiles store them alike.
+//! Value profile data, which raw and indexed profiles store in the same way (LLVM's
+//! `ValueProfData`).
 //!
 //! A function's value data is a [`DataHeader`], and then for each kind of which it has sites: a
 //! [`KindHeader`], one byte for each site with its number of entries, zeros up to a multiple of
@@ -93,12 +94,12 @@ pub struct KindHeader {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
 pub struct Entry {
-    /// In a raw profile an address, or the least size of a range.
+    /// In a raw profile, an address or the lower bound of a range of sizes.
     pub value: u64,
     pub count: u64,
 }
 
-/// LLVM counts sizes in ranges, each named by its least size.
+/// LLVM counts sizes in ranges. These are their lower bounds, which it stores as the values.
 pub const SIZE_RANGES: [u16; 22] =
     [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16, 17, 32, 33, 64, 65, 128, 129, 256, 257, 512, 513];
 
@@ -118,7 +119,7 @@ mod tests {
     #[test]
     fn each_size_falls_in_its_range() {
         for size in (0..2000).chain([u64::MAX]) {
-            let expected = SIZE_RANGES.iter().rposition(|&least| u64::from(least) <= size);
+            let expected = SIZE_RANGES.iter().rposition(|&min| u64::from(min) <= size);
             assert_eq!(Some(size_range(size)), expected, "{size}");
         }
     }

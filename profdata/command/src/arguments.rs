@@ -1,14 +1,13 @@
-//! Turns LLVM's way of writing arguments into clap's.
-
-use std::ffi::OsString;
-use std::path::PathBuf;
-
-use clap::{Arg, ArgAction, Command};
+//! Translates LLVM's command-line conventions, such as single-dash long options and response files,
+//! into what clap accepts.
 
 use crate::input_lists::path_of;
+use clap::{Arg, ArgAction, Command};
 use pgokit_io::decoded;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
 use pgokit_profdata::source::Source;
+use pgokit_profdata::{Error, ErrorKind, Result};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 /// More response files than this are taken for a cycle.
 const MAX_RESPONSE_FILES: usize = 1000;
@@ -31,8 +30,8 @@ pub fn in_llvm_style(command: Command) -> Command {
     })
 }
 
-/// Expands `@file`, and gives each long option two dashes and each letter one. Also returns the
-/// files that were expanded.
+/// Expands `@file` arguments, and gives each long option two dashes and each short option one. Also
+/// returns the response files that were read.
 pub fn normalize(command: &Command, words: Vec<OsString>) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
     let (mut words, files) = expand(words)?;
     let subcommand = words.first().and_then(|name| command.find_subcommand(name));
@@ -40,18 +39,13 @@ pub fn normalize(command: &Command, words: Vec<OsString>) -> Result<(Vec<OsStrin
     let mut is_value = false;
     for word in words.iter_mut().take_while(|word| *word != "--") {
         let bytes = word.as_encoded_bytes();
-        let Some(rest) = bytes.strip_prefix(b"-").filter(|_| !std::mem::take(&mut is_value)) else {
-            is_value = false;
-            continue;
-        };
+        let was_value = std::mem::take(&mut is_value);
+        let (Some(rest), false) = (bytes.strip_prefix(b"-"), was_value) else { continue };
         let rest = rest.strip_prefix(b"-").unwrap_or(rest);
         let name = rest.split(|&byte| byte == b'=').next().unwrap_or_default();
         let option = options.iter().find(|option| {
-            option
-                .get_long()
-                .into_iter()
-                .chain(option.get_all_aliases().unwrap_or_default())
-                .any(|long| long.as_bytes() == name)
+            let aliases = option.get_all_aliases().unwrap_or_default();
+            option.get_long().into_iter().chain(aliases).any(|long| long.as_bytes() == name)
                 || option.get_short().is_some_and(|letter| name == [letter as u8])
         });
         is_value = name == rest && option.is_some_and(|option| option.is_allow_hyphen_values_set());
@@ -80,16 +74,12 @@ fn expand(mut pending: Vec<OsString>) -> Result<(Vec<OsString>, Vec<PathBuf>)> {
         let refuse = |cause, fix| Error::new(ErrorKind::WrongFormat, cause).fix(fix).in_file(&path);
         files.push(path.clone());
         if files.len() > MAX_RESPONSE_FILES {
-            return Err(refuse(
-                "response files include each other without end",
-                "remove the cycle",
-            ));
+            let cause = "response files include each other without end";
+            return Err(refuse(cause, "remove the cycle"));
         }
         let source = Source::open(&path)?;
-        let text: Vec<u8> = decoded(source.bytes())
-            .iter()
-            .map(|&byte| if byte == b'\r' { b'\n' } else { byte })
-            .collect();
+        let newline = |&byte: &u8| if byte == b'\r' { b'\n' } else { byte };
+        let text: Vec<u8> = decoded(source.bytes()).iter().map(newline).collect();
         let split = shlex::bytes::split(&text)
             .ok_or_else(|| refuse("a quote is not closed", "close it, or escape it with \\"))?;
         pending.extend(split.iter().rev().map(|word| path_of(word).into()));

@@ -1,15 +1,13 @@
 //! Parses the command line and runs a subcommand.
 
-use std::ffi::OsString;
-
-use clap::parser::ValueSource;
-use clap::{CommandFactory, FromArgMatches, Parser};
-
 use super::destination::Destination;
-use super::messages::{complain, refusal, warn};
+use super::messages::{report, usage_error, warn};
 use super::subcommand::Subcommand;
 use super::{arguments, diff, merge, order, overlap, show};
-use pgokit_profdata::error::Result;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser};
+use pgokit_profdata::Result;
+use std::ffi::OsString;
 
 /// Merge and inspect LLVM profiles of any version, with llvm-profdata's flags
 #[derive(Parser)]
@@ -36,7 +34,7 @@ pub fn command() -> clap::Command {
 pub fn run(name: &'static str, words: impl IntoIterator<Item = OsString>) -> u8 {
     try_run(command().bin_name(name).no_binary_name(true), words.into_iter().collect())
         .unwrap_or_else(|error| {
-            complain("error", &error);
+            report("error", &error);
             1
         })
 }
@@ -48,7 +46,7 @@ fn try_run(mut command: clap::Command, words: Vec<OsString>) -> Result<u8> {
     {
         let cause =
             format!("{} lists LLVM's own settings, which profdata does not have", word.display());
-        return Err(refusal(cause, "--help lists its options"));
+        return Err(usage_error(cause, "--help lists its options"));
     }
     let parsed = command
         .try_get_matches_from_mut(words)
@@ -65,13 +63,13 @@ fn try_run(mut command: clap::Command, words: Vec<OsString>) -> Result<u8> {
         Command::Diff(options) => options,
     };
     let destination = Destination::of(subcommand.output());
-    destination.spare(response_files)?;
-    destination.spare(subcommand.protected())?;
+    destination.check_not_among(response_files)?;
+    destination.check_not_among(subcommand.protected())?;
     if let Some((name, matches)) = matches.subcommand() {
         let options =
             command.find_subcommand(name).into_iter().flat_map(clap::Command::get_arguments);
         for option in options {
-            if let (Some(long), Some(reason)) = (option.get_long(), subcommand.why_idle(option))
+            if let (Some(long), Some(reason)) = (option.get_long(), subcommand.why_ignored(option))
                 && matches.value_source(option.get_id().as_str()) == Some(ValueSource::CommandLine)
             {
                 warn(format!("--{long} has no effect {reason}"), "leave it out");

@@ -1,13 +1,12 @@
 //! Keeps an output from destroying an input.
 
+use pgokit_profdata::{Error, ErrorKind, Result};
+use same_file::Handle;
 use std::io;
 use std::path::Path;
 
-use same_file::Handle;
-
-use pgokit_profdata::error::{Error, ErrorKind, Result};
-
-/// The regular file that an output leads to, by whatever name, if it exists.
+/// The identity of the output, if it is an existing regular file, so that it is recognized under
+/// any name.
 pub(super) struct Destination(Option<Handle>);
 
 impl Destination {
@@ -20,7 +19,10 @@ impl Destination {
     }
 
     /// Fails if it is one of `inputs`.
-    pub fn spare<P: AsRef<Path>>(&self, inputs: impl IntoIterator<Item = P>) -> Result<()> {
+    pub fn check_not_among<P: AsRef<Path>>(
+        &self,
+        inputs: impl IntoIterator<Item = P>,
+    ) -> Result<()> {
         let Some(input) = inputs.into_iter().find(|input| self.is(input.as_ref())) else {
             return Ok(());
         };
@@ -30,12 +32,11 @@ impl Destination {
     }
 }
 
-/// Anything else is not opened, since opening a named pipe waits for its other end.
+/// Only regular files are opened, because opening a named pipe would block.
 fn regular_file(path: &Path, standard: fn() -> io::Result<Handle>) -> Option<Handle> {
     if path == Path::new("-") {
-        standard()
-            .ok()
-            .filter(|handle| handle.as_file().metadata().is_ok_and(|file| file.is_file()))
+        let is_file = |handle: &Handle| handle.as_file().metadata().is_ok_and(|it| it.is_file());
+        standard().ok().filter(is_file)
     } else {
         path.is_file().then(|| Handle::from_path(path).ok())?
     }

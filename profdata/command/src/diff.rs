@@ -1,18 +1,14 @@
 //! `profdata diff`: has a profile gone stale?
 
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
-
 use super::kinds::KindOptions;
 use super::messages::warn_of;
 use super::names;
 use super::subcommand::{INSTR, Subcommand, for_other_kind};
 use crate::comparison::{self, Change, Diff, Flip, Function, Naming, Place};
 use pgokit_io::printable;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
-use pgokit_profdata::merge::Merge;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::write_output;
+use pgokit_profdata::{Error, ErrorKind, Merge, Profile, Result, write_output};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -23,7 +19,7 @@ pub(super) struct Options {
     /// The file to write
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// The most lines in each list, or 0 for all. JSON has all
+    /// Maximum lines in each list, or 0 for all; JSON is never truncated
     #[arg(long, value_name = "N", default_value_t = 20)]
     topn: usize,
     /// Print JSON
@@ -32,7 +28,7 @@ pub(super) struct Options {
     /// Demangle C++ and Rust names
     #[arg(long)]
     demangle: bool,
-    /// The instrumented program that wrote NEW, whose shapes tell its branches; may be repeated
+    /// The instrumented program that wrote NEW, whose shapes identify its branches; may be repeated
     #[arg(long, value_name = "BINARY", help_heading = INSTR)]
     program: Vec<PathBuf>,
     #[command(flatten)]
@@ -48,7 +44,7 @@ impl Subcommand for Options {
         [&self.old, &self.new].into_iter().chain(&self.program).map(PathBuf::as_path).collect()
     }
 
-    fn why_idle(&self, option: &clap::Arg) -> Option<&'static str> {
+    fn why_ignored(&self, option: &clap::Arg) -> Option<&'static str> {
         match option.get_long()? {
             "topn" if self.json => Some("with --json"),
             _ => for_other_kind(option, self.kind.sample),
@@ -58,7 +54,7 @@ impl Subcommand for Options {
     fn run(&self) -> Result<()> {
         let naming = Naming {
             shown: &|name| names::text(name, self.demangle),
-            lasting: &pgokit_objfile::demangle,
+            stable: &pgokit_objfile::demangle,
         };
         let diff = if self.kind.sample {
             let ([old, new], names) = self.kind.read_samples([&self.old, &self.new])?;
@@ -85,7 +81,7 @@ impl Options {
     fn read(&self, path: &Path, programs: &[PathBuf]) -> Result<Profile> {
         if path.is_dir() {
             super::destination::Destination::of(&self.output)
-                .spare(pgokit_profdata::inputs::files_below(path)?)?;
+                .check_not_among(pgokit_profdata::inputs::files_below(path)?)?;
         }
         let mut merge = Merge::new();
         programs.iter().for_each(|program| _ = merge.program(program));
@@ -99,11 +95,8 @@ impl Options {
     }
 
     fn write_text(&self, diff: &Diff, out: &mut impl Write) -> io::Result<()> {
-        writeln!(
-            out,
-            "Hot functions: {} before, {} now",
-            diff.old_hot_functions, diff.new_hot_functions
-        )?;
+        let (old, new) = (diff.old_hot_functions, diff.new_hot_functions);
+        writeln!(out, "Hot functions: {old} before, {new} now")?;
         if diff.came.is_empty() && diff.went.is_empty() && diff.changed.is_empty() {
             writeln!(out, "No hot function came, went or changed.")?;
         } else {
@@ -113,11 +106,9 @@ impl Options {
                 "Stale: {share} of the new counts are in hot functions that came or changed."
             )?;
         }
-        for (title, functions) in
-            [("Came", &diff.came), ("Went", &diff.went), ("Changed", &diff.changed)]
-        {
-            self.write_list(title, functions.iter().map(function_line), out)?;
-        }
+        self.write_list("Came", diff.came.iter().map(function_line), out)?;
+        self.write_list("Went", diff.went.iter().map(function_line), out)?;
+        self.write_list("Changed", diff.changed.iter().map(function_line), out)?;
         self.write_list("Flipped", diff.flipped.iter().map(flip_line), out)?;
         if diff.functions_without_shapes > 0 {
             writeln!(
@@ -188,10 +179,6 @@ fn flip_line(flip: &Flip) -> String {
             format!("counter {new_counter} overtook counter {old_counter}")
         }
     };
-    format!(
-        "{:>6} -> {:>6}  {}: {what}",
-        percent(flip.old_probability),
-        percent(flip.new_probability),
-        flip.function
-    )
+    let [old, new] = [flip.old_probability, flip.new_probability].map(percent);
+    format!("{old:>6} -> {new:>6}  {}: {what}", flip.function)
 }

@@ -1,10 +1,9 @@
-//! Ways into the readers that only the command has, for fuzz targets and property tests.
-
-use std::path::Path;
+//! Entry points into the readers that only the command uses, for fuzz targets and property tests.
 
 use crate::correlation::Program;
 use pgokit_profdata::raw::Correlation;
 use pgokit_sample_profile::{BinaryOptions, Encoding, SampleMerge, SampleWriter};
+use std::path::Path;
 
 /// Returns whether `file` is a sample profile.
 ///
@@ -16,10 +15,8 @@ pub fn read_and_write_samples(file: &[u8]) -> bool {
         let (profile, names) = SampleMerge::default().read_bytes(file).ok()?;
         let options = BinaryOptions { compress, vtables: true, ..BinaryOptions::default() };
         let mut out = Vec::new();
-        SampleWriter { names: &names, encoding, options }
-            .write(&profile, &mut out)
-            .ok()
-            .map(|()| out)
+        SampleWriter { names: &names, encoding, options }.write(&profile, &mut out).ok()?;
+        Some(out)
     };
     let Some(first) = encode(file, Encoding::Extensible, true) else { return false };
     assert!(encode(file, Encoding::Text, false).is_some());

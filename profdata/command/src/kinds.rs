@@ -1,11 +1,10 @@
 //! The options by which `merge`, `show`, `overlap` and `diff` choose a kind of profile.
 
-use std::path::Path;
-
 use super::messages::warn_of;
 use super::subcommand::SAMPLE;
-use pgokit_profdata::error::{Error, Result};
+use pgokit_profdata::{Error, Result};
 use pgokit_sample_profile::{Names, SampleMerge, SampleProfile};
+use std::path::Path;
 
 /// The choice between the two kinds of profile.
 #[derive(clap::Args)]
@@ -16,7 +15,7 @@ pub(super) struct KindOptions {
     /// The inputs are sample profiles
     #[arg(long, overrides_with = "instr")]
     pub sample: bool,
-    /// Take the inputs to have flow-sensitive discriminators, which text cannot say
+    /// Treat the inputs as having flow-sensitive discriminators, which text cannot record
     #[arg(long, help_heading = SAMPLE)]
     profile_isfs: bool,
     /// Keep only the bits of flow-sensitive discriminators up to this pass
@@ -24,7 +23,8 @@ pub(super) struct KindOptions {
     fs_discriminator_pass: Pass,
 }
 
-/// Each with the number of bits that discriminators have after it.
+/// LLVM's flow-sensitive discriminator passes. Each value is the number of discriminator bits in
+/// use after that pass.
 #[derive(Clone, Copy, clap::ValueEnum)]
 #[value(rename_all = "verbatim")]
 enum Pass {

@@ -1,4 +1,4 @@
-//! Function names for people.
+//! Formats function names and binary IDs for output.
 
 use pgokit_io::printable;
 use pgokit_objfile::demangle;
@@ -8,10 +8,10 @@ pub(super) fn shown(name: &[u8], demangled: bool) -> String {
     if demangled { printable(demangle(name).as_bytes()) } else { printable(name) }
 }
 
-/// The same for the context of a sample profile, as in `caller:3 @ callee`.
+/// Like [`shown`], for the context of a sample profile, as in `caller:3 @ callee`.
 pub(super) fn shown_context(context: &[u8], demangled: bool) -> String {
     let context = printable(context);
-    let Some((callers, function)) = context.rsplit_once(" @ ").filter(|_| demangled) else {
+    let (true, Some((callers, function))) = (demangled, context.rsplit_once(" @ ")) else {
         return shown(context.as_bytes(), demangled);
     };
     let frames = callers.split(" @ ").map(|frame| {
@@ -24,6 +24,11 @@ pub(super) fn shown_context(context: &[u8], demangled: bool) -> String {
 /// A name for JSON, which has escapes of its own.
 pub(super) fn text(name: &[u8], demangled: bool) -> String {
     if demangled { demangle(name) } else { String::from_utf8_lossy(name).into_owned() }
+}
+
+/// A binary ID as tools print it.
+pub(super) fn hexadecimal(id: &[u8]) -> String {
+    id.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 pub(super) fn contains(name: &[u8], part: &[u8]) -> bool {

@@ -1,14 +1,12 @@
 //! `profdata order`: a function order that keeps page faults at start-up low.
 
-use std::io::Write;
-use std::path::{Path, PathBuf};
-
 use super::subcommand::Subcommand;
 use crate::partitioning::{best_order, fault_area};
 use pgokit_io::printable;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
-use pgokit_profdata::profile::Profile;
 use pgokit_profdata::text::Symbols;
+use pgokit_profdata::{Error, ErrorKind, Profile, Result};
+use std::io::Write;
+use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
 pub(super) struct Options {
@@ -17,7 +15,7 @@ pub(super) struct Options {
     /// The file to write
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
-    /// Keep the last N traces aside, and judge the order by them
+    /// Hold out the last N traces, and evaluate the order on them
     #[arg(long, value_name = "N", default_value_t = 0)]
     num_test_traces: usize,
 }
@@ -33,22 +31,17 @@ impl Subcommand for Options {
 
     fn run(&self) -> Result<()> {
         let profile = Profile::read(&self.input)?;
-        let Some(training) =
-            profile.traces.len().checked_sub(self.num_test_traces).filter(|&left| left > 0)
-        else {
-            let (cause, fix) = match profile.traces.len() {
-                0 => (
-                    "there are no temporal traces".into(),
-                    "instrument with -mllvm -pgo-temporal-instrumentation",
-                ),
-                count => (
-                    format!("there are only {count} temporal traces"),
-                    "pass a smaller --num-test-traces",
-                ),
-            };
-            return Err(Error::new(ErrorKind::NoInput, cause).fix(fix).in_file(&self.input));
-        };
-        let (training, test) = profile.traces.split_at(training);
+        let count = profile.traces.len();
+        let no_input =
+            |cause: &str, fix| Error::new(ErrorKind::NoInput, cause).fix(fix).in_file(&self.input);
+        if count == 0 {
+            let fix = "instrument with -mllvm -pgo-temporal-instrumentation";
+            return Err(no_input("there are no temporal traces", fix));
+        } else if count <= self.num_test_traces {
+            let cause = format!("there are only {count} temporal traces");
+            return Err(no_input(&cause, "pass a smaller --num-test-traces"));
+        }
+        let (training, test) = profile.traces.split_at(count - self.num_test_traces);
         let (order, symbols) = (best_order(training), Symbols::of(&profile));
         pgokit_profdata::write_output(&self.output, |out| {
             writeln!(out, "# Ordered {} functions", order.len())?;

@@ -1,10 +1,8 @@
-//! What every subcommand tells before it runs.
-
-use std::path::Path;
+//! The interface that every subcommand implements.
 
 use clap::Arg;
-
-use pgokit_profdata::error::Result;
+use pgokit_profdata::Result;
+use std::path::Path;
 
 /// The headings of `--help`. They also say when an option has an effect.
 pub(super) const INSTR: &str = "Instrumentation profiles";
@@ -16,15 +14,16 @@ pub(super) trait Subcommand {
     /// The files that it reads, and that the output must not replace.
     fn protected(&self) -> Vec<&Path>;
 
-    /// If `option` has no effect beside the others, the end of a sentence that says why.
-    fn why_idle(&self, _option: &Arg) -> Option<&'static str> {
+    /// If the other options make `option` ineffective, returns the words that complete "has no
+    /// effect ...".
+    fn why_ignored(&self, _option: &Arg) -> Option<&'static str> {
         None
     }
 
     fn run(&self) -> Result<()>;
 }
 
-/// For an option that is meant for the other kind of profile.
+/// The reason for ignoring an option that applies only to the other kind of profile.
 pub(super) fn for_other_kind(option: &Arg, is_sample: bool) -> Option<&'static str> {
     match option.get_help_heading()? {
         INSTR if is_sample => Some("on sample profiles"),

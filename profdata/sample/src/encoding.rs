@@ -3,9 +3,9 @@
 use pgokit_io::decoded;
 use pgokit_profdata::cursor::{Cursor, Endian};
 use pgokit_profdata::detect::{INDEXED_MAGIC, foreign_profile, raw_target};
-use pgokit_profdata::error::{Error, ErrorKind, Result};
 use pgokit_profdata::kind::unsupported;
 use pgokit_profdata::lines::{content_lines, decimal, looks_like_text};
+use pgokit_profdata::{Error, ErrorKind, Result};
 
 /// The magic number of the binary encodings, whose last byte tells them apart.
 const MAGIC: u64 = u64::from_be_bytes(*b"SPROF42\0");
@@ -20,7 +20,7 @@ pub enum Encoding {
 }
 
 impl Encoding {
-    /// Or an error that says what else the file is.
+    /// Detects the encoding, or returns an error that says what the file is instead.
     pub fn of(file: &[u8]) -> Result<Self> {
         let head = &file[..file.len().min(4096)];
         match Cursor::new(head, Endian::Little).leb128("the header") {

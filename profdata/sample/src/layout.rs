@@ -1,17 +1,17 @@
-//! Moves samples between contexts and inlined functions.
-
-use std::collections::BTreeMap;
+//! Converts between the layouts of a sample profile: context-sensitive, nested and flat. These
+//! follow `SampleContextTrimmer` and `ProfileConverter` in LLVM's `SampleProf.h`.
 
 use super::profile::{Context, Functions, SampleProfile, add};
 use super::samples::{
     COPIED_INTO_BASE, Call, Location, Losses, MAX_DEPTH, Samples, find, too_deep,
 };
-use pgokit_profdata::error::{Error, Result};
+use pgokit_profdata::{Error, Result};
+use std::collections::BTreeMap;
 
 /// What becomes of the contexts whose total is below a threshold.
 pub struct ColdContexts {
     pub threshold: u64,
-    /// Joins those that agree in this many last frames.
+    /// Merges the cold contexts that have this many innermost frames in common.
     pub merge_frames: Option<usize>,
     /// Drops those that are cold even after that.
     pub trim: bool,
@@ -55,14 +55,14 @@ impl SampleProfile {
             return losses.warnings(SUBJECT);
         }
         for (context, samples) in std::mem::take(&mut self.functions) {
-            hoist(&mut self.functions, context, samples, &mut losses);
+            flatten_into(&mut self.functions, context, samples, &mut losses);
         }
         self.functions.values_mut().for_each(|samples| samples.head = samples.entry_estimate());
         losses.warnings(SUBJECT)
     }
 
-    /// Turns each context into a function that is inlined into its caller. With `copy_into_base`
-    /// it also counts for the function by itself.
+    /// Turns each context into an inlined callee of its caller. With `copy_into_base`, its samples
+    /// are also added to the function's base profile, the one without a context.
     pub fn nest(&mut self, copy_into_base: bool) -> Result<Vec<Error>> {
         let mut root = Node::default();
         for (context, samples) in std::mem::take(&mut self.functions) {
@@ -77,7 +77,7 @@ impl SampleProfile {
             node.samples = Some(samples);
         }
         let mut losses = Losses::default();
-        gather(root, copy_into_base, &mut self.functions, &mut losses);
+        inline_callees(root, copy_into_base, &mut self.functions, &mut losses);
         self.kind.context_sensitive = false;
         Ok(losses.warnings(SUBJECT))
     }
@@ -88,8 +88,9 @@ fn depth(samples: &Samples) -> usize {
     samples.inlined.iter().map(|(_, callee)| 1 + depth(callee)).max().unwrap_or(0)
 }
 
-/// Adds a function to `flat`, with each inlined function as a call, and then adds those.
-fn hoist(flat: &mut Functions, context: Context, mut samples: Samples, losses: &mut Losses) {
+/// Adds a function to `flat` with each inlined callee replaced by a call, and then adds those
+/// callees in the same way.
+fn flatten_into(flat: &mut Functions, context: Context, mut samples: Samples, losses: &mut Losses) {
     let inlined = std::mem::take(&mut samples.inlined);
     for (call, callee) in &inlined {
         let entries = callee.entry_estimate();
@@ -97,25 +98,27 @@ fn hoist(flat: &mut Functions, context: Context, mut samples: Samples, losses: &
         samples.calls.push((*call, entries));
         samples.total = samples.total.saturating_sub(callee.total).saturating_add(entries);
     }
-    samples.tidy(losses);
+    samples.normalize(losses);
     // As in LLVM, all instances of a function are added up, under the checksum of the first.
     samples.checksum = flat.get(&context).map_or(samples.checksum, |first| first.checksum);
     add(flat, context, samples, losses);
     for (call, callee) in inlined {
-        hoist(flat, Context::of(call.target), callee, losses);
+        flatten_into(flat, Context::of(call.target), callee, losses);
     }
 }
 
 /// Returns the node's samples with its callees inlined. Callees of a node without samples have no
 /// caller to go into, and go to `outermost`.
-fn gather(
+fn inline_callees(
     mut node: Node,
     copy_into_base: bool,
     outermost: &mut Functions,
     losses: &mut Losses,
 ) -> Option<Samples> {
     for (call, callee) in node.callees {
-        let Some(mut callee) = gather(callee, copy_into_base, outermost, losses) else { continue };
+        let Some(mut callee) = inline_callees(callee, copy_into_base, outermost, losses) else {
+            continue;
+        };
         let Some(caller) = &mut node.samples else {
             add(outermost, Context::of(call.target), callee, losses);
             continue;
@@ -128,7 +131,7 @@ fn gather(
         caller.total = caller.total.saturating_sub(remove_call(caller, call));
         caller.inlined.push((call, callee));
     }
-    node.samples.as_mut()?.tidy(losses);
+    node.samples.as_mut()?.normalize(losses);
     node.samples
 }
 

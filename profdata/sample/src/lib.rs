@@ -1,4 +1,4 @@
-//! Sample profiles, as AutoFDO has them: how often a profiler saw each source line run.
+//! Sample profiles, as used by AutoFDO: how often a profiler saw each source line run.
 //!
 //! A profile maps contexts to samples. A context is a function's name or, in a context-sensitive
 //! profile, the chain of calls that led to it. Samples hold the counts of lines, the targets of
@@ -24,6 +24,6 @@ pub use merge::{MergedSamples, SampleMerge};
 pub use names::{Name, Names};
 pub use overlap::{FunctionOverlap, Membership, Overlap};
 pub use profile::{Context, SampleProfile};
-pub use samples::{Call, Location, Samples, at};
+pub use samples::{Call, Location, Samples, at, side_by_side};
 pub use supplement::Supplement;
 pub use write::SampleWriter;

@@ -1,21 +1,20 @@
 //! Adds sample profiles up.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-
 use super::names::Names;
 use super::profile::{SampleProfile, add};
 use super::samples::Losses;
 use pgokit_io::Printable;
-use pgokit_profdata::error::{Error, Result, abridge};
+use pgokit_profdata::error::truncate_warnings;
 use pgokit_profdata::inputs::Input;
-use pgokit_profdata::merge::FailureMode;
+use pgokit_profdata::{Error, FailureMode, Result};
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 /// Where inputs disagree about a checksum or about attributes, the first wins, as in LLVM.
 pub struct SampleMerge {
     pub failure_mode: FailureMode,
     pub renames: BTreeMap<Vec<u8>, Vec<u8>>,
-    /// Takes every input to be flow-sensitive, which text cannot say of itself.
+    /// Treats every input as flow-sensitive, since the text format cannot record that.
     pub flow_sensitive: bool,
     /// The bits of flow-sensitive discriminators to keep.
     pub discriminator_mask: u32,
@@ -71,10 +70,10 @@ impl SampleMerge {
             let lost = add_weighted(&mut sum, profile, *weight, &names);
             conflicts.extend(lost.into_iter().map(|conflict| conflict.in_file(path)));
         }
-        self.failure_mode.judge(&failures, files.len())?;
+        self.failure_mode.check(&failures, files.len())?;
         let renamed = self.sort_names([&mut sum], &mut names);
-        let conflicts = abridge(conflicts, "lost samples in the same way");
-        let left_out = failures.iter().filter_map(Error::content_at_stake).collect();
+        let conflicts = truncate_warnings(conflicts, "lost samples in the same way");
+        let left_out = failures.iter().filter_map(Error::unread_input).collect();
         let warnings = failures.into_iter().chain(warnings).chain(conflicts).chain(renamed);
         Ok(MergedSamples { profile: sum, names, warnings: warnings.collect(), left_out })
     }
@@ -107,9 +106,9 @@ impl SampleMerge {
         names: &mut Names,
         warnings: &mut Vec<Error>,
     ) -> Result<SampleProfile> {
-        let (mut profile, said) = SampleProfile::read(path, names)?;
+        let (mut profile, found) = SampleProfile::read(path, names)?;
         profile.kind.flow_sensitive |= self.flow_sensitive;
-        warnings.extend(said);
+        warnings.extend(found);
         Ok(profile)
     }
 

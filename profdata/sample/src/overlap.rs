@@ -1,13 +1,12 @@
 //! Measures how alike two sample profiles are, as LLVM defines it.
 //!
-//! Two functions are alike inside as far as their lines have the same shares of their samples.
-//! That is scaled down by how much the function's own share of its profile differs. The similarity
-//! of the profiles is the mean over all functions, weighted by their shares.
-
-use std::cmp::Ordering;
+//! The similarity within a function is the overlap of the two distributions of its samples over its
+//! lines. That is scaled down by the difference between the function's shares of the two profiles.
+//! The similarity of the profiles is the mean over all functions, weighted by their shares. See
+//! `SampleOverlapAggregator` in `llvm-profdata.cpp`.
 
 use super::profile::{Context, SampleProfile};
-use super::samples::Samples;
+use super::samples::{Samples, side_by_side};
 use pgokit_profdata::summary::HOT_CUTOFF;
 
 /// Below this, a difference comes from rounding.
@@ -45,8 +44,6 @@ pub struct FunctionOverlap {
     common: u64,
     union: u64,
     pub similarity: f64,
-    /// How alike the lines' shares are, whatever the function's own share.
-    pub inside: f64,
 }
 
 impl FunctionOverlap {
@@ -91,9 +88,9 @@ impl<'a> Overlap<'a> {
             profile.functions.values().map(Samples::sum_of_lines).fold(0, u64::saturating_add)
         });
         for (context, samples) in test.hottest_first() {
-            let twin = base.functions.get(context);
-            let function = overlap.add_function([twin, Some(samples)]);
-            overlap.details.push((context, function, twin.is_some()));
+            let counterpart = base.functions.get(context);
+            let function = overlap.add_function([counterpart, Some(samples)]);
+            overlap.details.push((context, function, counterpart.is_some()));
         }
         for (context, samples) in &base.functions {
             if !test.functions.contains_key(context) {
@@ -121,7 +118,6 @@ impl<'a> Overlap<'a> {
             let inside = 1.0 - distance / 2.0;
             let inside = if inside.abs() < EPSILON { 0.0 } else { inside };
             let [base, test] = self.whole.shares_of(function.totals);
-            function.inside = inside;
             function.similarity = inside * (1.0 - (base - test).abs());
             self.whole.similarity += function.similarity * (base + test) / 2.0;
         }
@@ -132,24 +128,22 @@ impl<'a> Overlap<'a> {
     /// The sum of the differences between the lines' shares of `function`: from 0 to 2.
     fn distance(&mut self, pair: [Option<&Samples>; 2], function: &mut FunctionOverlap) -> f64 {
         let [Some(base), Some(test)] = pair else {
-            // What only one profile has counts as one place, which stands for all its hot lines.
+            // A function that only one profile has is compared as a whole, but each of its hot
+            // lines counts as a hot block.
             let mut hot_lines = 0;
             for (samples, threshold) in pair.into_iter().zip(self.hot_thresholds) {
                 samples.inspect(|samples| {
                     samples.for_each_line(|count| hot_lines += u64::from(count >= threshold));
                 });
             }
-            return self.add_place(
-                pair.map(|samples| samples.map(Samples::sum_of_lines)),
-                hot_lines,
-                function,
-            );
+            let sums = pair.map(|samples| samples.map(Samples::sum_of_lines));
+            return self.add_place(sums, hot_lines, function);
         };
         let mut distance = 0.0;
-        for counts in side_by_side(&base.lines, &test.lines) {
+        for counts in side_by_side([&base.lines, &test.lines]) {
             distance += self.add_place(counts.map(|count| count.copied()), 1, function);
         }
-        for callees in side_by_side(&base.inlined, &test.inlined) {
+        for callees in side_by_side([&base.inlined, &test.inlined]) {
             distance += self.distance(callees, function);
         }
         distance
@@ -177,22 +171,4 @@ impl<'a> Overlap<'a> {
 
 fn share(part: u64, whole: u64) -> f64 {
     if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
-}
-
-/// For each key of either sorted list, what the two lists have for it.
-fn side_by_side<'a, K: Ord, V>(
-    mut base: &'a [(K, V)],
-    mut test: &'a [(K, V)],
-) -> impl Iterator<Item = [Option<&'a V>; 2]> {
-    std::iter::from_fn(move || {
-        let order = match (base.first(), test.first()) {
-            (None, None) => return None,
-            (Some(_), None) => Ordering::Less,
-            (None, Some(_)) => Ordering::Greater,
-            (Some(ours), Some(theirs)) => ours.0.cmp(&theirs.0),
-        };
-        let ours = if order.is_le() { base.split_off_first() } else { None };
-        let theirs = if order.is_ge() { test.split_off_first() } else { None };
-        Some([ours, theirs].map(|entry| entry.map(|(_, value)| value)))
-    })
 }

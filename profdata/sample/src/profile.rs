@@ -1,14 +1,13 @@
 //! A whole sample profile in memory.
 
-use std::cmp::Reverse;
-use std::collections::BTreeSet;
-
-use indexmap::IndexMap;
-use indexmap::map::Entry;
-
 use super::names::{Name, Names};
 use super::samples::{COPIED_INTO_BASE, Location, Losses, Samples};
-use pgokit_profdata::summary::{DEFAULT_CUTOFFS, Summary};
+use indexmap::IndexMap;
+use indexmap::map::Entry;
+use pgokit_profdata::Summary;
+use pgokit_profdata::summary::DEFAULT_CUTOFFS;
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 /// A function in a chain of calls, and where it calls the next one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -23,7 +22,7 @@ pub struct Frame {
 pub struct Context(pub Box<[Frame]>);
 
 impl Context {
-    pub fn of(name: Name) -> Self {
+    pub(crate) fn of(name: Name) -> Self {
         Self([Frame { name, location: Location::default() }].into())
     }
 
@@ -49,7 +48,7 @@ pub struct SampleKind {
     pub context_sensitive: bool,
     /// Locations are the numbers of pseudo-probes, and functions have checksums.
     pub probe_based: bool,
-    /// The profile's maker has decided what to inline, and says so in attributes.
+    /// The profile generator has decided what to inline, and recorded that in the attributes.
     pub preinlined: bool,
     /// Discriminators have bits that the back end added.
     pub flow_sensitive: bool,
@@ -58,31 +57,24 @@ pub struct SampleKind {
 }
 
 impl SampleKind {
-    /// What each of two kinds is, if their locations or contexts mean different things.
+    /// If the locations or contexts of the two kinds mean different things, returns a description
+    /// of each.
     pub fn difference(self, other: Self) -> Option<[&'static str; 2]> {
-        type Test = fn(SampleKind) -> bool;
-        let traits: [(Test, _, _); 3] = [
-            (|kind| kind.probe_based, "a probe-based profile", "a line-based profile"),
-            (
-                |kind| kind.context_sensitive,
-                "a context-sensitive profile",
-                "a profile without contexts",
-            ),
-            (
-                |kind| kind.flow_sensitive,
-                "a profile with flow-sensitive discriminators",
-                "a profile with plain discriminators",
-            ),
-        ];
-        let (has, yes, no) = traits.into_iter().find(|(has, ..)| has(self) != has(other))?;
-        Some([self, other].map(|kind| if has(kind) { yes } else { no }))
+        let differs = |has: fn(Self) -> bool, yes, no| {
+            (has(self) != has(other)).then(|| if has(self) { [yes, no] } else { [no, yes] })
+        };
+        let contexts = "a context-sensitive profile";
+        let flow = "a profile with flow-sensitive discriminators";
+        differs(|kind| kind.probe_based, "a probe-based profile", "a line-based profile")
+            .or(differs(|kind| kind.context_sensitive, contexts, "a profile without contexts"))
+            .or(differs(|kind| kind.flow_sensitive, flow, "a profile with plain discriminators"))
     }
 }
 
 /// In the order in which they were added.
 pub type Functions = IndexMap<Context, Samples, foldhash::fast::RandomState>;
 
-/// Adds samples to those of their context, and returns that context's place.
+/// Adds samples to those of their context, and returns that context's index.
 pub(super) fn add(
     functions: &mut Functions,
     context: Context,
@@ -98,7 +90,7 @@ pub(super) fn add(
     place
 }
 
-/// Its names are in a table of their own, which several profiles can share.
+/// A sample profile. Its names are in a separate [`Names`] table, which several profiles can share.
 #[derive(Clone, Default)]
 pub struct SampleProfile {
     pub kind: SampleKind,
@@ -112,16 +104,14 @@ pub struct SampleProfile {
 impl SampleProfile {
     /// The order in which LLVM writes functions. The names must be sorted.
     pub fn hottest_first(&self) -> Vec<(&Context, &Samples)> {
-        let mut functions: Vec<_> = self
-            .functions
-            .iter()
-            .map(|(context, samples)| (Reverse(samples.total), context, samples))
-            .collect();
+        let keyed = self.functions.iter().map(|(context, it)| (Reverse(it.total), context, it));
+        let mut functions: Vec<_> = keyed.collect();
         functions.sort_unstable_by_key(|&(total, context, _)| (total, context));
         functions.into_iter().map(|(_, context, samples)| (context, samples)).collect()
     }
 
-    /// Follows [`Names::sort`], and masks the discriminators of a flow-sensitive profile.
+    /// Applies the renumbering from [`Names::sort`], and masks the discriminators of a
+    /// flow-sensitive profile.
     pub(super) fn renumber(&mut self, numbers: &[Name], mask: u32, losses: &mut Losses) {
         let mask = if self.kind.flow_sensitive { mask } else { u32::MAX };
         let old = std::mem::take(&mut self.functions);
@@ -134,7 +124,7 @@ impl SampleProfile {
     }
 
     /// The names that the functions refer to, in rising order.
-    pub fn names_in_use(&self, names: &Names) -> Vec<Name> {
+    pub(crate) fn names_in_use(&self, names: &Names) -> Vec<Name> {
         let mut is_used = vec![false; names.len()];
         for (context, samples) in &self.functions {
             context.0.iter().for_each(|frame| is_used[frame.name.index()] = true);
@@ -147,7 +137,8 @@ impl SampleProfile {
         names.all().filter(|name| is_used[name.index()]).collect()
     }
 
-    /// How often one of its outermost functions ran. Only contexts have heads that can be trusted.
+    /// The entry count of a top-level function. Head samples are reliable only in context-sensitive
+    /// profiles.
     pub fn entries(&self, samples: &Samples) -> u64 {
         if self.kind.context_sensitive && samples.head > 0 {
             samples.head
@@ -198,7 +189,7 @@ impl SampleProfile {
         summary.max_function_count =
             functions.values().map(|samples| samples.head).max().unwrap_or(0);
         summary.max_count = counts.iter().copied().max().unwrap_or(0);
-        summary.spread(counts, DEFAULT_CUTOFFS);
+        summary.set_cutoffs(counts, DEFAULT_CUTOFFS);
         summary
     }
 }
@@ -206,7 +197,7 @@ impl SampleProfile {
 fn collect_counts(samples: &Samples, counts: &mut Vec<u64>) {
     counts.extend(samples.lines.iter().map(|&(_, count)| count));
     for (_, callee) in &samples.inlined {
-        // The copy is counted instead.
+        // A callee that was copied into its base profile is counted there.
         if callee.attributes & COPIED_INTO_BASE == 0 {
             collect_counts(callee, counts);
         }

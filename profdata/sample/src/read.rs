@@ -1,19 +1,18 @@
 //! Reads a sample profile of any format.
 
-use std::path::Path;
-
 use super::encoding::Encoding;
 use super::names::Names;
 use super::profile::SampleProfile;
 use super::samples::{Losses, Samples};
 use super::{binary, text};
-use pgokit_profdata::error::{Error, Result};
-use pgokit_profdata::impossible::{self, Extremes};
+use pgokit_profdata::impossible::{self, CountRange};
 use pgokit_profdata::source::Source;
+use pgokit_profdata::{Error, Result};
+use std::path::Path;
 
 impl SampleProfile {
     /// Also returns warnings.
-    pub fn from_bytes(file: &[u8], names: &mut Names) -> Result<(Self, Vec<Error>)> {
+    pub(crate) fn from_bytes(file: &[u8], names: &mut Names) -> Result<(Self, Vec<Error>)> {
         let mut losses = Losses::default();
         let mut profile = match Encoding::of(file)? {
             Encoding::Text => text::read(file, names, &mut losses)?,
@@ -25,14 +24,14 @@ impl SampleProfile {
         Ok((profile, warnings))
     }
 
-    pub fn read(path: &Path, names: &mut Names) -> Result<(Self, Vec<Error>)> {
+    pub(crate) fn read(path: &Path, names: &mut Names) -> Result<(Self, Vec<Error>)> {
         let source = Source::open(path)?;
-        let (profile, warnings) = source.vouch(Self::from_bytes(source.bytes(), names))?;
+        let (profile, warnings) = source.checked(Self::from_bytes(source.bytes(), names))?;
         Ok((profile, warnings.into_iter().map(|warning| warning.in_file(path)).collect()))
     }
 
     fn drop_impossible(&mut self, names: &Names) -> Vec<Error> {
-        let mut all = Extremes::of([]);
+        let mut all = CountRange::of([]);
         self.functions.values().for_each(|samples| add_counts(&mut all, samples));
         let limit = all.limit_for_sum(false);
         if all.largest <= limit {
@@ -40,7 +39,7 @@ impl SampleProfile {
         }
         let mut warnings = Vec::new();
         self.functions.retain(|context, samples| {
-            let mut own = Extremes::of([]);
+            let mut own = CountRange::of([]);
             add_counts(&mut own, samples);
             let largest = own.largest;
             if largest > limit {
@@ -49,15 +48,15 @@ impl SampleProfile {
             largest <= limit
         });
         self.stored_summary = None;
-        impossible::abridged(warnings)
+        impossible::truncated(warnings)
     }
 }
 
 /// Totals are left alone: they are sums over instructions, and no summary looks at them.
-fn add_counts(extremes: &mut Extremes, samples: &Samples) {
-    extremes.add(samples.head);
+fn add_counts(count_range: &mut CountRange, samples: &Samples) {
+    count_range.add(samples.head);
     samples.for_each(&mut |samples| {
-        samples.lines.iter().for_each(|&(_, count)| extremes.add(count));
-        samples.calls.iter().chain(&samples.vtables).for_each(|&(_, count)| extremes.add(count));
+        samples.lines.iter().for_each(|&(_, count)| count_range.add(count));
+        samples.calls.iter().chain(&samples.vtables).for_each(|&(_, count)| count_range.add(count));
     });
 }

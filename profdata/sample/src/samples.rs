@@ -1,10 +1,9 @@
 //! The samples of one function, with those of the functions inlined into it.
 
-use std::cmp::Reverse;
-use std::fmt;
-
 use super::names::Name;
-use pgokit_profdata::error::{Error, ErrorKind};
+use pgokit_profdata::{Error, ErrorKind};
+use std::cmp::{Ordering, Reverse};
+use std::fmt;
 
 /// Functions may be inlined into each other this deeply. Code that walks samples recurses.
 pub(super) const MAX_DEPTH: usize = 1000;
@@ -44,13 +43,13 @@ pub struct Call {
     pub target: Name,
 }
 
-/// Each list is sorted, with no key twice. Who pushes to one calls [`Samples::tidy`] afterwards.
+/// Each list is sorted and has unique keys. Call [`Samples::normalize`] after pushing to one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Samples {
     pub total: u64,
     /// How often the function was entered. Files hold this only for outermost functions.
     pub head: u64,
-    /// Of the control flow, in a probe-based profile.
+    /// The CFG checksum, in a probe-based profile.
     pub checksum: u64,
     pub attributes: u32,
     pub lines: Vec<(Location, u64)>,
@@ -108,11 +107,11 @@ impl Samples {
 
     /// Sorts this function's own lists, and adds up what they hold twice.
     #[inline]
-    pub(super) fn tidy(&mut self, losses: &mut Losses) {
-        tidy(&mut self.lines, |sum, count| losses.add(sum, count));
-        tidy(&mut self.calls, |sum, count| losses.add(sum, count));
-        tidy(&mut self.vtables, |sum, count| losses.add(sum, count));
-        tidy(&mut self.inlined, |sum, callee| sum.add(callee, losses));
+    pub(super) fn normalize(&mut self, losses: &mut Losses) {
+        normalize(&mut self.lines, |sum, count| losses.add(sum, count));
+        normalize(&mut self.calls, |sum, count| losses.add(sum, count));
+        normalize(&mut self.vtables, |sum, count| losses.add(sum, count));
+        normalize(&mut self.inlined, |sum, callee| sum.add(callee, losses));
     }
 
     pub(super) fn scale(&mut self, weight: u64, losses: &mut Losses) {
@@ -137,21 +136,21 @@ impl Samples {
             renumber(call);
             callee.renumber(numbers, mask, losses);
         }
-        self.tidy(losses);
+        self.normalize(losses);
     }
 
-    /// Shows `visit` these samples, and those of every function inlined at any depth.
-    pub fn for_each<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
+    /// Calls `visit` with these samples, and with those of every function inlined at any depth.
+    pub(crate) fn for_each<'a>(&'a self, visit: &mut impl FnMut(&'a Self)) {
         visit(self);
         self.inlined.iter().for_each(|(_, callee)| callee.for_each(visit));
     }
 
-    /// The same for the count of each line.
-    pub fn for_each_line(&self, mut visit: impl FnMut(u64)) {
+    /// Calls `visit` with the count of each line, including those of inlined functions.
+    pub(crate) fn for_each_line(&self, mut visit: impl FnMut(u64)) {
         self.for_each(&mut |samples| samples.lines.iter().for_each(|&(_, count)| visit(count)));
     }
 
-    /// Also of the lines of inlined functions.
+    /// The sum of all line counts, including those of inlined functions.
     pub fn sum_of_lines(&self) -> u64 {
         let mut sum: u64 = 0;
         self.for_each_line(|count| sum = sum.saturating_add(count));
@@ -165,8 +164,9 @@ impl Samples {
         largest
     }
 
-    /// How often the function ran, going by its first line. Unlike the head, inlined ones have it.
-    pub fn entry_estimate(&self) -> u64 {
+    /// Estimates the entry count from the first line. Unlike the head count, this also works for
+    /// inlined functions.
+    pub(crate) fn entry_estimate(&self) -> u64 {
         let first_inlined = self.inlined.first().map(|(call, _)| call.location);
         let count = match (self.lines.first(), first_inlined) {
             (Some(&(line, count)), inlined) if inlined.is_none_or(|call| line < call) => count,
@@ -205,6 +205,23 @@ pub fn at<T>(list: &[(Call, T)], location: Location) -> &[(Call, T)] {
     &rest[..rest.partition_point(|(call, _)| call.location == location)]
 }
 
+/// Merges two sorted lists. For each key of either, yields the values that the two have for it.
+pub fn side_by_side<K: Ord, V>(
+    [mut left, mut right]: [&[(K, V)]; 2],
+) -> impl Iterator<Item = [Option<&V>; 2]> {
+    std::iter::from_fn(move || {
+        let order = match (left.first(), right.first()) {
+            (None, None) => return None,
+            (Some(_), None) => Ordering::Less,
+            (None, Some(_)) => Ordering::Greater,
+            (Some(ours), Some(theirs)) => ours.0.cmp(&theirs.0),
+        };
+        let ours = if order.is_le() { left.split_off_first() } else { None };
+        let theirs = if order.is_ge() { right.split_off_first() } else { None };
+        Some([ours, theirs].map(|entry| entry.map(|(_, value)| value)))
+    })
+}
+
 /// Where a sorted list has `key`.
 pub(super) fn find<K: Ord, V>(list: &[(K, V)], key: &K) -> Option<usize> {
     list.binary_search_by(|(other, _)| other.cmp(key)).ok()
@@ -235,7 +252,7 @@ fn join<K: Ord + Copy, V>(
 }
 
 #[inline]
-fn tidy<K: Ord + Copy, V: Default>(list: &mut Vec<(K, V)>, mut add: impl FnMut(&mut V, V)) {
+fn normalize<K: Ord + Copy, V: Default>(list: &mut Vec<(K, V)>, mut add: impl FnMut(&mut V, V)) {
     if list.is_sorted_by(|a, b| a.0 < b.0) {
         return;
     }

@@ -1,13 +1,13 @@
-//! Warms up the functions that training hardly ran, but that samples from real use show to matter.
-
-use foldhash::HashMap;
+//! Implements `--supplement-instr-with-sample`: raises the counts of functions that are cold in the
+//! instrumentation profile but not in a sample profile from production. See `adjustInstrProfile` in
+//! `llvm-profdata.cpp`.
 
 use super::names::{Name, Names};
 use super::profile::SampleProfile;
 use super::samples::Samples;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::record::{MAX_COUNT, Record, ValueKind, name_hash};
-use pgokit_profdata::summary::{COLD_CUTOFF, HOT_CUTOFF, Summary};
+use foldhash::HashMap;
+use pgokit_profdata::summary::{COLD_CUTOFF, HOT_CUTOFF};
+use pgokit_profdata::{MAX_COUNT, Profile, Record, Summary, ValueKind, name_hash};
 
 /// Counts are raised to this many times the threshold that they should pass.
 const MARGIN: u64 = 3;
@@ -16,7 +16,7 @@ const UNIQUE_SUFFIX: &[u8] = b".__uniq.";
 pub struct Supplement {
     /// Functions with fewer counters are left alone, since they may have been inlined early.
     pub min_counters: usize,
-    /// With a larger share of zeros, counters give way to a mark that says hot or warm.
+    /// With a larger share of zero counters, the function is only marked as hot or warm.
     pub max_zero_share: f32,
     /// Functions whose counts exceed this are left alone. By default the summary decides.
     pub cold_threshold: Option<u64>,
@@ -24,7 +24,7 @@ pub struct Supplement {
 
 /// What the samples say of one record.
 #[derive(Clone, Copy, Default)]
-struct Heat {
+struct Hotness {
     entries: u64,
     largest_line: u64,
 }
@@ -34,25 +34,25 @@ impl Supplement {
         let mut matcher = Matcher {
             names,
             records: records_by_sample_name(profile),
-            heats: vec![None; profile.records.len()],
+            hotnesses: vec![None; profile.records.len()],
         };
         for (context, samples) in &sampled.functions {
             matcher.add(context.function(), samples, sampled.entries(samples), None);
         }
         let (sampled, counted) = (sampled.summary(), Summary::of(&profile.records));
         let cold = self.cold_threshold.unwrap_or(counted.threshold(COLD_CUTOFF));
-        for (record, heat) in profile.records.iter_mut().zip(matcher.heats) {
-            let Some(heat) = heat.map(|heat| heat.entries.max(heat.largest_line)) else { continue };
-            if heat >= sampled.threshold(COLD_CUTOFF)
+        for (record, hotness) in profile.records.iter_mut().zip(matcher.hotnesses) {
+            let Some(hotness) = hotness.map(|hotness| hotness.entries.max(hotness.largest_line))
+            else {
+                continue;
+            };
+            if hotness >= sampled.threshold(COLD_CUTOFF)
                 && record.largest_count() <= cold
                 && record.counters.len() >= self.min_counters.max(1)
             {
-                let is_hot = heat >= sampled.threshold(HOT_CUTOFF);
-                self.raise(
-                    record,
-                    is_hot,
-                    if is_hot { counted.threshold(HOT_CUTOFF) } else { cold },
-                );
+                let is_hot = hotness >= sampled.threshold(HOT_CUTOFF);
+                let threshold = if is_hot { counted.threshold(HOT_CUTOFF) } else { cold };
+                self.raise(record, is_hot, threshold);
             }
         }
     }
@@ -74,8 +74,8 @@ impl Supplement {
     }
 }
 
-/// The place of each record, by the hash of each name that samples may know it by. A name that
-/// several records have gives none.
+/// Maps the hash of each name that a sample profile may use to the index of its record. An
+/// ambiguous name maps to `None`.
 fn records_by_sample_name(profile: &Profile) -> HashMap<u64, Option<usize>> {
     let (mut exact, mut aliases) = (HashMap::default(), HashMap::default());
     let note = |names: &mut HashMap<_, _>, hash: u64, place: usize| {
@@ -83,7 +83,8 @@ fn records_by_sample_name(profile: &Profile) -> HashMap<u64, Option<usize>> {
     };
     for (place, record) in profile.records.iter().enumerate() {
         note(&mut exact, record.name_hash(), place);
-        // Samples know a static function without its file, and either build may add a suffix.
+        // Sample profiles name a static function without its file, and either build may have used
+        // `-funique-internal-linkage-names`.
         let Some(separator) = memchr::memchr(b';', record.name()) else { continue };
         let (file, symbol) = (&record.name()[..separator], &record.name()[separator + 1..]);
         let other = match memchr::memmem::find(symbol, UNIQUE_SUFFIX) {
@@ -103,7 +104,7 @@ fn records_by_sample_name(profile: &Profile) -> HashMap<u64, Option<usize>> {
 struct Matcher<'a> {
     names: &'a Names,
     records: HashMap<u64, Option<usize>>,
-    heats: Vec<Option<Heat>>,
+    hotnesses: Vec<Option<Hotness>>,
 }
 
 impl Matcher<'_> {
@@ -112,12 +113,12 @@ impl Matcher<'_> {
     fn add(&mut self, name: Name, samples: &Samples, entries: u64, caller: Option<usize>) {
         let own = self.records.get(&self.names.hash(name)).copied().flatten();
         if let Some(place) = own.or(caller) {
-            let heat = self.heats[place].get_or_insert_default();
+            let hotness = self.hotnesses[place].get_or_insert_default();
             if own.is_some() {
-                heat.entries = heat.entries.saturating_add(entries);
+                hotness.entries = hotness.entries.saturating_add(entries);
             }
             let lines = samples.lines.iter().map(|&(_, count)| count);
-            heat.largest_line = lines.fold(heat.largest_line, u64::max);
+            hotness.largest_line = lines.fold(hotness.largest_line, u64::max);
         }
         for (call, callee) in &samples.inlined {
             self.add(call.target, callee, callee.entry_estimate(), own.or(caller));

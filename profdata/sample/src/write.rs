@@ -1,12 +1,11 @@
-//! Writes a sample profile in any encoding, and within a size.
-
-use std::io::{self, Write};
+//! Writes a sample profile in any encoding, and trims it to a size limit.
 
 use super::binary::{self, BinaryOptions};
 use super::encoding::Encoding;
 use super::names::Names;
 use super::profile::SampleProfile;
 use super::text;
+use std::io::{self, Write};
 
 pub struct SampleWriter<'a> {
     /// Sorted.
@@ -29,9 +28,8 @@ impl SampleWriter<'_> {
     /// Drops the coldest functions until the file has at most `limit` bytes, or no function. The
     /// steps are LLVM's, so that the same functions stay.
     pub fn trim(&self, profile: &mut SampleProfile, limit: u64) -> io::Result<()> {
-        profile
-            .functions
-            .sort_unstable_by(|a, of_a, b, of_b| of_b.total.cmp(&of_a.total).then(a.cmp(b)));
+        let functions = &mut profile.functions;
+        functions.sort_unstable_by(|a, of_a, b, of_b| of_b.total.cmp(&of_a.total).then(a.cmp(b)));
         while !profile.functions.is_empty() {
             let mut file = Vec::new();
             self.write(profile, &mut file)?;

@@ -1,12 +1,10 @@
 //! The bytes of one record in an indexed profile.
 
-use std::io;
-
-use byteorder::{ByteOrder, LittleEndian};
-
 use crate::cursor::padding;
 use crate::format::since;
 use crate::record::{Record, Site, ValueKind};
+use byteorder::{ByteOrder, LittleEndian};
+use std::io;
 
 /// A site's length is stored in one byte.
 pub(crate) const MAX_SITE_VALUES: usize = 255;
@@ -30,7 +28,7 @@ pub(super) fn put_all(out: &mut Vec<u8>, words: &[u64]) {
     LittleEndian::write_u64_into(words, &mut out[start..]);
 }
 
-/// What follows the counters of a record that has nothing else.
+/// The bytes that follow the counters of a record without a bitmap or value sites.
 #[inline]
 pub(super) fn plain_ending(version: u32) -> &'static [[u8; 8]] {
     const NO_VALUES: [u8; 8] = 8_u64.to_le_bytes();

@@ -1,6 +1,5 @@
-//! Finds the parts of an indexed profile, without looking at any record.
-
-use std::ops::Range;
+//! Locates the sections of an indexed profile without reading any record. The layout must agree
+//! with `IndexedInstrProf::Header` in LLVM's `InstrProf.h`.
 
 use crate::cursor::{Cursor, padding};
 use crate::error::{Error, ErrorKind, Result};
@@ -8,6 +7,7 @@ use crate::format::{NEWEST_VERSION, since};
 use crate::kind::{Kind, UPGRADE};
 use crate::profile::Trace;
 use crate::summary::{Cutoff, Summary};
+use std::ops::Range;
 
 #[derive(Default)]
 pub(super) struct Header {
@@ -62,7 +62,9 @@ impl Header {
         if let Some(offset) = vtable_names {
             header.vtable_names = header.find_sized(file, offset, "the vtable names")?;
         }
-        if let Some(offset) = traces.filter(|_| header.kind.temporal) {
+        if header.kind.temporal
+            && let Some(offset) = traces
+        {
             let mut cursor = Cursor::at(file, offset, "the temporal traces")?;
             walk_traces(&mut cursor, |_, _| {})?;
             header.traces = offset as usize..cursor.offset();
@@ -143,11 +145,8 @@ fn read_summary(cursor: &mut Cursor<'_>) -> Result<Summary> {
     let mut cutoffs = Vec::new();
     while !entries.is_empty() {
         let cutoff = entries.u64(WHAT)? as u32;
-        cutoffs.push(Cutoff {
-            cutoff,
-            min_count: entries.u64(WHAT)?,
-            num_counts: entries.u64(WHAT)?,
-        });
+        let (min_count, num_counts) = (entries.u64(WHAT)?, entries.u64(WHAT)?);
+        cutoffs.push(Cutoff { cutoff, min_count, num_counts });
     }
     Ok(Summary {
         num_functions,

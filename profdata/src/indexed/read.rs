@@ -1,20 +1,18 @@
 //! Looks functions up in an indexed profile without reading the rest of it.
 
-use std::fmt;
-use std::path::Path;
-
 use super::header::{Header, part};
 use super::table::{Entries, PlainRecord};
 use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
-use crate::format::Format;
-use crate::format::since;
+use crate::format::{Format, since};
 use crate::kind::Kind;
 use crate::profile::Profile;
 use crate::record::{Record, name_hash};
 use crate::sections::{read_binary_ids, read_names, split_names};
 use crate::source::Source;
 use crate::summary::Summary;
+use std::fmt;
+use std::path::Path;
 
 /// An indexed profile of version 1 to 14, mapped into memory.
 ///
@@ -26,7 +24,8 @@ pub struct IndexedProfile {
 }
 
 impl IndexedProfile {
-    /// Opens the profile at `path`. Raw and text profiles are refused, with the command that converts them.
+    /// Opens the profile at `path`. Raw and text profiles are refused, with the command that
+    /// converts them.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Self::new(Source::open(path.as_ref())?)
     }
@@ -54,7 +53,7 @@ impl IndexedProfile {
 
     fn new(source: Source) -> Result<Self> {
         let file = source.bytes();
-        let header = source.vouch(require_indexed(file).and_then(|()| Header::parse(file)))?;
+        let header = source.checked(require_indexed(file).and_then(|()| Header::parse(file)))?;
         let mut profile = Self { source, header };
         if profile.header.version < since::SUMMARY {
             profile.header.summary = Summary::of(&profile.records().collect::<Result<Vec<_>>>()?);
@@ -107,7 +106,7 @@ impl IndexedProfile {
                         .and_then(|()| entry.read_records(self.header.version, &mut records)),
                 })
             });
-        self.source.vouch(found.map(|()| records))
+        self.source.checked(found.map(|()| records))
     }
 
     /// Each name with its [`name_hash`], in file order, without decoding any record.
@@ -129,7 +128,8 @@ impl IndexedProfile {
         })
     }
 
-    /// Maps every entry. An error, also that of a file that shrank meanwhile, is the last item.
+    /// Applies `map` to every entry. Iteration ends after the first error, which may also be that
+    /// the file was truncated meanwhile.
     fn walk<'a, T>(
         &'a self,
         map: impl Fn(super::table::Entry<'a>) -> Result<T>,
@@ -140,7 +140,7 @@ impl IndexedProfile {
                 Some(entry) => map(entry?).map(Some).inspect(|_| state = Some(Ok(entries))),
                 None => entries.check_end().map(|()| None),
             });
-            if state.is_some() { item } else { self.source.vouch(item) }.transpose()
+            if state.is_some() { item } else { self.source.checked(item) }.transpose()
         })
     }
 
@@ -162,15 +162,14 @@ fn require_indexed(file: &[u8]) -> Result<()> {
         Family::Raw => "a raw profile",
         Family::Text => "text",
     };
-    let error = Error::new(
-        ErrorKind::WrongFormat,
-        format!("this is {found}, and an indexed profile is needed"),
-    );
-    Err(error.fix("make one with `pgokit profdata merge FILE -o FILE.profdata`"))
+    let cause = format!("this is {found}, and an indexed profile is needed");
+    let fix = "make one with `pgokit profdata merge FILE -o FILE.profdata`";
+    Err(Error::new(ErrorKind::WrongFormat, cause).fix(fix))
 }
 
-/// Reads and checks all of an indexed profile. `take` may claim a plain record of a name that it
-/// knows, which is then left out.
+/// Reads and validates a whole indexed profile. `take` sees each plain record before its name is
+/// checked against its hash. If it returns `true`, it has consumed the record, which is then left
+/// out of the result.
 pub(crate) fn read(file: &[u8], mut take: impl FnMut(&PlainRecord) -> bool) -> Result<Profile> {
     let header = Header::parse(file)?;
     let mut profile = Profile::new(header.kind);

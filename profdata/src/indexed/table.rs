@@ -1,4 +1,5 @@
-//! The on-disk hash table, which maps each name to its records.
+//! Reads the hash table that maps each name to its records: LLVM's
+//! `OnDiskIterableChainedHashTable`, from `OnDiskHashTable.h`.
 
 use super::encode::plain_ending;
 use super::header::{Header, part};
@@ -35,20 +36,14 @@ impl<'a> Entries<'a> {
         let index = name_hash as usize & (slots.len() - 1);
         let offset = Endian::Little.u64(&slots[index]);
         if offset == 0 {
-            return Ok(Self {
-                cursor: Cursor::new(&[], Endian::Little),
-                left: 0,
-                left_in_bucket: 0,
-            });
+            let cursor = Cursor::new(&[], Endian::Little);
+            return Ok(Self { cursor, left: 0, left_in_bucket: 0 });
         }
-        let Some(start) =
-            usize::try_from(offset).ok().filter(|start| header.payload.contains(start))
-        else {
-            return Err(Error::damaged(
-                header.buckets.start + 8 * index,
-                "a bucket lies outside the hash table",
-            ));
-        };
+        let start = usize::try_from(offset).unwrap_or(usize::MAX);
+        if !header.payload.contains(&start) {
+            let slot_offset = header.buckets.start + 8 * index;
+            return Err(Error::damaged(slot_offset, "a bucket lies outside the hash table"));
+        }
         let mut cursor = part(file, &(start..header.payload.end))?;
         let len = cursor.u16("a bucket")?;
         Ok(Self { cursor, left: len.into(), left_in_bucket: len })
@@ -87,7 +82,7 @@ impl<'a> Iterator for Entries<'a> {
     }
 }
 
-/// The only record of a name, with nothing but counters. Most are.
+/// A record that is the only one for its name and has nothing but counters, as most do.
 pub(crate) struct PlainRecord<'a> {
     pub name_hash: u64,
     pub name: &'a [u8],
@@ -123,7 +118,8 @@ impl<'a> Entry<'a> {
 
     pub fn read_records(&self, version: u32, records: &mut Vec<Record>) -> Result<()> {
         let mut data = self.data;
-        // Each record gets a copy of the name, which must not multiply a small file into a huge one.
+        // Each record gets a copy of the name, which must not multiply a small file into a huge
+        // one.
         let mut name_budget = (data.rest().len() + self.name.len()).saturating_mul(MAX_NAME_COPIES);
         loop {
             name_budget = name_budget

@@ -1,6 +1,4 @@
-//! Writes indexed profiles.
-
-use std::io::{self, Write};
+//! Writes indexed profiles, in the layout of LLVM's `InstrProfWriter.cpp`.
 
 use super::encode::{put, put_padded};
 use super::write_table::Table;
@@ -12,6 +10,7 @@ use crate::profile::Profile;
 use crate::record::is_context_sensitive;
 use crate::sections::NAME_SEPARATOR;
 use crate::summary::{DEFAULT_CUTOFFS, Summary};
+use std::io::{self, Write};
 
 /// Writes `profile` and its `flat` records front to back, so `out` may be a pipe. What `version`
 /// cannot hold is left out.
@@ -40,17 +39,9 @@ pub fn write(
     let traces_at = if kind.temporal { vtable_names_at + vtable_names.len() as u64 } else { 0 };
 
     let mut buffer = INDEXED_MAGIC.to_vec();
-    let fields = [
-        u64::from(version) | kind.bits(),
-        0,
-        0,
-        table_at,
-        0,
-        binary_ids_at,
-        traces_at,
-        vtable_names_at,
-    ];
-    put(&mut buffer, fields.into_iter().take(num_fields));
+    let fields = [u64::from(version) | kind.bits(), 0, 0, table_at];
+    let later_offsets = [0, binary_ids_at, traces_at, vtable_names_at];
+    put(&mut buffer, fields.into_iter().chain(later_offsets).take(num_fields));
     buffer.extend(summaries);
     table.write_buckets(&mut buffer, out)?;
     buffer.resize(buffer.len() + padding(start + bytes) as usize, 0);
@@ -67,9 +58,10 @@ pub fn write(
 
 fn summaries(profile: &Profile, flat: &FlatRecords) -> Vec<u8> {
     let mut out = Vec::new();
-    // LLVM leaves front-end records whose hash happens to have the mark out of the summary too.
+    // As in LLVM, a front-end record whose hash happens to have the context-sensitive bit set is
+    // left out of the summary.
     for context_sensitive in
-        [false, true].into_iter().filter(|&second| !second || profile.kind.context_sensitive)
+        [false].into_iter().chain(profile.kind.context_sensitive.then_some(true))
     {
         let whole = profile.records.iter().map(|record| (record.hash, &record.counters[..]));
         let all = whole.chain(flat.rows.iter().map(|row| (row.hash, row.counters(&flat.counters))));
@@ -77,21 +69,13 @@ fn summaries(profile: &Profile, flat: &FlatRecords) -> Vec<u8> {
             .filter(|&(hash, _)| is_context_sensitive(hash) == context_sensitive)
             .map(|(_, counters)| counters);
         let s = Summary::of_counters(counters, DEFAULT_CUTOFFS);
-        let fields = [
-            s.num_functions,
-            s.num_counts,
-            s.max_function_count,
-            s.max_count,
-            s.max_internal_count,
-        ];
-        put(&mut out, [fields.len() as u64 + 1, s.cutoffs.len() as u64]);
-        put(&mut out, fields.into_iter().chain([s.total_count]));
-        put(
-            &mut out,
-            s.cutoffs
-                .iter()
-                .flat_map(|entry| [entry.cutoff.into(), entry.min_count, entry.num_counts]),
-        );
+        // The number of fields and of cutoffs comes first.
+        put(&mut out, [6, s.cutoffs.len() as u64]);
+        put(&mut out, [s.num_functions, s.num_counts, s.max_function_count]);
+        put(&mut out, [s.max_count, s.max_internal_count, s.total_count]);
+        for entry in &s.cutoffs {
+            put(&mut out, [entry.cutoff.into(), entry.min_count, entry.num_counts]);
+        }
     }
     out
 }

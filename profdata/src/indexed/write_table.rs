@@ -1,18 +1,18 @@
 //! Lays out and writes the hash table of an indexed profile.
 
-use std::io::{self, Write};
-
 use super::encode::{plain_ending, put, put_all, put_record, size};
 use crate::flat::{FlatRecords, Row};
 use crate::record::Record;
+use std::io::{self, Write};
 
-const FETCHED_TOGETHER: usize = 64;
+const PREFETCH_BATCH: usize = 64;
 
-/// A record's place in the hash table. Laying the table out from these touches no record again.
+/// What the layout of the hash table needs to know about a record, so that it need not load the
+/// record again.
 #[derive(Clone, Copy, Default)]
 struct Slot {
     name_hash: u64,
-    /// Among the profile's records, which the flat ones follow.
+    /// An index into the profile's records followed by the flat rows.
     record: u32,
     name_bytes: u32,
     data_bytes: u64,
@@ -31,9 +31,8 @@ pub(super) struct Table<'a> {
 impl<'a> Table<'a> {
     pub fn new(records: &'a [Record], flat: &'a FlatRecords, version: u32) -> io::Result<Self> {
         let count = records.len() + flat.rows.len();
-        if u32::try_from(records.iter().map(|record| record.name().len()).fold(count, usize::max))
-            .is_err()
-        {
+        let longest_name = records.iter().map(|record| record.name().len()).max().unwrap_or(0);
+        if u32::try_from(count.max(longest_name)).is_err() {
             return Err(io::Error::other("there are too many functions, or a name is too long"));
         }
         // Like LLVM's, the table is at most three quarters full.
@@ -42,11 +41,8 @@ impl<'a> Table<'a> {
             records.iter().map(|record| (record.name_hash(), record.name(), size(record, version)));
         let ending = plain_ending(version).len();
         let plain = flat.rows.iter().map(|row| {
-            (
-                row.name_hash,
-                row.name(&flat.names),
-                8 * (2 + row.counters(&flat.counters).len() + ending) as u64,
-            )
+            let words = 2 + row.counters(&flat.counters).len() + ending;
+            (row.name_hash, row.name(&flat.names), 8 * words as u64)
         });
 
         // A counting sort by bucket.
@@ -63,12 +59,8 @@ impl<'a> Table<'a> {
         whole.chain(plain).enumerate().for_each(|(record, (name_hash, name, data_bytes))| {
             let end = &mut ends[bucket_of(name_hash)];
             *end -= 1;
-            slots[*end as usize] = Slot {
-                name_hash,
-                record: record as u32,
-                name_bytes: name.len() as u32,
-                data_bytes,
-            };
+            let (record, name_bytes) = (record as u32, name.len() as u32);
+            slots[*end as usize] = Slot { name_hash, record, name_bytes, data_bytes };
         });
         let hash = |slot: &Slot| {
             records.get(slot.record as usize).map(|record| (record.hash, slot.record))
@@ -83,10 +75,8 @@ impl<'a> Table<'a> {
 
     /// The number of names, and the bytes of all buckets.
     pub fn size(&self) -> (u64, u64) {
-        (
-            names_in(&self.slots).count() as u64,
-            self.buckets().map(|(_, bucket)| bucket_bytes(bucket)).sum(),
-        )
+        let bytes = self.buckets().map(|(_, bucket)| bucket_bytes(bucket)).sum();
+        (names_in(&self.slots).count() as u64, bytes)
     }
 
     /// Each bucket that is not empty, with its number.
@@ -113,10 +103,10 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// Brings records into the cache. In file order they lie all over memory, and loads that are
-    /// asked for together wait together.
-    fn fetch(&self, slots: &[Slot]) {
-        let mut parts = [(&[][..], &[][..]); FETCHED_TOGETHER];
+    /// Prefetches a batch of records. File order is random order in memory, and loading them
+    /// together lets the cache misses overlap.
+    fn prefetch(&self, slots: &[Slot]) {
+        let mut parts = [(&[][..], &[][..]); PREFETCH_BATCH];
         parts.iter_mut().zip(slots).for_each(|(part, slot)| *part = self.name_and_counters(slot));
         let touch = |(name, counters): (&[u8], &[u64])| {
             let ends = name.first().zip(name.last()).map_or(0, |(first, last)| first ^ last);
@@ -126,12 +116,12 @@ impl<'a> Table<'a> {
     }
 
     pub fn write_buckets(&self, buffer: &mut Vec<u8>, out: &mut impl Write) -> io::Result<()> {
-        let mut cold = self.slots.chunks(FETCHED_TOGETHER);
+        let mut cold = self.slots.chunks(PREFETCH_BATCH);
         let mut warm_slots = 0;
         for (_, bucket) in self.buckets() {
             while warm_slots < bucket.len() {
-                self.fetch(cold.next().unwrap_or_default());
-                warm_slots += FETCHED_TOGETHER;
+                self.prefetch(cold.next().unwrap_or_default());
+                warm_slots += PREFETCH_BATCH;
             }
             warm_slots -= bucket.len();
             let len = u16::try_from(names_in(bucket).count())
@@ -160,7 +150,7 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
-    /// Where each bucket lies, if the first is at `start`.
+    /// Writes the file offset of each bucket, given that the first is at `start`.
     pub fn write_offsets(
         &self,
         start: u64,

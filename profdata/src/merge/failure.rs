@@ -1,4 +1,4 @@
-//! What bad inputs do to a merge.
+//! Decides whether unreadable inputs make a merge fail.
 
 use crate::error::{Error, ErrorKind, Result};
 
@@ -16,9 +16,10 @@ pub enum FailureMode {
 }
 
 impl FailureMode {
-    /// Fails if these `failures` among so many `files` are too many. An empty file is not bad.
+    /// Fails if this mode does not tolerate `failures` among `files` inputs. Empty files are always
+    /// tolerated.
     #[doc(hidden)]
-    pub fn judge(self, failures: &[Error], files: usize) -> Result<()> {
+    pub fn check(self, failures: &[Error], files: usize) -> Result<()> {
         let bad: Vec<&Error> =
             failures.iter().filter(|error| error.kind() != ErrorKind::Empty).collect();
         let fails = match self {

@@ -9,8 +9,5 @@ mod traces;
 mod worker;
 
 pub use failure::FailureMode;
-pub use run::{Merge, Merged};
-pub use {
-    run::{sum_of, version_needed},
-    traces::TraceLimits,
-};
+pub use run::{Merge, Merged, sum_of, version_needed};
+pub use traces::TraceLimits;

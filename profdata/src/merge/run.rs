@@ -1,22 +1,25 @@
-//! Runs a merge: shares the files out among threads, and joins what they found.
-
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+//! Runs a merge: distributes the files among threads, and combines their totals.
+//!
+//! The inputs are sorted first, and an input's *rank* is its index in that order. Ranks break all
+//! ties, so that the result does not depend on which thread read which file.
 
 use super::failure::FailureMode;
 use super::totals::Totals;
-use super::worker::{Reading, Share, SharedBinaries, Worker};
+use super::worker::{ReadOptions, Share, SharedBinaries, Worker};
 use crate::error::{Error, Result};
 use crate::flat::FlatRecords;
 use crate::format::{Format, OLDEST_WRITTEN, since};
 use crate::inputs::{self, Input};
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 /// More threads than this only wait for the disk and add memory.
 const MAX_DEFAULT_THREADS: usize = 16;
 
-/// A merge to be run. Its result does not depend on the order of the inputs or the number of threads.
+/// A merge to be run. Its result does not depend on the order of the inputs or the number of
+/// threads.
 ///
 /// ```
 /// use pgokit_profdata::{Format, Kind, Merge, Profile, Record};
@@ -39,7 +42,7 @@ pub struct Merge {
     failure_mode: FailureMode,
     threads: usize,
     #[doc(hidden)]
-    pub reading: Reading,
+    pub options: ReadOptions,
 }
 
 /// The result of a merge.
@@ -48,14 +51,15 @@ pub struct Merge {
 pub struct Merged {
     /// The sum of the inputs.
     pub profile: Profile,
-    /// The rest of that sum, if the merge allowed flat records.
+    /// The functions that are not in `profile`, if the merge allowed flat records.
     #[doc(hidden)]
     pub flat: FlatRecords,
     /// The indexed format that the compilers which made the inputs can read.
     pub format: Format,
     /// How many files were added up.
     pub files: usize,
-    /// Inputs and records that were left out, counts that saturated, and functions that did not agree.
+    /// Inputs and records that were left out, counts that saturated, and functions that did not
+    /// agree.
     pub warnings: Vec<Error>,
     /// The inputs that could not be read.
     #[doc(hidden)]
@@ -87,7 +91,7 @@ impl Merge {
         self
     }
 
-    /// Sets the most threads to use. Zero, the default, goes by the machine.
+    /// Sets the maximum number of threads. Zero, the default, chooses it from the number of cores.
     pub fn threads(&mut self, threads: usize) -> &mut Self {
         self.threads = threads;
         self
@@ -112,10 +116,10 @@ impl Merge {
             _ => Share::SomeFiles,
         };
         let work = || {
-            let mut worker = Worker::new(&self.reading, &binaries, share);
-            while let Some((rank, input)) =
-                Some(next.fetch_add(1, Relaxed)).and_then(|rank| Some((rank, files.get(rank)?)))
-            {
+            let mut worker = Worker::new(&self.options, &binaries, share);
+            loop {
+                let rank = next.fetch_add(1, Relaxed);
+                let Some(input) = files.get(rank) else { break };
                 worker.add(rank, input);
                 progress(done.fetch_add(1, Relaxed) + 1, files.len());
             }
@@ -129,7 +133,7 @@ impl Merge {
                 totals.join(other.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
             })
         });
-        self.conclude(totals, &files)
+        self.finish(totals, &files)
     }
 
     fn thread_count(&self, files: usize) -> usize {
@@ -140,13 +144,13 @@ impl Merge {
         }
     }
 
-    fn conclude(&self, mut totals: Totals, files: &[Input]) -> Result<Merged> {
+    fn finish(&self, mut totals: Totals, files: &[Input]) -> Result<Merged> {
         let failures: Vec<Error> = std::mem::take(&mut totals.failures).into_values().collect();
-        self.failure_mode.judge(&failures, files.len())?;
+        self.failure_mode.check(&failures, files.len())?;
         let version = totals.version;
         let stored = std::mem::take(&mut totals.shapes);
         let flat = std::mem::take(&mut totals.flat);
-        let (mut profile, mut conflicts) = totals.into_profile(files, self.reading.trace_limits)?;
+        let (mut profile, mut conflicts) = totals.into_profile(files, self.options.trace_limits)?;
         conflicts.extend(stored.attach(&self.programs, files, &mut profile, &flat)?);
         let format = Format::Indexed(version.max(version_needed(&profile)));
         let files = files.len() - failures.len();
@@ -155,7 +159,7 @@ impl Merge {
             flat,
             format,
             files,
-            left_out: failures.iter().filter_map(Error::content_at_stake).collect(),
+            left_out: failures.iter().filter_map(Error::unread_input).collect(),
             warnings: failures.into_iter().chain(conflicts).collect(),
         })
     }
@@ -165,26 +169,21 @@ impl Merge {
 /// LLVM 13 to 15 write them in raw files, and cannot read them in indexed ones.
 pub fn version_needed(profile: &Profile) -> u32 {
     let any = |test: fn(&Record) -> bool| profile.records.iter().any(test);
+    let has_vtables = any(|record| !record.sites(ValueKind::VTable).is_empty());
     let needs = [
         (profile.kind.temporal, since::TRACES),
         (any(|record| !record.bitmap.is_empty()), since::BITMAPS),
-        (
-            profile.kind.loop_entries || any(|record| !record.sites(ValueKind::VTable).is_empty()),
-            since::VTABLES,
-        ),
+        (profile.kind.loop_entries || has_vtables, since::VTABLES),
     ];
-    needs
-        .into_iter()
-        .filter(|&(needed, _)| needed)
-        .map(|(_, version)| version)
-        .fold(OLDEST_WRITTEN, u32::max)
+    let versions = needs.into_iter().filter_map(|(needed, version)| needed.then_some(version));
+    versions.fold(OLDEST_WRITTEN, u32::max)
 }
 
 /// The records of a profile that was read from `path`, with those of one function added up.
 pub fn sum_of(profile: Profile, path: &Path) -> Result<Profile> {
-    let (reading, binaries) = (Reading::default(), SharedBinaries::default());
-    let mut worker = Worker::new(&reading, &binaries, Share::TheOnlyFile);
-    worker.add_profile(0, profile, 1, crate::impossible::Extremes::of([]));
+    let (options, binaries) = (ReadOptions::default(), SharedBinaries::default());
+    let mut worker = Worker::new(&options, &binaries, Share::TheOnlyFile);
+    worker.add_profile(0, profile, 1, crate::impossible::CountRange::of([]));
     let files = [Input { path: path.to_owned(), weight: 1 }];
-    Ok(worker.finish().into_profile(&files, reading.trace_limits)?.0)
+    Ok(worker.finish().into_profile(&files, options.trace_limits)?.0)
 }

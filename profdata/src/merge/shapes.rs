@@ -1,31 +1,30 @@
-//! Keeps the shapes of the functions that ran.
-
-use std::collections::BTreeMap;
-use std::path::PathBuf;
-
-use pgokit_shapes::Collection;
+//! Stores the shapes of the functions that ran in the merged profile's trailer. A shape describes a
+//! function's CFG, so that its counts can be matched to the code after an edit.
 
 use crate::error::{Error, ErrorKind, Result};
 use crate::flat::FlatRecords;
 use crate::inputs::Input;
 use crate::profile::Profile;
 use crate::source::Source;
+use pgokit_shapes::Collection;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 #[derive(Default)]
 pub(super) struct StoredShapes {
     collection: Collection,
-    /// By the rank of their input.
-    faults: BTreeMap<usize, pgokit_shapes::Error>,
+    /// The errors from reading inputs' shapes, by the rank of the input.
+    errors: BTreeMap<usize, pgokit_shapes::Error>,
 }
 
 impl StoredShapes {
     pub fn add(&mut self, rank: usize, trailer: &[u8]) {
-        self.faults.extend(self.collection.add_trailer(trailer).err().map(|fault| (rank, fault)));
+        self.errors.extend(self.collection.add_trailer(trailer).err().map(|cause| (rank, cause)));
     }
 
     pub fn join(&mut self, other: Self) {
         self.collection.join(other.collection);
-        self.faults.extend(other.faults);
+        self.errors.extend(other.errors);
     }
 
     /// Makes the profile's trailer, and returns warnings.
@@ -36,44 +35,34 @@ impl StoredShapes {
         profile: &mut Profile,
         flat: &FlatRecords,
     ) -> Result<Vec<Error>> {
-        let ignored = |fault| {
-            Error::new(ErrorKind::Damaged, format!("{fault}, and are ignored"))
-                .fix("pass --program to store them anew")
+        let ignored = |(&rank, cause): (&usize, _)| {
+            let error = Error::new(ErrorKind::Damaged, format!("{cause}, and are ignored"));
+            error.fix("pass --program to store them anew").in_file(&files[rank].path)
         };
-        let mut warnings: Vec<Error> = self
-            .faults
-            .iter()
-            .map(|(&rank, fault)| ignored(fault).in_file(&files[rank].path))
-            .collect();
+        let mut warnings: Vec<Error> = self.errors.iter().map(ignored).collect();
         for program in programs {
             let source = Source::open(program)?;
-            let unfit = |fault: pgokit_shapes::Error| {
-                Error::new(ErrorKind::WrongFormat, fault.to_string())
+            let wrong_format = |cause: pgokit_shapes::Error| {
+                Error::new(ErrorKind::WrongFormat, cause.to_string())
                     .fix("name the program that `pgokit instrument` built")
             };
-            source.vouch(self.collection.add_program(source.bytes()).map_err(unfit))?;
+            source.checked(self.collection.add_program(source.bytes()).map_err(wrong_format))?;
         }
         if self.collection.is_empty() {
             return Ok(warnings);
         }
-        let ran: foldhash::HashSet<(u64, u64)> = profile
-            .records
-            .iter()
-            .filter(|record| record.ran())
+        let records = profile.records.iter().filter(|record| record.ran());
+        let rows = flat.rows.iter().filter(|row| row.ran(&flat.counters));
+        let ran: foldhash::HashSet<(u64, u64)> = records
             .map(|record| (record.name_hash(), record.hash))
-            .chain(
-                flat.rows
-                    .iter()
-                    .filter(|row| row.ran(&flat.counters))
-                    .map(|row| (row.name_hash, row.hash)),
-            )
+            .chain(rows.map(|row| (row.name_hash, row.hash)))
             .collect();
         profile.trailer = self.collection.encode(|name, hash| ran.contains(&(name, hash)));
-        if let Some(program) = programs.first().filter(|_| profile.trailer.is_empty()) {
-            let error = Error::new(
-                ErrorKind::Incompatible,
-                "none of this program's functions ran in these profiles",
-            );
+        if profile.trailer.is_empty()
+            && let Some(program) = programs.first()
+        {
+            let cause = "none of this program's functions ran in these profiles";
+            let error = Error::new(ErrorKind::Incompatible, cause);
             warnings.push(error.fix("name the program that wrote them").in_file(program));
         }
         Ok(warnings)

@@ -1,15 +1,8 @@
 //! The sum of any number of profiles, by function.
 
-use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
-use std::hash::BuildHasher;
-
-use foldhash::fast::RandomState;
-use hashbrown::HashTable;
-
 use super::shapes::StoredShapes;
 use super::traces::{TraceLimits, TraceSample};
-use crate::error::{Error, ErrorKind, Result, abridge};
+use crate::error::{Error, ErrorKind, Result, truncate_warnings};
 use crate::flat::FlatRecords;
 use crate::impossible;
 use crate::indexed::{MAX_SITE_VALUES, PlainRecord};
@@ -17,7 +10,12 @@ use crate::inputs::Input;
 use crate::kind::Kind;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind, add_count, add_value};
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
 use pgokit_io::Printable;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::hash::BuildHasher;
 
 /// Whether two records of one function can be added up in full.
 fn agree(a: &Record, b: &Record) -> bool {
@@ -32,7 +30,7 @@ fn have_like_counters(a: &Record, b: &Record) -> bool {
 
 pub(super) struct Entry {
     pub record: Record,
-    /// The rank of the first input with this record, and its place there.
+    /// The rank of the first input with this record, and the record's index in that input.
     pub origin: (u32, u32),
     pub is_sum: bool,
 }
@@ -40,14 +38,16 @@ pub(super) struct Entry {
 #[derive(Default)]
 pub(super) struct Totals {
     entries: Vec<Entry>,
-    /// Bare indices, which keep the table in the cache.
+    /// Holds only indices into `entries`, so that it stays small enough for the cache.
     index: HashTable<u32>,
     hasher: RandomState,
     /// Records that do not agree with the entry of their function, by that entry's index.
-    dissenters: BTreeMap<u32, Vec<Entry>>,
-    /// The entry after the one found last. Files of one program list its functions in one order.
+    mismatched: BTreeMap<u32, Vec<Entry>>,
+    /// The entry after the one found last. It is tried first, because all profiles of a program
+    /// list its functions in the same order.
     expected: u32,
-    /// Each kind of profile, with the rank of its first input. Kinds of inputs without records come last.
+    /// Each kind of profile, with the rank of its first input. Kinds of inputs without records come
+    /// last.
     kinds: BTreeMap<u64, (bool, usize, Kind)>,
     /// The newest indexed version that an input calls for.
     pub version: u32,
@@ -55,12 +55,12 @@ pub(super) struct Totals {
     pub vtable_names: BTreeSet<Vec<u8>>,
     pub traces: TraceSample,
     pub shapes: StoredShapes,
-    /// Only a worker that has no other to join has these.
+    /// Only filled if the merge has a single worker.
     pub flat: FlatRecords,
     pub overflowed: bool,
     /// By rank.
     pub failures: BTreeMap<usize, Error>,
-    /// About records with impossible counts, each with the rank of its input.
+    /// Warnings about records with impossible counts, each with the rank of its input.
     pub dropped: Vec<(usize, Error)>,
 }
 
@@ -83,7 +83,7 @@ impl Totals {
         }
     }
 
-    /// By name hash and hash.
+    /// Looks an entry up by its name hash and CFG hash.
     fn find(&self, key: (u64, u64)) -> Option<u32> {
         let has_key =
             |&index: &u32| self.entries.get(index as usize).is_some_and(|entry| entry.key() == key);
@@ -92,7 +92,7 @@ impl Totals {
             .or_else(|| self.index.find(self.hasher.hash_one(key), has_key).copied())
     }
 
-    /// The entry that just these counters can be added to, if there is one.
+    /// The entry that a plain record's counters can be added to directly, if there is one.
     pub fn find_plain(&mut self, plain: &PlainRecord) -> Option<u32> {
         let index = self.find((plain.name_hash, plain.hash))?;
         self.expected = index + 1;
@@ -104,15 +104,11 @@ impl Totals {
             .then_some(index)
     }
 
-    /// Takes as many of `counters` as the entry has.
+    /// Consumes as many of `counters` as the entry has, and adds them to it.
     pub fn add_plain(&mut self, index: u32, counters: &mut impl Iterator<Item = u64>) {
         let entry = &mut self.entries[index as usize];
-        entry
-            .record
-            .counters
-            .iter_mut()
-            .zip(counters)
-            .for_each(|(sum, count)| self.overflowed |= add_count(sum, count));
+        let pairs = entry.record.counters.iter_mut().zip(counters);
+        pairs.for_each(|(sum, count)| self.overflowed |= add_count(sum, count));
         entry.is_sum = true;
     }
 
@@ -128,17 +124,17 @@ impl Totals {
         if agree(&first.record, &entry.record) {
             return self.overflowed |= first.add(&entry);
         }
-        let dissenters = self.dissenters.entry(index).or_default();
-        match dissenters.iter_mut().find(|other| agree(&other.record, &entry.record)) {
+        let mismatched = self.mismatched.entry(index).or_default();
+        match mismatched.iter_mut().find(|other| agree(&other.record, &entry.record)) {
             Some(other) => self.overflowed |= other.add(&entry),
-            None => dissenters.push(entry),
+            None => mismatched.push(entry),
         }
     }
 
     /// Of the records of one function that disagree, the first in the inputs wins.
-    fn settle_conflicts(&mut self, files: &[Input]) -> Vec<Error> {
+    fn resolve_conflicts(&mut self, files: &[Input]) -> Vec<Error> {
         let mut conflicts = Vec::new();
-        for (index, mut others) in std::mem::take(&mut self.dissenters) {
+        for (index, mut others) in std::mem::take(&mut self.mismatched) {
             let first = &mut self.entries[index as usize];
             others.iter_mut().for_each(|other| {
                 if other.origin < first.origin {
@@ -155,22 +151,22 @@ impl Totals {
             }
         }
         conflicts.sort_unstable_by_key(|&(origin, _)| origin);
-        abridge(conflicts.into_iter().map(|(_, error)| error).collect(), "disagree in the same way")
+        truncate_warnings(
+            conflicts.into_iter().map(|(_, error)| error).collect(),
+            "disagree in the same way",
+        )
     }
 
     pub fn join(mut self, mut other: Self) -> Self {
         if self.entries.len() < other.entries.len() {
             std::mem::swap(&mut self, &mut other);
         }
-        other
-            .entries
-            .into_iter()
-            .chain(other.dissenters.into_values().flatten())
-            .for_each(|entry| self.add(entry));
-        other
-            .kinds
-            .into_values()
-            .for_each(|(is_empty, rank, kind)| self.note_kind(kind, is_empty, rank));
+        for entry in other.entries.into_iter().chain(other.mismatched.into_values().flatten()) {
+            self.add(entry);
+        }
+        for (is_empty, rank, kind) in other.kinds.into_values() {
+            self.note_kind(kind, is_empty, rank);
+        }
         self.version = self.version.max(other.version);
         self.binary_ids.extend(other.binary_ids);
         self.vtable_names.extend(other.vtable_names);
@@ -182,7 +178,7 @@ impl Totals {
         self
     }
 
-    /// The profile, and warnings about its making.
+    /// Returns the merged profile and the warnings.
     pub fn into_profile(
         mut self,
         files: &[Input],
@@ -190,15 +186,13 @@ impl Totals {
     ) -> Result<(Profile, Vec<Error>)> {
         let mut profile = Profile::new(self.common_kind(files)?);
         self.dropped.sort_by_key(|&(rank, _)| rank);
-        let dropped = self.dropped.drain(..).map(|(rank, said)| said.in_file(&files[rank].path));
-        let mut warnings = impossible::abridged(dropped.collect());
-        warnings.extend(self.settle_conflicts(files));
+        let dropped =
+            self.dropped.drain(..).map(|(rank, warning)| warning.in_file(&files[rank].path));
+        let mut warnings = impossible::truncated(dropped.collect());
+        warnings.extend(self.resolve_conflicts(files));
         if self.overflowed {
-            let error = Error::new(
-                ErrorKind::TooLarge,
-                "counter overflow: some counts saturated at their largest value",
-            );
-            warnings.push(error.fix("use smaller weights"));
+            let cause = "counter overflow: some counts saturated at their largest value";
+            warnings.push(Error::new(ErrorKind::TooLarge, cause).fix("use smaller weights"));
         }
         profile.records = self.entries.into_iter().map(Entry::finish).collect();
         profile.binary_ids = self.binary_ids.into_iter().collect();
@@ -231,11 +225,8 @@ fn conflict(kept: &Record, other: &Record, first: &Input) -> Error {
         ("function value site count change detected (counter mismatch)", "its values")
     };
     let (name, first) = (Printable(kept.name()), Printable::path(&first.path));
-    Error::new(
-        ErrorKind::Incompatible,
-        format!("{name}: {what}, so {lost} here gave way to those in {first}"),
-    )
-    .fix("merge only profiles from one build")
+    let cause = format!("{name}: {what}, so {lost} here gave way to those in {first}");
+    Error::new(ErrorKind::Incompatible, cause).fix("merge only profiles from one build")
 }
 
 /// Adds the parts whose lengths agree, and returns whether a count saturated.
@@ -245,10 +236,8 @@ fn add_record(sum: &mut Record, other: &Record) -> bool {
         return false;
     }
     let mut overflowed = false;
-    sum.counters
-        .iter_mut()
-        .zip(&other.counters)
-        .for_each(|(sum, &count)| overflowed |= add_count(sum, count));
+    let pairs = sum.counters.iter_mut().zip(&other.counters);
+    pairs.for_each(|(sum, &count)| overflowed |= add_count(sum, count));
     if sum.bitmap.len() == other.bitmap.len() {
         sum.bitmap.iter_mut().zip(&other.bitmap).for_each(|(sum, byte)| *sum |= byte);
     }
@@ -275,7 +264,8 @@ impl Entry {
         add_record(&mut self.record, &other.record)
     }
 
-    /// Equal counts keep their order if one input gave it, and otherwise go by value, as in LLVM.
+    /// Sorts each site by descending count. As in LLVM, ties keep their order if the record comes
+    /// from one input, and are otherwise ordered by value.
     fn finish(mut self) -> Record {
         for &kind in ValueKind::ALL {
             for site in self.record.sites_mut(kind).iter_mut().filter(|site| site.len() > 1) {

@@ -1,4 +1,5 @@
-//! Samples temporal traces. The sample goes by their content, so it is the same in any order.
+//! Samples temporal traces. The traces with the smallest hashes are kept, so that the sample does
+//! not depend on the order in which threads read the inputs.
 
 use crate::profile::Trace;
 use crate::record::name_hash;
@@ -17,7 +18,7 @@ impl Default for TraceLimits {
 
 #[derive(Default)]
 pub(super) struct TraceSample {
-    /// Each with its draw, and its input's rank and place there.
+    /// Each trace with its hash, and with the rank of its input and its index there.
     kept: Vec<(u64, (usize, usize), Trace)>,
     seen: u64,
 }
@@ -32,20 +33,17 @@ impl TraceSample {
                 self.seen -= 1;
                 continue;
             }
-            // The rank makes each copy of a common trace a draw of its own.
+            // Hashing the position too gives each copy of a common trace its own chance to be kept.
             let words = trace.functions.iter().copied().chain([rank as u64, place as u64]);
-            self.kept.push((
-                name_hash(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>()),
-                (rank, place),
-                trace,
-            ));
+            let hash = name_hash(&words.flat_map(u64::to_le_bytes).collect::<Vec<_>>());
+            self.kept.push((hash, (rank, place), trace));
         }
         if self.kept.len() / 2 > limits.traces {
-            self.thin(limits);
+            self.truncate(limits);
         }
     }
 
-    fn thin(&mut self, limits: TraceLimits) {
+    fn truncate(&mut self, limits: TraceLimits) {
         self.kept.sort_unstable();
         self.kept.truncate(limits.traces);
     }
@@ -56,7 +54,7 @@ impl TraceSample {
     }
 
     pub fn finish(mut self, limits: TraceLimits) -> (Vec<Trace>, u64) {
-        self.thin(limits);
+        self.truncate(limits);
         self.kept.sort_unstable_by_key(|&(_, place, _)| place);
         (self.kept.into_iter().map(|(.., trace)| trace).collect(), self.seen)
     }

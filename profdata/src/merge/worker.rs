@@ -1,37 +1,35 @@
 //! One thread's share of a merge.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock, Weak};
-
-use foldhash::HashMap;
-
 use super::single::read_flat;
 use super::totals::{Entry, Totals};
 use super::traces::TraceLimits;
 use crate::detect::{Family, detect};
 use crate::error::{Error, Result};
 use crate::format::Format;
-use crate::impossible::{self, Extremes, MAX_IN_A_RUN, Origin};
+use crate::impossible::{self, CountRange, MAX_RUN_COUNT, Origin};
 use crate::inputs::Input;
 use crate::kind::Kind;
 use crate::profile::Profile;
-use crate::raw::{self, Binary, Programs, RawProfile, Snapshot, Tally, Timestamps};
+use crate::raw::{self, Accumulator, Binary, ProgramLookup, RawProfile, Snapshot, Timestamps};
 use crate::record::Record;
 use crate::source::Source;
+use foldhash::HashMap;
 use pgokit_io::output::folder_of;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-/// Binaries that have not been seen for a while are folded into the totals beyond these.
+/// Beyond these limits, the least recently used binaries are folded into the totals.
 const MAX_OPEN_BINARIES: usize = 256;
 const MAX_OPEN_FUNCTIONS: usize = 200_000;
 
 /// What is done to each input as it is read.
 #[derive(Clone, Debug, Default)]
-pub struct Reading {
+pub struct ReadOptions {
     pub renames: BTreeMap<Vec<u8>, Vec<u8>>,
     pub trace_limits: TraceLimits,
-    pub programs: Option<Arc<dyn Programs>>,
-    /// Lets the functions that need no joining stay flat, for a caller that writes an indexed file.
+    pub programs: Option<Arc<dyn ProgramLookup>>,
+    /// Allows [`crate::flat`] records in the result, for a caller that writes an indexed file.
     pub allows_flat: bool,
 }
 
@@ -43,11 +41,11 @@ type SharedBinary = Arc<Decoded>;
 pub(super) struct SharedBinaries(Mutex<HashMap<(usize, u32), Weak<Decoded>>>);
 
 impl SharedBinaries {
-    /// Also returns whether it was decoded from this very profile.
+    /// Returns the decoded binary for `raw`, and whether it was decoded from `raw` itself.
     fn for_profile(
         &self,
         raw: &RawProfile,
-        programs: Option<&dyn Programs>,
+        programs: Option<&dyn ProgramLookup>,
     ) -> Result<(SharedBinary, bool)> {
         let key = (raw.counters.rest().len(), crc32fast::hash(raw.names.rest()));
         let shared = {
@@ -71,7 +69,7 @@ impl SharedBinaries {
 
 struct OpenBinary {
     shared: SharedBinary,
-    tally: Tally,
+    accumulator: Accumulator,
     /// The rank of its first input, and how many records came before its own there.
     origin: (usize, usize),
     last_rank: usize,
@@ -100,25 +98,25 @@ pub(super) enum Share {
 }
 
 pub(super) struct Worker<'a> {
-    reading: &'a Reading,
+    options: &'a ReadOptions,
     shared: &'a SharedBinaries,
     share: Share,
-    /// The one used last comes first.
+    /// The binaries whose raw profiles are being accumulated, the most recently used first.
     open: Vec<OpenBinary>,
     totals: Totals,
-    /// Of the folder that the last file lay in.
+    /// The `pgokit reset` snapshot of the previous file's directory, as a cache.
     snapshot: Option<(PathBuf, Result<Option<Snapshot>>)>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(reading: &'a Reading, shared: &'a SharedBinaries, share: Share) -> Self {
-        Self { reading, shared, share, open: Vec::new(), totals: Totals::default(), snapshot: None }
+    pub fn new(options: &'a ReadOptions, shared: &'a SharedBinaries, share: Share) -> Self {
+        Self { options, shared, share, open: Vec::new(), totals: Totals::default(), snapshot: None }
     }
 
     pub fn add(&mut self, rank: usize, input: &Input) {
         if let Err(error) = self.try_add(rank, input) {
-            self.open.iter_mut().for_each(|open| open.tally.discard());
-            self.open.retain(|open| open.tally.profiles() > 0);
+            self.open.iter_mut().for_each(|open| open.accumulator.discard());
+            self.open.retain(|open| open.accumulator.profiles() > 0);
             self.totals.failures.insert(rank, error);
         }
         let functions = |open: &[OpenBinary]| {
@@ -133,75 +131,71 @@ impl<'a> Worker<'a> {
 
     fn try_add(&mut self, rank: usize, input: &Input) -> Result<()> {
         let source = Source::open(&input.path)?;
-        match detect(source.bytes()).or_else(|error| source.vouch(Err(error)))? {
+        match detect(source.bytes()).or_else(|error| source.checked(Err(error)))? {
             Family::Raw => self.add_raw(rank, input, &source),
             Family::Indexed
                 if self.share == Share::TheOnlyFile
                     && self.may_stay_flat()
                     && input.weight == 1 =>
             {
-                let (profile, flat, extremes) = source.vouch(read_flat(source.bytes()))?;
+                let (profile, flat, count_range) = source.checked(read_flat(source.bytes()))?;
                 self.totals.flat = flat;
-                self.add_profile(rank, profile, 1, extremes);
+                self.add_profile(rank, profile, 1, count_range);
                 Ok(())
             }
             Family::Indexed => self.add_indexed(rank, input.weight, &source),
             Family::Text => source
-                .vouch(Profile::from_bytes(source.bytes()))
-                .map(|profile| self.add_profile(rank, profile, input.weight, Extremes::of([]))),
+                .checked(Profile::from_bytes(source.bytes()))
+                .map(|profile| self.add_profile(rank, profile, input.weight, CountRange::of([]))),
         }
     }
 
     /// Counters of functions that are known already need no record of their own.
     fn add_indexed(&mut self, rank: usize, weight: u64, source: &Source) -> Result<()> {
         let (mut entries, mut counters) = (Vec::new(), Vec::new());
-        let mut extremes = Extremes::of([]);
-        let profile = source.vouch(crate::indexed::read(source.bytes(), |plain| {
+        let mut count_range = CountRange::of([]);
+        let profile = source.checked(crate::indexed::read(source.bytes(), |plain| {
             let counts = || plain.counters.iter().map(|&count| u64::from_le_bytes(count));
-            if !self.reading.renames.is_empty() || counts().any(|count| count > MAX_IN_A_RUN) {
+            if !self.options.renames.is_empty() || counts().any(|count| count > MAX_RUN_COUNT) {
                 return false;
             }
             let Some(entry) = self.totals.find_plain(plain) else { return false };
             entries.push(entry);
-            counts().for_each(|count| extremes.add(count));
+            counts().for_each(|count| count_range.add(count));
             counters.extend(counts().map(|count| count.saturating_mul(weight)));
             true
         }))?;
         self.totals.note_kind(profile.kind, entries.is_empty(), rank);
         let mut counters = counters.into_iter();
         entries.into_iter().for_each(|entry| self.totals.add_plain(entry, &mut counters));
-        self.add_profile(rank, profile, weight, extremes);
+        self.add_profile(rank, profile, weight, count_range);
         Ok(())
     }
 
     fn add_raw(&mut self, rank: usize, input: &Input, source: &Source) -> Result<()> {
-        let since_reset = source.vouch(self.since_reset(&input.path, source.bytes()))?;
+        let since_reset = source.checked(self.since_reset(&input.path, source.bytes()))?;
         let mut extras = Extras::default();
         let file = since_reset.as_deref().unwrap_or(source.bytes());
-        source.vouch(raw::for_each_profile(file, |raw| self.stage(rank, raw, &mut extras)))?;
+        source.checked(raw::for_each_profile(file, |raw| self.stage(rank, raw, &mut extras)))?;
 
         let totals = &mut self.totals;
-        for open in self.open.iter_mut().filter(|open| open.tally.is_staged()) {
-            let dropped = open.tally.drop_impossible(binary_of(&open.shared));
+        for open in self.open.iter_mut().filter(|open| open.accumulator.is_staged()) {
+            let dropped = open.accumulator.drop_impossible(binary_of(&open.shared));
             totals.dropped.extend(dropped.into_iter().map(|warning| (rank, warning)));
-            open.tally.commit(input.weight);
+            open.accumulator.commit(input.weight);
         }
-        extras
-            .kinds
-            .into_iter()
-            .for_each(|(kind, is_empty)| totals.note_kind(kind, is_empty, rank));
+        for (kind, is_empty) in extras.kinds {
+            totals.note_kind(kind, is_empty, rank);
+        }
         totals.version = totals.version.max(extras.version);
         totals.binary_ids.extend(extras.binary_ids);
-        totals.traces.add(
-            rank,
-            extras.timestamps.into_trace(input.weight).into_iter().collect(),
-            0,
-            self.reading.trace_limits,
-        );
+        let traces = Vec::from_iter(extras.timestamps.into_trace(input.weight));
+        totals.traces.add(rank, traces, 0, self.options.trace_limits);
         Ok(())
     }
 
-    /// The file less its counts from before a `pgokit reset`, if there was one.
+    /// If there was a `pgokit reset`, returns a copy of the file with the earlier counts
+    /// subtracted.
     fn since_reset(&mut self, path: &Path, file: &[u8]) -> Result<Option<Vec<u8>>> {
         if !raw::has_segments(file) {
             return Ok(None);
@@ -210,12 +204,8 @@ impl<'a> Worker<'a> {
         self.snapshot.take_if(|(known, _)| known != folder);
         let (_, snapshot) =
             self.snapshot.get_or_insert_with(|| (folder.to_owned(), Snapshot::in_folder(folder)));
-        snapshot
-            .as_ref()
-            .map_err(Clone::clone)?
-            .as_ref()
-            .map(|snapshot| snapshot.subtract_from(file))
-            .transpose()
+        let Some(snapshot) = snapshot.as_ref().map_err(Clone::clone)? else { return Ok(None) };
+        snapshot.subtract_from(file).map(Some)
     }
 
     fn stage(&mut self, rank: usize, raw: &mut RawProfile, extras: &mut Extras) -> Result<()> {
@@ -230,7 +220,7 @@ impl<'a> Worker<'a> {
         for (index, open) in self.open.iter_mut().enumerate() {
             let binary = binary_of(&open.shared);
             if let Some(symbols) = binary.recognise(raw) {
-                open.tally.stage(binary, &symbols, raw, &mut extras.timestamps)?;
+                open.accumulator.stage(binary, &symbols, raw, &mut extras.timestamps)?;
                 found = Some(index);
                 break;
             }
@@ -239,19 +229,22 @@ impl<'a> Worker<'a> {
             Some(index) => self.open[..=index].rotate_right(1),
             None => {
                 let (shared, is_own) =
-                    self.shared.for_profile(raw, self.reading.programs.as_deref())?;
+                    self.shared.for_profile(raw, self.options.programs.as_deref())?;
                 let binary = binary_of(&shared);
-                let mut tally = Tally::new(binary);
+                let mut accumulator = Accumulator::new(binary);
                 let symbols =
                     if is_own { Some(binary.own_symbols(raw)) } else { binary.recognise(raw) };
                 let changed =
                     || Error::damaged(raw.data.offset(), "the file changed while it was read");
-                tally.stage(binary, &symbols.ok_or_else(changed)?, raw, &mut extras.timestamps)?;
+                accumulator.stage(
+                    binary,
+                    &symbols.ok_or_else(changed)?,
+                    raw,
+                    &mut extras.timestamps,
+                )?;
                 extras.version = extras.version.max(binary.indexed_version());
-                self.open.insert(
-                    0,
-                    OpenBinary { shared, tally, origin: (rank, extras.records), last_rank: rank },
-                );
+                let origin = (rank, extras.records);
+                self.open.insert(0, OpenBinary { shared, accumulator, origin, last_rank: rank });
             }
         }
         self.open[0].last_rank = rank;
@@ -259,13 +252,14 @@ impl<'a> Worker<'a> {
         Ok(())
     }
 
-    /// `others` are the counts of the file's records that were added already.
+    /// `others` is the range of the file's counts that are not in `profile`, because they took a
+    /// fast path.
     pub fn add_profile(
         &mut self,
         rank: usize,
         mut profile: Profile,
         weight: u64,
-        others: Extremes,
+        others: CountRange,
     ) {
         let totals = &mut self.totals;
         let is_alone = self.share == Share::TheOnlyFile;
@@ -279,40 +273,40 @@ impl<'a> Worker<'a> {
         totals.binary_ids.extend(profile.binary_ids);
         totals.vtable_names.extend(profile.vtable_names);
         totals.shapes.add(rank, &profile.trailer);
-        totals.traces.add(rank, profile.traces, profile.traces_seen, self.reading.trace_limits);
+        totals.traces.add(rank, profile.traces, profile.traces_seen, self.options.trace_limits);
         totals.reserve(profile.records.len());
         for (place, mut record) in profile.records.into_iter().enumerate() {
-            self.totals.overflowed |= record.scale_and_tidy(weight);
+            self.totals.overflowed |= record.scale_and_normalize(weight);
             self.add_record(record, (rank, place), false);
         }
     }
 
     fn add_record(&mut self, mut record: Record, (rank, place): (usize, usize), is_sum: bool) {
-        if let Some(name) = self.reading.renames.get(record.name()) {
+        if let Some(name) = self.options.renames.get(record.name()) {
             record.rename(name);
         }
         self.totals.add(Entry { record, origin: (rank as u32, place as u32), is_sum });
     }
 
     fn may_stay_flat(&self) -> bool {
-        self.reading.allows_flat
-            && self.reading.renames.is_empty()
+        self.options.allows_flat
+            && self.options.renames.is_empty()
             && self.share != Share::SomeFiles
     }
 
-    /// `is_all` says that no other function is in the merge.
-    fn close(&mut self, OpenBinary { shared, tally, origin, .. }: OpenBinary, is_all: bool) {
+    /// Folds a binary's sums into the totals. `is_all` means that the merge has no other functions.
+    fn close(&mut self, OpenBinary { shared, accumulator, origin, .. }: OpenBinary, is_all: bool) {
         let binary = binary_of(&shared);
-        self.totals.overflowed |= tally.overflowed;
+        self.totals.overflowed |= accumulator.overflowed;
         self.totals.vtable_names.extend(binary.vtable_names());
-        let is_sum = tally.profiles() > 1;
+        let is_sum = accumulator.profiles() > 1;
         if is_all && self.may_stay_flat() {
-            let (flat, records) = tally.into_flat(binary);
+            let (flat, records) = accumulator.into_flat(binary);
             self.totals.flat = flat;
             self.add_records(records.into_iter(), origin, is_sum);
         } else {
             self.totals.reserve(binary.functions.len());
-            self.add_records(tally.into_records(binary), origin, is_sum);
+            self.add_records(accumulator.into_records(binary), origin, is_sum);
         }
     }
 

@@ -1,19 +1,18 @@
-//! What is the same in every raw profile from one binary: its functions and their names.
+//! The part of a raw profile that is the same in every run of a binary: its functions and their
+//! names. It is decoded once and reused for all of that binary's profiles.
 
-use std::borrow::Cow;
-use std::ops::Range;
-use std::sync::Arc;
-
-use foldhash::HashMap;
-use pgokit_raw_format::VTableRecord;
-
-use super::correlated::{self, Programs};
-use super::header::{RawProfile, Stored};
+use super::correlated::{self, ProgramLookup};
+use super::header::{FunctionData, RawProfile};
 use super::layout::Layout;
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::Kind;
 use crate::record::name_hash;
 use crate::sections::{name_ranges, read_names, split_names};
+use foldhash::HashMap;
+use pgokit_raw_format::VTableRecord;
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// Records may share counters and names, which must not multiply a small file into a huge profile.
 const MAX_SHARING: u64 = 64;
@@ -24,12 +23,12 @@ pub(crate) struct Binary {
     stored_names: [Vec<u8>; 2],
     pub counter_bytes: usize,
     pub bitmap_bytes: usize,
-    /// Those of the raw profile, and then those that only the program knows.
-    pub functions: Vec<Stored>,
+    /// The functions in the raw profile, followed by those found by correlation.
+    pub functions: Vec<FunctionData>,
     /// If the program supplied functions, the binary IDs by which it was found.
     correlated_by: Option<Vec<u8>>,
     /// The functions that have value sites.
-    pub valued: Vec<u32>,
+    pub value_functions: Vec<u32>,
     pub site_count: usize,
     pub names: Arc<Vec<u8>>,
     pub name_ranges: Vec<Range<u32>>,
@@ -42,7 +41,7 @@ pub(crate) struct Binary {
 /// Turns the addresses of one run into name hashes, or zero.
 pub struct Symbols<'a> {
     functions: Cow<'a, AddressMap>,
-    /// How far the binary was loaded from where `functions` has it.
+    /// The difference between this run's load address and the one that `functions` was built for.
     shift: u64,
     /// Sorted by address.
     vtables: Vec<VTableRecord>,
@@ -56,21 +55,19 @@ impl Symbols<'_> {
 
     /// An object points into the middle of its vtable.
     pub fn vtable(&self, address: u64) -> u64 {
-        let below =
-            &self.vtables[..self.vtables.partition_point(|vtable| vtable.address <= address)];
-        below
-            .last()
-            .filter(|vtable| address - vtable.address < vtable.bytes.into())
-            .map_or(0, |vtable| vtable.name_hash)
+        let end = self.vtables.partition_point(|vtable| vtable.address <= address);
+        let contains = |vtable: &&VTableRecord| address - vtable.address < vtable.bytes.into();
+        self.vtables[..end].last().filter(contains).map_or(0, |vtable| vtable.name_hash)
     }
 }
 
-/// Addresses with their name hashes, in rising order, which linkers mostly leave them in.
+/// (address, name hash) pairs in ascending order. Sorting is cheap, since linkers mostly keep that
+/// order.
 #[derive(Clone, Default)]
 struct AddressMap(Vec<(u64, u64)>);
 
 impl AddressMap {
-    fn of(functions: impl Iterator<Item = (Stored, u64)>) -> Self {
+    fn of(functions: impl Iterator<Item = (FunctionData, u64)>) -> Self {
         let taken = functions.filter(|&(_, address)| address != 0);
         let mut entries: Vec<_> =
             taken.map(|(function, address)| (address, function.name_hash)).collect();
@@ -78,7 +75,7 @@ impl AddressMap {
         Self(entries)
     }
 
-    /// Where functions were folded into one address, LLVM takes the least name hash.
+    /// If the linker folded several functions into one address, LLVM takes the smallest name hash.
     fn name_at(&self, address: u64) -> Option<u64> {
         let &(found, name) = self.0.get(self.0.partition_point(|&(at, _)| at < address))?;
         (found == address).then_some(name)
@@ -86,12 +83,12 @@ impl AddressMap {
 }
 
 impl Binary {
-    pub fn decode(raw: &RawProfile, programs: Option<&dyn Programs>) -> Result<Self> {
-        let (mut functions, addresses): (Vec<Stored>, Vec<u64>) = raw.functions().unzip();
+    pub fn decode(raw: &RawProfile, programs: Option<&dyn ProgramLookup>) -> Result<Self> {
+        let (mut functions, addresses): (Vec<FunctionData>, Vec<u64>) = raw.functions().unzip();
         let mut names = read_names(raw.names)?;
-        let correlated_by = correlated::supply(raw, programs)?.map(|supplied| {
-            functions.extend(supplied.functions);
-            names.extend_from_slice(&supplied.names);
+        let correlated_by = correlated::correlate(raw, programs)?.map(|correlated| {
+            functions.extend(correlated.functions);
+            names.extend_from_slice(&correlated.names);
             raw.ids.rest().to_vec()
         });
         let listed: Vec<Range<u32>> = name_ranges(&names).collect();
@@ -124,13 +121,11 @@ impl Binary {
             })?;
             name_ranges.push(name.clone());
         }
-        let valued: Vec<u32> = (0..)
-            .zip(&functions)
-            .filter(|(_, stored)| stored.sites != [0; 3])
-            .map(|(index, _)| index)
-            .collect();
+        let has_sites = |&index: &u32| functions[index as usize].sites != [0; 3];
+        let value_functions: Vec<u32> = (0..functions.len() as u32).filter(has_sites).collect();
         // Each site has a length byte in the value data.
-        let site_count = valued.iter().map(|&index| functions[index as usize].site_count()).sum();
+        let site_count =
+            value_functions.iter().map(|&index| functions[index as usize].site_count()).sum();
         { raw.values }.take(site_count as u64, "the value data")?;
         Ok(Self {
             layout: raw.layout,
@@ -138,14 +133,14 @@ impl Binary {
             stored_names: [raw.names.rest().to_vec(), raw.vtable_names.rest().to_vec()],
             counter_bytes: raw.counters.rest().len(),
             bitmap_bytes: raw.bitmaps.len(),
-            by_address: if valued.is_empty() {
+            by_address: if value_functions.is_empty() {
                 AddressMap::default()
             } else {
                 AddressMap::of(functions.iter().copied().zip(addresses.iter().copied()))
             },
             functions,
             correlated_by,
-            valued,
+            value_functions,
             site_count,
             names: Arc::new(names),
             name_ranges,
@@ -154,17 +149,15 @@ impl Binary {
         })
     }
 
-    /// The symbols of `raw`, if that comes from this binary.
+    /// If `raw` comes from this binary, returns the mapping of its addresses to names.
     pub fn recognise(&self, raw: &RawProfile) -> Option<Symbols<'_>> {
         let functions = raw.functions();
         let sizes = [functions.len(), raw.counters.rest().len(), raw.bitmaps.len()];
+        let ids = self.correlated_by.as_ref();
         if (raw.layout, raw.kind) != (self.layout, self.kind)
             || sizes != [self.addresses.len(), self.counter_bytes, self.bitmap_bytes]
             || [raw.names.rest(), raw.vtable_names.rest()] != self.stored_names
-            || self
-                .correlated_by
-                .as_ref()
-                .map_or(raw.correlation.is_some(), |ids| ids != raw.ids.rest())
+            || ids.map_or(raw.correlation.is_some(), |ids| ids != raw.ids.rest())
         {
             return None;
         }
@@ -184,7 +177,7 @@ impl Binary {
                 address == if known_address == 0 { 0 } else { known_address.wrapping_add(shift) };
         }
         let mut symbols = Symbols { shift, ..self.own_symbols(raw) };
-        if !moved_alike && !self.valued.is_empty() {
+        if !moved_alike && !self.value_functions.is_empty() {
             (symbols.functions, symbols.shift) = (Cow::Owned(AddressMap::of(raw.functions())), 0);
         }
         Some(symbols)
@@ -202,9 +195,10 @@ impl Binary {
         &self.names[start as usize..end as usize]
     }
 
-    /// Which of all counters are this function's. A timestamp before them is no counter.
+    /// The indices of a function's counters, excluding the timestamp that precedes them in a
+    /// temporal profile.
     #[inline]
-    pub fn counter_range(&self, function: &Stored) -> Range<usize> {
+    pub fn counter_range(&self, function: &FunctionData) -> Range<usize> {
         let width = if self.kind.single_byte_coverage { 1 } else { 8 };
         let timestamp = if self.kind.temporal { 8 / width } else { 0 };
         let start = function.counters_at as usize / width;
@@ -225,9 +219,10 @@ impl Binary {
         }
     }
 
-    /// clang 22 clears the top four bits of front-end hashes, and looks for such hashes only in a
-    /// profile of version 13. Short functions' hashes are lists of small six-bit codes in every
-    /// version; the others are random, so their top bits tell.
+    /// clang 22 clears the top four bits of front-end hashes, and looks such hashes up only in a
+    /// profile of version 13. In every version, a short function's hash is a sequence of small
+    /// six-bit codes, whose top bits are clear anyway. The other hashes are random, so it is their
+    /// top bits that reveal the masking.
     fn has_masked_hashes(&self) -> bool {
         const LAST_CODE: u64 = 33;
         let is_list = |hash: u64| {
@@ -236,15 +231,12 @@ impl Binary {
         };
         let hashes = || self.functions.iter().map(|function| function.hash);
         let is_rust = |name: &[u8]| name.starts_with(b"_R");
-        !self.kind.ir
-            && hashes().all(|hash| hash >> 60 == 0)
-            && hashes()
-                .enumerate()
-                .any(|(index, hash)| !is_list(hash) && !is_rust(self.name(index)))
+        let is_random = |(index, hash)| !is_list(hash) && !is_rust(self.name(index));
+        !self.kind.ir && hashes().all(|hash| hash >> 60 == 0) && hashes().enumerate().any(is_random)
     }
 }
 
-fn check_ranges(raw: &RawProfile, function: &Stored) -> Result<(), &'static str> {
+fn check_ranges(raw: &RawProfile, function: &FunctionData) -> Result<(), &'static str> {
     let width = if raw.kind.single_byte_coverage { 1 } else { 8 };
     let fits = |start: u64, bytes: u64, section: &[u8]| {
         start.saturating_add(bytes) <= section.len() as u64

@@ -1,7 +1,5 @@
 //! Finds the sections of a raw profile, and lists its functions.
 
-use pgokit_raw_format::{Header, VTableRecord, flag};
-
 use super::layout::{Layout, read_header, since};
 use crate::cursor::{Cursor, Endian, padding};
 use crate::detect::raw_target;
@@ -9,13 +7,14 @@ use crate::error::{Error, Result};
 use crate::kind::Kind;
 use crate::record::VALUE_KINDS;
 use crate::sections::read_binary_ids;
+use pgokit_raw_format::{Header, VTableRecord, flag};
 
-/// What a function's record says, apart from its address. It is the same in every run of a binary.
+/// A function's record without its address, which leaves what is the same in every run of a binary.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Stored {
+pub struct FunctionData {
     pub name_hash: u64,
     pub hash: u64,
-    /// Bytes into the counters and the bitmaps.
+    /// Byte offsets into the counters and the bitmaps sections.
     pub counters_at: u64,
     pub bitmap_at: u64,
     pub counter_count: u32,
@@ -23,7 +22,7 @@ pub struct Stored {
     pub sites: [u16; VALUE_KINDS],
 }
 
-impl Stored {
+impl FunctionData {
     pub fn site_count(&self) -> usize {
         self.sites.iter().map(|&count| usize::from(count)).sum()
     }
@@ -69,7 +68,8 @@ pub struct RawProfile<'a> {
     pub values: Cursor<'a>,
 }
 
-/// Shows `visit` each profile. It must read the value data, so that the next profile can be found.
+/// Calls `visit` for each profile. It must consume the value data, so that the next profile can be
+/// found.
 pub fn for_each_profile<'a>(
     file: &'a [u8],
     mut visit: impl FnMut(&mut RawProfile<'a>) -> Result<()>,
@@ -93,8 +93,7 @@ pub fn for_each_profile<'a>(
 impl<'a> RawProfile<'a> {
     pub fn parse(mut cursor: Cursor<'a>) -> Result<Self> {
         let start = cursor.offset();
-        let Some((endian, pointer)) = raw_target(cursor.rest()).filter(|_| start.is_multiple_of(8))
-        else {
+        let (Some((endian, pointer)), 0) = (raw_target(cursor.rest()), start % 8) else {
             return Err(Error::damaged(start, "what follows a profile is not another one"));
         };
         cursor.endian = endian;
@@ -117,29 +116,23 @@ impl<'a> RawProfile<'a> {
             Ok(section)
         };
         let bytes = |count: u64, size: usize| count.saturating_mul(size as u64);
+        let data_size = bytes(header.record_count, layout.record_bytes);
+        let counters_size = bytes(header.counter_count, counter_bytes as usize);
+        let vtables_size = bytes(header.vtable_count, layout.vtable_bytes());
+        let Header { bitmap_bytes, names_bytes, vtable_names_bytes, .. } = header;
         let mut profile = Self {
             layout,
             kind,
             correlation,
             ids: section(header.binary_ids_bytes, 0, "the binary IDs")?,
-            data: section(
-                bytes(header.record_count, layout.record_bytes),
-                header.padding_before_counters,
-                "the functions' records",
-            )?,
-            counters: section(
-                bytes(header.counter_count, counter_bytes as usize),
-                header.padding_after_counters,
-                "the counters",
-            )?,
-            bitmaps: section(header.bitmap_bytes, header.padding_after_bitmaps, "the bitmaps")?
-                .rest(),
-            names: section(header.names_bytes, padding(header.names_bytes), "the names")?,
-            vtables: section(bytes(header.vtable_count, layout.vtable_bytes()), 0, "the vtables")?
-                .rest(),
+            data: section(data_size, header.padding_before_counters, "the functions' records")?,
+            counters: section(counters_size, header.padding_after_counters, "the counters")?,
+            bitmaps: section(bitmap_bytes, header.padding_after_bitmaps, "the bitmaps")?.rest(),
+            names: section(names_bytes, padding(names_bytes), "the names")?,
+            vtables: section(vtables_size, 0, "the vtables")?.rest(),
             vtable_names: section(
-                header.vtable_names_bytes,
-                padding(header.vtable_names_bytes),
+                vtable_names_bytes,
+                padding(vtable_names_bytes),
                 "the vtable names",
             )?,
             origins: [header.counters_origin, header.bitmaps_origin],
@@ -150,7 +143,7 @@ impl<'a> RawProfile<'a> {
             profile.layout.has_relative_pointers = true;
             profile.layout.has_relative_pointers = profile.counters_follow_each_other();
         }
-        // On Windows the section starts after a marker of one byte, so all counters are askew.
+        // On Windows the section starts after a one-byte marker, so all counters are misaligned.
         let skew =
             profile.functions().next().map_or(0, |(first, _)| first.counters_at % counter_bytes);
         if skew < profile.counters.rest().len() as u64 {
@@ -161,7 +154,7 @@ impl<'a> RawProfile<'a> {
     }
 
     fn counters_follow_each_other(&self) -> bool {
-        let next = |end: u64, (function, _): (Stored, u64)| {
+        let next = |end: u64, (function, _): (FunctionData, u64)| {
             (function.counters_at == end).then(|| end + 8 * u64::from(function.counter_count))
         };
         self.functions().try_fold(0, next).is_some()
@@ -186,18 +179,18 @@ impl<'a> RawProfile<'a> {
 
     /// Each function with its address.
     #[inline(always)]
-    pub fn functions(&self) -> impl ExactSizeIterator<Item = (Stored, u64)> + use<'a> {
+    pub fn functions(&self) -> impl ExactSizeIterator<Item = (FunctionData, u64)> + use<'a> {
         self.functions_in(self.data.rest(), self.origins, self.layout.has_relative_pointers)
     }
 
-    /// The same for any `records` in this profile's layout.
+    /// Like [`Self::functions`], for any `records` in this profile's layout.
     #[inline(always)]
     pub fn functions_in<'r>(
         &self,
         records: &'r [u8],
         origins: [u64; 2],
         has_relative_pointers: bool,
-    ) -> impl ExactSizeIterator<Item = (Stored, u64)> + use<'r> {
+    ) -> impl ExactSizeIterator<Item = (FunctionData, u64)> + use<'r> {
         let layout = self.layout;
         let mask = u64::MAX >> (64 - 8 * layout.pointer_bytes);
         let stride = if has_relative_pointers { layout.record_bytes as u64 } else { 0 };
@@ -208,7 +201,7 @@ impl<'a> RawProfile<'a> {
                 let offset = |pointer: u64, origin| {
                     pointer.wrapping_add(index as u64 * stride).wrapping_sub(origin) & mask
                 };
-                let stored = Stored {
+                let stored = FunctionData {
                     name_hash: record.name_hash,
                     hash: record.cfg_hash,
                     counters_at: offset(record.counters, origins[0]),

@@ -1,17 +1,15 @@
-//! How each version and target departs from the structs of `pgokit_raw_format`, which are those of
-//! version 10 with 64-bit pointers. Whatever a file has is read into those structs.
-
-use std::mem::offset_of;
-
-use pgokit_raw_format::values::PerKind;
-use pgokit_raw_format::{Header, ProfileData, VERSION, VTableRecord};
-
-use zerocopy::FromBytes;
+//! How each raw version and target differs from the structs of `pgokit_raw_format`, which describe
+//! version 10 with 64-bit pointers. Every file is converted into those structs. The reference is
+//! `InstrProfData.inc` in each LLVM release.
 
 use crate::cursor::{Cursor, Endian};
 use crate::error::{Error, ErrorKind, Result};
 use crate::kind::{UPGRADE, unsupported};
 use crate::record::VALUE_KINDS;
+use pgokit_raw_format::values::PerKind;
+use pgokit_raw_format::{Header, ProfileData, VERSION, VTableRecord};
+use std::mem::offset_of;
+use zerocopy::FromBytes;
 
 const VERSIONS: std::ops::RangeInclusive<u32> = 4..=11;
 
@@ -105,7 +103,8 @@ impl Layout {
             since::PADDING.. => 2,
             _ => header.last_value_kind as usize + 1,
         };
-        // The pointers follow each other. One to uniform counters comes second, if there is one.
+        // The pointer fields are adjacent. In versions with uniform counters, their pointer comes
+        // second.
         let among_pointers = |field: usize| {
             let first = offset_of!(ProfileData, counters);
             let missing =

@@ -1,8 +1,8 @@
-//! Reads a raw file by itself.
+//! Reads a single raw file, outside a merge.
 
+use super::accumulator::{Accumulator, Timestamps};
 use super::binary::Binary;
 use super::header::for_each_profile;
-use super::tally::{Tally, Timestamps};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::Format;
 use crate::profile::Profile;
@@ -25,14 +25,14 @@ pub(crate) fn read(file: &[u8]) -> Result<Profile> {
         }
         profile.binary_ids.extend(raw.binary_ids()?);
         let binary = Binary::decode(raw, None)?;
-        let mut tally = Tally::new(&binary);
-        tally.stage(&binary, &binary.own_symbols(raw), raw, &mut timestamps)?;
-        tally.commit(1);
-        profile.records.extend(tally.into_records(&binary));
+        let mut accumulator = Accumulator::new(&binary);
+        accumulator.stage(&binary, &binary.own_symbols(raw), raw, &mut timestamps)?;
+        accumulator.commit(1);
+        profile.records.extend(accumulator.into_records(&binary));
         profile.vtable_names.extend(binary.vtable_names());
         Ok(())
     })?;
-    profile.traces.extend(timestamps.into_trace(1).filter(|_| profile.kind.temporal));
+    profile.traces.extend(if profile.kind.temporal { timestamps.into_trace(1) } else { None });
     profile.traces_seen = profile.traces.len() as u64;
     Ok(profile)
 }

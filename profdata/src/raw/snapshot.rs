@@ -1,16 +1,9 @@
-//! Drops what running programs have counted so far. Zeroing a hot counter from outside would lose
-//! the race with its program, so a copy is saved instead, which a merge subtracts.
+//! Implements `pgokit reset`, which discards what running programs have counted so far. Zeroing a
+//! hot counter from outside would race with the program's increments, so a snapshot of the counts
+//! is saved instead, and a merge subtracts it.
 //!
-//! pgokit's runtime writes a raw file as segments, each with an identity. The snapshot is a raw
-//! profile without functions, whose padding holds copies of the folder's segments.
-
-use std::collections::BTreeMap;
-use std::io::Write;
-use std::ops::Range;
-use std::path::{Path, PathBuf};
-
-use pgokit_raw_format::segment::{SEGMENT_TAG, SNAPSHOT_FILE_NAME, SNAPSHOT_TAG, SegmentHeader};
-use pgokit_raw_format::values::Entry;
+//! pgokit's runtime writes a raw file as segments, each with a unique id. The snapshot is a raw
+//! profile without functions, whose padding holds copies of the directory's segments.
 
 use super::header::RawProfile;
 use crate::cursor::{Cursor, Endian};
@@ -20,27 +13,32 @@ use crate::output::write_output;
 use crate::sections::read_value_data;
 use crate::source::Source;
 use pgokit_io::output::folder_of;
+use pgokit_raw_format::segment::{SEGMENT_TAG, SNAPSHOT_FILE_NAME, SNAPSHOT_TAG, SegmentHeader};
+use pgokit_raw_format::values::Entry;
+use std::collections::BTreeMap;
+use std::io::Write;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 const HEADER_BYTES: usize = size_of::<SegmentHeader>();
 
-fn segment_cover(bytes: &[u8]) -> Option<SegmentHeader> {
-    SegmentHeader::read(bytes).filter(|segment_header| segment_header.tag == SEGMENT_TAG)
+fn read_header(bytes: &[u8]) -> Option<SegmentHeader> {
+    SegmentHeader::read(bytes).filter(|header| header.tag == SEGMENT_TAG)
 }
 
 pub(crate) fn has_segments(file: &[u8]) -> bool {
-    segment_cover(file).is_some()
+    read_header(file).is_some()
 }
 
-/// The identity and the bytes of each segment in use.
+/// The id and the byte range of each segment that is in use.
 fn segments(file: &[u8]) -> impl Iterator<Item = (u64, Range<usize>)> {
     let mut offset = 0;
     let all = std::iter::from_fn(move || {
         let (start, rest) = (offset, &file[offset..]);
-        let segment_header = segment_cover(rest)?;
-        offset += usize::try_from(segment_header.bytes)
-            .ok()
-            .filter(|bytes| (HEADER_BYTES..=rest.len()).contains(bytes))?;
-        Some(segment_header.is_in_use().then_some((segment_header.id, start..offset)))
+        let header = read_header(rest)?;
+        let bytes = usize::try_from(header.bytes).ok()?;
+        offset += (HEADER_BYTES..=rest.len()).contains(&bytes).then_some(bytes)?;
+        Some(header.is_in_use().then_some((header.id, start..offset)))
     });
     all.flatten()
 }
@@ -60,47 +58,37 @@ pub struct Reset {
 pub fn reset(folder: impl AsRef<Path>) -> Result<Reset> {
     let folder = folder.as_ref();
     if !std::fs::metadata(folder).map_err(|error| Error::reading(folder, &error))?.is_dir() {
-        return Err(Error::new(ErrorKind::WrongFormat, "not a folder")
-            .fix("name the folder that holds the raw files")
-            .in_file(folder));
+        let error = Error::new(ErrorKind::WrongFormat, "not a folder");
+        return Err(error.fix("name the folder that holds the raw files").in_file(folder));
     }
     let mut done = Reset::default();
     let mut copies: BTreeMap<PathBuf, Vec<u8>> = BTreeMap::new();
-    for path in crate::inputs::files_below(folder)?
-        .into_iter()
-        .filter(|path| !path.ends_with(SNAPSHOT_FILE_NAME))
-    {
+    let files = crate::inputs::files_below(folder)?;
+    for path in files.into_iter().filter(|path| !path.ends_with(SNAPSHOT_FILE_NAME)) {
         let source = Source::open(&path)?;
         let file = source.bytes();
         if has_segments(file) {
             let copy = copies.entry(folder_of(&path).to_owned()).or_default();
             segments(file).for_each(|(_, range)| copy.extend_from_slice(&file[range]));
-            source.vouch(Ok(()))?;
+            source.checked(Ok(()))?;
             done.files.push(path);
         } else if raw_target(file).is_some() {
             done.passed_over.push(path);
         }
     }
     if done.files.is_empty() {
-        let error =
-            Error::new(ErrorKind::NoInput, "there is no raw profile from pgokit's runtime here");
-        return Err(error
-            .fix("name the folder that the running program writes to")
-            .in_file(folder));
+        let cause = "there is no raw profile from pgokit's runtime here";
+        let fix = "name the folder that the running program writes to";
+        return Err(Error::new(ErrorKind::NoInput, cause).fix(fix).in_file(folder));
     }
     for (folder, copy) in &copies {
-        let Some(first) = segment_cover(copy) else { continue };
-        let retired =
-            SegmentHeader::retired(first.header.version, (HEADER_BYTES + copy.len()) as u64);
-        let segment_header = SegmentHeader {
-            tag: SNAPSHOT_TAG,
-            bytes: 0,
-            id: crc32fast::hash(copy).into(),
-            ..retired
-        };
+        let Some(first) = read_header(copy) else { continue };
+        let retired = SegmentHeader::retired(first.raw.version, (HEADER_BYTES + copy.len()) as u64);
+        let id = crc32fast::hash(copy).into();
+        let header = SegmentHeader { tag: SNAPSHOT_TAG, bytes: 0, id, ..retired };
         write_output(&folder.join(SNAPSHOT_FILE_NAME), |out| {
-            out.write_all(zerocopy::IntoBytes::as_bytes(&segment_header))
-                .and_then(|()| out.write_all(copy))
+            out.write_all(zerocopy::IntoBytes::as_bytes(&header))?;
+            out.write_all(copy)
         })?;
     }
     Ok(done)
@@ -116,33 +104,28 @@ impl Snapshot {
             opened => opened?,
         };
         let file = source.bytes();
-        let is_whole = |segment_header: SegmentHeader| {
-            segment_header.tag == SNAPSHOT_TAG
-                && segment_header.id == u64::from(crc32fast::hash(&file[HEADER_BYTES..]))
+        let is_whole = |header: SegmentHeader| {
+            header.tag == SNAPSHOT_TAG
+                && header.id == u64::from(crc32fast::hash(&file[HEADER_BYTES..]))
         };
         if !SegmentHeader::read(file).is_some_and(is_whole) {
             let error = Error::damaged(0, "the snapshot does not match its checksum");
-            return Err(error
-                .fix("delete it to merge the counts from before the reset too")
-                .in_file(source.path()));
+            let fix = "delete it to merge the counts from before the reset too";
+            return Err(error.fix(fix).in_file(source.path()));
         }
         Ok(Some(Self(source)))
     }
 
-    /// A copy of a raw file, less the counts that it had at the reset.
+    /// Returns a copy of a raw file, minus the counts that it had at the reset.
     pub fn subtract_from(&self, file: &[u8]) -> Result<Vec<u8>> {
         let copies = &self.0.bytes()[HEADER_BYTES..];
         let earlier: BTreeMap<u64, Range<usize>> = segments(copies).collect();
         let mut later = file.to_vec();
         for (id, range) in segments(file) {
-            let Some(old) = earlier
-                .get(&id)
-                .map(|old| &copies[old.clone()])
-                .filter(|old| old.len() == range.len())
-            else {
+            let Some(old) = earlier.get(&id).filter(|old| old.len() == range.len()) else {
                 continue;
             };
-            let new = &mut later[range];
+            let (old, new) = (&copies[old.clone()], &mut later[range]);
             for offset in count_offsets(old).map_err(|error| error.in_file(self.0.path()))? {
                 let rest = count_at(new, offset).saturating_sub(count_at(old, offset));
                 new[offset..offset + 8].copy_from_slice(&rest.to_le_bytes());
@@ -156,22 +139,19 @@ fn count_at(segment: &[u8], offset: usize) -> u64 {
     segment[offset..].first_chunk().map_or(0, |&bytes| u64::from_le_bytes(bytes))
 }
 
-/// Where a segment's counts lie. Bits and bytes that only say that something ran are left alone.
+/// The byte offsets of a segment's counts. Bitmaps and single-byte coverage cannot be subtracted,
+/// and are left out.
 fn count_offsets(segment: &[u8]) -> Result<Vec<usize>> {
     let mut cursor = Cursor::new(segment, Endian::Little);
-    cursor.take(HEADER_BYTES as u64, "a segment_header")?;
+    cursor.take(HEADER_BYTES as u64, "a segment header")?;
     let mut raw = RawProfile::parse(cursor)?;
     let counters = if raw.kind.single_byte_coverage { 0 } else { raw.counters.rest().len() };
     let mut offsets: Vec<usize> =
         (0..counters).step_by(8).map(|at| raw.counters.offset() + at).collect();
     for _ in raw.functions().filter(|(function, _)| function.sites != [0; 3]) {
         read_value_data(&mut raw.values, |stored| {
-            offsets.extend(
-                stored
-                    .entries_range()
-                    .step_by(size_of::<Entry>())
-                    .map(|entry| entry + std::mem::offset_of!(Entry, count)),
-            );
+            let entries = stored.entries_range().step_by(size_of::<Entry>());
+            offsets.extend(entries.map(|entry| entry + std::mem::offset_of!(Entry, count)));
             Ok(())
         })?;
     }

@@ -1,4 +1,4 @@
-//! Survives the SIGBUS that reading a mapped page past the end of a cut file raises.
+//! Handles the SIGBUS that is raised by reading a mapped page past the end of a truncated file.
 //!
 //! The handler maps zeros over the lost pages and notes it, so that the reader finishes and then
 //! reports an error. Any other SIGBUS goes to the handler that was there before.

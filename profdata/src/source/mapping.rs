@@ -1,9 +1,8 @@
-//! A read-only mapping of a file that other programs may write or cut at any time.
+//! A read-only mapping of a file that other programs may write or truncate at any time.
 #![allow(unsafe_code)]
 
-use std::fs::File;
-
 use memmap2::Mmap;
+use std::fs::File;
 
 pub(super) struct Mapping {
     /// Declared first, so that it is dropped before the addresses it watches are unmapped.
@@ -19,8 +18,8 @@ impl Mapping {
         let file = file.try_clone().ok()?;
         // SAFETY: Running programs do change profiles under the mapping. The bytes are only ever
         // copied out as integers, with every access bounds-checked after the copy, so a change
-        // gives a newer count or an error. If the file is cut, the guard puts zeros in place of
-        // the lost pages; Windows refuses to cut a mapped file.
+        // gives a newer count or an error. If the file is truncated, the guard puts zeros in place
+        // of the lost pages; Windows refuses to truncate a mapped file.
         let map = unsafe { Mmap::map(&file) }.ok()?;
         Some(Self {
             #[cfg(unix)]
@@ -34,7 +33,7 @@ impl Mapping {
         &self.map
     }
 
-    /// The offset from which the mapped bytes are not the file's, if the file was cut.
+    /// The offset from which the mapped bytes are not the file's, if the file was truncated.
     pub fn shrunk_to(&self) -> Option<usize> {
         let len = self.file.metadata().map_or(0, |metadata| metadata.len());
         let shrunk = (len < self.map.len() as u64).then_some(len as usize);

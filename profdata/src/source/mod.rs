@@ -1,19 +1,18 @@
-//! The bytes of an input file, mapped where that pays.
+//! The bytes of an input file. Large files are mapped, and small ones are read.
 
 #[cfg(unix)]
 mod guard;
 mod mapping;
 
+use crate::error::{Error, ErrorKind, Result};
+use mapping::Mapping;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use crate::error::{Error, ErrorKind, Result};
-use mapping::Mapping;
-
 /// Below this size, reading costs less than setting up a mapping.
 const MAP_FROM: u64 = 64 << 10;
-/// The most that is read from a pipe or a device, whose size is not known beforehand.
+/// The limit on what is read from a pipe or a device, whose size is not known beforehand.
 const MAX_STREAM: u64 = 4 << 30;
 
 pub struct Source {
@@ -31,10 +30,8 @@ impl Source {
     pub fn open(path: &Path) -> Result<Self> {
         let content =
             if path == Path::new("-") { read_stream(io::stdin().lock()) } else { load(path) };
-        Ok(Self {
-            path: path.to_owned(),
-            content: content.map_err(|error| Error::reading(path, &error))?,
-        })
+        let content = content.map_err(|error| Error::reading(path, &error))?;
+        Ok(Self { path: path.to_owned(), content })
     }
 
     pub fn from_bytes(bytes: Vec<u8>) -> Self {
@@ -52,9 +49,10 @@ impl Source {
         }
     }
 
-    /// Passes on what was read from [`Self::bytes`], unless the file has shrunk since it was
-    /// opened. Errors get the file's name.
-    pub fn vouch<T>(&self, result: Result<T>) -> Result<T> {
+    /// Checks a `result` that was computed from [`Self::bytes`]. If the file has been truncated
+    /// since it was opened, those bytes were partly zeros, and the result is replaced by an error.
+    /// Any error gets the file's name.
+    pub fn checked<T>(&self, result: Result<T>) -> Result<T> {
         if let Content::Mapped(mapping) = &self.content
             && let Some(len) = mapping.shrunk_to()
         {
@@ -86,10 +84,8 @@ fn load(path: &Path) -> io::Result<Content> {
 fn read_stream(stream: impl Read) -> io::Result<Content> {
     let mut bytes = Vec::new();
     if stream.take(MAX_STREAM + 1).read_to_end(&mut bytes)? as u64 > MAX_STREAM {
-        return Err(io::Error::other(format!(
-            "a stream may hold at most {} GiB",
-            MAX_STREAM >> 30
-        )));
+        let cause = format!("a stream may hold at most {} GiB", MAX_STREAM >> 30);
+        return Err(io::Error::other(cause));
     }
     Ok(Content::Read(bytes))
 }

@@ -6,5 +6,7 @@ mod trailer;
 mod write;
 
 pub(crate) use read::read;
-pub use write::write;
-pub use {symbols::Symbols, trailer::write as write_trailer, write::write_record};
+pub use symbols::Symbols;
+pub use trailer::write as write_trailer;
+pub(crate) use write::write;
+pub use write::write_record;

@@ -1,7 +1,5 @@
 //! Parses text profiles.
 
-use std::iter::Peekable;
-
 use super::symbols::UNKNOWN_SYMBOL;
 use super::trailer;
 use crate::error::{Error, ErrorKind, Result};
@@ -10,15 +8,12 @@ use crate::lines::{content_lines, decimal, in_radix};
 use crate::profile::{Profile, Trace};
 use crate::record::{Record, Site, VALUE_KINDS, ValueCount, ValueKind, name_hash};
 use pgokit_io::decoded;
+use std::iter::Peekable;
 
 pub(crate) fn read(file: &[u8]) -> Result<Profile> {
     let text = decoded(file);
-    let mut parser = Parser {
-        lines: content_lines(&text).peekable(),
-        number: 1,
-        line: &[],
-        profile: Profile::default(),
-    };
+    let lines = content_lines(&text).peekable();
+    let mut parser = Parser { lines, number: 1, line: &[], profile: Profile::default() };
     parser.header()?;
     while parser.lines.peek().is_some() {
         let record = parser.record()?;
@@ -45,10 +40,8 @@ struct Parser<'a, I: Iterator<Item = (usize, &'a [u8])>> {
 impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
     fn next(&mut self, what: &str) -> Result<&'a [u8]> {
         (self.number, self.line) = self.lines.next().ok_or_else(|| {
-            let error = Error::new(
-                ErrorKind::CutOff,
-                format!("the text profile is cut off: {what} should follow"),
-            );
+            let cause = format!("the text profile is cut off: {what} should follow");
+            let error = Error::new(ErrorKind::CutOff, cause);
             error.on_line(self.number).fix("complete the record, or make the profile again")
         })?;
         Ok(self.line)
@@ -94,10 +87,8 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
             let weight = self.number("a trace's weight", integer)?;
             let names =
                 self.next("a trace")?.split(|&byte| byte == b',').filter(|name| !name.is_empty());
-            self.profile.traces.push(Trace {
-                weight,
-                functions: names.map(<[u8]>::trim_ascii).map(name_hash).collect(),
-            });
+            let functions = names.map(<[u8]>::trim_ascii).map(name_hash).collect();
+            self.profile.traces.push(Trace { weight, functions });
         }
         Ok(())
     }
@@ -112,9 +103,8 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
         let mut record = Record::new(name, hash, counters);
         if self.next_is(|line| bitmap_len(line).is_some()) {
             for _ in 0..self.number("the size of a bitmap", bitmap_len)? {
-                record.bitmap.push(
-                    self.number("a byte of a bitmap", |line| integer(line)?.try_into().ok())?,
-                );
+                let byte = |line: &[u8]| integer(line)?.try_into().ok();
+                record.bitmap.push(self.number("a byte of a bitmap", byte)?);
             }
         }
         if self.next_is(|line| decimal(line).is_some()) {
@@ -142,12 +132,11 @@ impl<'a, I: Iterator<Item = (usize, &'a [u8])>> Parser<'a, I> {
     fn site(&mut self, kind: ValueKind) -> Result<Site> {
         const WHAT: &str = "a value and its count, as VALUE:COUNT";
         let len = self.number("the number of values at a site", decimal)?;
-        (0..len)
-            .map(|_| {
-                self.next(WHAT)
-                    .and_then(|line| self.entry(kind, line).ok_or_else(|| self.unexpected(WHAT)))
-            })
-            .collect()
+        let entry = |_| {
+            let line = self.next(WHAT)?;
+            self.entry(kind, line).ok_or_else(|| self.unexpected(WHAT))
+        };
+        (0..len).map(entry).collect()
     }
 
     fn entry(&mut self, kind: ValueKind, line: &[u8]) -> Option<ValueCount> {
@@ -175,7 +164,8 @@ fn integer(digits: &[u8]) -> Option<u64> {
     }
 }
 
-/// `$N`. Swift's function names begin with `$` too.
+/// Parses the `$N` that starts a bitmap. Swift's function names also begin with `$`, so the number
+/// must be checked too.
 fn bitmap_len(line: &[u8]) -> Option<u64> {
     integer(line.strip_prefix(b"$")?.trim_ascii())
 }

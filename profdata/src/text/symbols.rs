@@ -1,9 +1,8 @@
-//! The names that stand for hashes in text.
-
-use foldhash::HashMap;
+//! Maps name hashes back to names, for text output.
 
 use crate::profile::Profile;
 use crate::record::name_hash;
+use foldhash::HashMap;
 
 /// Stands for a call target or a vtable whose name is not known.
 pub(super) const UNKNOWN_SYMBOL: &[u8] = b"** External Symbol **";
@@ -14,12 +13,8 @@ pub struct Symbols<'a>(HashMap<u64, &'a [u8]>);
 impl<'a> Symbols<'a> {
     pub fn of(profile: &'a Profile) -> Self {
         let functions = profile.records.iter().map(|record| (record.name_hash(), record.name()));
-        let others = profile
-            .vtable_names
-            .iter()
-            .chain(&profile.other_names)
-            .map(|name| (name_hash(name), &name[..]));
-        Self(functions.chain(others).collect())
+        let others = profile.vtable_names.iter().chain(&profile.other_names);
+        Self(functions.chain(others.map(|name| (name_hash(name), &name[..]))).collect())
     }
 
     pub fn get(&self, name_hash: u64) -> Option<&'a [u8]> {

@@ -1,10 +1,8 @@
-//! Carries a profile's shapes through text, in comment lines, which LLVM passes over.
-
-use std::io::{self, Write};
-
-use base64::prelude::{BASE64_STANDARD, Engine};
+//! Stores a profile's trailer in the text format, as base64 in comment lines, which LLVM ignores.
 
 use crate::lines::numbered_lines;
+use base64::prelude::{BASE64_STANDARD, Engine};
+use std::io::{self, Write};
 
 const PREFIX: &str = "# pgokit shapes: ";
 /// A multiple of three, so that only the last line is padded.

@@ -1,11 +1,10 @@
 //! Writes text profiles, byte for byte as LLVM does, and then any shapes.
 
-use std::io::{self, Write};
-
 use super::symbols::{Symbols, UNKNOWN_SYMBOL};
 use super::trailer;
 use crate::profile::Profile;
 use crate::record::{Record, ValueKind};
+use std::io::{self, Write};
 
 pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
     let mut records: Vec<&Record> = profile.records.iter().collect();
@@ -30,11 +29,8 @@ pub fn write(profile: &Profile, out: &mut impl Write) -> io::Result<()> {
 }
 
 fn write_traces(profile: &Profile, symbols: &Symbols<'_>, out: &mut impl Write) -> io::Result<()> {
-    writeln!(
-        out,
-        ":temporal_prof_traces\n# Num Temporal Profile Traces:\n{}",
-        profile.traces.len()
-    )?;
+    writeln!(out, ":temporal_prof_traces")?;
+    writeln!(out, "# Num Temporal Profile Traces:\n{}", profile.traces.len())?;
     writeln!(out, "# Temporal Profile Trace Stream Size:\n{}", profile.traces_seen)?;
     for trace in &profile.traces {
         writeln!(out, "# Weight:\n{}", trace.weight)?;
@@ -54,12 +50,8 @@ pub fn write_record(
     out: &mut impl Write,
 ) -> io::Result<()> {
     out.write_all(record.name())?;
-    writeln!(
-        out,
-        "\n# Func Hash:\n{}\n# Num Counters:\n{}\n# Counter Values:",
-        record.hash,
-        record.counters.len()
-    )?;
+    writeln!(out, "\n# Func Hash:\n{}", record.hash)?;
+    writeln!(out, "# Num Counters:\n{}\n# Counter Values:", record.counters.len())?;
     record.counters.iter().try_for_each(|count| writeln!(out, "{count}"))?;
     if !record.bitmap.is_empty() {
         writeln!(out, "# Num Bitmap Bytes:\n${}\n# Bitmap Byte Values:", record.bitmap.len())?;
@@ -80,13 +72,8 @@ fn write_sites(
     symbols: &Symbols<'_>,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let label = kind.name();
-    writeln!(
-        out,
-        "# ValueKind = IPVK_{label}:\n{}\n# NumValueSites:\n{}",
-        kind as u8,
-        record.sites(kind).len()
-    )?;
+    writeln!(out, "# ValueKind = IPVK_{}:\n{}", kind.name(), kind as u8)?;
+    writeln!(out, "# NumValueSites:\n{}", record.sites(kind).len())?;
     for site in record.sites(kind) {
         writeln!(out, "{}", site.len())?;
         for entry in site {

@@ -1,5 +1,5 @@
-//! What instrumented code calls to count. Only a thread's first count, and its first value in each
-//! function, take the lock.
+//! The hooks that instrumented code calls. The lock is taken only for a thread's first count, and
+//! for the first value that it records in each function.
 
 use crate::abi::{self, AddressSite, SizeSite};
 use crate::layout::{Module, site, tables};
@@ -39,24 +39,25 @@ static __pgokit_size_words: [u8; abi::LARGEST_SIZE as usize + 1] = {
     words
 };
 
-/// The table of all sites for which there is no room, so that they do not ask again.
-static NOWHERE: [AtomicU64; site::table_words(ValueKind::CallTarget)] =
+/// A dummy table for the sites whose tables could not be allocated, so that they do not retry.
+static DUMMY_TABLE: [AtomicU64; site::table_words(ValueKind::CallTarget)] =
     [const { AtomicU64::new(0) }; _];
 
-/// The bias of a thread that is not in its first slot of the directory.
+/// Returns the bias of a thread that is not found in its home slot of the directory.
 pub(super) extern "C" fn find_bias() -> usize {
     // SAFETY: code calls this only once the directory has the offset.
     let thread = unsafe { startup::id_at(DIRECTORY.id_offset.load(Relaxed) as isize) };
     directory::bias_of(thread).or_else(|| process::with(Process::adopt_this_thread)).unwrap_or(0)
 }
 
-/// The address of a site's table. `table` is the site's field for it.
+/// Allocates the tables of `record`'s function, and returns the address of the one for the site
+/// whose field is `table`.
 #[cold]
 #[inline(never)]
 fn open(table: &AtomicU64, record: &ProfileData) -> u64 {
     process::with(|process| process.open_tables(record, Some(from_ref(table).addr())));
-    let nowhere = NOWHERE.as_ptr() as u64;
-    table.compare_exchange(0, nowhere, Relaxed, Relaxed).map_or_else(|opened| opened, |_| nowhere)
+    let dummy = DUMMY_TABLE.as_ptr() as u64;
+    table.compare_exchange(0, dummy, Relaxed, Relaxed).map_or_else(|opened| opened, |_| dummy)
 }
 
 pub(super) extern "C" fn open_table(site: &SizeSite, record: &ProfileData) -> u64 {
@@ -87,16 +88,17 @@ pub(super) extern "C" fn count_address_atomically(
     }
 }
 
-/// The address of the value data of a function from LLVM's pass.
-fn stock_data(record: &ProfileData) -> Option<usize> {
-    /// Stands for value data for which there was no room.
+/// Returns the address of the value data of a function that LLVM's own pass instrumented,
+/// allocating it on first use.
+fn llvm_value_data(record: &ProfileData) -> Option<usize> {
+    /// Stored in place of an address if the allocation failed.
     const REFUSED: u64 = 1;
     static MODULE: AtomicPtr<Module> = AtomicPtr::new(null_mut());
     static IS_IDLE: AtomicBool = AtomicBool::new(false);
     let word = || {
         // SAFETY: the pointer is null or that of the module, which never changes or goes.
         let module = unsafe { MODULE.load(Acquire).as_ref() }?;
-        module.stock_data.get(module.all_records.element_offset(record)?)
+        module.llvm_value_data.get(module.all_records.element_offset(record)?)
     };
     if word().is_none_or(|word| word.get() == 0) && !IS_IDLE.load(Relaxed) {
         let opened = process::with(|process| {
@@ -110,7 +112,8 @@ fn stock_data(record: &ProfileData) -> Option<usize> {
     (address > REFUSED).then_some(address as usize)
 }
 
-/// What LLVM's pass calls at a site. `index` counts through the sites of all kinds.
+/// LLVM's pass calls this at each value site. `index` numbers the function's sites across all
+/// kinds.
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_instrument_target_value(
     value: u64,
@@ -118,7 +121,7 @@ extern "C" fn __llvm_profile_instrument_target_value(
     index: u32,
     step: u64,
 ) {
-    let Some(data) = stock_data(record) else { return };
+    let Some(data) = llvm_value_data(record) else { return };
     let mut index = index as usize;
     for (kind, count) in record.sites.kinds() {
         if index >= count {

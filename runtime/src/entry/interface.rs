@@ -1,6 +1,8 @@
-//! The functions by which a program steers LLVM's runtime. `docs/runtime.md` has what each does here.
+//! The `__llvm_profile_*` functions by which a program controls LLVM's runtime, as declared in
+//! compiler-rt's `instr_prof_interface.h` and `InstrProfiling.h`. `docs/runtime.md` says what each
+//! does here.
 
-use super::{life, stream};
+use super::{lifecycle, stream};
 use crate::layout::{Module, import};
 use crate::process::{self, Process, Stream};
 use crate::sys::Result;
@@ -30,9 +32,10 @@ hide!(
     __llvm_profile_write_file,
 );
 
-/// A library's constructor may call into the program before ours has run.
+/// Like [`process::with`], but starts the runtime first if need be: a library's constructor may
+/// call into the program before our constructor has run.
 fn with_started<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
-    life::load();
+    lifecycle::load();
     process::with(action)
 }
 
@@ -49,7 +52,7 @@ unsafe extern "C" fn __llvm_profile_set_filename(pattern: *const c_char) {
     with_started(|process| process.set_file_name((!pattern.is_empty()).then_some(pattern)));
 }
 
-/// Reads the environment again.
+/// Reads `LLVM_PROFILE_FILE` again, unless the program has set the name itself.
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_initialize_file() {
     with_started(|process| {
@@ -75,7 +78,8 @@ extern "C" fn __llvm_profile_initialize() {
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_get_filename() -> *const c_char {
     // SAFETY: any size may be asked for.
-    let copy = life::keeping_errno(|| unsafe { libc::calloc(text::CAPACITY + 1, 1) }).cast::<u8>();
+    let copy =
+        lifecycle::preserving_errno(|| unsafe { libc::calloc(text::CAPACITY + 1, 1) }).cast::<u8>();
     if copy.is_null() {
         return c"".as_ptr();
     }
@@ -87,7 +91,7 @@ extern "C" fn __llvm_profile_get_filename() -> *const c_char {
     copy.cast()
 }
 
-/// The text lasts until the next call.
+/// The string stays valid until the next call.
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_get_path_prefix() -> *const c_char {
     let prefix = with_started(|process| {
@@ -128,7 +132,7 @@ extern "C" fn __llvm_profile_reset_counters() {
 
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_write_file() -> c_int {
-    status(life::keeping_errno(stream::write).or_else(|| with_started(Process::commit)))
+    status(lifecycle::preserving_errno(stream::write).or_else(|| with_started(Process::commit)))
 }
 
 #[unsafe(no_mangle)]
@@ -139,7 +143,7 @@ extern "C" fn __llvm_profile_dump() -> c_int {
     }
 }
 
-/// Drops what has not been written, and keeps no more.
+/// Discards the counts that have not been written, and stops saving new ones.
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_set_dumped() {
     with_started(|process| {
@@ -160,7 +164,7 @@ extern "C" fn __llvm_profile_get_size_for_buffer() -> u64 {
 /// `buffer` has the size that `__llvm_profile_get_size_for_buffer` gives.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __llvm_profile_write_buffer(buffer: *mut u8) -> c_int {
-    let Some(Ok(segment)) = process::with(Process::render) else { return -1 };
+    let Some(Ok(segment)) = process::with(Process::serialize) else { return -1 };
     let profile = &segment[Module::PROFILE_OFFSET..];
     // SAFETY: the caller's contract.
     unsafe { buffer.copy_from_nonoverlapping(profile.as_ptr().cast(), size_of_val(profile)) };

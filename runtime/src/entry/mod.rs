@@ -1,20 +1,20 @@
-//! What the program, its instrumented code and the C library call.
+//! The entry points that the program, its instrumented code and the C library call.
 //!
 //! The runtime may be entered at any moment: in a signal handler, inside `malloc` or the loader, on
 //! a tiny stack, or before the C library is ready. So each entry keeps to these rules:
 //!
 //! | entry | may |
 //! |---|---|
-//! | load (`life`) | call the C library and the loader, but not under our lock |
-//! | a count (`hooks`), fork and unload or exit (`life`) | take our lock and make system calls; nothing else |
+//! | load (`lifecycle`) | call the C library and the loader, but not under our lock |
+//! | a count (`hooks`), fork and unload or exit (`lifecycle`) | take our lock and make system calls; nothing else |
 //! | `pthread_create` (`threads`) | the same, and call the real one |
 //! | `__llvm_profile_…` (`interface`, `stream`) | the same, and call `malloc` or stdio where LLVM's does, but not under our lock |
 //!
-//! Under the lock, signals are blocked and only the kernel is called. So the holder waits for nothing
-//! that the program can hold, and runs none of its code. No entry changes `errno` or the signal mask,
-//! or leaves a descriptor open while the program runs.
+//! Under the lock, signals are blocked and only the kernel is called. So the holder waits for
+//! nothing that the program can hold, and runs none of its code. No entry changes `errno` or the
+//! signal mask, or leaves a descriptor open while the program runs.
 
-/// Keeps exported names within the module, so that each module has a runtime of its own.
+/// Gives exported symbols hidden visibility, so that each module uses its own copy of the runtime.
 macro_rules! hide {
     ($($name:ident),* $(,)?) => {
         core::arch::global_asm!($(concat!(".hidden ", stringify!($name))),*);
@@ -24,7 +24,7 @@ macro_rules! hide {
 mod arch;
 mod hooks;
 mod interface;
-mod life;
+mod lifecycle;
 mod queries;
 mod stream;
 #[cfg(feature = "executable")]

@@ -1,22 +1,22 @@
-//! The functions of LLVM's runtime that tell the format and the bounds of the profile's sections.
+//! The functions of LLVM's runtime that return the format version and the bounds of the sections.
 
 use crate::sys::sections;
 use crate::sys::symbols::address_of;
 use pgokit_raw_format::MAGIC;
 
-macro_rules! answers {
-    ($($name:ident: $answer:expr,)*) => {
+macro_rules! queries {
+    ($($name:ident: $value:expr,)*) => {
         hide!($($name),*);
         $(
             #[unsafe(no_mangle)]
             extern "C" fn $name() -> u64 {
-                $answer
+                $value
             }
         )*
     };
 }
 
-answers! {
+queries! {
     __llvm_profile_get_magic: MAGIC,
     __llvm_profile_get_version: sections::version(),
     __llvm_profile_begin_data: address_of!("__start___llvm_prf_data") as u64,
@@ -29,7 +29,7 @@ answers! {
     __llvm_profile_end_bitmap: address_of!("__stop___llvm_prf_bits") as u64,
 }
 
-/// Leaves out the padding that we add.
+/// The end of the records, excluding the alignment padding that the runtime adds to their section.
 fn end_of_records() -> u64 {
     let mut records = sections::records().unwrap_or_default();
     while let [rest @ .., last] = records

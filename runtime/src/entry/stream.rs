@@ -5,22 +5,23 @@ use crate::layout::{Module, import};
 use crate::process::{self, Stream};
 use crate::sys::file::File;
 use crate::sys::memory::{self, Mapping, Source, Words};
-use crate::sys::text::say;
+use crate::sys::text::warn;
 use crate::sys::{Errno, Result, task};
 use core::slice::from_raw_parts;
 
 /// Writes what has not been written yet. `None` if there is no stream.
 pub(super) fn write() -> Option<Result<()>> {
-    let (stream, module, rendered) = process::with(|process| {
+    let (stream, module, serialized) = process::with(|process| {
         let stream = process.stream?;
-        Some((stream, process.module, (!process.is_dumped).then(|| process.render_unkept())))
+        let serialized = (!process.is_dumped).then(|| process.serialize_uncommitted());
+        Some((stream, process.module, serialized))
     })??;
-    let Some(segment) = rendered else { return Some(Ok(())) };
+    let Some(segment) = serialized else { return Some(Ok(())) };
     // SAFETY: the program has promised that the stream is open.
     let written = segment.and_then(|segment| unsafe { write_to(stream, module, &segment) });
     if let Err(error) = written {
         let what = b"cannot write the profile to the stream of __llvm_profile_set_file_object: ";
-        process::with(|_| say(&[what, error.text().as_bytes()]));
+        process::with(|_| warn(&[what, error.text().as_bytes()]));
     }
     Some(written)
 }
@@ -45,7 +46,7 @@ unsafe fn write_to(stream: Stream, module: &Module, segment: &Words) -> Result<(
         libc::fflush(file);
         File::borrowed(libc::fileno(file) as usize)
     };
-    task::keep_trying(|| descriptor.try_lock(0) != Err(Errno::EAGAIN))?;
+    task::retry(|| descriptor.try_lock(0) != Err(Errno::EAGAIN))?;
     let written = add_contents(&descriptor, Counts::in_segment(module, segment)).and_then(|()| {
         descriptor.set_length(0)?;
         // SAFETY: the caller's contract.
@@ -56,7 +57,7 @@ unsafe fn write_to(stream: Stream, module: &Module, segment: &Words) -> Result<(
     written
 }
 
-/// Counts of another build are dropped.
+/// Adds the counts that the file already holds to `target`, unless they come from another build.
 fn add_contents(file: &File, target: Counts) -> Result<()> {
     let bytes = file.status()?.size;
     let contents = Mapping::new(bytes.div_ceil(8), Source::Zeros)?;

@@ -1,6 +1,7 @@
-//! Stands in for `pthread_create`, so that a thread has its bias in the register before it counts.
+//! Interposes `pthread_create`, so that a new thread's bias register is set before it runs any
+//! instrumented code.
 
-use super::life;
+use super::lifecycle;
 use crate::process::{self, Start};
 use crate::sys::symbols::address_of;
 use core::ffi::{c_char, c_int, c_void};
@@ -33,7 +34,7 @@ fn real_function() -> Option<Create> {
             if let (0, Some(look_up)) = (address, look_up) {
                 let name = c"pthread_create".as_ptr();
                 // SAFETY: the name is a C string.
-                address = life::keeping_errno(|| unsafe { look_up(scope, name) });
+                address = lifecycle::preserving_errno(|| unsafe { look_up(scope, name) });
             }
         }
         FOUND.store(address, Relaxed);
@@ -55,7 +56,7 @@ pub(super) unsafe extern "C" fn create(
         fn __pgokit_start_thread();
     }
     let Some(create) = real_function() else { return libc::ENOSYS };
-    life::load();
+    lifecycle::load();
     let start = Start { function, argument };
     let Some(slot) = process::with(|process| process.prepare_thread(start)).flatten() else {
         // SAFETY: the caller's contract.

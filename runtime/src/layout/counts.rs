@@ -1,7 +1,8 @@
-//! Adds, moves and takes back the counts of one thread.
+//! Adds, moves and rolls back the counts of one thread.
 //!
-//! A thread counts in a segment in which earlier runs have counted too, yet `reset_counters` and
-//! its like must act on this run's counts alone. So a [`Mark`] remembers what was there before.
+//! A thread's segment also holds the counts of earlier runs, but functions such as
+//! `__llvm_profile_reset_counters` must affect only this run's. A [`Checkpoint`] records what the
+//! segment held before, so that the two can be told apart.
 
 use super::module::Module;
 use super::site;
@@ -20,22 +21,23 @@ pub struct Counts<'a> {
     pub tables: Tables<'a>,
 }
 
-/// The counts of some moment: pairs of an offset in a segment and a count, by rising offset, and
-/// then zeros. Counts that were blank are left out.
+/// A sparse copy of the counts at one moment: (word offset in the segment, count) pairs in
+/// ascending order of offset, followed by zeros. Counts that still had their initial value are left
+/// out.
 #[derive(Default)]
-pub struct Mark(Option<Mapping>);
+pub struct Checkpoint(Option<Mapping>);
 
-/// Reads a [`Mark`] from its start to its end.
-struct MarkReader<'a>(&'a [[AtomicU64; 2]]);
+/// Reads a [`Checkpoint`] from its start to its end.
+struct CheckpointReader<'a>(&'a [[AtomicU64; 2]]);
 
-impl Mark {
-    fn reader(&self) -> MarkReader<'_> {
-        MarkReader(self.0.as_deref().unwrap_or_default().as_chunks().0)
+impl Checkpoint {
+    fn reader(&self) -> CheckpointReader<'_> {
+        CheckpointReader(self.0.as_deref().unwrap_or_default().as_chunks().0)
     }
 }
 
-impl MarkReader<'_> {
-    /// The word as it was then.
+impl CheckpointReader<'_> {
+    /// The value that `count` had at the checkpoint. Calls must come in ascending order of offset.
     fn earlier(&mut self, count: &Count) -> u64 {
         while let [[offset, word], rest @ ..] = self.0
             && (1..=count.offset as u64).contains(&offset.get())
@@ -45,22 +47,22 @@ impl MarkReader<'_> {
                 return word.get();
             }
         }
-        count.blank
+        count.initial
     }
 }
 
-/// One word that counts.
+/// One word that holds a counter, bitmap bits or the count of a value.
 struct Count<'a> {
     word: &'a AtomicU64,
-    /// Its place in a segment.
+    /// Its word offset in a segment.
     offset: usize,
-    /// What it holds while nothing has run.
-    blank: u64,
-    sort: Sort,
+    /// Its initial value.
+    initial: u64,
+    role: Role,
 }
 
 #[derive(Clone, Copy)]
-enum Sort {
+enum Role {
     Counter,
     /// Bits that change once and then stay.
     Flags,
@@ -83,17 +85,17 @@ impl<'a> Counts<'a> {
     /// Calls `visit` for each count that is not blank, by rising offset, until it fails.
     fn each(self, visit: &mut dyn FnMut(&Count) -> Result<()>) -> Result<()> {
         let module = self.tables.module;
-        let blank = module.blank_counter();
-        let sort = if blank == 0 { Sort::Counter } else { Sort::Flags };
-        for (words, start, blank, sort) in [
-            (self.counters, module.counters.offset, blank, sort),
-            (self.bitmaps, module.bitmaps.offset, 0, Sort::Flags),
+        let initial = module.initial_counter();
+        let role = if initial == 0 { Role::Counter } else { Role::Flags };
+        for (words, start, initial, role) in [
+            (self.counters, module.counters.offset, initial, role),
+            (self.bitmaps, module.bitmaps.offset, 0, Role::Flags),
         ] {
-            for (offset, word) in (start..).zip(words).filter(|(_, word)| word.get() != blank) {
-                visit(&Count { word, offset, blank, sort })?;
+            for (offset, word) in (start..).zip(words).filter(|(_, word)| word.get() != initial) {
+                visit(&Count { word, offset, initial, role })?;
             }
         }
-        for function in 0..module.valued_count {
+        for function in 0..module.value_function_count {
             if let Some(position) = self.tables.find(function) {
                 self.each_entry(function, position, visit)?;
             }
@@ -107,21 +109,22 @@ impl<'a> Counts<'a> {
         position: usize,
         visit: &mut dyn FnMut(&Count) -> Result<()>,
     ) -> Result<()> {
-        let sites = self.tables.module.valued(function).record.sites;
+        let sites = self.tables.module.value_function(function).record.sites;
         for (kind, count) in sites.kinds() {
             let (first, length) = (tables::site_offset(sites, kind, 0), site::table_words(kind));
             for table in (0..count).map(|index| first + index * length) {
                 let entries = memory::part(self.tables.segment, position + table, length);
                 for (index, [value, word]) in entries.as_chunks().0.iter().enumerate() {
                     if word.get() != 0 {
-                        // A table in memory need not name its ranges.
+                        // In a table that is not backed by a file, the ranges' lower bounds may be
+                        // unset.
                         let value = match (kind, SIZE_RANGES.get(index)) {
-                            (ValueKind::MemorySize, Some(&least)) => least.into(),
+                            (ValueKind::MemorySize, Some(&min)) => min.into(),
                             _ => value.get(),
                         };
-                        let sort = Sort::Entry { function, table, kind, value };
+                        let role = Role::Entry { function, table, kind, value };
                         let offset = position + table + 2 * index + 1;
-                        visit(&Count { word, offset, blank: 0, sort })?;
+                        visit(&Count { word, offset, initial: 0, role })?;
                     }
                 }
             }
@@ -129,7 +132,7 @@ impl<'a> Counts<'a> {
         Ok(())
     }
 
-    pub fn remember(self) -> Result<Mark> {
+    pub fn checkpoint(self) -> Result<Checkpoint> {
         // Only the pages that are written take memory.
         let pairs = Mapping::new(2 * self.tables.module.length, Source::Zeros)?;
         let mut unused = pairs.as_chunks().0.iter();
@@ -140,14 +143,14 @@ impl<'a> Counts<'a> {
             }
             Ok(())
         })?;
-        Ok(Mark(Some(pairs)))
+        Ok(Checkpoint(Some(pairs)))
     }
 
-    /// Takes back what was counted since `mark`.
-    pub fn restore(self, mark: &Mark) {
-        let mut mark = mark.reader();
+    /// Rolls the counts back to `checkpoint`.
+    pub fn restore(self, checkpoint: &Checkpoint) {
+        let mut checkpoint = checkpoint.reader();
         let _infallible = self.each(&mut |count| {
-            let earlier = mark.earlier(count);
+            let earlier = checkpoint.earlier(count);
             if count.word.get() != earlier {
                 count.word.set(earlier);
             }
@@ -155,47 +158,47 @@ impl<'a> Counts<'a> {
         });
     }
 
-    /// Adds what was counted since `mark` to `target`.
-    pub fn add_to(self, target: Counts, mark: &Mark) -> Result<()> {
-        self.transfer(target, mark, false)
+    /// Adds what was counted since `checkpoint` to `target`.
+    pub fn add_to(self, target: Counts, checkpoint: &Checkpoint) -> Result<()> {
+        self.transfer(target, checkpoint, false)
     }
 
-    /// The same, but takes each count back here as it is added there. So a kill or a full disk on
-    /// the way leaves the sum of both as it was.
-    pub fn move_to(self, target: Counts, mark: &Mark) -> Result<()> {
-        self.transfer(target, mark, true)
+    /// Like [`Self::add_to`], but rolls each count back here as soon as it has been added there. If
+    /// the process is killed or the disk fills up midway, the sum of both is unchanged.
+    pub fn move_to(self, target: Counts, checkpoint: &Checkpoint) -> Result<()> {
+        self.transfer(target, checkpoint, true)
     }
 
-    fn transfer(self, target: Counts, mark: &Mark, takes_back: bool) -> Result<()> {
-        let (mut mark, mut opened) = (mark.reader(), None);
+    fn transfer(self, target: Counts, checkpoint: &Checkpoint, rolls_back: bool) -> Result<()> {
+        let (mut checkpoint, mut opened) = (checkpoint.reader(), None);
         self.each(&mut |count| {
-            let (now, earlier) = (count.word.get(), mark.earlier(count));
+            let (now, earlier) = (count.word.get(), checkpoint.earlier(count));
             if now == earlier {
                 return Ok(());
             }
-            let Some(place) = target.place_for(count, &mut opened)? else { return Ok(()) };
-            let sum = match count.sort {
-                Sort::Flags if count.blank == 0 => place.get() | now,
-                Sort::Flags => place.get() & now,
+            let Some(place) = target.word_for(count, &mut opened)? else { return Ok(()) };
+            let sum = match count.role {
+                Role::Flags if count.initial == 0 => place.get() | now,
+                Role::Flags => place.get() & now,
                 _ => place.get().saturating_add(now.saturating_sub(earlier)),
             };
             place.set(sum);
-            if takes_back {
+            if rolls_back {
                 count.word.set(earlier);
             }
             Ok(())
         })
     }
 
-    /// Our word for another thread's count. `opened` is the function whose tables were opened last,
-    /// with their position.
-    fn place_for(
+    /// Finds the word here that corresponds to another thread's `count`. `opened` caches the
+    /// function whose tables were opened last, with their position.
+    fn word_for(
         self,
         count: &Count,
         opened: &mut Option<(usize, usize)>,
     ) -> Result<Option<&'a AtomicU64>> {
         let module = self.tables.module;
-        let Sort::Entry { function, table, kind, value } = count.sort else {
+        let Role::Entry { function, table, kind, value } = count.role else {
             return Ok(match count.offset.checked_sub(module.bitmaps.offset) {
                 Some(index) => self.bitmaps.get(index),
                 None => self.counters.get(count.offset - module.counters.offset),

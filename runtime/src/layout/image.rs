@@ -1,5 +1,6 @@
-//! The constant parts of a segment's profile. One description serves both to write them into a new
-//! segment and to check them in one that an earlier run left.
+//! The constant parts of a segment's profile: the header, the records, the names and the structure
+//! of the value data. One traversal serves both to write them into a new segment and to verify them
+//! in a segment that an earlier run left.
 
 use super::module::{Module, function_address};
 use super::site;
@@ -32,9 +33,11 @@ pub fn header(module: &Module) -> Header {
     }
 }
 
-/// A record as the profile has it at `index`: free of all that depends on where the module is loaded.
+/// A record as it is stored at `index` in the profile, with everything removed that depends on the
+/// module's load address.
 pub fn stored_record(module: &Module, record: &ProfileData, index: usize) -> ProfileData {
-    // Readers measure from the record, as if the first one lay at the start of each area.
+    // Readers expect pointers relative to the record. The header's `counters_origin` and
+    // `bitmaps_origin` are zero, as if each area started at the first record.
     let from_record = |offset: usize| offset.wrapping_sub(index * size_of::<ProfileData>()) as u64;
     ProfileData {
         counters: from_record(module.counters.offset_of(record, record.counters)),
@@ -52,9 +55,9 @@ pub fn stored_record(module: &Module, record: &ProfileData, index: usize) -> Pro
 /// Turns a segment of zeros into a profile in which nothing has run.
 pub fn write(module: &Module, segment: &Words) {
     describe(module, segment, |word, value| word.set(value));
-    if module.blank_counter() != 0 {
+    if module.initial_counter() != 0 {
         let counters = memory::part(segment, module.counters.offset, module.counters.memory.len());
-        counters.iter().for_each(|word| word.set(module.blank_counter()));
+        counters.iter().for_each(|word| word.set(module.initial_counter()));
     }
 }
 
@@ -64,7 +67,7 @@ pub fn is_intact(module: &Module, segment: &Words) -> bool {
     differences == 0
 }
 
-/// Shows `visit` each constant word, with the value that belongs there.
+/// Calls `visit` with each constant word and the value that it should have.
 fn describe(module: &Module, segment: &Words, mut visit: impl FnMut(&AtomicU64, u64)) {
     let mut writer = Writer { segment, position: Module::PROFILE_OFFSET, visit: &mut visit };
     writer.put(header(module).as_bytes());
@@ -92,7 +95,7 @@ struct Writer<'a, Visit> {
 }
 
 impl<Visit: FnMut(&AtomicU64, u64)> Writer<'_, Visit> {
-    /// Goes on by these bytes, and by zeros up to a whole word.
+    /// Visits the next words with `bytes` as their values, zero-padded to a whole word.
     #[inline]
     fn put(&mut self, bytes: &[u8]) {
         let words = memory::part(self.segment, self.position, bytes.len().div_ceil(8));

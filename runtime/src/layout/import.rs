@@ -1,4 +1,4 @@
-//! Adds the counts of raw profiles that the program hands us, as `merge_from_buffer` does.
+//! Merges raw profiles that the program supplies, for `__llvm_profile_merge_from_buffer`.
 //!
 //! The bytes may be one profile or a whole raw file, from this runtime or from LLVM's. They may
 //! also be anything else, so every size in them is checked.
@@ -16,7 +16,7 @@ pub fn is_compatible(module: &Module, bytes: &[u8]) -> bool {
     read_file(module, bytes, None).is_some()
 }
 
-/// Returns whether the counts were added. None are unless [`is_compatible`].
+/// Returns whether the counts were added. Nothing is added unless [`is_compatible`] holds.
 pub fn add(bytes: &[u8], target: Counts) -> bool {
     let module = target.tables.module;
     is_compatible(module, bytes) && read_file(module, bytes, Some(target)).is_some()
@@ -53,7 +53,7 @@ fn read_file(module: &Module, bytes: &[u8], target: Option<Counts>) -> Option<()
         }
         file.take(header.binary_ids_bytes)?;
         if header.record_count == 0 {
-            // The segment header of a segment.
+            // A segment header, whose padding covers the whole segment if that is retired.
             file.take(header.padding_before_counters)?;
         } else {
             read_profile(module, &header, &mut file, target)?;
@@ -85,22 +85,22 @@ fn read_profile(
 
     let base = compare_records(module, header, records)?;
     if let Some(target) = target {
-        match module.blank_counter() {
+        match module.initial_counter() {
             0 => combine(target.counters, counters, 0, u64::saturating_add),
-            blank => combine(target.counters, counters, blank, |ours, theirs| ours & theirs),
+            initial => combine(target.counters, counters, initial, |ours, theirs| ours & theirs),
         }
         combine(target.bitmaps, bitmaps, 0, |ours, theirs| ours | theirs);
     }
     // LLVM's `write_buffer` leaves the value data out.
     if !file.0.is_empty() {
-        for function in 0..module.valued_count {
+        for function in 0..module.value_function_count {
             read_values(module, function, file, base, target)?;
         }
     }
     Some(())
 }
 
-/// If the records are ours, returns the address at which their module was loaded.
+/// If the records match this module's, returns the load address of the module that wrote them.
 fn compare_records(module: &Module, header: &Header, mut records: Reader) -> Option<u64> {
     let mut base = 0;
     for (index, record) in module.records().enumerate() {
@@ -121,11 +121,12 @@ fn compare_records(module: &Module, header: &Header, mut records: Reader) -> Opt
     Some(base)
 }
 
-fn combine(words: &Words, bytes: &[u8], blank: u64, both: fn(u64, u64) -> u64) {
+fn combine(words: &Words, bytes: &[u8], initial: u64, both: fn(u64, u64) -> u64) {
     for (word, bytes) in words.iter().zip(bytes.chunks(8)) {
-        let padded = core::array::from_fn(|index| bytes.get(index).copied().unwrap_or(blank as u8));
+        let padded =
+            core::array::from_fn(|index| bytes.get(index).copied().unwrap_or(initial as u8));
         let theirs = u64::from_ne_bytes(padded);
-        if theirs != blank {
+        if theirs != initial {
             word.set(both(word.get(), theirs));
         }
     }
@@ -138,7 +139,7 @@ fn read_values(
     base: u64,
     target: Option<Counts>,
 ) -> Option<()> {
-    let sites = module.valued(function).record.sites;
+    let sites = module.value_function(function).record.sites;
     let header: DataHeader = file.read()?;
     let mut data = Reader(file.take(u64::from(header.total_bytes).checked_sub(8)?)?);
     let mut position = None;
@@ -157,7 +158,7 @@ fn read_values(
                 }
                 if kind != ValueKind::MemorySize {
                     let offset = value.wrapping_sub(base);
-                    value = if offset < site::EXTENT.get() { offset } else { 0 };
+                    value = if offset < site::MODULE_SIZE.get() { offset } else { 0 };
                 }
                 let start = position? + tables::site_offset(sites, kind, index);
                 let table = memory::part(target.tables.segment, start, site::table_words(kind));

@@ -1,5 +1,5 @@
-//! Where everything lies in a segment, and the work on a segment's words that follows from that.
-//! Nothing here knows of files or threads. Offsets and lengths are in words unless they say bytes.
+//! The layout of a segment, and the operations on its contents. Nothing here deals with files or
+//! threads. Offsets and lengths are in 64-bit words unless their names say bytes.
 
 pub mod counts;
 pub mod image;
@@ -9,4 +9,4 @@ pub mod signature;
 pub mod site;
 pub mod tables;
 
-pub use module::{Module, Refusal, own_sites};
+pub use module::{InspectError, Module, own_sites};

@@ -18,7 +18,7 @@ use pgokit_raw_format::segment::SegmentHeader;
 use pgokit_raw_format::values::SiteCounts;
 use pgokit_raw_format::{Header, ProfileData, VERSION, flag};
 
-/// Memory that counts, and its place in a segment.
+/// The module's counters or bitmaps, and their offset in a segment.
 #[derive(Clone, Copy)]
 pub struct Area {
     pub memory: &'static Words,
@@ -27,16 +27,17 @@ pub struct Area {
 }
 
 impl Area {
-    /// How many bytes into the area a distance from `record` leads.
+    /// The byte offset within the area that a pointer relative to `record` refers to.
     pub fn offset_of(&self, record: &ProfileData, distance: u64) -> usize {
         follow(record, distance).wrapping_sub(memory::address(self.memory))
     }
 }
 
 /// A function that has value sites.
-pub struct Valued {
+pub struct ValueFunction {
     pub record: &'static ProfileData,
-    /// The words that the value data of all earlier functions takes without entries, and with them.
+    /// The total size of all earlier functions' value data, in the compact and in the full form.
+    /// See [`super::tables`].
     pub compact_before: usize,
     pub full_before: usize,
 }
@@ -44,19 +45,22 @@ pub struct Valued {
 pub struct Module {
     pub version: u64,
     pub build_id: &'static [u8],
-    /// With any padding among them.
+    /// Includes the all-zero records that are really alignment padding.
     pub all_records: &'static [ProfileData],
     pub record_count: usize,
     pub counters: Area,
     pub bitmaps: Area,
-    /// If not, counts are copied to the file at exit.
+    /// Whether the file can be mapped over the counters and bitmaps. If not, counts are copied to
+    /// the file at exit.
     pub can_be_mapped: bool,
-    /// Three words for each [`Valued`] function, and for the end of the list.
-    valued: &'static Words,
-    pub valued_count: usize,
-    /// LLVM's pass makes no sites. So each of its records has a word here, for the address of its
-    /// function's value data in the first thread's segment. Empty if no such record needs one.
-    pub stock_data: &'static Words,
+    /// A row of three words for each [`ValueFunction`]: the index of its record, `compact_before`
+    /// and `full_before`. An extra row at the end has the totals.
+    value_rows: &'static Words,
+    pub value_function_count: usize,
+    /// LLVM's own pass allocates no sites, so each record gets a word here instead. It holds the
+    /// address of the function's value data in the first thread's segment. Empty if no record from
+    /// LLVM's pass has value sites.
+    pub llvm_value_data: &'static Words,
     /// How many levels of compact value data lie above the full tables.
     pub depth: u32,
     pub records_offset: usize,
@@ -67,7 +71,7 @@ pub struct Module {
     pub length: usize,
 }
 
-pub enum Refusal {
+pub enum InspectError {
     NothingToCount,
     OtherVersion,
     NoMemory,
@@ -85,7 +89,7 @@ fn is_padding(record: &ProfileData) -> bool {
     record.name_hash == 0 && record.counter_count == 0
 }
 
-/// Zero if the function is never called through a pointer.
+/// The function's address, or zero if it is never called through a pointer.
 pub fn function_address(record: &ProfileData) -> u64 {
     match record.bitmap as i32 {
         distance if is_own(record) && distance != 0 => follow(record, distance as u64) as u64,
@@ -103,7 +107,7 @@ pub fn compact_words(sites: SiteCounts) -> usize {
     1 + sites.kinds().map(|(_, count)| 1 + count.div_ceil(8)).sum::<usize>()
 }
 
-/// The same where every site has its table.
+/// The size of a function's value data in which every site has its table.
 pub fn full_words(sites: SiteCounts) -> usize {
     let tables = sites.kinds().map(|(kind, count)| count * site::table_words(kind));
     compact_words(sites) + tables.sum::<usize>()
@@ -111,18 +115,19 @@ pub fn full_words(sites: SiteCounts) -> usize {
 
 impl Module {
     pub const PROFILE_OFFSET: usize = size_of::<SegmentHeader>() / 8;
-    /// How many parts a run of compact value data is split into. See [`super::tables`].
+    /// The number of children of each node in the tree of value data. See [`super::tables`].
     pub const FAN_OUT: usize = 8;
 
-    /// Needs neither the C library nor the addresses of functions, so it works before either is ready.
-    pub fn inspect() -> Result<Self, Refusal> {
+    /// Reads the module's sections. This needs neither the C library nor relocated function
+    /// addresses, so it works before either is available.
+    pub fn inspect() -> Result<Self, InspectError> {
         let version = sections::version();
-        let all_records = sections::records().ok_or(Refusal::OtherVersion)?;
+        let all_records = sections::records().ok_or(InspectError::OtherVersion)?;
         if version as u32 != VERSION || version & flag::DEBUG_INFO_CORRELATION != 0 {
-            return Err(Refusal::OtherVersion);
+            return Err(InspectError::OtherVersion);
         }
-        let counting = sections::counting();
-        let [counters, bitmaps] = counting.each_ref().map(|section| Area {
+        let counter_sections = sections::counter_sections();
+        let [counters, bitmaps] = counter_sections.each_ref().map(|section| Area {
             memory: section.words,
             used_bytes: section.used_bytes,
             offset: 0,
@@ -134,10 +139,10 @@ impl Module {
             record_count: 0,
             counters,
             bitmaps,
-            can_be_mapped: counting.iter().all(|section| section.owns_its_pages),
-            valued: &[],
-            valued_count: 0,
-            stock_data: &[],
+            can_be_mapped: counter_sections.iter().all(|section| section.owns_its_pages),
+            value_rows: &[],
+            value_function_count: 0,
+            llvm_value_data: &[],
             depth: 0,
             records_offset: 0,
             levels_offset: 0,
@@ -146,9 +151,9 @@ impl Module {
             length: 0,
         };
         module.count_records()?;
-        module.list_valued()?;
+        module.list_value_functions()?;
         module.lay_out()?;
-        site::EXTENT.set(elf::extent());
+        site::MODULE_SIZE.set(elf::extent());
         Ok(module)
     }
 
@@ -156,29 +161,30 @@ impl Module {
         self.all_records.iter().filter(|record| !is_padding(record))
     }
 
-    fn count_records(&mut self) -> Result<(), Refusal> {
+    fn count_records(&mut self) -> Result<(), InspectError> {
         for record in self.records() {
-            // Front-end instrumentation states no version, so only its records betray another one.
+            // Front-end instrumentation does not record the raw version, so another version shows
+            // only as records that make no sense.
             if self.counters.offset_of(record, record.counters) >= self.counters.used_bytes {
-                return Err(Refusal::OtherVersion);
+                return Err(InspectError::OtherVersion);
             }
             self.record_count += 1;
-            self.valued_count += usize::from(!record.sites.is_empty());
+            self.value_function_count += usize::from(!record.sites.is_empty());
         }
-        if self.record_count == 0 { Err(Refusal::NothingToCount) } else { Ok(()) }
+        if self.record_count == 0 { Err(InspectError::NothingToCount) } else { Ok(()) }
     }
 
-    fn list_valued(&mut self) -> Result<(), Refusal> {
-        if self.valued_count == 0 {
+    fn list_value_functions(&mut self) -> Result<(), InspectError> {
+        if self.value_function_count == 0 {
             return Ok(());
         }
-        let zeros = |words| Mapping::new(words, Source::Zeros).or(Err(Refusal::NoMemory));
-        self.valued = zeros(3 * (self.valued_count + 1))?.leak();
-        let valued = (0..).zip(self.all_records).filter(|(_, record)| !record.sites.is_empty());
-        let rows = self.valued.as_chunks::<3>().0;
-        for ((index, record), [row, next]) in valued.zip(rows.array_windows()) {
-            if !is_own(record) && self.stock_data.is_empty() {
-                self.stock_data = zeros(self.all_records.len())?.leak();
+        let zeros = |words| Mapping::new(words, Source::Zeros).or(Err(InspectError::NoMemory));
+        self.value_rows = zeros(3 * (self.value_function_count + 1))?.leak();
+        let with_sites = (0..).zip(self.all_records).filter(|(_, record)| !record.sites.is_empty());
+        let rows = self.value_rows.as_chunks::<3>().0;
+        for ((index, record), [row, next]) in with_sites.zip(rows.array_windows()) {
+            if !is_own(record) && self.llvm_value_data.is_empty() {
+                self.llvm_value_data = zeros(self.all_records.len())?.leak();
             }
             row[0].set(index);
             next[1].set(row[1].get() + compact_words(record.sites) as u64);
@@ -187,14 +193,14 @@ impl Module {
         Ok(())
     }
 
-    fn lay_out(&mut self) -> Result<(), Refusal> {
+    fn lay_out(&mut self) -> Result<(), InspectError> {
         let pages = |words: usize| words.next_multiple_of(PAGE_WORDS);
         let id_words =
             if self.build_id.is_empty() { 0 } else { 1 + self.build_id.len().div_ceil(8) };
         self.records_offset = Self::PROFILE_OFFSET + size_of::<Header>() / 8 + id_words;
         self.levels_offset = self.records_offset + size_of::<ProfileData>() / 8 * self.record_count;
         self.counters.offset =
-            pages(self.levels_offset + self.valued_count.div_ceil(Self::FAN_OUT));
+            pages(self.levels_offset + self.value_function_count.div_ceil(Self::FAN_OUT));
         self.bitmaps.offset = pages(self.counters.offset + self.counters.memory.len());
         self.names_offset = pages(self.bitmaps.offset + self.bitmaps.memory.len());
         self.tables_offset = self.names_offset
@@ -202,35 +208,35 @@ impl Module {
             + size_of_val(sections::vtables()) / 8
             + sections::vtable_names().len().div_ceil(8);
         self.depth = 1;
-        while Self::FAN_OUT.pow(self.depth) + 1 < self.valued_count {
+        while Self::FAN_OUT.pow(self.depth) + 1 < self.value_function_count {
             self.depth += 1;
         }
-        let end = self.valued(self.valued_count);
+        let end = self.value_function(self.value_function_count);
         let table_words = end.full_before + self.depth as usize * end.compact_before;
         self.length = pages(self.tables_offset + table_words);
         // The format has 32 bits for the distance between two functions' value data.
         let fits = u32::try_from(8 * (self.length - self.tables_offset)).is_ok();
-        if fits { Ok(()) } else { Err(Refusal::NoMemory) }
+        if fits { Ok(()) } else { Err(InspectError::NoMemory) }
     }
 
-    /// The function at this place among those with value sites. At `valued_count`, only the sums
-    /// have a meaning.
-    pub fn valued(&self, function: usize) -> Valued {
-        let row = self.valued.as_chunks::<3>().0.get(function);
+    /// The function with this index among those that have value sites. For the index
+    /// `value_function_count`, only the two totals are meaningful.
+    pub fn value_function(&self, function: usize) -> ValueFunction {
+        let row = self.value_rows.as_chunks::<3>().0.get(function);
         let [index, compact_before, full_before] =
             row.map_or([0; 3], |row| row.each_ref().map(|word| word.get() as usize));
-        Valued { record: &self.all_records[index], compact_before, full_before }
+        ValueFunction { record: &self.all_records[index], compact_before, full_before }
     }
 
-    /// The reverse of [`Self::valued`].
-    pub fn place_among_valued(&self, record: &ProfileData) -> Option<usize> {
+    /// The reverse of [`Self::value_function`].
+    pub fn value_function_index(&self, record: &ProfileData) -> Option<usize> {
         let index = self.all_records.element_offset(record)? as u64;
-        let rows = self.valued.as_chunks::<3>().0.get(..self.valued_count)?;
+        let rows = self.value_rows.as_chunks::<3>().0.get(..self.value_function_count)?;
         rows.binary_search_by_key(&index, |row| row[0].get()).ok()
     }
 
-    /// A word of counters in which nothing ran.
-    pub fn blank_counter(&self) -> u64 {
+    /// The initial value of a word of counters. Single-byte coverage counters start as 0xff.
+    pub fn initial_counter(&self) -> u64 {
         if self.version & flag::SINGLE_BYTE_COVERAGE == 0 { 0 } else { u64::MAX }
     }
 

@@ -1,4 +1,4 @@
-//! Tells builds of a module apart.
+//! The signature that distinguishes builds of a module, and the hash function behind it.
 
 use super::module::{Module, function_address};
 use super::site;

@@ -1,10 +1,11 @@
 //! Counts values in one site's table of (value, count) entries.
 //!
-//! A table for sizes has one entry for each range. A table for addresses is a hash table of
-//! [`TARGETS`] entries, and one more for all that cannot be named. It stores addresses as offsets in
-//! the module, so that they add up across runs. When it is full it follows the Space-Saving
-//! algorithm: a new value takes over the least frequent entry with its count. See Metwally, Agrawal
-//! and El Abbadi, "Efficient Computation of Frequent and Top-k Elements in Data Streams" (ICDT 2005).
+//! A table for sizes has one entry for each range. A table for addresses is an open-addressing hash
+//! table of [`TARGETS`] entries, plus one *unnamed* entry for addresses outside the module. It
+//! stores addresses as offsets in the module, so that counts add up across runs despite ASLR. When
+//! it is full it follows the Space-Saving algorithm: a new value replaces the least frequent one
+//! and inherits its count. See Metwally, Agrawal and El Abbadi, "Efficient Computation of Frequent
+//! and Top-k Elements in Data Streams" (ICDT 2005).
 
 use crate::abi::{AddressSite, size_word};
 use crate::sys::memory::{Word, Words};
@@ -14,15 +15,15 @@ use pgokit_raw_format::values::{SIZE_RANGES, ValueKind};
 
 pub const TARGETS: usize = 32;
 
-/// The search for an offset starts at the entry given by the top bits of its product with this.
-pub const SPREAD: u32 = 0x9e37_79b1;
+/// For Fibonacci hashing: the top bits of an offset's product with this select its home entry.
+pub const HASH_MULTIPLIER: u32 = 0x9e37_79b1;
 
-/// Until the unnamed entry has this count, evicted counts go to it. Calls that a program makes once
-/// as it starts then do not add to the counts of the targets that follow them.
+/// Until the unnamed entry reaches this count, it absorbs the counts of evicted values. This keeps
+/// one-off calls at start-up from inflating the counts of the targets that replace them.
 const SPILL_LIMIT: u64 = 64;
 
 /// The size of the module. It is set before any site has a table.
-pub static EXTENT: AtomicU64 = AtomicU64::new(0);
+pub static MODULE_SIZE: AtomicU64 = AtomicU64::new(0);
 
 pub const fn entries(kind: ValueKind) -> usize {
     match kind {
@@ -35,10 +36,11 @@ pub const fn table_words(kind: ValueKind) -> usize {
     2 * entries(kind)
 }
 
-/// Zero for an address in another module, which has no name in this one's profile.
+/// Converts an address to an offset in the module. An address in another module has no name in this
+/// profile, and gives zero.
 pub fn offset_of(address: u64) -> u64 {
     let offset = address.wrapping_sub(symbols::base() as u64);
-    if offset < EXTENT.get() { offset } else { 0 }
+    if offset < MODULE_SIZE.get() { offset } else { 0 }
 }
 
 /// The count of a size, or of an address given as an offset.
@@ -49,14 +51,14 @@ pub fn count_of(table: &Words, kind: ValueKind, value: u64) -> Option<&AtomicU64
     }
 }
 
-/// The count of `offset`, and whether another value had to make room for it.
+/// Returns the count of `offset`, and whether another value was evicted for it.
 fn find_or_evict(table: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
     let (targets, rest) = table.as_chunks::<2>().0.split_first_chunk::<TARGETS>()?;
     let [_, unnamed] = rest.first()?;
     if offset == 0 {
         return Some((unnamed, false));
     }
-    let home = ((offset as u32).wrapping_mul(SPREAD) >> (32 - TARGETS.ilog2())) as usize;
+    let home = ((offset as u32).wrapping_mul(HASH_MULTIPLIER) >> (32 - TARGETS.ilog2())) as usize;
     let mut rarest = &targets[home];
     for step in 0..TARGETS {
         let entry @ [value, count] = &targets[(home + step) % TARGETS];
@@ -79,7 +81,7 @@ fn find_or_evict(table: &Words, offset: u64) -> Option<(&AtomicU64, bool)> {
     Some((count, true))
 }
 
-/// Counts an address, and keeps the site's cache on its commonest one.
+/// Counts an address, and updates the site's cache to hold the most frequent one.
 pub fn count_and_cache(site: &AddressSite, table: &Words, address: u64) {
     debug_assert_eq!(table.len(), table_words(ValueKind::CallTarget));
     let Some((count, has_evicted)) = find_or_evict(table, offset_of(address)) else { return };

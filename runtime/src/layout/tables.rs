@@ -1,9 +1,10 @@
-//! Gives value sites their tables as they are first used, so that the others take no disk space.
+//! Allocates value tables on first use, so that the sites that never run take no disk space.
 //!
-//! A profile has value data for every function with sites, in the order of the records. Each
-//! function's data states the distance to the next one's, which makes a chain that can skip
-//! forwards over holes. The data has two forms. The *compact* one says that no site has an entry,
-//! and takes about 24 bytes. The *full* one has every table, and takes 352 or 528 bytes a site.
+//! A raw profile has value data for every function with sites, in the order of the records. Each
+//! function's data starts with its total size, which readers use to find the next function's. The
+//! data therefore forms a linked list, the *chain*, whose links can skip over holes in a sparse
+//! file. A function's data has two forms. The *compact* form says that no site has an entry, and
+//! takes about 24 bytes. The *full* form has every table, and takes 352 or 528 bytes per site.
 //!
 //! The functions form a tree. Each node has room for a *run* of the compact data of all its
 //! functions, followed by the room of its children. The leaves are the full data:
@@ -13,13 +14,13 @@
 //! ```
 //!
 //! At first only the root's run is written, and the rest is a hole. To reach a leaf, each node on
-//! the way is *split*: its children are written, and then one store bends the chain towards them.
-//! So the profile is valid at every moment. What the chain has left stays as it is, for readers
-//! that are still on it. Function 0 stands before the tree and is always full, since no store
-//! could move the chain's start.
+//! the path to it is *split*: its children are written, and then a single store redirects the chain
+//! to them. The profile is therefore valid at every moment. Data that is no longer on the chain
+//! stays unchanged, for readers that are still traversing it. Function 0 precedes the tree and is
+//! always full, because the start of the chain cannot be redirected.
 //!
-//! A function's *level* is the depth of the node by which the chain passes it now. The segment has
-//! a word with the level of each group of neighbouring leaves.
+//! A function's *level* is the depth of the node that holds its current data. The segment stores
+//! one level for each group of sibling leaves.
 
 use super::module::{Module, compact_words, full_words};
 use super::site;
@@ -31,7 +32,8 @@ use core::sync::atomic::{Ordering, fence};
 use pgokit_raw_format::segment::SegmentHeader;
 use pgokit_raw_format::values::{DataHeader, KindHeader, SIZE_RANGES, SiteCounts, ValueKind};
 
-/// The value data in one segment. Functions are known by their place in [`Module::valued`].
+/// The value data in one segment. Functions are identified by their index for
+/// [`Module::value_function`].
 #[derive(Clone, Copy)]
 pub struct Tables<'a> {
     pub module: &'a Module,
@@ -51,14 +53,15 @@ pub fn site_offset(sites: SiteCounts, kind: ValueKind, index: usize) -> usize {
     offset + index * site::table_words(kind)
 }
 
-/// Where the part that is written from the start ends: function 0 and the root's run.
+/// The end of the part of a segment that is written when it is created, which includes function 0
+/// and the root's run.
 pub fn initial_end(module: &Module) -> usize {
     let tables = Tables { module, segment: &[] };
-    match module.valued_count {
+    let end = match module.value_function_count {
         0 => module.tables_offset,
-        _ => tables.position(0, 1) + module.valued(module.valued_count).compact_before,
-    }
-    .min(module.length)
+        count => tables.position(0, 1) + module.value_function(count).compact_before,
+    };
+    end.min(module.length)
 }
 
 impl Tables<'_> {
@@ -66,7 +69,7 @@ impl Tables<'_> {
     fn node(self, level: u32, function: usize) -> Range<usize> {
         let span = Module::FAN_OUT.pow(self.module.depth - level);
         let start = 1 + (function - 1) / span * span;
-        start..(start + span).min(self.module.valued_count)
+        start..(start + span).min(self.module.value_function_count)
     }
 
     /// Where a function's data lies while it is at `level`.
@@ -75,14 +78,14 @@ impl Tables<'_> {
         if function == 0 {
             return module.tables_offset;
         }
-        let compact_before = |function| module.valued(function).compact_before;
+        let compact_before = |function| module.value_function(function).compact_before;
         let first = self.node(level, function).start;
         // The runs of the node's ancestors lie before it whole. At its own level and below, only
         // what belongs to earlier functions does.
         let above: usize = (0..level).map(|up| compact_before(self.node(up, function).end)).sum();
         let beside = (module.depth - level) as usize * compact_before(first);
         let within = compact_before(function) - compact_before(first);
-        module.tables_offset + module.valued(first).full_before + above + beside + within
+        module.tables_offset + module.value_function(first).full_before + above + beside + within
     }
 
     fn levels(&self, functions: Range<usize>) -> &Words {
@@ -99,20 +102,22 @@ impl Tables<'_> {
         stored.min(self.module.depth.into()) as u32
     }
 
-    /// Where the chain meets a function now. After the last one, it ends with the segment.
+    /// The position of a function's current data. One past the last function gives the segment's
+    /// end.
     fn live_position(self, function: usize) -> usize {
-        if function == self.module.valued_count {
+        if function == self.module.value_function_count {
             return self.module.length;
         }
         self.position(self.level(function), function)
     }
 
-    /// Where a function's full data lies, if the chain passes through that.
+    /// The position of a function's full data, if that has been allocated.
     pub fn find(self, function: usize) -> Option<usize> {
         (self.level(function) == self.module.depth).then(|| self.live_position(function))
     }
 
-    /// Makes sure of a function's full data and of its room on the disk, and returns where it lies.
+    /// Allocates a function's full data if need be, reserves its disk space, and returns its
+    /// position.
     pub fn open(self, function: usize) -> Result<usize> {
         if self.find(function).is_none() {
             self.rearrange(|| {
@@ -121,29 +126,33 @@ impl Tables<'_> {
             })?;
         }
         let position = self.live_position(function);
-        let words = full_words(self.module.valued(function).record.sites);
+        let words = full_words(self.module.value_function(function).record.sites);
         memory::reserve(memory::part(self.segment, position, words))?;
         Ok(position)
     }
 
-    /// Runs `change` with the segment header's mark set. A kill in between leaves a profile that is valid, but
-    /// whose levels may be wrong, and the mark tells later runs that this is no damage. It is also a
-    /// lock, for a forked child that has to share its parent's segment.
+    /// Runs `change` with `is_rearranging` set in the segment header. If the process is killed
+    /// meanwhile, the profile is still valid but the stored levels may be wrong, and the flag tells
+    /// later runs not to treat that as corruption. The flag is also a lock, for a forked child that
+    /// has to share its parent's segment.
     fn rearrange(self, change: impl FnOnce() -> Result<()>) -> Result<()> {
-        let mark = self.segment.get(offset_of!(SegmentHeader, owner.is_rearranging) / 8);
-        let mark = mark.ok_or(Errno::EINVAL)?;
-        task::keep_trying(|| mark.swap(1, Ordering::Acquire) == 0)?;
+        let flag = self.segment.get(offset_of!(SegmentHeader, owner.is_rearranging) / 8);
+        let flag = flag.ok_or(Errno::EINVAL)?;
+        task::retry(|| flag.swap(1, Ordering::Acquire) == 0)?;
         let result = change();
-        mark.store(0, Ordering::Release);
+        flag.store(0, Ordering::Release);
         result
     }
 
+    /// Writes the children of the node at `level` that holds `functions`, and links them into the
+    /// chain.
     fn split(self, level: u32, functions: Range<usize>) -> Result<()> {
         let (below, module) = (level + 1, self.module);
         let is_full = below == module.depth;
         let span = self.node(below, functions.start).len();
         for child in functions.clone().step_by(span).map(|first| self.node(below, first)) {
-            let (first, end) = (module.valued(child.start), module.valued(child.end));
+            let (first, end) =
+                (module.value_function(child.start), module.value_function(child.end));
             let words = match is_full {
                 true => end.full_before - first.full_before,
                 false => end.compact_before - first.compact_before,
@@ -153,7 +162,7 @@ impl Tables<'_> {
             for function in child.clone() {
                 let next = match function + 1 {
                     next if next < child.end => {
-                        position + compact_words(module.valued(function).record.sites)
+                        position + compact_words(module.value_function(function).record.sites)
                     }
                     next if next < functions.end => self.position(below, next),
                     next => self.live_position(next),
@@ -176,11 +185,12 @@ impl Tables<'_> {
     }
 
     fn data_header(self, function: usize, extent: Range<usize>) -> u64 {
-        let kind_count = self.module.valued(function).record.sites.kinds().count() as u32;
+        let kind_count = self.module.value_function(function).record.sites.kinds().count() as u32;
         zerocopy::transmute!(DataHeader { total_bytes: 8 * extent.len() as u32, kind_count })
     }
 
-    /// Shows `visit` each constant word of a function's data, with the value that belongs there.
+    /// Calls `visit` with each constant word of a function's data and the value that it should
+    /// have.
     fn describe(self, function: usize, extent: Range<usize>, is_full: bool, visit: Visitor) {
         let mut put = |position: usize, value: u64| {
             if let Some(word) = self.segment.get(position) {
@@ -189,11 +199,9 @@ impl Tables<'_> {
         };
         let mut position = extent.start + 1;
         put(extent.start, self.data_header(function, extent));
-        for (kind, count) in self.module.valued(function).record.sites.kinds() {
-            put(
-                position,
-                zerocopy::transmute!(KindHeader { kind: kind as u32, site_count: count as u32 }),
-            );
+        for (kind, count) in self.module.value_function(function).record.sites.kinds() {
+            let header = KindHeader { kind: kind as u32, site_count: count as u32 };
+            put(position, zerocopy::transmute!(header));
             position += 1;
             let entries = if is_full { site::entries(kind) } else { 0 };
             for done in (0..count).step_by(8) {
@@ -202,18 +210,19 @@ impl Tables<'_> {
                 position += 1;
             }
             if kind == ValueKind::MemorySize {
-                for (entry, &least) in (0..count * entries).zip(SIZE_RANGES.iter().cycle()) {
-                    put(position + 2 * entry, least.into());
+                for (entry, &min) in (0..count * entries).zip(SIZE_RANGES.iter().cycle()) {
+                    put(position + 2 * entry, min.into());
                 }
             }
             position += 2 * count * entries;
         }
     }
 
-    /// The same for the whole chain as the levels have it, which in a new segment are all zero.
+    /// Like [`Self::describe`] for the whole chain, according to the stored levels. In a new
+    /// segment those are all zero.
     pub fn describe_chain(self, visit: Visitor) {
         let mut position = self.module.tables_offset;
-        for function in 0..self.module.valued_count {
+        for function in 0..self.module.value_function_count {
             let next = self.live_position(function + 1);
             let is_full = self.level(function) == self.module.depth;
             self.describe(function, position..next, is_full, visit);

@@ -1,10 +1,11 @@
-//! The one way to the [`Process`].
+//! The only access to the [`Process`]. Taking the lock also initializes it, and handles a fork that
+//! has happened since the last access.
 
 use super::state::Process;
-use crate::layout::{Module, Refusal};
+use crate::layout::{InspectError, Module};
 use crate::sys::lock::{Guard, Locked};
-use crate::sys::startup::Surroundings;
-use crate::sys::text::say;
+use crate::sys::startup::StartupInfo;
+use crate::sys::text::warn;
 use crate::sys::{arena, sections};
 
 enum State {
@@ -43,30 +44,31 @@ fn lock_and_catch_up() -> Option<Guard<'static, State>> {
     Some(guard)
 }
 
-#[inline(never)] // The new state need not stay on the stack.
+#[inline(never)] // Keeps the new state out of the caller's stack frame.
 fn initialize(id: u32) -> State {
     let process = Module::inspect().and_then(|module| {
-        Process::new(module, id).and_then(arena::keep).or(Err(Refusal::NoMemory))
+        Process::new(module, id).and_then(arena::alloc).or(Err(InspectError::NoMemory))
     });
     let cause = match process {
         Ok(process) => return State::Counting(process),
-        Err(Refusal::NothingToCount) => return State::Idle,
-        Err(Refusal::NoMemory) => "there is no memory for its tables",
-        Err(Refusal::OtherVersion) => {
+        Err(InspectError::NothingToCount) => return State::Idle,
+        Err(InspectError::NoMemory) => "there is no memory for its tables",
+        Err(InspectError::OtherVersion) => {
             "this program has objects for a raw profile version other than 10, or for debug-info \
              correlation; compile them with LLVM 19 to 22, or link that compiler's own runtime"
         }
     };
-    say(&[b"no profile is written: ", cause.as_bytes()]);
+    warn(&[b"no profile is written: ", cause.as_bytes()]);
     State::Idle
 }
 
 impl Process {
-    /// Takes the counts to the file, now that the C library can tell its name.
-    pub fn start(&mut self, surroundings: Surroundings) {
-        self.surroundings = Some(surroundings);
+    /// Moves the counts to the file, now that the C library is ready and its name can be
+    /// determined.
+    pub fn start(&mut self, startup: StartupInfo) {
+        self.startup = Some(startup);
         self.is_automatic = !sections::program_writes_its_profile();
-        self.file.introduce(&surroundings, self.id);
+        self.file.set_owner(&startup, self.id);
         self.assign_first_thread();
         self.set_file_name(None);
     }

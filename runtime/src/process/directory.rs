@@ -1,7 +1,8 @@
-//! Fills the [`ThreadDirectory`]. Only the holder of the lock changes it.
+//! Maintains the [`ThreadDirectory`]. Only the holder of the lock changes it.
 //!
-//! Instrumented code looks in one slot. A thread that finds a live thread there takes one of the
-//! next few. Each thread enters itself, so it needs no memory ordering to read its own entry.
+//! Instrumented code checks only a thread's home slot. If a live thread occupies that, a new one
+//! takes one of the next few by linear probing. Each thread inserts its own entry, so it needs no
+//! memory ordering to read it.
 
 use crate::abi::ThreadDirectory;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64, Ordering::Relaxed};
@@ -27,11 +28,12 @@ pub fn bias_of(thread: u32) -> Option<usize> {
     slot_of(thread).map(|slot| DIRECTORY.biases[slot].load(Relaxed) as usize)
 }
 
-/// With thousands of threads, this may push out another, which then enters itself again.
-pub fn enter(thread: u32, bias: usize, lives: impl Fn(u32) -> bool) {
+/// Inserts the calling thread. With thousands of threads this may evict another, which then inserts
+/// itself again.
+pub fn enter(thread: u32, bias: usize, is_alive: impl Fn(u32) -> bool) {
     let is_free = |&slot: &usize| match DIRECTORY.ids[slot].load(Relaxed) {
         0 => true,
-        other => other == thread || !lives(other),
+        other => other == thread || !is_alive(other),
     };
     let slot = slots_for(thread).find(is_free).unwrap_or(thread as usize % SLOTS);
     DIRECTORY.biases[slot].store(bias as u64, Relaxed);

@@ -1,22 +1,24 @@
-//! Parts a forked child's counts from its parent's.
+//! Separates a forked child's counts from its parent's.
 //!
-//! The child starts out with its parent's segments mapped. The thread that forked has its bias in
-//! registers, so its storage stays where it is and gets a new segment. The others are emptied.
+//! The child starts with its parent's segments mapped. The thread that forked may have its bias
+//! cached in registers, so its storage keeps its address and is mapped onto a new segment. The
+//! other threads' storages are cleared.
 //!
-//! That thread need not be the first to call us: a fork handler that runs before ours may start
-//! another. So there are two steps, and between them no inherited slot is free.
+//! That thread is not necessarily the first to enter the runtime, because a fork handler that runs
+//! before ours may start another thread. The work is therefore done in two steps, and no inherited
+//! slot is reused between them.
 
 use super::directory;
-use super::state::{Process, SEATS, SlotOwner, Trouble};
-use crate::storage::Place;
+use super::state::{MAX_SLOTS, Process, SlotOwner, Warning};
+use crate::storage::Backing;
 use crate::sys::startup::{self, ThreadIds};
 use crate::sys::task;
 
 impl Process {
-    /// The first step, for whichever thread comes first.
+    /// The first step, run by whichever thread enters the runtime first.
     pub fn notice_fork(&mut self, id: u32) {
         self.id = id;
-        if self.surroundings.is_some() {
+        if self.startup.is_some() {
             self.file.set_process(id);
         }
         for slot in self.slots.iter_mut().flatten() {
@@ -27,7 +29,7 @@ impl Process {
             slot.storage.inherit(self.is_changing);
         }
         self.awaits_forking_thread = true;
-        // The C library remembers the parent's threads.
+        // The C library's flag is inherited from the parent, whose threads need no warning.
         self.saw_a_thread |= startup::has_had_threads();
     }
 
@@ -40,23 +42,23 @@ impl Process {
         let bias = self.register().map(|register| register.get());
         let pointer = self.thread_ids().map(ThreadIds::pointer);
         let this = SlotOwner::Thread(self.this_thread());
-        for index in 0..SEATS {
+        for index in 0..MAX_SLOTS {
             let Some(slot) = self.slot(index) else { break };
             if slot.owner != SlotOwner::Inherited {
                 continue;
             }
             let is_own = bias == Some(slot.storage.bias) || pointer == Some(slot.thread_pointer);
             slot.owner = if is_own { this } else { SlotOwner::Nobody };
-            // Code without counters for each thread uses the first storage in any of them.
+            // Code without per-thread counters uses the first storage, whichever thread runs it.
             slot.is_used = is_own || index == 0;
-            let parted = match slot.storage.place {
-                Place::Borrowed if slot.is_used => self.bind(index),
-                _ => slot.storage.start_over(),
+            let separated = match slot.storage.backing {
+                Backing::Borrowed if slot.is_used => self.bind(index),
+                _ => slot.storage.restart_in_memory(),
             };
-            if let Err(error) = parted {
+            if let Err(error) = separated {
                 let rest = "), so some counts may be lost; check the file's permissions";
                 let before = "a forked process got no counters of its own in ";
-                self.say_once(Trouble::Sharing, before, &[" (", error.text(), rest]);
+                self.warn_once(Warning::Sharing, before, &[" (", error.text(), rest]);
             }
         }
     }

@@ -5,17 +5,17 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `access` | takes the lock, and first catches up with the start or a fork |
-//! | `ending` | exit and `dlclose` |
-//! | `forks` | parts a child's counts from its parent's |
+//! | `access` | takes the lock, and first handles initialization or a fork |
+//! | `exit` | exit and `dlclose` |
+//! | `forks` | separates a child's counts from its parent's |
 //! | `threads` | gives each thread its storage |
-//! | `saving` | decides where counts are: in which file, or in memory |
-//! | `state` | the data, and the messages |
-//! | `directory` | where library code finds its thread's storage, without the lock |
+//! | `saving` | decides whether counts are in a file or in memory |
+//! | `state` | the data, and the warnings |
+//! | `directory` | lets library code find its thread's storage without the lock |
 
 mod access;
 pub mod directory;
-mod ending;
+mod exit;
 mod forks;
 mod saving;
 mod state;

@@ -1,16 +1,18 @@
-//! The data behind the lock, and what the runtime has to say.
+//! The state that the lock protects, and the runtime's warnings.
 
 use crate::layout::Module;
 use crate::storage::{DEVICE, RawFile, Storage};
-use crate::sys::startup::Surroundings;
-use crate::sys::text::{self, Text, say};
+use crate::sys::startup::StartupInfo;
+use crate::sys::text::{self, PathBuffer, warn};
 use crate::sys::{Errno, Result, arena};
 
 /// The first thread's slot, whose storage is the module's own sections, and 64 more.
-pub const SEATS: usize = 65;
+pub const MAX_SLOTS: usize = 65;
 
 const _: () = assert!(
-    SEATS * (size_of::<ThreadSlot>() + 16) + size_of::<(Module, Process)>() + 4 * text::CAPACITY
+    MAX_SLOTS * (size_of::<ThreadSlot>() + 16)
+        + size_of::<(Module, Process)>()
+        + 4 * text::CAPACITY
         < arena::BYTES
 );
 
@@ -18,33 +20,35 @@ pub struct Process {
     pub module: &'static Module,
     pub id: u32,
     /// `None` until the module's constructor has run. Until then all counts stay in memory.
-    pub surroundings: Option<Surroundings>,
+    pub startup: Option<StartupInfo>,
     pub file: RawFile,
-    /// Filled from the start on. Being pointers, they are whole or missing after a fork.
-    pub slots: [Option<&'static mut ThreadSlot>; SEATS],
-    /// Whether counts are saved without the program's asking.
+    /// Filled in order. Each is a single pointer, so a fork can never see one half written.
+    pub slots: [Option<&'static mut ThreadSlot>; MAX_SLOTS],
+    /// Whether counts are saved without a request from the program.
     pub is_automatic: bool,
     /// After `__llvm_profile_dump`, counts are not kept.
     pub is_dumped: bool,
     /// Whether the program has named the file, which overrules the environment.
     pub is_named_by_program: bool,
     pub stream: Option<Stream>,
-    /// What `__llvm_profile_get_path_prefix` has handed out.
-    pub prefix: Text,
+    /// The string that `__llvm_profile_get_path_prefix` last returned.
+    pub prefix: PathBuffer,
     pub saw_a_thread: bool,
-    /// In a forked child, until the thread that forked has called us.
+    /// Set in a forked child until the thread that forked has entered the runtime.
     pub awaits_forking_thread: bool,
-    /// While the lock is held. A forked child that finds this set knows that a change was cut short.
+    /// Set while the lock is held. A forked child that finds it set knows that the fork interrupted
+    /// an update.
     pub is_changing: bool,
-    /// A bit for each [`Trouble`].
-    said: u8,
+    /// A bit for each [`Warning`] that has been printed.
+    warned: u8,
 }
 
 /// A storage, and the thread that counts in it.
 pub struct ThreadSlot {
     pub storage: Storage,
     pub owner: SlotOwner,
-    /// By which a forked child knows the holder again. Zero if it is not known.
+    /// The owner's thread pointer, by which a forked child recognizes the thread that forked. Zero
+    /// if it is not known.
     pub thread_pointer: usize,
     /// Whether the storage may hold counts of this process.
     pub is_used: bool,
@@ -62,7 +66,7 @@ pub enum SlotOwner {
     Inherited,
 }
 
-/// What a new thread is to run.
+/// The start routine and argument that the program passed to `pthread_create`.
 #[cfg(feature = "executable")]
 #[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
@@ -75,13 +79,13 @@ pub struct Start {
 #[derive(Clone, Copy)]
 pub struct Stream {
     pub address: usize,
-    /// Whether counts that are in it are to be added.
+    /// Whether the counts that the stream already holds are merged in.
     pub merges: bool,
 }
 
-/// Each is said once.
+/// Each is printed at most once.
 #[derive(Clone, Copy)]
-pub enum Trouble {
+pub enum Warning {
     Unwritable,
     OnlyAtExit,
     Sharing,
@@ -90,30 +94,30 @@ pub enum Trouble {
 
 impl ThreadSlot {
     pub fn new(storage: Storage) -> Result<&'static mut Self> {
-        arena::keep(Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true })
+        arena::alloc(Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true })
     }
 }
 
 impl Process {
     pub fn new(module: Module, id: u32) -> Result<Self> {
-        let module = arena::keep(module)?;
-        let mut slots = [const { None }; SEATS];
+        let module = arena::alloc(module)?;
+        let mut slots = [const { None }; MAX_SLOTS];
         slots[0] = Some(ThreadSlot::new(Storage::first(module)?)?);
         Ok(Self {
             module,
             id,
-            surroundings: None,
+            startup: None,
             file: RawFile::new(module)?,
             slots,
             is_automatic: false,
             is_dumped: false,
             is_named_by_program: false,
             stream: None,
-            prefix: Text::new()?,
+            prefix: PathBuffer::new()?,
             saw_a_thread: false,
             awaits_forking_thread: false,
             is_changing: false,
-            said: 0,
+            warned: 0,
         })
     }
 
@@ -130,31 +134,31 @@ impl Process {
         slots.filter(|slot| slot.is_used).map(|slot| &mut slot.storage)
     }
 
-    pub fn has_said(&self, trouble: Trouble) -> bool {
-        self.said & 1 << trouble as u8 != 0
+    pub fn has_warned(&self, warning: Warning) -> bool {
+        self.warned & 1 << warning as u8 != 0
     }
 
     /// The message is `before`, the file's path if there is an `after`, and `after`.
-    pub fn say_once(&mut self, trouble: Trouble, before: &str, after: &[&str]) {
-        if self.has_said(trouble) {
+    pub fn warn_once(&mut self, warning: Warning, before: &str, after: &[&str]) {
+        if self.has_warned(warning) {
             return;
         }
-        self.said |= 1 << trouble as u8;
+        self.warned |= 1 << warning as u8;
         let path = if after.is_empty() { &[] } else { self.file.path() };
         let part = |index: usize| after.get(index).map_or(&[][..], |part| part.as_bytes());
-        say(&[before.as_bytes(), path, part(0), part(1), part(2)]);
+        warn(&[before.as_bytes(), path, part(0), part(1), part(2)]);
     }
 
-    pub fn say_unwritable(&mut self, error: Errno) {
+    pub fn warn_unwritable(&mut self, error: Errno) {
         if error != DEVICE {
             let fix = "; set LLVM_PROFILE_FILE to a file in a writable folder with room";
             let after = [": ", error.text(), fix];
-            self.say_once(Trouble::Unwritable, "cannot write the profile ", &after);
+            self.warn_once(Warning::Unwritable, "cannot write the profile ", &after);
         }
     }
 
-    /// Another file may have troubles of its own.
-    pub fn forget_unwritable(&mut self) {
-        self.said &= !(1 << Trouble::Unwritable as u8);
+    /// Allows the warning again after the file name has changed.
+    pub fn rearm_unwritable(&mut self) {
+        self.warned &= !(1 << Warning::Unwritable as u8);
     }
 }

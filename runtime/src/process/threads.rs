@@ -1,13 +1,14 @@
 //! Gives each live thread a storage of its own.
 //!
-//! A thread of an executable gets it in `pthread_create`, and one that runs library code at its
-//! first count. A slot is free again once its thread is gone, so no hook runs at a thread's end.
+//! An executable's threads get theirs in `pthread_create`. A thread that runs library code gets it
+//! at its first count. A slot can be reused once its thread no longer exists, so no hook is needed
+//! at thread exit.
 
 use super::directory::{self, DIRECTORY};
 #[cfg(feature = "executable")]
 use super::state::Start;
-use super::state::{Process, SlotOwner, ThreadSlot, Trouble};
-use crate::storage::{Place, Storage};
+use super::state::{Process, SlotOwner, ThreadSlot, Warning};
+use crate::storage::{Backing, Storage};
 use crate::sys::arch::BiasRegister;
 use crate::sys::startup::{self, ThreadIds};
 use crate::sys::{paths, task};
@@ -16,22 +17,23 @@ use pgokit_raw_format::ProfileData;
 
 impl Process {
     pub fn register(&self) -> Option<BiasRegister> {
-        self.surroundings?.register
+        self.startup?.register
     }
 
     pub fn thread_ids(&self) -> Option<ThreadIds> {
-        self.surroundings?.thread_ids
+        self.startup?.thread_ids
     }
 
-    /// As the C library has it, which in the child of a `vfork` is the thread that it stands for.
+    /// The thread id that the C library has stored. In the child of a `vfork`, that is the id of
+    /// the parent's thread.
     pub fn this_thread(&self) -> u32 {
         self.thread_ids().map_or_else(task::thread_id, ThreadIds::current)
     }
 
-    pub fn lives(&self, owner: SlotOwner) -> bool {
+    pub fn is_alive(&self, owner: SlotOwner) -> bool {
         match owner {
             SlotOwner::Nobody => false,
-            SlotOwner::Thread(thread) => task::thread_lives(self.id, thread),
+            SlotOwner::Thread(thread) => task::is_thread_alive(self.id, thread),
             _ => true,
         }
     }
@@ -51,14 +53,14 @@ impl Process {
     pub fn adopt_this_thread(&mut self) -> usize {
         let index = self.own_slot().or_else(|| self.take_slot());
         let bias = index.map_or(0, |index| self.assign_slot(index));
-        directory::enter(self.this_thread(), bias, |other| self.lives(SlotOwner::Thread(other)));
+        directory::enter(self.this_thread(), bias, |other| self.is_alive(SlotOwner::Thread(other)));
         bias
     }
 
     /// Makes a slot this thread's, and returns its bias.
     pub fn assign_slot(&mut self, index: usize) -> usize {
         let pointer = self.thread_ids().map_or(0, ThreadIds::pointer);
-        // The C library uses the records of ended threads again.
+        // The C library reuses the control blocks of threads that have exited.
         for slot in self.slots.iter_mut().flatten().filter(|slot| slot.thread_pointer == pointer) {
             slot.thread_pointer = 0;
         }
@@ -66,15 +68,16 @@ impl Process {
         let Some(slot) = self.slot(index) else { return 0 };
         (slot.owner, slot.thread_pointer) = (SlotOwner::Thread(thread), pointer);
         let bias = slot.storage.bias;
-        if register.is_some_and(|register| register.get() != bias && !self.set(register, bias)) {
-            self.say_threads_share();
+        if register.is_some_and(|register| register.get() != bias && !self.set_bias(register, bias))
+        {
+            self.warn_shared_counters();
         }
         bias
     }
 
-    fn set(&self, register: BiasRegister, bias: usize) -> bool {
+    fn set_bias(&self, register: BiasRegister, bias: usize) -> bool {
         let may_be_forbidden = register.needs_system_call()
-            && self.surroundings.is_some_and(|start| !start.was_sandboxed)
+            && self.startup.is_some_and(|start| !start.was_sandboxed)
             && task::is_sandboxed();
         !may_be_forbidden && register.can_hold(bias) && register.set(bias)
     }
@@ -96,7 +99,7 @@ impl Process {
         }
     }
 
-    /// Runs first in a thread that was prepared.
+    /// Runs at the start of a thread that [`Self::prepare_thread`] reserved a slot for.
     #[cfg(feature = "executable")]
     pub fn enter_thread(&mut self, index: usize) -> Option<Start> {
         let SlotOwner::Starting(start) = self.slot(index)?.owner else { return None };
@@ -104,30 +107,29 @@ impl Process {
         Some(start)
     }
 
-    fn say_threads_share(&mut self) {
+    fn warn_shared_counters(&mut self) {
         let message = "threads share counters, so some counts may be lost: more than 64 are alive, \
                        or there is no room for theirs; instrument with --counters atomic";
-        self.say_once(Trouble::Sharing, message, &[]);
+        self.warn_once(Warning::Sharing, message, &[]);
     }
 
     fn take_slot(&mut self) -> Option<usize> {
         let index = self.free_slot().filter(|&index| self.prepare_storage(index));
         if index.is_none() {
-            self.say_threads_share();
+            self.warn_shared_counters();
         }
         index
     }
 
     fn free_slot(&self) -> Option<usize> {
-        let is_free =
-            |slot: &Option<&mut ThreadSlot>| slot.as_ref().is_none_or(|it| !self.lives(it.owner));
-        // A thread that has been joined takes a moment more to be gone.
-        let patience = if self.has_said(Trouble::Sharing) { 1 } else { 100 };
-        (0..patience).find_map(|round| {
+        let is_free = |slot: &ThreadSlot| !self.is_alive(slot.owner);
+        // A thread still exists in the kernel for a moment after it has been joined.
+        let attempts = if self.has_warned(Warning::Sharing) { 1 } else { 100 };
+        (0..attempts).find_map(|round| {
             if round > 0 {
                 task::sleep(50);
             }
-            self.slots.iter().position(is_free)
+            self.slots.iter().position(|slot| slot.as_deref().is_none_or(is_free))
         })
     }
 
@@ -136,8 +138,9 @@ impl Process {
         if let Some(empty @ None) = self.slots.get_mut(index) {
             *empty = Storage::for_thread(self.module).and_then(ThreadSlot::new).ok();
         }
-        // Memory would lose in a kill what shared counters in the file keep.
-        let wants_file = self.slot(0).is_some_and(|first| first.storage.place != Place::Memory)
+        // If the first storage is in the file, this one must be too. A kill would lose counts in
+        // memory, so sharing the first storage would be better than that.
+        let wants_file = self.slot(0).is_some_and(|first| first.storage.backing != Backing::Memory)
             && !self.is_dumped;
         let Some(slot) = self.slot(index) else { return false };
         if let SlotOwner::Thread(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody) {
@@ -147,17 +150,18 @@ impl Process {
         slot.storage.is_in_file() || !wants_file || self.bind(index).is_ok()
     }
 
-    /// Gives a function's sites their tables, in the storage that holds `site`. Without a site, that
-    /// is the first.
+    /// Allocates the tables of a function's sites in the storage that contains the address `site`.
+    /// `None` selects the first storage.
     pub fn open_tables(&mut self, record: &ProfileData, site: Option<usize>) {
         let slot = self.all_slots().find(|slot| site.is_none_or(|site| slot.storage.holds(site)));
         if let Some(Err(error)) = slot.map(|slot| slot.storage.open_tables(record)) {
             let (before, fix) = ("some call targets and sizes are not counted in ", "; make room");
-            self.say_once(Trouble::ValuesLost, before, &[": ", error.text(), fix]);
+            self.warn_once(Warning::ValuesLost, before, &[": ", error.text(), fix]);
         }
     }
 
-    /// Says so if threads were started behind our back, which count with their creator.
+    /// Warns if threads were started without our `pthread_create`, since they share their creator's
+    /// counters.
     pub fn report_unseen_threads(&mut self) {
         if !startup::has_had_threads() {
             return;
@@ -169,13 +173,13 @@ impl Process {
         if has_unseen {
             let message = "threads that did not come from pthread_create shared counters, so some \
                            counts may be lost; instrument with --counters atomic";
-            self.say_once(Trouble::Sharing, message, &[]);
+            self.warn_once(Warning::Sharing, message, &[]);
         }
     }
 
     fn has_threads_without_slots(&self) -> bool {
-        let with_slots = self.all_slots().filter(|slot| self.lives(slot.owner)).count();
-        // The folder has a link for each thread, and two more.
+        let with_slots = self.all_slots().filter(|slot| self.is_alive(slot.owner)).count();
+        // The directory's link count is the number of threads plus two.
         paths::status(c"/proc/self/task").is_ok_and(|folder| folder.links > with_slots as u64 + 2)
     }
 }

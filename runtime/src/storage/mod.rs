@@ -4,9 +4,9 @@
 //! |---|---|
 //! | `thread` | the memory that one thread counts in |
 //! | `raw_file` | opens the file, and claims a segment under its lock |
-//! | `scan` | looks through the file for a free segment, and fixes it on the way |
-//! | `segment` | makes, maps and retires one segment |
-//! | `owner` | tells whether a segment's owner is gone |
+//! | `scan` | searches the file for a free segment, and repairs damage that it finds |
+//! | `segment` | creates, maps and retires one segment |
+//! | `owner` | decides whether a segment's owner has exited |
 //! | `pattern` | the file's name |
 
 mod owner;
@@ -18,4 +18,4 @@ mod thread;
 
 pub use raw_file::RawFile;
 pub use scan::DEVICE;
-pub use thread::{Place, Storage};
+pub use thread::{Backing, Storage};

@@ -1,79 +1,82 @@
-//! Who we are to the other users of a raw file, and whether they are still there.
+//! Identifies this process to the other users of a raw file, and decides whether a segment's owner
+//! has exited.
 //!
-//! Two things show that a segment is in use. Its owner locks its first byte, which tells across
-//! containers and hosts, but on overlayfs lasts only while the file is open. And its segment header names
-//! the owner's process, which means something only in the same PID namespace. Where neither can
-//! tell, the segment is left alone: that costs disk space, and no counts.
+//! Two things show that a segment is in use. Its owner locks its first byte, which works across
+//! containers and hosts, but on overlayfs lasts only while the file is open. The segment header
+//! also has the owner's process id, which is meaningful only within the same PID namespace. If
+//! neither is conclusive, the segment is left alone. That wastes disk space but loses no counts.
 
 use crate::layout::Module;
 use crate::layout::signature::{self, hash_of, mix};
 use crate::sys::file::File;
-use crate::sys::startup::Surroundings;
+use crate::sys::startup::StartupInfo;
 use crate::sys::{paths, task};
 use pgokit_raw_format::segment::{Owner, SegmentHeader};
 
-/// The fields that we write into a [`SegmentHeader`].
+/// This module and process as the owner of segments: the fields that it writes into a
+/// [`SegmentHeader`].
 #[derive(Default)]
 pub struct SegmentOwner {
     pub signature: u64,
     pub module: u64,
-    pub owner: Owner,
+    pub process: Owner,
 }
 
 impl SegmentOwner {
-    pub fn new(module: &Module, surroundings: &Surroundings, process: u32) -> Self {
-        // One program may be started by many paths.
+    pub fn new(module: &Module, startup: &StartupInfo, process: u32) -> Self {
+        // Prefer the inode, because one executable may be started by many paths.
         let program = paths::status(c"/proc/self/exe").map_or_else(
-            |_| hash_of(surroundings.program_path),
+            |_| hash_of(startup.program_path),
             |status| status.identity.into_iter().fold(1, mix),
         );
-        let mut us = Self {
+        let mut owner = Self {
             signature: signature::of(module),
-            module: match surroundings.is_program {
+            module: match startup.is_program {
                 true => program,
-                false => hash_of(surroundings.library_path),
+                false => hash_of(startup.library_path),
             },
-            owner: Owner { program, exec_token: surroundings.exec_token, ..Owner::default() },
+            process: Owner { program, exec_token: startup.exec_token, ..Owner::default() },
         };
-        us.set_process(process);
-        us
+        owner.set_process(process);
+        owner
     }
 
     pub fn set_process(&mut self, process: u32) {
-        self.owner.process_id = process.into();
-        self.owner.namespace = match paths::status(c"/proc/self/ns/pid") {
+        self.process.process_id = process.into();
+        self.process.namespace = match paths::status(c"/proc/self/ns/pid") {
             Ok(namespace) => mix(task::with_host_name(hash_of), namespace.identity[1]),
-            // A namespace that no other process is in.
-            Err(_) => mix(self.owner.exec_token, process.into()),
+            // The namespace is unknown, so use a value that matches no other process.
+            Err(_) => mix(self.process.exec_token, process.into()),
         };
     }
 
     fn shares_namespace_with(&self, other: &Owner) -> bool {
-        other.namespace == 0 || other.namespace == self.owner.namespace
+        other.namespace == 0 || other.namespace == self.process.namespace
     }
 
-    /// This process, or what it was before `exec`.
+    /// Whether `other` is this process, possibly before an `exec`.
     fn has_id_of(&self, other: &Owner) -> bool {
-        self.shares_namespace_with(other) && other.process_id == self.owner.process_id
+        self.shares_namespace_with(other) && other.process_id == self.process.process_id
     }
 
     /// Whether nobody counts in the segment at `offset` any more.
     pub fn may_take(&self, file: &File, offset: usize, other: &Owner) -> bool {
         let is_gone = if self.has_id_of(other) {
-            other.exec_token != self.owner.exec_token || other.has_left != 0
+            other.exec_token != self.process.exec_token || other.has_left != 0
         } else if self.shares_namespace_with(other) {
-            other.process_id == 0 || !file.sees_process(other.process_id as u32)
+            other.process_id == 0 || !file.process_exists(other.process_id as u32)
         } else {
             other.holds_lock != 0 || other.has_left != 0
         };
         is_gone && file.is_locked(offset) != Ok(true)
     }
 
-    /// Whether another build's segment is one of this module, or of a program that ran before.
-    /// Those of this program's other modules, and of what this process was before `exec`, stay.
+    /// Whether a segment from another build is obsolete. It is if it belongs to this module, or to
+    /// a different program that ran earlier. Segments of this program's other modules stay, as do
+    /// those that this process wrote before an `exec`.
     pub fn replaces(&self, other: &SegmentHeader) -> bool {
         let is_of_this_run =
-            other.owner.program == self.owner.program || self.has_id_of(&other.owner);
+            other.owner.program == self.process.program || self.has_id_of(&other.owner);
         other.module == self.module || !is_of_this_run
     }
 }

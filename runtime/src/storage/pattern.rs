@@ -1,17 +1,17 @@
 //! Turns a pattern such as `LLVM_PROFILE_FILE` into the raw file's name.
 
-use crate::sys::startup::Surroundings;
-use crate::sys::text::Text;
+use crate::sys::startup::StartupInfo;
+use crate::sys::text::PathBuffer;
 use crate::sys::{Result, elf, paths, task};
 
-/// Stand in a pattern for what is known only when a file is opened.
+/// Placeholders for the parts of a name that are known only when the file is opened.
 const PROCESS_ID: u8 = 1;
 const POOL_INDEX: u8 = 2;
 
-/// A file name in which only the process id and the pool index are still open.
+/// A file name pattern that is expanded except for the process id and the pool index.
 pub struct Pattern {
-    text: Text,
-    /// How much of the text is the current folder, which the pattern did not have.
+    text: PathBuffer,
+    /// The length of the working directory that was prepended to a relative pattern.
     pub added_bytes: usize,
     /// The N of `%Nm`; zero without `%m`.
     pub pool: u64,
@@ -21,15 +21,15 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new() -> Result<Self> {
-        Ok(Self { text: Text::new()?, added_bytes: 0, pool: 0, is_continuous: false })
+        Ok(Self { text: PathBuffer::new()?, added_bytes: 0, pool: 0, is_continuous: false })
     }
 
-    pub fn set(&mut self, pattern: &[u8], signature: u64, surroundings: &Surroundings) {
-        let temporary = surroundings.variable(b"TMPDIR").unwrap_or(b"/tmp");
+    pub fn set(&mut self, pattern: &[u8], signature: u64, startup: &StartupInfo) {
+        let temporary = startup.variable(b"TMPDIR").unwrap_or(b"/tmp");
         let start = if pattern.starts_with(b"%t") { temporary } else { pattern };
         self.text.clear();
         if !start.starts_with(b"/") {
-            self.add_current_folder(surroundings);
+            self.add_current_folder(startup);
         }
         (self.added_bytes, self.pool, self.is_continuous) = (self.text.as_bytes().len(), 0, false);
         let (text, mut bytes) = (&mut self.text, pattern.iter().copied());
@@ -60,12 +60,13 @@ impl Pattern {
         }
     }
 
-    /// Keeps a later `chdir` from moving the file. A sandbox may forbid `getcwd`, so there only the
-    /// shell's word for the folder is taken. Without it, the name stays relative, as it does in LLVM.
-    fn add_current_folder(&mut self, surroundings: &Surroundings) {
+    /// Makes the name absolute, so that a later `chdir` does not move the file. A seccomp filter
+    /// may forbid `getcwd`, so in a sandbox `$PWD` is used, if it really names the working
+    /// directory. Failing that, the name stays relative, as it does in LLVM.
+    fn add_current_folder(&mut self, startup: &StartupInfo) {
         if !task::is_sandboxed() {
             self.text.set_to_current_folder();
-        } else if let Some(folder @ [b'/', ..]) = surroundings.variable(b"PWD") {
+        } else if let Some(folder @ [b'/', ..]) = startup.variable(b"PWD") {
             let identity = |path| paths::status(path).map(|status| status.identity);
             let named = self.text.push(folder).as_path().and_then(identity);
             if named.is_err() || named != identity(c".") {
@@ -78,7 +79,7 @@ impl Pattern {
     }
 
     /// Each further `attempt` gives another name, if the pattern has a `%m`.
-    pub fn expand(&self, process: u64, attempt: u64, path: &mut Text) {
+    pub fn expand(&self, process: u64, attempt: u64, path: &mut PathBuffer) {
         let (folder, pattern) =
             self.text.as_bytes().split_at_checked(self.added_bytes).unwrap_or_default();
         path.clear().push(folder);
@@ -92,7 +93,7 @@ impl Pattern {
     }
 }
 
-fn push_build_id(text: &mut Text) {
+fn push_build_id(text: &mut PathBuffer) {
     let digit = |value: u8| b"0123456789abcdef"[usize::from(value & 15)];
     for &byte in elf::build_id() {
         text.push(&[digit(byte >> 4), digit(byte)]);

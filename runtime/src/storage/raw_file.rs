@@ -1,5 +1,5 @@
-//! The raw file by its name. It is opened anew for each claim, since the program may close or reuse
-//! any descriptor.
+//! Opens the raw file and claims segments in it. The file is reopened for each claim, because the
+//! program may close or reuse any descriptor.
 
 use super::owner::SegmentOwner;
 use super::pattern::Pattern;
@@ -8,24 +8,24 @@ use super::segment::Segment;
 use crate::layout::Module;
 use crate::sys::file::File;
 use crate::sys::paths::{self, Identity};
-use crate::sys::startup::Surroundings;
-use crate::sys::text::{Text, folder_of};
+use crate::sys::startup::StartupInfo;
+use crate::sys::text::{PathBuffer, folder_of};
 use crate::sys::{Errno, Result, task};
 use pgokit_raw_format::segment::SNAPSHOT_FILE_NAME;
 
-/// How many other names a pattern with `%m` is given, when its file is not ours to use.
+/// How many alternative names are tried for a pattern with `%m` if its file cannot be used.
 const MAX_ATTEMPTS: u64 = 3;
 
 pub struct RawFile {
     module: &'static Module,
-    us: SegmentOwner,
+    owner: SegmentOwner,
     pattern: Pattern,
     attempt: u64,
-    path: Text,
-    /// For other paths, each of which is needed for a moment.
-    spare: Text,
+    path: PathBuffer,
+    /// Scratch space for other paths.
+    scratch: PathBuffer,
     pub folder_mode: u32,
-    /// The file that was last tried for it, and whether locks on it last while it is mapped.
+    /// The file that was tested last, and whether a mapping of it keeps a lock alive after `close`.
     lasting_locks: Option<(Identity, bool)>,
 }
 
@@ -33,44 +33,44 @@ impl RawFile {
     pub fn new(module: &'static Module) -> Result<Self> {
         Ok(Self {
             module,
-            us: SegmentOwner::default(),
+            owner: SegmentOwner::default(),
             pattern: Pattern::new()?,
             attempt: 0,
-            path: Text::new()?,
-            spare: Text::new()?,
+            path: PathBuffer::new()?,
+            scratch: PathBuffer::new()?,
             folder_mode: 0o755,
             lasting_locks: None,
         })
     }
 
-    /// Must come before all else.
-    pub fn introduce(&mut self, surroundings: &Surroundings, process: u32) {
-        self.us = SegmentOwner::new(self.module, surroundings, process);
+    /// Must be called before any file is named or claimed.
+    pub fn set_owner(&mut self, startup: &StartupInfo, process: u32) {
+        self.owner = SegmentOwner::new(self.module, startup, process);
     }
 
     pub fn set_process(&mut self, process: u32) {
-        self.us.set_process(process);
+        self.owner.set_process(process);
         self.expand(0);
     }
 
     /// Returns whether the name has changed.
-    pub fn set_pattern(&mut self, pattern: &[u8], surroundings: &Surroundings) -> bool {
-        self.spare.clear().push(self.path.as_bytes());
-        self.pattern.set(pattern, self.us.signature, surroundings);
+    pub fn set_pattern(&mut self, pattern: &[u8], startup: &StartupInfo) -> bool {
+        self.scratch.clear().push(self.path.as_bytes());
+        self.pattern.set(pattern, self.owner.signature, startup);
         self.expand(0);
-        self.path.as_bytes() != self.spare.as_bytes()
+        self.path.as_bytes() != self.scratch.as_bytes()
     }
 
     fn expand(&mut self, attempt: u64) {
         self.attempt = attempt;
-        self.pattern.expand(self.us.owner.process_id, attempt, &mut self.path);
+        self.pattern.expand(self.owner.process.process_id, attempt, &mut self.path);
     }
 
     pub fn path(&self) -> &[u8] {
         self.path.as_bytes()
     }
 
-    /// The path without the current folder that we put before it.
+    /// The path without the working directory that was prepended to it.
     pub fn name(&self) -> &[u8] {
         self.path().get(self.pattern.added_bytes..).unwrap_or_default()
     }
@@ -79,7 +79,7 @@ impl RawFile {
         self.pattern.is_continuous
     }
 
-    /// Whether the name has ceased to lead to this file.
+    /// Whether the file with this identity has been deleted or replaced.
     pub fn has_lost(&self, identity: Identity) -> bool {
         match self.path.as_path().and_then(paths::status) {
             Ok(named) => named.identity != identity,
@@ -87,13 +87,12 @@ impl RawFile {
         }
     }
 
-    /// Whether `pgokit reset` may have saved copies of the segments. Counts must then stay in theirs.
+    /// Whether `pgokit reset` may have saved a snapshot. It is subtracted segment by segment, so
+    /// counts must then not move between segments.
     pub fn may_have_snapshot(&mut self) -> bool {
-        self.spare
-            .clear()
-            .push(folder_of(self.path.as_bytes()))
-            .push(SNAPSHOT_FILE_NAME.as_bytes());
-        self.spare.as_path().and_then(paths::status).err() != Some(Errno::ENOENT)
+        let folder = self.scratch.clear().push(folder_of(self.path.as_bytes()));
+        let snapshot = folder.push(SNAPSHOT_FILE_NAME.as_bytes());
+        snapshot.as_path().and_then(paths::status).err() != Some(Errno::ENOENT)
     }
 
     pub fn claim(&mut self) -> Result<Segment> {
@@ -102,7 +101,8 @@ impl RawFile {
         loop {
             match self.try_to_claim() {
                 Err(AGAIN) if replacements < 16 => replacements += 1,
-                // Somebody else's file or link has the name, or a stopped process has the lock.
+                // The name belongs to another user's file or to a symbolic link, or a stopped
+                // process holds the lock.
                 Err(Errno::ELOOP | Errno::EACCES | Errno::EPERM | Errno::EAGAIN)
                     if self.pattern.pool > 0 && self.attempt < MAX_ATTEMPTS =>
                 {
@@ -118,26 +118,27 @@ impl RawFile {
             Err(Errno::ENOENT) => self.create()?,
             opened => opened?,
         };
-        task::keep_trying(|| file.try_lock(0) != Err(Errno::EAGAIN))?;
-        let (module, us, path) = (self.module, &self.us, &self.path);
+        task::retry(|| file.try_lock(0) != Err(Errno::EAGAIN))?;
+        let (module, owner, path) = (self.module, &self.owner, &self.path);
         let claimed = file.status().and_then(|status| {
-            Ok((Scan { module, us, file: &file, path, status }.claim()?, status.identity))
+            Ok((Scan { module, owner, file: &file, path, status }.claim()?, status.identity))
         });
         file.unlock(0);
-        claimed.map(|(found, identity)| Segment { file, identity, found })
+        claimed.map(|(loaded, identity)| Segment { file, identity, loaded })
     }
 
     fn create(&mut self) -> Result<File> {
         self.path.create_folders(self.folder_mode);
-        // A file that gets its name only once it has a head is never seen empty.
-        let folder = self.spare.clear().push(folder_of(self.path.as_bytes())).push(b".");
+        // Write the head to an unnamed file and link that into place, so that no reader sees an
+        // empty file.
+        let folder = self.scratch.clear().push(folder_of(self.path.as_bytes())).push(b".");
         if !task::is_sandboxed()
             && let Ok(unnamed) = File::open(folder.as_path()?, libc::O_TMPFILE)
         {
             scan::write_head(self.module, &unnamed)?;
-            self.spare.clear().push(b"/proc/self/fd/").push_number(unnamed.descriptor() as u64);
+            self.scratch.clear().push(b"/proc/self/fd/").push_number(unnamed.descriptor() as u64);
             let _another_process_may_be_first =
-                paths::link(self.spare.as_path()?, self.path.as_path()?);
+                paths::link(self.scratch.as_path()?, self.path.as_path()?);
         }
         File::open(self.path.as_path()?, libc::O_CREAT)
     }
@@ -147,7 +148,8 @@ impl RawFile {
         (file.status().ok()?.identity == identity).then_some(file)
     }
 
-    /// Whether we still hold the lock of a segment that we have mapped, and whose file we have closed.
+    /// Whether we still hold the lock of a segment that we have mapped, and whose file we have
+    /// closed.
     pub fn keeps_lock(&mut self, identity: Identity, offset: usize) -> bool {
         if self.lasting_locks.is_none_or(|(tried, _)| tried != identity) {
             let lasts =

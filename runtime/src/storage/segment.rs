@@ -1,4 +1,5 @@
-//! One segment of a raw file. Each step here leaves the file valid, since a kill may follow it.
+//! One segment of a raw file. Every step here leaves the file valid, because the process may be
+//! killed at any point.
 
 use crate::layout::{Module, image, tables};
 use crate::sys::Result;
@@ -9,7 +10,7 @@ use crate::sys::paths::Identity;
 use core::mem::offset_of;
 use pgokit_raw_format::segment::SegmentHeader;
 
-pub const PADDING_FIELD: usize = offset_of!(SegmentHeader, header.padding_before_counters);
+pub const PADDING_FIELD: usize = offset_of!(SegmentHeader, raw.padding_before_counters);
 pub const HAS_LEFT_FIELD: usize = offset_of!(SegmentHeader, owner.has_left);
 pub const HOLDS_LOCK_FIELD: usize = offset_of!(SegmentHeader, owner.holds_lock);
 
@@ -17,11 +18,11 @@ pub const HOLDS_LOCK_FIELD: usize = offset_of!(SegmentHeader, owner.holds_lock);
 pub struct Segment {
     pub file: File,
     pub identity: Identity,
-    pub found: Found,
+    pub loaded: LoadedSegment,
 }
 
-/// A segment's place in its file, and its words.
-pub struct Found {
+/// A segment's offset in its file, and its contents.
+pub struct LoadedSegment {
     pub offset: usize,
     pub words: Mapping,
     /// If not, the file system refused to map the file, and the words are a copy.
@@ -33,9 +34,10 @@ pub struct Found {
 impl Segment {
     /// Saves the words if they are a copy.
     pub fn write_back(&self) -> Result<()> {
-        let Found { offset, words, is_mapped, .. } = &self.found;
+        let LoadedSegment { offset, words, is_mapped, .. } = &self.loaded;
         if !is_mapped {
-            // Backwards, so that value data is there before anything leads to it. Holes stay holes.
+            // Write backwards, so that value data exists before any link to it. Pages of zeros are
+            // skipped to keep the file sparse.
             for (index, page) in words.chunks(SMALLEST_PAGE / 8).enumerate().rev() {
                 if page.iter().any(|word| word.get() != 0) {
                     self.file.write(offset + index * SMALLEST_PAGE, page)?;
@@ -45,13 +47,13 @@ impl Segment {
         Ok(())
     }
 
-    /// Lets others take the segment although this process lives on.
+    /// Lets other processes claim the segment while this one is still running.
     pub fn leave(self) {
-        let _only_saves_room = self.file.write(self.found.offset + HAS_LEFT_FIELD, &1_u64);
+        let _best_effort = self.file.write(self.loaded.offset + HAS_LEFT_FIELD, &1_u64);
     }
 }
 
-impl Found {
+impl LoadedSegment {
     /// The segment of this module at `offset`.
     pub fn load(module: &Module, file: &File, offset: usize, is_new: bool) -> Result<Self> {
         debug_assert!(offset > 0 && offset.is_multiple_of(LARGEST_PAGE), "the head comes first");
@@ -69,21 +71,18 @@ impl Found {
         Ok(Self { offset, words, is_mapped: true, is_new })
     }
 
-    /// Makes a segment in which nothing has run, where the file has zeros after the first page.
-    /// `segment header` is its retired segment header.
+    /// Creates a segment without counts. The file must hold zeros after the segment's first page.
+    /// `header` must be marked as retired, and is marked as in use once the segment is complete.
     pub fn create(
         module: &Module,
         file: &File,
         offset: usize,
-        segment_header: &SegmentHeader,
+        header: &SegmentHeader,
     ) -> Result<Self> {
-        debug_assert!(
-            !segment_header.is_in_use(),
-            "readers must skip the segment until it is complete"
-        );
-        debug_assert_eq!(segment_header.bytes as usize, 8 * module.length);
-        file.write(offset, segment_header)?;
-        // Writing the counters' zeros too is what takes their room on the disk.
+        debug_assert!(!header.is_in_use(), "readers must skip the segment until it is complete");
+        debug_assert_eq!(header.bytes as usize, 8 * module.length);
+        file.write(offset, header)?;
+        // Writing the counters' zeros explicitly allocates their disk blocks.
         let draft = Mapping::new(tables::initial_end(module), Source::Zeros)?;
         image::write(module, &draft);
         let profile = memory::part(&draft, Module::PROFILE_OFFSET, module.length);
@@ -95,14 +94,9 @@ impl Found {
 }
 
 /// Makes readers skip a segment.
-pub fn retire(file: &File, offset: usize, segment_header: &SegmentHeader) -> Result<()> {
-    file.write(
-        offset,
-        &SegmentHeader {
-            owner: segment_header.owner,
-            ..SegmentHeader::retired(segment_header.header.version, segment_header.bytes)
-        },
-    )
+pub fn retire(file: &File, offset: usize, header: &SegmentHeader) -> Result<()> {
+    let retired = SegmentHeader::retired(header.raw.version, header.bytes);
+    file.write(offset, &SegmentHeader { owner: header.owner, ..retired })
 }
 
 /// Gives back the disk space of a retired segment, which then has zeros after its first page.
@@ -114,12 +108,12 @@ fn empty_mapped(segment: &Words) -> Result<()> {
     memory::punch_hole(memory::part(segment, PAGE_WORDS, segment.len()))
 }
 
-/// Retires and empties a mapped segment that holds no counts. Where the file system has no holes it
-/// stays in use, since a later run could not take it otherwise.
-pub fn give_back(module: &Module, segment: &Words) {
+/// Retires a mapped segment that holds no counts, and frees its disk space. If the file system
+/// cannot punch holes, the segment stays in use, because a later run could not reuse it otherwise.
+pub fn release(module: &Module, segment: &Words) {
     let Some(padding) = segment.get(PADDING_FIELD / 8) else { return };
     let retired = SegmentHeader::retired(module.version, size_of_val(segment) as u64);
-    padding.set(retired.header.padding_before_counters);
+    padding.set(retired.raw.padding_before_counters);
     if empty_mapped(segment).is_err() && image::is_intact(module, segment) {
         padding.set(SegmentHeader::PADDING_IN_USE);
     }

@@ -1,12 +1,12 @@
-//! What one thread at a time counts in: counters, value sites, and a whole segment for the tables
-//! that those sites lead to.
+//! The memory that one thread at a time counts in: counters, value sites, and a mapping of a whole
+//! segment for the tables that those sites point to.
 //!
-//! Their addresses never change, since threads may be counting at any moment. What changes is the
-//! [`Place`] that is mapped there.
+//! These addresses never change, because threads may be counting at any moment. Only the
+//! [`Backing`] that is mapped at them changes.
 
 use super::segment::{self, HAS_LEFT_FIELD, HOLDS_LOCK_FIELD, Segment};
 use crate::abi::{self, AddressSite, SizeSite};
-use crate::layout::counts::{Counts, Mark};
+use crate::layout::counts::{Checkpoint, Counts};
 use crate::layout::tables::{self, Tables};
 use crate::layout::{Module, image, own_sites};
 use crate::sys::memory::{self, Mapping, Source, Word, Words};
@@ -18,14 +18,15 @@ use pgokit_raw_format::ProfileData;
 use pgokit_raw_format::values::ValueKind;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Place {
-    /// Counts last only if they are saved.
+pub enum Backing {
+    /// Anonymous memory, whose counts are lost unless they are saved explicitly.
     Memory,
     File {
         identity: Identity,
         offset: usize,
     },
-    /// A segment that we may add to and no more, such as its parent's for a forked child.
+    /// A segment that we may increment but must not reset or move, such as the parent's segment in
+    /// a forked child.
     Borrowed,
 }
 
@@ -34,11 +35,12 @@ pub struct Storage {
     pub bias: usize,
     pub counts: Counts<'static>,
     sites: &'static Words,
-    pub place: Place,
-    /// The counts that are to stay where they are, whatever the program asks for.
-    kept: Mark,
-    /// The counts from before the last reset, if that is not `kept`.
-    origin: Option<Mark>,
+    pub backing: Backing,
+    /// The committed counts, which stay where they are even if the program resets its counters or
+    /// renames its file.
+    committed: Checkpoint,
+    /// The counts at the last reset, if a commit has happened since.
+    origin: Option<Checkpoint>,
 }
 
 impl Storage {
@@ -47,7 +49,8 @@ impl Storage {
         Self::of(module, 0, [module.counters.memory, module.bitmaps.memory, sections::sites()])
     }
 
-    /// Copies of the counters and the sites, as far from each other as the originals are.
+    /// Allocates copies of the counters and the sites, at the same distance from each other as the
+    /// originals.
     pub fn for_thread(module: &'static Module) -> Result<Self> {
         let originals = [module.counters.memory, sections::sites()];
         let [low, high] = originals.map(memory::address);
@@ -72,11 +75,12 @@ impl Storage {
         let [counters, bitmaps, sites] = parts;
         let segment = Mapping::new(module.length, Source::Zeros)?.leak();
         let counts = Counts { counters, bitmaps, tables: Tables { module, segment } };
-        Ok(Self { bias, counts, sites, place: Place::Memory, kept: Mark::default(), origin: None })
+        let committed = Checkpoint::default();
+        Ok(Self { bias, counts, sites, backing: Backing::Memory, committed, origin: None })
     }
 
     pub fn is_in_file(&self) -> bool {
-        matches!(self.place, Place::File { .. })
+        matches!(self.backing, Backing::File { .. })
     }
 
     pub fn holds(&self, site: usize) -> bool {
@@ -86,23 +90,28 @@ impl Storage {
     /// Gives all the sites of a function their tables.
     pub fn open_tables(&self, record: &ProfileData) -> Result<()> {
         let Tables { module, segment } = self.counts.tables;
-        let function = module.place_among_valued(record).ok_or(Errno::EINVAL)?;
+        let function = module.value_function_index(record).ok_or(Errno::EINVAL)?;
         let data = memory::address(segment) + 8 * self.counts.tables.open(function)?;
         self.point_sites(record, Some(data));
         Ok(())
     }
 
-    /// Leads a function's sites to its value data at `data`, or has them ask for it again.
+    /// Points a function's sites at its value data at `data`. With `None`, they will request their
+    /// tables again on their next use.
     fn point_sites(&self, record: &ProfileData, data: Option<usize>) {
-        // Pages that are only read take no memory.
+        // Skip redundant stores, because pages that are only read take no memory.
         let set = |word: Option<&AtomicU64>, value: usize| match word {
             Some(word) if word.get() != value as u64 => word.set(value as u64),
             _ => {}
         };
         let Some(start) = own_sites(record) else {
             let module = self.counts.tables.module;
-            let index = module.all_records.element_offset(record).filter(|_| self.bias == 0);
-            return set(index.and_then(|index| module.stock_data.get(index)), data.unwrap_or(0));
+            if self.bias == 0
+                && let Some(index) = module.all_records.element_offset(record)
+            {
+                set(module.llvm_value_data.get(index), data.unwrap_or(0));
+            }
+            return;
         };
         let start = start.wrapping_sub(memory::address(sections::sites()));
         for (kind, count) in record.sites.kinds() {
@@ -114,7 +123,8 @@ impl Storage {
                 if kind == ValueKind::MemorySize {
                     set(field(offset_of!(SizeSite, table)), table);
                 } else {
-                    // The cached count stays, for a thread that has just found its value there.
+                    // `cached_count` stays valid, because a thread may have just matched the cached
+                    // value and be about to increment its count.
                     set(field(offset_of!(AddressSite, cached_value)), 0);
                     set(field(offset_of!(AddressSite, table)), table);
                 }
@@ -124,36 +134,36 @@ impl Storage {
 
     fn map(&mut self, source: Source) -> Result<()> {
         let Counts { counters, bitmaps, tables: Tables { module, segment } } = self.counts;
-        (self.kept, self.origin) = (Mark::default(), None);
+        (self.committed, self.origin) = (Checkpoint::default(), None);
         memory::replace(segment, source)?;
-        for function in 0..module.valued_count {
-            self.point_sites(module.valued(function).record, None);
+        for function in 0..module.value_function_count {
+            self.point_sites(module.value_function(function).record, None);
         }
         memory::replace(counters, source.skip_words(module.counters.offset))?;
         memory::replace(bitmaps, source.skip_words(module.bitmaps.offset))
     }
 
-    /// Goes on counting in `segment`, and takes along the counts that are not kept.
+    /// Switches to `segment`, and moves the uncommitted counts there.
     pub fn move_into(&mut self, segment: &Segment) -> Result<()> {
-        let (module, found) = (self.counts.tables.module, &segment.found);
-        debug_assert!(found.is_mapped && found.words.len() == module.length);
-        let target = Counts::in_segment(module, &found.words);
+        let (module, loaded) = (self.counts.tables.module, &segment.loaded);
+        debug_assert!(loaded.is_mapped && loaded.words.len() == module.length);
+        let target = Counts::in_segment(module, &loaded.words);
         // Taken before our own counts are added, so that a reset can still drop those.
-        let earlier = if found.is_new { Mark::default() } else { target.remember()? };
-        if self.place != Place::Borrowed {
-            self.counts.move_to(target, &self.kept)?;
+        let earlier = if loaded.is_new { Checkpoint::default() } else { target.checkpoint()? };
+        if self.backing != Backing::Borrowed {
+            self.counts.move_to(target, &self.committed)?;
         }
-        if let Err(error) = self.map(segment.file.source(found.offset)) {
-            return self.start_over().and(Err(error));
+        if let Err(error) = self.map(segment.file.source(loaded.offset)) {
+            return self.restart_in_memory().and(Err(error));
         }
         let (start, whole) = (tables::initial_end(module), self.counts.tables.segment);
-        memory::expect_scattered_use(memory::part(whole, start, whole.len()));
-        self.place = Place::File { identity: segment.identity, offset: found.offset };
-        self.kept = earlier;
+        memory::advise_random_access(memory::part(whole, start, whole.len()));
+        self.backing = Backing::File { identity: segment.identity, offset: loaded.offset };
+        self.committed = earlier;
         Ok(())
     }
 
-    /// Goes on in memory, and takes along the counts that are not kept.
+    /// Switches to anonymous memory, and moves the uncommitted counts there.
     pub fn move_to_memory(&mut self) -> Result<()> {
         if !self.is_in_file() {
             return Ok(());
@@ -162,49 +172,53 @@ impl Storage {
         let interim = Mapping::new(module.length, Source::Zeros)?;
         image::write(module, &interim);
         let carried = Counts::in_segment(module, &interim);
-        self.counts.move_to(carried, &self.kept)?;
-        self.announce_leaving();
-        self.start_over()?;
-        carried.add_to(self.counts, &Mark::default())
+        self.counts.move_to(carried, &self.committed)?;
+        self.mark_released();
+        self.restart_in_memory()?;
+        carried.add_to(self.counts, &Checkpoint::default())
     }
 
-    /// Goes on in memory, from no counts. Those in a file stay there.
-    pub fn start_over(&mut self) -> Result<()> {
+    /// Switches to anonymous memory without any counts. Those in a file stay there.
+    pub fn restart_in_memory(&mut self) -> Result<()> {
         let module = self.counts.tables.module;
         if !module.can_be_mapped {
-            (self.kept, self.origin) = (Mark::default(), None);
+            (self.committed, self.origin) = (Checkpoint::default(), None);
             self.reset();
             return Ok(());
         }
-        // Until all is replaced, some of it may be another's.
-        self.place = Place::Borrowed;
+        // If remapping fails midway, some of the pages may still belong to another process's
+        // segment.
+        self.backing = Backing::Borrowed;
         self.map(Source::Zeros)?;
-        if module.blank_counter() != 0 {
-            self.counts.counters.iter().for_each(|word| word.set(module.blank_counter()));
+        if module.initial_counter() != 0 {
+            self.counts.counters.iter().for_each(|word| word.set(module.initial_counter()));
         }
-        self.place = Place::Memory;
+        self.backing = Backing::Memory;
         Ok(())
     }
 
-    /// Lets go of the file for a library that may be about to be unloaded. Its own sections go
-    /// with it, so they can stay mapped for whatever runs after its destructors at exit.
-    pub fn abandon(&mut self) {
-        self.announce_leaving();
+    /// Unmaps the file for a library that may be about to be unloaded. The library's own sections
+    /// are unmapped with it, so they can stay mapped here, for code that runs after its destructors
+    /// at exit.
+    pub fn detach(&mut self) {
+        self.mark_released();
         let Counts { counters, tables, .. } = self.counts;
-        (self.kept, self.origin, self.place) = (Mark::default(), None, Place::Borrowed);
+        (self.committed, self.origin, self.backing) =
+            (Checkpoint::default(), None, Backing::Borrowed);
         let _ = memory::replace(tables.segment, Source::Zeros);
         if self.bias != 0 {
             let _ = memory::replace(counters, Source::Zeros);
         }
     }
 
-    /// For a forked child. If the fork cut a change short, the marks are not fit even to be dropped.
+    /// Called in a forked child. If the fork interrupted an update, the checkpoints may be
+    /// inconsistent, and are leaked because even dropping them would be unsafe.
     pub fn inherit(&mut self, may_be_torn: bool) {
         if may_be_torn {
-            mem::forget((mem::take(&mut self.kept), self.origin.take()));
+            mem::forget((mem::take(&mut self.committed), self.origin.take()));
         }
-        if self.place != Place::Memory {
-            self.place = Place::Borrowed;
+        if self.backing != Backing::Memory {
+            self.backing = Backing::Borrowed;
         }
     }
 
@@ -214,43 +228,44 @@ impl Storage {
         }
     }
 
-    pub fn announce_lock(&self) {
+    pub fn mark_locked(&self) {
         self.set_in_header(HOLDS_LOCK_FIELD);
     }
 
-    pub fn announce_leaving(&self) {
+    pub fn mark_released(&self) {
         self.set_in_header(HAS_LEFT_FIELD);
     }
 
     /// Moves all counts, also those of earlier runs, to `target`, and gives the disk space back.
     pub fn fold_into(&mut self, target: Counts) -> Result<()> {
         debug_assert!(self.is_in_file(), "a borrowed segment must not be given back");
-        self.counts.move_to(target, &Mark::default())?;
-        self.announce_leaving();
-        segment::give_back(self.counts.tables.module, self.counts.tables.segment);
-        self.start_over()
+        self.counts.move_to(target, &Checkpoint::default())?;
+        self.mark_released();
+        segment::release(self.counts.tables.module, self.counts.tables.segment);
+        self.restart_in_memory()
     }
 
-    /// Drops the counts that are not kept.
+    /// Discards the uncommitted counts.
     pub fn reset(&mut self) {
-        if self.place != Place::Borrowed {
-            self.counts.restore(&self.kept);
+        if self.backing != Backing::Borrowed {
+            self.counts.restore(&self.committed);
             self.origin = None;
         }
     }
 
-    /// Makes the counts so far stay: in the file, or out of the next [`Self::add_unkept_to`].
-    pub fn keep(&mut self) -> Result<()> {
-        let before = mem::replace(&mut self.kept, self.counts.remember()?);
+    /// Commits the counts so far: they stay in the file, and [`Self::add_uncommitted_to`] no longer
+    /// includes them.
+    pub fn commit(&mut self) -> Result<()> {
+        let before = mem::replace(&mut self.committed, self.counts.checkpoint()?);
         self.origin.get_or_insert(before);
         Ok(())
     }
 
-    pub fn add_unkept_to(&self, target: Counts) -> Result<()> {
-        self.counts.add_to(target, &self.kept)
+    pub fn add_uncommitted_to(&self, target: Counts) -> Result<()> {
+        self.counts.add_to(target, &self.committed)
     }
 
     pub fn add_since_reset_to(&self, target: Counts) -> Result<()> {
-        self.counts.add_to(target, self.origin.as_ref().unwrap_or(&self.kept))
+        self.counts.add_to(target, self.origin.as_ref().unwrap_or(&self.committed))
     }
 }

@@ -1,4 +1,5 @@
-//! Room for the runtime's few lasting values. It is part of the module, and goes when that does.
+//! A bump allocator for the runtime's few long-lived values. It is a static, so it is freed when
+//! the module is unloaded.
 
 use super::call::{Errno, Result};
 use core::cell::UnsafeCell;
@@ -16,7 +17,7 @@ unsafe impl Sync for Arena {}
 static ARENA: Arena = Arena(UnsafeCell::new([0; BYTES]));
 static USED: AtomicUsize = AtomicUsize::new(0);
 
-/// Zeros that nobody else has.
+/// Allocates zeroed memory for a `T`.
 fn take<T>() -> Result<*mut T> {
     const { assert!(align_of::<T>() <= ALIGNMENT) };
     let bytes = size_of::<T>().next_multiple_of(ALIGNMENT);
@@ -27,7 +28,7 @@ fn take<T>() -> Result<*mut T> {
     Ok(ARENA.0.get().wrapping_byte_add(start).cast())
 }
 
-pub fn keep<T>(value: T) -> Result<&'static mut T> {
+pub fn alloc<T>(value: T) -> Result<&'static mut T> {
     let place = take::<T>()?;
     // SAFETY: the place is aligned, large enough and ours alone.
     unsafe {

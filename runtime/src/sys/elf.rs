@@ -4,7 +4,8 @@ use super::symbols::base;
 use core::slice::from_raw_parts;
 
 pub fn program_headers() -> &'static [libc::Elf64_Phdr] {
-    // SAFETY: the linker defines the base only if the ELF header and the program headers are loaded.
+    // SAFETY: the linker defines the base only if the ELF header and the program headers are
+    // loaded.
     unsafe {
         let Some(header) = (base() as *const libc::Elf64_Ehdr).as_ref() else { return &[] };
         from_raw_parts((base() + header.e_phoff as usize) as *const _, header.e_phnum.into())
@@ -35,9 +36,8 @@ pub fn build_id() -> &'static [u8] {
             unsafe { from_raw_parts(start as *const _, header.p_memsz as usize / 4) };
         while let [name_bytes, bytes, kind, name, rest @ ..] = notes {
             if [*kind, *name] == KIND_AND_NAME {
-                return zerocopy::IntoBytes::as_bytes(rest)
-                    .get(..*bytes as usize)
-                    .unwrap_or_default();
+                let descriptor = zerocopy::IntoBytes::as_bytes(rest);
+                return descriptor.get(..*bytes as usize).unwrap_or_default();
             }
             let words = 3 + name_bytes.div_ceil(4) as usize + bytes.div_ceil(4) as usize;
             notes = notes.get(words..).unwrap_or_default();

@@ -3,28 +3,28 @@
 use super::arch::{Sysno, syscall};
 use super::call::{Errno, Result, call};
 use super::memory::{Source, Words};
-use super::paths::{HERE, Status, status_at};
+use super::paths::{AT_FDCWD, Status, status_at};
 use super::signals;
 use core::ffi::CStr;
 use core::mem::ManuallyDrop;
 use pgokit_raw_format::segment::{Owner, SegmentHeader};
 use zerocopy::{FromBytes, IntoBytes};
 
-/// Our descriptors move up to here, away from the low numbers that the program is about to get or
-/// to reuse. From 64 on, the kernel would have to enlarge the process's table.
+/// Our descriptors are duplicated to this number or above, away from the low numbers that the
+/// program may expect to get. From 64 on, the kernel would have to grow the descriptor table.
 const MIN_DESCRIPTOR: usize = 60;
 
 pub fn write_to_standard_error(text: &[u8]) {
     // SAFETY: the text has that length.
     let written = unsafe { call(Sysno::write, [2, text.as_ptr() as usize, text.len()]) };
-    let _ = written.inspect_err(signals::discard_the_one_for);
+    let _ = written.inspect_err(signals::discard_pending_for);
 }
 
-/// An open file. None stays open while the program runs.
+/// An open file. The runtime closes every file before it returns to the program.
 pub struct File(usize);
 
-/// Stands in the place of a standard stream that the program has closed, so that our file cannot
-/// get its number. Reading and writing fail on it as they do on a closed descriptor.
+/// Occupies the descriptor of a standard stream that the program has closed, so that our file
+/// cannot get its number. Reads and writes fail on it as they do on a closed descriptor.
 struct Placeholder(ManuallyDrop<File>);
 
 impl Placeholder {
@@ -71,7 +71,8 @@ impl File {
     }
 
     fn open_plainly(path: &CStr, flags: i32) -> Result<Self> {
-        let arguments = [HERE, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize, 0o666];
+        let arguments =
+            [AT_FDCWD, path.as_ptr() as usize, (flags | libc::O_CLOEXEC) as usize, 0o666];
         // SAFETY: the path is a C string.
         unsafe { call(Sysno::openat, arguments) }.map(Self)
     }
@@ -95,7 +96,7 @@ impl File {
         unsafe { call(Sysno::lseek, [self.0, offset, whence as usize]) }
     }
 
-    /// Whether all of a range has its room on the disk.
+    /// Whether the range has no holes, so that all its disk blocks are allocated.
     pub fn is_dense(&self, offset: usize, bytes: usize) -> bool {
         self.seek(offset, libc::SEEK_HOLE).is_ok_and(|hole| hole >= offset + bytes)
     }
@@ -116,7 +117,7 @@ impl File {
         while done < bytes {
             // SAFETY: the caller's contract.
             let result = unsafe { call(number, [self.0, start + done, bytes - done]) };
-            match result.inspect_err(signals::discard_the_one_for)? {
+            match result.inspect_err(signals::discard_pending_for)? {
                 0 => break,
                 more => done += more,
             }
@@ -138,7 +139,7 @@ impl File {
         unsafe { self.transfer(Sysno::read, offset, start, bytes) }.map(drop)
     }
 
-    pub fn write<T: ?Sized + Plain>(&self, offset: usize, value: &T) -> Result<()> {
+    pub fn write<T: ?Sized + Pod>(&self, offset: usize, value: &T) -> Result<()> {
         let (start, bytes) = (core::ptr::from_ref(value).addr(), size_of_val(value));
         // SAFETY: the value has that many bytes.
         match unsafe { self.transfer(Sysno::write, offset, start, bytes) }? {
@@ -150,10 +151,11 @@ impl File {
     pub fn set_length(&self, length: usize) -> Result<()> {
         // SAFETY: no argument is a pointer.
         let result = unsafe { call(Sysno::ftruncate, [self.0, length]) };
-        result.map(drop).inspect_err(signals::discard_the_one_for)
+        result.map(drop).inspect_err(signals::discard_pending_for)
     }
 
-    /// Returns the kind of lock that the kernel answers with. A length of zero has no end.
+    /// Runs an `fcntl` lock command and returns the resulting `l_type`. A length of zero extends to
+    /// the end of the file.
     fn lock_command(&self, command: i32, kind: i32, offset: usize, length: usize) -> Result<i32> {
         let mut range = libc::flock {
             l_type: kind as i16,
@@ -182,29 +184,30 @@ impl File {
         let _ = unlock().or_else(|_| unlock());
     }
 
-    /// Whether another opening of the file, in any process, has locked this byte.
+    /// Whether another open file description, in any process, holds a lock on this byte.
     pub fn is_locked(&self, offset: usize) -> Result<bool> {
         Ok(self.lock_command(libc::F_OFD_GETLK, libc::F_WRLCK, offset, 1)? != libc::F_UNLCK)
     }
 
-    /// The same for any byte from `offset` on.
+    /// Like [`Self::is_locked`], for any byte from `offset` on.
     pub fn is_locked_from(&self, offset: usize) -> Result<bool> {
         Ok(self.lock_command(libc::F_OFD_GETLK, libc::F_WRLCK, offset, 0)? != libc::F_UNLCK)
     }
 
-    /// Whether a process has this id; in doubt, it has. Naming it as the receiver of the file's
-    /// signals, of which a regular file sends none, tells that without a call of `kill`.
-    pub fn sees_process(&self, id: u32) -> bool {
+    /// Whether a process with this id exists; `true` if that cannot be determined. `F_SETOWN` fails
+    /// with `ESRCH` for an unknown id and has no effect on a regular file, which avoids a call of
+    /// `kill`.
+    pub fn process_exists(&self, id: u32) -> bool {
         self.control(libc::F_SETOWN, id as usize) != Err(Errno::ESRCH)
     }
 }
 
 /// What can be written to a file as it lies in memory.
-pub trait Plain {}
-impl Plain for Words {}
-impl Plain for u64 {}
-impl Plain for SegmentHeader {}
-impl Plain for Owner {}
+pub trait Pod {}
+impl Pod for Words {}
+impl Pod for u64 {}
+impl Pod for SegmentHeader {}
+impl Pod for Owner {}
 
 impl Drop for File {
     fn drop(&mut self) {

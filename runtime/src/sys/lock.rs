@@ -1,9 +1,9 @@
 //! The runtime's one lock.
 //!
-//! Its holder has signals blocked and calls only the kernel, so it never waits for anything that
-//! the program can hold. It is not taken around `fork`, where the program's own handlers may wait
-//! for threads that want it. Instead it lies in a page that the kernel gives a child as zeros,
-//! which both frees the lock and tells the next holder about the fork.
+//! Its holder has signals blocked and makes only system calls, so it never waits for anything that
+//! the program can hold. It is not held across `fork`, where the program's own handlers may wait
+//! for threads that need it. Instead it lies in a `MADV_WIPEONFORK` page, which a child sees as
+//! zeros. That both releases the lock and tells the next holder about the fork.
 
 use super::arch::{PageAligned, Sysno};
 use super::call::call;
@@ -35,7 +35,8 @@ impl<T> Locked<T> {
         Self(UnsafeCell::new(value))
     }
 
-    /// A fork may have cut the last holder short, so the value must bear that at any point.
+    /// A fork may have interrupted the previous holder, so the value must tolerate that at any
+    /// point.
     ///
     /// `None` in the handler of a fault that the holder itself caused.
     pub fn lock(&self) -> Option<Guard<'_, T>> {
@@ -45,7 +46,7 @@ impl<T> Locked<T> {
         }
         let new_process = (STATE.0.process.load(Relaxed) == 0).then(task::process_id);
         if let Some(id) = new_process {
-            ask_for_zeros_after_fork();
+            wipe_on_fork();
             STATE.0.process.store(id, Relaxed);
         }
         Some(Guard { locked: self, new_process, _blocked })
@@ -89,13 +90,14 @@ fn acquire() -> bool {
     }
 }
 
-fn ask_for_zeros_after_fork() {
+fn wipe_on_fork() {
     let (start, bytes) = (&raw const STATE as usize, size_of_val(&STATE));
     // SAFETY: the pages hold only the state, for which zeros are valid.
     let _ = unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
 }
 
-/// Does in a forked child what Linux before 4.14, and some emulators, leave undone.
+/// Resets the lock in a forked child where `MADV_WIPEONFORK` is missing: on Linux before 4.14, and
+/// in some emulators.
 pub fn reset_if_inherited() {
     let process = STATE.0.process.load(Relaxed);
     if process != 0 && process != task::process_id() {

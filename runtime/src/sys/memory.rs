@@ -35,7 +35,7 @@ pub fn address(words: &Words) -> usize {
     words.as_ptr() as usize
 }
 
-/// What a mapping shows.
+/// What backs a mapping.
 #[derive(Clone, Copy)]
 pub enum Source {
     Zeros,
@@ -72,7 +72,7 @@ unsafe fn map(at: Option<usize>, bytes: usize, source: Source) -> Result<usize> 
     unsafe { call(Sysno::mmap, [at.unwrap_or(0), bytes, access, flags, descriptor, offset]) }
 }
 
-/// Puts `source` in place of `pages`. Anything but whole pages is refused.
+/// Maps `source` over `pages`, which must be whole pages.
 pub fn replace(pages: &Words, source: Source) -> Result<()> {
     match size_of_val(pages) {
         0 => Ok(()),
@@ -90,13 +90,13 @@ fn advise(words: &Words, advice: i32) -> Result<()> {
         // SAFETY: the pages are mapped, and the callers' advice changes at most these words.
         unsafe { call(Sysno::madvise, [start, bytes, advice as usize]) }.map(drop)
     };
-    // The kernel refuses a start within one of its pages.
+    // The start must be aligned to the kernel's page size, so try each possible size.
     let mut results = PAGE_SIZES.into_iter().map(with_pages_of);
     results.find(|&result| result != Err(Errno::EINVAL)).unwrap_or(Err(Errno::EINVAL))
 }
 
-/// Makes the file system find room for words of a mapped file. Where a store would raise SIGBUS on
-/// a full disk, the kernel's own access gives an error.
+/// Allocates disk blocks for words of a mapped file. On a full disk a plain store would raise
+/// SIGBUS, whereas a write fault inside a system call returns an error.
 pub fn reserve(words: &Words) -> Result<()> {
     if words.is_empty() || advise(words, libc::MADV_POPULATE_WRITE).is_ok() {
         return Ok(());
@@ -114,7 +114,7 @@ pub fn reserve(words: &Words) -> Result<()> {
 
 /// Keeps the kernel from reading ahead. It would gather pages in large folios, and a store to one
 /// of those takes disk space for all of it.
-pub fn expect_scattered_use(words: &Words) {
+pub fn advise_random_access(words: &Words) {
     let _ = advise(words, libc::MADV_RANDOM);
 }
 

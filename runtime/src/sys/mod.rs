@@ -1,12 +1,13 @@
-//! The runtime's contact with the kernel, the linker and the processor, behind safe functions.
+//! Safe wrappers around system calls, linker-defined symbols and architecture-specific code.
 //!
 //! System calls are made directly. The C library's wrappers change `errno` and act on thread
 //! cancellation, and the program may have replaced or instrumented them. Only `startup` calls the
 //! C library.
 //!
-//! A program may run under a seccomp filter that kills it for any call that LLVM's runtime and the
-//! C library do not make. So we keep to their calls, which `docs/runtime.md` lists, even where
-//! another would be handier: there is no `pread`, `fallocate`, `kill` or `nanosleep` here.
+//! A program may run under a seccomp filter that kills it for any system call that LLVM's runtime
+//! and the C library do not make. So we use only their calls, which `docs/runtime.md` lists, even
+//! where another would be more convenient: there is no `pread`, `fallocate`, `kill` or `nanosleep`
+//! here.
 
 pub mod arch;
 pub mod arena;

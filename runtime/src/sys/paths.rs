@@ -4,7 +4,7 @@ use super::arch::{STAT_AT, Stat, Sysno, folder_call};
 use super::call::{Result, call};
 use core::ffi::CStr;
 
-pub(super) const HERE: usize = libc::AT_FDCWD as usize;
+pub(super) const AT_FDCWD: usize = libc::AT_FDCWD as usize;
 
 /// A file's device and inode.
 pub type Identity = [u64; 2];
@@ -19,7 +19,7 @@ pub struct Status {
     pub modified: u64,
 }
 
-#[inline(never)] // The buffer need not stay on the stack.
+#[inline(never)] // Keeps the buffer out of the caller's stack frame.
 pub(super) fn status_at(folder: usize, path: &CStr) -> Result<Status> {
     let mut file = Stat::default();
     let arguments =
@@ -36,7 +36,7 @@ pub(super) fn status_at(folder: usize, path: &CStr) -> Result<Status> {
 }
 
 pub fn status(path: &CStr) -> Result<Status> {
-    status_at(HERE, path)
+    status_at(AT_FDCWD, path)
 }
 
 pub fn create_folder(path: &CStr, mode: u32) {
@@ -48,7 +48,7 @@ pub fn create_folder(path: &CStr, mode: u32) {
 /// Not for use in a sandbox.
 pub fn remove(path: &CStr) -> Result<()> {
     // SAFETY: the path is a C string.
-    unsafe { call(Sysno::unlinkat, [HERE, path.as_ptr() as usize]) }.map(drop)
+    unsafe { call(Sysno::unlinkat, [AT_FDCWD, path.as_ptr() as usize]) }.map(drop)
 }
 
 /// Returns the length of the path. Not for use in a sandbox.
@@ -61,7 +61,7 @@ pub fn current_folder(buffer: &mut [u8]) -> Result<usize> {
 /// Makes `to` another name of the file that the link `from` leads to. Not for use in a sandbox.
 pub fn link(from: &CStr, to: &CStr) -> Result<()> {
     let follow = libc::AT_SYMLINK_FOLLOW as usize;
-    let arguments = [HERE, from.as_ptr() as usize, HERE, to.as_ptr() as usize, follow];
+    let arguments = [AT_FDCWD, from.as_ptr() as usize, AT_FDCWD, to.as_ptr() as usize, follow];
     // SAFETY: both paths are C strings.
     unsafe { call(Sysno::linkat, arguments) }.map(drop)
 }

@@ -1,4 +1,4 @@
-//! What the compiler wrote and the linker gathered for this module.
+//! The profile sections and symbols that the compiler emitted for this module.
 
 use super::arch::LARGEST_PAGE;
 use super::memory::Words;
@@ -9,8 +9,9 @@ use core::slice::from_raw_parts;
 use pgokit_raw_format::{ProfileData, VERSION, VTableRecord};
 
 // A file can be mapped only over whole pages, so the counters and the bitmaps need pages of their
-// own. These empty pieces start each section on a page. If the runtime is linked last, they also
-// end it on one. If it is linked first, the sections follow each other in this order.
+// own. These empty input sections align each output section to a page. If the runtime is linked
+// last, they also pad its end to a page boundary. If it is linked first, the sections follow each
+// other in this order, so that each one's alignment pads the previous one.
 core::arch::global_asm!(
     r#"
     .irp name, __llvm_prf_cnts, __llvm_prf_bits, __llvm_prf_data
@@ -44,8 +45,8 @@ unsafe fn items<T>((start, stop): (usize, usize)) -> &'static [T] {
     unsafe { from_raw_parts(start as *const T, (stop - start) / size_of::<T>()) }
 }
 
-/// A section in which the program counts.
-pub struct Counting {
+/// The section of the counters or of the bitmaps.
+pub struct CounterSection {
     /// With the padding up to the end of its last page, if it owns that.
     pub words: &'static Words,
     pub used_bytes: usize,
@@ -53,14 +54,14 @@ pub struct Counting {
     pub owns_its_pages: bool,
 }
 
-/// The start of the page that an address in this module lies in. A loader may align the module only
-/// to the running kernel's pages, which the largest are a multiple of.
+/// Rounds an address in this module down to a multiple of the largest page size. It measures from
+/// the module's base, because the loader may align that only to the running kernel's page size.
 pub fn page_start(address: usize) -> usize {
     address - address.wrapping_sub(base()) % LARGEST_PAGE
 }
 
 /// The counters and the bitmaps.
-pub fn counting() -> [Counting; 2] {
+pub fn counter_sections() -> [CounterSection; 2] {
     let both = [bounds!("__llvm_prf_cnts"), bounds!("__llvm_prf_bits")];
     let followers = [both[0].0, both[1].0, bounds!("__llvm_prf_data").0];
     both.map(|(start, stop)| {
@@ -71,7 +72,8 @@ pub fn counting() -> [Counting; 2] {
         let owns_its_pages = start == page_start(start) && ends_well;
         let end = if owns_its_pages { page_end } else { stop.next_multiple_of(8) };
         // SAFETY: the section is aligned by our piece, and any bits are valid words.
-        Counting { words: unsafe { items((start, end)) }, used_bytes: stop - start, owns_its_pages }
+        let words = unsafe { items((start, end)) };
+        CounterSection { words, used_bytes: stop - start, owns_its_pages }
     })
 }
 

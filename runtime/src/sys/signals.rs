@@ -7,23 +7,23 @@ const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
-/// The kernel kills a thread that has one of these blocked when it causes it. A sandbox may rely on
-/// its handler for SIGSYS.
-const CAUSED_BY_THE_THREAD: u64 = bit(libc::SIGSEGV)
+/// Synchronous signals are never blocked, because the kernel kills a thread that raises one while
+/// it is blocked. A sandbox may also rely on its handler for SIGSYS.
+const SYNCHRONOUS: u64 = bit(libc::SIGSEGV)
     | bit(libc::SIGBUS)
     | bit(libc::SIGILL)
     | bit(libc::SIGFPE)
     | bit(libc::SIGTRAP)
     | bit(libc::SIGSYS);
 
-/// Holds back this thread's signals until it is dropped.
+/// Blocks this thread's asynchronous signals until it is dropped.
 pub struct Blocked {
     earlier: Option<u64>,
 }
 
 impl Blocked {
     pub fn new() -> Self {
-        Self { earlier: change_mask(libc::SIG_BLOCK, !CAUSED_BY_THE_THREAD).ok() }
+        Self { earlier: change_mask(libc::SIG_BLOCK, !SYNCHRONOUS).ok() }
     }
 }
 
@@ -46,9 +46,9 @@ fn change_mask(how: i32, mask: u64) -> Result<u64> {
     Ok(earlier)
 }
 
-/// Takes back the signal that comes with some errors of a write, and would end the program.
-/// Signals must be [`Blocked`].
-pub fn discard_the_one_for(error: &Errno) {
+/// Consumes the pending SIGXFSZ or SIGPIPE that accompanies a failed write, which would otherwise
+/// terminate the program. Signals must be [`Blocked`].
+pub fn discard_pending_for(error: &Errno) {
     let set = match *error {
         Errno::EFBIG => bit(libc::SIGXFSZ),
         Errno::EPIPE => bit(libc::SIGPIPE),

@@ -1,6 +1,6 @@
-//! What only the C library and the loader can tell.
+//! Information that only the C library and the dynamic loader can provide.
 //!
-//! [`Surroundings::gather`] may take the loader's lock, so it runs once, as the module is loaded,
+//! [`StartupInfo::gather`] may take the loader's lock, so it runs once, as the module is loaded,
 //! and never under our own lock.
 
 use super::arch::{self, BiasRegister};
@@ -11,13 +11,13 @@ use core::mem::transmute;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 #[derive(Clone, Copy)]
-pub struct Surroundings {
+pub struct StartupInfo {
     /// Whether this module is the executable.
     pub is_program: bool,
     /// A set-user-id program takes nothing from its environment.
     pub is_privileged: bool,
-    /// Whether a seccomp filter was in force from the start. It lets through what the C library
-    /// needs to start a program.
+    /// Whether a seccomp filter was already installed at start-up. Such a filter must allow the
+    /// system calls that the C library needs to start a program.
     pub was_sandboxed: bool,
     /// The path by which the executable was started.
     pub program_path: &'static [u8],
@@ -30,7 +30,7 @@ pub struct Surroundings {
     pub thread_ids: Option<ThreadIds>,
 }
 
-impl Surroundings {
+impl StartupInfo {
     /// # Safety
     /// The C library is ready, as it is when constructors run.
     pub unsafe fn gather() -> Self {
@@ -46,7 +46,8 @@ impl Surroundings {
             // SAFETY: the kernel puts a C string at this address.
             program_path: unsafe { text_at(auxiliary(libc::AT_EXECFN) as *const c_char) },
             library_path: if is_program { &[] } else { library_path() },
-            // These bytes also guard the stack, so the file gets too little of them to tell.
+            // `AT_RANDOM` also seeds the stack protector, so store too few bits in the file to
+            // reveal it.
             exec_token: (random[1] ^ random[2] ^ random[3]).into(),
             register: (is_program && sections::uses_register())
                 .then(|| BiasRegister::new(auxiliary(libc::AT_HWCAP2)))
@@ -85,7 +86,7 @@ pub unsafe fn text_at<'a>(text: *const c_char) -> &'a [u8] {
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
-/// Empty if the C library keeps `dladdr` in a part that is not loaded, as glibc may before 2.34.
+/// Empty if `dladdr` is in a library that is not loaded, such as `libdl` before glibc 2.34.
 fn library_path() -> &'static [u8] {
     type Describe = unsafe extern "C" fn(*const (), &mut libc::Dl_info) -> i32;
     let address = address_of!(anywhere "dladdr");
@@ -99,7 +100,7 @@ fn library_path() -> &'static [u8] {
     }
 }
 
-/// Where the C library keeps each thread's id, which is quicker to read than to ask for.
+/// Where the C library stores each thread's id. Reading it there is faster than calling `gettid`.
 #[derive(Clone, Copy)]
 pub struct ThreadIds {
     /// From the thread pointer.
@@ -112,7 +113,7 @@ impl ThreadIds {
     unsafe fn find() -> Option<Self> {
         let id = task::thread_id();
         // SAFETY: the caller's contract.
-        let record = unsafe { arch::thread_record().wrapping_sub(arch::thread_pointer()) };
+        let record = unsafe { arch::thread_control_block().wrapping_sub(arch::thread_pointer()) };
         let offsets = arch::THREAD_ID_OFFSETS.into_iter().map(|offset| record.wrapping_add(offset));
         let mut candidates = offsets.map(|offset| Self { offset: offset as isize });
         // SAFETY: the offsets rise, so we stop before any that lies beyond this library's record.
@@ -124,7 +125,8 @@ impl ThreadIds {
         unsafe { id_at(self.offset) }
     }
 
-    /// Stands for this thread too, and stays the same in a child that it forks.
+    /// The thread pointer. It also identifies this thread, and unlike the id it is unchanged in a
+    /// forked child.
     pub fn pointer(self) -> usize {
         // SAFETY: `find` ran after the C library had set up its first thread.
         unsafe { arch::thread_pointer() }
@@ -139,7 +141,8 @@ pub unsafe fn id_at(offset: isize) -> u32 {
         .load(Relaxed)
 }
 
-/// False if the C library does not tell. Only glibc does.
+/// Whether the process has ever been multi-threaded. Only glibc reports this; elsewhere it is
+/// `false`.
 pub fn has_had_threads() -> bool {
     let flag = address_of!(anywhere "__libc_single_threaded") as *const u8;
     // SAFETY: glibc offers this byte for reading.

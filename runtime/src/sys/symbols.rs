@@ -6,10 +6,10 @@ use super::arch::weak_address;
 /// in this module.
 macro_rules! address_of {
     (anywhere $symbol:expr) => {
-        $crate::sys::symbols::unless_base($crate::sys::arch::weak_address!($symbol, ""))
+        $crate::sys::symbols::zero_if_base($crate::sys::arch::weak_address!($symbol, ""))
     };
     ($symbol:expr) => {
-        $crate::sys::symbols::unless_base($crate::sys::arch::weak_address!(
+        $crate::sys::symbols::zero_if_base($crate::sys::arch::weak_address!(
             $symbol,
             concat!(".hidden ", $symbol)
         ))
@@ -22,7 +22,7 @@ pub fn base() -> usize {
     weak_address!("__ehdr_start", ".hidden __ehdr_start")
 }
 
-/// gold has the loader add the module's base to the zero of a missing symbol.
-pub fn unless_base(address: usize) -> usize {
+/// With gold, a missing weak symbol is relocated to the module's base address instead of zero.
+pub fn zero_if_base(address: usize) -> usize {
     if address == base() { 0 } else { address }
 }

@@ -4,7 +4,7 @@ use super::arch::Sysno;
 use super::call::{Errno, Result, call};
 use core::sync::atomic::AtomicU32;
 
-/// Stands for an id that the kernel would not tell.
+/// Used in place of an id if the system call for it fails.
 const UNKNOWN_ID: u32 = i32::MAX as u32;
 
 pub fn process_id() -> u32 {
@@ -17,20 +17,21 @@ pub fn thread_id() -> u32 {
     unsafe { call(Sysno::gettid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
 }
 
-/// In doubt, it does.
-pub fn thread_lives(process: u32, thread: u32) -> bool {
+/// Returns `true` if it cannot be determined.
+pub fn is_thread_alive(process: u32, thread: u32) -> bool {
     // SAFETY: signal zero is never delivered.
     let probe = || unsafe { call(Sysno::tgkill, [process as usize, thread as usize, 0]) };
     process == UNKNOWN_ID || thread == UNKNOWN_ID || probe() != Err(Errno::ESRCH)
 }
 
-/// Whether a seccomp filter may punish a call that is not on our list.
+/// Whether a seccomp filter is installed, which may kill the process for an unexpected system call.
 pub fn is_sandboxed() -> bool {
     // SAFETY: this option takes no pointer.
     unsafe { call(Sysno::prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
 }
 
-/// Sleeps while `word` holds `value`, until [`wake_all`], but for less than a second.
+/// Sleeps while `word` holds `value`, until [`wake_all`] or the timeout, which must be under a
+/// second.
 pub fn wait(word: &AtomicU32, value: u32, microseconds: u32) {
     let time = libc::timespec { tv_sec: 0, tv_nsec: 1000 * i64::from(microseconds) };
     let operation = (libc::FUTEX_WAIT | libc::FUTEX_PRIVATE_FLAG) as usize;
@@ -51,7 +52,7 @@ pub fn sleep(microseconds: u32) {
 
 /// Waits for another process until `attempt` succeeds, but only for about three seconds, since that
 /// process may have been stopped.
-pub fn keep_trying(mut attempt: impl FnMut() -> bool) -> Result<()> {
+pub fn retry(mut attempt: impl FnMut() -> bool) -> Result<()> {
     for round in 1..=700 {
         if attempt() {
             return Ok(());
@@ -62,7 +63,7 @@ pub fn keep_trying(mut attempt: impl FnMut() -> bool) -> Result<()> {
 }
 
 /// Calls `receive` with the name of the host, which is empty if it is not known.
-#[inline(never)] // The buffer need not stay on the stack.
+#[inline(never)] // Keeps the buffer out of the caller's stack frame.
 pub fn with_host_name<R>(receive: impl FnOnce(&[u8]) -> R) -> R {
     const FIELD: usize = 65;
     let mut names = [[0_u8; FIELD]; 6];
@@ -71,8 +72,8 @@ pub fn with_host_name<R>(receive: impl FnOnce(&[u8]) -> R) -> R {
     receive(names[1].split(|&byte| byte == 0).next().unwrap_or_default())
 }
 
-/// A process's first thread has its id. In a forked child, that is the thread that forked. In
-/// doubt, this thread is the first.
+/// Whether this is a thread other than the main one, whose id equals the process id. In a forked
+/// child, the main thread is the one that forked. Returns `false` if the ids are unknown.
 pub fn other_than_first_thread(process: u32) -> bool {
     let thread = thread_id();
     thread != process && thread != UNKNOWN_ID && process != UNKNOWN_ID

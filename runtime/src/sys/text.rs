@@ -7,14 +7,14 @@ use core::ffi::CStr;
 /// The longest path that Linux takes, with its final zero.
 pub const CAPACITY: usize = 4096;
 
-/// Text that is cut at its capacity, and then no longer serves as a path. Its bytes are too many for
-/// the stack of a small thread, so each text lasts as long as the module.
-pub struct Text {
+/// A fixed-capacity path. Text beyond the capacity is truncated, after which [`Self::as_path`]
+/// fails. The buffer is too large for a small thread stack, so it is allocated in the arena.
+pub struct PathBuffer {
     length: usize,
     bytes: &'static mut [u8; CAPACITY],
 }
 
-impl Text {
+impl PathBuffer {
     pub fn new() -> Result<Self> {
         Ok(Self { length: 0, bytes: arena::zeros()? })
     }
@@ -86,10 +86,10 @@ pub fn folder_of(mut path: &[u8]) -> &[u8] {
     path
 }
 
-/// Writes one line to standard error, in one piece unless it is long. Control characters in a file
-/// name do not reach the terminal.
-#[inline(never)] // The buffer need not stay on the stack.
-pub fn say(parts: &[&[u8]]) {
+/// Writes one line to standard error, with a single `write` unless it is long. Control characters
+/// are replaced, so that a file name cannot send escape sequences to the terminal.
+#[inline(never)] // Keeps the buffer out of the caller's stack frame.
+pub fn warn(parts: &[&[u8]]) {
     let (mut buffer, mut length) = ([0; 400], 0);
     let text = parts.iter().copied().flatten();
     let shown = text.map(|&byte| if byte.is_ascii_control() { b'?' } else { byte });

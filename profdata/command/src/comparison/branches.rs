@@ -1,14 +1,15 @@
-//! Finds the decisions in one function that go another way now.
-
-use pgokit_cfg::{BlockId, Counts, Matching, match_blocks};
-use pgokit_shapes::Shape;
+//! Finds the branches, selects and indirect calls in one function whose most likely outcome has
+//! changed.
 
 use super::report::{Flip, Place};
-use pgokit_profdata::record::{Record, Site, ValueKind};
+use pgokit_cfg::{BlockId, Counts, Matching, match_blocks};
+use pgokit_profdata::{Record, Site, ValueKind};
+use pgokit_shapes::Shape;
 
-/// The old favourite has to lose this much probability, so that an even branch is not reported.
+/// The previously most likely outcome must lose this much probability, so that noise on an evenly
+/// split branch is not reported.
 const MIN_LOSS: f64 = 0.2;
-/// A decision that either profile saw less often says nothing.
+/// A decision that ran less often than this in either profile is not significant.
 const MIN_RUNS: u64 = 10;
 
 pub(super) struct Decisions<'a> {
@@ -18,7 +19,7 @@ pub(super) struct Decisions<'a> {
     pub hot_thresholds: [u64; 2],
 }
 
-/// A function's counts on its graph.
+/// A function's block and edge counts, recovered from its counters.
 struct Flow<'a> {
     shape: &'a Shape,
     counts: Counts,
@@ -50,13 +51,14 @@ impl<'a> Flow<'a> {
 }
 
 impl Decisions<'_> {
-    /// `outcomes` has the old and the new count of each. `place` gets the two favourites.
+    /// `outcomes` has the old and the new count of each outcome. `place` receives the indices of
+    /// the old and the new most likely one.
     fn flip(&self, outcomes: &[[u64; 2]], place: impl FnOnce([usize; 2]) -> Place) -> Option<Flip> {
         let runs = [0, 1]
             .map(|side| outcomes.iter().map(|counts| counts[side]).fold(0, u64::saturating_add));
-        let favourite =
+        let likeliest =
             |side: usize| (0..outcomes.len()).max_by_key(|&outcome| outcomes[outcome][side]);
-        let (old, new) = (favourite(0)?, favourite(1)?);
+        let (old, new) = (likeliest(0)?, likeliest(1)?);
         let [before, now] = [0, 1].map(|side| outcomes[old][side] as f64 / runs[side] as f64);
         let is_flip = (runs[0] >= self.hot_thresholds[0] || runs[1] >= self.hot_thresholds[1])
             && runs[0].min(runs[1]) >= MIN_RUNS
@@ -86,9 +88,8 @@ impl Decisions<'_> {
         let branch = |block: BlockId| {
             // Several cases of a switch may lead to one block, which is then one outcome.
             let mut outcomes = std::collections::BTreeMap::<u32, [u64; 2]>::new();
-            let counts = old_outgoing(&old, matching[block]?, &new, block)?
-                .into_iter()
-                .zip(new.outgoing(block));
+            let old_counts = old_outgoing(&old, matching[block]?, &new, block)?;
+            let counts = old_counts.into_iter().zip(new.outgoing(block));
             for (target, (before, now)) in cfg.successors(block).zip(counts) {
                 let sums = outcomes.entry(target.0).or_default();
                 *sums = [sums[0].saturating_add(before), sums[1].saturating_add(now)];
@@ -106,8 +107,8 @@ impl Decisions<'_> {
                 new.shape.selects[..index].iter().filter(|other| other.0 == block).count();
             let in_old_block =
                 (0..).zip(&old.shape.selects).filter(|(_, other)| Some(other.0) == matching[block]);
-            let (twin, &(_, old_test)) = in_old_block.into_iter().nth(earlier)?;
-            let (mut before, now) = (old.select(twin), new.select(index));
+            let (counterpart, &(_, old_test)) = in_old_block.into_iter().nth(earlier)?;
+            let (mut before, now) = (old.select(counterpart), new.select(index));
             if old_test != test && old_test.is_negation_of(test)? {
                 before.reverse();
             }
@@ -118,9 +119,9 @@ impl Decisions<'_> {
         Some(cfg.blocks().filter_map(branch).chain(selects).collect())
     }
 
-    /// The counter that lost most and the one that gained most, if they traded places. The records
-    /// must be of the same code.
-    pub fn traded_counters(&self) -> Option<Flip> {
+    /// The fallback without shapes: compares the counter whose share fell most with the one whose
+    /// share rose most. The records must come from the same code.
+    pub fn swapped_counters(&self) -> Option<Flip> {
         let [old, new] = self.records.map(shares);
         let by_gain = |&a: &usize, &b: &usize| (new[a] - old[a]).total_cmp(&(new[b] - old[b]));
         let pair = [(0..old.len()).min_by(by_gain)?, (0..old.len()).max_by(by_gain)?];
@@ -131,7 +132,8 @@ impl Decisions<'_> {
         })
     }
 
-    /// The indirect calls that mostly go elsewhere now. The records must be of the same code.
+    /// The indirect calls whose most frequent target has changed. The records must come from the
+    /// same code.
     pub fn flipped_calls(&self, name_of: impl Fn(u64) -> Option<String>) -> Vec<Flip> {
         let [old, new] = self.records.map(|record| record.sites(ValueKind::CallTarget));
         let call = |(site, (before, now)): (usize, (&Site, &Site))| {

@@ -1,9 +1,8 @@
-//! Sorts the hot functions of two profiles into those that came, went and changed.
+//! Classifies the hot functions of two profiles as newly hot, no longer hot, or changed.
 
-use foldhash::HashMap;
-
-use super::chance;
 use super::report::{Change, Diff, Flip, Function};
+use super::significance;
+use foldhash::HashMap;
 
 /// A share has to change by this factor, so that a function at the threshold is not reported.
 const MIN_FACTOR: f64 = 2.0;
@@ -15,14 +14,14 @@ pub(super) struct Measured {
     pub name: Vec<u8>,
     pub sum: f64,
     pub is_hot: bool,
-    /// In a sample profile, the count of its hottest line. Chance is judged by that and not by the
-    /// sum, since one sample of branch records counts for many lines.
+    /// In a sample profile, the count of its hottest line. Significance is tested on this and not
+    /// on the sum, because one sample of branch records (LBR) counts for many lines.
     pub samples: Option<u64>,
 }
 
-/// How one function differs within.
+/// How the counts within one function differ.
 #[derive(Default)]
-pub(super) struct Inside {
+pub(super) struct BodyDiff {
     pub has_other_code: bool,
     /// From 0 to 1, if the counts can be compared.
     pub overlap: Option<f64>,
@@ -30,18 +29,19 @@ pub(super) struct Inside {
     pub lacks_shape: bool,
 }
 
-/// How names are shown, and by which name a function is found again if its symbol has changed.
+/// `shown` formats a name for output. `stable` gives a key that stays the same when only the
+/// mangling of a symbol changes.
 #[derive(Clone, Copy)]
 pub(crate) struct Naming<'a> {
     pub shown: &'a dyn Fn(&[u8]) -> String,
-    pub lasting: &'a dyn Fn(&[u8]) -> String,
+    pub stable: &'a dyn Fn(&[u8]) -> String,
 }
 
-/// `look_inside` gets a function's place in `old` and in `new`.
+/// `compare_bodies` receives a function's indices in `old` and in `new`, and compares its body.
 pub(super) fn compare(
     [old, new]: [&[Measured]; 2],
     naming: Naming,
-    look_inside: impl Fn(usize, usize) -> Inside,
+    compare_bodies: impl Fn(usize, usize) -> BodyDiff,
 ) -> Diff {
     let mut pairs = pair([old, new], naming);
     let functions = |&[a, b]: &[Option<usize>; 2]| [a.map(|a| &old[a]), b.map(|b| &new[b])];
@@ -53,7 +53,8 @@ pub(super) fn compare(
     let shares = |pair: &_| [0, 1].map(|side| Some(functions(pair)[side]?.sum / totals[side]));
     let heat = |pair: &_| shares(pair).into_iter().flatten().fold(0.0, f64::max);
     pairs.sort_by(|a, b| heat(b).total_cmp(&heat(a)));
-    // Heat is measured among the functions that stayed hot: one newcomer shrinks every share.
+    // Normalize by the functions that stayed hot. Otherwise one new hot function would shrink every
+    // other share.
     let stayed = [0, 1].map(|side| {
         let both = pairs.iter().filter(|pair| are_hot(pair) == [true; 2]);
         both.filter_map(|pair| shares(pair)[side]).sum::<f64>()
@@ -75,7 +76,7 @@ pub(super) fn compare(
         let (before, now) = (old_share.unwrap_or(0.0), new_share.unwrap_or(0.0));
         let is_real = match [was, is].map(|function| function.and_then(|it| it.samples)) {
             [None, None] => true,
-            samples => chance::differ(samples.map(|count| count.unwrap_or(0) as f64), totals),
+            samples => significance::differ(samples.map(|count| count.unwrap_or(0) as f64), totals),
         };
         let has_grown = is_real && now * scale >= MIN_FACTOR * before;
         let has_shrunk = is_real && before >= MIN_FACTOR * now * scale;
@@ -86,19 +87,18 @@ pub(super) fn compare(
             }
             ([true, false], _) if has_shrunk => diff.went.push(function),
             (_, [Some(a), Some(b)]) => {
-                let inside = look_inside(a, b);
+                let body = compare_bodies(a, b);
                 let changes = [
                     (old[a].name != new[b].name, Change::Symbol),
-                    (inside.has_other_code, Change::Code),
+                    (body.has_other_code, Change::Code),
                     (has_grown || has_shrunk, Change::Heat),
-                    (inside.overlap.is_some_and(|overlap| overlap < MIN_OVERLAP), Change::Counts),
-                    (!inside.flips.is_empty(), Change::Branches),
+                    (body.overlap.is_some_and(|overlap| overlap < MIN_OVERLAP), Change::Counts),
+                    (!body.flips.is_empty(), Change::Branches),
                 ];
-                function
-                    .changes
-                    .extend(changes.into_iter().filter_map(|(is_so, what)| is_so.then_some(what)));
-                diff.functions_without_shapes += usize::from(inside.lacks_shape);
-                diff.flipped.extend(inside.flips);
+                let found = changes.into_iter().filter_map(|(is_so, what)| is_so.then_some(what));
+                function.changes.extend(found);
+                diff.functions_without_shapes += usize::from(body.lacks_shape);
+                diff.flipped.extend(body.flips);
                 if !function.changes.is_empty() {
                     diff.stale_share += now;
                     diff.changed.push(function);
@@ -110,7 +110,8 @@ pub(super) fn compare(
     diff
 }
 
-/// The places of each function on both sides.
+/// Pairs functions by name, and then the remaining ones by their stable name if that is
+/// unambiguous. Returns their indices on both sides.
 fn pair(sides: [&[Measured]; 2], naming: Naming) -> Vec<[Option<usize>; 2]> {
     let [old, new] = sides;
     let mut unpaired: HashMap<&[u8], usize> =
@@ -118,11 +119,11 @@ fn pair(sides: [&[Measured]; 2], naming: Naming) -> Vec<[Option<usize>; 2]> {
     let (mut pairs, mut singles) =
         (Vec::new(), std::collections::BTreeMap::<_, [Vec<usize>; 2]>::new());
     let mut add_single = |side: usize, place: usize| {
-        singles.entry((naming.lasting)(&sides[side][place].name)).or_default()[side].push(place)
+        singles.entry((naming.stable)(&sides[side][place].name)).or_default()[side].push(place)
     };
     for (place, function) in new.iter().enumerate() {
         match unpaired.remove(&function.name[..]) {
-            Some(twin) => pairs.push([Some(twin), Some(place)]),
+            Some(counterpart) => pairs.push([Some(counterpart), Some(place)]),
             None => add_single(1, place),
         }
     }

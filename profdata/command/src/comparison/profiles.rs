@@ -1,18 +1,15 @@
 //! Measures the functions of instrumentation profiles and of sample profiles.
 
-use std::cmp::Reverse;
-
-use pgokit_shapes::Store;
-
 use super::branches::{Decisions, shares};
-use super::chance;
-use super::functions::{Inside, Measured, Naming, compare};
+use super::functions::{BodyDiff, Measured, Naming, compare};
 use super::report::Diff;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::record::Record;
-use pgokit_profdata::summary::{HOT_CUTOFF, Summary};
+use super::significance;
+use pgokit_profdata::summary::HOT_CUTOFF;
 use pgokit_profdata::text::Symbols;
+use pgokit_profdata::{Profile, Record, Summary};
 use pgokit_sample_profile::{Names, SampleProfile};
+use pgokit_shapes::Store;
+use std::cmp::Reverse;
 
 /// The old profile comes first. Both are results of a merge.
 pub(crate) fn of_counts(profiles: [&Profile; 2], naming: Naming) -> Diff {
@@ -28,17 +25,13 @@ pub(crate) fn of_counts(profiles: [&Profile; 2], naming: Naming) -> Diff {
     });
     let hot_thresholds =
         [0, 1].map(|side| Summary::of(records[side].iter().copied()).threshold(HOT_CUTOFF).max(1));
-    // Records that share a name are one function, and the hottest stands for it.
+    // Records that share a name are treated as one function, represented by the hottest.
     let same_named =
         records.each_ref().map(|all| Vec::from_iter(all.chunk_by(|a, b| a.name() == b.name())));
     let measured = [0, 1].map(|side| {
         let measure = |records: &&[&Record]| Measured {
             name: records[0].name().to_vec(),
-            sum: records
-                .iter()
-                .flat_map(|record| &record.counters)
-                .map(|&count| count as f64)
-                .sum(),
+            sum: records.iter().flat_map(|it| &it.counters).map(|&count| count as f64).sum(),
             is_hot: records[0].largest_count() >= hot_thresholds[side],
             samples: None,
         };
@@ -62,25 +55,26 @@ pub(crate) fn of_counts(profiles: [&Profile; 2], naming: Naming) -> Diff {
             _ => None,
         };
         let branches = shapes.and_then(|shapes| decisions.flipped_branches(shapes));
-        let mut inside = Inside {
+        let mut body = BodyDiff {
             has_other_code: !is_same_code,
             lacks_shape: branches.is_none() && new.counters.len() > 1,
             flips: branches.unwrap_or_default(),
             overlap: None,
         };
         if is_same_code && old.ran() && new.ran() {
-            inside.overlap =
+            body.overlap =
                 Some(shares(old).into_iter().zip(shares(new)).map(|(a, b)| a.min(b)).sum());
-            if inside.lacks_shape {
-                inside.flips.extend(decisions.traded_counters());
+            if body.lacks_shape {
+                body.flips.extend(decisions.swapped_counters());
             }
-            inside.flips.extend(decisions.flipped_calls(name_of));
+            body.flips.extend(decisions.flipped_calls(name_of));
         }
-        inside
+        body
     })
 }
 
-/// Samples do not tell branches. The profiles share their `names`.
+/// Sample profiles have no branch counts, so no flipped branches are reported. Both profiles must
+/// use `names`.
 pub(crate) fn of_samples(profiles: [&SampleProfile; 2], names: &Names, naming: Naming) -> Diff {
     let functions = profiles.map(SampleProfile::hottest_first);
     let measured = [0, 1].map(|side| {
@@ -94,10 +88,10 @@ pub(crate) fn of_samples(profiles: [&SampleProfile; 2], names: &Names, naming: N
     });
     compare([&measured[0], &measured[1]], naming, |old, new| {
         let ((_, old), (_, new)) = (functions[0][old], functions[1][new]);
-        Inside {
+        BodyDiff {
             has_other_code: old.checksum != new.checksum,
-            overlap: chance::overlap([old, new]),
-            ..Inside::default()
+            overlap: significance::overlap([old, new]),
+            ..BodyDiff::default()
         }
     })
 }

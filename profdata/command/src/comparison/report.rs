@@ -1,4 +1,4 @@
-//! The result of a comparison. It is also the JSON that `diff` fingerprints.
+//! The result of a comparison. It is also the JSON that `diff --json` prints.
 
 use serde::Serialize;
 
@@ -13,7 +13,7 @@ pub(crate) struct Diff {
     pub went: Vec<Function>,
     pub changed: Vec<Function>,
     pub flipped: Vec<Flip>,
-    /// The hot functions whose branches could not be told from their counters.
+    /// The number of hot functions whose branch counts could not be recovered from their counters.
     pub functions_without_shapes: usize,
 }
 
@@ -33,14 +33,14 @@ pub(crate) enum Change {
     Symbol,
     /// Its control flow has another hash.
     Code,
-    /// It runs much more or less often, beside the other hot functions.
+    /// It runs much more or less often, relative to the other hot functions.
     Heat,
     /// Its counts are spread differently within it.
     Counts,
     Branches,
 }
 
-/// A hot decision whose most frequent outcome is another one now.
+/// A hot branch, select or indirect call whose most frequent outcome has changed.
 #[derive(Serialize)]
 pub(crate) struct Flip {
     pub function: String,
@@ -49,7 +49,7 @@ pub(crate) struct Flip {
     /// How often the decision was made.
     pub old_count: u64,
     pub new_count: u64,
-    /// Of the outcome that used to be the most frequent.
+    /// The probability of the outcome that used to be the most frequent.
     pub old_probability: f64,
     pub new_probability: f64,
 }

@@ -1,17 +1,16 @@
-//! Finds the counters that DWARF describes.
-
-use std::borrow::Cow;
-use std::ops::Range;
+//! Finds the counters that DWARF describes, as `DwarfInstrProfCorrelator` does in LLVM's
+//! `InstrProfCorrelator.cpp`.
 
 use gimli::{AttributeValue, DwAt, DwTag, EndianSlice, Operation, RunTimeEndian, constants};
 use object::{Object, ObjectSection};
-
 use pgokit_io::Printable;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
+use pgokit_profdata::{Error, ErrorKind, Result};
+use std::borrow::Cow;
+use std::ops::Range;
 
 const ANNOTATION: DwTag = DwTag(0x6000);
 const COUNTERS_PREFIX: &[u8] = pgokit_objfile::names::COUNTERS_PREFIX.as_bytes();
-/// The most that one compressed section may inflate to.
+/// The limit on the decompressed size of one section.
 const MAX_SECTION_BYTES: u64 = 4 << 30;
 
 type Bytes<'a> = EndianSlice<'a, RunTimeEndian>;
@@ -20,7 +19,7 @@ type Entry<'a, 'unit> = gimli::DebuggingInformationEntry<'unit, 'unit, Bytes<'a>
 
 /// One function's counters.
 pub(crate) struct Probe {
-    /// As profiles have it.
+    /// The function's name in profiles.
     pub name: Vec<u8>,
     pub hash: u64,
     /// Bytes into the section of the counters.
@@ -54,7 +53,7 @@ fn section<'a>(elf: &object::File<'a>, id: gimli::SectionId) -> Result<Cow<'a, [
         id,
         DebugAbbrev | DebugAddr | DebugInfo | DebugLine | DebugLineStr | DebugStr | DebugStrOffsets
     );
-    let Some(section) = elf.section_by_name(id.name()).filter(|_| is_needed) else {
+    let (true, Some(section)) = (is_needed, elf.section_by_name(id.name())) else {
         return Ok(Cow::default());
     };
     let stored = section.compressed_data().map_err(damaged)?;
@@ -104,7 +103,7 @@ impl Search<'_> {
         function: &Entry<'a, '_>,
         variable: &Entry<'a, '_>,
     ) -> gimli::Result<()> {
-        // Counters that the linker or the optimizer removed lie nowhere, or at zero.
+        // Counters that the linker or the optimizer removed have no address, or address zero.
         let Some(address) = address(unit, variable)?.filter(|at| self.counters.contains(at)) else {
             return Ok(());
         };
@@ -113,11 +112,12 @@ impl Search<'_> {
         let mut children = tree.root()?.children();
         while let Some(child) = children.next()? {
             let child = child.entry();
+            if child.tag() != ANNOTATION {
+                continue;
+            }
             let value = child.attr_value(constants::DW_AT_const_value)?;
             let number = value.and_then(|value| value.udata_value());
-            match text(unit, child.attr_value(constants::DW_AT_name)?)
-                .filter(|_| child.tag() == ANNOTATION)
-            {
+            match text(unit, child.attr_value(constants::DW_AT_name)?) {
                 Some(b"Function Name") => name = text(unit, value),
                 Some(b"CFG Hash") => hash = number,
                 Some(b"Num Counters") => count = number.and_then(|count| count.try_into().ok()),
@@ -164,7 +164,8 @@ fn address<'a>(unit: Unit<'a>, variable: &Entry<'a, '_>) -> gimli::Result<Option
     }
 }
 
-/// An attribute of a function, of its abstract form, or of the declaration of that.
+/// An attribute of a function, following `DW_AT_abstract_origin` and `DW_AT_specification` if it is
+/// missing.
 fn inherited<'a>(
     unit: Unit<'a>,
     function: &Entry<'a, '_>,
@@ -188,8 +189,8 @@ fn path<'a>(unit: Unit<'a>, file: AttributeValue<Bytes<'a>>) -> Option<Vec<u8>> 
     let file = header.file(index)?;
     let name = text(unit, Some(file.path_name()))?;
     let is_relative = file.directory_index() != 0 && !name.starts_with(b"/");
-    Some(match text(unit, file.directory(header)).filter(|_| is_relative) {
-        Some(folder) => [folder, b"/", name].concat(),
-        None => name.to_vec(),
+    Some(match text(unit, file.directory(header)) {
+        Some(folder) if is_relative => [folder, b"/", name].concat(),
+        _ => name.to_vec(),
     })
 }

@@ -1,18 +1,16 @@
 //! One program or library, and the functions that it describes.
 
+use super::dwarf::{self, Probe};
+use object::{Object, ObjectKind, ObjectSection};
+use pgokit_objfile::names::{PROFILE_BITMAP, PROFILE_COUNTERS};
+use pgokit_profdata::cursor::{Cursor, Endian};
+use pgokit_profdata::raw::{Correlation, FunctionData, RawProfile};
+use pgokit_profdata::sections::{NAME_SEPARATOR, read_names};
+use pgokit_profdata::source::Source;
+use pgokit_profdata::{Error, ErrorKind, Result, name_hash};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-
-use object::{Object, ObjectKind, ObjectSection};
-
-use super::dwarf::{self, Probe};
-use pgokit_profdata::cursor::{Cursor, Endian};
-use pgokit_profdata::error::{Error, ErrorKind, Result};
-use pgokit_profdata::raw::{Correlation, RawProfile, Stored};
-use pgokit_profdata::record::name_hash;
-use pgokit_profdata::sections::{NAME_SEPARATOR, read_names};
-use pgokit_profdata::source::Source;
 
 pub(crate) struct Program {
     pub path: PathBuf,
@@ -28,7 +26,8 @@ pub(crate) struct Program {
 
 pub(crate) enum Functions {
     Probes(Vec<Probe>),
-    /// As a raw profile would hold them, but with addresses. Only a profile tells their version.
+    /// Records in the raw layout, but with absolute addresses. They can be decoded only once a
+    /// profile gives the raw version.
     Records {
         bytes: Vec<u8>,
         bitmaps_address: u64,
@@ -38,33 +37,31 @@ pub(crate) enum Functions {
 impl Program {
     pub fn read(path: &Path, how: Correlation) -> Result<Self> {
         let source = Source::open(path)?;
-        source.vouch(Self::from_bytes(source.bytes(), path, how))
+        source.checked(Self::from_bytes(source.bytes(), path, how))
     }
 
     pub fn from_bytes(file: &[u8], path: &Path, how: Correlation) -> Result<Self> {
-        let unfit = |cause, fix| Error::new(ErrorKind::WrongFormat, cause).fix(fix);
-        let elf = object::File::parse(file)
-            .ok()
-            .filter(|elf| {
-                elf.format() == object::BinaryFormat::Elf && elf.kind() != ObjectKind::Relocatable
-            })
-            .ok_or_else(|| {
-                unfit(
-                    "not a whole ELF program or library",
-                    "name the file that the linker wrote; for Mach-O and PE use llvm-profdata",
-                )
-            })?;
-        let section =
-            elf.section_by_name(pgokit_objfile::names::PROFILE_COUNTERS).ok_or_else(|| {
-                unfit("this program has no profile counters", "name the instrumented build")
-            })?;
+        let wrong_format = |cause, fix| Error::new(ErrorKind::WrongFormat, cause).fix(fix);
+        let is_linked_elf = |elf: &object::File| {
+            elf.format() == object::BinaryFormat::Elf && elf.kind() != ObjectKind::Relocatable
+        };
+        let Some(elf) = object::File::parse(file).ok().filter(is_linked_elf) else {
+            let fix = "name the file that the linker wrote; for Mach-O and PE use llvm-profdata";
+            return Err(wrong_format("not a whole ELF program or library", fix));
+        };
+        let Some(section) = elf.section_by_name(PROFILE_COUNTERS) else {
+            return Err(wrong_format(
+                "this program has no profile counters",
+                "name the instrumented build",
+            ));
+        };
         let counters = section.address()..section.address().saturating_add(section.size());
         let content = |name| elf.section_by_name(name)?.data().ok().filter(|data| !data.is_empty());
         let (names, functions, warnings) = match how {
             Correlation::DebugInfo => {
                 let (probes, warnings) = dwarf::probes(&elf, &counters)?;
                 if probes.is_empty() {
-                    return Err(unfit(
+                    return Err(wrong_format(
                         "its debug info describes no profile counters",
                         "name an unstripped build with -g -mllvm -profile-correlate=debug-info and without -gsplit-dwarf",
                     ));
@@ -74,16 +71,16 @@ impl Program {
                 (names.copied().collect(), Functions::Probes(probes), warnings)
             }
             Correlation::Binary => {
-                let (records, names) =
-                    content("__llvm_covdata").zip(content("__llvm_covnames")).ok_or_else(|| {
-                        unfit(
-                            "it has no sections __llvm_covdata and __llvm_covnames",
-                            "name an unstripped build with -mllvm -profile-correlate=binary",
-                        )
-                    })?;
-                let bitmaps_address = elf
-                    .section_by_name(pgokit_objfile::names::PROFILE_BITMAP)
-                    .map_or(0, |bits| bits.address());
+                let sections = content("__llvm_covdata").zip(content("__llvm_covnames"));
+                let Some((records, names)) = sections else {
+                    let fix = "name an unstripped build with -mllvm -profile-correlate=binary";
+                    return Err(wrong_format(
+                        "it has no sections __llvm_covdata and __llvm_covnames",
+                        fix,
+                    ));
+                };
+                let bitmaps_address =
+                    elf.section_by_name(PROFILE_BITMAP).map_or(0, |bits| bits.address());
                 let functions = Functions::Records { bytes: records.to_vec(), bitmaps_address };
                 (read_names(Cursor::new(names, Endian::Little))?.into(), functions, Vec::new())
             }
@@ -98,15 +95,15 @@ impl Program {
     }
 
     /// Its functions, as a profile that it wrote would have listed them.
-    pub fn functions_for(&self, raw: &RawProfile) -> Vec<Stored> {
-        let mut functions: Vec<Stored> = match &self.functions {
+    pub fn functions_for(&self, raw: &RawProfile) -> Vec<FunctionData> {
+        let mut functions: Vec<FunctionData> = match &self.functions {
             Functions::Probes(probes) => {
-                let stored = |probe: &Probe| Stored {
+                let stored = |probe: &Probe| FunctionData {
                     name_hash: name_hash(&probe.name),
                     hash: probe.hash,
                     counters_at: probe.counters_at,
                     counter_count: probe.counter_count,
-                    ..Stored::default()
+                    ..FunctionData::default()
                 };
                 probes.iter().map(stored).collect()
             }
@@ -114,11 +111,11 @@ impl Program {
                 let records =
                     raw.functions_in(bytes, [self.counters.start, *bitmaps_address], false);
                 records
-                    .map(|(function, _)| Stored { sites: Default::default(), ..function })
+                    .map(|(function, _)| FunctionData { sites: Default::default(), ..function })
                     .collect()
             }
         };
-        // Descriptions outlive the counters that the linker removed, or kept one copy of.
+        // Skip the descriptions of counters that the linker discarded or deduplicated.
         let mut seen = foldhash::HashSet::default();
         functions.retain(|function| {
             function.counters_at < self.counter_bytes() && seen.insert(function.counters_at)

@@ -1,15 +1,16 @@
 //! Finds the program that wrote a raw profile, by its build ID.
 
+use super::program::Program;
+use crate::names::hexadecimal;
+use pgokit_io::Printable;
+use pgokit_profdata::raw::{
+    CorrelatedFunctions, Correlation, FunctionData, ProgramLookup, RawProfile,
+};
+use pgokit_profdata::{Error, ErrorKind, Result};
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
-use super::program::Program;
-use pgokit_io::Printable;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
-use pgokit_profdata::raw::{Correlation, Programs, RawProfile, Stored, Supplied};
-use pgokit_profdata::sections::hexadecimal;
 
 pub(crate) struct Correlator {
     /// Folders with files named `.build-id/AB/CDEF.debug`, and what to read from those.
@@ -34,13 +35,14 @@ impl Correlator {
         self.known.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// What to say once all profiles are read, with at most so many descriptions of each program.
-    pub fn warnings(&self, most_descriptions: usize) -> Vec<Error> {
+    /// The warnings to print once all profiles are read, with at most `max_descriptions`
+    /// incomplete descriptions for each program.
+    pub fn warnings(&self, max_descriptions: usize) -> Vec<Error> {
         let mut known = self.known();
         known.programs.sort_by(|a, b| a.path.cmp(&b.path));
         let mut warnings = Vec::new();
         for program in &known.programs {
-            warnings.extend(program.warnings.iter().take(most_descriptions).cloned());
+            warnings.extend(program.warnings.iter().take(max_descriptions).cloned());
             let (cause, fix) = match known.unexplained.get(&program.path) {
                 Some(0) => continue,
                 Some(count) => (
@@ -83,13 +85,15 @@ impl Correlator {
         Ok(())
     }
 
-    /// Where the profile has no build ID, only the number of counters can tell.
+    /// Without a build ID, a program matches if it is the only one whose counters section has the
+    /// same size.
     fn by_size(&self, raw: &RawProfile, ids: &[Vec<u8>]) -> Option<Arc<Program>> {
         let known = self.known();
         let mut fitting = known.programs.iter().filter(|program| {
             ids.is_empty() && program.counter_bytes() == raw.counters.rest().len() as u64
         });
-        fitting.next().filter(|_| fitting.next().is_none()).cloned()
+        let first = fitting.next()?;
+        fitting.next().is_none().then(|| first.clone())
     }
 
     fn not_found(&self, raw: &RawProfile, ids: &[Vec<u8>], how: Correlation) -> Error {
@@ -99,9 +103,11 @@ impl Correlator {
         };
         let wanted = describe(ids.first(), raw.counters.rest().len() as u64);
         let mut cause = format!("this profile is from a program with {wanted}");
-        for program in self.known().programs.iter().filter(|_| self.folders.is_none()) {
-            let found = describe(program.build_id.as_ref(), program.counter_bytes());
-            cause += &format!(", but {} has {found}", Printable::path(&program.path));
+        if self.folders.is_none() {
+            for program in &self.known().programs {
+                let found = describe(program.build_id.as_ref(), program.counter_bytes());
+                cause += &format!(", but {} has {found}", Printable::path(&program.path));
+            }
         }
         for folder in self.folders.iter().flat_map(|(folders, _)| folders) {
             cause += &format!(", which is not in {}", Printable::path(&folder.join(".build-id")));
@@ -111,8 +117,8 @@ impl Correlator {
     }
 }
 
-impl Programs for Correlator {
-    fn supply(&self, raw: &RawProfile) -> Result<Option<Supplied>> {
+impl ProgramLookup for Correlator {
+    fn correlate(&self, raw: &RawProfile) -> Result<Option<CorrelatedFunctions>> {
         let ids = raw.binary_ids()?;
         if raw.correlation.is_some() {
             self.fetch(&ids)?;
@@ -127,26 +133,23 @@ impl Programs for Correlator {
         };
         let bytes = raw.counters.rest().len() as u64;
         if bytes != program.counter_bytes() {
-            let cause = format!(
-                "this profile has {bytes} bytes of counters, but {} has {}",
-                Printable::path(&program.path),
-                program.counter_bytes()
-            );
-            return Err(
-                Error::new(ErrorKind::Incompatible, cause).fix("pass the build that wrote it")
-            );
+            let (path, expected) = (Printable::path(&program.path), program.counter_bytes());
+            let cause =
+                format!("this profile has {bytes} bytes of counters, but {path} has {expected}");
+            let error = Error::new(ErrorKind::Incompatible, cause);
+            return Err(error.fix("pass the build that wrote it"));
         }
         let functions = program.functions_for(raw);
         let own = raw.functions().map(|(function, _)| function);
         let count = unexplained(raw, own.chain(functions.iter().copied()));
         self.known().unexplained.insert(program.path.clone(), count);
-        Ok(Some(Supplied { functions, names: program.names.clone() }))
+        Ok(Some(CorrelatedFunctions { functions, names: program.names.clone() }))
     }
 }
 
 /// The number of counters that have counted and belong to none of `functions`.
-fn unexplained(raw: &RawProfile, functions: impl Iterator<Item = Stored>) -> u64 {
-    // Between functions of single bytes lies padding, which looks like blocks that ran.
+fn unexplained(raw: &RawProfile, functions: impl Iterator<Item = FunctionData>) -> u64 {
+    // With single-byte coverage, the zero padding between functions looks like blocks that ran.
     if raw.kind.single_byte_coverage {
         return 0;
     }

@@ -1,42 +1,37 @@
 //! `profdata merge` for instrumentation profiles.
 
-use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
-
-use indicatif::{ProgressBar, ProgressStyle};
-
 use super::files;
 use super::options::{CorrelationOptions, Options};
 use crate::correlation::{Correlator, Program};
 use crate::destination::Destination;
 use crate::messages::{warn, warn_of};
-use pgokit_profdata::error::Result;
+use indicatif::{ProgressBar, ProgressStyle};
 use pgokit_profdata::flat::FlatRecords;
-use pgokit_profdata::format::Format;
 use pgokit_profdata::inputs::Input;
-use pgokit_profdata::merge::{Merge, Merged, TraceLimits, version_needed};
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::raw::{Correlation, Programs};
-use pgokit_profdata::{indexed, write_output};
+use pgokit_profdata::merge::{TraceLimits, version_needed};
+use pgokit_profdata::raw::{Correlation, ProgramLookup};
+use pgokit_profdata::{Format, Merge, Merged, Profile, Result, indexed, write_output};
 use pgokit_sample_profile::Supplement;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
 
 /// What `--write-prev-version` writes in LLVM 19 to 22.
 const PREVIOUS_VERSION: u32 = 11;
 /// A merge shows its progress once it has taken this long.
-const PATIENCE: Duration = Duration::from_millis(500);
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
 pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
     let correlator = correlator(&options.correlation)?.map(Arc::new);
     let mut merge = plan(options, files)?;
-    merge.reading.programs = correlator.clone().map(|it| it as Arc<dyn Programs>);
+    merge.options.programs = correlator.clone().map(|it| it as Arc<dyn ProgramLookup>);
     let mut merged = run_with_bar(&merge)?;
     warn_of(&merged.warnings);
     if let Some(correlator) = correlator {
-        let most = options.correlation.max_debug_info_correlation_warnings;
-        warn_of(&correlator.warnings(if most == 0 { usize::MAX } else { most }));
+        let max = options.correlation.max_debug_info_correlation_warnings;
+        warn_of(&correlator.warnings(if max == 0 { usize::MAX } else { max }));
     }
-    Destination::of(options.destination()).spare(&merged.left_out)?;
+    Destination::of(options.destination()).check_not_among(&merged.left_out)?;
     if let Some(samples) = &options.instr_options.supplement_instr_with_sample {
         supplement(options, &mut merged.profile, samples)?;
     }
@@ -73,12 +68,12 @@ fn plan(options: &Options, files: &[Input]) -> Result<Merge> {
     files.iter().for_each(|input| _ = merge.input(&input.path, input.weight));
     instr.program.iter().for_each(|path| _ = merge.program(path));
     merge.threads(instr.num_threads.unwrap_or(0)).failure_mode(options.failure_mode());
-    merge.reading.trace_limits = TraceLimits {
+    merge.options.trace_limits = TraceLimits {
         traces: instr.temporal_profile_trace_reservoir_size,
         length: instr.temporal_profile_max_trace_length,
     };
-    merge.reading.renames = files::renames(options)?;
-    merge.reading.allows_flat = !options.text && instr.supplement_instr_with_sample.is_none();
+    merge.options.renames = files::renames(options)?;
+    merge.options.allows_flat = !options.text && instr.supplement_instr_with_sample.is_none();
     Ok(merge)
 }
 
@@ -103,12 +98,8 @@ fn select(options: &Options, profile: &mut Profile, flat: &mut FlatRecords) {
     }
     if options.instr_options.sparse {
         // As in LLVM, a name stays with all its records if one of them ran.
-        let ran: foldhash::HashSet<u64> = profile
-            .records
-            .iter()
-            .filter(|record| record.ran())
-            .map(|record| record.name_hash())
-            .collect();
+        let records = profile.records.iter().filter(|record| record.ran());
+        let ran: foldhash::HashSet<u64> = records.map(|record| record.name_hash()).collect();
         profile.records.retain(|record| ran.contains(&record.name_hash()));
         flat.rows.retain(|row| row.ran(&flat.counters));
     }
@@ -120,10 +111,8 @@ fn select(options: &Options, profile: &mut Profile, flat: &mut FlatRecords) {
 fn format(options: &Options, merged: &Merged) -> Format {
     if options.text {
         if merged.profile.kind.function_entry_only {
-            warn(
-                "text cannot say that only function entries were counted",
-                "keep the indexed profile for compilers",
-            );
+            let cause = "text cannot say that only function entries were counted";
+            warn(cause, "keep the indexed profile for compilers");
         }
         return Format::Text;
     }
@@ -150,7 +139,7 @@ fn run_with_bar(merge: &Merge) -> Result<Merged> {
     let bar =
         ProgressBar::no_length().with_style(style.unwrap_or_else(|_| ProgressStyle::default_bar()));
     let merged = merge.run_with_progress(|done, all| {
-        if !bar.is_hidden() && bar.elapsed() > PATIENCE {
+        if !bar.is_hidden() && bar.elapsed() > PROGRESS_DELAY {
             bar.set_length(all as u64);
             bar.set_position(done as u64);
         }

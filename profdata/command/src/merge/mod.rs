@@ -5,24 +5,22 @@ mod instr;
 mod options;
 mod sample;
 
-use std::io::{IsTerminal, Write};
-use std::path::{Path, PathBuf};
-
 use super::destination::Destination;
-use super::messages::{refusal, warn};
+use super::messages::{usage_error, warn};
 use super::subcommand::Subcommand;
 pub(super) use options::Options;
 use pgokit_io::Printable;
-use pgokit_profdata::error::{Error, ErrorKind, Result};
 use pgokit_profdata::kind::unsupported;
-use pgokit_profdata::{inputs, write_output};
+use pgokit_profdata::{Error, ErrorKind, Result, inputs, write_output};
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
 
 impl Subcommand for Options {
     fn output(&self) -> &Path {
         self.destination()
     }
 
-    /// Not the profiles, since a merge may add to one of them.
+    /// The input profiles are not protected, since a merge may accumulate into one of them.
     fn protected(&self) -> Vec<&Path> {
         let (instr, correlation) = (&self.instr_options, &self.correlation);
         let lists =
@@ -32,20 +30,16 @@ impl Subcommand for Options {
             &self.sample_options.prof_sym_list,
             &instr.supplement_instr_with_sample,
         ];
-        lists
-            .into_iter()
-            .flatten()
-            .chain(single.into_iter().flatten())
-            .map(PathBuf::as_path)
-            .collect()
+        let paths = lists.into_iter().flatten().chain(single.into_iter().flatten());
+        paths.map(PathBuf::as_path).collect()
     }
 
-    fn why_idle(&self, option: &clap::Arg) -> Option<&'static str> {
+    fn why_ignored(&self, option: &clap::Arg) -> Option<&'static str> {
         self.why_without_effect(option)
     }
 
     fn run(&self) -> Result<()> {
-        self.refuse_foreign()?;
+        self.reject_unsupported()?;
         let named = files::named(self)?;
         let files = inputs::expand(&named)?;
         if self.dump_input_file_list {
@@ -68,12 +62,11 @@ impl Subcommand for Options {
         let is_output = |input: &inputs::Input| destination.is(&input.path);
         if files.iter().any(is_output) {
             if path == Path::new("-") {
-                destination.spare(files.iter().map(|input| &input.path))?;
+                destination.check_not_among(files.iter().map(|input| &input.path))?;
             } else if !named.iter().any(is_output) {
-                let cause = format!(
-                    "{} lies in a folder of inputs, so its old counts are added",
-                    Printable::path(path)
-                );
+                let path = Printable::path(path);
+                let cause =
+                    format!("{path} lies in a folder of inputs, so its old counts are added");
                 warn(cause, "write it elsewhere, unless the profile should accumulate");
             }
         }
@@ -82,17 +75,15 @@ impl Subcommand for Options {
 }
 
 impl Options {
-    fn refuse_foreign(&self) -> Result<()> {
-        let foreign = &self.foreign;
-        if foreign.profiled_binary.is_some() {
+    fn reject_unsupported(&self) -> Result<()> {
+        let unsupported_options = &self.unsupported_options;
+        if unsupported_options.profiled_binary.is_some() {
             Err(unsupported("MemProf profiles"))
-        } else if foreign.gcc {
-            Err(refusal(
-                "GCC's format cannot be written, by llvm-profdata either",
-                "use AutoFDO's create_gcov",
-            ))
-        } else if foreign.debuginfod {
-            Err(refusal(
+        } else if unsupported_options.gcc {
+            let cause = "GCC's format cannot be written, by llvm-profdata either";
+            Err(usage_error(cause, "use AutoFDO's create_gcov"))
+        } else if unsupported_options.debuginfod {
+            Err(usage_error(
                 "--debuginfod is not supported, since profdata does not use the network",
                 "fetch the program with debuginfod-find, and pass it with --debug-info or --binary-file",
             ))

@@ -1,13 +1,12 @@
 //! The options of `profdata merge`.
 
-use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-
-use regex_lite::Regex;
-
 use crate::kinds::KindOptions;
 use crate::subcommand::{INSTR, SAMPLE, for_other_kind};
-use pgokit_profdata::merge::{FailureMode, TraceLimits};
+use pgokit_profdata::FailureMode;
+use pgokit_profdata::merge::TraceLimits;
+use regex_lite::Regex;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
 const CORRELATION: &str = "Programs built with -profile-correlate";
 const SUPPLEMENT: &str = "With --supplement-instr-with-sample";
@@ -64,13 +63,14 @@ pub(crate) struct Options {
     #[command(flatten)]
     pub(super) extensible: ExtensibleOptions,
     #[command(flatten)]
-    pub(super) foreign: Foreign,
+    pub(super) unsupported_options: UnsupportedOptions,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = INSTR)]
 pub(super) struct InstrOptions {
-    /// An instrumented program or library, whose shapes let the profile survive edits; may be repeated
+    /// An instrumented program or library, whose shapes let the profile survive edits; may be
+    /// repeated
     #[arg(long, value_name = "BINARY")]
     pub program: Vec<PathBuf>,
     /// Write the indexed version of this LLVM [default: the oldest that could have made the inputs]
@@ -85,16 +85,16 @@ pub(super) struct InstrOptions {
     /// Keep the names of vtables
     #[arg(long)]
     pub keep_vtable_symbols: bool,
-    /// The most threads to use [default: by the machine]
+    /// Maximum number of threads [default: from the number of cores]
     #[arg(short = 'j', long, value_name = "N")]
     pub num_threads: Option<usize>,
-    /// The most temporal traces to keep
+    /// Maximum number of temporal traces to keep
     #[arg(long, value_name = "N", default_value_t = TraceLimits::default().traces)]
     pub temporal_profile_trace_reservoir_size: usize,
-    /// The most functions to keep of a temporal trace
+    /// Maximum number of functions to keep in each temporal trace
     #[arg(long, value_name = "N", default_value_t = TraceLimits::default().length)]
     pub temporal_profile_max_trace_length: usize,
-    /// Warm up the cold functions that this sample profile shows to matter
+    /// Raise the counts of cold functions that are not cold in this sample profile
     #[arg(long, value_name = "FILE")]
     pub supplement_instr_with_sample: Option<PathBuf>,
 }
@@ -114,7 +114,7 @@ pub(super) struct CorrelationOptions {
     /// How the programs in those folders were built
     #[arg(long, value_parser = ["debug-info", "binary"])]
     pub correlate: Option<String>,
-    /// The most functions with incomplete debug info to name, or 0 for all
+    /// Maximum number of warnings about incomplete debug info, or 0 for all
     #[arg(long, value_name = "N", default_value_t = 5)]
     pub max_debug_info_correlation_warnings: usize,
 }
@@ -142,31 +142,31 @@ pub(super) struct SampleOptions {
     /// Leave out the symbol lists of the inputs
     #[arg(long)]
     pub drop_profile_symbol_list: bool,
-    /// Turn contexts into inlined functions, or make every function stand by itself
+    /// Turn contexts into inlined callees (nest), or give each function one entry (flat)
     #[arg(long, value_name = "LAYOUT", value_parser = ["nest", "flat"])]
     pub convert_sample_profile_layout: Option<String>,
-    /// When nesting, count each context for its function by itself too
+    /// When nesting, also add each context to its function's base profile
     #[arg(long)]
     pub generate_merged_base_profiles: bool,
-    /// Join cold contexts
+    /// Merge cold contexts
     #[arg(long)]
     pub sample_merge_cold_context: bool,
     /// Drop cold contexts
     #[arg(long)]
     pub sample_trim_cold_context: bool,
-    /// The frames that joined contexts keep
+    /// The number of frames that merged contexts keep
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     pub sample_frame_depth_for_cold_context: u32,
     /// The share of all counts, in millionths, beyond which contexts are cold
     #[arg(long, value_name = "N", default_value_t = pgokit_profdata::summary::COLD_CUTOFF, value_parser = clap::value_parser!(u32).range(..1_000_000))]
     pub profile_summary_cutoff_cold: u32,
-    /// Or the total below which they are
+    /// The total count below which contexts are cold, instead of a cutoff
     #[arg(long, value_name = "N")]
     pub profile_summary_cold_count: Option<u64>,
     /// Drop the coldest functions until the output has at most this size
     #[arg(long, value_name = "BYTES")]
     pub output_size_limit: Option<u64>,
-    /// Keep the functions with nothing inlined apart
+    /// Store the functions without inlined callees in a separate section
     #[arg(long)]
     pub split_layout: bool,
 }
@@ -188,9 +188,10 @@ pub(super) struct ExtensibleOptions {
     pub extbinary_write_vtable_type_prof: bool,
 }
 
-/// LLVM's options that are refused, or that concern only what is refused.
+/// The options of llvm-profdata that are rejected, or that apply only to unsupported kinds of
+/// profile.
 #[derive(clap::Args)]
-pub(super) struct Foreign {
+pub(super) struct UnsupportedOptions {
     #[arg(long, hide = true)]
     pub gcc: bool,
     #[arg(long, hide = true)]
@@ -224,7 +225,8 @@ impl Options {
         self.function.is_some() || self.no_function.is_some()
     }
 
-    /// Whether the function stays, if `matches` says which patterns it matches.
+    /// Whether a function passes `--function` and `--no-function`. `matches` tests it against a
+    /// pattern.
     pub(super) fn keeps(&self, matches: impl Fn(&Regex) -> bool) -> bool {
         self.function.as_ref().is_none_or(&matches)
             && !self.no_function.as_ref().is_some_and(&matches)

@@ -3,10 +3,9 @@
 use super::files;
 use super::options::{Options, SampleOptions};
 use crate::destination::Destination;
-use crate::messages::{refusal, warn, warn_of};
-use pgokit_profdata::error::{Error, Result};
+use crate::messages::{usage_error, warn, warn_of};
 use pgokit_profdata::inputs::Input;
-use pgokit_profdata::write_output;
+use pgokit_profdata::{Error, Result, write_output};
 use pgokit_sample_profile::{
     BinaryOptions, ColdContexts, Encoding, MergedSamples, SampleMerge, SampleProfile, SampleWriter,
 };
@@ -22,7 +21,7 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
     let symbols = files::symbols(options)?;
     let MergedSamples { mut profile, names, warnings, left_out } = merge.run(files)?;
     warn_of(&warnings);
-    Destination::of(path).spare(left_out)?;
+    Destination::of(path).check_not_among(left_out)?;
 
     if sample.drop_profile_symbol_list {
         profile.symbol_list.clear();
@@ -59,10 +58,8 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
     {
         writer.trim(&mut profile, limit).map_err(|error| Error::writing(path, &error))?;
         if profile.functions.is_empty() {
-            return Err(refusal(
-                format!("no function fits into {limit} bytes"),
-                "raise --output-size-limit",
-            ));
+            let cause = format!("no function fits into {limit} bytes");
+            return Err(usage_error(cause, "raise --output-size-limit"));
         }
     }
     write_output(path, |out| writer.write(&profile, out))?;
@@ -73,7 +70,7 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
 
 fn rearrange(options: &SampleOptions, profile: &mut SampleProfile) -> Result<()> {
     let has_contexts = profile.kind.context_sensitive;
-    let idle =
+    let ignored =
         |what| warn(format!("{what} has no effect on a profile without contexts"), "leave it out");
     if options.sample_merge_cold_context || options.sample_trim_cold_context {
         if has_contexts {
@@ -87,26 +84,24 @@ fn rearrange(options: &SampleOptions, profile: &mut SampleProfile) -> Result<()>
             };
             warn_of(&profile.shrink_cold_contexts(&cold));
         } else {
-            idle("merging or trimming cold contexts");
+            ignored("merging or trimming cold contexts");
         }
     }
     match options.convert_sample_profile_layout.as_deref() {
         Some("flat") => warn_of(&profile.flatten()),
         Some(_) if has_contexts => warn_of(&profile.nest(options.generate_merged_base_profiles)?),
-        Some(_) => idle("--convert-sample-profile-layout=nest"),
+        Some(_) => ignored("--convert-sample-profile-layout=nest"),
         None => {}
     }
     Ok(())
 }
 
-/// Takes out what the output cannot hold, and says so.
+/// Removes what the output format cannot hold, with a warning for each part.
 fn fit_to(encoding: Encoding, options: &Options, profile: &mut SampleProfile) -> Result<()> {
     let (kind, extensible) = (profile.kind, &options.extensible);
     if encoding == Encoding::Plain && (kind.context_sensitive || kind.probe_based) {
-        return Err(refusal(
-            "the plain binary format holds neither contexts nor probes",
-            "write --extbinary or --text",
-        ));
+        let cause = "the plain binary format holds neither contexts nor probes";
+        return Err(usage_error(cause, "write --extbinary or --text"));
     }
     let is_extensible = encoding == Encoding::Extensible;
     let lost = |what, option| {

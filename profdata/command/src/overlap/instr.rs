@@ -3,20 +3,15 @@
 //! The overlap of two profiles is the sum, over their counters, of the smaller of the two shares
 //! that a counter has of its profile's total.
 
-use std::io::{self, Write};
-
-use foldhash::HashMap;
-use serde_json::{Value, json};
-
 use super::options::Options;
 use crate::messages::warn_of;
 use crate::names;
+use foldhash::HashMap;
 use pgokit_io::Printable;
-use pgokit_profdata::error::{Error, Result};
-use pgokit_profdata::impossible;
 use pgokit_profdata::merge::sum_of;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::record::{Record, ValueKind};
+use pgokit_profdata::{Error, Profile, Record, Result, ValueKind, impossible};
+use serde_json::{Value, json};
+use std::io::{self, Write};
 
 /// One figure for the counters, then one for each value kind.
 type Figures = [f64; 4];
@@ -41,7 +36,7 @@ fn sums(record: &Record) -> Figures {
     })
 }
 
-/// Some functions, and the shares of all counts that they stand for.
+/// A number of functions, and their share of all counts.
 #[derive(Default)]
 struct Group {
     entries: usize,
@@ -66,12 +61,10 @@ impl Comparison {
                 false => (a as f64 / self.base[part]).min(b as f64 / self.test[part]),
             };
         let scores = std::array::from_fn(|part| match part {
-            0 => base
-                .counters
-                .iter()
-                .zip(&test.counters)
-                .map(|(&a, &b)| score(0, a, b))
-                .fold(0.0, |sum, score| sum + score),
+            0 => {
+                let pairs = base.counters.iter().zip(&test.counters);
+                pairs.fold(0.0, |sum, (&a, &b)| sum + score(0, a, b))
+            }
             _ => {
                 let kind = ValueKind::ALL[part - 1];
                 let values =
@@ -107,11 +100,8 @@ impl Comparison {
                 writeln!(out, "  Mismatched count percentage ({title}): {}", percent(mismatched))?;
             }
             if only_in_test.entries > 0 {
-                writeln!(
-                    out,
-                    "  Percentage of {title} profile only in test_profile: {}",
-                    percent(only_in_test)
-                )?;
+                let share = percent(only_in_test);
+                writeln!(out, "  Percentage of {title} profile only in test_profile: {share}")?;
             }
             writeln!(out, "  {title} profile base count sum: {:.0}", self.base[part])?;
             writeln!(out, "  {title} profile test count sum: {:.0}", self.test[part])?;
@@ -139,20 +129,16 @@ impl Options {
             let mut profile = Profile::read(path)?;
             let origin = impossible::Origin::of(&profile);
             let dropped = impossible::drop_records(&mut profile.records, origin);
-            warn_of(&impossible::abridged(
-                dropped.into_iter().map(|said| said.in_file(path)).collect(),
-            ));
+            let warnings = dropped.into_iter().map(|warning| warning.in_file(path));
+            warn_of(&impossible::truncated(warnings.collect()));
             Ok(profile)
         };
         let (base, test) = (read(&self.base)?, read(&self.test)?);
         if let Some(kinds) = test.kind.difference(base.kind) {
             return Err(Error::other_kind(kinds, "compared", &self.base).in_file(&self.test));
         }
-        let mut whole = Comparison {
-            base: self.totals(&base),
-            test: self.totals(&test),
-            ..Comparison::default()
-        };
+        let mut whole = Comparison::default();
+        (whole.base, whole.test) = (self.totals(&base), self.totals(&test));
         let base = sum_of(base, &self.base)?;
         let functions = self.compare(&base, &test, &mut whole);
         pgokit_profdata::write_output(&self.output, |out| match self.json {
@@ -163,11 +149,9 @@ impl Options {
 
     fn totals(&self, profile: &Profile) -> Figures {
         let mut totals = Figures::default();
-        let counted = profile
-            .records
-            .iter()
-            .filter(|record| !profile.kind.ir || record.is_context_sensitive() == self.cs);
-        counted.for_each(|record| add(&mut totals, sums(record)));
+        let in_view =
+            |record: &&Record| !profile.kind.ir || record.is_context_sensitive() == self.cs;
+        profile.records.iter().filter(in_view).for_each(|record| add(&mut totals, sums(record)));
         totals
     }
 
@@ -183,48 +167,47 @@ impl Options {
             .iter()
             .for_each(|record| by_name.entry(record.name()).or_default().push(record));
         let lengths = |record: &Record| {
-            (
-                record.counters.len(),
-                ValueKind::ALL.iter().map(|&kind| record.sites(kind).len()).collect::<Vec<_>>(),
-            )
+            let sites = ValueKind::ALL.iter().map(|&kind| record.sites(kind).len());
+            (record.counters.len(), Vec::from_iter(sites))
         };
         let mut functions = Vec::new();
         for record in &test.records {
             let (own, same_named) = (sums(record), by_name.get(record.name()));
-            let twin = same_named.and_then(|all| {
+            let counterpart = same_named.and_then(|all| {
                 all.iter()
                     .find(|other| other.hash == record.hash && lengths(other) == lengths(record))
             });
-            let group = match (same_named, twin) {
+            let group = match (same_named, counterpart) {
                 (None, _) => &mut whole.only_in_test,
                 (Some(_), _) if own[0] < 1.0 => {
                     whole.overlap.entries += 1;
                     continue;
                 }
                 (Some(_), None) => &mut whole.mismatched,
-                (Some(_), Some(twin)) => {
+                (Some(_), Some(counterpart)) => {
                     whole.overlap.entries += 1;
-                    whole.add_overlap(twin, record);
+                    whole.add_overlap(counterpart, record);
                     let is_named = self.function.as_ref().is_some_and(|part| {
                         names::contains(record.name(), part.as_encoded_bytes())
                     });
                     if is_named || record.largest_count() >= self.value_cutoff {
-                        let mut alone =
-                            Comparison { base: sums(twin), test: own, ..Comparison::default() };
+                        let mut alone = Comparison {
+                            base: sums(counterpart),
+                            test: own,
+                            ..Comparison::default()
+                        };
                         alone.overlap.entries = record.counters.len();
-                        alone.add_overlap(twin, record);
+                        alone.add_overlap(counterpart, record);
                         functions.push((record, alone));
                     }
                     continue;
                 }
             };
             group.entries += 1;
-            add(
-                &mut group.shares,
-                std::array::from_fn(|part| {
-                    if whole.test[part] < 1.0 { 0.0 } else { own[part] / whole.test[part] }
-                }),
-            );
+            let share = |part: usize| {
+                if whole.test[part] < 1.0 { 0.0 } else { own[part] / whole.test[part] }
+            };
+            add(&mut group.shares, std::array::from_fn(share));
         }
         functions
     }
@@ -242,12 +225,8 @@ impl Options {
             return writeln!(out, "Sum of edge counts for profile {path} is 0.");
         }
         for (record, comparison) in functions {
-            writeln!(
-                out,
-                "Function level:\n  Function: {} (Hash={})",
-                names::shown(record.name(), self.demangle),
-                record.hash
-            )?;
+            let name = names::shown(record.name(), self.demangle);
+            writeln!(out, "Function level:\n  Function: {name} (Hash={})", record.hash)?;
             comparison.write("edge counters", out)?;
         }
         writeln!(

@@ -4,11 +4,10 @@ mod instr;
 mod options;
 mod sample;
 
-use std::path::Path;
-
 use super::subcommand::{Subcommand, for_other_kind};
 pub(super) use options::Options;
-use pgokit_profdata::error::Result;
+use pgokit_profdata::Result;
+use std::path::Path;
 
 impl Subcommand for Options {
     fn output(&self) -> &Path {
@@ -19,7 +18,7 @@ impl Subcommand for Options {
         vec![&self.base, &self.test]
     }
 
-    fn why_idle(&self, option: &clap::Arg) -> Option<&'static str> {
+    fn why_ignored(&self, option: &clap::Arg) -> Option<&'static str> {
         for_other_kind(option, self.kind.sample)
     }
 

@@ -1,10 +1,9 @@
 //! The options of `profdata overlap`.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
 use crate::kinds::KindOptions;
 use crate::subcommand::{INSTR, SAMPLE};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -18,10 +17,10 @@ pub(crate) struct Options {
     /// Also compare, one by one, the functions whose names contain this
     #[arg(long, value_name = "TEXT")]
     pub function: Option<OsString>,
-    /// And those whose largest count is at least this
+    /// Also compare the functions whose largest count is at least this
     #[arg(long, value_name = "N", default_value_t = u64::MAX, hide_default_value = true)]
     pub value_cutoff: u64,
-    /// Go by the context-sensitive counts
+    /// Compare the context-sensitive counts
     #[arg(long, help_heading = INSTR)]
     pub cs: bool,
     /// Print JSON

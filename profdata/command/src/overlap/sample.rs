@@ -1,16 +1,13 @@
 //! Prints the overlap of two sample profiles.
 
-use std::cmp::Reverse;
-use std::io::{self, Write};
-
-use serde_json::{Value, json};
-
 use super::options::Options;
 use crate::names;
 use pgokit_io::Printable;
-use pgokit_profdata::error::Result;
-use pgokit_profdata::write_output;
+use pgokit_profdata::{Result, write_output};
 use pgokit_sample_profile::{FunctionOverlap, Membership, Overlap};
+use serde_json::{Value, json};
+use std::cmp::Reverse;
+use std::io::{self, Write};
 
 const SIDES: [&str; 2] = ["base", "test"];
 
@@ -20,10 +17,8 @@ pub(super) fn compare(options: &Options) -> Result<()> {
     let mut chosen = Vec::new();
     for &(context, function, is_in_both) in &overlap.details {
         let name = context.text(&names);
-        let is_named = options
-            .function
-            .as_ref()
-            .is_some_and(|part| names::contains(&name, part.as_encoded_bytes()));
+        let wanted = options.function.as_ref();
+        let is_named = wanted.is_some_and(|part| names::contains(&name, part.as_encoded_bytes()));
         let is_unlike = function.similarity < options.similarity_cutoff as f64 / 1e6;
         if test.functions[context].largest_line() >= options.value_cutoff
             || is_in_both && (is_named || is_unlike)
@@ -52,11 +47,8 @@ pub(super) fn compare(options: &Options) -> Result<()> {
 
 fn write_program(overlap: &Overlap, out: &mut impl Write) -> io::Result<()> {
     let (whole, percent) = (&overlap.whole, |share: f64| format!("{:.3}%", share * 100.0));
-    writeln!(
-        out,
-        "Program level:\n  Whole program profile similarity: {}",
-        percent(whole.similarity)
-    )?;
+    writeln!(out, "Program level:")?;
+    writeln!(out, "  Whole program profile similarity: {}", percent(whole.similarity))?;
     writeln!(out, "  Whole program sample overlap: {}", percent(whole.overlap()))?;
     for (side, share) in SIDES.iter().zip(whole.unique_shares()) {
         writeln!(out, "    percentage of samples unique in {side} profile: {}", percent(share))?;

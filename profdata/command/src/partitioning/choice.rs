@@ -1,14 +1,12 @@
-//! From traces to groups of functions, and the choice among the orders that come of them.
-
-use std::cmp::Reverse;
-
-use foldhash::HashMap;
+//! Builds several candidate orders from the traces, and picks the one with the fewest page faults.
 
 use super::pages::fault_area;
 use super::partition::{Member, partition};
-use pgokit_profdata::profile::Trace;
+use foldhash::HashMap;
+use pgokit_profdata::Trace;
+use std::cmp::Reverse;
 
-/// A function, with each trace that has it and its step there.
+/// A function, with a (trace index, position in that trace) pair for each trace that contains it.
 struct Use {
     function: u64,
     steps: Vec<(usize, usize)>,
@@ -18,9 +16,10 @@ struct Use {
 pub(crate) fn best_order(traces: &[Trace]) -> Vec<u64> {
     let mut uses = uses(traces);
     let mut orders = Vec::new();
-    let mut start_from = |uses: &[Use]| orders.extend([as_it_is(uses), partitioned(uses, traces)]);
-    // Partitioning finds a good order near the one that it starts from, so it gets three: by the
-    // earliest step, by how long traces go on after the function, and by the traces that have it.
+    let mut start_from =
+        |uses: &[Use]| orders.extend([unpartitioned(uses), partitioned(uses, traces)]);
+    // Partitioning only finds a local optimum, so it is run from three initial orders: by earliest
+    // position, by how long the traces continue after the function, and by which traces contain it.
     uses.sort_by_cached_key(|used| used.steps.iter().map(|&(trace, step)| (step, trace)).min());
     start_from(&uses);
     uses.sort_by_cached_key(|used| {
@@ -35,9 +34,9 @@ pub(crate) fn best_order(traces: &[Trace]) -> Vec<u64> {
         (Reverse(users.iter().map(|&trace| u128::from(traces[trace].weight)).sum::<u128>()), users)
     });
     start_from(&uses);
-    // Where traces have the same functions in other sequences, following one of them is best.
+    // If the traces have the same functions in different orders, following one of them is best.
     uses.sort_by_key(|used| used.steps[0]);
-    orders.push(as_it_is(&uses));
+    orders.push(unpartitioned(&uses));
     let judged = orders
         .into_iter()
         .map(|order| (fault_area(&order, traces, |trace| trace.weight as f64), order));
@@ -57,7 +56,7 @@ fn uses(traces: &[Trace]) -> Vec<Use> {
     steps.into_iter().map(|(function, steps)| Use { function, steps }).collect()
 }
 
-fn as_it_is(uses: &[Use]) -> Vec<u64> {
+fn unpartitioned(uses: &[Use]) -> Vec<u64> {
     uses.iter().map(|used| used.function).collect()
 }
 

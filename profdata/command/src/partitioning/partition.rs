@@ -9,7 +9,7 @@ const MIN_GAIN: f64 = 1e-9;
 
 /// A function with the groups that it is in.
 pub(super) struct Member {
-    /// Its place in the order to start from.
+    /// Its index in the initial order.
     pub rank: usize,
     pub groups: Vec<u32>,
 }
@@ -33,7 +33,8 @@ pub(super) fn partition(members: &mut [Member], weights: &[f64]) {
     partition(right, &weights);
 }
 
-/// Forgets the groups that any cut treats alike, and numbers the others anew. Returns their weights.
+/// Drops the groups that no bisection can affect, those with one member or with all of them, and
+/// renumbers the rest. Returns their weights.
 fn keep_divisible_groups(members: &mut [Member], weights: &[f64]) -> Vec<f64> {
     let mut sizes = vec![0; weights.len()];
     members.iter().flat_map(|member| &member.groups).for_each(|&group| sizes[group as usize] += 1);
@@ -75,7 +76,7 @@ impl<'a> Cut<'a> {
         Self { weights, sizes, growth: growth.collect() }
     }
 
-    /// Of moving a member out of the half `from`.
+    /// The gain from moving a member out of the half `from`.
     fn gain(&self, member: &Member, from: usize) -> f64 {
         let of_group = |&group: &u32| {
             let sizes = self.sizes[group as usize];
@@ -85,7 +86,7 @@ impl<'a> Cut<'a> {
         member.groups.iter().map(of_group).sum()
     }
 
-    /// Counts a member in the other half, and returns the gain.
+    /// Updates the group sizes for a member that moves to the other half, and returns the gain.
     fn move_out(&mut self, member: &Member, from: usize) -> f64 {
         let gain = self.gain(member, from);
         for &group in &member.groups {
@@ -95,18 +96,19 @@ impl<'a> Cut<'a> {
         gain
     }
 
-    /// Swaps the members that most want to change sides, and returns whether any did.
+    /// Swaps the pairs of members with the highest gains, and returns whether any were swapped.
     fn improve(&mut self, [left, right]: [&mut [Member]; 2]) -> bool {
         let [from_left, from_right] = [(0, &*left), (1, &*right)].map(|(side, half)| {
-            let mut wishes: Vec<(f64, usize)> =
+            let mut gains: Vec<(f64, usize)> =
                 half.iter().map(|member| self.gain(member, side)).zip(0..).collect();
-            wishes.sort_by(|a, b| b.0.total_cmp(&a.0));
-            wishes
+            gains.sort_by(|a, b| b.0.total_cmp(&a.0));
+            gains
         });
         let mut has_swapped = false;
         let pairs = from_left.into_iter().zip(from_right);
         for ((_, a), (_, b)) in pairs.take_while(|(a, b)| a.0 + b.0 > MIN_GAIN) {
-            // Earlier swaps have changed the gains. Taking only real ones makes the rounds end.
+            // Earlier swaps have changed the gains. Accepting only swaps that still gain guarantees
+            // termination.
             if self.move_out(&left[a], 0) + self.move_out(&right[b], 1) > MIN_GAIN {
                 std::mem::swap(&mut left[a], &mut right[b]);
                 has_swapped = true;

@@ -1,26 +1,22 @@
 //! `profdata show --debug-info`: the functions that a program's DWARF describes.
 
+use super::options::Options;
+use crate::correlation::{Functions, Probe, Program};
+use crate::messages::{usage_error, warn_of};
+use pgokit_io::printable;
+use pgokit_profdata::raw::Correlation;
+use pgokit_profdata::{Result, write_output};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::options::Options;
-use crate::correlation::{Functions, Probe, Program};
-use crate::messages::{refusal, warn_of};
-use pgokit_io::printable;
-use pgokit_profdata::error::Result;
-use pgokit_profdata::raw::Correlation;
-use pgokit_profdata::write_output;
-
 pub(super) fn show(options: &Options, path: &Path) -> Result<()> {
     if options.wants_json() {
-        return Err(refusal(
-            "--debug-info has no JSON, as in llvm-profdata",
-            "pass --show-format=yaml",
-        ));
+        let cause = "--debug-info has no JSON, as in llvm-profdata";
+        return Err(usage_error(cause, "pass --show-format=yaml"));
     }
     let program = Program::read(path, Correlation::DebugInfo)?;
-    let most = Some(options.max_debug_info_correlation_warnings).filter(|&most| most > 0);
-    warn_of(&program.warnings[..program.warnings.len().min(most.unwrap_or(usize::MAX))]);
+    let max = Some(options.max_debug_info_correlation_warnings).filter(|&max| max > 0);
+    warn_of(&program.warnings[..program.warnings.len().min(max.unwrap_or(usize::MAX))]);
     let Functions::Probes(probes) = &program.functions else { return Ok(()) };
     write_output(&options.output, |out| {
         if options.wants_yaml() {

@@ -1,15 +1,11 @@
 //! An instrumentation profile as JSON.
 
+use super::view::View;
+use crate::names::{self, hexadecimal};
+use pgokit_profdata::{Format, Record, ValueCount, ValueKind};
+use serde_json::{Value, json};
 use std::cmp::Reverse;
 use std::io::{self, Write};
-
-use serde_json::{Value, json};
-
-use super::view::View;
-use crate::names;
-use pgokit_profdata::format::Format;
-use pgokit_profdata::record::{Record, ValueCount, ValueKind};
-use pgokit_profdata::sections::hexadecimal;
 
 impl View<'_> {
     pub(super) fn write_json(&self, out: &mut impl Write) -> io::Result<()> {
@@ -72,11 +68,8 @@ impl View<'_> {
                 ValueKind::MemorySize => json!({"size": value, "count": count}),
                 _ => json!({"name": self.symbol(value), "count": count}),
             };
-            record
-                .sites(kind)
-                .iter()
-                .map(|site| site.iter().map(entry).collect::<Value>())
-                .collect::<Value>()
+            let sites = record.sites(kind).iter();
+            sites.map(|site| site.iter().map(entry).collect::<Value>()).collect::<Value>()
         };
         json!({
             "name": names::text(record.name(), self.options.demangle),

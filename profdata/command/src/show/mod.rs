@@ -9,15 +9,12 @@ mod summary;
 mod text;
 mod view;
 
-use std::path::{Path, PathBuf};
-
-use super::messages::{refusal, warn, warn_of};
+use super::messages::{usage_error, warn, warn_of};
 use super::subcommand::{Subcommand, for_other_kind};
 pub(super) use options::Options;
-use pgokit_profdata::error::Result;
 use pgokit_profdata::kind::unsupported;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::{impossible, write_output};
+use pgokit_profdata::{Profile, Result, impossible, write_output};
+use std::path::{Path, PathBuf};
 use view::View;
 
 impl Subcommand for Options {
@@ -29,7 +26,7 @@ impl Subcommand for Options {
         self.input.iter().chain(&self.debug_info).map(PathBuf::as_path).collect()
     }
 
-    fn why_idle(&self, option: &clap::Arg) -> Option<&'static str> {
+    fn why_ignored(&self, option: &clap::Arg) -> Option<&'static str> {
         let has_program = self.debug_info.is_some();
         match option.get_long()? {
             "output" | "debug-info" | "show-format" | "json" => None,
@@ -55,10 +52,8 @@ impl Subcommand for Options {
             return debug_info::show(self, program);
         }
         if self.wants_yaml() {
-            return Err(refusal(
-                "YAML is only for --debug-info, as in llvm-profdata",
-                "pass --json",
-            ));
+            let cause = "YAML is only for --debug-info, as in llvm-profdata";
+            return Err(usage_error(cause, "pass --json"));
         }
         let path = self.input.clone().unwrap_or_default();
         if self.kind.sample {

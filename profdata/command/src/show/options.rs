@@ -1,13 +1,12 @@
 //! The options of `profdata show`.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
-
 use crate::kinds::KindOptions;
 use crate::names;
 use crate::subcommand::{INSTR, SAMPLE};
-use pgokit_profdata::record::{Record, ValueKind};
 use pgokit_profdata::summary::CUTOFF_SCALE;
+use pgokit_profdata::{Record, ValueKind};
+use std::ffi::OsString;
+use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub(crate) struct Options {
@@ -44,7 +43,7 @@ pub(crate) struct Options {
     /// Show the functions that a program built with -profile-correlate=debug-info describes
     #[arg(long, value_name = "FILE")]
     pub debug_info: Option<PathBuf>,
-    /// The most functions with incomplete debug info to name, or 0 for all
+    /// Maximum number of warnings about incomplete debug info, or 0 for all
     #[arg(long, value_name = "N", default_value_t = 5)]
     pub max_debug_info_correlation_warnings: usize,
     #[command(flatten)]
@@ -70,7 +69,7 @@ pub(crate) struct Options {
     /// List only the names of the functions that ran
     #[arg(long, help_heading = INSTR)]
     pub covered: bool,
-    /// Pass over functions whose largest count is below this
+    /// Skip functions whose largest count is below this
     #[arg(long, value_name = "N", default_value_t = 0, help_heading = INSTR)]
     pub value_cutoff: u64,
     /// List the functions below the value cutoff instead

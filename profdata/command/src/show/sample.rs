@@ -1,20 +1,18 @@
-//! A sample profile in the words of LLVM 22's `show`.
-
-use std::io::{self, Write};
-use std::path::Path;
+//! Prints a sample profile as LLVM 22's `llvm-profdata show` does.
 
 use super::options::Options;
 use super::{sample_json, summary};
 use crate::messages::warn;
 use crate::names;
 use pgokit_io::Printable;
-use pgokit_profdata::error::Result;
 use pgokit_profdata::source::Source;
 use pgokit_profdata::summary::HOT_CUTOFF;
-use pgokit_profdata::write_output;
+use pgokit_profdata::{Result, write_output};
 use pgokit_sample_profile::{
     Call, Context, Encoding, Location, Name, Names, SampleProfile, Samples, SectionTable, at,
 };
+use std::io::{self, Write};
+use std::path::Path;
 
 pub(super) fn show(options: &Options, path: &Path) -> Result<()> {
     if options.show_sec_info_only {
@@ -31,10 +29,8 @@ pub(super) fn show(options: &Options, path: &Path) -> Result<()> {
                     && pgokit_objfile::demangle(names.text(context.function())).as_bytes() == wanted
         });
         if chosen.is_empty() {
-            warn(
-                format!("{} has no samples of `{}`", Printable::path(path), Printable(wanted)),
-                "give the whole name",
-            );
+            let (path, wanted) = (Printable::path(path), Printable(wanted));
+            warn(format!("{path} has no samples of `{wanted}`"), "give the whole name");
         }
     }
     let report = Report { options, profile: &profile, names: &names };
@@ -53,14 +49,12 @@ pub(super) fn show(options: &Options, path: &Path) -> Result<()> {
 
 fn show_sections(options: &Options, path: &Path) -> Result<()> {
     let source = Source::open(path)?;
-    if source.vouch(Encoding::of(source.bytes()))? != Encoding::Extensible {
-        warn(
-            format!("{} has no sections", Printable::path(path)),
-            "only the extensible format does",
-        );
+    if source.checked(Encoding::of(source.bytes()))? != Encoding::Extensible {
+        let cause = format!("{} has no sections", Printable::path(path));
+        warn(cause, "only the extensible format does");
         return Ok(());
     }
-    let table = source.vouch(SectionTable::parse(source.bytes()))?;
+    let table = source.checked(SectionTable::parse(source.bytes()))?;
     write_output(&options.output, |out| write!(out, "{table}"))
 }
 
@@ -89,13 +83,8 @@ impl Report<'_> {
         if samples.checksum != 0 {
             writeln!(out, "CFG checksum {}", samples.checksum)?;
         }
-        writeln!(
-            out,
-            "{}, {}, {} sampled lines",
-            samples.total,
-            samples.head,
-            samples.lines.len()
-        )?;
+        let (total, head, lines) = (samples.total, samples.head, samples.lines.len());
+        writeln!(out, "{total}, {head}, {lines} sampled lines")?;
         if samples.lines.is_empty() {
             writeln!(out, "{indent}No samples collected in the function's body")?;
         } else {
@@ -116,12 +105,8 @@ impl Report<'_> {
         writeln!(out, "{indent}Samples collected in inlined callsites {{")?;
         for callees in samples.inlined_by_location() {
             for (call, callee) in callees {
-                write!(
-                    out,
-                    "{indent}  {}: inlined callee: {}: ",
-                    call.location,
-                    self.name(call.target)
-                )?;
+                let name = self.name(call.target);
+                write!(out, "{indent}  {}: inlined callee: {name}: ", call.location)?;
                 self.write_samples(callee, depth + 1, out)?;
             }
             self.write_vtables(samples, callees[0].0.location, &indent, out)?;
@@ -130,10 +115,8 @@ impl Report<'_> {
     }
 
     fn targets(&self, targets: &[(Call, u64)]) -> String {
-        Vec::from_iter(
-            targets.iter().map(|(call, count)| format!("{}:{count}", self.name(call.target))),
-        )
-        .join(" ")
+        let text = |(call, count): &(Call, u64)| format!("{}:{count}", self.name(call.target));
+        Vec::from_iter(targets.iter().map(text)).join(" ")
     }
 
     fn write_vtables(
@@ -184,18 +167,11 @@ impl Report<'_> {
             "{hot_count} out of {count} functions with profile {} are considered hot functions (max sample >= {threshold}).",
             percent(hot_count, count)
         )?;
-        writeln!(
-            out,
-            "{hot_total} out of {total} profile counts {} are from hot functions.",
-            percent(hot_total, total)
-        )?;
-        writeln!(
-            out,
-            " {:22} {:17} {:15} Function name",
-            "Total sample (%)", "Max sample", "Entry sample"
-        )?;
-        let most = if self.options.topn == 0 { usize::MAX } else { self.options.topn };
-        for (context, samples) in hot.into_iter().take(most) {
+        let share = percent(hot_total, total);
+        writeln!(out, "{hot_total} out of {total} profile counts {share} are from hot functions.")?;
+        writeln!(out, " Total sample (%)       Max sample        Entry sample    Function name")?;
+        let max = if self.options.topn == 0 { usize::MAX } else { self.options.topn };
+        for (context, samples) in hot.into_iter().take(max) {
             let share = format!("{} {}", samples.total, percent(samples.total, total));
             let (largest, entries) = (samples.largest_line(), self.profile.entries(samples));
             writeln!(out, " {share:22} {largest:<17} {entries:<15} {}", self.context(context))?;

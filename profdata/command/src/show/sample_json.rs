@@ -1,11 +1,9 @@
 //! A sample profile as the JSON that LLVM prints.
 
-use std::io::{self, Write};
-
-use serde::Serialize;
-
 use crate::names;
 use pgokit_sample_profile::{Context, Location, Name, Names, Samples};
+use serde::Serialize;
+use std::io::{self, Write};
 
 #[derive(Serialize)]
 struct Function {

@@ -1,8 +1,7 @@
-//! A summary in LLVM's words, for both kinds of profile.
+//! Prints a summary as llvm-profdata does, for both kinds of profile.
 
+use pgokit_profdata::Summary;
 use std::io::{self, Write};
-
-use pgokit_profdata::summary::Summary;
 
 pub(super) fn write_totals(summary: &Summary, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "Total functions: {}", summary.num_functions)?;

@@ -1,17 +1,14 @@
-//! An instrumentation profile in the words of LLVM 22's `show`.
-
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
-use std::io::{self, Write};
+//! Prints an instrumentation profile as LLVM 22's `llvm-profdata show` does.
 
 use super::summary;
 use super::view::View;
-use crate::names;
-use pgokit_profdata::format::Format;
-use pgokit_profdata::record::{Record, ValueKind};
-use pgokit_profdata::sections::hexadecimal;
-use pgokit_profdata::summary::{HOT_CUTOFF, Summary};
+use crate::names::{self, hexadecimal};
+use pgokit_profdata::summary::HOT_CUTOFF;
 use pgokit_profdata::text::{write_record, write_trailer};
+use pgokit_profdata::{Format, Record, Summary, ValueKind};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::io::{self, Write};
 
 /// In the order that LLVM prints them, with the titles of their results and their statistics.
 const KINDS: [(ValueKind, &str, &str); 3] = [
@@ -28,11 +25,8 @@ impl View<'_> {
     pub fn write_text(&self, out: &mut impl Write) -> io::Result<()> {
         let options = self.options;
         if options.list_below_cutoff {
-            writeln!(
-                out,
-                "The list of functions with the maximum counter less than {}:",
-                options.value_cutoff
-            )?;
+            let cutoff = options.value_cutoff;
+            writeln!(out, "The list of functions with the maximum counter less than {cutoff}:")?;
         }
         if options.text && self.profile.kind.ir {
             writeln!(out, ":ir")?;
@@ -48,13 +42,8 @@ impl View<'_> {
                 }
             } else if !record.is_pseudo() && options.list_below_cutoff {
                 if options.passes_cutoff(record) {
-                    let sum = record.counters.iter().copied().fold(0, u64::saturating_add);
-                    writeln!(
-                        out,
-                        "  {}: (Max = {} Sum = {sum})",
-                        self.name(record.name()),
-                        record.largest_count()
-                    )?;
+                    let (max, sum) = (record.largest_count(), record.total_count());
+                    writeln!(out, "  {}: (Max = {max} Sum = {sum})", self.name(record.name()))?;
                 }
             } else if is_chosen && (record.is_pseudo() || options.passes_cutoff(record)) {
                 if shown.is_empty() {
@@ -72,19 +61,11 @@ impl View<'_> {
 
     fn write_function(&self, record: &Record, out: &mut impl Write) -> io::Result<()> {
         let (options, counters) = (self.options, &record.counters);
-        write!(
-            out,
-            "  {}:\n    Hash: {:#018x}\n    Counters: {}",
-            self.name(record.name()),
-            record.hash,
-            counters.len()
-        )?;
+        writeln!(out, "  {}:", self.name(record.name()))?;
+        write!(out, "    Hash: {:#018x}\n    Counters: {}", record.hash, counters.len())?;
         if record.is_pseudo() {
-            return writeln!(
-                out,
-                "    <Pseudo{}>",
-                if counters[0] == u64::MAX { "Hot" } else { "Warm" }
-            );
+            let hotness = if counters[0] == u64::MAX { "Hot" } else { "Warm" };
+            return writeln!(out, "    <Pseudo{hotness}>");
         }
         writeln!(out)?;
         let (entry, blocks) =
@@ -98,11 +79,8 @@ impl View<'_> {
             writeln!(out, "    Number of instrumented vtables: {}", sites(ValueKind::VTable))?;
         }
         if options.memop_sizes && sites(ValueKind::MemorySize) > 0 {
-            writeln!(
-                out,
-                "    Number of Memory Intrinsics Calls: {}",
-                sites(ValueKind::MemorySize)
-            )?;
+            let count = sites(ValueKind::MemorySize);
+            writeln!(out, "    Number of Memory Intrinsics Calls: {count}")?;
         }
         if options.counts {
             writeln!(out, "    Block counts: {blocks:?}")?;
@@ -171,29 +149,19 @@ impl View<'_> {
         if cutoff > 0 {
             let below = counted().filter(|record| record.largest_count() < cutoff).count() as u64;
             writeln!(out, "Number of functions with maximum count (< {cutoff}): {below}")?;
-            writeln!(
-                out,
-                "Number of functions with maximum count (>= {cutoff}): {}",
-                summary.num_functions.saturating_sub(below)
-            )?;
+            let above = summary.num_functions.saturating_sub(below);
+            writeln!(out, "Number of functions with maximum count (>= {cutoff}): {above}")?;
         }
         let mut ranked: Vec<&Record> = counted()
             .filter(|record| !options.list_below_cutoff && options.passes_cutoff(record))
             .collect();
         ranked.sort_by_cached_key(|record| Reverse(record.largest_count()));
         if options.topn > 0 {
-            writeln!(
-                out,
-                "Top {} functions with the largest internal block counts: ",
-                options.topn
-            )?;
-            for record in ranked.iter().take(options.topn) {
-                writeln!(
-                    out,
-                    "  {}, max count = {}",
-                    self.name(record.name()),
-                    record.largest_count()
-                )?;
+            let topn = options.topn;
+            writeln!(out, "Top {topn} functions with the largest internal block counts: ")?;
+            for record in ranked.iter().take(topn) {
+                let name = self.name(record.name());
+                writeln!(out, "  {name}, max count = {}", record.largest_count())?;
             }
         }
         if options.hot_func_list {
@@ -208,10 +176,8 @@ impl View<'_> {
 
     fn write_extras(&self, out: &mut impl Write) -> io::Result<()> {
         let (options, profile) = (self.options, self.profile);
-        if options.binary_ids
-            && (!profile.binary_ids.is_empty()
-                || matches!(profile.format, Some(Format::Indexed(_))))
-        {
+        let is_indexed = matches!(profile.format, Some(Format::Indexed(_)));
+        if options.binary_ids && (!profile.binary_ids.is_empty() || is_indexed) {
             writeln!(out, "Binary IDs: ")?;
             profile.binary_ids.iter().try_for_each(|id| writeln!(out, "{}", hexadecimal(id)))?;
         }
@@ -219,25 +185,14 @@ impl View<'_> {
             writeln!(out, "Profile version: {}", self.version())?;
         }
         if options.temporal_profile_traces {
-            writeln!(
-                out,
-                "Temporal Profile Traces (samples={} seen={}):",
-                profile.traces.len(),
-                profile.traces_seen
-            )?;
+            let (samples, seen) = (profile.traces.len(), profile.traces_seen);
+            writeln!(out, "Temporal Profile Traces (samples={samples} seen={seen}):")?;
             for (index, trace) in profile.traces.iter().enumerate() {
-                writeln!(
-                    out,
-                    "  Temporal Profile Trace {index} (weight={} count={}):",
-                    trace.weight,
-                    trace.functions.len()
-                )?;
+                let (weight, count) = (trace.weight, trace.functions.len());
+                writeln!(out, "  Temporal Profile Trace {index} (weight={weight} count={count}):")?;
                 for &function in &trace.functions {
-                    writeln!(
-                        out,
-                        "    {}",
-                        self.name(self.symbols.get(function).unwrap_or_default())
-                    )?;
+                    let name = self.symbols.get(function).unwrap_or_default();
+                    writeln!(out, "    {}", self.name(name))?;
                 }
             }
         }

@@ -1,11 +1,9 @@
 //! The part of an instrumentation profile that `show` looks at.
 
 use super::options::Options;
-use pgokit_profdata::format::Format;
-use pgokit_profdata::profile::Profile;
-use pgokit_profdata::record::Record;
-use pgokit_profdata::summary::{DEFAULT_CUTOFFS, Summary};
+use pgokit_profdata::summary::DEFAULT_CUTOFFS;
 use pgokit_profdata::text::Symbols;
+use pgokit_profdata::{Format, Profile, Record, Summary};
 
 pub(super) struct View<'a> {
     pub options: &'a Options,
@@ -25,10 +23,8 @@ impl<'a> View<'a> {
     pub fn summary(&self) -> Summary {
         let mut cutoffs = self.options.detailed_summary_cutoffs.clone();
         cutoffs.sort_unstable();
-        Summary::with_cutoffs(
-            self.records.iter().copied(),
-            if cutoffs.is_empty() { DEFAULT_CUTOFFS } else { &cutoffs },
-        )
+        let cutoffs = if cutoffs.is_empty() { DEFAULT_CUTOFFS } else { &cutoffs };
+        Summary::with_cutoffs(self.records.iter().copied(), cutoffs)
     }
 
     /// Zero for text.

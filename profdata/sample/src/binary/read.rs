@@ -1,15 +1,14 @@
-//! Reads binary sample profiles.
+//! Reads binary sample profiles. It must agree with LLVM's `SampleProfReader.cpp`.
 
 use super::sections::{self, Section, SectionTable, after_version, flag};
 use crate::names::{Name, Names};
 use crate::profile::{Context, Frame, SampleProfile, add};
 use crate::samples::{Call, Location, Losses, MAX_DEPTH, MAX_LINE, Samples, find, too_deep};
 use pgokit_profdata::cursor::{Cursor, Endian};
-use pgokit_profdata::error::{Error, ErrorKind, Result};
 use pgokit_profdata::sections::inflate;
-use pgokit_profdata::summary::{Cutoff, Summary};
+use pgokit_profdata::{Cutoff, Error, ErrorKind, Result, Summary};
 
-/// The most that the sections of one file may inflate to.
+/// The limit on the total decompressed size of one file's sections.
 const MAX_INFLATED_BYTES: u64 = 2 << 30;
 
 pub fn read_plain(file: &[u8], names: &mut Names, losses: &mut Losses) -> Result<SampleProfile> {
@@ -17,13 +16,11 @@ pub fn read_plain(file: &[u8], names: &mut Names, losses: &mut Losses) -> Result
     reader.summary(&mut cursor)?;
     reader.name_table(&mut cursor, 0)?;
     reader.functions(&mut cursor)?;
-    // Nothing else tells that the file ends between two functions.
+    // A file that is truncated between two functions can be detected only by this count.
     let expected = reader.profile.stored_summary.as_ref().map_or(0, |all| all.num_functions);
     if (reader.profile.functions.len() as u64) < expected {
-        return Err(Error::cut_off(
-            file.len(),
-            format_args!("it should hold {expected} functions"),
-        ));
+        let cause = format_args!("it should hold {expected} functions");
+        return Err(Error::cut_off(file.len(), cause));
     }
     Ok(reader.profile)
 }
@@ -75,10 +72,10 @@ struct Reader<'a> {
     losses: &'a mut Losses,
     profile: SampleProfile,
     has_vtables: bool,
-    /// The file refers to names and contexts by their places in these.
+    /// The file refers to names and contexts by their indices in these tables.
     name_table: Vec<Name>,
     context_table: Vec<Context>,
-    /// For each of those that is an outermost function, its place in the profile.
+    /// For each table entry that is a top-level function, its index in the profile.
     places: Vec<Option<usize>>,
 }
 
@@ -141,11 +138,9 @@ impl<'a> Reader<'a> {
         summary.num_counts = cursor.leb128(WHAT)?;
         summary.num_functions = cursor.leb128(WHAT)?;
         for _ in 0..cursor.leb128(WHAT)? {
-            summary.cutoffs.push(Cutoff {
-                cutoff: small(cursor, u32::MAX, WHAT)?,
-                min_count: cursor.leb128(WHAT)?,
-                num_counts: cursor.leb128(WHAT)?,
-            });
+            let cutoff = small(cursor, u32::MAX, WHAT)?;
+            let (min_count, num_counts) = (cursor.leb128(WHAT)?, cursor.leb128(WHAT)?);
+            summary.cutoffs.push(Cutoff { cutoff, min_count, num_counts });
         }
         self.profile.stored_summary = Some(summary);
         Ok(())
@@ -172,10 +167,8 @@ impl<'a> Reader<'a> {
         for _ in 0..cursor.leb128(WHAT)? {
             let mut frames = Vec::new();
             for _ in 0..cursor.leb128(WHAT)? {
-                frames.push(Frame {
-                    name: self.name(cursor)?,
-                    location: location(cursor, u32::MAX)?,
-                });
+                let name = self.name(cursor)?;
+                frames.push(Frame { name, location: location(cursor, u32::MAX)? });
             }
             let Some(last) = frames.last_mut() else {
                 return Err(Error::damaged(cursor.offset(), "a context is empty"));
@@ -241,7 +234,7 @@ impl<'a> Reader<'a> {
                 self.targets(cursor, location, &mut samples.vtables)?;
             }
         }
-        samples.tidy(self.losses);
+        samples.normalize(self.losses);
         Ok(samples)
     }
 
@@ -264,7 +257,7 @@ impl<'a> Reader<'a> {
         while !cursor.is_empty() {
             let place = self.places.get(index(cursor, self.num_keys())?).copied().flatten();
             let mut samples = Samples::default();
-            // The samples are taken out meanwhile, since the reader's tables are needed too.
+            // Move the samples out temporarily, because `metadata` borrows the reader too.
             let swap = |reader: &mut Self, samples: &mut Samples| {
                 if let Some(place) = place {
                     std::mem::swap(&mut reader.profile.functions[place], samples);
@@ -309,7 +302,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-/// Reads the length of a list and makes room for it, though for no more than real lists need.
+/// Reads the length of a list and reserves capacity for it, capped in case the length is corrupt.
 #[inline]
 fn list_length<T>(cursor: &mut Cursor<'_>, list: &mut Vec<T>) -> Result<u64> {
     let length = cursor.leb128("the length of a list")?;

@@ -1,10 +1,9 @@
 //! The header of a binary sample profile, and the table of sections in the extensible format.
 
-use std::fmt;
-
 use pgokit_profdata::cursor::{Cursor, Endian};
-use pgokit_profdata::error::{Error, ErrorKind, Result};
 use pgokit_profdata::kind::UPGRADE;
+use pgokit_profdata::{Error, ErrorKind, Result};
+use std::fmt;
 
 pub(super) const VERSION: u64 = 103;
 
@@ -41,7 +40,8 @@ pub(super) mod flag {
     pub const ATTRIBUTES: u64 = 1 << 33;
 }
 
-/// A type's name and its own flags, each as `show` calls it, if it does.
+/// A section type's name and its type-specific flags, with the labels that `show` prints. An empty
+/// label is not printed.
 fn describe(section_type: u64) -> Option<(&'static str, &'static [(u64, &'static str)])> {
     Some(match section_type {
         SUMMARY => (
@@ -86,7 +86,7 @@ impl Section {
         self.flags & flag != 0
     }
 
-    /// What cannot be understood would be lost or misread in a merge.
+    /// Rejects unknown section types and flags, which a merge would lose or misread.
     pub fn check_known(&self) -> Result<()> {
         let cause = match describe(self.section_type) {
             None if self.size == 0 => return Ok(()),
@@ -116,7 +116,7 @@ pub(super) fn after_version(file: &[u8]) -> Result<Cursor<'_>> {
     }
 }
 
-/// It displays as `llvm-profdata show --show-sec-info-only` does.
+/// Its `Display` output is that of `llvm-profdata show --show-sec-info-only`.
 pub struct SectionTable {
     /// In the order in which they are read, which is not the order in the file.
     pub(super) sections: Vec<Section>,

@@ -1,16 +1,14 @@
-//! Writes binary sample profiles. The names must be sorted.
-
-use std::io::{self, Write};
-
-use flate2::Compression;
-use flate2::write::ZlibEncoder;
+//! Writes binary sample profiles, as LLVM's `SampleProfWriter.cpp` does. The names must be sorted.
 
 use super::sections::{self, VERSION, flag};
 use crate::encoding::{EXTENSIBLE_MAGIC, PLAIN_MAGIC};
 use crate::names::{Name, Names};
 use crate::profile::{Context, SampleProfile};
 use crate::samples::{Call, Location, Samples, by_location};
+use flate2::Compression;
+use flate2::write::ZlibEncoder;
 use pgokit_profdata::cursor::put_leb128;
+use std::io::{self, Write};
 
 /// The choices that the extensible format offers.
 #[derive(Clone, Copy, Default)]
@@ -61,8 +59,9 @@ pub fn write_extensible(
     order.into_iter().try_for_each(|place| out.write_all(&sections[place].bytes))
 }
 
-/// The places of the sections in the order in which LLVM stores them: offsets after their
-/// functions, and without a split also after the symbol list. Scripts compare the two tools' files.
+/// The indices of the sections in the order in which LLVM stores them. An offset table comes after
+/// its functions and, without a split layout, also after the symbol list. The order matters because
+/// scripts compare the two tools' files.
 fn file_order(sections: &[Section], is_split: bool) -> Vec<usize> {
     let mut order: Vec<usize> = (0..sections.len()).collect();
     for (place, section) in sections.iter().enumerate() {
@@ -101,7 +100,7 @@ struct Section {
 }
 
 impl Section {
-    /// It gets each of `flags` that is wanted.
+    /// `flags` lists each possible flag with whether it is set.
     fn new(section_type: u64, flags: &[(bool, u64)], bytes: Vec<u8>) -> Self {
         let flags = flags.iter().filter(|&&(is_wanted, _)| is_wanted).map(|&(_, flag)| flag).sum();
         Self { section_type, flags, bytes }
@@ -121,7 +120,7 @@ impl Section {
     }
 }
 
-/// An outermost function, with its place in the file's table of names or of contexts.
+/// A top-level function, with its index in the file's table of names or of contexts.
 type Keyed<'a> = (u64, &'a Samples);
 
 struct Encoder<'a> {
@@ -129,7 +128,7 @@ struct Encoder<'a> {
     names: &'a Names,
     options: BinaryOptions,
     name_table: Vec<Name>,
-    /// For each name, its place in the table.
+    /// For each name, its index in the table.
     name_places: Vec<u32>,
     /// Sorted. It is empty unless the profile is context-sensitive.
     context_table: Vec<&'a Context>,
@@ -248,7 +247,8 @@ impl<'a> Encoder<'a> {
 
     fn function_sections(&self, functions: &[Keyed], is_flat: bool) -> [Section; 2] {
         let (bytes, mut offsets) = self.functions(functions);
-        // A compiler finds the contexts below a function by their lying next to it.
+        // A compiler finds the contexts nested in a function by scanning the entries that follow
+        // it.
         let is_ordered = self.profile.kind.context_sensitive;
         if is_ordered {
             offsets.sort_unstable();

@@ -14,4 +14,4 @@ mod read;
 mod write;
 
 pub(super) use read::read;
-pub use write::write;
+pub(super) use write::write;

@@ -7,8 +7,8 @@ use crate::samples::{
     Call, Location, Losses, MAX_DEPTH, MAX_LINE, SHOULD_BE_INLINED, Samples, too_deep,
 };
 use pgokit_io::decoded;
-use pgokit_profdata::error::{Error, Result};
 use pgokit_profdata::lines::{decimal, is_content, numbered_lines};
+use pgokit_profdata::{Error, Result};
 
 /// What a line should have been.
 type Expected = &'static str;
@@ -51,7 +51,7 @@ impl Parser<'_> {
         while self.open.len() > depth
             && let Some((call, mut samples)) = self.open.pop()
         {
-            samples.tidy(self.losses);
+            samples.normalize(self.losses);
             if let Some((_, caller)) = self.open.last_mut() {
                 caller.inlined.push((call, samples));
             } else if let Some(context) = self.outermost.take() {
@@ -82,7 +82,7 @@ impl Parser<'_> {
     }
 
     fn name(&mut self, text: &[u8]) -> Result<Name, Expected> {
-        // The binary formats end each name with one.
+        // The binary formats store names as C strings.
         if text.contains(&0) {
             return Err("a name without a zero byte");
         }
@@ -185,7 +185,7 @@ fn split_at(text: &[u8], separator: u8) -> (&[u8], Option<&[u8]>) {
 #[inline]
 fn name_and_count(text: &[u8]) -> Option<(&[u8], u64)> {
     let (name, count) = text.split_at(text.iter().rposition(|byte| !byte.is_ascii_digit())?);
-    Some((name, decimal(count.strip_prefix(b":")?)?)).filter(|_| !name.is_empty())
+    if name.is_empty() { None } else { Some((name, decimal(count.strip_prefix(b":")?)?)) }
 }
 
 #[inline]

@@ -1,13 +1,13 @@
 //! Writes sample profiles as text, byte for byte as LLVM does.
 
-use std::io::{self, Write};
-
 use super::keywords::{ATTRIBUTES, CHECKSUM, FLAT, VTABLES};
 use crate::names::{Name, Names};
 use crate::profile::SampleProfile;
 use crate::samples::{Call, Location, Samples, at, by_location, find};
+use std::io::{self, Write};
 
-/// `mark_flat` says of each function with nothing inlined that it is so. The names must be sorted.
+/// With `mark_flat`, each function without inlined callees gets a `!Flat` line. The names must be
+/// sorted.
 pub fn write(
     profile: &SampleProfile,
     names: &Names,
@@ -74,7 +74,8 @@ impl Writer<'_> {
             }
             self.put(b"\n").vtables(at(&samples.vtables, location), depth);
         }
-        // LLVM repeats the vtables of a location that has a count too, which doubles them when read.
+        // LLVM repeats the vtables of a location that has a count too, which doubles them when
+        // read.
         let has_count = |location| find(&samples.lines, &location).is_some();
         for callees in samples.inlined_by_location() {
             let location = callees[0].0.location;

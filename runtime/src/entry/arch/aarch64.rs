@@ -1,4 +1,4 @@
-//! AArch64, where a hook keeps `x9` to `x15` too.
+//! The AArch64 hooks. `preserve_most` makes `x9` to `x15` callee-saved, so each hook saves them.
 
 use crate::entry::hooks;
 use core::arch::global_asm;

@@ -1,10 +1,11 @@
-//! x86-64, where a hook keeps all general registers but `r11` and that of its result.
+//! The x86-64 hooks. `preserve_most` makes all general-purpose registers callee-saved, except `r11`
+//! and the one that holds the result.
 
 use crate::abi::AddressSite;
 use crate::entry::hooks;
 #[cfg(feature = "executable")]
 use crate::entry::threads;
-use crate::layout::site::{SPREAD, TARGETS};
+use crate::layout::site::{HASH_MULTIPLIER, TARGETS};
 use core::arch::global_asm;
 use core::mem::offset_of;
 
@@ -33,8 +34,9 @@ global_asm!(
     .p2align 4
     .cfi_startproc
 
-    // Counts an address that is in its table already, which is by far the commonest case. This
-    // repeats the search of `layout::site`, with the offset in rax and the entry's place in r11.
+    // The fast path counts an address that is already in its table, by far the most common case. It
+    // duplicates the lookup in `layout::site`: rax is the address as an offset in the module, and
+    // r11 is the byte offset of the entry.
 pgokit_hook __pgokit_count_address_by_register
     pgokit_push rax, rcx
     mov rcx, gs:[rsi + {table}]
@@ -43,13 +45,13 @@ pgokit_hook __pgokit_count_address_by_register
     lea r11, [rip + __ehdr_start]
     mov rax, rdi
     sub rax, r11
-    imul r11d, eax, {spread}
+    imul r11d, eax, {multiplier}
     shr r11d, 32 - {target_bits}
     shl r11d, 4
     cmp [rcx + r11], rax
     jne .Lsearch
 .Lfound:
-    // Every 256th count takes the long way, which keeps the cache on the commonest address.
+    // Every 256th count takes the slow path, which updates the site's cached value.
     cmp byte ptr [rcx + r11 + 8], 0
     je .Lin_rust
     inc qword ptr [rcx + r11 + 8]
@@ -58,7 +60,7 @@ pgokit_hook __pgokit_count_address_by_register
     ret
     .cfi_restore_state
 .Lsearch:
-    // Round the table, up to an empty entry or back to the first, whose place is in edx.
+    // Linear probing, up to an empty entry or back to the first one, whose offset is in edx.
     pgokit_push rdx
     mov edx, r11d
 1:  cmp qword ptr [rcx + r11], 0
@@ -120,7 +122,7 @@ pgokit_hook __pgokit_find_thread_bias
     "#,
     table = const offset_of!(AddressSite, table),
     target_bits = const TARGETS.ilog2(),
-    spread = const SPREAD as i32,
+    multiplier = const HASH_MULTIPLIER as i32,
     count_address = sym hooks::count_address,
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
@@ -132,7 +134,8 @@ global_asm!(
     r#"
     .text
     .cfi_startproc
-    // A thread's first function. It jumps to the program's, so that no frame of ours is unwound.
+    // A new thread's start routine. It tail-calls the program's, so that unwinding meets no frame
+    // of ours.
     .globl __pgokit_start_thread
     .hidden __pgokit_start_thread
     .type __pgokit_start_thread, @function

@@ -10,7 +10,7 @@ pub const PAGE_SIZES: [usize; 3] = [4096, 16384, 65536];
 #[repr(C, align(65536))]
 pub struct PageAligned<T>(pub T);
 
-/// Where musl and glibc keep a thread's id in their record of it. Checked before use.
+/// The offset of the thread id in musl's and in glibc's `struct pthread`. Checked before use.
 pub const THREAD_ID_OFFSETS: [usize; 2] = [0x20, 0xd0];
 
 pub const STAT_AT: Sysno = Sysno::fstatat;
@@ -83,8 +83,8 @@ pub fn folder_call(path: usize, mode: usize) -> (Sysno, [usize; 3]) {
     (Sysno::mkdirat, [libc::AT_FDCWD as usize, path, mode])
 }
 
-/// Stores two neighbouring words so that they never hold halves of two threads' pairs. Whoever
-/// acquires the first sees the second too.
+/// Atomically stores a site's cached value and count address, so that they never come from two
+/// different threads. The store has release ordering.
 pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     // SAFETY: a site starts with two atomic words, and is aligned for both at once.
     unsafe {
@@ -94,12 +94,12 @@ pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     }
 }
 
-/// The address of the C library's record of this thread. It lies below the thread pointer, by a
-/// distance that changes between versions.
+/// The address of the C library's `struct pthread` for this thread. It lies below the thread
+/// pointer, at a distance that varies between versions.
 ///
 /// # Safety
 /// The C library has set the thread up.
-pub unsafe fn thread_record() -> usize {
+pub unsafe fn thread_control_block() -> usize {
     // SAFETY: the caller's contract.
     unsafe { libc::pthread_self() as usize }
 }
@@ -129,8 +129,9 @@ impl BiasRegister {
     }
 }
 
-// The functions that the compiler calls on its own accord. Being local, they keep its calls from an
-// instrumented `memcpy` of the program's, and from the C library's before its ifunc is resolved.
+// The compiler emits calls to these functions implicitly. The labels are local to our object, so
+// those calls reach neither an instrumented `memcpy` in the program nor the C library's, which
+// cannot be called until its ifunc is resolved.
 global_asm!(
     r#"
     .text

@@ -1,4 +1,4 @@
-//! What differs between processors. An architecture is one file here, with the same names as the
+//! What differs between architectures. Each has one file here, which defines the same names as the
 //! others, and one in `entry/arch` with its hooks.
 
 #[cfg(target_arch = "aarch64")]
@@ -11,9 +11,9 @@ pub(crate) use aarch64::*;
 #[cfg(target_arch = "x86_64")]
 pub(crate) use x86_64::*;
 
-/// Whatever is mapped is aligned to the largest page that a kernel may use, counted from the start
-/// of its module or mapping. Whatever must reach each page steps by the smallest. So nothing depends
-/// on the running kernel's.
+/// Mappings are aligned to the largest page size that a kernel may use, relative to the start of
+/// their module or mapping. Loops that must touch every page step by the smallest. Nothing
+/// therefore depends on the page size of the running kernel.
 pub const LARGEST_PAGE: usize = PAGE_SIZES[PAGE_SIZES.len() - 1];
 pub const SMALLEST_PAGE: usize = PAGE_SIZES[0];
 

@@ -11,7 +11,7 @@ pub const PAGE_SIZES: [usize; 1] = [4096];
 #[repr(C, align(4096))]
 pub struct PageAligned<T>(pub T);
 
-/// Where musl and glibc keep a thread's id in their record of it. Checked before use.
+/// The offset of the thread id in musl's and in glibc's `struct pthread`. Checked before use.
 pub const THREAD_ID_OFFSETS: [usize; 2] = [0x30, 0x2d0];
 
 pub const STAT_AT: Sysno = Sysno::newfstatat;
@@ -74,7 +74,8 @@ macro_rules! weak_address {
 }
 pub(crate) use weak_address;
 
-/// Stores two neighbouring words so that they never hold halves of two threads' pairs.
+/// Atomically stores a site's cached value and count address, so that they never come from two
+/// different threads.
 pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     let pair: *const AtomicU64 = core::ptr::from_ref(site).cast();
     // SAFETY: a site starts with two atomic words, and an aligned 16-byte store is not split.
@@ -85,8 +86,8 @@ pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
     }
 }
 
-/// The C library's record of this thread starts at the thread pointer.
-pub use thread_pointer as thread_record;
+/// The C library's `struct pthread` starts at the thread pointer.
+pub use thread_pointer as thread_control_block;
 
 /// # Safety
 /// The C library has set the thread up, which it does before any constructor runs.
@@ -114,7 +115,8 @@ impl BiasRegister {
         Some(Self { is_writable: capabilities & HWCAP2_FSGSBASE != 0 })
     }
 
-    /// Whether [`Self::set`] makes a system call, which the C library makes only as a program starts.
+    /// Whether [`Self::set`] needs `arch_prctl`. The C library calls that only at start-up, so a
+    /// seccomp filter that is installed later may forbid it.
     pub fn needs_system_call(self) -> bool {
         !self.is_writable
     }
@@ -146,8 +148,8 @@ impl BiasRegister {
     }
 }
 
-// The functions that the compiler calls on its own accord. These labels are local to our object,
-// so its calls reach neither an instrumented `memcpy` of the program's, nor the C library's, which
+// The compiler emits calls to these functions implicitly. The labels are local to our object, so
+// those calls reach neither an instrumented `memcpy` in the program nor the C library's, which
 // cannot be called until its ifunc is resolved.
 global_asm!(
     r#"

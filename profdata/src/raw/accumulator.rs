@@ -1,17 +1,17 @@
 //! Adds up raw profiles of one binary as flat arrays, without looking at any name.
 //!
-//! A file is first staged, and committed only once all of it has proved sound.
-
-use std::collections::BTreeMap;
+//! A file's counts are first *staged*, and are *committed* to the total only once the whole file
+//! has been validated. A damaged file thus contributes nothing.
 
 use super::binary::{Binary, Symbols};
 use super::header::RawProfile;
 use crate::error::{Error, Result};
-use crate::flat::{FlatRecords, Repeats, Row};
-use crate::impossible::{self, MAX_IN_A_RUN};
+use crate::flat::{DuplicateFilter, FlatRecords, Row};
+use crate::impossible::{self, MAX_RUN_COUNT};
 use crate::profile::Trace;
 use crate::record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, add_value};
 use crate::sections::read_value_data;
+use std::collections::BTreeMap;
 
 /// When each function first ran, with its name hash.
 #[derive(Default)]
@@ -30,7 +30,8 @@ impl Timestamps {
 #[derive(Default)]
 struct Sums {
     counters: Vec<u64>,
-    /// No counter is larger. While that is far from the limit, additions need no check.
+    /// An upper bound on the counters. While it is below the limit, additions need no overflow
+    /// check.
     bound: u64,
     bitmaps: Vec<u8>,
     /// How many profiles were added.
@@ -52,18 +53,19 @@ impl Sums {
     }
 }
 
-pub(crate) struct Tally {
+pub(crate) struct Accumulator {
     total: Sums,
     sites: Vec<Site>,
     staged: Sums,
     staged_values: Vec<(usize, ValueCount)>,
     pub overflowed: bool,
     staged_overflow: bool,
-    /// For each function that was ever dropped, from how many profiles.
+    /// For each function that had an impossible count, the number of profiles that it was dropped
+    /// from.
     dropped: BTreeMap<usize, u64>,
 }
 
-impl Tally {
+impl Accumulator {
     pub fn new(binary: &Binary) -> Self {
         let count = binary.counter_bytes / if binary.kind.single_byte_coverage { 1 } else { 8 };
         let sums = || Sums {
@@ -99,7 +101,9 @@ impl Tally {
             timestamps.0.extend(stamps.filter(|&(time, _)| time != 0 && time != u64::MAX));
         }
         let mut first_site = 0;
-        for function in binary.valued.iter().map(|&index| &binary.functions[index as usize]) {
+        for function in
+            binary.value_functions.iter().map(|&index| &binary.functions[index as usize])
+        {
             self.stage_values(function.sites.map(usize::from), first_site, symbols, raw)?;
             first_site += function.site_count();
         }
@@ -137,10 +141,8 @@ impl Tally {
         read_value_data(&mut raw.values, |stored| {
             let kind = stored.kind;
             if stored.lengths.len() != expected[kind as usize] {
-                return Err(Error::damaged(
-                    start,
-                    "a function's value sites differ from its record's",
-                ));
+                let cause = "a function's value sites differ from its record's";
+                return Err(Error::damaged(start, cause));
             }
             if !stored.has_values() {
                 return Ok(());
@@ -172,7 +174,7 @@ impl Tally {
     /// Unstages the functions that have an impossible count, and returns a warning for each.
     pub fn drop_impossible(&mut self, binary: &Binary) -> Vec<Error> {
         let values_bound = self.staged_values.iter().fold(0, |all, (_, seen)| all | seen.count);
-        if self.staged.bound | values_bound <= MAX_IN_A_RUN {
+        if self.staged.bound | values_bound <= MAX_RUN_COUNT {
             return Vec::new();
         }
         self.staged_values.sort_by_key(|&(site, _)| site);
@@ -183,12 +185,10 @@ impl Tally {
             let own = later_values.partition_point(|&(site, _)| site < sites_end);
             let values = later_values.split_off_mut(..own).unwrap_or_default();
             let counters = &mut self.staged.counters[binary.counter_range(function)];
-            let mut counts: Vec<&mut u64> = counters
-                .iter_mut()
-                .chain(values.iter_mut().map(|(_, seen)| &mut seen.count))
-                .collect();
+            let value_counts = values.iter_mut().map(|(_, seen)| &mut seen.count);
+            let mut counts: Vec<&mut u64> = counters.iter_mut().chain(value_counts).collect();
             let largest = counts.iter().map(|count| **count).max().unwrap_or(0);
-            if largest > MAX_IN_A_RUN {
+            if largest > MAX_RUN_COUNT {
                 counts.iter_mut().for_each(|count| **count = 0);
                 self.staged.bitmaps[function.bitmap_range()].fill(0);
                 *self.dropped.entry(index).or_default() += self.staged.profiles;
@@ -235,15 +235,17 @@ impl Tally {
         (0..binary.functions.len()).filter_map(move |index| self.record(binary, index, &mut sites))
     }
 
-    /// The same, with records only for the functions that cannot be flat.
+    /// Like [`Self::into_records`], but builds a [`Record`] only for the functions that cannot be
+    /// flat.
     pub fn into_flat(mut self, binary: &Binary) -> (FlatRecords, Vec<Record>) {
-        let repeats = Repeats::among(binary.functions.iter().map(|function| function.name_hash));
+        let duplicates =
+            DuplicateFilter::among(binary.functions.iter().map(|function| function.name_hash));
         let mut sites = std::mem::take(&mut self.sites).into_iter();
         let (mut rows, mut records) = (Vec::with_capacity(binary.functions.len()), Vec::new());
         for (index, function) in binary.functions.iter().enumerate() {
             let is_plain = function.site_count() == 0
                 && function.bitmap_bytes == 0
-                && !repeats.may_have(function.name_hash)
+                && !duplicates.may_contain(function.name_hash)
                 && !self.dropped.contains_key(&index);
             let name = &binary.name_ranges[index];
             let name = name.start as usize..name.end as usize;
@@ -256,7 +258,8 @@ impl Tally {
         (FlatRecords { rows, names: binary.names.clone(), counters: self.total.counters }, records)
     }
 
-    /// Takes the function's share of `sites`. `None` if every profile of it was dropped.
+    /// Builds a function's record, consuming its part of `sites`. `None` if it was dropped from
+    /// every profile.
     fn record(
         &self,
         binary: &Binary,

@@ -4,13 +4,14 @@ use super::stream;
 use crate::abi::RUNTIME_MARK;
 use crate::process::{self, Process};
 use crate::sys::lock;
-use crate::sys::startup::Surroundings;
+use crate::sys::startup::StartupInfo;
 use crate::sys::symbols::address_of;
 use core::ffi::c_int;
 use core::mem::transmute;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-// Keeps a link that asks for a profile runtime from adding LLVM's too. A program may define it.
+// Defining this symbol keeps the linker from pulling in LLVM's runtime as well. It is weak because
+// a program may define it too.
 core::arch::global_asm!(
     r#"
     .section .rodata.__llvm_profile_runtime, "a", %progbits
@@ -34,27 +35,27 @@ static BEFORE_CONSTRUCTORS: extern "C" fn() = load;
 #[unsafe(link_section = ".fini_array.00000")]
 static AFTER_DESTRUCTORS: extern "C" fn() = unload;
 
-/// Also called by whatever a library's constructor may reach before ours has run.
+/// The constructor. Entry points that a library's constructor may reach earlier call it too.
 pub(super) extern "C" fn load() {
     static HAS_RUN: AtomicBool = AtomicBool::new(false);
     if HAS_RUN.swap(true, Relaxed) {
         return;
     }
     // SAFETY: constructors are running, so the C library is ready.
-    let surroundings = keeping_errno(|| unsafe { Surroundings::gather() });
-    if process::with(|process| process.start(surroundings)).is_some() {
-        keeping_errno(|| watch_forks(surroundings.is_program));
+    let startup = preserving_errno(|| unsafe { StartupInfo::gather() });
+    if process::with(|process| process.start(startup)).is_some() {
+        preserving_errno(|| register_fork_handler(startup.is_program));
     }
 }
 
 extern "C" fn unload() {
     if process::with(|process| process.is_automatic) == Some(true) {
-        keeping_errno(stream::write);
+        preserving_errno(stream::write);
     }
     process::with(Process::finish);
 }
 
-pub(super) fn keeping_errno<R>(action: impl FnOnce() -> R) -> R {
+pub(super) fn preserving_errno<R>(action: impl FnOnce() -> R) -> R {
     // SAFETY: the C library gives each thread a valid `errno`.
     unsafe {
         let before = *libc::__errno_location();
@@ -64,19 +65,20 @@ pub(super) fn keeping_errno<R>(action: impl FnOnce() -> R) -> R {
     }
 }
 
-/// Taking the lock is what notices the fork.
+/// Taking the lock detects the fork, and gives the child its own segments.
 extern "C" fn in_forked_child() {
     lock::reset_if_inherited();
     process::with(|_| {});
 }
 
-/// glibc has `pthread_atfork` in an archive, which a link with `-nostdlib` has left behind when it
-/// comes to us. So we call what is behind it, and `pthread_atfork` only in other C libraries. A static
+/// Registers the fork handler. glibc defines `pthread_atfork` in `libc_nonshared.a`, which a link
+/// with `-nostdlib` has already searched by the time it reaches the runtime. So we call the
+/// underlying `__register_atfork`, and use `pthread_atfork` only with other C libraries. A static
 /// glibc has neither unless the program can fork.
-fn watch_forks(is_program: bool) {
+fn register_fork_handler(is_program: bool) {
     type Handler = Option<extern "C" fn()>;
     type Register = unsafe extern "C" fn(Handler, Handler, Handler, usize) -> c_int;
-    // By this handle, glibc forgets the handler when the library is unloaded.
+    // glibc uses this handle to unregister the handler when the library is unloaded.
     let handle = address_of!("__dso_handle");
     let register = match address_of!(anywhere "__register_atfork") {
         0 => address_of!(anywhere "pthread_atfork"),

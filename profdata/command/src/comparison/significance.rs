@@ -1,19 +1,20 @@
-//! Tells real differences between two sample profiles from those that sampling makes by itself.
+//! Distinguishes real differences between two sample profiles from sampling noise.
 
-use pgokit_sample_profile::Samples;
+use pgokit_sample_profile::{Samples, side_by_side};
 
-/// Chance exceeds this many standard deviations about three times in a thousand.
+/// Noise exceeds this many standard deviations about three times in a thousand.
 const DEVIATIONS: f64 = 3.0;
 
-/// Whether two `counts` differ by more than chance, as parts of these `totals`. If nothing changed,
-/// each sample falls on one side or the other with the odds of the totals.
+/// Whether two `counts` differ significantly, relative to their `totals`. This is a binomial test:
+/// if nothing changed, each sample belongs to either profile with a probability proportional to
+/// that profile's total.
 pub(super) fn differ(counts: [f64; 2], totals: [f64; 2]) -> bool {
     let (both, odds) = (counts[0] + counts[1], totals[1] / (totals[0] + totals[1]));
     (counts[1] - both * odds).abs() > DEVIATIONS * (both * odds * (1.0 - odds)).sqrt()
 }
 
-/// How alike a function's samples are spread, from 0 to 1. Lines that may differ by chance count as
-/// equal. `None` if one side has no samples.
+/// The overlap, from 0 to 1, of the two distributions of a function's samples over its lines. Lines
+/// whose difference is not significant count as equal. `None` if one side has no samples.
 pub(super) fn overlap(functions: [&Samples; 2]) -> Option<f64> {
     let totals = functions.map(|samples| samples.sum_of_lines() as f64);
     if totals.contains(&0.0) {
@@ -28,7 +29,8 @@ pub(super) fn overlap(functions: [&Samples; 2]) -> Option<f64> {
     Some(1.0 - distance / 2.0)
 }
 
-/// Shows `visit` both counts of each line that either side has, also in inlined functions.
+/// Calls `visit` with both counts of each line that either side has, including those of inlined
+/// functions.
 fn for_each_line(functions: [Option<&Samples>; 2], visit: &mut impl FnMut([f64; 2])) {
     let lines = functions.map(|samples| samples.map_or(&[][..], |samples| &samples.lines));
     for counts in side_by_side(lines) {
@@ -38,12 +40,4 @@ fn for_each_line(functions: [Option<&Samples>; 2], visit: &mut impl FnMut([f64; 
     for callees in side_by_side(inlined) {
         for_each_line(callees, visit);
     }
-}
-
-fn side_by_side<K: Ord, V>(lists: [&[(K, V)]; 2]) -> impl Iterator<Item = [Option<&V>; 2]> {
-    let mut pairs = std::collections::BTreeMap::<&K, [Option<&V>; 2]>::new();
-    for (side, list) in lists.into_iter().enumerate() {
-        list.iter().for_each(|(key, value)| pairs.entry(key).or_default()[side] = Some(value));
-    }
-    pairs.into_values()
 }
