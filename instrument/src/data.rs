@@ -123,7 +123,7 @@ fn add_storage<'ir>(
     let plain = ProfileData {
         name_hash,
         cfg_hash: plan.cfg_hash,
-        bitmap: u64::from(abi::OWN_RECORD) << 32,
+        bitmap: u64::from(abi::PGOKIT_RECORD_TAG) << 32,
         counter_count: plan.counter_count() as u32,
         sites: site_counts,
         ..ProfileData::default()

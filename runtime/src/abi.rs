@@ -19,7 +19,7 @@ pub const SITES_SECTION: &str = "__pgokit_sites";
 /// These records hold relative offsets where LLVM's hold addresses, because dynamic relocations
 /// would dirty every page of records at start-up. `values` is the offset of the function's sites.
 /// The low half of `bitmap` is the offset of the function, or zero if there is none.
-pub const OWN_RECORD: u32 = u32::from_le_bytes(*b"pgo2");
+pub const PGOKIT_RECORD_TAG: u32 = u32::from_le_bytes(*b"pgo2");
 
 /// The value of our `__llvm_profile_runtime`, and of any placeholder for it. Any other value means
 /// that the program defines the variable itself, which in LLVM's interface turns off automatic

@@ -45,11 +45,11 @@ pub struct Header {
     pub names_bytes: u64,
     /// The offset of the counters section from the first record: LLVM's `CountersDelta`. Readers
     /// subtract it from each record's relative counter pointer.
-    pub counters_origin: u64,
+    pub counters_delta: u64,
     /// The same for the bitmaps: LLVM's `BitmapDelta`.
-    pub bitmaps_origin: u64,
+    pub bitmaps_delta: u64,
     /// The address of the names, which no reader needs.
-    pub names_origin: u64,
+    pub names_delta: u64,
     pub vtable_count: u64,
     pub vtable_names_bytes: u64,
     pub last_value_kind: u64,

@@ -14,7 +14,7 @@ impl<'a> CargoCall<'a> {
         Self { arguments, own: own.map(|word| word.to_str().unwrap_or_default()).collect() }
     }
 
-    pub fn verb(&self) -> Option<&'a str> {
+    pub fn subcommand(&self) -> Option<&'a str> {
         self.own.first().copied()
     }
 

@@ -25,7 +25,7 @@ pub struct ClangCall {
     pub lto: Option<bool>,
     pub optimizes: bool,
     /// Whether it writes something other than a plain object or program, or cannot be run twice.
-    pub is_unusual: bool,
+    pub has_special_output: bool,
     pub strips: bool,
     pub splits_dwarf: bool,
     pub is_static: bool,
@@ -86,7 +86,7 @@ impl ClangCall {
             call.options.push(words.to_vec());
         }
         call.llvm_options = LlvmOptions::parse(llvm_words.iter().filter_map(|word| word.to_str()));
-        call.is_unusual |= call.embeds_bitcode
+        call.has_special_output |= call.embeds_bitcode
             || call.external_assembler
             || arguments.iter().any(|word| word == "--")
             || call.sources.iter().any(|source| source == "-" || source.starts_with("/dev"));
@@ -101,7 +101,7 @@ impl ClangCall {
         match meaning {
             Meaning::StopAt(goal) => self.stop_at(goal),
             Meaning::FrontEndCall => (self.is_front_end_call, self.goal) = (true, Goal::NoCode),
-            Meaning::UnusualOutput => self.is_unusual = true,
+            Meaning::UnusualOutput => self.has_special_output = true,
             Meaning::Output => self.output = Some(value.into()),
             Meaning::Optimization => self.optimizes = value != "0",
             Meaning::Target => self.target = Some(value.display().to_string()),

@@ -141,7 +141,7 @@ impl RustcCall {
 
     /// Whether this call optimizes each module all the way to machine code, with no cross-crate LTO
     /// to follow. The only ThinLTO is then the local one among the crate's own codegen units.
-    pub fn optimizes_to_the_end(&self) -> bool {
+    pub fn has_no_later_lto(&self) -> bool {
         self.codegen("opt-level").map_or(self.has(Optimize), |level| level != "0")
             && ["lto", "linker-plugin-lto"].iter().all(|key| self.codegen(key).is_none())
             && !self.has(Unstable)

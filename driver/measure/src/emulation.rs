@@ -44,7 +44,7 @@ pub fn between(sides: [(&Side, &Footprint); 2]) -> Option<Emulated> {
         let is_built =
             |path: &Path| side.files.iter().any(|file| file.path.file_name() == path.file_name());
         let mut programs = Vec::from_iter(footprint.ran.iter().map(|path| &**path));
-        if !footprint.is_watched {
+        if !footprint.is_traced {
             // Without a trace, the best guess is that any word of the command is an executable.
             programs.extend(side.task.command.split_whitespace().map(Path::new));
         }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 #[derive(Clone, Debug, Default)]
 pub struct Footprint {
     /// False if the system forbids `ptrace`, or the command fails when it is traced.
-    pub is_watched: bool,
+    pub is_traced: bool,
     /// Programs that were started, and libraries that were loaded.
     pub ran: BTreeSet<PathBuf>,
     /// Other files that were opened while system calls were being traced.
@@ -33,7 +33,7 @@ impl Footprint {
     }
 
     pub(crate) fn join(&mut self, other: Self) {
-        self.is_watched &= other.is_watched;
+        self.is_traced &= other.is_traced;
         self.ran.extend(other.ran);
         self.opened.extend(other.opened);
         self.hazard = self.hazard.take().or(other.hazard);

@@ -27,7 +27,7 @@ pub struct Line {
     pub command: Command,
     /// The core to pin it to.
     pub(crate) core: Option<usize>,
-    pub(crate) is_watched: bool,
+    pub(crate) is_traced: bool,
     text: String,
     log: PathBuf,
 }
@@ -63,14 +63,14 @@ impl Line {
     /// Wraps a command without changing it. Error messages quote the end of `log`.
     pub fn of(command: Command, log: &Path) -> Self {
         let text = format!("{command:?}");
-        Self { command, core: None, is_watched: false, text, log: log.to_owned() }
+        Self { command, core: None, is_traced: false, text, log: log.to_owned() }
     }
 
     pub fn start(self) -> Result<Job> {
-        let Self { mut command, core, is_watched, text, log } = self;
+        let Self { mut command, core, is_traced, text, log } = self;
         let program = command.get_program().to_owned();
         orphans::prepare();
-        if is_watched {
+        if is_traced {
             sys::trace(&mut command);
         }
         let footprint = Arc::new(Mutex::new(Footprint::default()));
@@ -211,7 +211,7 @@ impl Job {
     }
 
     /// Leaves the command's background processes running, such as a build's compiler cache server.
-    pub fn let_go(mut self) {
+    pub fn detach(mut self) {
         self.group = None;
     }
 }

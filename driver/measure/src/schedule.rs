@@ -37,7 +37,7 @@ impl Schedule {
         }
         for (name, footprint) in footprints {
             let obstacle = match footprint {
-                Footprint { is_watched: false, .. } => "could not be watched",
+                Footprint { is_traced: false, .. } => "could not be watched",
                 Footprint { hazard: Some(hazard), .. } => hazard,
                 Footprint { timing_mismatch: Some(timing_mismatch), .. } if metric.is_none() => {
                     timing_mismatch
@@ -88,7 +88,7 @@ mod tests {
 
     #[test]
     fn only_cpu_time_of_harmless_runs_that_fit_in_memory_goes_side_by_side() {
-        let computes = Footprint { is_watched: true, peak_bytes: 10, ..Footprint::default() };
+        let computes = Footprint { is_traced: true, peak_bytes: 10, ..Footprint::default() };
         let sleeps = Footprint { timing_mismatch: Some("sleeps".into()), ..computes.clone() };
         let writes = Footprint { hazard: Some("writes".into()), ..computes.clone() };
         let choose = |cost: Option<Cost>, second, spare| {

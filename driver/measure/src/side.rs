@@ -89,27 +89,27 @@ impl Side<'_> {
     pub(crate) fn run(
         &self,
         metric: &Metric,
-        is_watched: bool,
+        is_traced: bool,
         signals: &Signals,
     ) -> Result<(Sample, Footprint)> {
         self.files.iter().try_for_each(Placed::put_in_place)?;
         let counts = *metric == Metric::Cost(Cost::Instructions);
         let counter = counts.then(Counter::new).transpose()?;
-        let mut server = self.start_server(counter.as_ref(), is_watched, signals)?;
+        let mut server = self.start_server(counter.as_ref(), is_traced, signals)?;
         let server_time = |server: &mut Option<Server>| match server {
             Some(server) if *metric == Metric::Cost(Cost::Cpu) => server.cpu_time(signals),
             _ => Ok(Duration::ZERO),
         };
         let before = server_time(&mut server)?;
         let mut line = self.main_line(counter.as_ref())?;
-        line.is_watched = is_watched;
+        line.is_traced = is_traced;
         let mut job = line.start()?;
         job.wait(signals, None, None)?;
         // Check the server first, because its failure would be the cause of the workload's.
         server.iter_mut().try_for_each(|server| server.check(signals))?;
         let ending = job.finish(&self.name, signals, None)?;
         let served = server_time(&mut server)?.saturating_sub(before);
-        let has_leftovers = is_watched && job.is_alive();
+        let has_leftovers = is_traced && job.is_alive();
         job.stop();
         let mut footprint = job.footprint();
         if has_leftovers {
@@ -135,12 +135,12 @@ impl Side<'_> {
     fn start_server(
         &self,
         counter: Option<&Counter>,
-        is_watched: bool,
+        is_traced: bool,
         signals: &Signals,
     ) -> Result<Option<Server>> {
         let Some(text) = &self.task.server else { return Ok(None) };
         let mut line = self.line(text, "-server", counter)?;
-        line.is_watched = is_watched;
+        line.is_traced = is_traced;
         let ready = self.task.ready.as_deref().map(|ready| || self.line(ready, "-ready", None));
         let server = Server::start(line, ready, signals)?;
         server.check_no_other_server()?;

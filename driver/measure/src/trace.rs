@@ -62,7 +62,7 @@ impl Tracer {
         }
         let mut signal = 0;
         match (libc::WSTOPSIG(status), status >> 16) {
-            _ if !footprint.is_watched => self.begin(pid, footprint),
+            _ if !footprint.is_traced => self.begin(pid, footprint),
             // A new tracee starts with a SIGSTOP from `ptrace`, which must not be delivered.
             (libc::SIGSTOP, 0) if !self.tracees.contains_key(&pid) => {
                 self.add_tracee(pid, footprint)
@@ -82,7 +82,7 @@ impl Tracer {
     }
 
     fn begin(&mut self, pid: pid_t, footprint: &mut Footprint) {
-        footprint.is_watched = true;
+        footprint.is_traced = true;
         Stopped(pid).follow_descendants();
         self.own_output.extend([1, 2].into_iter().filter_map(|output| file_of(pid, output)));
         self.tracees.insert(pid, Tracee::default());

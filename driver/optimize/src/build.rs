@@ -136,7 +136,7 @@ impl Run<'_> {
 
     fn finish(&self, mut job: Job, what: &str) -> Result<()> {
         job.finish(what, &self.signals, Some(&|news| self.observer.detail(news)))?;
-        job.let_go();
+        job.detach();
         Ok(())
     }
 

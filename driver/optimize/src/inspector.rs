@@ -83,7 +83,7 @@ impl<'a> Inspector<'a> {
 
     /// Must be called right after the traced run, while the side's files are still in place.
     pub fn examine(&self, build: usize, side: &Side, footprint: &Footprint) -> Finding {
-        if !footprint.is_watched {
+        if !footprint.is_traced {
             return Finding::Settled(OwnBuilds::Unchecked);
         }
         let ran = footprint.ran.iter().map(PathBuf::as_path);

@@ -73,7 +73,7 @@ impl<'a> Planner<'a> {
         let (Some(settings), Some(compiler)) = (&cx.stage.settings, cx.compiler) else { return };
         if !call.preprocesses()
             || call.stock_pgo_flag.is_some()
-            || self.declines_pgo()
+            || self.disables_pgo()
             || self.is_build_tool()
             || !cx.facts.has_our_runtime && cx.fallback_for_other_target(&mut self.plan).is_none()
         {
@@ -88,7 +88,7 @@ impl<'a> Planner<'a> {
     fn for_code(&mut self) -> Result<()> {
         let (call, cx) = (self.call, self.cx);
         if self.is_build_tool() {
-            self.plan.exemption = Some("it only serves the build");
+            self.plan.exemption = Some("it is a configure check or runs only during the build");
             self.plan.events.push(Event::ConfigureCheck);
             // libtool and CMake add the libraries that they see in a verbose link to all later
             // links, so such a link must not get the runtime.
@@ -107,13 +107,13 @@ impl<'a> Planner<'a> {
 
     fn for_clang(&mut self, compiler: &Compiler) -> Result<()> {
         let (call, cx) = (self.call, self.cx);
-        let clashes = call.cs_profile_generate.is_some() && cx.stage.counts();
+        let clashes = call.cs_profile_generate.is_some() && cx.stage.has_counters();
         cx.refuse_stock_pgo(call.stock_pgo_flag.or(clashes.then_some("-fcs-profile-generate")))?;
         let Some(mut settings) = self.settings() else {
             self.log_compile(true);
             return Ok(());
         };
-        if self.declines_pgo() {
+        if self.disables_pgo() {
             self.plan.exemption = Some("it turns profiling off");
             self.log_without_passes();
             self.add_runtime_archive();
@@ -148,7 +148,7 @@ impl<'a> Planner<'a> {
             false => self.add_stock_passes(compiler, &settings),
         }
         self.add_recipe();
-        if call.links() && !call.is_unusual {
+        if call.links() && !call.has_special_output {
             self.plan.optional.extend(link_flags::function_order(cx.stage, ""));
         }
         if let Some(lto) = linker_lto {
@@ -164,7 +164,7 @@ impl<'a> Planner<'a> {
         let (call, cx) = (self.call, self.cx);
         let sources = cx.all_absolute(&call.sources);
         self.plan.events.push(Event::OtherTarget { sources, links: call.links() });
-        if !self.declines_pgo()
+        if !self.disables_pgo()
             && call.stock_pgo_flag.is_none()
             && let Some(settings) = &cx.stage.settings
             && let Some(compiler) = cx.fallback_for_other_target(&mut self.plan)
@@ -192,7 +192,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn declines_pgo(&self) -> bool {
+    fn disables_pgo(&self) -> bool {
         if self.cx.stage.instruments() {
             self.call.no_profile_generate
         } else {
@@ -282,7 +282,7 @@ impl<'a> Planner<'a> {
     }
 
     fn add_own_compile_flags(&mut self, compiler: &Compiler, settings: Settings) {
-        self.plan.add_own_passes(compiler, settings, self.cx.facts.needs_c_interface);
+        self.plan.add_own_passes(compiler, settings, self.cx.facts.needs_c_api);
         // This assembly may go to GNU as, which does not know the section type of block address
         // maps.
         let may_use_gnu_as = self.call.goal == Goal::Assembly || self.call.external_assembler;
@@ -342,7 +342,7 @@ impl<'a> Planner<'a> {
             self.plan.link_hook = Some(hook);
         }
         for path in cx.all_absolute(call.outputs()) {
-            if call.links() && !call.strips && !call.is_unusual {
+            if call.links() && !call.strips && !call.has_special_output {
                 let flags =
                     link_flags::for_bolt(cx.stage, &path, uses_gold, |it| format!("-Wl,{it}"));
                 self.plan.optional.extend(flags);

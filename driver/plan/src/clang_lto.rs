@@ -23,7 +23,7 @@ pub fn keeps_bitcode(call: &ClangCall, cx: &Context) -> bool {
     is_ours(call, cx)
         && call.compiles()
         && call.optimizes
-        && !call.is_unusual
+        && !call.has_special_output
         && backend_flags::can_be_repeated(call)
 }
 
@@ -69,7 +69,7 @@ impl<'a> LinkerLto<'a> {
             let arguments = self.plugin(plan, "context-sensitive PGO is done by LLVM's own passes");
             plan.arguments.extend(arguments.into_iter().flatten());
         } else if !passes.is_empty()
-            && !self.call.is_unusual
+            && !self.call.has_special_output
             && let Some(arguments) = self.plugin(plan, &format!("a link goes without {passes}"))
         {
             // The linker may be built on another LLVM than the compiler, so only running it shows
@@ -85,7 +85,7 @@ impl<'a> LinkerLto<'a> {
     fn plugin(&self, plan: &mut Plan, loss: &str) -> Option<Vec<Argument>> {
         let cause = if !self.loads_plugins() {
             "only lld loads our passes; link with -fuse-ld=lld, or leave LTO to pgokit"
-        } else if self.cx.facts.needs_c_interface {
+        } else if self.cx.facts.needs_c_api {
             // The lld of such a clang lacks LLVM's C API too, and loads only pass plugins.
             "this LLVM is linked statically; leave LTO to pgokit"
         } else {

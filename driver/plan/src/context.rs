@@ -27,7 +27,7 @@ pub struct Facts {
     /// Why our passes failed their trial in this compiler.
     pub trial_failure: Option<String>,
     /// Whether the compiler is a statically linked clang that lacks LLVM's C API.
-    pub needs_c_interface: bool,
+    pub needs_c_api: bool,
     pub has_our_runtime: bool,
     /// Whether the compiler has a profile runtime for a target that we have none for.
     pub has_stock_runtime: bool,
@@ -51,7 +51,7 @@ pub struct CargoFacts {
     /// Whether every crate that is compiled ends up in an executable.
     pub only_programs: bool,
     /// Whether the workspace says `lto = false`, which does not show in rustc's arguments.
-    pub declines_lto: bool,
+    pub disables_lto: bool,
 }
 
 /// Whether `compiler` gets our passes. The text is a warning if it has to fall back on its own.
@@ -119,7 +119,7 @@ impl Context<'_> {
             _ if self.stage.passes == Passes::Own => {
                 ", since pgokit's passes do not support it and --passes is own"
             }
-            _ if self.stage.counts() && !self.facts.has_stock_runtime => {
+            _ if self.stage.has_counters() && !self.facts.has_stock_runtime => {
                 ", since neither pgokit nor the compiler has a profile runtime for it; install the compiler's"
             }
             (Some(compiler), _) => {

@@ -18,7 +18,7 @@ impl Plan {
         &mut self,
         compiler: &Compiler,
         settings: Settings,
-        needs_c_interface: bool,
+        needs_c_api: bool,
     ) {
         match (&settings, compiler.is_rustc()) {
             // Our pass ignores this folder. It is there only to put the stage in the arguments.
@@ -31,7 +31,7 @@ impl Plan {
         if !compiler.is_rustc() {
             self.add_file("-fpass-plugin=", CacheFile::Plugin);
         }
-        if needs_c_interface {
+        if needs_c_api {
             self.add_file("-fplugin=", CacheFile::CInterface);
         }
         self.settings = Some(settings);

@@ -31,7 +31,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
         return Ok(plan);
     }
     if is_build_tool(call) {
-        plan.exemption = Some("it only serves the build");
+        plan.exemption = Some("it is a configure check or runs only during the build");
         if stage.needs_our_runtime() && call.links() {
             add_runtime(&mut plan, RuntimeFile::Archive);
         }
@@ -85,7 +85,7 @@ fn add_own_passes(
             settings.destination = Destination::Executable;
         }
         settings.is_test_build = call.is_test();
-        settings.links_itself = call.optimizes_to_the_end();
+        settings.links_itself = call.has_no_later_lto();
     }
     if let Settings::ProfileUse(settings) = &mut settings {
         settings.adds_cspgo = (stage.instruments_cspgo() || stage.has_cs_counts)
@@ -97,7 +97,7 @@ fn add_own_passes(
     if stage.instruments() && (call.links() || types.contains(&CrateType::Staticlib)) {
         plan.replace_rustcs_runtime();
     }
-    if stage.counts() && call.links() {
+    if stage.has_counters() && call.links() {
         let file = if is_library { RuntimeFile::ForLibraries } else { RuntimeFile::ForPrograms };
         add_runtime(plan, file);
     }

@@ -11,7 +11,7 @@ use pgokit_transforms::Transform;
 
 /// The kind of LTO that we add, where the build has no setting of its own.
 pub fn added(call: &RustcCall, cx: &Context) -> Option<Transform> {
-    let is_ours = call.optimizes_to_the_end() && !cx.facts.cargo.declines_lto;
+    let is_ours = call.has_no_later_lto() && !cx.facts.cargo.disables_lto;
     if is_ours { cx.stage.recipe.lto() } else { None }
 }
 

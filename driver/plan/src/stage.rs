@@ -69,22 +69,22 @@ impl Stage {
 
     /// Whether it applies a profile, and instruments again after inlining.
     pub fn instruments_cspgo(&self) -> bool {
-        self.counts() && !self.instruments()
+        self.has_counters() && !self.instruments()
     }
 
     /// Whether its programs have counters of either kind.
-    pub fn counts(&self) -> bool {
+    pub fn has_counters(&self) -> bool {
         self.settings.as_ref().is_some_and(|settings| settings.instrumentation().is_some())
     }
 
     /// Whether a link may take in objects that need our runtime.
     pub fn needs_our_runtime(&self) -> bool {
-        self.counts() && self.passes != Passes::Compiler
+        self.has_counters() && self.passes != Passes::Compiler
     }
 
     /// Whether its programs are to be shipped, and not trained.
     pub fn is_final(&self) -> bool {
-        !self.counts() && self.bolt.as_ref().is_none_or(|step| step.counts_folder.is_none())
+        !self.has_counters() && self.bolt.as_ref().is_none_or(|step| step.counts_folder.is_none())
     }
 
     pub(crate) fn keeps_explain_data(&self) -> bool {

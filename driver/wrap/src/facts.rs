@@ -28,12 +28,12 @@ pub fn gather(
     };
     let (Some(compiler), Some(_)) = (compiler, &stage.settings) else { return Ok(facts) };
     if !facts.has_our_runtime {
-        facts.has_stock_runtime = stage.counts()
+        facts.has_stock_runtime = stage.has_counters()
             && target.os != Os::None
             && compiler::has_profile_runtime(compiler, target, &config.folder)?;
     } else if stage.passes != Passes::Compiler {
         facts.trial_failure = trial::check(cache, compiler).err().map(|it| format!("{it:#}"));
-        facts.needs_c_interface = c_interface::library(cache, compiler).exists();
+        facts.needs_c_api = c_interface::library(cache, compiler).exists();
     }
     Ok(facts)
 }
@@ -69,7 +69,7 @@ fn of_cargo(config: &StageConfig) -> CargoFacts {
             && value("PROFILE") == "release"
             && value("OPT_LEVEL") == "0",
         only_programs: !value(cargo::ONLY_PROGRAMS).is_empty(),
-        declines_lto: !value(cargo::DECLINES_LTO).is_empty(),
+        disables_lto: !value(cargo::DECLINES_LTO).is_empty(),
     }
 }
 

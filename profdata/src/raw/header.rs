@@ -135,7 +135,7 @@ impl<'a> RawProfile<'a> {
                 padding(vtable_names_bytes),
                 "the vtable names",
             )?,
-            origins: [header.counters_origin, header.bitmaps_origin],
+            origins: [header.counters_delta, header.bitmaps_delta],
             values: cursor,
         };
         // Builds between LLVM 13 and 14 wrote relative pointers under the old version.

@@ -31,7 +31,7 @@ const LATER_FIELDS: [(usize, u32); 8] = [
     (offset_of!(Header, padding_after_counters), since::PADDING),
     (offset_of!(Header, bitmap_bytes), since::BITMAPS),
     (offset_of!(Header, padding_after_bitmaps), since::BITMAPS),
-    (offset_of!(Header, bitmaps_origin), since::BITMAPS),
+    (offset_of!(Header, bitmaps_delta), since::BITMAPS),
     (offset_of!(Header, vtable_count), since::VTABLES),
     (offset_of!(Header, vtable_names_bytes), since::VTABLES),
 ];

@@ -36,8 +36,8 @@ pub fn header(module: &Module) -> Header {
 /// A record as it is stored at `index` in the profile, with everything removed that depends on the
 /// module's load address.
 pub fn stored_record(module: &Module, record: &ProfileData, index: usize) -> ProfileData {
-    // Readers expect pointers relative to the record. The header's `counters_origin` and
-    // `bitmaps_origin` are zero, as if each area started at the first record.
+    // Readers expect pointers relative to the record. The header's `counters_delta` and
+    // `bitmaps_delta` are zero, as if each area started at the first record.
     let from_record = |offset: usize| offset.wrapping_sub(index * size_of::<ProfileData>()) as u64;
     ProfileData {
         counters: from_record(module.counters.offset_of(record, record.counters)),

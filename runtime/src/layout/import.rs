@@ -110,7 +110,7 @@ fn compare_records(module: &Module, header: &Header, mut records: Reader) -> Opt
             (it.name_hash, it.cfg_hash, it.counter_count, it.sites, it.bitmap_bytes)
         };
         if shape(&ours) != shape(&theirs)
-            || ours.counters != theirs.counters.wrapping_sub(header.counters_origin)
+            || ours.counters != theirs.counters.wrapping_sub(header.counters_delta)
         {
             return None;
         }

@@ -11,7 +11,7 @@
 //! | value tables | mostly holes in the file |
 
 use super::site;
-use crate::abi::OWN_RECORD;
+use crate::abi::PGOKIT_RECORD_TAG;
 use crate::sys::memory::{self, Mapping, PAGE_WORDS, Source, Word, Words};
 use crate::sys::{elf, sections};
 use pgokit_raw_format::segment::SegmentHeader;
@@ -82,7 +82,7 @@ fn follow(record: &ProfileData, distance: u64) -> usize {
 }
 
 fn is_own(record: &ProfileData) -> bool {
-    (record.bitmap >> 32) as u32 == OWN_RECORD
+    (record.bitmap >> 32) as u32 == PGOKIT_RECORD_TAG
 }
 
 fn is_padding(record: &ProfileData) -> bool {

@@ -79,10 +79,10 @@ impl Trial<'_> {
         files::write(&file, source.as_bytes())?;
         let stage = &stage::prepare(cache, mode, passes)?;
         let settings = stage.settings.clone().context("a trial has a mode")?;
-        let needs_c_interface = c_interface::library(cache, compiler).exists();
+        let needs_c_api = c_interface::library(cache, compiler).exists();
         match passes {
             Passes::Compiler => plan.add_stock_passes(compiler, &settings),
-            _ => plan.add_own_passes(compiler, settings, needs_c_interface),
+            _ => plan.add_own_passes(compiler, settings, needs_c_api),
         }
         let resolver = Resolver { cache, stage, compiler: Some(compiler), target, plan: &plan };
         let flags = resolver.arguments(&plan.arguments)?;

@@ -39,7 +39,7 @@ pub fn separate_folders(arguments: &[OsString]) -> Option<[AnyPath; 2]> {
 
 /// Whether this call builds, and no package in its graph is a shared or static library.
 pub fn makes_only_programs(call: &CargoCall, triples: &[String]) -> bool {
-    if !matches!(call.verb(), Some("build" | "b" | "run" | "r" | "test" | "t" | "bench")) {
+    if !matches!(call.subcommand(), Some("build" | "b" | "run" | "r" | "test" | "t" | "bench")) {
         return false;
     }
     let mut query = vec!["--all-features"];

@@ -51,7 +51,7 @@ pub(crate) fn redirect(
     let (call, variables) = (CargoCall::new(&arguments), users_variables());
     let (settings, profiles) = (UserSettings::read(&call, &variables), Profiles::read(&call));
     let only_programs =
-        config.stage.counts() && metadata::makes_only_programs(&call, &settings.triples());
+        config.stage.has_counters() && metadata::makes_only_programs(&call, &settings.triples());
     let flag = |is_set: bool| OsString::from(if is_set { "yes" } else { "" });
     let mut environment: Environment = vec![
         (ONLY_PROGRAMS.into(), flag(only_programs)),

@@ -84,7 +84,7 @@ impl<'a> Profiles<'a> {
 /// The profile of a call that names none, by "Profile selection" in the Cargo book. Other
 /// subcommands, and a Cargo whose arguments we do not see, are taken to build for release.
 fn implied(call: &CargoCall) -> &'static str {
-    match call.verb() {
+    match call.subcommand() {
         _ if call.has("--release") || call.has_short('r') => "release",
         Some("bench") => "bench",
         Some("test" | "t") => "test",
