@@ -1,19 +1,20 @@
-//! Keeps the counts of a loop without calls in registers, and adds them up as the loop ends.
+//! Counter promotion: keeps the counts of a loop without calls in registers, and adds them to the
+//! counters at the loop's exits. LLVM's equivalent is `PGOCounterPromoter` in `InstrProfiling.cpp`.
 
 use crate::marker::{Marker, Markers, may_leave};
 use pgokit_llvm::build::{Builder, Phi};
 use pgokit_llvm::{Analyses, Block, Instruction, Loop, LoopPass, Preserved, Value};
 use std::collections::HashMap;
 
-/// Each counter takes a register, and an addition at each exit even if the loop never reached it.
-/// Higher limits gain nothing on the benchmark's workloads.
+/// Each promoted counter costs a register, and an addition at each exit even if its count is zero.
+/// Higher limits gain nothing on the benchmarks.
 const MAX_COUNTERS: usize = 6;
 const MAX_EXITS: usize = 3;
 const MAX_BLOCKS: usize = 16;
 
 pub struct PromoteCounters;
 
-/// A marker within the loop.
+/// A counter increment inside the loop.
 struct Step<'ir> {
     call: Instruction<'ir>,
     counter: Value<'ir>,
@@ -24,17 +25,17 @@ impl LoopPass for PromoteCounters {
     const NAME: &'static str = "pgokit-promote-counters";
 
     fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let Some(hoisting) = Hoisting::plan(the_loop) else { return Ok(Preserved::All) };
-        hoisting.counters.iter().for_each(|&counter| hoisting.accumulate(counter));
-        hoisting.steps.iter().for_each(|step| analyses.remove_later(step.call));
+        let Some(promotion) = Promotion::plan(the_loop) else { return Ok(Preserved::All) };
+        promotion.counters.iter().for_each(|&counter| promotion.accumulate(counter));
+        promotion.steps.iter().for_each(|step| analyses.remove_later(step.call));
         Ok(Preserved::Nothing)
     }
 }
 
-struct Hoisting<'ir> {
+struct Promotion<'ir> {
     preheader: Block<'ir>,
     blocks: Vec<Block<'ir>>,
-    /// Each exit with the place for its additions.
+    /// Each exit block, with the instruction before which the counters are updated.
     exits: Vec<(Block<'ir>, Instruction<'ir>)>,
     steps: Vec<Step<'ir>>,
     counters: Vec<Value<'ir>>,
@@ -49,10 +50,13 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
-impl<'ir> Hoisting<'ir> {
+impl<'ir> Promotion<'ir> {
     fn plan(the_loop: Loop<'ir>) -> Option<Self> {
         let blocks: Vec<Block> = the_loop.blocks().take(MAX_BLOCKS + 1).collect();
-        let preheader = the_loop.preheader().filter(|_| blocks.len() <= MAX_BLOCKS)?;
+        if blocks.len() > MAX_BLOCKS {
+            return None;
+        }
+        let preheader = the_loop.preheader()?;
         let markers = Markers::of(preheader.module())?;
         let mut steps = Vec::new();
         for call in blocks.iter().flat_map(|block| block.instructions()) {
@@ -65,20 +69,14 @@ impl<'ir> Hoisting<'ir> {
             }
         }
         let counters = distinct(steps.iter().map(|step| step.counter));
-        let exits = distinct(
-            blocks
-                .iter()
-                .flat_map(|block| block.successors())
-                .filter(|next| !blocks.contains(next)),
-        );
+        let successors = blocks.iter().flat_map(|block| block.successors());
+        let exits = distinct(successors.filter(|next| !blocks.contains(next)));
         if !(1..=MAX_COUNTERS).contains(&counters.len()) || !(1..=MAX_EXITS).contains(&exits.len())
         {
             return None;
         }
-        let exits = exits
-            .into_iter()
-            .map(|exit| Some((exit, exit.first_insertion_point()?)))
-            .collect::<Option<_>>()?;
+        let with_insertion_point = |exit: Block<'ir>| Some((exit, exit.first_insertion_point()?));
+        let exits = exits.into_iter().map(with_insertion_point).collect::<Option<_>>()?;
         Some(Self { preheader, blocks, exits, steps, counters })
     }
 
@@ -89,13 +87,12 @@ impl<'ir> Hoisting<'ir> {
         sums[&self.blocks[0]]
             .add(self.preheader, Builder::before(self.preheader.terminator()).word(0));
         for &block in &self.blocks {
-            let own = self
-                .steps
-                .iter()
-                .filter(|step| step.counter == counter && step.call.block() == block);
-            let sum = own.fold(sums[&block].value(), |sum, step| {
-                Builder::before(step.call).add(sum, step.step)
-            });
+            let mut sum = sums[&block].value();
+            for step in &self.steps {
+                if step.counter == counter && step.call.block() == block {
+                    sum = Builder::before(step.call).add(sum, step.step);
+                }
+            }
             block.successors().for_each(|next| sums[&next].add(block, sum));
         }
         for &(exit, place) in &self.exits {

@@ -1,10 +1,11 @@
-//! The globals in LLVM's profile sections, and in the runtime's, that hold and describe the counts.
+//! Creates the globals that hold and describe the counts: each function's counters, value sites and
+//! data record, and the module's function names. See `InstrProfiling.cpp` for LLVM's equivalents.
 
 use crate::addressing::CounterAddressing;
-use crate::structs::{Link, constant_of};
+use crate::structs::{Relocation, constant_of};
 use flate2::{Compression, write::ZlibEncoder};
 use pgokit_counter_plan::Plan;
-use pgokit_llvm::build::{Constant, Group, Variable};
+use pgokit_llvm::build::{Comdat, Constant, Variable};
 use pgokit_llvm::{Function, Linkage, Module, Value};
 use pgokit_objfile::names;
 use pgokit_protocol::settings::InstrumentSettings;
@@ -14,7 +15,7 @@ use pgokit_runtime::abi;
 use std::io::Write;
 use std::mem::offset_of;
 
-/// What one function counts in.
+/// The globals of one instrumented function.
 pub struct Storage<'ir> {
     pub counters: Value<'ir>,
     pub site_counts: SiteCounts,
@@ -27,26 +28,30 @@ pub fn add<'a, 'ir: 'a>(
     plans: impl Iterator<Item = &'a Plan<'ir>> + Clone,
     settings: &InstrumentSettings,
 ) -> Vec<Storage<'ir>> {
-    // Only in an executable is a defined function sure to be the one that its symbol leads to, and
-    // only the default code model keeps it within 32 bits of its record.
+    // A record can hold a 32-bit offset to its function only in an executable, where the symbol
+    // cannot be interposed, and only under the default code model, where the offset is sure to fit.
     let is_code_near = CounterAddressing::of(settings, module).needs_executable()
         && !module.has_flag("Code Model");
     let storages: Vec<_> =
         plans.clone().map(|plan| add_storage(module, plan, is_code_near, settings)).collect();
     module.mark_used(&Vec::from_iter(storages.iter().map(|storage| storage.record)), false);
     if !storages.is_empty() {
-        let names: Vec<&[u8]> = plans.map(|plan| &plan.name[..]).collect();
-        module.mark_used(&[add_names(module, &names.join(&1))], true);
+        let all_names = Vec::from_iter(plans.map(|plan| &plan.name[..])).join(&1);
+        add_names(module, b"__llvm_prf_nm", names::PROFILE_NAMES, &all_names);
     }
     storages
 }
 
-/// A constant that every module defines alike, for the runtime to read.
-pub fn add_setting<'ir>(module: Module<'ir>, name: &[u8], initial: Constant<'ir>) -> Value<'ir> {
-    let group = Group::Merged(name);
+/// Adds a constant for the runtime to read. Every module defines it, and the linker keeps one copy.
+pub fn add_setting<'ir>(
+    module: Module<'ir>,
+    name: &[u8],
+    initializer: Constant<'ir>,
+) -> Value<'ir> {
+    let group = Comdat::Any(name);
     module.add_variable(&Variable {
         name,
-        initial,
+        initializer,
         read_only: true,
         shared: true,
         section: None,
@@ -55,29 +60,27 @@ pub fn add_setting<'ir>(module: Module<'ir>, name: &[u8], initial: Constant<'ir>
     })
 }
 
-/// Names that are joined by the byte 1, as the raw format stores them.
-pub fn packed_names(names: &[u8]) -> Vec<u8> {
+/// Adds the variable `symbol`, with `names` compressed as the raw format stores them. The names
+/// must be separated by the byte 1.
+pub fn add_names(module: Module, symbol: &[u8], section: &str, names: &[u8]) {
     let mut deflate = ZlibEncoder::new(Vec::new(), Compression::default());
     let packed = deflate.write_all(names).and_then(|()| deflate.finish()).unwrap_or_default();
     let mut bytes = Vec::new();
-    // A compressed size of zero stands for names as they are.
+    // A compressed size of zero means that the names are not compressed.
     for length in [names.len(), packed.len()] {
         let _infallible = leb128::write::unsigned(&mut bytes, length as u64);
     }
     bytes.extend(if packed.is_empty() { names } else { &packed });
-    bytes
-}
-
-fn add_names<'ir>(module: Module<'ir>, names: &[u8]) -> Value<'ir> {
-    module.add_variable(&Variable {
-        name: b"__llvm_prf_nm",
-        initial: Constant::Bytes(packed_names(names)),
+    let variable = module.add_variable(&Variable {
+        name: symbol,
+        initializer: Constant::Bytes(bytes),
         read_only: true,
         shared: false,
-        section: Some(names::PROFILE_NAMES),
+        section: Some(section),
         alignment: 1,
-        group: Group::None,
-    })
+        group: Comdat::None,
+    });
+    module.mark_used(&[variable], true);
 }
 
 fn add_storage<'ir>(
@@ -90,25 +93,26 @@ fn add_storage<'ir>(
     // Copies of an inline function share counters, unless their control flow differs.
     let has_copies = linkage != Linkage::Local
         && (plan.function.has_comdat() || linkage == Linkage::AvailableExternally);
-    // ThinLTO does not import a function that uses a private variable in a named section, so
-    // nothing would be inlined from one of a crate's units into another.
+    // ThinLTO does not import a function that uses a private variable in a named section. With
+    // private counters, nothing would be inlined across a crate's codegen units.
     let shared = has_copies || settings.links_itself;
     let name_hash = pgokit_profdata::name_hash(&plan.name);
     let name_of = |part: &str| format!("__prof{part}_{name_hash:016x}.{:x}", plan.cfg_hash);
     let group_name = name_of("c");
-    let add = |part, section, alignment, initial| {
+    let add = |part, section, alignment, initializer| {
         module.add_variable(&Variable {
             name: name_of(part).as_bytes(),
-            initial,
+            initializer,
             read_only: false,
             shared,
             section: Some(section),
             alignment,
-            group: if shared { Group::Merged } else { Group::Unique }(group_name.as_bytes()),
+            group: if shared { Comdat::Any } else { Comdat::NoDeduplicate }(group_name.as_bytes()),
         })
     };
     let zeros = |words: usize| Constant::ZeroWords(words as u64);
-    // The format has 16 bits for a number of sites. A function with more goes without.
+    // The format has 16 bits for the number of sites of a kind. If there are more, none of that
+    // kind is profiled.
     let site_counts =
         PerKind::from_fn(|kind| plan.sites.values[kind].len().try_into().unwrap_or(0));
 
@@ -129,22 +133,27 @@ fn add_storage<'ir>(
         ..ProfileData::default()
     };
     let fields = |record: Value<'ir>| {
-        let links = [
-            (offset_of!(ProfileData, counters), Some(Link::Distance(counters, record))),
-            (offset_of!(ProfileData, bitmap), near.map(|near| Link::NearDistance(near, record))),
-            (offset_of!(ProfileData, function), far.map(Link::Address)),
-            (offset_of!(ProfileData, values), sites.map(|sites| Link::Distance(sites, record))),
+        let near = near.map(|near| Relocation::NearDistance(near, record));
+        let sites = sites.map(|sites| Relocation::Distance(sites, record));
+        let relocations = [
+            (offset_of!(ProfileData, counters), Some(Relocation::Distance(counters, record))),
+            (offset_of!(ProfileData, bitmap), near),
+            (offset_of!(ProfileData, function), far.map(Relocation::Address)),
+            (offset_of!(ProfileData, values), sites),
         ];
-        constant_of(&plain, &links)
+        constant_of(&plain, &relocations)
     };
-    // The record must exist before distances from it can.
+    // The record holds offsets from its own address, so it is first created with a placeholder
+    // base.
     let record = add("d", names::PROFILE_DATA, 8, fields(counters));
-    module.set_initial(record, &fields(record));
+    module.set_initializer(record, &fields(record));
     Storage { counters, site_counts, sites, record }
 }
 
-/// An address in the record keeps the function alive, so it is there only if the function may be
-/// called through a pointer. For an inline function, another module may be the one to do so.
+/// Whether the record needs the function's address. That keeps the function from being removed, so
+/// it is stored only if the function may be called indirectly. For a function that is not local,
+/// the call may be in another module. Compare `shouldRecordFunctionAddr` in LLVM's
+/// `InstrProfiling.cpp`.
 fn may_be_call_target(function: Function<'_>) -> bool {
     match function.linkage() {
         Linkage::AvailableExternally => {

@@ -1,19 +1,19 @@
-//! The instrumentation passes, which stand in for LLVM's `PGOInstrumentationGen` and
+//! The instrumentation passes, which replace LLVM's `PGOInstrumentationGen` and
 //! `InstrProfilingLoweringPass`.
 //!
-//! [`Instrument`] decides what to count and leaves marker calls, which hinder the optimizer far less
-//! than loads and stores. [`PromoteCounters`] moves them out of loops, and [`LowerMarkers`] turns them
-//! into code once the optimizer is done.
+//! [`Instrument`] decides what to count and leaves marker calls, which hinder the optimizer far
+//! less than loads and stores. [`PromoteCounters`] moves them out of loops, and [`LowerMarkers`]
+//! turns them into code once the optimizer is done.
 
 #![forbid(unsafe_code)]
 
 mod addressing;
-mod announce;
 mod arch;
 mod counter_promotion;
 mod data;
 mod lower;
 mod marker;
+mod runtime_config;
 mod selects;
 mod structs;
 mod values;
@@ -32,7 +32,7 @@ use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_raw_format::values::ValueKind;
 use pgokit_runtime::abi;
 
-/// Every module with counters defines this, whoever placed them.
+/// Every module with counters defines this variable, whether our pass or LLVM's added them.
 const NAMES: &std::ffi::CStr = c"__llvm_prf_nm";
 
 pub struct Instrument(pub InstrumentSettings);
@@ -43,8 +43,8 @@ impl ModulePass for Instrument {
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let settings = &self.0;
         // IR that was saved after instrumentation may be compiled again.
-        let sign = if settings.context_sensitive { NAMES } else { announce::VERSION };
-        if module.defines_variable(sign) {
+        let evidence = if settings.context_sensitive { NAMES } else { runtime_config::VERSION };
+        if module.defines_variable(evidence) {
             return Ok(Preserved::All);
         }
         check_module(module)?;
@@ -54,7 +54,7 @@ impl ModulePass for Instrument {
             return Ok(Preserved::Nothing);
         }
         module.leave_mark(marks::INSTRUMENTED);
-        announce::add(module, settings);
+        runtime_config::add(module, settings);
         let variant = if settings.context_sensitive {
             PgoVariant::ContextSensitive
         } else {
@@ -66,11 +66,12 @@ impl ModulePass for Instrument {
             (Vec::new(), Vec::new(), Fingerprinter::default());
         for function in functions {
             let Some(mut plan) = Plan::new(function, analyses, &rules) else { continue };
-            // What is left of a function after inlining is not worth matching once it has changed.
+            // Context-sensitive profiles get no stale matching, since an edit changes too much of
+            // the code after inlining.
             if variant == PgoVariant::Regular {
                 shapes.push((pgokit_profdata::name_hash(&plan.name), fingerprinter.shape(&plan)));
             }
-            // Sites that are not profiled still count in the hash.
+            // Sites that are not profiled still go into the CFG hash, so they are cleared only now.
             if !settings.plan.values {
                 plan.sites.values[ValueKind::CallTarget].clear();
             }
@@ -88,9 +89,10 @@ impl ModulePass for Instrument {
         }
         if !shapes.is_empty() {
             let source = module.source_name();
-            let for_tests =
-                pgokit_shapes::test_build_key(&source).filter(|_| settings.is_test_build);
-            let key = for_tests.unwrap_or(pgokit_shapes::module_key(&source));
+            let key = match pgokit_shapes::test_build_key(&source) {
+                Some(key) if settings.is_test_build => key,
+                _ => pgokit_shapes::module_key(&source),
+            };
             module.append_unloaded(names::SHAPES, &pgokit_shapes::encode_module(key, &shapes));
         }
         if settings.options.vtables {
@@ -117,13 +119,9 @@ fn check_module(module: Module) -> Result<(), String> {
 }
 
 fn should_instrument(function: Function, settings: &InstrumentSettings) -> bool {
-    let least = settings.options.min_instructions.try_into().unwrap_or(usize::MAX);
-    let is_large_enough = || {
-        let instructions = function.blocks().into_iter().flat_map(Block::instructions);
-        instructions.take(least).count() == least
-    };
+    let min_size = settings.options.min_instructions.try_into().unwrap_or(usize::MAX);
     !["naked", "noprofile", "skipprofile"].iter().any(|attribute| function.has_attribute(attribute))
-        && (least == 0 || is_large_enough())
+        && (min_size == 0 || function.instructions().take(min_size).count() == min_size)
 }
 
 /// `counted` has the block of each counted arc.

@@ -1,12 +1,12 @@
-//! Turns markers into code.
+//! Lowers marker calls to the loads and stores that update the counters.
 //!
-//! Every access is volatile. Callers were optimized in the belief that markers touch no visible
+//! Every access is volatile. Callers were optimized on the assumption that markers touch no visible
 //! memory, so a counter must never be held in a register across a call.
 
 use crate::addressing::{CounterAddressing, load_bias};
 use crate::marker::{Marker, Markers, may_leave};
 use crate::values;
-use pgokit_llvm::build::{Builder, Constant, Group, Variable};
+use pgokit_llvm::build::{Builder, Comdat, Constant, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_runtime::abi::symbol;
@@ -36,27 +36,29 @@ impl ModulePass for LowerMarkers {
             && preserved == Preserved::Nothing
             && !module.defines_variable(USES_REGISTER)
         {
-            announce_register(module);
+            mark_uses_register(module);
         }
         Ok(preserved)
     }
 }
 
-fn announce_register(module: Module) {
-    let sign = module.add_variable(&Variable {
+/// Tells the runtime that this module needs the bias in a register. The reference to
+/// `ONLY_IN_EXECUTABLES` makes linking the module into a shared library fail.
+fn mark_uses_register(module: Module) {
+    let variable = module.add_variable(&Variable {
         name: USES_REGISTER.to_bytes(),
-        initial: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
+        initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
         read_only: false,
         shared: false,
         section: Some(symbol::REGISTER_SECTION),
         alignment: 8,
-        group: Group::None,
+        group: Comdat::None,
     });
-    module.mark_used(&[sign], true);
+    module.mark_used(&[variable], true);
 }
 
-/// The markers of a block. Those of one counter with no call between them, as unrolling leaves
-/// them, become one.
+/// The markers of a block. Increments of the same counter with no call between them, which
+/// unrolling produces, are combined into one.
 fn combined<'ir>(
     block: Block<'ir>,
     markers: &Markers<'ir>,
@@ -109,7 +111,7 @@ fn lower_function<'ir>(
         match marker {
             Marker::Count { counter, step } => {
                 let builder = Builder::before(call);
-                addressing.add(&builder, addressing.own(&builder, counter), step)
+                addressing.add(&builder, addressing.thread_copy(&builder, counter), step)
             }
             Marker::Size { site, record, size } => {
                 values::count_size(call, addressing, site, record, size)

@@ -1,14 +1,15 @@
-//! Calls that stand for counting until it is lowered.
+//! Markers: placeholder calls that represent counter updates and value profiling until they are
+//! lowered.
 
-use pgokit_llvm::build::{Builder, Hook, Type};
+use pgokit_llvm::build::{Builder, Prototype, Type};
 use pgokit_llvm::{Function, Instruction, Module, Value};
 
-const COUNT: Hook = hook(c"pgokit.count", &[Type::Pointer, Type::Word]);
-const SIZE: Hook = hook(c"pgokit.size", &[Type::Pointer, Type::Pointer, Type::Word]);
-const TARGET: Hook = hook(c"pgokit.target", &[Type::Pointer, Type::Pointer, Type::Word]);
+const COUNT: Prototype = prototype(c"pgokit.count", &[Type::Pointer, Type::Word]);
+const SIZE: Prototype = prototype(c"pgokit.size", &[Type::Pointer, Type::Pointer, Type::Word]);
+const TARGET: Prototype = prototype(c"pgokit.target", &[Type::Pointer, Type::Pointer, Type::Word]);
 
-pub const fn hook(name: &'static std::ffi::CStr, parameters: &'static [Type]) -> Hook {
-    Hook { name, parameters, result: Type::Nothing }
+pub const fn prototype(name: &'static std::ffi::CStr, parameters: &'static [Type]) -> Prototype {
+    Prototype { name, parameters, result: Type::Nothing }
 }
 
 #[derive(Clone, Copy)]
@@ -32,12 +33,12 @@ pub enum Marker<'ir> {
 
 impl<'ir> Marker<'ir> {
     pub fn insert(self, builder: &Builder<'ir>) {
-        let (hook, arguments) = match self {
+        let (prototype, arguments) = match self {
             Self::Count { counter, step } => (COUNT, vec![counter, step]),
             Self::Size { site, record, size } => (SIZE, vec![site, record, size]),
             Self::Target { site, record, target } => (TARGET, vec![site, record, target]),
         };
-        builder.call(builder.module().marker(hook), &arguments);
+        builder.call(builder.module().marker(prototype), &arguments);
     }
 }
 
@@ -47,7 +48,7 @@ pub struct Markers<'ir>([Option<Function<'ir>>; 3]);
 impl<'ir> Markers<'ir> {
     /// `None` if the module has none.
     pub fn of(module: Module<'ir>) -> Option<Self> {
-        let functions = [COUNT, SIZE, TARGET].map(|hook| module.function(hook.name));
+        let functions = [COUNT, SIZE, TARGET].map(|prototype| module.function(prototype.name));
         functions.iter().any(Option::is_some).then_some(Self(functions))
     }
 
@@ -62,8 +63,8 @@ impl<'ir> Markers<'ir> {
     }
 }
 
-/// Whether the program may end, fork or leave the function at this instruction. Counts must be in
-/// memory by then.
+/// Whether the program may exit, fork or unwind at this instruction. All counts must be in memory
+/// by then.
 pub fn may_leave(instruction: Instruction) -> bool {
     let Some(callee) = instruction.called_value() else { return false };
     let Some(intrinsic) = callee.as_function().filter(|callee| callee.is_intrinsic()) else {

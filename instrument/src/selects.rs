@@ -1,19 +1,22 @@
 //! Counts how often the condition of a select holds.
 //!
-//! `a && b` and `a || b` are selects on `a` by now. Where one decides a branch, one side tells what
-//! `a` was. If that is the usual side, as in a loop's test, only the other turns `a` into a number.
+//! By now, `a && b` and `a || b` are selects on `a`. If a branch tests such a select, then one of
+//! its successors implies the value of `a`: for `a && b`, the true successor implies that `a` is
+//! true. If that successor is the likely one, as in a loop condition, it gets a constant increment
+//! or none. Only the unlikely successor then has to convert `a` to an integer.
 
 use crate::marker::{Marker, may_leave};
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Instruction, Kind, Value};
 
-/// One in eight, of LLVM's 2³¹.
+/// A probability of 1/8, as a numerator over 2^31.
 const UNLIKELY: u32 = 1 << 28;
 
-/// A branch on a select. Sides are given by their slots.
+/// A branch on a select, where taking the successor with index `implying_slot` implies the value of
+/// the select's condition.
 struct ShortCircuit {
-    telling_side: usize,
-    /// Whether the select's condition holds on that side.
+    implying_slot: usize,
+    /// The value of the select's condition in that successor.
     holds: bool,
 }
 
@@ -24,11 +27,11 @@ pub fn count<'ir>(
     analyses: &Analyses<'ir>,
 ) {
     let mut place = select;
-    if let Some(ShortCircuit { telling_side, holds }) = short_circuit(select, analyses)
-        && let Some(telling) = place_on_side(select.block(), telling_side)
-        && let Some(other) = place_on_side(select.block(), 1 - telling_side)
+    if let Some(ShortCircuit { implying_slot, holds }) = short_circuit(select, analyses)
+        && let Some(implying) = insertion_point_on_edge(select.block(), implying_slot)
+        && let Some(other) = insertion_point_on_edge(select.block(), 1 - implying_slot)
     {
-        let builder = Builder::before(telling);
+        let builder = Builder::before(implying);
         if holds {
             Marker::Count { counter, step: builder.word(1) }.insert(&builder);
         }
@@ -44,17 +47,17 @@ fn short_circuit<'ir>(select: Instruction<'ir>, analyses: &Analyses<'ir>) -> Opt
         return None;
     }
     let found = match [1, 2].map(|arm| select.operand(arm).and_then(Value::as_integer)) {
-        [_, Some(0)] => ShortCircuit { telling_side: 0, holds: true },
-        [Some(when_true), _] if when_true != 0 => ShortCircuit { telling_side: 1, holds: false },
+        [_, Some(0)] => ShortCircuit { implying_slot: 0, holds: true },
+        [Some(when_true), _] if when_true != 0 => ShortCircuit { implying_slot: 1, holds: false },
         _ => return None,
     };
-    // With both sides the same block, this probability is 1.
-    let other = block.successors().nth(1 - found.telling_side)?;
+    // If both successors are the same block, the probability is 1, and so the test fails.
+    let other = block.successors().nth(1 - found.implying_slot)?;
     let gets_there = !block.instructions().skip_while(|&code| code != select).any(may_leave);
     (gets_there && analyses.edge_probability(block, other) < UNLIKELY).then_some(found)
 }
 
-/// A place that only this side of the branch leads to.
-fn place_on_side(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
+/// An insertion point that is reached only through this successor edge. A critical edge is split.
+fn insertion_point_on_edge(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
     block.split_critical_edge(slot).or(block.successors().nth(slot))?.first_insertion_point()
 }

@@ -1,9 +1,10 @@
-//! The code at a value site. Its commonest cases need no call.
+//! Lowers value profiling sites. The most common cases are counted inline, without calling the
+//! runtime.
 
-use crate::addressing::{CounterAddressing, either};
+use crate::addressing::{CounterAddressing, phi_of};
 use crate::arch;
-use crate::marker::hook;
-use pgokit_llvm::build::{Builder, Hook, Type};
+use crate::marker::prototype;
+use pgokit_llvm::build::{Builder, Prototype, Type};
 use pgokit_llvm::{Instruction, Value};
 use pgokit_runtime::abi::{self, AddressSite, SizeSite, symbol};
 use std::mem::offset_of;
@@ -14,10 +15,12 @@ fn load_field<'ir>(
     site: Value<'ir>,
     offset: usize,
 ) -> Value<'ir> {
-    builder.load(addressing.own(builder, builder.offset(site, builder.word(offset as u64))), 64)
+    let field = builder.offset(site, builder.word(offset as u64));
+    builder.load(addressing.thread_copy(builder, field), 64)
 }
 
-/// A lookup finds the size's range, with no branch.
+/// Counts the size of a memory operation. A table lookup maps the size to the counter of its range
+/// without a branch. The runtime is called only to allocate the site's counters on first use.
 pub fn count_size<'ir>(
     place: Instruction<'ir>,
     addressing: CounterAddressing<'ir>,
@@ -29,20 +32,21 @@ pub fn count_size<'ir>(
     let module = builder.module();
     let known = load_field(&builder, addressing, site, offset_of!(SizeSite, table));
     let has_table = builder.is_not_zero(known);
-    let [open, closed] = builder.branch(has_table);
+    let [allocated, unallocated] = builder.branch(has_table);
     let (name, site) = match addressing {
         CounterAddressing::Register(_) => (symbol::OPEN_TABLE_BY_REGISTER, site),
-        _ => (symbol::OPEN_TABLE, addressing.own(&closed, site)),
+        _ => (symbol::OPEN_TABLE, addressing.thread_copy(&unallocated, site)),
     };
-    let hook = Hook { name, parameters: &[Type::Pointer, Type::Pointer], result: Type::Word };
-    let opened = closed.call(module.runtime_hook(hook), &[site, record]);
-    let table = either(place, [(&open, known), (&closed, opened)]);
+    let prototype =
+        Prototype { name, parameters: &[Type::Pointer, Type::Pointer], result: Type::Word };
+    let new_table = unallocated.call(module.runtime_function(prototype), &[site, record]);
+    let table = phi_of(place, [(&allocated, known), (&unallocated, new_table)]);
 
     let builder = Builder::before(place);
     let word = match size.as_integer() {
         Some(size) => builder.word(abi::size_word(size as u64) as u64),
         None => {
-            let index = builder.least(size, builder.word(abi::LARGEST_SIZE));
+            let index = builder.umin(size, builder.word(abi::LARGEST_SIZE));
             builder.load(builder.offset(module.hidden_variable(symbol::SIZE_WORDS), index), 8)
         }
     };
@@ -51,7 +55,8 @@ pub fn count_size<'ir>(
     addressing.add(&builder, count, builder.word(1));
 }
 
-/// The site's commonest address is counted in line.
+/// Counts an indirect call's target or a vtable's address. The site caches its most common address,
+/// which is counted inline. Any other calls the runtime.
 pub fn count_address<'ir>(
     place: Instruction<'ir>,
     addressing: CounterAddressing<'ir>,
@@ -61,16 +66,18 @@ pub fn count_address<'ir>(
 ) {
     let builder = Builder::before(place);
     let module = builder.module();
-    let runtime =
-        |name| module.runtime_hook(hook(name, &[Type::Word, Type::Pointer, Type::Pointer]));
+    let runtime = |name| {
+        module.runtime_function(prototype(name, &[Type::Word, Type::Pointer, Type::Pointer]))
+    };
     if let CounterAddressing::Atomic = addressing {
         builder.call(runtime(symbol::COUNT_ADDRESS_ATOMICALLY), &[address, site, record]);
         return;
     }
     let cached = load_field(&builder, addressing, site, offset_of!(AddressSite, cached_value));
     if arch::of(module).is_some_and(|arch| arch.reorders_loads) {
-        // Where threads share the site, the count's address must be as new as the value.
-        builder.make_acquiring(cached);
+        // If threads share the site, the pointer to the count must not be loaded before the cached
+        // value, or it could belong to an earlier value.
+        builder.set_acquire(cached);
     }
     let is_cached = builder.is_equal(cached, address);
     let [hit, miss] = builder.branch(is_cached);
@@ -78,7 +85,7 @@ pub fn count_address<'ir>(
     hit.add_in_memory(hit.to_pointer(count, 0), hit.word(1));
     let (name, site) = match addressing {
         CounterAddressing::Register(_) => (symbol::COUNT_ADDRESS_BY_REGISTER, site),
-        _ => (symbol::COUNT_ADDRESS, addressing.own(&miss, site)),
+        _ => (symbol::COUNT_ADDRESS, addressing.thread_copy(&miss, site)),
     };
     miss.call(runtime(name), &[address, site, record]);
 }

@@ -1,18 +1,18 @@
 //! Writes counts into the IR as metadata.
 
 use crate::function_profile::FunctionProfile;
-use crate::weights::{says_something, set_entry_count, set_weights};
+use crate::weights::{are_informative, set_entry_count, set_weights};
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
-use pgokit_counter_plan::{Plan, source_in_names};
+use pgokit_counter_plan::{Plan, profile_name_prefix};
 use pgokit_llvm::{Analyses, Function, Instruction, Kind, Metadata, Module};
 use pgokit_profdata::{Record, Site, ValueKind};
 use pgokit_protocol::settings::ProfileUseSettings;
 
-/// Each unknown call target reads as zero. From this version on a site's values must differ, and
-/// LLVM lists zero once, last.
-const ZEROS_JOINED_SINCE: u32 = 23;
+/// Every unknown call target has the value zero. From this version of LLVM on, the values of a site
+/// must be distinct, so the zeros are merged into one entry at the end.
+const ZEROS_MERGED_SINCE: u32 = 23;
 
-/// What a function's attributes should say of it.
+/// Decides which of the attributes `hot`, `cold` and `inlinehint` a function gets.
 #[derive(Clone, Copy)]
 pub enum Hotness {
     Hot,
@@ -32,7 +32,7 @@ impl Hotness {
     pub fn mark(self, function: Function) {
         match self {
             Self::Hot => function.add_attribute("inlinehint"),
-            // The programmer's word stands.
+            // An explicit `hot` attribute from the source takes precedence.
             Self::Cold if !function.has_attribute("hot") => function.add_attribute("cold"),
             Self::Cold | Self::Neither => {}
             Self::Sampled { hot } => {
@@ -77,7 +77,8 @@ impl<'ir> Annotator<'_, 'ir> {
         if self.settings.plan.values {
             self.set_all_values(plan, profile);
         }
-        // Stock splits these edges here too, and later passes should see the same IR from both.
+        // LLVM's pass splits these edges here too, and later passes should see the same IR from
+        // both.
         plan.split_counted_edges()?;
         if self.settings.options.fit_entry_count {
             fit_entry_count(plan, counts, analyses);
@@ -91,7 +92,8 @@ impl<'ir> Annotator<'_, 'ir> {
         })
     }
 
-    /// For a function that training never entered. That means little if nothing else ran either.
+    /// Annotates a function that training never entered. It is cold only if some other function did
+    /// run.
     pub fn never_ran(&self, plan: &Plan, others_ran: bool) -> Result<Hotness, String> {
         plan.split_counted_edges()?;
         set_entry_count(plan.function, 0);
@@ -132,15 +134,14 @@ impl<'ir> Annotator<'_, 'ir> {
         }
     }
 
-    /// Lets promotion find local vtables after a link has renamed them.
+    /// Adds `PGOName` metadata to local vtables, so that indirect-call promotion finds them after
+    /// LTO has renamed them.
     pub fn name_vtables(&self, module: Module<'ir>) {
         if !self.settings.options.vtables {
             return;
         }
-        let source = source_in_names(module, &self.settings.plan);
-        for vtable in
-            module.variables().into_iter().filter(|variable| variable.has_metadata("type"))
-        {
+        let source = profile_name_prefix(module, &self.settings.plan);
+        for vtable in module.variables().into_iter().filter(|it| it.has_metadata("type")) {
             let name = vtable.profile_name_in(&source);
             if name != vtable.value().name() && !vtable.has_metadata("PGOName") {
                 vtable.set_metadata("PGOName", &Metadata::text(name));
@@ -149,8 +150,9 @@ impl<'ir> Annotator<'_, 'ir> {
     }
 }
 
-/// Later passes derive each block's count from the entry count and the weights. Where that would
-/// miss the true counts, as in a loop left by `exit`, this scales the entry count to fit their sum.
+/// Later passes derive each block's count from the entry count and the branch weights. Those can be
+/// far from the true counts, as in a loop that is left by calling `exit`. This scales the entry
+/// count so that the sums agree, like `fixFuncEntryCount` in LLVM's `PGOInstrumentation.cpp`.
 fn fit_entry_count<'ir>(plan: &Plan<'ir>, counts: &Counts, analyses: &Analyses<'ir>) {
     let split_blocks = plan.layout.counted.iter().filter_map(|&arc| {
         match (arc, CounterSite::of(&plan.cfg, arc)) {
@@ -170,7 +172,8 @@ fn fit_entry_count<'ir>(plan: &Plan<'ir>, counts: &Counts, analyses: &Analyses<'
     }
 }
 
-/// Targets of a computed goto become such headers once its jump is duplicated.
+/// The targets of a computed goto are included, since tail duplication of the jump makes them
+/// headers of an irreducible loop.
 fn may_head_irreducible_loop<'ir>(
     plan: &Plan<'ir>,
     block: BlockId,
@@ -180,21 +183,28 @@ fn may_head_irreducible_loop<'ir>(
     analyses.heads_irreducible_loop(plan.blocks[block]) || plan.cfg.predecessors(block).any(jumps)
 }
 
-/// Also has the compiler check them against a `__builtin_expect`.
+/// Sets branch weights, after checking them against any `__builtin_expect` for `-Wmisexpect`.
 fn set_trained_weights(instruction: Instruction, counts: &[u64]) {
-    if says_something(counts) {
-        instruction.check_expectation(&Vec::from_iter(pgokit_cfg::branch_weights(counts)));
+    if are_informative(counts) {
+        instruction.check_misexpect(&Vec::from_iter(pgokit_cfg::branch_weights(counts)));
     }
     set_weights(instruction, counts);
 }
 
-/// Keeps the `most` commonest values, which are all that LLVM's passes look at.
-fn set_values(instruction: Instruction, metadata: &str, seen: &Site, kind: ValueKind, most: u64) {
+/// Attaches the `max_values` most frequent values as value profile metadata. LLVM's passes look at
+/// no more than those.
+fn set_values(
+    instruction: Instruction,
+    metadata: &str,
+    seen: &Site,
+    kind: ValueKind,
+    max_values: u64,
+) {
     let total = seen.iter().fold(0, |sum: u64, seen| sum.saturating_add(seen.count));
     if total > 0 {
         let mut kept: Vec<[u64; 2]> =
-            seen.iter().zip(0..most).map(|(seen, _)| [seen.value, seen.count]).collect();
-        if pgokit_llvm::llvm_version() >= ZEROS_JOINED_SINCE {
+            seen.iter().zip(0..max_values).map(|(seen, _)| [seen.value, seen.count]).collect();
+        if pgokit_llvm::llvm_version() >= ZEROS_MERGED_SINCE {
             let zeros = kept.extract_if(.., |&mut [value, _]| value == 0);
             let count = zeros.fold(0, |sum: u64, [_, count]| sum.saturating_add(count));
             kept.extend((count > 0).then_some([0, count]));
@@ -208,8 +218,9 @@ fn set_values(instruction: Instruction, metadata: &str, seen: &Site, kind: Value
 
 /// The kind of metadata that holds all profiled sizes of a call, when those are kept.
 ///
-/// The sizes of a comparison are hidden from LLVM. It would make one call for each common size, and
-/// its next pass would merge those again, which leaves a useless switch and no sizes.
+/// The sizes of `memcmp` and `bcmp` are hidden from LLVM under a kind of our own. LLVM would
+/// version the call for each common size and then merge the versions again, which leaves a useless
+/// switch and loses the sizes.
 pub fn metadata_for_sizes(call: Instruction) -> &'static str {
     if call.is_memory_intrinsic() { "prof" } else { "pgokit.sizes" }
 }

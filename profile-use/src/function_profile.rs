@@ -1,4 +1,4 @@
-//! How one function ran, in terms of its graph as it is now.
+//! The profile of one function, mapped to its current CFG.
 
 use pgokit_cfg::{BlockId, Counts};
 use pgokit_counter_plan::Plan;
@@ -8,9 +8,9 @@ use pgokit_raw_format::values::PerKind;
 #[derive(Clone)]
 pub struct FunctionProfile {
     pub counts: Counts,
-    /// Whether the counts were worked out from those of other code.
+    /// Whether the counts were inferred by stale profile matching, or summed from several records.
     pub is_inferred: bool,
-    /// How often each select took its first value, where that is known.
+    /// How often the condition of each select was true, where that is known.
     pub selects: Vec<Option<u64>>,
     /// A kind has no sites if training did not profile it.
     pub values: PerKind<Vec<Site>>,
@@ -28,7 +28,7 @@ impl FunctionProfile {
         }
     }
 
-    /// Both must be of the same graph.
+    /// Adds up two profiles of the same CFG.
     pub fn plus(mut self, other: Self) -> Self {
         self.is_inferred = true;
         let add = |(own, more): (&mut u64, &u64)| *own = own.saturating_add(*more);
@@ -54,7 +54,7 @@ impl FunctionProfile {
         self.counts.blocks.iter().copied().max().unwrap_or(0)
     }
 
-    /// A function in which something ran was entered, whatever its counters say.
+    /// The entry count is at least 1 if any block ran, even if the entry's own count is zero.
     pub fn entry_count(&self) -> u64 {
         self.counts.blocks[BlockId::ENTRY].max(self.hottest_block().min(1))
     }

@@ -16,10 +16,8 @@ const RUST_ALLOCATORS: [&[u8]; 4] =
 const BIT_COUNTS: [&[u8]; 3] = [b"llvm.ctpop.", b"llvm.ctlz.", b"llvm.cttz."];
 
 pub fn of(plan: &Plan, counts: &Counts) -> InstructionMix {
-    let mut mix = InstructionMix {
-        name_hash: pgokit_profdata::name_hash(&plan.name),
-        ..InstructionMix::default()
-    };
+    let name_hash = pgokit_profdata::name_hash(&plan.name);
+    let mut mix = InstructionMix { name_hash, ..InstructionMix::default() };
     for block in plan.cfg.blocks().filter(|&block| counts.blocks[block] > 0) {
         let count = counts.blocks[block] as f64;
         for instruction in plan.blocks[block].instructions() {

@@ -1,4 +1,5 @@
-//! A profile's names by what is left of them after a move. It is built only once a name is missing.
+//! An index of a profile's names by their bare symbols, without source paths and Rust hashes. It is
+//! built only when a lookup by the exact name has failed.
 
 use foldhash::HashMap;
 use pgokit_counter_plan::symbols;
@@ -19,7 +20,8 @@ pub struct NameIndex {
     paths: Vec<Box<[u8]>>,
     /// Each path's index, and its number of functions.
     by_path: HashMap<Box<[u8]>, (usize, usize)>,
-    /// Rust symbols by their path without hashes, and by its loose form.
+    /// Rust symbols by their demangled path, and by the form of that path that both manglings
+    /// share.
     by_rust_path: OnceLock<[BySpelling; 2]>,
 }
 
@@ -37,11 +39,8 @@ impl NameIndex {
                 *functions += 1;
                 *number
             });
-            index
-                .by_symbol
-                .entry(symbols::stem(symbol).into())
-                .or_default()
-                .push(Entry { name_hash, path });
+            let entries = index.by_symbol.entry(symbols::stem(symbol).into()).or_default();
+            entries.push(Entry { name_hash, path });
         }
         Ok(index)
     }
@@ -54,23 +53,23 @@ impl NameIndex {
         self.by_path.get(path).map_or(0, |&(_, functions)| functions)
     }
 
-    /// The names with this symbol, at any path. Failing that, those of a Rust function of the same path.
-    pub fn same_named(&self, symbol: &[u8]) -> Vec<&Entry> {
+    /// The entries with this symbol, under any source path. If there are none and it is a Rust
+    /// symbol, the entries with the same demangled path.
+    pub fn with_same_symbol(&self, symbol: &[u8]) -> Vec<&Entry> {
         if let Some(entries) = self.by_symbol.get(symbols::stem(symbol)) {
             return entries.iter().collect();
         }
         let Some(path) = symbols::rust_path(symbol) else { return Vec::new() };
         let [precise, loose] = self.by_rust_path.get_or_init(|| self.demangle_all());
-        // Within one mangling, a function that is not there by its precise path is a new one.
+        // The loose path is only for matching across manglings. Within one mangling, a function
+        // whose precise path is missing is a new function.
         let is_new_style = symbol.starts_with(b"_R");
         let found: Vec<&Box<[u8]>> = match precise.get(&path) {
             Some(same) => same.iter().collect(),
-            None => loose
-                .get(&symbols::loosened(&path))
-                .into_iter()
-                .flatten()
-                .filter(|old| old.starts_with(b"_R") != is_new_style)
-                .collect(),
+            None => {
+                let similar = loose.get(&symbols::loose_path(&path)).into_iter().flatten();
+                similar.filter(|old| old.starts_with(b"_R") != is_new_style).collect()
+            }
         };
         let mut entries: Vec<&Entry> =
             found.into_iter().flat_map(|symbol| &self.by_symbol[symbol]).collect();
@@ -80,10 +79,9 @@ impl NameIndex {
 
     fn demangle_all(&self) -> [BySpelling; 2] {
         let [mut precise, mut loose]: [HashMap<_, Vec<_>>; 2] = Default::default();
-        for (symbol, path) in
-            self.by_symbol.keys().filter_map(|symbol| Some((symbol, symbols::rust_path(symbol)?)))
-        {
-            loose.entry(symbols::loosened(&path)).or_default().push(symbol.clone());
+        for symbol in self.by_symbol.keys() {
+            let Some(path) = symbols::rust_path(symbol) else { continue };
+            loose.entry(symbols::loose_path(&path)).or_default().push(symbol.clone());
             precise.entry(path).or_default().push(symbol.clone());
         }
         [precise, loose]

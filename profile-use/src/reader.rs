@@ -24,7 +24,7 @@ impl ProfileReader {
         &self.indexed
     }
 
-    /// There is none for a round that training did not have.
+    /// `None` if the profile has no counts of that variant.
     pub fn summary(&self, variant: PgoVariant) -> Option<&Summary> {
         match variant {
             PgoVariant::Regular => Some(self.indexed.summary()),
@@ -37,7 +37,7 @@ impl ProfileReader {
         Placement { count_entry: kind.entry_first, count_loop_entries: kind.loop_entries }
     }
 
-    /// The command warns of shapes that cannot be read, once for the whole build.
+    /// Unreadable shapes count as none. The driver warns about them, once for the whole build.
     pub fn shapes(&self) -> Store<'_> {
         Store::open(self.indexed.trailer()).unwrap_or_default()
     }
@@ -62,7 +62,9 @@ impl ProfileReader {
     pub fn records_of(&self, name: &[u8], variant: PgoVariant) -> Result<Vec<Record>, String> {
         let get = |name: &[u8]| self.indexed.get(name).map_err(|error| error.to_string());
         let mut records = get(name)?;
-        if let (true, Some(other)) = (records.is_empty(), symbols::respelled(name)) {
+        if records.is_empty()
+            && let Some(other) = symbols::with_other_separator(name)
+        {
             records = get(&other)?;
         }
         records.retain(|record| {

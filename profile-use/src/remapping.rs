@@ -7,7 +7,7 @@ use pgokit_profdata::IndexedProfile;
 use std::collections::HashMap;
 use std::path::Path;
 
-/// The profile's name for each of `wanted` that it has under an equivalent one.
+/// Maps each name in `wanted` to the equivalent name in the profile, if there is one.
 pub fn old_names(
     file: &Path,
     profile: &IndexedProfile,

@@ -1,5 +1,6 @@
-//! Tells the build what became of the profile. The pass hardly prints itself, so that one summary
-//! covers the whole build, cached objects included, and `-Werror` is never tripped.
+//! Reports to the driver how the profile was applied. The pass prints almost nothing itself, so
+//! that one summary covers the whole build, cached objects included, and no warning trips
+//! `-Werror`.
 
 use pgokit_counter_plan::Plan;
 use pgokit_llvm::Module;
@@ -15,13 +16,14 @@ pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
     match build_log::append(log.as_ref(), &Event::Applied(bytes)) {
         // A compiler cache's server outlives the build whose environment it was started in.
         Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-            Err(format!("{}: {error}; make room there", log.display()))
+            Err(format!("{}: {error}; free some space on that file system", log.display()))
         }
         _ => Ok(()),
     }
 }
 
-/// The one thing that is said at once, because the user asked the compiler to.
+/// The only warning that the pass prints itself, since the user asked for it with
+/// `-pgo-warn-missing-function`.
 pub fn warn_of_missing(module: Module, plan: &Plan) {
     let (source, name) = (module.source_name(), plan.function.name());
     let (source, name) = (source.escape_ascii(), name.escape_ascii());

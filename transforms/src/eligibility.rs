@@ -12,12 +12,12 @@ const CALL_COST_IN_BLOCKS: u64 = 32;
 
 pub const FEATURES_KEY: &str = "target-features";
 
-/// The least count of hot code. There is none in a module without a profile.
+/// The minimum count of a hot block, or `None` if the module has no profile.
 pub fn hot_count_threshold(module: Module) -> Option<u64> {
-    module.min_count_at_cutoff(HOT_CUTOFF).map(|least| least.max(1))
+    module.min_count_at_cutoff(HOT_CUTOFF).map(|min_count| min_count.max(1))
 }
 
-/// The least count of a hot call.
+/// The minimum count of a hot call.
 pub fn hot_call_threshold(module: Module) -> Option<u64> {
     hot_count_threshold(module).map(|hot| hot.div_ceil(CALL_COST_IN_BLOCKS))
 }
@@ -40,16 +40,16 @@ pub fn may_grow(function: Function) -> bool {
 
 /// Whether `test` holds for one of the CPU features that it turns on or off, such as `+avx2`.
 pub fn has_feature(function: Function, test: impl Fn(&[u8]) -> bool) -> bool {
-    function.text_attribute(FEATURES_KEY).unwrap_or_default().split(|&byte| byte == b',').any(test)
+    let features = function.string_attribute(FEATURES_KEY).unwrap_or_default();
+    features.split(|&byte| byte == b',').any(test)
 }
 
-/// Whether the function behaves the same if it passes its calls on to a clone of itself.
+/// Whether the function behaves the same if it forwards its calls to a clone of itself.
 pub fn can_forward_to_clone(function: Function) -> bool {
     const OBSTACLES: [&str; 4] = ["naked", "alwaysinline", "presplitcoroutine", "returns_twice"];
-    let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
     function.is_emitted()
         && may_grow(function)
         && !OBSTACLES.iter().any(|attribute| function.has_attribute(attribute))
-        && !function.takes_variable_arguments()
-        && !code.any(Instruction::depends_on_its_function)
+        && !function.is_variadic()
+        && !function.instructions().any(Instruction::depends_on_its_function)
 }

@@ -114,7 +114,7 @@ row::table! {
         selection: Selection::Extra,
         // A C++ program may call only `new`, which the library replaces too.
         clang_flags: &["-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state"],
-        // Unlike an argument for the linker, this comes before the C library.
+        // Unlike `-Clink-arg`, this puts the library before libc on the linker's command line.
         rustc_flags: &["-ldylib=mimalloc"],
         ..Row::EMPTY
     };

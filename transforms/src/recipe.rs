@@ -26,7 +26,7 @@ impl Transform {
         matches!(self.row().phase, Phase::ContextSensitive | Phase::PostLink)
     }
 
-    /// Those that `--tuning` can name.
+    /// The transforms that `--tuning` accepts.
     pub fn tunings() -> impl Iterator<Item = Self> {
         Self::ALL.iter().copied().filter(|transform| !transform.is_extra())
     }
@@ -140,7 +140,7 @@ impl Recipe {
         self.transforms().flat_map(|transform| transform.row().llvm_options).copied()
     }
 
-    /// One kind of LTO replaces another.
+    /// Adds a transform. A kind of LTO replaces any other kind.
     #[must_use]
     pub fn with(&self, transform: Transform) -> Self {
         let mut recipe = self.without(|other| transform.is_lto() && other.is_lto());

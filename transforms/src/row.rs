@@ -3,10 +3,10 @@
 /// Where in a build a transform takes effect.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Our pass does it. If the build has `-flto` of its own, inlining ends in the linker, and a pass
-    /// that is `in_linker` is loaded there.
+    /// One of our IR passes. If the build uses `-flto` itself, inlining is completed in the linker,
+    /// and a pass with `in_linker` runs there too.
     Ir { in_linker: bool },
-    /// The compiler does it, given the row's flags.
+    /// The compiler implements it, and the row's flags turn it on.
     Compile,
     /// A recipe has at most one of these. rustc gets the row's flags for the final crate only.
     Lto,
@@ -14,7 +14,7 @@ pub enum Phase {
     ContextSensitive,
     /// The row's flags go on the link of each program.
     ProgramLink,
-    /// It rewrites the linked file, by counts from a training run of its own.
+    /// It rewrites the linked file, using counts from a separate training run.
     PostLink,
 }
 
@@ -25,12 +25,11 @@ pub enum Selection {
     Default,
     /// Also in those that `pgokit optimize` or `pgokit.toml` drives.
     OptimizeDefault,
-    /// `--tune` tries these, lowest rank first, since those have gained most and the budget may not
-    /// reach all. It also tries the ones `in_bundle` together, as experts use them.
-    Searched {
-        rank: u8,
-        in_bundle: bool,
-    },
+    /// `--tune` tries these in order of rank. Low ranks have gained the most in benchmarks, and the
+    /// time budget may not cover all. It also tries all those `in_bundle` together, since they are
+    /// commonly combined.
+    Searched { rank: u8, in_bundle: bool },
+    /// Only if the user names it.
     OnlyByName,
     /// It changes more than the program's speed, and so has a flag of its own.
     Extra,

@@ -67,7 +67,8 @@ impl BlockId {
     pub const ENTRY: Self = Self(0);
 }
 
-/// A way that control moves. With entry and exits, flow is conserved at every block.
+/// An edge, the function's entry or one of its exits. Counting all three kinds, the flow into each
+/// block equals the flow out of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arc {
     /// From the caller into the entry block.
@@ -79,15 +80,15 @@ pub enum Arc {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cfg {
-    /// Where each block's edges start, and last the number of edges.
+    /// The index of each block's first edge. One more element at the end holds the number of edges.
     first_edge: Vec<u32>,
     ends: PerEdge<(BlockId, BlockId)>,
     incoming: PerBlock<Vec<EdgeId>>,
 }
 
 impl Cfg {
-    /// Builds a graph from each block's successors. There is none without an entry block, or with
-    /// a successor that is not a block.
+    /// Builds a graph from each block's successors. Returns `None` if there are no blocks, or if a
+    /// successor is out of range.
     pub fn new<S: IntoIterator<Item = BlockId>>(
         blocks: impl IntoIterator<Item = S>,
     ) -> Option<Self> {
@@ -166,12 +167,12 @@ impl Cfg {
         self.outgoing(block).len() == 0
     }
 
-    /// Whether neither end of the edge runs exactly as often as the edge.
+    /// Whether the source has several successors and the target has several predecessors.
     pub fn is_critical(&self, edge: EdgeId) -> bool {
         self.outgoing(self.source(edge)).len() > 1 && self.incoming(self.target(edge)).len() > 1
     }
 
-    /// Where the arc starts and ends; `None` is the world outside the function.
+    /// The arc's source and target. `None` stands for the function's callers.
     pub fn arc_ends(&self, arc: Arc) -> (Option<BlockId>, Option<BlockId>) {
         match arc {
             Arc::Entry => (None, Some(BlockId::ENTRY)),
@@ -189,16 +190,14 @@ impl Cfg {
         self.outgoing(block).map(Arc::Edge).chain(self.is_exit(block).then_some(Arc::Exit(block)))
     }
 
-    /// The blocks that can be reached, each after all that a depth-first search finds from it.
+    /// The reachable blocks, in the post-order of a depth-first search from the entry.
     pub fn post_order(&self) -> Vec<BlockId> {
         let (mut is_seen, mut order) = (self.per_block(false), Vec::new());
         is_seen[BlockId::ENTRY] = true;
         let mut path = vec![(BlockId::ENTRY, self.outgoing(BlockId::ENTRY))];
         while let Some((block, edges)) = path.last_mut() {
-            match edges
-                .map(|edge| self.target(edge))
-                .find(|&next| !std::mem::replace(&mut is_seen[next], true))
-            {
+            let mut targets = edges.map(|edge| self.target(edge));
+            match targets.find(|&next| !std::mem::replace(&mut is_seen[next], true)) {
                 Some(next) => path.push((next, self.outgoing(next))),
                 None => {
                     order.push(*block);
@@ -209,14 +208,14 @@ impl Cfg {
         order
     }
 
-    /// Where each block is in `order`. One that is missing comes after all.
+    /// The position of each block in `order`, or `usize::MAX` for a block that is not in it.
     pub fn places(&self, order: &[BlockId]) -> PerBlock<usize> {
         let mut places = self.per_block(usize::MAX);
         order.iter().enumerate().for_each(|(place, &block)| places[block] = place);
         places
     }
 
-    /// The entry, then each block's ways out.
+    /// The entry arc, then the outgoing arcs of each block in turn.
     pub fn arcs(&self) -> impl Iterator<Item = Arc> {
         std::iter::once(Arc::Entry).chain(self.blocks().flat_map(|block| self.arcs_out_of(block)))
     }

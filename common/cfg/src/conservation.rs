@@ -1,14 +1,14 @@
-//! Turns flows in real numbers into counts that add up at every block.
+//! Rounds real-valued edge flows to integer counts that conserve flow at every block.
 
 use crate::cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 use crate::counts::Counts;
 use std::collections::BinaryHeap;
 
 /// No count goes above this, so that sums cannot overflow.
-const LARGEST: f64 = 1e15;
+const MAX_COUNT: f64 = 1e15;
 
-/// Each block that can be reached from `roots`, after the one it is reached from, with the edge
-/// between the two. Edges with more flow are preferred.
+/// Grows a spanning tree from `roots`, always along the edge with the highest count. Returns each
+/// block that it reaches, with the edge to its parent. Parents come before their children.
 fn heavy_tree<I: Iterator<Item = (EdgeId, BlockId)>>(
     cfg: &Cfg,
     counts: &PerEdge<i128>,
@@ -20,8 +20,8 @@ fn heavy_tree<I: Iterator<Item = (EdgeId, BlockId)>>(
     while let Some((_, block, edge)) = frontier.pop() {
         if !std::mem::replace(&mut is_reached[block], true) {
             tree.push((block, edge));
-            frontier
-                .extend(neighbours(block).map(|(edge, other)| (counts[edge], other, Some(edge))));
+            let next = neighbours(block).map(|(edge, other)| (counts[edge], other, Some(edge)));
+            frontier.extend(next);
         }
     }
     tree
@@ -35,23 +35,19 @@ struct Flow<'a> {
 
 impl Flow<'_> {
     fn inflow(&self, block: BlockId) -> i128 {
-        self.cfg
-            .arcs_into(block)
-            .map(|arc| if let Arc::Edge(edge) = arc { self.edges[edge] } else { self.entry })
-            .sum()
+        let count = |arc| if let Arc::Edge(edge) = arc { self.edges[edge] } else { self.entry };
+        self.cfg.arcs_into(block).map(count).sum()
     }
 
-    /// Exits take whatever comes.
+    /// Inflow minus outflow. It is zero for an exit block, from which any amount may leave.
     fn surplus(&self, block: BlockId) -> i128 {
-        if self.cfg.is_exit(block) {
-            0
-        } else {
-            self.inflow(block) - self.cfg.outgoing(block).map(|edge| self.edges[edge]).sum::<i128>()
-        }
+        let outflow: i128 = self.cfg.outgoing(block).map(|edge| self.edges[edge]).sum();
+        if self.cfg.is_exit(block) { 0 } else { self.inflow(block) - outflow }
     }
 
-    /// Sends each block's surplus on towards an exit, and takes a shortfall from that way as far as it goes.
-    fn pass_on_surpluses(&mut self) {
+    /// Adds each block's surplus to its hottest path to an exit. A deficit is subtracted from that
+    /// path instead, but no count goes below zero.
+    fn push_surpluses(&mut self) {
         let cfg = self.cfg;
         let exits = cfg.blocks().filter(|&block| cfg.is_exit(block));
         let tree = heavy_tree(cfg, &self.edges, exits, |block| {
@@ -63,33 +59,30 @@ impl Flow<'_> {
         }
     }
 
-    /// Brings what a block lacks from the entry.
-    fn make_up_shortfalls(&mut self) {
+    /// Covers each remaining deficit by adding flow along the hottest path from the entry.
+    fn cover_deficits(&mut self) {
         let cfg = self.cfg;
         let tree = heavy_tree(cfg, &self.edges, [BlockId::ENTRY].into_iter(), |block| {
             cfg.outgoing(block).map(|edge| (edge, cfg.target(edge)))
         });
         for (block, edge) in tree.into_iter().rev() {
-            let shortfall = (-self.surplus(block)).max(0);
-            *edge.map_or(&mut self.entry, |edge| &mut self.edges[edge]) += shortfall;
+            let deficit = (-self.surplus(block)).max(0);
+            *edge.map_or(&mut self.entry, |edge| &mut self.edges[edge]) += deficit;
             debug_assert!(self.surplus(block) >= 0, "no more leaves a block than enters it");
         }
     }
 }
 
 impl Counts {
-    /// Counts near `flows` in which as much leaves each block as enters it. Only a block that
-    /// cannot reach an exit may keep some.
+    /// Integer counts close to `flows`, in which each block's outflow equals its inflow. Only a
+    /// block that cannot reach an exit may keep a surplus.
     pub fn conserving(cfg: &Cfg, entry: f64, flows: &PerEdge<f64>) -> Self {
-        let scale = (LARGEST / flows.iter().copied().fold(entry, f64::max)).min(1.0);
-        let whole = |flow: f64| (flow * scale).round() as i128;
-        let mut flow = Flow {
-            cfg,
-            entry: whole(entry).max(1),
-            edges: flows.iter().copied().map(whole).collect(),
-        };
-        flow.pass_on_surpluses();
-        flow.make_up_shortfalls();
+        let scale = (MAX_COUNT / flows.iter().copied().fold(entry, f64::max)).min(1.0);
+        let rounded = |flow: f64| (flow * scale).round() as i128;
+        let edges = flows.iter().copied().map(rounded).collect();
+        let mut flow = Flow { cfg, entry: rounded(entry).max(1), edges };
+        flow.push_surpluses();
+        flow.cover_deficits();
         debug_assert!(flow.edges.iter().all(|&count| count >= 0));
         let count = |flow: i128| u64::try_from(flow).unwrap_or(u64::MAX);
         let blocks: PerBlock<u64> = cfg.blocks().map(|block| count(flow.inflow(block))).collect();

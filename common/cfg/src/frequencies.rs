@@ -1,18 +1,22 @@
-//! How often each block runs for one entry, given the probability of each edge.
+//! Computes block frequencies: how often each block runs per call of its function, given the
+//! probability of each edge.
 //!
-//! The frequencies solve a linear system. Blocks are eliminated one at a time, those that add the
-//! fewest edges first, which is exact for any graph and near linear for those of real programs. What
-//! is left of a dense graph, such as a threaded interpreter's, is eliminated in a matrix.
+//! The frequencies are the solution of a linear system, which is solved by sparse Gaussian
+//! elimination. The block whose removal adds the fewest edges goes first (Markowitz ordering). That
+//! is exact for any graph, and takes nearly linear time on those of real programs. If a dense
+//! subgraph remains, as in a threaded interpreter, it is eliminated in a dense matrix.
 
 use crate::cfg::{BlockId, Cfg, PerBlock, PerEdge};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, BinaryHeap};
 
-/// How often a loop without an exit is taken to run, as in LLVM.
-const ENDLESS_ROUNDS: f64 = 4096.0;
-/// Once every elimination would add more edges than this, the rest counts as dense.
+/// The iteration count that is assumed for a loop without an exit, as in LLVM's
+/// `BlockFrequencyInfoImpl.cpp`.
+const INFINITE_LOOP_SCALE: f64 = 4096.0;
+/// Once every elimination would add more edges than this, the remaining graph counts as dense.
 const MAX_NEW_EDGES: usize = 400;
-/// A larger rest is solved by iteration, which falls short in loops that are rarely left.
+/// A larger dense graph is solved by Gauss-Seidel iteration, which underestimates loops with a high
+/// iteration count.
 const MAX_DENSE_NODES: usize = 600;
 const SWEEPS: usize = 300;
 
@@ -28,9 +32,11 @@ struct Node {
 }
 
 impl Node {
-    /// The visits for each arrival. Summing the ways out avoids taking a tiny difference from one.
-    fn rounds(&self) -> f64 {
-        rounds(self.out + self.next.values().sum::<f64>())
+    /// How often the node runs each time it is reached, counting its self-loop. The exit
+    /// probabilities are summed, because `1 - p` loses precision when the self-loop's `p` is near
+    /// 1.
+    fn loop_scale(&self) -> f64 {
+        loop_scale(self.out + self.next.values().sum::<f64>())
     }
 
     fn cost(&self) -> usize {
@@ -38,11 +44,11 @@ impl Node {
     }
 }
 
-fn rounds(chance_of_leaving: f64) -> f64 {
-    if chance_of_leaving > 0.0 { (1.0 / chance_of_leaving).min(1e18) } else { ENDLESS_ROUNDS }
+fn loop_scale(exit_probability: f64) -> f64 {
+    if exit_probability > 0.0 { (1.0 / exit_probability).min(1e18) } else { INFINITE_LOOP_SCALE }
 }
 
-/// A node's frequency in terms of those that outlasted it.
+/// A node's frequency, as a linear function of those of the nodes that are eliminated after it.
 struct Equation {
     node: usize,
     constant: f64,
@@ -51,10 +57,10 @@ struct Equation {
 
 impl Equation {
     fn of(nodes: &[Node], node: usize) -> Self {
-        let rounds = nodes[node].rounds();
+        let loop_scale = nodes[node].loop_scale();
         let terms =
-            nodes[node].previous.iter().map(|&from| (from, nodes[from].next[&node] * rounds));
-        Self { node, constant: nodes[node].from_entry * rounds, terms: terms.collect() }
+            nodes[node].previous.iter().map(|&from| (from, nodes[from].next[&node] * loop_scale));
+        Self { node, constant: nodes[node].from_entry * loop_scale, terms: terms.collect() }
     }
 
     fn solve(&self, frequencies: &mut [f64]) {
@@ -63,7 +69,7 @@ impl Equation {
     }
 }
 
-/// The probabilities of a block's edges add up to one.
+/// How often each block runs per call. The probabilities of each block's edges must sum to one.
 pub fn frequencies(cfg: &Cfg, probabilities: &PerEdge<f64>) -> PerBlock<f64> {
     debug_assert!(cfg.blocks().all(|block| {
         // Fixed-point probabilities are rounded one by one.
@@ -73,12 +79,8 @@ pub fn frequencies(cfg: &Cfg, probabilities: &PerEdge<f64>) -> PerBlock<f64> {
     nodes[BlockId::ENTRY.index()].from_entry = 1.0;
     cfg.blocks().filter(|&block| cfg.is_exit(block)).for_each(|exit| nodes[exit.index()].out = 1.0);
     for edge in cfg.edges().filter(|&edge| probabilities[edge] > 0.0) {
-        connect(
-            &mut nodes,
-            cfg.source(edge).index(),
-            cfg.target(edge).index(),
-            probabilities[edge],
-        );
+        let (from, to) = (cfg.source(edge).index(), cfg.target(edge).index());
+        connect(&mut nodes, from, to, probabilities[edge]);
     }
     let mut cheapest: BinaryHeap<_> =
         nodes.iter().enumerate().map(|(index, node)| Reverse((node.cost(), index))).collect();
@@ -87,9 +89,8 @@ pub fn frequencies(cfg: &Cfg, probabilities: &PerEdge<f64>) -> PerBlock<f64> {
         if is_left[node] && cost == nodes[node].cost() {
             is_left[node] = false;
             equations.push(Equation::of(&nodes, node));
-            let neighbours = eliminate(&mut nodes, node);
-            cheapest
-                .extend(neighbours.into_iter().map(|other| Reverse((nodes[other].cost(), other))));
+            let neighbours = eliminate(&mut nodes, node).into_iter();
+            cheapest.extend(neighbours.map(|other| Reverse((nodes[other].cost(), other))));
         }
     }
     let mut frequencies = vec![0.0; nodes.len()];
@@ -97,11 +98,10 @@ pub fn frequencies(cfg: &Cfg, probabilities: &PerEdge<f64>) -> PerBlock<f64> {
     if left.len() <= MAX_DENSE_NODES {
         equations.extend(eliminate_dense(&nodes, &std::mem::take(&mut left)));
     }
-    let tangle: Vec<_> = left.into_iter().map(|node| Equation::of(&nodes, node)).collect();
-    (0..SWEEPS)
-        .flat_map(|_| &tangle)
-        .chain(equations.iter().rev())
-        .for_each(|equation| equation.solve(&mut frequencies));
+    let unsolved: Vec<_> = left.into_iter().map(|node| Equation::of(&nodes, node)).collect();
+    for equation in (0..SWEEPS).flat_map(|_| &unsolved).chain(equations.iter().rev()) {
+        equation.solve(&mut frequencies);
+    }
     PerBlock(frequencies)
 }
 
@@ -112,27 +112,28 @@ fn connect(nodes: &mut [Node], from: usize, to: usize, probability: f64) {
     }
 }
 
-/// Leads each way through `node` past it, and returns its neighbours.
+/// Removes `node` by connecting each of its predecessors to each of its successors, and returns all
+/// of those.
 fn eliminate(nodes: &mut [Node], node: usize) -> Vec<usize> {
-    let gone = std::mem::take(&mut nodes[node]);
-    let rounds = gone.rounds();
+    let pivot = std::mem::take(&mut nodes[node]);
+    let loop_scale = pivot.loop_scale();
     // What enters an endless loop never comes back.
-    let out = if gone.next.is_empty() { 1.0 } else { gone.out * rounds };
-    for (&to, probability) in &gone.next {
+    let out = if pivot.next.is_empty() { 1.0 } else { pivot.out * loop_scale };
+    for (&to, probability) in &pivot.next {
         nodes[to].previous.remove(&node);
-        nodes[to].from_entry += gone.from_entry * probability * rounds;
+        nodes[to].from_entry += pivot.from_entry * probability * loop_scale;
     }
-    for &from in &gone.previous {
+    for &from in &pivot.previous {
         let reach = nodes[from].next.remove(&node).unwrap_or(0.0);
         nodes[from].out += reach * out;
-        gone.next
-            .iter()
-            .for_each(|(&to, probability)| connect(nodes, from, to, reach * probability * rounds));
+        pivot.next.iter().for_each(|(&to, probability)| {
+            connect(nodes, from, to, reach * probability * loop_scale)
+        });
     }
-    gone.previous.into_iter().chain(gone.next.into_keys()).collect()
+    pivot.previous.into_iter().chain(pivot.next.into_keys()).collect()
 }
 
-/// Does as [`eliminate`] for all that are `left`, from the last to the first.
+/// Does what [`eliminate`] does for every node in `left`, from last to first, in a dense matrix.
 fn eliminate_dense(nodes: &[Node], left: &[usize]) -> Vec<Equation> {
     struct Row {
         next: Vec<f64>,
@@ -145,25 +146,25 @@ fn eliminate_dense(nodes: &[Node], left: &[usize]) -> Vec<Equation> {
         Row { next, out, from_entry }
     };
     let (mut rows, mut equations) = (Vec::from_iter(left.iter().map(row)), Vec::new());
-    while let Some(gone) = rows.pop() {
+    while let Some(pivot) = rows.pop() {
         let (place, mut terms) = (rows.len(), Vec::new());
-        let onward = &gone.next[..place];
+        let onward = &pivot.next[..place];
         let staying: f64 = onward.iter().sum();
-        let rounds = rounds(gone.out + staying);
-        let out = if staying == 0.0 { 1.0 } else { gone.out * rounds };
+        let loop_scale = loop_scale(pivot.out + staying);
+        let out = if staying == 0.0 { 1.0 } else { pivot.out * loop_scale };
         for ((row, &node), probability) in rows.iter_mut().zip(left).zip(onward) {
-            row.from_entry += gone.from_entry * probability * rounds;
+            row.from_entry += pivot.from_entry * probability * loop_scale;
             let reach = row.next[place];
             if reach > 0.0 {
-                terms.push((node, reach * rounds));
+                terms.push((node, reach * loop_scale));
                 row.out += reach * out;
-                row.next
-                    .iter_mut()
-                    .zip(onward)
-                    .for_each(|(own, more)| *own += reach * rounds * more);
+                for (entry, probability) in row.next.iter_mut().zip(onward) {
+                    *entry += reach * loop_scale * probability;
+                }
             }
         }
-        equations.push(Equation { node: left[place], constant: gone.from_entry * rounds, terms });
+        let constant = pivot.from_entry * loop_scale;
+        equations.push(Equation { node: left[place], constant, terms });
     }
     equations
 }
@@ -171,22 +172,17 @@ fn eliminate_dense(nodes: &[Node], left: &[usize]) -> Vec<Equation> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::testing::{Walks, graph, random_graph, seeded};
+    use crate::testing::{graph, random_graph, random_walks, seeded};
     use proptest::prelude::any;
 
     #[test]
-    fn the_chances_of_real_walks_give_their_counts_back() {
+    fn probabilities_from_random_walks_give_their_counts_back() {
         seeded(500, (random_graph(40), any::<u64>()), |(cfg, seed)| {
-            let counts = Walks::take(&cfg, 20, seed).counts;
-            let probabilities = cfg
-                .edges()
-                .map(|edge| {
-                    counts.edges[edge] as f64 / counts.blocks[cfg.source(edge)].max(1) as f64
-                })
-                .collect();
-            for (frequency, &count) in
-                frequencies(&cfg, &probabilities).iter().zip(counts.blocks.iter())
-            {
+            let counts = random_walks(&cfg, 20, seed);
+            let source_count = |edge| counts.blocks[cfg.source(edge)].max(1) as f64;
+            let probability = |edge| counts.edges[edge] as f64 / source_count(edge);
+            let found = frequencies(&cfg, &cfg.edges().map(probability).collect());
+            for (frequency, &count) in found.iter().zip(counts.blocks.iter()) {
                 assert!((20.0 * frequency - count as f64).abs() < 1e-6 * (1 + count) as f64);
             }
         });
@@ -210,7 +206,7 @@ mod tests {
     #[test]
     fn an_endless_loop_is_finite() {
         let found = frequencies(&graph(&[&[1], &[2], &[1]]), &PerEdge(vec![1.0; 3]));
-        // The header also runs for the way in.
-        assert_eq!(found.0, [1.0, 1.0 + ENDLESS_ROUNDS, ENDLESS_ROUNDS]);
+        // The header runs once more than the latch, when the loop is entered.
+        assert_eq!(found.0, [1.0, 1.0 + INFINITE_LOOP_SCALE, INFINITE_LOOP_SCALE]);
     }
 }

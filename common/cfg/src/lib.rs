@@ -19,7 +19,7 @@ mod weights;
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 pub use counts::Counts;
 pub use frequencies::frequencies;
-pub use inference::Transfer;
+pub use inference::CountTransfer;
 pub use matching::{BlockFingerprint, ConditionHash, FingerprintedCfg, Matching, match_blocks};
 pub use placement::{place, taken_flow};
 pub use probabilities::{Expectation, Probability, dead_blocks, probabilities};

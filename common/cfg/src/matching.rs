@@ -3,24 +3,25 @@
 //! Blocks whose fingerprints are unique on both sides are paired first. Pairs then spread along
 //! edges, most similar first. This is repeated with looser and looser fingerprints. Matching by
 //! hashes of several strictnesses is from Wang, Pierce and McFarling, "BMAT: A Binary Matching Tool
-//! for Stale Profile Propagation" (JILP 2000). See also Ayupov, Panchenko and Pupyrev, "Stale Profile
-//! Matching" (CC 2024).
+//! for Stale Profile Propagation" (JILP 2000). See also Ayupov, Panchenko and Pupyrev, "Stale
+//! Profile Matching" (CC 2024).
 
 use crate::cfg::{BlockId, Cfg, PerBlock};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
 
-/// What a condition asks, apart from whether it is negated. The lowest bit tells that.
+/// A hash of a branch condition. A condition and its negation differ only in the lowest bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ConditionHash(pub u16);
 
 impl ConditionHash {
-    /// Zero if there is no condition.
+    /// The hash without its negation bit. It is zero if there is no condition.
     fn comparison(self) -> u16 {
         self.0 >> 1
     }
 
-    /// Whether one is the other's negation, if both ask the same.
+    /// `Some(true)` for a condition and its negation, `Some(false)` for equal conditions, and
+    /// `None` for unrelated or missing ones.
     pub fn is_negation_of(self, other: Self) -> Option<bool> {
         (self.comparison() != 0 && self.comparison() == other.comparison()).then_some(self != other)
     }
@@ -29,15 +30,15 @@ impl ConditionHash {
 /// Hashes of what a block does.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct BlockFingerprint {
-    /// Of its operations with their constants and symbols.
+    /// A hash of its opcodes, with their constant operands and the symbols that they name.
     pub exact: u16,
-    /// Of its operations alone.
+    /// A hash of its opcodes alone.
     pub opcodes: u8,
-    /// Of the functions that it calls; zero if none.
+    /// A hash of the functions that it calls, or zero if it calls none.
     pub callees: u8,
-    /// Of a two-way branch, or of what a switch goes by.
+    /// A hash of the condition of its conditional branch or switch.
     pub test: ConditionHash,
-    /// From the function's first line; zero without debug info.
+    /// Its source line, relative to the function's first line. It is zero without debug info.
     pub line: u32,
     /// A switch's value for each successor after the first.
     pub cases: Vec<i32>,
@@ -50,54 +51,32 @@ pub struct FingerprintedCfg {
     pub fingerprints: PerBlock<BlockFingerprint>,
 }
 
-/// For each new block, the old one that it was.
+/// For each new block, the old block that it corresponds to, if any.
 pub type Matching = PerBlock<Option<BlockId>>;
 
-/// Neighbours are compared each with each up to this many pairs, and otherwise by fingerprint.
+/// The neighbours of two matched blocks are compared pairwise if that takes at most this many
+/// comparisons. Otherwise they are grouped by their exact hashes.
 const MAX_PAIRS: usize = 256;
 
-/// What goes into a block's key, and the similarity that pairs need to spread from those it finds.
-type Round = (fn(&BlockFingerprint) -> Option<[u16; 3]>, u32);
+/// Selects the parts of a fingerprint that must be equal. A block without a key is skipped.
+type Key = fn(&BlockFingerprint) -> Option<[u16; 3]>;
 
-const STRICT: fn(&BlockFingerprint) -> Option<[u16; 3]> = |fingerprint| {
-    Some([
-        fingerprint.exact,
-        u16::from_le_bytes([fingerprint.opcodes, fingerprint.callees]),
-        fingerprint.test.comparison(),
-    ])
+const STRICT: Key =
+    |it| Some([it.exact, u16::from_le_bytes([it.opcodes, it.callees]), it.test.comparison()]);
+const OPCODES_AND_CONDITION: Key = |it| {
+    let condition = it.test.comparison();
+    (condition != 0).then_some([it.opcodes.into(), it.callees.into(), condition])
 };
+const OPCODES_AND_CALLEES: Key =
+    |it| (it.callees != 0).then_some([it.opcodes.into(), it.callees.into(), 0]);
+const CONDITION: Key = |it| (it.test.comparison() != 0).then_some([it.test.comparison(), 0, 0]);
 
-const ROUNDS: [Round; 4] = [
-    (STRICT, 8),
-    (
-        |fingerprint| {
-            (fingerprint.test.comparison() != 0).then(|| {
-                [
-                    fingerprint.opcodes.into(),
-                    fingerprint.callees.into(),
-                    fingerprint.test.comparison(),
-                ]
-            })
-        },
-        5,
-    ),
-    (
-        |fingerprint| {
-            (fingerprint.callees != 0)
-                .then(|| [fingerprint.opcodes.into(), fingerprint.callees.into(), 0])
-        },
-        5,
-    ),
-    (
-        |fingerprint| {
-            (fingerprint.test.comparison() != 0).then(|| [fingerprint.test.comparison(), 0, 0])
-        },
-        4,
-    ),
-];
+/// Each round's key, and the similarity that the neighbours of its matches need to be matched too.
+const ROUNDS: [(Key, u32); 4] =
+    [(STRICT, 8), (OPCODES_AND_CONDITION, 5), (OPCODES_AND_CALLEES, 5), (CONDITION, 4)];
 
-/// Enough for a block in the same place and with as many successors.
-const BY_PLACE_ALONE: u32 = 2;
+/// A similarity that two blocks reach just by their position and their number of successors.
+const BY_POSITION_ALONE: u32 = 2;
 
 struct Matcher<'a> {
     old: &'a FingerprintedCfg,
@@ -113,13 +92,14 @@ pub fn match_blocks(old: &FingerprintedCfg, new: &FingerprintedCfg) -> Matching 
     let (matching, is_taken) = (new.cfg.per_block(None), old.cfg.per_block(false));
     let mut matcher = Matcher { old, new, matching, is_taken, proposals: BinaryHeap::new() };
     matcher.propose(BlockId::ENTRY, BlockId::ENTRY, 1);
-    for (key, least) in ROUNDS {
+    for (key, min_similarity) in ROUNDS {
         matcher.pair_by_key(key, 1);
-        matcher.spread(least);
+        matcher.propagate(min_similarity);
     }
-    // Copies of a macro that nothing else told apart keep their order.
+    // Identical blocks that are still unmatched, such as expansions of one macro, are paired in
+    // order.
     matcher.pair_by_key(STRICT, usize::MAX);
-    matcher.spread(BY_PLACE_ALONE);
+    matcher.propagate(BY_POSITION_ALONE);
     debug_assert_eq!(
         matcher.matching.iter().flatten().count(),
         matcher.is_taken.iter().filter(|&&is_taken| is_taken).count(),
@@ -128,7 +108,7 @@ pub fn match_blocks(old: &FingerprintedCfg, new: &FingerprintedCfg) -> Matching 
     matcher.matching
 }
 
-/// Old and new blocks by key.
+/// Groups the old and the new blocks that have the same key.
 fn group<K: Ord>(
     old: impl Iterator<Item = (K, BlockId)>,
     new: impl Iterator<Item = (K, BlockId)>,
@@ -140,32 +120,24 @@ fn group<K: Ord>(
 }
 
 impl Matcher<'_> {
-    /// Pairs the blocks of each key that both sides have equally often, and at most `most` times.
-    fn pair_by_key(&mut self, key: fn(&BlockFingerprint) -> Option<[u16; 3]>, most: usize) {
-        let old = self
-            .old
-            .cfg
-            .blocks()
-            .filter(|&block| !self.is_taken[block])
-            .filter_map(|block| Some((key(&self.old.fingerprints[block])?, block)));
-        let new = self
-            .new
-            .cfg
-            .blocks()
-            .filter(|&block| self.matching[block].is_none())
-            .filter_map(|block| Some((key(&self.new.fingerprints[block])?, block)));
-        let groups: Vec<_> = group(old, new)
-            .filter(|[old, new]| old.len() == new.len() && old.len() <= most)
-            .collect();
-        groups
-            .iter()
-            .flat_map(|[old, new]| old.iter().zip(new))
-            .for_each(|(&old, &new)| self.pair(old, new));
+    /// Pairs, in order, the unmatched blocks of each key that occurs equally often on both sides,
+    /// and at most `max_group` times.
+    fn pair_by_key(&mut self, key: Key, max_group: usize) {
+        let old = self.old.cfg.blocks().filter(|&block| !self.is_taken[block]);
+        let old = old.filter_map(|block| Some((key(&self.old.fingerprints[block])?, block)));
+        let new = self.new.cfg.blocks().filter(|&block| self.matching[block].is_none());
+        let new = new.filter_map(|block| Some((key(&self.new.fingerprints[block])?, block)));
+        for [old, new] in Vec::from_iter(group(old, new)) {
+            if old.len() == new.len() && old.len() <= max_group {
+                old.into_iter().zip(new).for_each(|(old, new)| self.pair(old, new));
+            }
+        }
     }
 
-    fn spread(&mut self, least: u32) {
+    /// Accepts proposed pairs, most similar first. Each accepted pair proposes its neighbours.
+    fn propagate(&mut self, min_similarity: u32) {
         while let Some(&(similarity, Reverse((new, old)))) = self.proposals.peek()
-            && similarity >= least
+            && similarity >= min_similarity
         {
             self.proposals.pop();
             self.pair(old, new);
@@ -174,7 +146,7 @@ impl Matcher<'_> {
 
     fn similarity(&self, old: BlockId, new: BlockId) -> u32 {
         let (a, b) = (&self.old.fingerprints[old], &self.new.fingerprints[new]);
-        let signs = [
+        let evidence = [
             (a.exact == b.exact, 3),
             (a.opcodes == b.opcodes, 2),
             (a.callees != 0 && a.callees == b.callees, 3),
@@ -182,7 +154,7 @@ impl Matcher<'_> {
             (a.line != 0 && a.line == b.line, 1),
             (self.old.cfg.outgoing(old).len().min(3) == self.new.cfg.outgoing(new).len().min(3), 1),
         ];
-        signs.into_iter().filter(|&(holds, _)| holds).map(|(_, points)| points).sum()
+        evidence.into_iter().filter(|&(holds, _)| holds).map(|(_, points)| points).sum()
     }
 
     fn propose(&mut self, old: BlockId, new: BlockId, bonus: u32) {
@@ -197,21 +169,16 @@ impl Matcher<'_> {
         }
         (self.is_taken[old], self.matching[new]) = (true, Some(old));
         let (before, after) = (&self.old.cfg, &self.new.cfg);
-        for (old_slot, new_slot) in like_slots(
-            &self.old.fingerprints[old],
-            before.outgoing(old).len(),
-            &self.new.fingerprints[new],
-            after.outgoing(new).len(),
-        ) {
-            let target =
-                |cfg: &Cfg, block, slot| cfg.outgoing(block).nth(slot).map(|edge| cfg.target(edge));
-            if let (Some(old), Some(new)) =
-                (target(before, old, old_slot), target(after, new, new_slot))
-            {
+        let old_targets = Vec::from_iter(before.successors(old));
+        let new_targets = Vec::from_iter(after.successors(new));
+        let (a, b) = (&self.old.fingerprints[old], &self.new.fingerprints[new]);
+        for (old_slot, new_slot) in corresponding_slots(a, old_targets.len(), b, new_targets.len())
+        {
+            if let Some((&old, &new)) = old_targets.get(old_slot).zip(new_targets.get(new_slot)) {
                 self.propose(old, new, 2);
             }
         }
-        self.propose_among(before.successors(old).collect(), after.successors(new).collect());
+        self.propose_among(old_targets, new_targets);
         self.propose_among(before.predecessors(old).collect(), after.predecessors(new).collect());
     }
 
@@ -235,8 +202,8 @@ impl Matcher<'_> {
     }
 }
 
-/// The pairs of old and new successor slots that are taken in the same circumstances.
-pub(crate) fn like_slots(
+/// Pairs each old successor index with the new one that is taken under the same condition.
+pub(crate) fn corresponding_slots(
     old: &BlockFingerprint,
     old_slots: usize,
     new: &BlockFingerprint,
@@ -251,7 +218,7 @@ pub(crate) fn like_slots(
     match (old_slots, new_slots, old.test.is_negation_of(new.test)) {
         (2, 2, Some(true)) => vec![(0, 1), (1, 0)],
         (2, 2, Some(false)) => vec![(0, 0), (1, 1)],
-        // An invoke goes on, or unwinds.
+        // Two invokes: the normal destination comes first, and the unwind destination second.
         (2, 2, None) if old.test == new.test => vec![(0, 0), (1, 1)],
         (1, 1, _) => vec![(0, 0)],
         _ => Vec::new(),

@@ -1,4 +1,5 @@
-//! Edge probabilities from branch weights, bit for bit as LLVM's `BranchProbabilityInfo` has them.
+//! Turns branch weights into edge probabilities. The results must equal, bit for bit, those of
+//! `BranchProbabilityInfo::calcMetadataWeights` in LLVM's `BranchProbabilityInfo.cpp`.
 
 use crate::cfg::{BlockId, Cfg, PerBlock};
 use petgraph::algo::dominators::simple_fast;
@@ -7,7 +8,7 @@ use std::fmt;
 
 const ONE: u64 = 1 << 31;
 
-/// A fraction over 2^31.
+/// The numerator of a fraction whose denominator is 2^31, like `llvm::BranchProbability`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Probability(pub u32);
 
@@ -26,12 +27,8 @@ impl Probability {
 
 impl fmt::Display for Probability {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{:#010x} / {ONE:#010x} = {:.2}%",
-            self.0,
-            (self.as_f64() * 100.0 * 100.0).round_ties_even() / 100.0
-        )
+        let percent = (self.as_f64() * 100.0 * 100.0).round_ties_even() / 100.0;
+        write!(f, "{:#010x} / {ONE:#010x} = {percent:.2}%", self.0)
     }
 }
 
@@ -57,93 +54,77 @@ pub fn probabilities(weights: &[u32], is_dead: &[bool]) -> Vec<Probability> {
     if live == 0 || live == weights.len() {
         return plain;
     }
-    // A dead edge gets the least probability that is not zero, and the live ones share the rest.
-    let least = |probability: Probability| probability.min(Probability(1));
-    let side = |dead| {
-        plain
-            .iter()
-            .zip(is_dead)
-            .filter(move |&(_, &is)| is == dead)
-            .map(|(&probability, _)| probability)
-    };
-    let (before, after) = (
-        u64::from(Probability::sum(side(false)).0),
-        ONE - u64::from(Probability::sum(side(true).map(least)).0),
-    );
-    let adjusted = |(&probability, &dead): (&Probability, &bool)| match dead {
-        true => least(probability),
+    // A dead edge is capped at the smallest nonzero probability, and the live ones share the rest.
+    let capped = |probability: Probability| probability.min(Probability(1));
+    let edges = || plain.iter().copied().zip(is_dead);
+    let side = |dead| edges().filter_map(move |(it, &is_dead)| (is_dead == dead).then_some(it));
+    let before = u64::from(Probability::sum(side(false)).0);
+    let after = ONE - u64::from(Probability::sum(side(true).map(capped)).0);
+    let adjusted = |(probability, &dead): (Probability, &bool)| match dead {
+        true => capped(probability),
         false if before == 0 => Probability((after / live as u64) as u32),
         false => nearest(after * u64::from(probability.0), before),
     };
-    plain.iter().zip(is_dead).map(adjusted).collect()
+    edges().map(adjusted).collect()
 }
 
-/// What a block's own instructions say of how often it runs.
+/// How often LLVM expects a block to run, judging only by the block's own instructions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Expectation {
     #[default]
     Ordinary,
     /// It ends the program, handles an exception or calls a cold function.
     Rare,
-    /// It ends in `unreachable`, with no call before that which fails to return.
+    /// It ends in `unreachable`, and has no `noreturn` call before that.
     Never,
 }
 
-/// The blocks that LLVM takes never to run, whatever the weights say: those expected never to, and
-/// those outside loops from which nothing else can follow.
+/// The blocks that LLVM assumes never run, whatever the branch weights say. These are the
+/// [`Expectation::Never`] blocks, and the blocks outside loops that can only lead to them.
 pub fn dead_blocks(cfg: &Cfg, expectations: &PerBlock<Expectation>) -> PerBlock<bool> {
     let mut is_dead = cfg.per_block(false);
-    let mut pending: Vec<BlockId> = cfg
-        .post_order()
-        .into_iter()
-        .filter(|&block| expectations[block] == Expectation::Never)
-        .collect();
+    let mut pending = cfg.post_order();
+    pending.retain(|&block| expectations[block] == Expectation::Never);
     if pending.is_empty() {
         return is_dead;
     }
-    let structure = Structure::of(cfg);
+    let dominance = Dominance::of(cfg);
     while let Some(block) = pending.pop() {
         let sure_to_lead_here =
-            std::iter::successors(Some(block), |&lower| structure.dominator[lower])
-                .take_while(|&upper| structure.post_dominates(block, upper));
-        for upper in sure_to_lead_here.filter(|&upper| !structure.is_in_cycle[upper]) {
+            std::iter::successors(Some(block), |&lower| dominance.dominator[lower])
+                .take_while(|&upper| dominance.post_dominates(block, upper));
+        for upper in sure_to_lead_here.filter(|&upper| !dominance.is_in_cycle[upper]) {
             if is_dead[upper] || expectations[upper] == Expectation::Rare {
                 break;
             }
             is_dead[upper] = true;
-            pending.extend(
-                cfg.predecessors(upper)
-                    .filter(|&from| cfg.successors(from).all(|next| is_dead[next])),
-            );
+            let leads_only_to_dead = |&from: &BlockId| cfg.successors(from).all(|it| is_dead[it]);
+            pending.extend(cfg.predecessors(upper).filter(leads_only_to_dead));
         }
     }
     is_dead
 }
 
-struct Structure {
+struct Dominance {
     dominator: PerBlock<Option<BlockId>>,
     post_dominator: PerBlock<Option<BlockId>>,
     is_in_cycle: PerBlock<bool>,
 }
 
-impl Structure {
+impl Dominance {
     fn of(cfg: &Cfg) -> Self {
         let node = |block: BlockId| NodeIndex::new(block.index());
         let mut graph = DiGraph::<(), ()>::new();
         cfg.blocks().for_each(|_| _ = graph.add_node(()));
-        graph.extend_with_edges(
-            cfg.edges().map(|edge| (node(cfg.source(edge)), node(cfg.target(edge)))),
-        );
+        let edges = cfg.edges().map(|edge| (node(cfg.source(edge)), node(cfg.target(edge))));
+        graph.extend_with_edges(edges);
         let tree = |graph: &DiGraph<(), ()>, root| {
             let dominators = simple_fast(graph, root);
             let parent = |block| {
-                dominators
-                    .immediate_dominator(node(block))
-                    .filter(|parent| parent.index() < cfg.block_count())
+                let index = dominators.immediate_dominator(node(block))?.index();
+                (index < cfg.block_count()).then_some(BlockId(index as u32))
             };
-            cfg.blocks()
-                .map(|block| parent(block).map(|parent| BlockId(parent.index() as u32)))
-                .collect()
+            cfg.blocks().map(parent).collect()
         };
         let dominator = tree(&graph, node(BlockId::ENTRY));
         let (mut is_in_cycle, mut ends) = (cfg.per_block(false), Vec::new());
@@ -152,7 +133,8 @@ impl Structure {
             let targets = || component.iter().flat_map(|&member| graph.neighbors(member));
             let is_cycle = targets().any(|target| members.contains(&target));
             component.iter().for_each(|member| is_in_cycle.0[member.index()] = is_cycle);
-            // An exit, or an endless loop.
+            // A component without outgoing edges is an exit or an infinite loop. These are the
+            // roots of the post-dominator tree.
             ends.extend(targets().all(|target| members.contains(&target)).then_some(component[0]));
         }
         graph.reverse();

@@ -1,5 +1,5 @@
-//! Recovers the count of every block and edge from the counters, by flow conservation: what enters a
-//! block leaves it. The result must equal that of `PGOUseFunc::populateCounters` in LLVM's
+//! Recovers the count of every block and edge from the counters, by flow conservation: what enters
+//! a block leaves it. The result must equal that of `PGOUseFunc::populateCounters` in LLVM's
 //! `PGOInstrumentation.cpp`, also for counts that do not add up.
 
 use crate::cfg::{Arc, BlockId, Cfg, PerBlock, PerEdge};
@@ -9,18 +9,18 @@ use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
 impl Counts {
-    /// `counters` follows `layout.counted`.
+    /// `counters` has one value for each arc of `layout.counted`, in the same order.
     ///
-    /// Counts need not add up: `exit`, `longjmp` and racing threads all break conservation. A
-    /// difference then stops at zero and a sum at the largest count.
+    /// The counters need not be consistent, since `exit`, `longjmp` and data races all break flow
+    /// conservation. So all arithmetic saturates.
     pub fn recover(cfg: &Cfg, layout: &CounterLayout, counters: &[u64]) -> Self {
         debug_assert_eq!(counters.len(), layout.counted.len());
         let mut solver = Solver::new(cfg);
         for &arc in &layout.assumed_zero {
-            solver.settle(arc, 0);
+            solver.set_count(arc, 0);
         }
         for (&arc, &count) in layout.counted.iter().zip(counters) {
-            solver.settle(arc, count);
+            solver.set_count(arc, count);
             if let CounterSite::Block(block) = CounterSite::of(cfg, arc) {
                 solver.blocks[block].count = Some(count);
             }
@@ -33,7 +33,7 @@ impl Counts {
     }
 }
 
-/// The arcs on one side of a block.
+/// The incoming or the outgoing arcs of a block.
 #[derive(Clone, Copy)]
 struct Side {
     unknown: usize,
@@ -45,7 +45,7 @@ impl Side {
         (self.unknown == 0).then_some(self.known_sum)
     }
 
-    fn learn(&mut self, count: u64) {
+    fn add_known(&mut self, count: u64) {
         self.unknown -= 1;
         self.known_sum = self.known_sum.saturating_add(count);
     }
@@ -85,22 +85,22 @@ impl<'a> Solver<'a> {
         }
     }
 
-    fn settle(&mut self, arc: Arc, count: u64) {
+    fn set_count(&mut self, arc: Arc, count: u64) {
         if self.count_of(arc).replace(count).is_some() {
             return;
         }
         let (source, target) = self.cfg.arc_ends(arc);
         if let Some(source) = source {
-            self.blocks[source].outgoing.learn(count);
+            self.blocks[source].outgoing.add_known(count);
         }
         if let Some(target) = target {
-            self.blocks[target].incoming.learn(count);
+            self.blocks[target].incoming.add_known(count);
         }
     }
 
     /// Sweeps from the last block to the first until nothing changes, visiting only blocks that
-    /// have a newly known arc. In a function that never returns, one equation is spare and the order decides
-    /// which; this order agrees with LLVM.
+    /// have a newly known arc. A function that never returns has one equation too many, so the
+    /// result depends on the order of the visits. This order gives the same result as LLVM's.
     fn run(&mut self) {
         let mut visits: BTreeSet<(u32, Reverse<BlockId>)> =
             self.cfg.blocks().map(|block| (0, Reverse(block))).collect();
@@ -114,7 +114,8 @@ impl<'a> Solver<'a> {
         }
     }
 
-    /// Settles what the block's own equations allow, and returns those arcs.
+    /// Solves for the only unknown outgoing arc and the only unknown incoming arc, where possible,
+    /// and returns the arcs that it solved.
     fn solve(&mut self, block: BlockId) -> [Option<Arc>; 2] {
         let cfg = self.cfg;
         let state = &mut self.blocks[block];
@@ -122,11 +123,11 @@ impl<'a> Solver<'a> {
         let (Some(count), outgoing) = (state.count, state.outgoing) else {
             return [None, None];
         };
-        let out = self.settle_last(count, outgoing, cfg.arcs_out_of(block));
-        [out, self.settle_last(count, self.blocks[block].incoming, cfg.arcs_into(block))]
+        let out = self.solve_last(count, outgoing, cfg.arcs_out_of(block));
+        [out, self.solve_last(count, self.blocks[block].incoming, cfg.arcs_into(block))]
     }
 
-    fn settle_last(
+    fn solve_last(
         &mut self,
         total: u64,
         side: Side,
@@ -136,7 +137,7 @@ impl<'a> Solver<'a> {
             return None;
         }
         let arc = arcs.find(|&arc| self.count_of(arc).is_none())?;
-        self.settle(arc, total.saturating_sub(side.known_sum));
+        self.set_count(arc, total.saturating_sub(side.known_sum));
         Some(arc)
     }
 }
@@ -146,7 +147,7 @@ mod tests {
     use super::*;
     use crate::cfg::EdgeId;
     use crate::spanning_tree::{Candidate, Preference};
-    use crate::testing::{Walks, graph, random_graph, seeded};
+    use crate::testing::{graph, random_graph, random_walks, seeded};
     use proptest::collection::vec;
     use proptest::prelude::*;
 
@@ -164,9 +165,14 @@ mod tests {
         seeded(2000, cases, |(cfg, weights, seed)| {
             let layout = layout_with(&cfg, &weights);
             assert_eq!(layout.counted.len(), cfg.arcs().count() - cfg.block_count());
-            let walks = Walks::take(&cfg, 30, seed);
-            let counters: Vec<u64> = layout.counted.iter().map(|&arc| walks.count(arc)).collect();
-            assert_eq!(Counts::recover(&cfg, &layout, &counters), walks.counts);
+            let counts = random_walks(&cfg, 30, seed);
+            let count = |&arc: &Arc| match arc {
+                Arc::Entry => counts.blocks[BlockId::ENTRY],
+                Arc::Edge(edge) => counts.edges[edge],
+                Arc::Exit(block) => counts.blocks[block],
+            };
+            let counters: Vec<u64> = layout.counted.iter().map(count).collect();
+            assert_eq!(Counts::recover(&cfg, &layout, &counters), counts);
         });
     }
 
@@ -186,10 +192,8 @@ mod tests {
         let short = layout(vec![Arc::Entry, Arc::Edge(EdgeId(2))]);
         assert_eq!(Counts::recover(&diamond, &short, &[5, 9]).edges.0, [9, 0, 9, 0]);
         let arms = layout(vec![Arc::Edge(EdgeId(2)), Arc::Edge(EdgeId(3))]);
-        assert_eq!(
-            Counts::recover(&diamond, &arms, &[u64::MAX, 9]).blocks[BlockId::ENTRY],
-            u64::MAX
-        );
+        let counts = Counts::recover(&diamond, &arms, &[u64::MAX, 9]);
+        assert_eq!(counts.blocks[BlockId::ENTRY], u64::MAX);
     }
 
     #[test]

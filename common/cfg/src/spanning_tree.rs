@@ -1,9 +1,9 @@
 //! Chooses the arcs to count: those outside a maximum spanning tree of the CFG. Flow conservation
 //! gives the counts of the tree's arcs, so the arcs that are expected to be hottest cost nothing.
 //!
-//! See Knuth and Stevenson, "Optimal Measurement Points for Program Frequency Counts" (BIT 1973), and
-//! Ball and Larus, "Optimally Profiling and Tracing Programs" (TOPLAS 1994). The tree is found by
-//! Kruskal's algorithm, and must equal that of LLVM's `CFGMST.h`, ties included.
+//! See Knuth and Stevenson, "Optimal Measurement Points for Program Frequency Counts" (BIT 1973),
+//! and Ball and Larus, "Optimally Profiling and Tracing Programs" (TOPLAS 1994). The tree is found
+//! by Kruskal's algorithm, and must equal that of LLVM's `CFGMST.h`, ties included.
 
 use crate::cfg::{Arc, BlockId, Cfg, EdgeId};
 use petgraph::unionfind::UnionFind;
@@ -112,7 +112,8 @@ impl CounterLayout {
 fn maximum_spanning_tree(cfg: &Cfg, mut candidates: Vec<Candidate>) -> Vec<(Candidate, bool)> {
     debug_assert_eq!(candidates.len(), cfg.arcs().count(), "each arc is a candidate once");
     candidates.sort_by_key(|candidate| Reverse(candidate.weight));
-    // One more node stands for the function's callers, which closes the flow from the exits to the entry.
+    // One more node stands for the function's callers, which closes the flow from the exits to the
+    // entry.
     let mut components = UnionFind::new(cfg.block_count() + 1);
     let node = |block: Option<BlockId>| block.map_or(cfg.block_count(), BlockId::index);
     let mut arcs: Vec<_> = candidates.into_iter().map(|candidate| (candidate, false)).collect();

@@ -1,6 +1,6 @@
 //! Generated graphs and walks over them, for the property tests.
 
-use crate::cfg::{Arc, BlockId, Cfg};
+use crate::cfg::{BlockId, Cfg};
 use crate::counts::Counts;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -23,9 +23,9 @@ pub fn graph(successors: &[&[u32]]) -> Cfg {
 
 /// Graphs with repeated targets, self-loops, irreducible loops, several exits and unreachable
 /// blocks. A block's first successor lies ahead of it, so an exit can always be reached.
-pub fn random_graph(most_blocks: usize) -> impl Strategy<Value = Cfg> {
+pub fn random_graph(max_blocks: usize) -> impl Strategy<Value = Cfg> {
     let successors = prop_oneof![1 => vec(any::<u16>(), 0), 9 => vec(any::<u16>(), 1..5)];
-    vec(successors, 0..most_blocks).prop_map(|choices| {
+    vec(successors, 0..max_blocks).prop_map(|choices| {
         let last = choices.len() as u32;
         let blocks = (0..).zip(choices).map(|(block, choices): (u32, _)| {
             let targets = choices.into_iter().enumerate().map(move |(slot, choice)| match slot {
@@ -38,35 +38,21 @@ pub fn random_graph(most_blocks: usize) -> impl Strategy<Value = Cfg> {
     })
 }
 
-/// The true counts of some walks from the entry to an exit.
-pub struct Walks {
-    pub counts: Counts,
-}
-
-impl Walks {
-    pub fn take(cfg: &Cfg, walks: u64, mut seed: u64) -> Self {
-        let mut counts = Counts { blocks: cfg.per_block(0), edges: cfg.per_edge(0) };
-        for _ in 0..walks {
-            let mut block = BlockId::ENTRY;
-            for step in 0.. {
-                counts.blocks[block] += 1;
-                seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
-                let choices = if step < 200 { cfg.outgoing(block).len().max(1) } else { 1 };
-                let Some(edge) = cfg.outgoing(block).nth((seed >> 33) as usize % choices) else {
-                    break;
-                };
-                counts.edges[edge] += 1;
-                block = cfg.target(edge);
-            }
-        }
-        Self { counts }
-    }
-
-    pub fn count(&self, arc: Arc) -> u64 {
-        match arc {
-            Arc::Entry => self.counts.blocks[BlockId::ENTRY],
-            Arc::Edge(edge) => self.counts.edges[edge],
-            Arc::Exit(block) => self.counts.blocks[block],
+/// The exact counts of `walks` random walks from the entry to an exit.
+pub fn random_walks(cfg: &Cfg, walks: u64, mut seed: u64) -> Counts {
+    let mut counts = Counts { blocks: cfg.per_block(0), edges: cfg.per_edge(0) };
+    for _ in 0..walks {
+        let mut block = BlockId::ENTRY;
+        for step in 0.. {
+            counts.blocks[block] += 1;
+            seed = seed.wrapping_mul(6364136223846793005).wrapping_add(1442695040888963407);
+            let choices = if step < 200 { cfg.outgoing(block).len().max(1) } else { 1 };
+            let Some(edge) = cfg.outgoing(block).nth((seed >> 33) as usize % choices) else {
+                break;
+            };
+            counts.edges[edge] += 1;
+            block = cfg.target(edge);
         }
     }
+    counts
 }

@@ -1,4 +1,5 @@
-//! Output files and text, for every operating system that `profdata` runs on.
+//! Atomic file output and text handling. The crate is portable, since `profdata` uses it on every
+//! operating system.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! Replaces a file whole or not at all.
+//! Replaces files atomically, so that a reader never sees a partly written one.
 
 use std::ffi::OsStr;
 use std::fs::{self, OpenOptions};
@@ -9,10 +9,10 @@ use atomic_write_file::AtomicWriteFile;
 
 pub type Output<'a> = BufWriter<&'a mut dyn Write>;
 
-/// Has `fill` write the new content of `path`, or standard output for `-`.
+/// Calls `fill` to write the new content of `path`. The path `-` means standard output.
 ///
-/// The content goes to a new file that takes the old one's name when it is complete. A link to a
-/// file stays a link, and a device or a pipe is written in place.
+/// The content goes to a temporary file, which is renamed to `path` once it is complete. A symbolic
+/// link is followed and stays a link. A device or a pipe is written directly.
 pub fn replace(
     path: &Path,
     fill: impl FnOnce(&mut Output<'_>) -> io::Result<()>,
@@ -23,7 +23,7 @@ pub fn replace(
         out.flush()
     };
     if path == Path::new("-") {
-        // A reader such as `head` may stop listening.
+        // A reader such as `head` may close the pipe early, which is not an error.
         write(&mut io::stdout().lock())
             .or_else(|e| if e.kind() == io::ErrorKind::BrokenPipe { Ok(()) } else { Err(e) })
     } else if is_stream(path) {
@@ -40,7 +40,7 @@ fn is_stream(path: &Path) -> bool {
         || fs::metadata(path).is_ok_and(|metadata| !metadata.is_file())
 }
 
-/// Whether this is what [`replace`] calls a file that is not in place yet: `.NAME.XXXXXX`.
+/// Whether `name` has the form of a temporary file of [`replace`]: `.NAME.XXXXXX`.
 pub fn is_temporary(name: &OsStr) -> bool {
     let name = name.as_encoded_bytes();
     let has_random_end = name.last_chunk::<7>().is_some_and(|[dot, random @ ..]| {

@@ -1,4 +1,4 @@
-//! Text that comes from users' files, and text that goes to their terminals.
+//! Decodes text from users' files, and escapes text for their terminals.
 
 use std::borrow::Cow;
 use std::fmt::{self, Write};

@@ -1,4 +1,4 @@
-//! Treats an object and an archive of objects alike.
+//! Lets callers handle an object file and an archive of object files in the same way.
 
 use object::read::archive::ArchiveFile;
 

@@ -1,4 +1,4 @@
-//! Reads what the sections of a file hold.
+//! Reads the contents of sections from ELF files, bitcode and archives.
 
 use crate::{archive, bitcode, names};
 use object::{Object, ObjectSection, SectionKind};
@@ -29,7 +29,7 @@ pub fn elf_section<'a>(elf: &impl Object<'a>, name: &str) -> object::Result<Vec<
     let mut joined = Vec::new();
     for section in elf.sections() {
         if section.name().is_ok_and(|found| names::is_section(found, name)) {
-            // With `-gz`, gold and mold compress it as they do debug information.
+            // With `-gz`, gold and mold compress our sections along with the debug information.
             joined.extend_from_slice(&section.uncompressed_data()?);
         }
     }

@@ -1,22 +1,21 @@
 //! Demangles the function names in a profile.
 
-/// The C++ or Rust name behind a name in a profile, with any `path;` before it kept.
+/// Demangles a C++ or Rust function name from a profile. The `path;` prefix of a local function is
+/// kept.
 pub fn demangle(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name);
     // Before LLVM 18, a colon followed the path.
     let start = name.rfind(';').or_else(|| name.rfind(":_")).map_or(0, |separator| separator + 1);
     let (path, symbol) = name.split_at(start);
     let is_rust = symbol.starts_with("_R") || symbol.contains("17h");
-    let rust = || {
-        rustc_demangle::try_demangle(symbol)
-            .ok()
-            .filter(|_| is_rust)
-            .map(|name| format!("{name:#}"))
+    let demangled = match rustc_demangle::try_demangle(symbol) {
+        Ok(rust) if is_rust => Some(format!("{rust:#}")),
+        _ if symbol.starts_with("_Z") => {
+            cpp_demangle::Symbol::new(symbol).ok().and_then(|cpp| cpp.demangle().ok())
+        }
+        _ => None,
     };
-    let cpp = || {
-        cpp_demangle::Symbol::new(symbol).ok().filter(|_| symbol.starts_with("_Z"))?.demangle().ok()
-    };
-    rust().or_else(cpp).map_or_else(|| name.to_string(), |symbol| format!("{path}{symbol}"))
+    format!("{path}{}", demangled.as_deref().unwrap_or(symbol))
 }
 
 #[cfg(test)]

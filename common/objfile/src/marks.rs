@@ -19,7 +19,8 @@ pub fn has_only_stock_counters(file: &[u8]) -> bool {
     !has_our_counters(file) && mentions(file, PROFILE_COUNTERS) && mentions(file, COUNTERS_PREFIX)
 }
 
-/// Ours or LLVM's. The runtime alone has no function names, so it does not count.
+/// Whether it has counters from either our pass or LLVM's. This looks for the section of function
+/// names, which the runtime alone does not have.
 pub fn has_counters(file: &[u8]) -> bool {
     mentions(file, PROFILE_NAMES)
 }

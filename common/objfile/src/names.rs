@@ -29,14 +29,14 @@ pub const PROFILE_VTABLE_NAMES: &str = "__llvm_prf_vns";
 pub const COUNTERS_PREFIX: &str = "__profc_";
 /// ThinLTO puts this between the name of a promoted local symbol and its module's id.
 pub const PROMOTED_INFIX: &str = ".llvm.";
-/// Ends the symbol of the outlined slow path, which is a whole copy of its function.
+/// Ends the symbol of the outlined slow path, which is a complete clone of its function.
 pub const SLOW_PATH_SUFFIX: &str = ".whole";
 /// Ends the symbol of a multiversioned function's AVX2 version.
 pub const AVX2_VERSION_SUFFIX: &str = ".avx2";
 
-/// `strip` keeps every section that it does not know, unless the name begins with this. Cargo's
-/// release builds have the linker drop such sections, so ours begin with `.extra`, and are renamed
-/// in the files that a project may ship.
+/// `strip` keeps the sections that it does not know, unless their names begin with this. But in
+/// Cargo's release builds the linker already drops such sections, before we can read them. So ours
+/// begin with `.extra`, which this prefix overwrites in the files that a project may ship.
 pub const STRIPPED_PREFIX: &str = ".debug";
 
 /// Whether `name` is that of `section`, before or after it was given [`STRIPPED_PREFIX`].
@@ -54,8 +54,8 @@ pub fn without_so_suffix(file_name: &str) -> &str {
     file_name.split_once(".so.").map_or(file_name.trim_end_matches(".so"), |(stem, _)| stem)
 }
 
-/// What a program or a library is called in every build: without a library's version, libtool's
-/// prefix, or Cargo's hash and spelling.
+/// A name for an executable or a library that is the same in every build. It omits a library's
+/// version, libtool's `lt-` prefix and Cargo's hash, and has `_` for `-`, since Cargo uses both.
 pub fn program_name(path: &std::path::Path) -> String {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let name = name.strip_prefix("lt-").unwrap_or(&name);

@@ -13,12 +13,13 @@ use object::{Endianness, ReadRef};
 /// The sections that a build with a profile adds to its programs.
 pub const SECTIONS: [&str; 3] = [APPLIED, EXPLAIN, BLOCK_MAP];
 
-/// The offsets in an ELF file at which the names of `sections` begin. Any other file has none.
+/// The file offsets of the names of `sections`, or `None` if the file is not 64-bit ELF.
 pub fn name_offsets<'a>(file: impl ReadRef<'a>, sections: &[&str]) -> Option<Vec<u64>> {
     let elf = ElfFile64::<Endianness, _>::parse(file).ok()?;
     let (endian, table, symbols) = (elf.endian(), elf.elf_section_table(), elf.elf_symbol_table());
     let index = elf.elf_header().section_strings_index(endian, file).ok()?;
-    // LLVM keeps the names of symbols in the same table, where one may be the tail of another.
+    // LLVM puts symbol names in the same string table, and merges a name that is a suffix of
+    // another. Overwriting bytes that a symbol shares would rename the symbol too.
     let is_shared = |start: u32| {
         let prefix = start..start + STRIPPED_PREFIX.len() as u32;
         symbols.string_section() == index

@@ -30,7 +30,7 @@ pub enum Os {
     None,
 }
 
-/// A part of a triple that gives away its system.
+/// Substrings of a triple that identify its operating system.
 const SYSTEMS: [(&str, Os); 8] = [
     ("linux", Os::Linux),
     ("windows", Os::Windows),
@@ -82,7 +82,8 @@ impl Target {
         self.triple.starts_with("amdgcn")
     }
 
-    /// Zig and Rust's cross tools put glibc's version after it, as in `linux-gnu.2.17`.
+    /// The part of the triple after `linux-`. Zig and Rust's cross tools append glibc's version, as
+    /// in `linux-gnu.2.17`, and that is left out.
     fn linux_environment(&self) -> Option<&str> {
         self.triple.split_once("linux")?.1.trim_start_matches('-').split('.').next()
     }

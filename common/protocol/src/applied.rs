@@ -11,7 +11,8 @@ pub struct ModuleReport {
     /// How many functions the module defines that could have a profile.
     pub functions: u64,
     /// One for each profile record that was considered for a function. The record of an inline
-    /// function shows up in every module that defines it, and the best outcome counts.
+    /// function appears in the report of every module that defines it, and the driver takes the
+    /// best of those outcomes.
     pub records: Vec<RecordUse>,
     /// One for each function that ran in training.
     pub instruction_mixes: Vec<InstructionMix>,
@@ -33,10 +34,10 @@ pub struct RecordUse {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Outcome {
-    /// Name and control flow both fit.
+    /// The name and the CFG hash both match.
     Exact,
-    /// The function moved, was renamed or changed, and this share (0 to 1) of its counts lies in
-    /// blocks that were found again.
+    /// The function moved, was renamed or changed. This share (0 to 1) of its counts belongs to
+    /// blocks that stale profile matching could match.
     Matched {
         share: f64,
     },
@@ -47,13 +48,13 @@ pub enum Outcome {
 pub enum DropReason {
     /// The control flow changed, and the profile has no shape to match it with.
     ControlFlowChanged,
-    /// The hash fits but the number of counters does not.
+    /// The CFG hash matches, but the number of counters does not.
     CounterMismatch,
-    /// Too little of the old function was found again.
+    /// Too few of the old counts belong to blocks that could be matched.
     LowConfidence,
     /// Two records fit the function equally well.
     Ambiguous,
-    /// The function goes by another name now, and only exact matches were asked for.
+    /// The function's name has changed, and `--exact` allows only exact matches.
     Moved,
 }
 
@@ -77,6 +78,7 @@ pub struct InstructionMix {
     pub instructions: f64,
     /// Calls of `malloc`, `free` and the like.
     pub allocator_calls: f64,
-    /// Those that x86-64-v3 does faster: floating-point arithmetic, variable shifts and bit counts.
+    /// Instructions that are faster on x86-64-v3: floating-point arithmetic, variable shifts and
+    /// bit counts.
     pub faster_with_avx2: f64,
 }

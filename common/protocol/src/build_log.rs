@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use std::io::{self, Write};
 use std::path::Path;
 
-/// Tells the plugin where the log is.
+/// The environment variable that gives the plugin the path of the log.
 pub const VARIABLE: &str = "PGOKIT_BUILD_LOG";
 
 /// All paths are absolute. A call is logged before it runs, and its outputs after it has succeeded.
@@ -36,7 +36,7 @@ pub enum Event {
         sources: Vec<AnyPath>,
         links: bool,
     },
-    /// A configure step tried the compiler out, or it built a tool for the build itself.
+    /// A configure step ran a test compilation, or built a tool that only the build itself uses.
     ConfigureCheck,
     RanCargo,
     /// Cargo has rustc write below `build`, and links or copies the results into `target`.
@@ -46,8 +46,8 @@ pub enum Event {
     },
     /// The encoded `ModuleReport` of the profile-use pass.
     Applied(Vec<u8>),
-    /// The encoded `ModuleReport`s in an output. They stand in for a pass that did not run, since
-    /// a compiler cache had the object.
+    /// The encoded `ModuleReport`s that were read from an output file. They are needed when the
+    /// pass did not run because the object came from a compiler cache.
     OutputReports {
         output: AnyPath,
         reports: Vec<u8>,
@@ -57,11 +57,12 @@ pub enum Event {
         output: AnyPath,
         has_mark: bool,
     },
-    /// BOLT has rewritten a linked file, or this is why it could not.
+    /// The result of running BOLT on a linked file.
     Bolt(Result<(), String>),
     /// Why a compile takes no part in the recipe's LTO.
     LacksLto(String),
-    /// For the user, once the build has ended. Output during a configure check can change its answer.
+    /// A message to show when the build has ended. Printing it at once could change the result of a
+    /// configure check.
     Remark(String),
 }
 

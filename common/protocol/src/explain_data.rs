@@ -1,4 +1,4 @@
-//! What `pgokit explain` knows of a module's IR.
+//! The description of a module's annotated IR that the plugin writes for `pgokit explain`.
 
 use crate::section::Payload;
 use pgokit_objfile::names;
@@ -31,37 +31,39 @@ pub struct Location {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Function {
-    /// As in a profile.
+    /// The function's name as a profile spells it.
     pub name: Vec<u8>,
-    /// As the IR has it: scaled, where LLVM would otherwise misjudge the function's blocks.
+    /// The entry count in the IR. It may have been scaled so that the block counts which LLVM
+    /// derives from it match the profile.
     pub entry_count: Option<u64>,
     pub location: Option<Location>,
-    /// In a program, empty for a function that never ran.
+    /// In data that is embedded in an object file, this is empty for a function that never ran.
     pub blocks: Vec<Block>,
     pub counts: Option<Counts>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Block {
-    /// Empty where the IR gives it only a number.
+    /// Empty for an unnamed block.
     pub name: Vec<u8>,
     pub successors: Vec<u32>,
     pub odds: Odds,
-    /// Whether it is expected to run rarely (1) or never (2).
+    /// How often LLVM expects it to run: normally (0), rarely (1) or never (2).
     pub rarity: u8,
-    /// Of its terminator.
+    /// The location of its terminator.
     pub location: Option<Location>,
     pub choice: Choice,
-    /// Sorted by the function's own lines.
+    /// The source lines of its instructions, sorted by [`Origin::own_line`].
     pub origins: Vec<Origin>,
 }
 
+/// Where the probabilities of a block's successors come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Odds {
     /// It has at most one successor.
     Plain,
     Weights(Vec<u32>),
-    /// LLVM's static probabilities, over 2^31.
+    /// LLVM's static probabilities, as numerators over 2^31.
     Guessed(Vec<u32>),
 }
 
@@ -70,7 +72,7 @@ pub enum Odds {
 pub struct Promotion {
     pub caller: Vec<u8>,
     pub target: Vec<u8>,
-    /// For this target, and for all others.
+    /// The branch weights of the direct call and of the remaining indirect call.
     pub weights: [u32; 2],
     pub location: Option<Location>,
 }
@@ -79,32 +81,34 @@ pub struct Promotion {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Counts {
     pub blocks: Vec<u64>,
-    /// Block by block, in the order of their successors.
+    /// The counts of each block's outgoing edges in successor order, one block after another.
     pub edges: Vec<u64>,
-    /// Whether they were worked out from those of other code, as after an edit.
+    /// Whether they were inferred by stale profile matching, or summed from several records.
     pub are_inferred: bool,
 }
 
-/// Where some of a block's code was written.
+/// A source line that some of a block's instructions come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Origin {
-    /// The function's line that it belongs to: for inlined code, that of the call.
+    /// The line within the enclosing function. For inlined code, that is the line of the call.
     pub own_line: u32,
     /// An index into the files.
     pub file: u32,
     pub line: u32,
 }
 
-/// How a block picks its successor.
+/// How a block's terminator selects a successor.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Choice {
-    /// It has at most one.
+    /// The block has at most one successor.
     None,
-    /// The first if all of the tests hold, or any of them.
+    /// A conditional branch. It takes the first successor if all of the tests hold (`needs_all`),
+    /// or else if any of them does.
     Tests { tests: Vec<Test>, needs_all: bool },
-    /// The first is the default, and each other has a value of this many bits.
+    /// A switch on an integer of `bits` bits. The first successor is the default, and `values` has
+    /// the case value of each other one.
     Cases { values: Vec<Option<i64>>, bits: u32 },
-    /// The first if a call returns, and the second if it throws.
+    /// An `invoke`. It takes the first successor if the call returns, and the second if it throws.
     Call,
     /// A computed `goto`, or `asm goto`.
     Goto,
@@ -113,12 +117,12 @@ pub enum Choice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Test {
     pub left: Operand,
-    /// Without one, the left operand is the outcome.
+    /// Without a comparison, the left operand is itself the boolean condition.
     pub comparison: Option<(Relation, Operand)>,
     pub location: Option<Location>,
 }
 
-/// The outcomes for which a comparison holds.
+/// A comparison predicate, as the set of orderings for which it is true.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Relation {
     pub less: bool,

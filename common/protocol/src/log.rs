@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-/// A value with a slash names a file to append to. Any other but `0` means standard error.
+/// A value with a slash names a file to append to. Any other value except `0` means standard error.
 pub const VARIABLE: &str = "PGOKIT_LOG";
 
 static SETTING: LazyLock<Option<OsString>> =
@@ -16,13 +16,14 @@ pub fn file() -> Option<PathBuf> {
     SETTING.as_ref().filter(|value| value.as_encoded_bytes().contains(&b'/')).map(PathBuf::from)
 }
 
-/// `message` is worked out only if there is a log. A log that cannot be written fails no build.
+/// Logs one line. `message` is called only if logging is on. Write errors are ignored, so that they
+/// cannot fail a build.
 pub fn line(message: impl FnOnce() -> String) {
     if SETTING.is_none() {
         return;
     }
     let message = message().replace(char::is_control, "?");
-    // One write, which other processes cannot cut into.
+    // A single write keeps the lines of parallel processes from interleaving.
     let line = format!("pgokit[{}]: {message}\n", std::process::id());
     let _ = match file() {
         Some(path) => std::fs::File::options()

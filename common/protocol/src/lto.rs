@@ -22,7 +22,8 @@ impl ModuleId {
         [local, format!("{PROMOTED_INFIX}{}", self.0).as_bytes()].concat()
     }
 
-    /// The name of its bitcode, in the folder that holds a folder for each backend.
+    /// The file name of the module's bitcode. The file is in the parent of the backends'
+    /// directories.
     pub fn bitcode_file(self) -> String {
         format!("{self}.bc")
     }
@@ -34,13 +35,13 @@ impl fmt::Display for ModuleId {
     }
 }
 
-/// An ELF note that names the module in an object. Every linker joins notes in link order, and
-/// keeps them through `--gc-sections`. So a linked file tells which objects it is made of, until it is
-/// stripped.
+/// An ELF note that identifies the module of an object file. Every linker concatenates notes in
+/// link order and keeps them under `--gc-sections`. So a linked file lists the objects that it was
+/// made from, until it is stripped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Note {
     pub module: ModuleId,
-    /// Whether a backend made the object, and not the build's own compile.
+    /// Whether the object comes from a ThinLTO backend rather than from the build's own compile.
     pub is_from_backend: bool,
 }
 
@@ -48,7 +49,8 @@ impl Note {
     const OWNER: &[u8; 8] = b"pgokit\0\0";
     const BYTES: usize = 28;
 
-    /// The sizes of the owner's name and of the id, the note's type, the name, and the id.
+    /// The fields are the size of the owner's name, the size of the id, the note's type, the
+    /// owner's name and the id.
     pub fn encode(self) -> Vec<u8> {
         let header = [7, 8, 1 + u32::from(self.is_from_backend)].map(u32::to_le_bytes);
         [header.as_flattened(), Self::OWNER, &self.module.0.to_le_bytes()].concat()
@@ -67,8 +69,8 @@ impl Note {
 
 /// A module's IR after inlining, and before vectorization and unrolling.
 ///
-/// It is compressed and its section is ours, so no other toolchain takes it for input. Linkers drop
-/// the section, and so does `strip`, which goes by the `.debug` in its name.
+/// It is compressed and in a section of our own, so no other toolchain mistakes it for LTO input.
+/// Linkers drop the section, and so does `strip`, because its name begins with `.debug`.
 #[derive(Serialize, Deserialize)]
 pub struct Bitcode(pub Vec<u8>);
 
@@ -105,13 +107,13 @@ pub struct Global {
 pub enum GlobalKind {
     Declared,
     AvailableExternally,
-    /// Defined here, for the linker to see.
+    /// Defined in this module and visible to the linker.
     Defined,
-    /// Another name of a function, whose address is the same, as C++ constructors have.
+    /// An alias of another function, such as C++ constructors have.
     Alias(GlobalIndex),
-    /// Local, and free to get a global name.
+    /// Local, and may be promoted to a global symbol.
     Local,
-    /// Local, with a name that assembly or a section group may depend on.
+    /// Local, and must not be renamed, since assembly or a COMDAT group may depend on its name.
     PinnedLocal,
 }
 
@@ -121,11 +123,12 @@ pub struct FunctionSummary {
     /// The hash by which value profiles name it.
     pub name_hash: u64,
     pub instructions: usize,
-    /// Whether it is an inline function whose address nothing depends on.
+    /// Whether it is a `linkonce_odr` function whose address is not significant.
     pub may_be_internalized: bool,
     /// Its calls that are not cold.
     pub calls: Vec<Call>,
-    /// All that its code refers to, or `None` if it must not be inlined into another module.
+    /// The globals that its code refers to, or `None` if it must not be imported into another
+    /// module.
     pub references: Option<Vec<GlobalIndex>>,
 }
 
@@ -142,24 +145,25 @@ pub enum Callee {
     Profiled(u64),
 }
 
-/// What a backend does to its module. It lies beside the module's bitcode, with this extension.
+/// The extension of the file that holds a [`BackendJob`], next to the module's bitcode.
 pub const JOB_EXTENSION: &str = "job";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct BackendJob {
     pub module: ModuleId,
-    /// Local symbols that other modules come to refer to.
+    /// Local symbols that must be promoted, because code that other modules import refers to them.
     pub exports: Vec<Symbol>,
     /// Inline functions that no other object names. LLVM optimizes more once it knows all callers.
     pub internalized: Vec<Symbol>,
     pub imports: Vec<Import>,
     /// Aliases of imported functions, each with its function.
     pub aliases: Vec<(Symbol, Symbol)>,
-    /// Variables that are sure to be defined in the linked file itself.
+    /// Variables that are known to be defined in the linked file itself, and so need no GOT entry.
     pub dso_local: Vec<Symbol>,
     /// The weak definitions in the native object, which the backend's must have too.
     pub weak_definitions: Vec<Symbol>,
-    /// The same for undefined symbols, each with whether it is weak.
+    /// The native object's undefined symbols, each with whether it is weak. The backend's object
+    /// must have these too.
     pub undefined: Vec<(Symbol, bool)>,
 }
 
@@ -172,7 +176,7 @@ impl Payload for BackendJob {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Import {
     pub module: ModuleId,
-    /// By their names in that module.
+    /// The functions' symbols in that module, before any promotion.
     pub functions: Vec<Symbol>,
 }
 

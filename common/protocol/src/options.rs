@@ -1,15 +1,17 @@
-//! The options of LLVM's PGO passes that ours follow too. Each field names its `-mllvm` option.
+//! The options of LLVM's PGO passes that our passes honour too. Each field's comment gives its
+//! `-mllvm` option.
 
 use serde::{Deserialize, Serialize};
 
-/// What decides a function's name, hash and counters, so that both builds must agree on it.
+/// Options that affect a function's name, hash and counters. The instrumented and the optimized
+/// build must agree on them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PlanOptions {
     /// `pgo-instr-select`
     pub selects: bool,
     /// `pgo-memop-optimize-memcmp-bcmp`
     pub memory_comparisons: bool,
-    /// Not `disable-vp`
+    /// The opposite of `disable-vp`
     pub values: bool,
     /// `pgo-critical-edge-threshold`: a function with more is left alone, to bound compile time.
     pub max_critical_edges: u64,

@@ -17,7 +17,7 @@ const MAX_INFLATED_BYTES: u64 = 1 << 30;
 /// A kind of data that has a section of its own.
 pub trait Payload: Serialize + DeserializeOwned {
     const SECTION: &'static str;
-    /// Raised with every change to the fields.
+    /// Must be incremented whenever the fields change.
     const VERSION: u32;
 }
 
@@ -31,16 +31,14 @@ pub enum Error {
 
 pub fn encode<R: Payload>(value: &R) -> Vec<u8> {
     let deflate = DeflateEncoder::new(Vec::new(), Compression::default());
-    let payload = postcard::to_io(value, std::io::BufWriter::new(deflate))
-        .ok()
-        .and_then(|buffer| buffer.into_inner().ok())
-        .and_then(|deflate| deflate.finish().ok())
-        .expect("plain data always serializes into memory");
+    let buffer = postcard::to_io(value, std::io::BufWriter::new(deflate)).ok();
+    let payload = buffer.and_then(|buffer| buffer.into_inner().ok()?.finish().ok());
+    let payload = payload.expect("plain data always serializes into memory");
     let fields = [R::VERSION, payload.len() as u32, crc32fast::hash(&payload)];
     [&MAGIC[..], fields.map(u32::to_le_bytes).as_flattened(), &payload].concat()
 }
 
-/// Decodes payloads that lie end to end, with any zero padding between them.
+/// Decodes concatenated payloads, skipping any zero padding between them.
 pub fn decode<R: Payload>(mut bytes: &[u8]) -> Result<Vec<R>, Error> {
     let damaged = || Error::Damaged { section: R::SECTION };
     let mut payloads = Vec::new();

@@ -1,5 +1,6 @@
-//! What the plugin is to do. rustc takes no plugin options and compiler caches see only arguments,
-//! so settings lie in a file beside the plugin, whose path changes whenever they do.
+//! The plugin's settings. rustc passes no options to plugins, and compiler caches hash only the
+//! command line. So the settings are in a file next to the plugin, and the plugin's path changes
+//! whenever they do.
 
 use crate::AnyPath;
 use crate::options::{InstrumentOptions, PlanOptions, UseOptions};
@@ -53,7 +54,7 @@ impl Settings {
     }
 }
 
-/// The part that one run of the plugin has in link-time optimization.
+/// The role that one run of the plugin has in link-time optimization.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum LtoPhase {
@@ -74,13 +75,16 @@ pub struct InstrumentSettings {
     pub raw_dir: Option<AnyPath>,
     pub counters: Counters,
     pub destination: Destination,
-    /// Whether the compiler that prepares a module for ThinLTO is sure to finish it too, with the plugin.
+    /// Whether the ThinLTO backend runs in the same compiler process, and so is sure to have the
+    /// plugin too. Counter lowering can then wait until after the link.
     pub links_itself: bool,
     /// Whether this is for context-sensitive PGO, in a build that applies the regular profile.
     pub context_sensitive: bool,
-    /// Whether this is a Rust crate with its tests, and so a second copy of the crate itself.
+    /// Whether this compiles a Rust crate with `--test`, which makes a second copy of its
+    /// functions.
     pub is_test_build: bool,
-    /// The project's folder, if the compile names a source by a path that begins with it.
+    /// The project's root, which is stripped from the source path. It is set only if the command
+    /// line gives a source path that begins with it.
     pub project: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: InstrumentOptions,
@@ -90,7 +94,8 @@ pub struct InstrumentSettings {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Destination {
-    /// An executable, unless the code is position-independent in the way that libraries need.
+    /// Decided by the module's flags: a library if it is PIC but not PIE, and otherwise an
+    /// executable.
     #[default]
     ByFlags,
     Executable,
@@ -117,7 +122,7 @@ pub enum Counters {
 pub struct ProfileUseSettings {
     /// The absolute path of an indexed profile.
     pub profile: AnyPath,
-    /// Use a record only where its name and hash both fit.
+    /// Use a record only if its name and its CFG hash both match.
     pub exact: bool,
     /// Treat functions that training never reached as having no profile.
     pub partial: bool,
@@ -125,12 +130,14 @@ pub struct ProfileUseSettings {
     pub explain: bool,
     /// The names of the recipe's rows in the table of `pgokit-transforms`.
     pub transforms: Vec<String>,
-    /// Whether rustc's LTO is our addition. Without it LLVM copies functions for constant arguments before it
-    /// counts, and with it only after the link, so the profile would have functions that we lack.
+    /// Whether we added LTO to a rustc build that was trained without it. Without LTO, LLVM runs
+    /// function specialization before instrumentation, and with LTO only after the link. The
+    /// profile would thus have counts for specializations that this build lacks, unless we run it
+    /// early too.
     pub trained_without_lto: bool,
     /// A hash of the profile's counts.
     pub profile_id: u64,
-    /// The project's folder, if the compile names a source by a path that begins with it.
+    /// See [`InstrumentSettings::project`].
     pub project: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: UseOptions,

@@ -1,4 +1,4 @@
-//! Gathers shapes from programs and profiles, to store them anew.
+//! Collects shapes from instrumented binaries and from profiles, to write them to a merged profile.
 
 use crate::error::Error;
 use crate::store::{self, Store};
@@ -6,7 +6,8 @@ use crate::wire::Function;
 use pgokit_objfile::{contents, names};
 use std::collections::BTreeMap;
 
-/// Of two shapes of one function, the least of these is kept, so the order of adding does not matter.
+/// If a function has two shapes, the entry that sorts first is kept. So the result does not depend
+/// on the order of the inputs.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Entry {
     is_from_profile: bool,
@@ -25,15 +26,19 @@ impl Collection {
         }
     }
 
-    /// Adds what follows an indexed profile: all of it, or nothing.
-    pub fn add_trailer(&mut self, trailer: &[u8]) -> Result<(), Error> {
-        Store::open(trailer)?.all()?.into_iter().for_each(|(module, function)| {
-            self.add(Entry { is_from_profile: true, module, function })
-        });
+    fn add_store(&mut self, store: &Store, is_from_profile: bool) -> Result<(), Error> {
+        for (module, function) in store.all()? {
+            self.add(Entry { is_from_profile, module, function });
+        }
         Ok(())
     }
 
-    /// Adds the shapes in an ELF file, where the linker has put one store after another.
+    /// Adds the shapes that are appended to an indexed profile. On an error, it adds none.
+    pub fn add_trailer(&mut self, trailer: &[u8]) -> Result<(), Error> {
+        self.add_store(&Store::open(trailer)?, true)
+    }
+
+    /// Adds the shapes in an ELF file, where the linker has concatenated the stores of all modules.
     pub fn add_program(&mut self, file: &[u8]) -> Result<(), Error> {
         if !contents::is_elf(file) {
             return Err(Error::NotElf);
@@ -43,9 +48,7 @@ impl Collection {
         while let Some(start) = rest.iter().position(|&byte| byte != 0) {
             let store;
             (store, rest) = Store::split_first(&rest[start..])?;
-            store.all()?.into_iter().for_each(|(module, function)| {
-                self.add(Entry { is_from_profile: false, module, function })
-            });
+            self.add_store(&store, false)?;
         }
         Ok(())
     }
@@ -58,18 +61,14 @@ impl Collection {
         self.0.is_empty()
     }
 
-    /// The trailer with the shapes that `wanted` takes by name hash and hash. Without any, it is empty.
-    pub fn encode(self, wanted: impl Fn(u64, u64) -> bool) -> Vec<u8> {
-        let kept: Vec<_> = self
-            .0
-            .into_iter()
-            .filter(|&((name, hash), _)| wanted(name, hash))
-            .map(|(_, entry)| (entry.module, entry.function))
-            .collect();
-        if kept.is_empty() {
-            Vec::new()
-        } else {
-            store::encode(kept, flate2::Compression::default())
+    /// Encodes the shapes for which `wanted(name_hash, cfg_hash)` holds, as a profile's trailer.
+    /// The result is empty if there are none.
+    pub fn encode(mut self, wanted: impl Fn(u64, u64) -> bool) -> Vec<u8> {
+        self.0.retain(|&(name_hash, cfg_hash), _| wanted(name_hash, cfg_hash));
+        if self.is_empty() {
+            return Vec::new();
         }
+        let kept = self.0.into_values().map(|entry| (entry.module, entry.function));
+        store::encode(kept.collect(), flate2::Compression::default())
     }
 }

@@ -1,4 +1,4 @@
-//! Why shapes cannot be read. Each text follows the name of a file.
+//! Why shapes cannot be read. Each message is meant to be printed after a file name.
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Error {

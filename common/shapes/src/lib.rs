@@ -1,7 +1,9 @@
-//! A function's shape is its graph, with fingerprints of its blocks and what each counter counts.
+//! The data for stale profile matching. A function's *shape* is its CFG, a fingerprint of each
+//! block, and the positions of its counters and value sites.
 //!
-//! The instrument pass leaves shapes in a [`SECTION`] of the program. A merge stores those of the
-//! functions that ran after the end of the indexed profile. `docs/stale-profiles.md` has the format.
+//! The instrumentation pass writes shapes to the section [`pgokit_objfile::names::SHAPES`]. A merge
+//! appends those of the functions that ran to the indexed profile, as its *trailer*.
+//! `docs/stale-profiles.md` describes the format.
 
 #![forbid(unsafe_code)]
 
@@ -15,7 +17,7 @@ mod wire;
 pub use collection::Collection;
 pub use error::Error;
 pub use module_key::{is_same_crate, module_key, test_build_key};
-pub use shape::{Named, Shape};
+pub use shape::{NamedShape, Shape};
 pub use store::{Store, encode_module};
 
 #[cfg(test)]
@@ -26,10 +28,8 @@ mod tests {
     };
 
     fn shape(cfg_hash: u64) -> Shape {
-        let cfg = Cfg::new(
-            [vec![1, 2, 1], vec![0], vec![]].map(|targets| targets.into_iter().map(BlockId)),
-        )
-        .unwrap();
+        let successors = [vec![1, 2, 1], vec![0], vec![]];
+        let cfg = Cfg::new(successors.map(|targets| targets.into_iter().map(BlockId))).unwrap();
         let fingerprint = |block: BlockId| BlockFingerprint {
             exact: 0xabcd,
             opcodes: 3,
@@ -54,12 +54,8 @@ mod tests {
     #[test]
     fn shapes_come_back_by_name_and_by_module() {
         let mut collection = Collection::default();
-        collection
-            .add_trailer(&encode_module(
-                module_key(b"src/a.c"),
-                &[(1, shape(10)), (2, shape(20)), (3, shape(30))],
-            ))
-            .unwrap();
+        let shapes = [(1, shape(10)), (2, shape(20)), (3, shape(30))];
+        collection.add_trailer(&encode_module(module_key(b"src/a.c"), &shapes)).unwrap();
         collection.add_trailer(&encode_module(module_key(b"b.c"), &[(1, shape(11))])).unwrap();
         let trailer = collection.encode(|name, _| name != 3);
         let store = Store::open(&trailer).unwrap();
@@ -82,9 +78,7 @@ mod tests {
 
     #[test]
     fn a_trailer_of_version_1_still_opens() {
-        assert_eq!(
-            Store::open(include_bytes!("version-1.bin")).unwrap().find(1, 10),
-            Some(shape(10))
-        );
+        let store = Store::open(include_bytes!("version-1.bin")).unwrap();
+        assert_eq!(store.find(1, 10), Some(shape(10)));
     }
 }

@@ -1,9 +1,10 @@
-//! Which module a function was in, in a form that survives moves and rebuilds.
+//! Module keys, which identify the module of a function even after a move or a rebuild.
 
 /// The bits of a module's key that tell the codegen units of one crate apart.
 const UNIT_BITS: u32 = 0xff;
 
-/// Stands for a source file, wherever its folder is, or for a codegen unit, whatever its crate's hash.
+/// Hashes the name of a source file without its directory, or the name of a Rust codegen unit
+/// without its crate's hash.
 pub fn module_key(source: &[u8]) -> u32 {
     let file = source.rsplit(|&byte| byte == b'/').next().unwrap_or(source);
     // rustc names a unit `CRATE.HASH-cgu.NUMBER`.
@@ -17,7 +18,8 @@ pub fn module_key(source: &[u8]) -> u32 {
     )
 }
 
-/// The one key for all units of a crate that is compiled with its tests. `None` for another language.
+/// The key that all codegen units of a crate share when it is compiled with `--test`. It is `None`
+/// if the module is not from rustc.
 pub fn test_build_key(source: &[u8]) -> Option<u32> {
     source.windows(5).any(|part| part == b"-cgu.").then(|| module_key(source) | UNIT_BITS)
 }

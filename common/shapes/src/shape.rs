@@ -8,10 +8,11 @@ pub struct Shape {
     pub sketch: FingerprintedCfg,
     pub layout: CounterLayout,
     pub selects: Vec<(BlockId, ConditionHash)>,
-    /// The block of each value site.
+    /// The block of each indirect call.
     pub calls: Vec<BlockId>,
+    /// The block of each memory operation whose size is profiled.
     pub sizes: Vec<BlockId>,
 }
 
 /// A shape with the hash of its function's name.
-pub type Named = (u64, Shape);
+pub type NamedShape = (u64, Shape);

@@ -1,5 +1,5 @@
-//! A shape as it is stored: like fields side by side, and differences rather than values, which
-//! deflate well.
+//! The serialized form of a shape. It is a struct of arrays, with deltas instead of absolute
+//! values, because that compresses well.
 
 use crate::shape::Shape;
 use pgokit_cfg::{
@@ -11,11 +11,11 @@ use serde::{Deserialize, Serialize};
 pub struct Function {
     pub name_hash: [u8; 8],
     pub cfg_hash: [u8; 8],
-    /// Each block's successors, as distances from it.
+    /// Each block's successors, as differences from its own index.
     successors: Vec<Vec<i64>>,
     /// Each block's exact hash, opcodes, callees and test.
     fingerprints: Vec<[u8; 6]>,
-    /// From one block to the next.
+    /// Each block's line, as the difference from that of the previous block.
     line_steps: Vec<i64>,
     cases: Vec<(u32, Vec<i32>)>,
     /// Arcs are numbered: the entry, then each edge, then each block's exit.
@@ -44,40 +44,28 @@ impl Function {
             [a, b, fingerprint.opcodes, fingerprint.callees, c, d]
         };
         let lines = || fingerprints.iter().map(|fingerprint| i64::from(fingerprint.line));
+        let lines_and_previous = lines().zip([0].into_iter().chain(lines()));
+        let deltas = |block: BlockId| {
+            cfg.successors(block).map(|next| i64::from(next.0) - i64::from(block.0)).collect()
+        };
+        let switches = (0..).zip(fingerprints.iter()).filter(|(_, it)| !it.cases.is_empty());
+        let select = |(block, test): &(BlockId, ConditionHash)| (block.0, test.0.to_le_bytes());
         Self {
             name_hash: name_hash.to_le_bytes(),
             cfg_hash: shape.cfg_hash.to_le_bytes(),
-            successors: cfg
-                .blocks()
-                .map(|block| {
-                    cfg.successors(block)
-                        .map(|next| i64::from(next.0) - i64::from(block.0))
-                        .collect()
-                })
-                .collect(),
+            successors: cfg.blocks().map(deltas).collect(),
             fingerprints: fingerprints.iter().map(bytes).collect(),
-            line_steps: lines()
-                .zip([0].into_iter().chain(lines()))
-                .map(|(line, before)| line - before)
-                .collect(),
-            cases: (0..)
-                .zip(fingerprints.iter())
-                .filter(|(_, fingerprint)| !fingerprint.cases.is_empty())
-                .map(|(block, fingerprint)| (block, fingerprint.cases.clone()))
-                .collect(),
+            line_steps: lines_and_previous.map(|(line, previous)| line - previous).collect(),
+            cases: switches.map(|(block, it)| (block, it.cases.clone())).collect(),
             counted: shape.layout.counted.iter().map(number).collect(),
             assumed_zero: shape.layout.assumed_zero.iter().map(number).collect(),
-            selects: shape
-                .selects
-                .iter()
-                .map(|(block, test)| (block.0, test.0.to_le_bytes()))
-                .collect(),
+            selects: shape.selects.iter().map(select).collect(),
             calls: shape.calls.iter().map(|block| block.0).collect(),
             sizes: shape.sizes.iter().map(|block| block.0).collect(),
         }
     }
 
-    /// `None` unless every index fits the graph.
+    /// Decodes the shape. Returns `None` if an index or a length is inconsistent with the graph.
     pub fn shape(&self) -> Option<Shape> {
         let target = |block: i64, distance: &i64| {
             BlockId(u32::try_from(block.saturating_add(*distance)).unwrap_or(u32::MAX))
@@ -86,13 +74,11 @@ impl Function {
             distances.iter().map(move |distance| target(block, distance))
         }))?;
         let block = |&index: &u32| ((index as usize) < cfg.block_count()).then_some(BlockId(index));
-        let arc = |&number: &u32| match (
-            number.checked_sub(1),
-            number.checked_sub(1 + cfg.edge_count() as u32),
-        ) {
-            (None, _) => Some(Arc::Entry),
-            (Some(edge), None) => Some(Arc::Edge(EdgeId(edge))),
-            (_, Some(exit)) => block(&exit).filter(|&exit| cfg.is_exit(exit)).map(Arc::Exit),
+        let first_exit = 1 + cfg.edge_count() as u32;
+        let arc = |&number: &u32| match number {
+            0 => Some(Arc::Entry),
+            _ if number < first_exit => Some(Arc::Edge(EdgeId(number - 1))),
+            _ => block(&(number - first_exit)).filter(|&exit| cfg.is_exit(exit)).map(Arc::Exit),
         };
         let mut line = 0_i64;
         let fingerprint = |(&[a, b, opcodes, callees, c, d], &step): (&[u8; 6], &i64)| {
@@ -110,24 +96,19 @@ impl Function {
             self.fingerprints.iter().zip(&self.line_steps).map(fingerprint).collect();
         (fingerprints.len() == cfg.block_count()).then_some(())?;
         for (index, cases) in &self.cases {
-            fingerprints
-                [block(index).filter(|&switch| cfg.outgoing(switch).len() == cases.len() + 1)?]
-            .cases
-            .clone_from(cases);
+            let switch = block(index).filter(|&it| cfg.outgoing(it).len() == cases.len() + 1)?;
+            fingerprints[switch].cases.clone_from(cases);
         }
+        let select = |(index, test): &(u32, [u8; 2])| {
+            Some((block(index)?, ConditionHash(u16::from_le_bytes(*test))))
+        };
         Some(Shape {
             cfg_hash: self.key().1,
             layout: CounterLayout {
                 counted: self.counted.iter().map(arc).collect::<Option<_>>()?,
                 assumed_zero: self.assumed_zero.iter().map(arc).collect::<Option<_>>()?,
             },
-            selects: self
-                .selects
-                .iter()
-                .map(|(index, test)| {
-                    Some((block(index)?, ConditionHash(u16::from_le_bytes(*test))))
-                })
-                .collect::<Option<_>>()?,
+            selects: self.selects.iter().map(select).collect::<Option<_>>()?,
             calls: self.calls.iter().map(block).collect::<Option<_>>()?,
             sizes: self.sizes.iter().map(block).collect::<Option<_>>()?,
             sketch: FingerprintedCfg { cfg, fingerprints },

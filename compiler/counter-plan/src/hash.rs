@@ -1,4 +1,5 @@
-//! The control-flow hash, by which a profile's record is known to fit a function.
+//! The CFG hash, which tells whether a profile record was made for this version of a function. It
+//! must equal that of `FuncPGOInstrumentation::computeCFGHash` in LLVM's `PGOInstrumentation.cpp`.
 
 use crate::rules::PgoVariant;
 use crate::sites::Sites;
@@ -12,18 +13,19 @@ const CONTEXT_SENSITIVE: u64 = 1 << 60;
 pub fn cfg_hash(cfg: &Cfg, sites: &Sites, variant: PgoVariant) -> u64 {
     let numbers = number_blocks(cfg);
     let targets = cfg.edges().flat_map(|edge| numbers[cfg.target(edge).index()].to_le_bytes());
-    let tallies = [
+    let totals = [
         sites.selects.len(),
         sites.values[ValueKind::CallTarget].len(),
         sites.values[ValueKind::MemorySize].len(),
         cfg.arcs().count(),
     ];
-    let tallies = tallies.into_iter().flat_map(|tally| (tally as u64).to_le_bytes());
+    let totals = totals.into_iter().flat_map(|total| (total as u64).to_le_bytes());
     let flags = if variant == PgoVariant::ContextSensitive { CONTEXT_SENSITIVE } else { 0 };
-    (((checksum(tallies) << 28) + checksum(targets)) & HASH_MASK) | flags
+    (((checksum(totals) << 28) + checksum(targets)) & HASH_MASK) | flags
 }
 
-/// Numbers blocks from 1, in the order in which arcs first touch them.
+/// Numbers the blocks from 1, in the order in which they first appear as an end of an arc. LLVM's
+/// `CFGMST.h` does the same.
 fn number_blocks(cfg: &Cfg) -> Vec<u32> {
     let mut numbers = vec![0; cfg.block_count()];
     let mut last = 0;

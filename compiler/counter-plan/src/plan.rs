@@ -1,9 +1,9 @@
-//! One function's name, hash, counters and sites.
+//! The instrumentation plan of one function: its name, CFG hash, counters and value sites.
 
-use crate::rules::{PgoVariant, Rules, source_in_names};
+use crate::rules::{PgoVariant, Rules, profile_name_prefix};
 use crate::sites::Sites;
 use crate::{hash, weights};
-use pgokit_cfg::{BlockId, Cfg, CounterLayout, CounterSite, PerBlock};
+use pgokit_cfg::{BlockId, Cfg, CounterLayout, CounterSite, PerBlock, PerEdge, Probability};
 use pgokit_llvm::{Analyses, Block, Function, Kind};
 use pgokit_objfile::names::unpromoted;
 use pgokit_protocol::options::PlanOptions;
@@ -21,7 +21,7 @@ pub struct Plan<'ir> {
 }
 
 impl<'ir> Plan<'ir> {
-    /// There is no plan for a declaration, or for a function with too many critical edges. Call
+    /// Returns `None` for a declaration, and for a function with too many critical edges. Call
     /// [`must_split_edges_first`] before this.
     pub fn new(function: Function<'ir>, analyses: &Analyses<'ir>, rules: &Rules) -> Option<Self> {
         let (blocks, cfg) = graph_within_limit(function, &rules.options)?;
@@ -32,15 +32,9 @@ impl<'ir> Plan<'ir> {
         } else {
             CounterLayout::choose(&cfg, candidates)
         };
-        Some(Self {
-            function,
-            name: name_of(function, rules),
-            cfg_hash: hash::cfg_hash(&cfg, &sites, rules.variant),
-            layout,
-            blocks,
-            cfg,
-            sites,
-        })
+        let (name, cfg_hash) =
+            (name_of(function, rules), hash::cfg_hash(&cfg, &sites, rules.variant));
+        Some(Self { function, name, cfg_hash, layout, blocks, cfg, sites })
     }
 
     /// One for each counted arc, then one for each select.
@@ -83,26 +77,36 @@ fn graph_within_limit<'ir>(
     function: Function<'ir>,
     options: &PlanOptions,
 ) -> Option<(PerBlock<Block<'ir>>, Cfg)> {
-    graph_of(function).filter(|(_, cfg)| {
-        cfg.edges().filter(|&edge| cfg.is_critical(edge)).count() as u64
-            <= options.max_critical_edges
-    })
+    let (blocks, cfg) = graph_of(function)?;
+    let critical_edges = cfg.edges().filter(|&edge| cfg.is_critical(edge)).count();
+    (critical_edges as u64 <= options.max_critical_edges).then_some((blocks, cfg))
 }
 
 /// ThinLTO appends its module's hash to the name of a local function that other modules use. That
 /// hash differs between the instrumented and the optimized build, so it is left out.
 fn name_of(function: Function, rules: &Rules) -> Vec<u8> {
-    let mut name = function.profile_name_in(&source_in_names(function.module(), &rules.options));
+    let mut name =
+        function.profile_name_in(&profile_name_prefix(function.module(), &rules.options));
     if rules.variant == PgoVariant::ContextSensitive {
         name.truncate(unpromoted(&name).len());
     }
     name
 }
 
-/// The blocks of a definition and the graph between them.
+/// A function's blocks and its CFG, or `None` for a declaration.
 pub fn graph_of(function: Function<'_>) -> Option<(PerBlock<Block<'_>>, Cfg)> {
     let blocks = PerBlock(function.blocks());
     let ids: HashMap<Block, BlockId> = blocks.iter().copied().zip((0..).map(BlockId)).collect();
     let cfg = Cfg::new(blocks.iter().map(|block| block.successors().map(|next| ids[&next])))?;
     Some((blocks, cfg))
+}
+
+/// LLVM's probability of each edge: from its branch weights, or else from static heuristics.
+pub fn edge_probabilities<'ir>(
+    cfg: &Cfg,
+    blocks: &PerBlock<Block<'ir>>,
+    analyses: &Analyses<'ir>,
+) -> PerEdge<f64> {
+    let numerator = |edge| analyses.slot_probability(blocks[cfg.source(edge)], cfg.slot(edge));
+    cfg.edges().map(|edge| Probability(numerator(edge)).as_f64()).collect()
 }

@@ -1,4 +1,4 @@
-//! What a plan depends on besides the function.
+//! The settings that a function's plan depends on.
 
 use pgokit_llvm::Module;
 use pgokit_protocol::options::{Placement, PlanOptions};
@@ -19,8 +19,8 @@ pub struct Rules {
     pub variant: PgoVariant,
 }
 
-/// The path that stands before the names of a module's local functions and vtables.
-pub fn source_in_names(module: Module, options: &PlanOptions) -> Vec<u8> {
+/// The source path that prefixes the profile names of a module's local functions and vtables.
+pub fn profile_name_prefix(module: Module, options: &PlanOptions) -> Vec<u8> {
     let path = module.source_name();
     let stripped = if options.whole_source_path { options.stripped_folders } else { u64::MAX };
     let after_slashes = (1..=path.len()).filter(|&end| path[end - 1] == b'/');

@@ -1,6 +1,7 @@
-//! Fingerprints of a function's blocks.
+//! Computes a function's shape, with the block fingerprints that stale profile matching compares.
 //!
-//! They are stored in profiles, so a change to how they are made needs a new version of the shapes.
+//! Fingerprints are stored in profiles, so any change to these hashes needs a new version of the
+//! shapes format.
 
 use crate::plan::Plan;
 use crate::sites::Site;
@@ -11,14 +12,14 @@ use pgokit_raw_format::values::ValueKind;
 use pgokit_shapes::Shape;
 use std::collections::HashMap;
 
-/// How far a condition's operands are followed.
+/// How many levels of a condition's operands go into its hash.
 const DEPTH: u32 = 3;
 
 fn mix(hash: u32, word: u32) -> u32 {
     (hash.rotate_left(13) ^ word).wrapping_mul(0x9e37_79b1).wrapping_add(1)
 }
 
-/// Makes the shapes of one module.
+/// Computes the shapes of one module's functions, and caches the hashes of its symbols.
 #[derive(Default)]
 pub struct Fingerprinter<'ir> {
     symbols: HashMap<Value<'ir>, u32>,
@@ -31,16 +32,13 @@ impl<'ir> Fingerprinter<'ir> {
         let fingerprints =
             plan.blocks.iter().map(|&block| self.fingerprint(block, first_line)).collect();
         let blocks = |sites: &[Site]| sites.iter().map(|site| site.block).collect();
+        let selects =
+            plan.sites.selects.iter().map(|site| (site.block, self.condition_hash(site.value)));
         Shape {
             cfg_hash: plan.cfg_hash,
             sketch: FingerprintedCfg { cfg: plan.cfg.clone(), fingerprints },
             layout: plan.layout.clone(),
-            selects: plan
-                .sites
-                .selects
-                .iter()
-                .map(|site| (site.block, self.test(site.value)))
-                .collect(),
+            selects: selects.collect(),
             calls: blocks(&plan.sites.values[ValueKind::CallTarget]),
             sizes: blocks(&plan.sites.values[ValueKind::MemorySize]),
         }
@@ -50,7 +48,8 @@ impl<'ir> Fingerprinter<'ir> {
         let (mut exact, mut opcodes, mut callees, mut line) = (0, 0, None, 0);
         for instruction in block.instructions() {
             let callee = instruction.called_function();
-            // Phis and hints come and go with edits elsewhere.
+            // Phis and intrinsics appear and disappear with edits to other blocks, so they are left
+            // out. Memory intrinsics count as ordinary calls.
             let is_hint = callee.is_some_and(|callee| callee.is_intrinsic())
                 && !instruction.is_memory_intrinsic();
             if is_hint || instruction.kind() == Kind::Phi {
@@ -58,11 +57,10 @@ impl<'ir> Fingerprinter<'ir> {
             }
             opcodes = mix(opcodes, instruction.opcode());
             // A switch's cases are operands in some versions of LLVM only.
-            let operands =
-                instruction.operands().take(if instruction.kind() == Kind::Switch { 0 } else { 8 });
-            exact = operands
-                .filter_map(|operand| self.constant(operand))
-                .fold(mix(exact, instruction.opcode()), mix);
+            let max_operands = if instruction.kind() == Kind::Switch { 0 } else { 8 };
+            let operands = instruction.operands().take(max_operands);
+            let constants = operands.filter_map(|operand| self.constant(operand));
+            exact = constants.fold(mix(exact, instruction.opcode()), mix);
             if let Some(callee) = callee {
                 callees = Some(mix(callees.unwrap_or(0), self.symbol(callee.value())));
             }
@@ -78,9 +76,7 @@ impl<'ir> Fingerprinter<'ir> {
             exact: (exact >> 16) as u16,
             opcodes: (opcodes >> 24) as u8,
             callees: callees.map_or(0, |hash| ((hash >> 24) as u8).max(1)),
-            test: terminator
-                .condition()
-                .map_or(ConditionHash::default(), |condition| self.test(condition)),
+            test: terminator.condition().map(|it| self.condition_hash(it)).unwrap_or_default(),
             line,
             cases: cases.collect(),
         }
@@ -89,18 +85,11 @@ impl<'ir> Fingerprinter<'ir> {
     fn symbol(&mut self, global: Value<'ir>) -> u32 {
         *self.symbols.entry(global).or_insert_with(|| {
             let name = global.name();
-            // rustc names constants after their content and its own hashes.
-            let stem = if name.starts_with(b"alloc_") || name.starts_with(b"anon.") {
-                &[]
-            } else {
-                symbols::stem(&name)
-            };
-            crc32fast::hash(
-                symbols::rust_path(stem)
-                    .map(|path| symbols::loosened(&path))
-                    .as_ref()
-                    .map_or(stem, |path| path.as_bytes()),
-            )
+            // rustc's names for anonymous constants contain hashes that change between builds.
+            let is_anonymous = name.starts_with(b"alloc_") || name.starts_with(b"anon.");
+            let stem = if is_anonymous { &[] } else { symbols::stem(&name) };
+            let rust_path = symbols::rust_path(stem).map(|path| symbols::loose_path(&path));
+            crc32fast::hash(rust_path.as_ref().map_or(stem, |path| path.as_bytes()))
         })
     }
 
@@ -112,40 +101,40 @@ impl<'ir> Fingerprinter<'ir> {
         })
     }
 
-    /// Where a value comes from.
-    fn origin(&mut self, value: Value<'ir>, depth: u32) -> u32 {
+    /// Hashes the expression that computes `value`, down to `depth` levels of operands.
+    fn expression_hash(&mut self, value: Value<'ir>, depth: u32) -> u32 {
         let Some(instruction) = value.as_instruction() else {
-            return self
-                .constant(value)
-                .unwrap_or_else(|| mix(1, value.parameter_index().unwrap_or(0) as u32));
+            let parameter = || mix(1, value.parameter_index().unwrap_or(0) as u32);
+            return self.constant(value).unwrap_or_else(parameter);
         };
         match (instruction.called_value(), instruction.kind()) {
             (Some(callee), _) => self.constant(callee).unwrap_or(2),
             (None, kind) if depth == 0 || kind == Kind::Phi => mix(3, instruction.opcode()),
             _ => instruction.operands().take(4).fold(instruction.opcode(), |hash, operand| {
-                mix(hash, self.origin(operand, depth - 1))
+                mix(hash, self.expression_hash(operand, depth - 1))
             }),
         }
     }
 
-    fn test(&mut self, condition: Value<'ir>) -> ConditionHash {
-        let (question, is_negated) = self.question(condition, DEPTH);
-        ConditionHash(((question >> 17).max(1) << 1) as u16 | u16::from(is_negated))
+    fn condition_hash(&mut self, condition: Value<'ir>) -> ConditionHash {
+        let (hash, is_negated) = self.canonical(condition, DEPTH);
+        ConditionHash(((hash >> 17).max(1) << 1) as u16 | u16::from(is_negated))
     }
 
-    /// A condition and its negation ask the same question, however the optimizer has written them.
-    fn question(&mut self, condition: Value<'ir>, depth: u32) -> (u32, bool) {
-        let instruction = condition.as_instruction().filter(|_| depth > 0);
-        let asked = instruction.and_then(|instruction| {
-            self.comparison(instruction).or_else(|| self.conjunction(instruction, depth))
-        });
-        asked.unwrap_or_else(|| (self.origin(condition, DEPTH), false))
+    /// The hash of a condition's canonical form, and whether the condition is the negation of that
+    /// form. The hash stays the same if the optimizer or an edit inverts a branch.
+    fn canonical(&mut self, condition: Value<'ir>, depth: u32) -> (u32, bool) {
+        let instruction = if depth > 0 { condition.as_instruction() } else { None };
+        instruction
+            .and_then(|it| self.comparison(it).or_else(|| self.conjunction(it, depth)))
+            .unwrap_or_else(|| (self.expression_hash(condition, DEPTH), false))
     }
 
-    /// Each comparison is an equality or a "less than", perhaps negated.
+    /// The canonical form of a comparison is `==` or `<`.
     fn comparison(&mut self, compare: Instruction<'ir>) -> Option<(u32, bool)> {
         let (relation, bound) = (compare.relation()?, compare.operand(1)?);
-        let (left, right) = (self.origin(compare.operand(0)?, DEPTH), self.origin(bound, DEPTH));
+        let (left, right) =
+            (self.expression_hash(compare.operand(0)?, DEPTH), self.expression_hash(bound, DEPTH));
         Some(if relation.less == relation.greater {
             (mix(left.min(right), left.max(right)), !relation.equal)
         } else if bound.is_constant() {
@@ -158,7 +147,7 @@ impl<'ir> Fingerprinter<'ir> {
         })
     }
 
-    /// An "or" is a negated "and" of negations. Either may be written as a select.
+    /// The canonical form of `a || b` is `!(!a && !b)`. LLVM may write either operator as a select.
     fn conjunction(&mut self, logic: Instruction<'ir>, depth: u32) -> Option<(u32, bool)> {
         let is = |index, number| logic.operand(index).and_then(Value::as_integer) == Some(number);
         let (second, is_or) = match logic.kind() {
@@ -169,8 +158,8 @@ impl<'ir> Fingerprinter<'ir> {
             _ => return None,
         };
         let [a, b] = [logic.operand(0)?, logic.operand(second)?].map(|part| {
-            let (question, is_negated) = self.question(part, depth - 1);
-            mix(question, (is_negated != is_or).into())
+            let (hash, is_negated) = self.canonical(part, depth - 1);
+            mix(hash, (is_negated != is_or).into())
         });
         Some((mix(a.min(b), a.max(b)), is_or))
     }

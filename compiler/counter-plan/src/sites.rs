@@ -16,14 +16,14 @@ pub struct Site<'ir> {
 /// Each list is in the order of the function's instructions.
 #[derive(Default)]
 pub struct Sites<'ir> {
-    /// Selects on one condition, with that condition.
+    /// Selects with a scalar condition. The site's value is that condition.
     pub selects: Vec<Site<'ir>>,
-    /// Indirect calls with the pointer called, and memory operations with their size if that is not
-    /// constant. Vtables are profiled only on request, and come from [`Self::find_vtables`].
+    /// Indirect calls with their function pointer, and memory operations with their size if that is
+    /// not constant. Vtables are profiled only on request, and come from [`Self::find_vtables`].
     pub values: PerKind<Vec<Site<'ir>>>,
 }
 
-/// `memcpy`, `memmove`, `memset`, `memcmp` and `bcmp` all take their size third.
+/// The size is the third argument of `memcpy`, `memmove`, `memset`, `memcmp` and `bcmp`.
 const SIZE_OPERAND: usize = 2;
 
 impl<'ir> Sites<'ir> {
@@ -34,10 +34,9 @@ impl<'ir> Sites<'ir> {
                 let site = |value| Site { block, instruction, value };
                 let kind = instruction.kind();
                 if kind == Kind::Select && rules.options.selects {
-                    let condition = instruction.operand(0);
-                    sites
-                        .selects
-                        .extend(condition.filter(|on| on.integer_width().is_some()).map(site));
+                    let condition =
+                        instruction.operand(0).filter(|it| it.integer_width().is_some());
+                    sites.selects.extend(condition.map(site));
                 } else if let Some(callee) = instruction.indirect_callee() {
                     // After inlining, the hot indirect calls have been promoted.
                     if rules.variant == PgoVariant::Regular {
@@ -56,11 +55,11 @@ impl<'ir> Sites<'ir> {
         sites
     }
 
-    /// The tables that virtual calls go through, each with the instruction after the one that
-    /// yields it. They are no part of the hash.
+    /// The vtable pointer of each virtual call. Its site is the instruction after the one that
+    /// produces the pointer. These sites do not affect the CFG hash.
     pub fn find_vtables(&self) -> Vec<Site<'ir>> {
         let site_of = |call: &Site<'ir>| {
-            let table = call.instruction.callee_table()?;
+            let table = call.instruction.vtable_pointer()?;
             Some(Site { instruction: table.next_insertion_point()?, value: table.value(), ..*call })
         };
         self.values[ValueKind::CallTarget].iter().filter_map(site_of).collect()

@@ -1,32 +1,29 @@
-//! What stays of a symbol when a program is built elsewhere or in another way.
+//! Normalizes symbol names, so that a function is still recognized when the program is built in
+//! another directory, with other flags or by another compiler version.
 
-/// A name in a profile, as the source path of a local function and its symbol.
+/// Splits a profile name into the source path, which only a local function has, and the symbol.
 pub fn split(name: &[u8]) -> (Option<&[u8]>, &[u8]) {
     // Before LLVM 18, a colon followed the path.
-    match name
-        .iter()
-        .rposition(|&byte| byte == b';')
-        .or_else(|| name.iter().rposition(|&byte| byte == b':'))
-    {
+    let last = |separator| name.iter().rposition(|&byte| byte == separator);
+    match last(b';').or_else(|| last(b':')) {
         Some(separator) => (Some(&name[..separator]), &name[separator + 1..]),
         None => (None, name),
     }
 }
 
-/// A local function's name with the separator that LLVM has on the other side of version 18.
-pub fn respelled(name: &[u8]) -> Option<Vec<u8>> {
+/// Swaps the separator in a local function's profile name between `;` (LLVM 18 and later) and `:`
+/// (earlier versions).
+pub fn with_other_separator(name: &[u8]) -> Option<Vec<u8>> {
     let (path, symbol) = split(name);
     let other = if name[path?.len()] == b';' { b':' } else { b';' };
     Some([path?, symbol].join(&other))
 }
 
-/// Without what compilers append to keep local symbols apart, such as `.12` or `.__uniq.345`.
+/// Strips the suffixes that compilers add to make local symbols unique, such as `.12` or
+/// `.__uniq.345`.
 pub fn stem(symbol: &[u8]) -> &[u8] {
-    let is_suffix = |part: &[u8]| {
-        part == b"__uniq"
-            || part == b"llvm"
-            || !part.is_empty() && part.iter().all(u8::is_ascii_digit)
-    };
+    let is_number = |part: &[u8]| !part.is_empty() && part.iter().all(u8::is_ascii_digit);
+    let is_suffix = |part: &[u8]| part == b"__uniq" || part == b"llvm" || is_number(part);
     let mut stem = symbol;
     while let Some(dot) =
         stem.iter().rposition(|&byte| byte == b'.').filter(|&dot| is_suffix(&stem[dot + 1..]))
@@ -36,23 +33,28 @@ pub fn stem(symbol: &[u8]) -> &[u8] {
     stem
 }
 
-/// A Rust symbol's path, without hashes.
+/// The demangled path of a Rust symbol, without hashes. It is `None` for any other symbol.
 pub fn rust_path(symbol: &[u8]) -> Option<String> {
     let symbol = std::str::from_utf8(stem(symbol)).ok()?;
     let has_hash = symbol.len() > 20
         && symbol.as_bytes()[symbol.len() - 20..].starts_with(b"17h")
         && symbol.ends_with('E');
-    let demangled = rustc_demangle::try_demangle(
-        Some(symbol).filter(|_| has_hash || symbol.starts_with("_R"))?,
-    )
-    .ok()?;
-    Some(format!("{demangled:#}"))
+    if !has_hash && !symbol.starts_with("_R") {
+        return None;
+    }
+    Some(format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?))
 }
 
-/// What both of Rust's manglings say of a path: no generic arguments, and no numbers of closures.
-pub fn loosened(path: &str) -> String {
+/// Whether a profile name is that of a Rust function.
+pub fn is_rust(name: &[u8]) -> bool {
+    rust_path(split(name).1).is_some()
+}
+
+/// Reduces a path to what Rust's legacy and v0 manglings have in common, by dropping generic
+/// arguments and the numbers of closures.
+pub fn loose_path(path: &str) -> String {
     let (mut loose, mut depth) = (String::new(), 0_usize);
-    // `a::<impl Trait for Type>::f` is `<Type as Trait>::f` in the newer mangling.
+    // The legacy mangling's `a::<impl Trait for Type>::f` is `<Type as Trait>::f` in v0.
     let rewritten = path.split_once("::<impl ").and_then(|(_, rest)| {
         let (inner, method) = rest.rsplit_once(">::")?;
         Some(inner.split_once(" for ").map_or(format!("<{inner}>::{method}"), |(of, own)| {

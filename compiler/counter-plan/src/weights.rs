@@ -1,5 +1,6 @@
-//! Weighs each arc for the spanning tree. The weights decide which arcs get counters and in what
-//! order, so every rule here is part of the profile format.
+//! Estimates the weight of each arc for the spanning tree, exactly as `CFGMST::buildEdges` in
+//! LLVM's `CFGMST.h` does. The weights decide which arcs get counters and in what order, so every
+//! rule here is part of the profile format.
 
 use pgokit_cfg::{Arc, BlockId, Candidate, Cfg, CounterSite, EdgeId, PerBlock, Preference};
 use pgokit_llvm::{Analyses, Block, Kind};
@@ -8,10 +9,10 @@ use pgokit_protocol::options::Placement;
 /// A counter on a critical edge costs a new block, so such edges are kept in the tree.
 const CRITICAL_EDGE_FACTOR: u64 = 1000;
 const PROBABILITY_BITS: u32 = 31;
-/// Before this version, the edge by which a coroutine suspends is one like any other.
+/// From this version of LLVM on, the suspend edge of a coroutine never gets a counter.
 const SUSPENSIONS_UNCOUNTED_SINCE: u32 = 18;
 
-struct Scales<'a, 'ir> {
+struct Estimator<'a, 'ir> {
     cfg: &'a Cfg,
     blocks: &'a PerBlock<Block<'ir>>,
     analyses: &'a Analyses<'ir>,
@@ -32,8 +33,8 @@ pub fn candidates<'ir>(
         };
         return [Arc::Entry, Arc::Exit(BlockId::ENTRY)].map(candidate).to_vec();
     }
-    let scales = Scales { cfg, blocks, analyses, placement };
-    let mut candidates: Vec<Candidate> = cfg.arcs().map(|arc| scales.candidate(arc)).collect();
+    let estimator = Estimator { cfg, blocks, analyses, placement };
+    let mut candidates: Vec<Candidate> = cfg.arcs().map(|arc| estimator.candidate(arc)).collect();
     let edge_where = |test: &dyn Fn(EdgeId) -> bool| {
         heaviest(&candidates, |arc| matches!(arc, Arc::Edge(edge) if test(edge)))
     };
@@ -45,14 +46,15 @@ pub fn candidates<'ir>(
     candidates
 }
 
-/// The first of the heaviest arcs that pass the test.
+/// The index of the heaviest arc that passes `test`. The first one wins a tie.
 fn heaviest(candidates: &[Candidate], test: impl Fn(Arc) -> bool) -> Option<usize> {
     let passing = (0..candidates.len()).filter(|&index| test(candidates[index].arc));
     passing.rev().max_by_key(|&index| candidates[index].weight)
 }
 
-/// A program may be stopped before it leaves a function. So of an early and a late arc of about
-/// the same weight, the late one is made the heavier, and the early one gets the counter.
+/// A program may be killed, or write its profile, before it leaves a function. So if an arc near
+/// the entry and one near an exit weigh about the same, the late one is made the heavier. It then
+/// joins the tree, and the early one gets the counter.
 fn prefer_counting_early(candidates: &mut [Candidate], early: Option<usize>, late: Option<usize>) {
     let (Some(early), Some(late)) = (early, late) else { return };
     let (early_weight, late_weight) = (candidates[early].weight, candidates[late].weight);
@@ -63,7 +65,7 @@ fn prefer_counting_early(candidates: &mut [Candidate], early: Option<usize>, lat
     }
 }
 
-impl Scales<'_, '_> {
+impl Estimator<'_, '_> {
     fn candidate(&self, arc: Arc) -> Candidate {
         let frequency = |block| self.analyses.block_frequency(self.blocks[block]);
         let (weight, preference) = match arc {
@@ -75,22 +77,15 @@ impl Scales<'_, '_> {
             }
             Arc::Exit(block) => (frequency(block), Preference::ByWeight),
             Arc::Edge(edge) if self.suspends_coroutine(edge) => {
-                // Code on this edge would keep the coroutine's tail call from being one.
-                let weight = self.edge_weight(edge);
-                return Candidate {
-                    arc,
-                    weight,
-                    preference: Preference::Outside,
-                    countable: false,
-                };
+                // A counter on this edge would break the tail call of symmetric transfer.
+                let (weight, preference) = (self.edge_weight(edge), Preference::Outside);
+                return Candidate { arc, weight, preference, countable: false };
             }
             Arc::Edge(edge) => {
                 let unwinds =
                     self.cfg.is_critical(edge) && self.pad_of(edge) == Some(Kind::LandingPad);
-                (
-                    self.edge_weight(edge),
-                    if unwinds { Preference::Tree } else { Preference::ByWeight },
-                )
+                let preference = if unwinds { Preference::Tree } else { Preference::ByWeight };
+                (self.edge_weight(edge), preference)
             }
         };
         Candidate { arc, weight, preference, countable: self.is_countable(arc) }
@@ -124,14 +119,14 @@ impl Scales<'_, '_> {
         first.filter(|kind| matches!(kind, Kind::LandingPad | Kind::FuncletPad))
     }
 
-    /// Whether the edge goes where the default of a switch on `llvm.coro.suspend` does.
+    /// Whether the edge leads to the default destination of a switch on `llvm.coro.suspend`.
     fn suspends_coroutine(&self, edge: EdgeId) -> bool {
         let source = self.cfg.source(edge);
         let terminator = self.blocks[source].terminator();
-        let decider = || terminator.operand(0)?.as_instruction()?.called_function();
+        let condition_callee = || terminator.operand(0)?.as_instruction()?.called_function();
         terminator.kind() == Kind::Switch
             && self.cfg.successors(source).next() == Some(self.cfg.target(edge))
-            && decider().is_some_and(|callee| callee.name() == b"llvm.coro.suspend")
+            && condition_callee().is_some_and(|callee| callee.name() == b"llvm.coro.suspend")
             && pgokit_llvm::llvm_version() >= SUSPENSIONS_UNCOUNTED_SINCE
     }
 }

@@ -1,17 +1,18 @@
-//! The plugin that compilers load: which of LLVM's passes ours stand in for, or run beside.
+//! The entry point of the compiler plugin. It decides which of LLVM's passes ours replace, and
+//! which they run before or after.
 //!
-//! The compiler gets its own PGO flags and builds its own pipeline, so all else that it does for a
-//! profile stays as it is.
+//! The compiler still gets its usual PGO flags and builds its own pipeline, so everything else that
+//! it does for PGO is unchanged.
 
-mod explaining;
+mod explain_passes;
 mod source_name;
 
-use explaining::{KeepFirstPromotions, UseAndKeep};
+use explain_passes::{RecordFirstPromotions, UseAndRecord};
 use pgokit_explain_data::Describe;
 use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
-    BindImports, EmbedBitcode, FinishBackend, ImportFunctions, NoteAssembly, PrepareBackend,
+    BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
 };
 use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
@@ -23,10 +24,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 pgokit_llvm::plugin!(register);
 
-/// The pass that comes before any that changes code.
+/// This LLVM pass runs before any that changes code.
 const AT_START: &str = "forceattrs";
-/// rustc has no pass for context-sensitive PGO, so ours run before this one. It ends each pipeline
-/// that goes on to machine code, under any kind of LTO, so block placement gets fitting counts.
+/// rustc has no pass for context-sensitive PGO, so ours run before this one. It comes at the end of
+/// every pipeline that goes on to code generation, under any kind of LTO, so the counts are still
+/// accurate for block placement.
 const CSPGO_IN_RUSTC: &str = "cg-profile";
 
 fn register(plugin: &Path) -> Result<Registry, String> {
@@ -43,14 +45,15 @@ fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
     let (project, pass) = (settings.project.clone(), Instrument(settings.clone()));
     passes.instead_of("pgo-instr-gen", WithRelativeName { project, pass });
     passes.instead_of("instrprof", LowerLater);
-    // After inlining into the loop, and before unrolling and vectorization. That pass then turns a
-    // count of the loop's own iterations into a formula, where a 64-bit sum would narrow its vectors.
+    // Counter promotion must run after inlining into the loop, and before unrolling and
+    // vectorization. `indvars` then replaces a count of the loop's iterations by a closed form. If
+    // the 64-bit sum stayed in the loop, it would lower the vectorization factor.
     passes.before_loop_pass("indvars", PromoteCounters);
-    // Only a pipeline that ends in machine code merges constants. Markers that last until then do
-    // not keep functions from being inlined across modules.
+    // `constmerge` runs only in a pipeline that ends in code generation. Keeping the markers until
+    // then keeps counter updates from hindering cross-module inlining.
     passes.before("constmerge", LowerMarkers(settings.clone()));
-    // Full LTO merges constants before it counts. This pass would list a marker as a callee, which
-    // leaves an undefined symbol.
+    // Under full LTO, `constmerge` runs before context-sensitive instrumentation. The markers must
+    // be gone before `cg-profile`, which would list them as callees and so leave undefined symbols.
     passes.before("cg-profile", LowerMarkers(settings.clone()));
     if !settings.links_itself {
         passes.at_end(LowerMarkers(settings));
@@ -63,12 +66,12 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     let new_pass = || ProfileUse::new(settings.clone(), keeps_all_sizes);
     let profile_use = new_pass();
     if settings.trained_without_lto {
-        passes.always_as("ipsccp<func-spec>");
+        passes.force_parameters("ipsccp<func-spec>");
     }
     match settings.lto_phase {
         LtoPhase::None => add_regular_use(passes, profile_use, &settings),
         LtoPhase::PreLink => {
-            passes.before(AT_START, NoteAssembly);
+            passes.before(AT_START, DetectAssembly);
             add_regular_use(passes, profile_use, &settings);
             passes.after_inlining(EmbedBitcode);
         }
@@ -99,19 +102,19 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
 fn add_regular_use(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
     let (profile_id, project) = (settings.profile_id, settings.project.clone());
     if settings.explain {
-        let pass = UseAndKeep { profile_use, profile_id };
+        let pass = UseAndRecord { profile_use, profile_id };
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
-        passes.after("pgo-icall-prom", KeepFirstPromotions { profile_id });
+        passes.after("pgo-icall-prom", RecordFirstPromotions { profile_id });
     } else {
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass: profile_use });
     }
 }
 
-/// A backend runs the ordinary pipeline on a module that has its profile already.
+/// A ThinLTO backend runs the ordinary pipeline on a module that already has the regular profile.
 fn add_backend(passes: &mut Registry, profile_use: ProfileUse) {
     passes.before(AT_START, PrepareBackend);
     passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.context_sensitive_only()));
-    // Any earlier, and the targets of indirect calls would be removed as unused.
+    // If the import ran earlier, the imported targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);
     passes.before("pgo-icall-prom", BindImports);
     passes.after_inlining(FinishBackend);
@@ -129,7 +132,7 @@ fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
     })
 }
 
-/// LLVM lowers its counters at once. Our markers stay until the optimizer is done.
+/// Replaces LLVM's counter lowering by nothing, since our markers stay until the optimizer is done.
 struct LowerLater;
 
 impl ModulePass for LowerLater {
@@ -140,7 +143,8 @@ impl ModulePass for LowerLater {
     }
 }
 
-/// For a place that the pipeline comes to twice, in a compiler that has one module.
+/// Runs `pass` except for the first time that the pipeline reaches it. The flag is per process, so
+/// the compiler must have only one module.
 struct SkipFirstVisit<Pass> {
     pass: Pass,
     was_visited: AtomicBool,

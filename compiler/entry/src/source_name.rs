@@ -1,7 +1,9 @@
-//! Keeps the project's folder out of the profile and out of the program.
+//! Makes a module's source path relative to the project, so that neither the profile nor the binary
+//! depends on where the project is checked out.
 //!
-//! The profile name of a static function begins with the path of its source, as the compiler was given
-//! it. So do the names and digests that our LTO derives from a module. CMake gives absolute paths.
+//! The profile name of a static function begins with its source path as given on the command line,
+//! and CMake gives absolute paths. The names and hashes that our LTO derives from a module depend
+//! on that path too.
 
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_protocol::AnyPath;
@@ -9,7 +11,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-/// Runs `pass` once the module's source has its name within the project.
+/// Strips `project` from the module's source path, and then runs `pass`.
 pub struct WithRelativeName<Pass> {
     pub project: Option<AnyPath>,
     pub pass: Pass,

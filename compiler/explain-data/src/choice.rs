@@ -1,10 +1,11 @@
-//! Describes what a block's last instruction goes by.
+//! Describes the condition on which a block's terminator branches.
 
 use crate::files::Files;
 use pgokit_llvm::{Block, Instruction, Kind, Value};
 use pgokit_protocol::explain_data::{Choice, Operand, Relation, Test};
 
-/// What a longer chain of `&&` or `||` has left stands as one test.
+/// A chain of `&&` or `||` is split into at most this many tests. The rest of a longer chain counts
+/// as one test.
 const MAX_TESTS: usize = 8;
 
 pub fn choice(block: Block, files: &mut Files) -> Choice {
@@ -22,14 +23,14 @@ pub fn choice(block: Block, files: &mut Files) -> Choice {
 }
 
 fn tests(condition: Value, files: &mut Files) -> Choice {
-    let needs_all = joined(condition).is_none_or(|(needs_all, _)| needs_all);
-    let (mut tests, mut left) = (Vec::new(), vec![condition]);
-    while let Some(value) = left.pop() {
-        match joined(value) {
+    let needs_all = logical_operands(condition).is_none_or(|(needs_all, _)| needs_all);
+    let (mut tests, mut pending) = (Vec::new(), vec![condition]);
+    while let Some(value) = pending.pop() {
+        match logical_operands(value) {
             Some((all, [first, second]))
-                if all == needs_all && tests.len() + left.len() + 2 <= MAX_TESTS =>
+                if all == needs_all && tests.len() + pending.len() + 2 <= MAX_TESTS =>
             {
-                left.extend([second, first]);
+                pending.extend([second, first]);
             }
             _ => tests.push(test(value, files)),
         }
@@ -37,8 +38,9 @@ fn tests(condition: Value, files: &mut Files) -> Choice {
     Choice::Tests { tests, needs_all }
 }
 
-/// The sides of `&&` or `||`, and whether it is `&&`. LLVM writes either as a select too.
-fn joined(value: Value<'_>) -> Option<(bool, [Value<'_>; 2])> {
+/// If `value` is `&&` or `||`, returns whether it is `&&`, and its operands. LLVM may write either
+/// operator as a select.
+fn logical_operands(value: Value<'_>) -> Option<(bool, [Value<'_>; 2])> {
     let join = value.as_instruction()?;
     let constant = |index| Some(join.operand(index)?.as_integer()? != 0);
     let (needs_all, second) = match join.kind() {
@@ -59,7 +61,7 @@ fn test(value: Value, files: &mut Files) -> Test {
     Test {
         left: operand(compared.map_or(value, |(left, ..)| left)),
         comparison: compared.map(|(_, relation, right)| (relation, operand(right))),
-        location: files.locate(value.source_place()),
+        location: files.locate(value.source_location()),
     }
 }
 

@@ -1,6 +1,6 @@
-//! Numbers the source files that a survey names.
+//! Interns the paths of the source files that the explain data refers to.
 
-use pgokit_llvm::SourcePlace;
+use pgokit_llvm::SourceLocation;
 use pgokit_protocol::explain_data::Location;
 use std::collections::HashMap;
 
@@ -11,8 +11,8 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn locate(&mut self, place: Option<SourcePlace>) -> Option<Location> {
-        let SourcePlace { file, line, column } = place?;
+    pub fn locate(&mut self, place: Option<SourceLocation>) -> Option<Location> {
+        let SourceLocation { file, line, column } = place?;
         let file = *self.numbers.entry(file).or_insert_with_key(|path| {
             self.paths.push(path.clone());
             self.paths.len() as u32 - 1

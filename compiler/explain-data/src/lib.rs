@@ -1,4 +1,4 @@
-//! Passes that describe annotated IR as plain data. They change no code.
+//! Passes that record the data for `pgokit explain` from annotated IR. They change no code.
 
 #![forbid(unsafe_code)]
 
@@ -7,34 +7,35 @@ mod collector;
 mod files;
 mod recorded;
 
-pub use recorded::Recorded;
+pub use recorded::RecordedCounts;
 
 use collector::Collector;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_protocol::explain_data::{ExplainData, FILE_VARIABLE};
 use pgokit_protocol::section::{self, Payload};
 
-/// Keeps the weights and the counts in the object file, before inlining mixes functions.
-pub fn keep_weights<'ir>(
+/// Records the branch weights and the counts in the object file. This must run before inlining
+/// mixes the code of different functions.
+pub fn record_weights<'ir>(
     module: Module<'ir>,
     analyses: &Analyses<'ir>,
     profile_id: u64,
-    recorded: &Recorded<'ir>,
+    recorded: &RecordedCounts<'ir>,
 ) {
     let mut collector = Collector::default();
-    for function in module.functions().into_iter().filter(|function| !function.is_declaration()) {
+    for function in module.definitions() {
         let ran = function.entry_count().is_some_and(|count| count > 0);
         collector.add_function(function, ran, recorded, analyses);
     }
     module.append_unloaded(ExplainData::SECTION, &section::encode(&collector.finish(profile_id)));
 }
 
-/// Keeps what indirect-call promotion has just done.
-pub struct KeepPromotions {
+/// Records the calls that indirect-call promotion has just promoted.
+pub struct RecordPromotions {
     pub profile_id: u64,
 }
 
-impl ModulePass for KeepPromotions {
+impl ModulePass for RecordPromotions {
     const NAME: &'static str = "pgokit-keep-promotions";
 
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
@@ -48,7 +49,7 @@ impl ModulePass for KeepPromotions {
     }
 }
 
-/// Writes all of one IR file's survey to the file that [`FILE_VARIABLE`] names.
+/// Writes the explain data of a whole IR file to the file that [`FILE_VARIABLE`] names.
 pub struct Describe;
 
 impl ModulePass for Describe {
@@ -56,9 +57,9 @@ impl ModulePass for Describe {
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let mut collector = Collector::default();
-        module.functions().into_iter().filter(|function| !function.is_declaration()).for_each(
-            |function| collector.add_function(function, true, &Recorded::default(), analyses),
-        );
+        for function in module.definitions() {
+            collector.add_function(function, true, &RecordedCounts::default(), analyses);
+        }
         collector.add_promotions(module);
         let path =
             std::env::var_os(FILE_VARIABLE).ok_or("this pass is for `pgokit explain FILE.ll`")?;

@@ -1,5 +1,5 @@
-//! Carries a profile's counts from the graph that they were recovered for to the annotated one,
-//! which has a new block on each edge that was split.
+//! Maps a profile's counts from the CFG that they were recovered for to the annotated CFG, which
+//! has a new block on each critical edge that was split.
 
 use pgokit_cfg::{BlockId, Cfg, Counts, EdgeId, PerBlock};
 use pgokit_counter_plan::Plan;
@@ -9,13 +9,13 @@ use std::collections::HashMap;
 
 /// The counts that a profile gave the functions of one module.
 #[derive(Default)]
-pub struct Recorded<'ir> {
+pub struct RecordedCounts<'ir> {
     are_inferred: HashMap<Function<'ir>, bool>,
     /// Each block's count, and those of its edges.
     blocks: HashMap<Block<'ir>, (u64, Vec<u64>)>,
 }
 
-impl<'ir> Recorded<'ir> {
+impl<'ir> RecordedCounts<'ir> {
     pub fn add(&mut self, plan: &Plan<'ir>, counts: &Counts, are_inferred: bool) {
         self.are_inferred.insert(plan.function, are_inferred);
         for block in plan.cfg.blocks() {

@@ -16,11 +16,11 @@ pub trait Analysis: Sized + 'static {
     fn run<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> Self;
 }
 
-/// Answers describe a function as it was at the first question, so ask before changing it, or
-/// [`invalidate`](Self::invalidate) them afterwards.
+/// Results are cached from the first query about a function. So query before changing the function,
+/// or call [`invalidate`](Self::invalidate) afterwards.
 ///
-/// LLVM gives a loop pass no way to ask, and a pass at the end of the pipeline no profile summary.
-/// Such a question fails the compilation.
+/// A loop pass has no analysis manager, and a pass at the end of the pipeline has no profile
+/// summary. Querying an analysis that is not available fails the compilation.
 pub struct Analyses<'ir> {
     module: Module<'ir>,
     of_module: Option<Object>,
@@ -52,7 +52,7 @@ impl<'ir> Analyses<'ir> {
             Self { module, of_module, of_functions, own_results, deferred, has_split_edges };
         if of_module.is_some() {
             let proxy = analyses.of_module(cxx().function_manager_key);
-            // SAFETY: that result starts with the pointer.
+            // SAFETY: the proxy's first field is the pointer to the function analysis manager.
             analyses.of_functions = Some(unsafe { *proxy.cast() });
         }
         analyses
@@ -64,8 +64,9 @@ impl<'ir> Analyses<'ir> {
         unsafe { (cxx().module_result)(manager, key, self.module.raw).byte_add(RESULT_OFFSET) }
     }
 
-    /// The result lasts until the function is invalidated, so use it at once.
-    fn around(&self, block: Block<'ir>, key: Key) -> Object {
+    /// The result of an analysis of the block's function. It dangles once the function is
+    /// invalidated, so use it at once.
+    fn of_function(&self, block: Block<'ir>, key: Key) -> Object {
         let manager = self.of_functions.expect("this pass has analyses of functions");
         // SAFETY: the manager and the function are live, and the key is of a function analysis.
         unsafe {
@@ -73,7 +74,7 @@ impl<'ir> Analyses<'ir> {
         }
     }
 
-    /// Has the next question about this function answered afresh.
+    /// Discards the cached analyses of this function.
     pub fn invalidate(&self, function: Function<'ir>) {
         if let Some(manager) = self.of_functions {
             // SAFETY: both are live, and no result is held across calls.
@@ -95,9 +96,9 @@ impl<'ir> Analyses<'ir> {
         self.deferred.borrow_mut().imports.push(import);
     }
 
-    /// Has LLVM split the critical edges of the functions' computed gotos, as far as it can. That
-    /// replaces phis, so it happens when the pass ends, and the pass then runs once more.
-    /// Returns whether the caller must end for that. It is false in the second run.
+    /// Schedules LLVM's `SplitIndirectBrCriticalEdges` for these functions. It replaces phis, so it
+    /// runs after the pass has returned, and the pass is then run a second time. Returns true if
+    /// the caller must return now for that to happen, which is never the case in the second run.
     #[must_use]
     pub fn split_indirect_edges_and_rerun(&self, functions: Vec<Function<'ir>>) -> bool {
         let is_needed = !functions.is_empty() && !self.has_split_edges.replace(true);
@@ -128,7 +129,7 @@ impl<'ir> Analyses<'ir> {
             for function in &deferred.with_indirect_edges {
                 let Some(&entry) = function.blocks().first() else { continue };
                 let [bpi, bfi] = [cxx().probabilities_key, cxx().frequencies_key]
-                    .map(|key| self.around(entry, key));
+                    .map(|key| self.of_function(entry, key));
                 (cxx().split_indirect_edges)(function.raw, false, bpi, bfi, null_mut());
             }
             import::run(self.module, &deferred.imports)?;
@@ -146,17 +147,18 @@ impl<'ir> Analyses<'ir> {
         })
     }
 
-    /// The probability, over 2^31, of leaving a block by one of its successor slots.
+    /// The probability that a block takes its successor with index `slot`, as a numerator over
+    /// 2^31.
     pub fn slot_probability(&self, from: Block<'ir>, slot: usize) -> u32 {
         assert!(slot < from.successors().len());
-        let probabilities = self.around(from, cxx().probabilities_key);
+        let probabilities = self.of_function(from, cxx().probabilities_key);
         // SAFETY: both are live, and the block has that slot.
         unsafe { (cxx().slot_probability)(probabilities, from.raw, slot as u32) }
     }
 
-    /// The probability, over 2^31, of going from one block to the other by any edge.
+    /// The combined probability of all edges from one block to the other, as a numerator over 2^31.
     pub fn edge_probability(&self, from: Block<'ir>, to: Block<'ir>) -> u32 {
-        let probabilities = self.around(from, cxx().probabilities_key);
+        let probabilities = self.of_function(from, cxx().probabilities_key);
         // SAFETY: all are live.
         unsafe { (cxx().edge_probability)(probabilities, from.raw, to.raw) }
     }
@@ -164,19 +166,21 @@ impl<'ir> Analyses<'ir> {
     /// How often the block is expected to run, relative to the others of its function.
     pub fn block_frequency(&self, block: Block<'ir>) -> u64 {
         // SAFETY: both are live.
-        unsafe { (cxx().block_frequency)(self.around(block, cxx().frequencies_key), block.raw) }
+        unsafe {
+            (cxx().block_frequency)(self.of_function(block, cxx().frequencies_key), block.raw)
+        }
     }
 
     /// The count that LLVM derives from the function's entry count and the branch weights.
     pub fn block_profile_count(&self, block: Block<'ir>) -> Option<u64> {
-        let frequencies = self.around(block, cxx().frequencies_key);
+        let frequencies = self.of_function(block, cxx().frequencies_key);
         // SAFETY: both are live.
         let count = unsafe { (cxx().block_count)(frequencies, block.raw, false) };
         count.is_present.then_some(count.count)
     }
 
     pub fn heads_irreducible_loop(&self, block: Block<'ir>) -> bool {
-        let frequencies = self.around(block, cxx().frequencies_key);
+        let frequencies = self.of_function(block, cxx().frequencies_key);
         // SAFETY: both are live.
         unsafe { (cxx().heads_irreducible_loop)(frequencies, block.raw) }
     }
@@ -185,26 +189,27 @@ impl<'ir> Analyses<'ir> {
     pub fn enters_loop(&self, from: Block<'ir>, to: Block<'ir>) -> bool {
         // SAFETY: all are live, and so is a loop that is found.
         unsafe {
-            let entered = (cxx().loop_around)(self.around(to, cxx().loops_key), to.raw);
+            let entered = (cxx().innermost_loop)(self.of_function(to, cxx().loops_key), to.raw);
             !entered.is_null()
                 && (cxx().loop_header)(entered) == to.raw
                 && !(cxx().loop_contains)(entered, from.raw)
         }
     }
 
-    /// Tells this and all later passes that the module now has a profile summary.
+    /// Reloads `ProfileSummaryInfo`, so that this and later passes see a newly added profile
+    /// summary.
     pub fn refresh_summary(&self) {
         // SAFETY: the result is live, and the other summary is an empty pointer.
         unsafe { (cxx().refresh_summary)(self.of_module(cxx().summary_key), &mut 0) }
     }
 
-    /// By the module's profile summary.
+    /// Whether the count is hot according to the module's profile summary.
     pub fn is_hot_count(&self, count: u64) -> bool {
         // SAFETY: the result is live.
         unsafe { (cxx().is_hot_count)(self.of_module(cxx().summary_key), count) }
     }
 
-    /// By the module's profile summary.
+    /// Whether the count is cold according to the module's profile summary.
     pub fn is_cold_count(&self, count: u64) -> bool {
         // SAFETY: the result is live.
         unsafe { (cxx().is_cold_count)(self.of_module(cxx().summary_key), count) }

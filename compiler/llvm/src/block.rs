@@ -1,6 +1,6 @@
 //! Basic blocks.
 
-use crate::cxx::{EMPTY_TWINE, LIST_NODE_OFFSET, Room, cxx};
+use crate::cxx::{EMPTY_TWINE, LIST_NODE_OFFSET, Opaque, cxx};
 use crate::ffi::walk;
 use crate::handles::{Block, Function, Instruction, Module, Value};
 use crate::instruction::Kind;
@@ -43,9 +43,9 @@ impl<'ir> Block<'ir> {
         (0..count).map(move |slot| Block::new(unsafe { LLVMGetSuccessor(terminator, slot) }))
     }
 
-    /// The first instruction that code may go before: past phis and exception pads.
+    /// The first instruction after any phis and exception pads, before which code may be inserted.
     pub fn first_insertion_point(self) -> Option<Instruction<'ir>> {
-        self.instructions().find(|instruction| instruction.may_have_code_before())
+        self.instructions().find(|instruction| instruction.is_insertion_point())
     }
 
     /// Puts a new block on the edge to one successor, if that edge is critical and can be split.
@@ -54,8 +54,8 @@ impl<'ir> Block<'ir> {
         if slot >= self.successors().len() || terminator.kind() == Kind::IndirectBranch {
             return None;
         }
-        let options: Room = [0; _];
-        // SAFETY: the terminator is live and has that slot, and zeros ask to update no analysis.
+        let options: Opaque = [0; _];
+        // SAFETY: the terminator is live and has that slot, and zeroed options update no analysis.
         let raw = unsafe {
             (cxx().split_critical_edge)(terminator.raw, slot as u32, &options, EMPTY_TWINE.as_ptr())
         };
@@ -64,7 +64,7 @@ impl<'ir> Block<'ir> {
 
     /// Moves `first` and all after it to a new block, to which this one then jumps.
     pub(crate) fn split_before(self, first: Instruction<'ir>) -> Self {
-        assert!(first.block() == self && first.may_have_code_before());
+        assert!(first.block() == self && first.is_insertion_point());
         let (node, name) =
             (first.raw.wrapping_byte_add(LIST_NODE_OFFSET).cast(), EMPTY_TWINE.as_ptr());
         // SAFETY: both are live, and the iterator points into this block.

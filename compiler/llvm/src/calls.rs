@@ -1,4 +1,4 @@
-//! Calls, and the graph that they form.
+//! Call instructions and the call graph.
 
 use crate::cxx::cxx;
 use crate::function::attribute_kind;
@@ -30,8 +30,9 @@ impl<'ir> Instruction<'ir> {
         self.called_value().is_some_and(|callee| callee.is(LLVMIsAInlineAsm))
     }
 
-    /// For a call of a pointer that is loaded from a fixed place in a table, what yields that table.
-    pub fn callee_table(self) -> Option<Self> {
+    /// For a virtual call, the instruction that produces the vtable pointer. A call counts as
+    /// virtual if its callee is loaded from a constant offset of a pointer.
+    pub fn vtable_pointer(self) -> Option<Self> {
         let load = self.indirect_callee().filter(|callee| callee.is(LLVMIsALoadInst))?;
         let entry = load.as_instruction()?.operand(0)?;
         // SAFETY: the value is a live pointer.
@@ -51,8 +52,8 @@ impl<'ir> Instruction<'ir> {
         callee.is_some_and(|callee| HINTS.iter().any(|start| callee.name().starts_with(start)))
     }
 
-    /// Whether this tells one activation of its function from that of a copy or of a caller: it
-    /// looks at the frame, or jumps to a label by its address.
+    /// Whether this would behave differently if it were cloned or inlined: it inspects the stack
+    /// frame, or jumps to the address of a label.
     pub fn depends_on_its_function(self) -> bool {
         const LOOK_AT_FRAME: [&[u8]; 3] =
             [b"llvm.returnaddress", b"llvm.addressofreturnaddress", b"llvm.frameaddress"];
@@ -83,16 +84,16 @@ impl<'ir> Instruction<'ir> {
 }
 
 impl<'ir> Module<'ir> {
-    /// The strongly connected components of the graph of direct calls, callees before their callers.
+    /// The strongly connected components of the graph of direct calls, callees before their
+    /// callers.
     pub fn call_components(self) -> Vec<Vec<Function<'ir>>> {
         let mut graph = DiGraph::<Function, ()>::new();
-        let mut defined = self.functions();
-        defined.retain(|function| !function.is_declaration());
+        let defined = self.definitions();
         let nodes: HashMap<_, _> =
             defined.iter().map(|&function| (function, graph.add_node(function))).collect();
         for caller in defined {
-            let instructions = caller.blocks().into_iter().flat_map(|block| block.instructions());
-            for callee in instructions.filter_map(|call| nodes.get(&call.called_function()?)) {
+            let callees = caller.instructions().filter_map(Instruction::called_function);
+            for callee in callees.filter_map(|callee| nodes.get(&callee)) {
                 graph.update_edge(nodes[&caller], *callee, ());
             }
         }

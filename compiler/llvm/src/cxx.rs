@@ -1,10 +1,11 @@
 //! Everything that we assume about LLVM beyond its stable C API: some exported C++ functions, and a
 //! few layouts.
 //!
-//! A C++ symbol spells its parameters, so a change shows as a missing symbol and not as a crash.
-//! Where an entry has several spellings, the first that the compiler has is used. They differ only
-//! in trailing parameters: we pass them all, and an older version ignores the rest. What a name
-//! cannot show is checked by the trial that the driver runs once for each compiler.
+//! A mangled name includes the parameter types, so a changed signature shows up as a missing symbol
+//! and not as a crash. Where an entry lists several symbols, the first one that the compiler
+//! exports is used. Those differ only in trailing parameters: we pass them all, and a version that
+//! has fewer ignores the rest. Layouts cannot be checked by name, so the driver checks them with a
+//! test compilation, once for each compiler.
 
 use crate::ffi::Slice;
 use llvm_sys::prelude::*;
@@ -12,24 +13,26 @@ use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::mem::MaybeUninit;
 use std::sync::OnceLock;
 
-/// A C++ object whose inside we do not look at.
+/// A pointer to a C++ object that is opaque to us.
 pub type Object = *mut c_void;
 type Block = LLVMBasicBlockRef;
 type Value = LLVMValueRef;
 
-/// An analysis manager hands out a result in a holder, behind the holder's virtual table.
+/// An analysis manager returns an `AnalysisResultModel`, in which the result follows the vtable
+/// pointer.
 pub const RESULT_OFFSET: usize = size_of::<usize>();
-/// An iterator over instructions points to the list node within one, behind its `llvm::User`.
+/// An instruction iterator points to the instruction's `ilist_node`, which follows its `llvm::User`
+/// base.
 pub const LIST_NODE_OFFSET: usize = 24;
-/// The virtual functions of a pass: two destructors, `run`, `printPipeline`, then `name`.
+/// Indices into a pass's vtable, which has two destructors, `run`, `printPipeline` and `name`.
 pub const RUN_SLOT: usize = 2;
 pub const NAME_SLOT: usize = 4;
 /// An `llvm::Twine` is empty if the kinds of both its halves are 1, whatever else it holds.
 pub static EMPTY_TWINE: [u64; 8] = [u64::from_ne_bytes([1; 8]); 8];
 
-/// More than enough zeroed room for a pass manager, a map, a set of preserved analyses or a struct
-/// of options. Zeros are an empty manager or map, and the default options.
-pub type Room = [usize; 64];
+/// Storage that is more than large enough for a pass manager, a `ValueMap`, a `PreservedAnalyses`
+/// or a struct of options. All zeros are a valid empty manager or map, and the default options.
+pub type Opaque = [usize; 64];
 
 /// `std::optional<uint64_t>`.
 #[repr(C)]
@@ -45,8 +48,9 @@ pub struct NamedBytes {
     pub name: Slice<u8>,
 }
 
-/// A small C++ object with a destructor, which is returned through a hidden pointer. This struct is
-/// too large for registers, so Rust passes that pointer where C++ expects it on every processor.
+/// The return value of a C++ function that returns a small object with a destructor, which it does
+/// through a hidden `sret` pointer. The padding makes this struct too large for registers, so that
+/// Rust passes that pointer too, where C++ expects it on every architecture.
 #[repr(C)]
 pub struct Returned {
     pub pointer: Object,
@@ -54,7 +58,7 @@ pub struct Returned {
     _rest: MaybeUninit<[usize; 4]>,
 }
 
-/// The table's entries are addresses of code or of constant data.
+/// An `AnalysisKey *`, whose address identifies one of LLVM's analyses.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Key(pub *const c_void);
@@ -85,8 +89,9 @@ macro_rules! symbols {
     };
 }
 
-/// `PassBuilder::parsePassPipeline`: room for its `Error`, the builder, a manager, and the text.
-pub type ParsePipeline = unsafe extern "C" fn(*mut usize, Object, *mut Room, Slice<u8>);
+/// `PassBuilder::parsePassPipeline`. It takes the `sret` pointer for its `Error`, the builder, a
+/// pass manager and the pipeline's text.
+pub type ParsePipeline = unsafe extern "C" fn(*mut usize, Object, *mut Opaque, Slice<u8>);
 
 symbols! {
     required {
@@ -96,10 +101,10 @@ symbols! {
             c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_8FunctionENS_15AnalysisManagerIS2_JEEEJEEENS_9StringRefE";
         parse_loop_pipeline: ParsePipeline =
             c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_4LoopENS_15AnalysisManagerIS2_JRNS_27LoopStandardAnalysisResultsEEEEJS5_RNS_10LPMUpdaterEEEENS_9StringRefE";
-        /// Constructs its result where it is told.
+        /// Takes the `sret` pointer for its `PreservedAnalyses`.
         preserved_by_loop_passes: unsafe extern "C" fn(Object) =
             c"_ZN4llvm28getLoopPassPreservedAnalysesEv";
-        /// With whether to ask for a bug report.
+        /// Takes the message, and whether to ask the user for a bug report.
         fatal_error: unsafe extern "C" fn(*const c_char, bool) -> ! =
             c"_ZN4llvm18report_fatal_errorEPKcb";
 
@@ -109,10 +114,10 @@ symbols! {
             c"_ZN4llvm15AnalysisManagerINS_8FunctionEJEE13getResultImplEPNS_11AnalysisKeyERS1_";
         invalidate_module: unsafe extern "C" fn(Object, LLVMModuleRef, Object) =
             c"_ZN4llvm15AnalysisManagerINS_6ModuleEJEE10invalidateERS1_RKNS_17PreservedAnalysesE";
-        /// With the function's name, for logs.
+        /// The last argument is the function's name, for debug logs.
         clear_function: unsafe extern "C" fn(Object, Value, Slice<u8>) =
             c"_ZN4llvm15AnalysisManagerINS_8FunctionEJEE5clearERS1_NS_9StringRefE";
-        /// Its result starts with a pointer to the manager of function analyses.
+        /// This analysis's result starts with a pointer to the `FunctionAnalysisManager`.
         function_manager_key: Key =
             c"_ZN4llvm25InnerAnalysisManagerProxyINS_15AnalysisManagerINS_8FunctionEJEEENS_6ModuleEJEE3KeyE";
         frequencies_key: Key = c"_ZN4llvm22BlockFrequencyAnalysis3KeyE";
@@ -122,7 +127,7 @@ symbols! {
 
         block_frequency: unsafe extern "C" fn(Object, Block) -> u64 =
             c"_ZNK4llvm18BlockFrequencyInfo12getBlockFreqEPKNS_10BasicBlockE";
-        /// With whether a synthetic entry count will do.
+        /// The last argument is `AllowSynthetic`.
         block_count: unsafe extern "C" fn(Object, Block, bool) -> OptionalCount =
             c"_ZNK4llvm18BlockFrequencyInfo20getBlockProfileCountEPKNS_10BasicBlockEb"
             | c"_ZNK4llvm18BlockFrequencyInfo20getBlockProfileCountEPKNS_10BasicBlockE";
@@ -132,7 +137,7 @@ symbols! {
             c"_ZNK4llvm21BranchProbabilityInfo18getEdgeProbabilityEPKNS_10BasicBlockES3_";
         slot_probability: unsafe extern "C" fn(Object, Block, c_uint) -> u32 =
             c"_ZNK4llvm21BranchProbabilityInfo18getEdgeProbabilityEPKNS_10BasicBlockEj";
-        /// From LLVM 21 it takes a pointer that may hold another summary.
+        /// From LLVM 21 on, it takes a `unique_ptr` that may hold another summary.
         refresh_summary: unsafe extern "C" fn(Object, *mut usize) =
             c"_ZN4llvm18ProfileSummaryInfo7refreshEOSt10unique_ptrINS_14ProfileSummaryESt14default_deleteIS2_EE"
             | c"_ZN4llvm18ProfileSummaryInfo7refreshEONSt3__110unique_ptrINS_14ProfileSummaryENS1_14default_deleteIS3_EEEE"
@@ -142,7 +147,7 @@ symbols! {
         is_cold_count: unsafe extern "C" fn(Object, u64) -> bool =
             c"_ZNK4llvm18ProfileSummaryInfo11isColdCountEm";
 
-        loop_around: unsafe extern "C" fn(Object, Block) -> Object =
+        innermost_loop: unsafe extern "C" fn(Object, Block) -> Object =
             c"_ZNK4llvm12LoopInfoBaseINS_10BasicBlockENS_4LoopEE10getLoopForEPKS1_";
         loop_blocks: unsafe extern "C" fn(Object) -> Slice<Block> =
             c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE9getBlocksEv";
@@ -155,10 +160,11 @@ symbols! {
         loop_contains: unsafe extern "C" fn(Object, Block) -> bool =
             c"_ZNK4llvm8LoopBaseINS_10BasicBlockENS_4LoopEE8containsEPKS1_";
 
-        /// A terminator, a successor's slot, options, and a name.
-        split_critical_edge: unsafe extern "C" fn(Value, c_uint, *const Room, *const u64) -> Block =
+        /// Takes a terminator, a successor index, options and a name.
+        split_critical_edge: unsafe extern "C" fn(Value, c_uint, *const Opaque, *const u64) -> Block =
             c"_ZN4llvm17SplitCriticalEdgeEPNS_11InstructionEjRKNS_28CriticalEdgeSplittingOptionsERKNS_5TwineE";
-        /// With whether to skip blocks without phis, then probabilities, frequencies and dominators to update.
+        /// Takes a function, whether to skip blocks without phis, and the branch probabilities,
+        /// block frequencies and dominator tree to update.
         split_indirect_edges: unsafe extern "C" fn(Value, bool, Object, Object, Object) -> bool =
             c"_ZN4llvm28SplitIndirectBrCriticalEdgesERNS_8FunctionEbPNS_21BranchProbabilityInfoEPNS_18BlockFrequencyInfoEPNS_14DomTreeUpdaterE"
             | c"_ZN4llvm28SplitIndirectBrCriticalEdgesERNS_8FunctionEbPNS_21BranchProbabilityInfoEPNS_18BlockFrequencyInfoE";
@@ -166,17 +172,19 @@ symbols! {
             c"_ZN4llvm12appendToUsedERNS_6ModuleENS_8ArrayRefIPNS_11GlobalValueEEE";
         append_to_compiler_used: unsafe extern "C" fn(LLVMModuleRef, Slice<Value>) =
             c"_ZN4llvm20appendToCompilerUsedERNS_6ModuleENS_8ArrayRefIPNS_11GlobalValueEEE";
-        /// With room for a culprit, then whether to ignore callbacks, assumptions, `llvm.used`,
-        /// Objective-C's attached calls and calls through a cast.
+        /// Takes a function, an optional output for the offending user, and whether to ignore each
+        /// of callbacks, assumptions, `llvm.used`, Objective-C's attached calls and calls through a
+        /// cast.
         has_address_taken: unsafe extern "C" fn(Value, Object, bool, bool, bool, bool, bool) -> bool =
             c"_ZNK4llvm8Function15hasAddressTakenEPPKNS_4UserEbbbbb"
             | c"_ZNK4llvm8Function15hasAddressTakenEPPKNS_4UserEbbbb";
         strip_constant_offsets: unsafe extern "C" fn(Value) -> Value =
             c"_ZNK4llvm5Value28stripInBoundsConstantOffsetsEv";
-        /// With a map from the original's values to the copy's, and room for facts about the copy.
-        clone_function: unsafe extern "C" fn(Value, *mut Room, Object) -> Value =
+        /// Takes a function, a `ValueMap` to fill in, and an optional `ClonedCodeInfo`.
+        clone_function: unsafe extern "C" fn(Value, *mut Opaque, Object) -> Value =
             c"_ZN4llvm13CloneFunctionEPNS_8FunctionERNS_8ValueMapIPKNS_5ValueENS_14WeakTrackingVHENS_14ValueMapConfigIS5_NS_3sys10SmartMutexILb0EEEEEEEPNS_14ClonedCodeInfoE";
-        /// Also folds branches on constants. With dominators and memory SSA to update.
+        /// Also folds branches on constants. Takes optional updaters for the dominator tree and
+        /// MemorySSA.
         remove_unreachable_blocks: unsafe extern "C" fn(Value, Object, Object) -> bool =
             c"_ZN4llvm23removeUnreachableBlocksERNS_8FunctionEPNS_14DomTreeUpdaterEPNS_16MemorySSAUpdaterE";
         has_side_effects: unsafe extern "C" fn(Value) -> bool =
@@ -184,17 +192,17 @@ symbols! {
         is_musttail: unsafe extern "C" fn(Value) -> bool = c"_ZNK4llvm8CallBase14isMustTailCallEv";
         allows_reassociation: unsafe extern "C" fn(Value) -> bool =
             c"_ZNK4llvm11Instruction15hasAllowReassocEv";
-        /// With the true weights, and whether the front end is asking.
-        check_expectation: unsafe extern "C" fn(Value, Slice<u32>, bool) =
+        /// Takes an instruction, the weights from the profile, and `IsFrontend`.
+        check_misexpect: unsafe extern "C" fn(Value, Slice<u32>, bool) =
             c"_ZN4llvm9misexpect22checkExpectAnnotationsERKNS_11InstructionENS_8ArrayRefIjEEb"
             | c"_ZN4llvm9misexpect22checkExpectAnnotationsERNS_11InstructionENS_8ArrayRefIjEEb";
 
-        new_canonicalizer: unsafe extern "C" fn(*mut Room) =
+        new_canonicalizer: unsafe extern "C" fn(*mut Opaque) =
             c"_ZN4llvm28ItaniumManglingCanonicalizerC1Ev";
-        /// Gives zero, or the number of an error.
-        add_equivalence: unsafe extern "C" fn(*mut Room, c_uint, Slice<u8>, Slice<u8>) -> c_uint =
+        /// Returns an `EquivalenceError`, which is zero on success.
+        add_equivalence: unsafe extern "C" fn(*mut Opaque, c_uint, Slice<u8>, Slice<u8>) -> c_uint =
             c"_ZN4llvm28ItaniumManglingCanonicalizer14addEquivalenceENS0_12FragmentKindENS_9StringRefES2_";
-        canonicalize: unsafe extern "C" fn(*mut Room, Slice<u8>) -> usize =
+        canonicalize: unsafe extern "C" fn(*mut Opaque, Slice<u8>) -> usize =
             c"_ZN4llvm28ItaniumManglingCanonicalizer12canonicalizeENS_9StringRefE";
 
         /// The older of these C functions take a 32-bit length.
@@ -207,33 +215,37 @@ symbols! {
             c"LLVMPositionBuilderBeforeInstrAndDbgRecords" | c"LLVMPositionBuilderBefore";
     }
     optional {
-        /// This and the next six serve only our ThinLTO. A static clang may lack them.
+        /// This and the next six are needed only for our ThinLTO. A statically linked clang may
+        /// lack them.
         write_bitcode: unsafe extern "C" fn(LLVMModuleRef) -> LLVMMemoryBufferRef =
             c"LLVMWriteBitcodeToMemoryBuffer";
-        /// With whether to load metadata lazily, whether this is for importing, and empty callbacks.
-        /// Gives an `Expected`: the module, and then a bit that is set for an error.
-        read_bitcode_lazily: unsafe extern "C" fn(NamedBytes, LLVMContextRef, bool, bool, *mut Room) -> Returned =
+        /// Takes the bitcode, a context, whether to load metadata lazily, whether this is for
+        /// importing, and `ParserCallbacks`. Returns an `Expected`: the module, and then a bit that
+        /// is set on an error.
+        read_bitcode_lazily: unsafe extern "C" fn(NamedBytes, LLVMContextRef, bool, bool, *mut Opaque) -> Returned =
             c"_ZN4llvm20getLazyBitcodeModuleENS_15MemoryBufferRefERNS_11LLVMContextEbbNS_15ParserCallbacksE";
-        /// These give an `Error`, which is null on success.
+        /// This and `move_globals` return an `Error`, which is null on success.
         materialize: unsafe extern "C" fn(Value) -> Returned = c"_ZN4llvm11GlobalValue11materializeEv";
         clear_named_metadata: unsafe extern "C" fn(LLVMNamedMDNodeRef) =
             c"_ZN4llvm11NamedMDNode13clearOperandsEv";
         strip_debug_info: unsafe extern "C" fn(LLVMModuleRef) -> bool =
             c"_ZN4llvm14StripDebugInfoERNS_6ModuleE";
-        new_mover: unsafe extern "C" fn(*mut Room, LLVMModuleRef) = c"_ZN4llvm7IRMoverC1ERNS_6ModuleE";
-        /// With the source, which it destroys, the globals to move, an empty callback, and whether
-        /// this is for importing.
-        move_globals: unsafe extern "C" fn(*mut Room, *mut LLVMModuleRef, Slice<Value>, *mut Room, bool) -> Returned =
+        new_mover: unsafe extern "C" fn(*mut Opaque, LLVMModuleRef) = c"_ZN4llvm7IRMoverC1ERNS_6ModuleE";
+        /// Takes the mover, the source module, which it destroys, the globals to move, a callback,
+        /// and whether this is for importing.
+        move_globals: unsafe extern "C" fn(*mut Opaque, *mut LLVMModuleRef, Slice<Value>, *mut Opaque, bool) -> Returned =
             c"_ZN4llvm7IRMover4moveESt10unique_ptrINS_6ModuleESt14default_deleteIS2_EENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS7_St8functionIFvSB_EEEEEb"
             | c"_ZN4llvm7IRMover4moveENSt3__110unique_ptrINS_6ModuleENS1_14default_deleteIS3_EEEENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS8_NS1_8functionIFvSC_EEEEEEb";
 
         /// Before LLVM 22, cases are operands.
         case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
-        /// From LLVM 19: a block, an iterator and its flags, a name, and whether the head is the new block.
+        /// From LLVM 19 on. Takes a block, an iterator and its flags, a name, and whether the new
+        /// block goes before the old one.
         split_block: unsafe extern "C" fn(Block, Object, usize, *const u64, bool) -> Block =
             c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineE"
             | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb";
-        /// Before that, an iterator has no flags, although its name in LLVM 18 says so.
+        /// Before LLVM 19, an iterator has no flags, although LLVM 18 already calls its type
+        /// `ilist_iterator_w_bits`.
         split_block_before_19: unsafe extern "C" fn(Block, Object, *const u64, bool) -> Block =
             c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb"
             | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb";

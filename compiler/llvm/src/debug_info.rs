@@ -5,36 +5,29 @@ use crate::handles::{Instruction, Value};
 use llvm_sys::core::*;
 use llvm_sys::debuginfo::*;
 
-pub struct SourcePlace {
-    /// With the compiler's folder before it, if it is relative.
+pub struct SourceLocation {
+    /// A relative path is joined to the compilation directory.
     pub file: Vec<u8>,
     pub line: u32,
     pub column: u32,
 }
 
 impl Value<'_> {
-    /// Of an instruction or a function with debug info.
-    pub fn source_place(self) -> Option<SourcePlace> {
+    /// The source location of an instruction or a function, if it has debug info.
+    pub fn source_location(self) -> Option<SourceLocation> {
         let line = Some(self.line()).filter(|&line| line > 0)?;
         let [mut folder_length, mut name_length] = [0; 2];
-        // SAFETY: a value with a line is a live instruction or function, and LLVM gives each text's length.
-        let (folder, name, column) = unsafe {
-            let (folder, name) = (
-                LLVMGetDebugLocDirectory(self.raw, &mut folder_length),
-                LLVMGetDebugLocFilename(self.raw, &mut name_length),
-            );
-            (
-                copy_text(folder, folder_length as usize),
-                copy_text(name, name_length as usize),
-                LLVMGetDebugLocColumn(self.raw),
-            )
-        };
-        let file = if name.starts_with(b"/") || folder.is_empty() {
-            name
-        } else {
-            [folder, name].join(&b'/')
-        };
-        Some(SourcePlace { file, line, column })
+        // SAFETY: a value with a line is a live instruction or function, and LLVM gives the length
+        // of each string.
+        unsafe {
+            let folder = LLVMGetDebugLocDirectory(self.raw, &mut folder_length);
+            let folder = copy_text(folder, folder_length as usize);
+            let name = LLVMGetDebugLocFilename(self.raw, &mut name_length);
+            let name = copy_text(name, name_length as usize);
+            let is_complete = name.starts_with(b"/") || folder.is_empty();
+            let file = if is_complete { name } else { [folder, name].join(&b'/') };
+            Some(SourceLocation { file, line, column: LLVMGetDebugLocColumn(self.raw) })
+        }
     }
 }
 

@@ -3,10 +3,11 @@
 use crate::cxx::cxx;
 use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
-use crate::handles::{Block, Function, Module};
+use crate::handles::{Block, Function, Instruction, Module};
 use crate::metadata::Metadata;
 use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
+use llvm_sys::prelude::LLVMAttributeRef;
 
 impl<'ir> Function<'ir> {
     pub fn module(self) -> Module<'ir> {
@@ -14,7 +15,7 @@ impl<'ir> Function<'ir> {
         Module::new(unsafe { LLVMGetGlobalParent(self.raw) })
     }
 
-    /// Those before it in its module, the nearest first.
+    /// The functions before it in its module, nearest first.
     pub(crate) fn earlier_functions(self) -> impl Iterator<Item = Self> {
         // SAFETY: the function is live, and so are its neighbours.
         walk(self.raw, |raw| unsafe { LLVMGetPreviousFunction(raw) }).skip(1).map(Self::new)
@@ -29,7 +30,7 @@ impl<'ir> Function<'ir> {
         self.profile_name_in(&self.module().source_name())
     }
 
-    /// The same, with another spelling of the source path.
+    /// Like [`Self::profile_name`], but with `source` as the source path.
     pub fn profile_name_in(self, source: &[u8]) -> Vec<u8> {
         self.value().profile_name_of_global(source)
     }
@@ -39,7 +40,8 @@ impl<'ir> Function<'ir> {
         unsafe { LLVMIsDeclaration(self.raw) != 0 }
     }
 
-    /// Whether this module's machine code will have it, if it is needed.
+    /// Whether it is a definition that code generation may emit, unlike an `available_externally`
+    /// one.
     pub fn is_emitted(self) -> bool {
         !self.is_declaration() && self.linkage() != Linkage::AvailableExternally
     }
@@ -54,14 +56,13 @@ impl<'ir> Function<'ir> {
     }
 
     pub fn has_comdat(self) -> bool {
-        // SAFETY: the function is live.
-        !unsafe { llvm_sys::comdat::LLVMGetComdat(self.raw) }.is_null()
+        self.value().has_comdat()
     }
 
     pub fn address_is_taken(self) -> bool {
-        let no_culprit = std::ptr::null_mut();
+        let offender = std::ptr::null_mut();
         // SAFETY: the function is live. The switches are LLVM's defaults.
-        unsafe { (cxx().has_address_taken)(self.raw, no_culprit, false, true, false, false, false) }
+        unsafe { (cxx().has_address_taken)(self.raw, offender, false, true, false, false, false) }
     }
 
     /// The blocks as they are now, the entry first.
@@ -72,24 +73,28 @@ impl<'ir> Function<'ir> {
         walk(first, |raw| unsafe { LLVMGetNextBasicBlock(raw) }).map(Block::new).collect()
     }
 
+    /// The instructions of all its blocks, in order.
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'ir>> {
+        self.blocks().into_iter().flat_map(Block::instructions)
+    }
+
+    fn attribute(self, name: &str) -> Option<LLVMAttributeRef> {
+        let kind = attribute_kind(name)?;
+        // SAFETY: the function is live, and the kind is one of LLVM's.
+        let raw =
+            unsafe { LLVMGetEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind) };
+        (!raw.is_null()).then_some(raw)
+    }
+
     /// `name` is an attribute without a value, spelled as in IR.
     pub fn has_attribute(self, name: &str) -> bool {
-        attribute_kind(name).is_some_and(|kind| {
-            // SAFETY: the function is live, and the kind is one of LLVM's.
-            !unsafe { LLVMGetEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind) }
-                .is_null()
-        })
+        self.attribute(name).is_some()
     }
 
     /// Whether it is known to touch no memory, so that its calls may be moved and merged.
     pub fn accesses_no_memory(self) -> bool {
-        attribute_kind("memory").is_some_and(|kind| {
-            // SAFETY: the function is live, and the value is asked only of an attribute that it has.
-            unsafe {
-                let found = LLVMGetEnumAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, kind);
-                !found.is_null() && LLVMGetEnumAttributeValue(found) == 0
-            }
-        })
+        // SAFETY: the attribute is live, and `memory` has an integer value.
+        self.attribute("memory").is_some_and(|raw| unsafe { LLVMGetEnumAttributeValue(raw) } == 0)
     }
 
     pub fn add_attribute(self, name: &str) {
@@ -108,23 +113,18 @@ impl<'ir> Function<'ir> {
     }
 
     /// The value of an attribute that IR spells as `"key"="value"`.
-    pub fn text_attribute(self, key: &str) -> Option<Vec<u8>> {
-        let (index, mut length) = (LLVMAttributeFunctionIndex, 0);
-        // SAFETY: the function is live, and each text goes with its length.
+    pub fn string_attribute(self, key: &str) -> Option<Vec<u8>> {
+        let (index, key_length, mut length) = (LLVMAttributeFunctionIndex, key.len() as u32, 0);
+        // SAFETY: the function is live, and each string is passed with its length.
         unsafe {
-            let found = LLVMGetStringAttributeAtIndex(
-                self.raw,
-                index,
-                key.as_ptr().cast(),
-                key.len() as u32,
-            );
-            (!found.is_null()).then(|| {
-                copy_text(LLVMGetStringAttributeValue(found, &mut length), length as usize)
-            })
+            let raw =
+                LLVMGetStringAttributeAtIndex(self.raw, index, key.as_ptr().cast(), key_length);
+            let value = (!raw.is_null()).then(|| LLVMGetStringAttributeValue(raw, &mut length))?;
+            Some(copy_text(value, length as usize))
         }
     }
 
-    pub fn set_text_attribute(self, key: &str, value: &[u8]) {
+    pub fn set_string_attribute(self, key: &str, value: &[u8]) {
         // SAFETY: the function is live, and each text goes with its length.
         unsafe {
             let attribute = LLVMCreateStringAttribute(

@@ -14,17 +14,17 @@ pub enum Linkage {
     External,
     /// A copy for inlining only; the real definition is elsewhere.
     AvailableExternally,
-    /// Dropped if unused, and merged with others of its name.
+    /// Dropped if unused, and merged with other definitions of the same name.
     LinkOnce,
     Weak,
     Local,
 }
 
-/// A global variable that has a value in this module.
+/// A global variable that this module defines.
 #[derive(Clone, Copy)]
 pub struct GlobalVariable<'ir>(Value<'ir>);
 
-/// These take a function or a global variable.
+/// These methods may be called only on a function or a global variable.
 impl<'ir> Value<'ir> {
     pub(crate) fn linkage_of_global(self) -> Linkage {
         use LLVMLinkage::*;
@@ -38,10 +38,16 @@ impl<'ir> Value<'ir> {
         }
     }
 
-    /// As this LLVM spells it, because indirect-call promotion finds its targets by that.
+    pub(crate) fn has_comdat(self) -> bool {
+        // SAFETY: the function or variable is live.
+        !unsafe { llvm_sys::comdat::LLVMGetComdat(self.raw) }.is_null()
+    }
+
+    /// The profile name in the spelling of the running LLVM, because that is what its indirect-call
+    /// promotion looks targets up by.
     pub(crate) fn profile_name_of_global(self, source: &[u8]) -> Vec<u8> {
         let name = self.name();
-        // This first byte only tells the code generator to leave the name as it is.
+        // A leading `\x01` only tells the code generator not to mangle the name.
         let name = name.strip_prefix(b"\x01").unwrap_or(&name);
         if self.linkage_of_global() != Linkage::Local {
             return name.to_vec();
@@ -80,8 +86,7 @@ impl<'ir> GlobalVariable<'ir> {
     }
 
     pub fn has_comdat(self) -> bool {
-        // SAFETY: the variable is live.
-        !unsafe { llvm_sys::comdat::LLVMGetComdat(self.0.raw) }.is_null()
+        self.0.has_comdat()
     }
 
     /// See [`Function::profile_name_in`](crate::Function::profile_name_in).

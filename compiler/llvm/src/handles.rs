@@ -1,4 +1,4 @@
-//! Handles to the parts of a module. What can be done with each is in the file of its name.
+//! Handles to the parts of a module. The methods of each are in the file that is named after it.
 
 use crate::cxx::Object;
 use llvm_sys::prelude::*;

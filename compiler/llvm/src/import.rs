@@ -1,9 +1,9 @@
 //! Writes a module as bitcode, and imports functions from such bitcode into another module.
 //!
-//! The import does what `FunctionImporter::importFunctions` in LLVM's `FunctionImport.cpp` does, and
-//! with the same `IRMover`, but needs no summary index.
+//! The import does what `FunctionImporter::importFunctions` in LLVM's `FunctionImport.cpp` does,
+//! and with the same `IRMover`, but needs no summary index.
 
-use crate::cxx::{NamedBytes, Room, cxx};
+use crate::cxx::{NamedBytes, Opaque, cxx};
 use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
 use crate::handles::{Function, Module};
@@ -17,17 +17,17 @@ type Renaming = Box<dyn Fn(&[u8]) -> Vec<u8>>;
 
 /// Functions to take from one module, as `available_externally` definitions.
 pub struct Import {
-    /// From [`Module::bitcode`], in this very compiler.
+    /// The result of [`Module::bitcode`], from the same compiler.
     pub bitcode: Vec<u8>,
-    /// Their symbols. Each local that they refer to must have a name.
+    /// The symbols of the functions. Every local global that they refer to must have a name.
     pub functions: HashSet<Vec<u8>>,
     /// Gives the name that a local of that module has once it is promoted.
     pub promoted: Renaming,
-    /// Kinds of metadata that the imported instructions lose.
+    /// The kinds of metadata to remove from the imported instructions.
     pub dropped_metadata: &'static [&'static str],
 }
 
-/// Whether this compiler exports all that writing and importing take.
+/// Whether this compiler exports every function that writing and importing bitcode need.
 pub fn can_import() -> bool {
     let table = cxx();
     table.write_bitcode.is_some()
@@ -62,8 +62,9 @@ pub(crate) unsafe fn run(module: Module, imports: &[Import]) -> Result<(), Strin
     if imports.is_empty() {
         return Ok(());
     }
-    // It tracks metadata of the module from then on, so it is never freed.
-    let mover: &mut Room = Box::leak(Box::new([0; _]));
+    // The `IRMover` tracks the module's metadata, and we cannot run its destructor, so it is
+    // leaked.
+    let mover: &mut Opaque = Box::leak(Box::new([0; _]));
     let (new_mover, move_globals) = (exported(cxx().new_mover)?, exported(cxx().move_globals)?);
     // SAFETY: the module is live, and the room fits a mover.
     unsafe { new_mover(mover, module.raw) };
@@ -83,7 +84,8 @@ pub(crate) unsafe fn run(module: Module, imports: &[Import]) -> Result<(), Strin
     Ok(())
 }
 
-/// The result reads from `bitcode` for as long as it exists.
+/// Loads a module lazily into the context of `beside`. It keeps reading from `bitcode` for as long
+/// as it exists.
 fn read_lazily<'a>(beside: Module<'a>, bitcode: &'a [u8]) -> Result<Module<'a>, String> {
     let read = exported(cxx().read_bitcode_lazily)?;
     let buffer = NamedBytes { bytes: bitcode.into(), name: b"import"[..].into() };
@@ -97,7 +99,8 @@ fn read_lazily<'a>(beside: Module<'a>, bitcode: &'a [u8]) -> Result<Module<'a>, 
     }
 }
 
-/// Changes the source so that moving the result adds nothing but those bodies and declarations.
+/// Loads the functions to import, and returns them. Also changes `source` so that moving them adds
+/// nothing to the importing module but their bodies and the declarations that they need.
 fn prepare<'a>(
     source: Module<'a>,
     import: &Import,
@@ -128,7 +131,7 @@ fn prepare<'a>(
     Ok(functions)
 }
 
-/// The first body to be loaded brings the module's named metadata with it.
+/// Materializing the first function also loads the module's named metadata.
 fn load_body(function: Function, dropped_metadata: &[&str]) -> Result<(), String> {
     let materialize = exported(cxx().materialize)?;
     // SAFETY: the function is live.
@@ -137,16 +140,17 @@ fn load_body(function: Function, dropped_metadata: &[&str]) -> Result<(), String
     }
     let context = function.value().context();
     let kinds = Vec::from_iter(dropped_metadata.iter().map(|kind| kind_number(context, kind)));
-    for instruction in function.blocks().into_iter().flat_map(|block| block.instructions()) {
-        // SAFETY: the instruction is live, and null removes an attachment.
-        kinds
-            .iter()
-            .for_each(|&kind| unsafe { LLVMSetMetadata(instruction.raw, kind, null_mut()) });
+    for instruction in function.instructions() {
+        for &kind in &kinds {
+            // SAFETY: the instruction is live, and null removes an attachment.
+            unsafe { LLVMSetMetadata(instruction.raw, kind, null_mut()) }
+        }
     }
     Ok(())
 }
 
-/// The mover would merge the source's flags and linker options into the other module's own.
+/// Clears the source's assembly and named metadata, except for its debug info. The mover would
+/// otherwise merge its module flags and linker options into the importing module's.
 fn clear_module_settings(source: Module) -> Result<(), String> {
     let clear = exported(cxx().clear_named_metadata)?;
     // SAFETY: the module is live, and so is its named metadata, whose names have those lengths.

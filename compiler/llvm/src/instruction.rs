@@ -41,7 +41,7 @@ pub struct Relation {
     pub greater: bool,
 }
 
-/// LLVM 23 has an opcode for jumps and another for two-way branches.
+/// From LLVM 23 on, unconditional and conditional branches have separate opcodes.
 const SPLIT_BRANCH_OPCODES: [u32; 2] = [70, 71];
 
 impl<'ir> Instruction<'ir> {
@@ -105,40 +105,38 @@ impl<'ir> Instruction<'ir> {
             .then(|| Value::new(unsafe { LLVMGetOperand(self.raw, index as u32) }))
     }
 
-    /// The outcomes for which a comparison holds. Signedness is left out.
+    /// The orderings for which a comparison is true, regardless of signedness.
     pub fn relation(self) -> Option<Relation> {
         unsafe extern "C" {
             fn LLVMGetICmpPredicate(instruction: LLVMValueRef) -> u32;
             fn LLVMGetFCmpPredicate(instruction: LLVMValueRef) -> u32;
         }
-        // A floating-point predicate is these bits already. Integer ones run from 32: eq, ne, then
-        // gt, ge, lt and le, unsigned and signed.
+        // A floating-point predicate already is a set of the bits equal (1), greater (2) and less
+        // (4). Integer predicates start at 32: eq, ne, and then gt, ge, lt and le, first unsigned
+        // and then signed.
         const OF_INTEGERS: [u32; 10] = [1, 6, 2, 3, 4, 5, 2, 3, 4, 5];
         // SAFETY: the instruction is live, and of the kind that each call takes.
         let bits = unsafe {
-            match self.value().is(LLVMIsAICmpInst) {
-                true => {
-                    *OF_INTEGERS.get(LLVMGetICmpPredicate(self.raw).checked_sub(32)? as usize)?
-                }
-                false => {
-                    self.value().is(LLVMIsAFCmpInst).then(|| LLVMGetFCmpPredicate(self.raw))?
-                }
+            if self.value().is(LLVMIsAICmpInst) {
+                *OF_INTEGERS.get(LLVMGetICmpPredicate(self.raw).checked_sub(32)? as usize)?
+            } else {
+                self.value().is(LLVMIsAFCmpInst).then(|| LLVMGetFCmpPredicate(self.raw))?
             }
         };
         Some(Relation { equal: bits & 1 != 0, greater: bits & 2 != 0, less: bits & 4 != 0 })
     }
 
-    /// What a two-way branch, a switch or a select goes by.
+    /// The condition of a conditional branch, a switch or a select.
     pub fn condition(self) -> Option<Value<'ir>> {
-        let has_one = match self.kind() {
-            Kind::Branch => self.operands().len() == 3,
-            kind => matches!(kind, Kind::Switch | Kind::Select),
-        };
-        self.operand(0).filter(|_| has_one)
+        match self.kind() {
+            Kind::Branch if self.operands().len() == 3 => self.operand(0),
+            Kind::Switch | Kind::Select => self.operand(0),
+            _ => None,
+        }
     }
 
-    /// Whether this is floating-point arithmetic whose order `-ffast-math` has left open.
-    pub fn may_be_reordered(self) -> bool {
+    /// Whether this is floating-point arithmetic with the `reassoc` flag, which `-ffast-math` sets.
+    pub fn allows_reassociation(self) -> bool {
         let multiplies_and_adds = || {
             self.called_function().is_some_and(|callee| callee.name().starts_with(b"llvm.fmuladd."))
         };
@@ -158,7 +156,7 @@ impl<'ir> Instruction<'ir> {
         unsafe { (cxx().has_side_effects)(self.raw) }
     }
 
-    /// Where a store, a copy or a fill writes, unless it is volatile.
+    /// The address that a non-volatile store, `memcpy`, `memmove` or `memset` writes to.
     pub fn written_address(self) -> Option<Value<'ir>> {
         if self.is_memory_intrinsic() {
             return self.library_call().and_then(|_| self.operand(0));
@@ -169,34 +167,34 @@ impl<'ir> Instruction<'ir> {
         if is_plain { self.operand(1) } else { None }
     }
 
-    /// Whether this moves a pointer on.
-    pub fn is_offset(self) -> bool {
+    /// Whether this is a `getelementptr`.
+    pub fn is_gep(self) -> bool {
         self.value().is(LLVMIsAGetElementPtrInst)
     }
 
     /// Phis and exception pads must come first in their block.
-    pub(crate) fn may_have_code_before(self) -> bool {
+    pub(crate) fn is_insertion_point(self) -> bool {
         !matches!(self.kind(), Kind::Phi | Kind::LandingPad | Kind::FuncletPad)
     }
 
-    /// The rest of its block.
+    /// The instructions after it in its block.
     pub(crate) fn later_instructions(self) -> impl Iterator<Item = Self> {
         // SAFETY: the instruction is live, and so are its neighbours.
         walk(self.raw, |raw| unsafe { LLVMGetNextInstruction(raw) }).skip(1).map(Self::new)
     }
 
-    /// The first instruction that code which uses this one's result may go before. There is none
-    /// after a terminator.
+    /// The first instruction before which a use of this one's result may be inserted. It is `None`
+    /// for a terminator.
     pub fn next_insertion_point(self) -> Option<Self> {
-        self.later_instructions().find(|later| later.may_have_code_before())
+        self.later_instructions().find(|later| later.is_insertion_point())
     }
 
     /// Whether this takes stack space that is not part of the function's fixed frame.
     pub fn is_dynamic_alloca(self) -> bool {
-        self.value().is(LLVMIsAAllocaInst) && !self.is_fixed_alloca()
+        self.value().is(LLVMIsAAllocaInst) && !self.is_static_alloca()
     }
 
-    pub fn is_fixed_alloca(self) -> bool {
+    pub fn is_static_alloca(self) -> bool {
         // SAFETY: the function is live, and has a body.
         let entry = || unsafe { LLVMGetEntryBasicBlock(self.block().function().raw) };
         self.value().is(LLVMIsAAllocaInst)
@@ -204,7 +202,8 @@ impl<'ir> Instruction<'ir> {
             && self.block().raw == entry()
     }
 
-    /// The value that sends a switch to its successor `slot`. Slot 0 is the default.
+    /// The case value of a switch's successor with index `slot`. Slot 0 is the default, and has
+    /// none.
     pub fn case_value(self, slot: usize) -> Option<Value<'ir>> {
         if self.kind() != Kind::Switch || !(1..self.block().successors().len()).contains(&slot) {
             return None;

@@ -6,8 +6,8 @@
 //! as integers. All else is looked up in the table of `cxx.rs`.
 //!
 //! Every handle carries the lifetime `'ir` of one run of one pass. No safe function deletes a value
-//! or a block that a handle can name: [`Analyses`] defers such edits until the pass has returned. So a
-//! handle is valid for as long as it exists, which the `SAFETY` comments call "live".
+//! or a block that a handle can name: [`Analyses`] defers such edits until the pass has returned.
+//! So a handle is valid for as long as it exists, which the `SAFETY` comments call "live".
 
 mod analyses;
 mod block;
@@ -34,7 +34,7 @@ mod value;
 
 pub use analyses::{Analyses, Analysis};
 pub use cxx::llvm_version;
-pub use debug_info::SourcePlace;
+pub use debug_info::SourceLocation;
 pub use globals::{GlobalVariable, Linkage};
 pub use handles::{Block, Function, Instruction, Loop, Module, Value};
 pub use import::{Import, can_import};

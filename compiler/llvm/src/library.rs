@@ -1,4 +1,4 @@
-//! Recognises calls that mean what the C library says they do.
+//! Recognizes calls of C library functions that are known to have their standard behaviour.
 
 use crate::handles::{Instruction, Value};
 use crate::instruction::Kind;
@@ -8,7 +8,7 @@ use llvm_sys::core::*;
 pub enum LibraryCall {
     /// `memcpy` or `memmove`, as an intrinsic.
     Copy,
-    /// `memset`, likewise.
+    /// `memset`, as an intrinsic.
     Fill,
     Memcmp,
     Bcmp,
@@ -22,10 +22,10 @@ impl Instruction<'_> {
         matches!(self.comparison(), Some(LibraryCall::Memcmp | LibraryCall::Bcmp))
     }
 
-    /// What this does, if other code with the same effect may take its place.
+    /// The library function that this calls, if the call may be replaced by equivalent code.
     pub fn library_call(self) -> Option<LibraryCall> {
-        let callee = self.called_function().filter(|_| self.kind() == Kind::Call)?;
-        if !callee.is_declaration() || self.must_be_tail_call() {
+        let callee = self.called_function()?;
+        if self.kind() != Kind::Call || !callee.is_declaration() || self.must_be_tail_call() {
             return None;
         }
         let is_plain = self.operand(3).and_then(Value::as_integer) == Some(0);
@@ -38,7 +38,8 @@ impl Instruction<'_> {
         }
     }
 
-    /// A call of one of the library's comparisons, as the library declares it.
+    /// The comparison function that this calls, if it has the standard signature and is not
+    /// `nobuiltin`.
     fn comparison(self) -> Option<LibraryCall> {
         let callee = self.called_function()?;
         let routine = match &callee.name()[..] {

@@ -4,7 +4,7 @@ use crate::cxx::cxx;
 use crate::handles::{Block, Loop};
 
 impl<'ir> Loop<'ir> {
-    /// The header first. Blocks of inner loops are among them.
+    /// The loop's blocks, header first, including those of inner loops.
     pub fn blocks(self) -> impl Iterator<Item = Block<'ir>> {
         // SAFETY: the loop is live, and a loop pass may not change its list of blocks.
         let blocks = unsafe {
@@ -14,7 +14,7 @@ impl<'ir> Loop<'ir> {
         blocks.iter().copied().map(Block::new)
     }
 
-    /// The one block that enters the loop, if there is one and only the loop leads to its exits.
+    /// The loop's preheader, if it has one and also has dedicated exit blocks.
     pub fn preheader(self) -> Option<Block<'ir>> {
         // SAFETY: the loop is live.
         let (raw, has_own_exits) = unsafe {

@@ -17,7 +17,7 @@ impl Metadata {
         Self::Text(text.as_ref().to_vec())
     }
 
-    /// A tuple that starts with its own name, as all profile metadata does.
+    /// A tuple whose first item is the string `tag`, as in all profile metadata.
     pub fn tagged(tag: &str, items: impl IntoIterator<Item = Self>) -> Self {
         Self::Tuple(std::iter::once(Self::text(tag)).chain(items).collect())
     }
@@ -47,7 +47,8 @@ impl Metadata {
         }
     }
 
-    /// The number of `kind`, and this as a node: only tuples can be attached.
+    /// The ID of the metadata kind, and the node to attach. Only tuples can be attached, so any
+    /// other value is wrapped in one.
     pub(crate) fn attachment(&self, context: LLVMContextRef, kind: &str) -> (u32, LLVMMetadataRef) {
         let node = match self {
             Self::Tuple(_) => self.build(context),

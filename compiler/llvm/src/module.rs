@@ -23,6 +23,11 @@ impl<'ir> Module<'ir> {
         walk(first, |raw| unsafe { LLVMGetNextFunction(raw) }).map(Function::new).collect()
     }
 
+    /// The functions that have a body.
+    pub fn definitions(self) -> Vec<Function<'ir>> {
+        self.functions().into_iter().filter(|function| !function.is_declaration()).collect()
+    }
+
     pub fn function(self, name: &CStr) -> Option<Function<'ir>> {
         // SAFETY: the module is live, and the name is a C string.
         Value::unless_null(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) })?.as_function()
@@ -39,7 +44,8 @@ impl<'ir> Module<'ir> {
         unsafe { LLVMSetSourceFileName(self.raw, name.as_ptr().cast(), name.len()) }
     }
 
-    /// The path of the file that the compiler read, which may hold IR.
+    /// The path of the compiler's input file. Unlike the source name, this is the IR file when IR
+    /// is compiled.
     pub fn input_path(self) -> Vec<u8> {
         let mut length = 0;
         // SAFETY: the module is live, and LLVM gives the text's length.
@@ -56,7 +62,7 @@ impl<'ir> Module<'ir> {
         Target::parse(&unsafe { CStr::from_ptr(LLVMGetTarget(self.raw)) }.to_string_lossy())
     }
 
-    /// The variable of this name, if the module gives it a value.
+    /// The global variable of this name, if the module defines it.
     pub fn variable(self, name: &CStr) -> Option<Value<'ir>> {
         // SAFETY: the module is live, and so is a variable found in it.
         unsafe {
@@ -81,14 +87,15 @@ impl<'ir> Module<'ir> {
         unsafe { LLVMAddModuleFlag(self.raw, behavior, key.as_ptr().cast(), key.len(), value) }
     }
 
-    /// Sets a flag to 1, for a link too in which other modules lack it.
-    pub fn raise_flag(self, key: &str) {
-        /// How flags are merged, as clang does for these. The C API has no name for it.
-        const TAKE_LARGEST: u32 = 7;
+    /// Sets a module flag to 1. Unlike with [`Self::add_flag`], other modules of the link may
+    /// disagree.
+    pub fn enable_flag(self, key: &str) {
+        /// `Module::ModFlagBehavior::Max`, for which the C API has no name.
+        const MAX_BEHAVIOR: u32 = 7;
         if self.has_flag(key) {
             return;
         }
-        let items = vec![Metadata::I32(TAKE_LARGEST), Metadata::text(key), Metadata::I32(1)];
+        let items = vec![Metadata::I32(MAX_BEHAVIOR), Metadata::text(key), Metadata::I32(1)];
         // SAFETY: the module is live, the name is a C string, and the node is of its context.
         unsafe {
             let flag =
@@ -97,18 +104,19 @@ impl<'ir> Module<'ir> {
         }
     }
 
-    /// Appends bytes to an ELF section that is linked but not loaded. Only assembly can ask for
-    /// one. A module for another object format is left as it is.
+    /// Appends bytes to an ELF section without `SHF_ALLOC`, which is linked but not loaded. IR
+    /// cannot express such a section, so this uses module-level assembly. It does nothing unless
+    /// the target is Linux.
     pub fn append_unloaded(self, section: &'static str, bytes: &[u8]) {
         self.append_section(section, "\"\",%progbits", bytes);
     }
 
-    /// The same for a section that linkers leave out.
+    /// Like [`Self::append_unloaded`], but for an `SHF_EXCLUDE` section, which linkers drop.
     pub fn append_excluded(self, section: &'static str, bytes: &[u8]) {
         self.append_section(section, "\"e\",%progbits", bytes);
     }
 
-    /// The same for a section of ELF notes.
+    /// Like [`Self::append_unloaded`], but for a section of ELF notes.
     pub fn append_note(self, section: &'static str, bytes: &[u8]) {
         self.append_section(section, "\"\",%note\n.balign 4", bytes);
     }
@@ -130,8 +138,9 @@ impl<'ir> Module<'ir> {
         self.append_assembly(&assembly);
     }
 
-    /// Puts `name` into whatever is made of this module, where a search for those bytes finds it:
-    /// as a section that outlasts links and stripping, and as a symbol, which bitcode spells out.
+    /// Makes the string `name` appear in any output of this module, so that a byte search finds it.
+    /// It becomes the name of a section, which survives linking and stripping, and of a symbol,
+    /// which bitcode stores as plain text.
     pub fn leave_mark(self, name: &'static str) {
         self.append_unloaded(name, &[0]);
         if self.target().os == Os::Linux {
@@ -140,7 +149,7 @@ impl<'ir> Module<'ir> {
         }
     }
 
-    /// The assembly outside its functions, as the front end left it.
+    /// The module-level inline assembly.
     pub fn assembly(self) -> Vec<u8> {
         let mut length = 0;
         // SAFETY: the module is live, and LLVM gives the text's length.

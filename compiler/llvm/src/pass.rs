@@ -1,4 +1,4 @@
-//! What a pass is.
+//! The traits that passes implement.
 
 use crate::analyses::Analyses;
 use crate::handles::{Loop, Module};
@@ -19,7 +19,8 @@ pub trait ModulePass: Send + Sync + 'static {
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
 }
 
-/// A pass over each loop, inner ones first. It may add and remove instructions, but no blocks or edges.
+/// A pass over each loop, inner ones first. It may add and remove instructions, but no blocks or
+/// edges.
 pub trait LoopPass: Send + Sync + 'static {
     const NAME: &'static str;
 

@@ -8,7 +8,7 @@ use llvm_sys::core::*;
 
 const KIND: &str = "prof";
 
-/// `tuple` wraps a metadata tuple.
+/// The operands of a metadata tuple, which is wrapped as a value.
 fn items(tuple: Value) -> Vec<Value> {
     // SAFETY: the tuple is live, and the room fits its items, each of which is live or null.
     unsafe {
@@ -18,17 +18,14 @@ fn items(tuple: Value) -> Vec<Value> {
     }
 }
 
-/// The rest of a tuple that starts with this tag, and otherwise nothing.
+/// The remaining operands of a tuple whose first operand is `tag`. It is empty for any other tuple.
 fn items_tagged<'ir>(tuple: Value<'ir>, tag: &[u8]) -> Vec<Value<'ir>> {
     let mut items = items(tuple).into_iter();
-    if items.next().is_some_and(|first| text_of(first) == tag) {
-        items.collect()
-    } else {
-        Vec::new()
-    }
+    let is_tagged = items.next().is_some_and(|first| text_of(first) == tag);
+    if is_tagged { items.collect() } else { Vec::new() }
 }
 
-/// Empty for an item that is no text.
+/// The contents of an `MDString`. It is empty for any other item.
 fn text_of(item: Value) -> Vec<u8> {
     let mut length = 0;
     // SAFETY: the item is live, and LLVM gives the length of its text, if it has one.
@@ -54,7 +51,8 @@ impl Instruction<'_> {
         weights.into_iter().map(|weight| weight as u32).collect()
     }
 
-    /// Each value that was seen here with its count, if that metadata has values of LLVM's `kind`.
+    /// The pairs of value and count in the value profile (`VP`) under the metadata kind `metadata`.
+    /// It is empty unless that profile is of the value kind `kind`.
     pub fn profiled_values(self, metadata: &str, kind: u32) -> Vec<[u64; 2]> {
         match &self.numbers_tagged(metadata, b"VP")[..] {
             [found, _total, pairs @ ..] if *found == u64::from(kind) => {
@@ -64,11 +62,12 @@ impl Instruction<'_> {
         }
     }
 
-    /// Has the compiler warn, if it was asked to, where a `__builtin_expect` contradicts these weights.
-    pub fn check_expectation(self, weights: &[u32]) {
+    /// Runs LLVM's `-Wmisexpect` check, which warns if a `__builtin_expect` contradicts these
+    /// weights.
+    pub fn check_misexpect(self, weights: &[u32]) {
         if self.weights().len() == weights.len() {
             // SAFETY: the instruction is live, and has as many expected weights.
-            unsafe { (cxx().check_expectation)(self.raw, weights.into(), false) }
+            unsafe { (cxx().check_misexpect)(self.raw, weights.into(), false) }
         }
     }
 }
@@ -79,7 +78,8 @@ impl Function<'_> {
         numbers(items_tagged(tuple, b"function_entry_count")).first().copied()
     }
 
-    /// The name by which indirect-call promotion finds it after a link.
+    /// The profile name in its `PGOFuncName` metadata, if any. Indirect-call promotion finds a
+    /// function by this name after LTO has renamed it.
     pub fn recorded_profile_name(self) -> Vec<u8> {
         let recorded = self.value().attached_to_global("PGOFuncName");
         let first = recorded.and_then(|tuple| items(tuple).into_iter().next());
@@ -88,8 +88,8 @@ impl Function<'_> {
 }
 
 impl Module<'_> {
-    /// The least of the largest counts that together make up this many millionths of all counts,
-    /// by the module's profile summary.
+    /// The minimum count at a cutoff of the module's profile summary: the counts that are at least
+    /// this large add up to `millionths` of the total.
     pub fn min_count_at_cutoff(self, millionths: u64) -> Option<u64> {
         let key = "ProfileSummary";
         // SAFETY: the module is live, the key has that length, and a flag is of its context.
@@ -100,7 +100,7 @@ impl Module<'_> {
         let fields = items(summary?).into_iter();
         let table = fields.flat_map(|field| items_tagged(field, b"DetailedSummary")).next()?;
         items(table).into_iter().find_map(|row| match numbers(items(row))[..] {
-            [cutoff, least, _] if cutoff >= millionths => Some(least),
+            [cutoff, min_count, _] if cutoff >= millionths => Some(min_count),
             _ => None,
         })
     }

@@ -2,8 +2,8 @@
 
 use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
-use crate::handles::{Function, Module, Value};
-use llvm_sys::comdat::{LLVMGetComdat, LLVMSetComdat};
+use crate::handles::{Function, Instruction, Module, Value};
+use llvm_sys::comdat::LLVMSetComdat;
 use llvm_sys::core::*;
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 use std::collections::HashSet;
@@ -52,11 +52,10 @@ impl<'ir> Function<'ir> {
             (LLVMHasPersonalityFn(self.raw) != 0)
                 .then(|| Value::new(LLVMGetPersonalityFn(self.raw)))
         };
-        let code = self.blocks().into_iter().flat_map(|block| block.instructions());
-        globals_in(code.flat_map(|instruction| instruction.operands()).chain(personality))
+        globals_in(self.instructions().flat_map(Instruction::operands).chain(personality))
     }
 
-    /// Has the instructions that name this function name `other`.
+    /// Replaces this function by `other` in all instructions, but not in constants.
     pub fn replace_in_code(self, other: Self) {
         for user in Vec::from_iter(self.value().users()) {
             let places = (0..).zip(user.operands()).filter(|&(_, it)| it == self.value());
@@ -68,7 +67,7 @@ impl<'ir> Function<'ir> {
     }
 }
 
-/// Looks through constant expressions and aggregates.
+/// The globals among `values`, including those inside constant expressions and aggregates.
 fn globals_in<'ir>(values: impl Iterator<Item = Value<'ir>>) -> Vec<Global<'ir>> {
     let mut pending = Vec::from_iter(values.filter(|value| value.is_constant()));
     let (mut seen, mut found) = (HashSet::new(), Vec::new());
@@ -94,7 +93,7 @@ impl<'ir> Global<'ir> {
     /// Its name in the object file.
     pub fn symbol(self) -> Vec<u8> {
         let name = self.0.name();
-        // This first byte only tells the code generator to leave the name as it is.
+        // A leading `\x01` only tells the code generator not to mangle the name.
         name.strip_prefix(b"\x01").unwrap_or(&name).to_vec()
     }
 
@@ -128,7 +127,7 @@ impl<'ir> Global<'ir> {
         matches!(linkage, LLVMWeakAnyLinkage | LLVMLinkOnceAnyLinkage | LLVMCommonLinkage)
     }
 
-    /// Whether the program cannot tell its address from that of an equal one.
+    /// Whether it is `unnamed_addr`, which means that its address is not significant.
     pub fn has_unnamed_address(self) -> bool {
         // SAFETY: the global is live.
         unsafe { LLVMGetUnnamedAddress(self.0.raw) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr }
@@ -140,7 +139,7 @@ impl<'ir> Global<'ir> {
         target.is_variable() && unsafe { LLVMIsThreadLocal(target.0.raw) } != 0
     }
 
-    /// For an alias, the global that it stands for exactly.
+    /// For an alias whose aliasee is a global and not a constant expression, that global.
     pub fn aliasee(self) -> Option<Self> {
         // SAFETY: the value is a live alias.
         let target = || Value::new(unsafe { LLVMAliasGetAliasee(self.0.raw) });
@@ -152,8 +151,7 @@ impl<'ir> Global<'ir> {
     }
 
     pub fn has_comdat(self) -> bool {
-        // SAFETY: the value is a live function or variable.
-        self.is_function_or_variable() && !unsafe { LLVMGetComdat(self.0.raw) }.is_null()
+        self.is_function_or_variable() && self.0.has_comdat()
     }
 
     pub fn has_section(self) -> bool {
@@ -181,7 +179,7 @@ impl<'ir> Global<'ir> {
         unsafe { LLVMSetLinkage(self.0.raw, linkage) }
     }
 
-    /// Makes a definition local, and takes it out of its section group.
+    /// Gives a definition internal linkage, and removes it from its COMDAT group.
     pub fn internalize(self) {
         self.leave_comdat();
         // SAFETY: the global is live.
@@ -199,7 +197,8 @@ impl<'ir> Global<'ir> {
     pub fn set_dso_local(self) {
         // SAFETY: the global is live.
         unsafe {
-            // The C API has no call for this. Hidden implies it, and it outlasts the visibility.
+            // The C API cannot set `dso_local`. Hidden visibility sets it as a side effect, and it
+            // stays set when the visibility is restored.
             let visibility = LLVMGetVisibility(self.0.raw);
             LLVMSetVisibility(self.0.raw, LLVMVisibility::LLVMHiddenVisibility);
             LLVMSetVisibility(self.0.raw, visibility);

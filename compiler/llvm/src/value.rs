@@ -79,7 +79,8 @@ impl<'ir> Value<'ir> {
         self.is(LLVMIsAConstantInt)
     }
 
-    /// A constant pointer that is a global plus some bytes, as those two. Any other pointer is its own base.
+    /// Splits a constant pointer into a global and a byte offset. Any other pointer is returned as
+    /// it is, with an offset of zero.
     pub fn split_constant_offset(self) -> (Self, u64) {
         unsafe extern "C" {
             fn LLVMGetConstOpcode(expression: LLVMValueRef) -> u32;
@@ -112,7 +113,7 @@ impl<'ir> Value<'ir> {
         unsafe { LLVMGetTypeKind(LLVMTypeOf(self.raw)) == LLVMTypeKind::LLVMPointerTypeKind as u32 }
     }
 
-    /// The size of a vector, for code in `module`.
+    /// The size in bytes under the data layout of `module`, if the value is a vector.
     pub fn vector_bytes(self, module: Module<'ir>) -> Option<u64> {
         const VECTOR: u32 = LLVMTypeKind::LLVMVectorTypeKind as u32;
         // SAFETY: both are live, and a vector has a size.

@@ -1,7 +1,7 @@
 //! Carries out the thin link's job for one module.
 //!
-//! The object that comes of it takes the place of the native one in the link. So it must define the
-//! same symbols and leave the same ones undefined, and its constructors must still run.
+//! The resulting object replaces the native one in the link. So it must define the same symbols and
+//! leave the same ones undefined, and its constructors must still run.
 
 use crate::eligibility::may_be_internalized;
 use pgokit_llvm::{Analyses, Global, Import, Linkage, Module, ModulePass, Preserved};
@@ -12,16 +12,18 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 
-/// GlobalOpt runs constructors at compile time where it can, even ahead of earlier ones that it
-/// cannot. Imports would let it do so for more of them, so their list has another name meanwhile.
+/// GlobalOpt evaluates static constructors at compile time where it can, even ahead of earlier ones
+/// that it cannot evaluate. Imports would let it reorder more of them, so we hide the list of
+/// constructors under another name until GlobalOpt is done.
 const CONSTRUCTORS: &[u8] = b"llvm.global_ctors";
 const HIDDEN_CONSTRUCTORS: &[u8] = b"pgokit.global_ctors";
 
-/// A call into another file may touch memory of any type, and programs that break the aliasing
-/// rules work because of that. Without this metadata the inlined code still may.
+/// Imported code loses its TBAA metadata. Without LTO, a call into another file may touch memory of
+/// any type, and programs that break the strict aliasing rules work only because of that.
 const TYPE_BASED_ALIASING: &[&str] = &["tbaa", "tbaa.struct"];
 
-/// Runs before any optimization, and fixes the symbols that the module offers and needs.
+/// Runs before any optimization. It promotes and internalizes symbols as the job says, and keeps
+/// the native object's weak and undefined symbols from being optimized away.
 pub struct PrepareBackend;
 
 impl ModulePass for PrepareBackend {
@@ -74,7 +76,8 @@ impl ModulePass for ImportFunctions {
     }
 }
 
-/// Applies what the link knows of the symbols that the module and its imports refer to.
+/// Resolves the aliases of imported functions, and marks as `dso_local` the variables that the thin
+/// link found to be so.
 pub struct BindImports;
 
 impl ModulePass for BindImports {
@@ -102,7 +105,8 @@ impl ModulePass for FinishBackend {
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
         let job = job_of(module)?;
         for global in module.globals() {
-            // What is still `linkonce` is not in the native object, and would be one more export.
+            // A function that is still `linkonce` is not in the native object, and would be an
+            // extra global symbol.
             if global.as_function().is_some_and(may_be_internalized) {
                 global.internalize();
             } else if global.symbol() == HIDDEN_CONSTRUCTORS {

@@ -1,7 +1,7 @@
 //! Which functions may be inlined into other modules.
 //!
-//! Programs put a function in a file of its own to hide it from the optimizer. A build that never
-//! asked for LTO may rely on that, so the known uses of it are left alone.
+//! Programs sometimes put a function in a separate file to hide it from the optimizer. A build that
+//! never asked for LTO may rely on that, so the known cases of this idiom are not imported.
 
 use pgokit_llvm::{Function, Global, Instruction, LibraryCall, Linkage, Module};
 use std::collections::HashSet;
@@ -11,7 +11,7 @@ const THREAD_QUERIES: [&[u8]; 4] =
     [b"__errno_location", b"__h_errno_location", b"pthread_self", b"llvm.thread.pointer"];
 
 pub struct Eligibility<'ir> {
-    /// Functions that touch no memory by their attributes, yet give each thread another result.
+    /// Functions that are `memory(none)`, but return a different result in each thread.
     thread_dependent: HashSet<Function<'ir>>,
 }
 
@@ -31,7 +31,7 @@ impl<'ir> Eligibility<'ir> {
     pub fn allows_import(&self, function: Function<'ir>, references: &[Global<'ir>]) -> bool {
         const OBSTACLES: [&str; 5] =
             ["noinline", "optnone", "naked", "returns_twice", "presplitcoroutine"];
-        let code = Vec::from_iter(function.blocks().into_iter().flat_map(|it| it.instructions()));
+        let code = Vec::from_iter(function.instructions());
         function.linkage() != Linkage::AvailableExternally
             && !function.global().is_interposable()
             && !function.global().has_section()
@@ -42,8 +42,9 @@ impl<'ir> Eligibility<'ir> {
             && !only_wipes_memory(&code)
     }
 
-    /// LLVM takes a function to stay on one thread, and keeps the address of a thread-local across
-    /// calls. A fiber that moves to another thread needs the call that hides that address.
+    /// LLVM assumes that a function stays on one thread, and reuses the address of a thread-local
+    /// across calls. A fiber can move to another thread, so it relies on the function that computes
+    /// that address not being inlined.
     fn depends_on_thread(&self, global: Global<'ir>) -> bool {
         global.is_thread_local()
             || global.as_function().is_some_and(|function| {
@@ -54,8 +55,8 @@ impl<'ir> Eligibility<'ir> {
     }
 }
 
-/// Every module that uses an inline function has a copy, so no other needs this one. Only its
-/// address must be the same everywhere.
+/// Every module that uses an inline function has its own copy, so this copy can be made internal,
+/// unless its address is significant.
 pub fn may_be_internalized(function: Function) -> bool {
     let global = function.global();
     global.linkage() == Linkage::LinkOnce

@@ -7,24 +7,25 @@ use pgokit_protocol::log;
 use pgokit_protocol::lto::{Bitcode, ModuleId, Note, Summary};
 use pgokit_protocol::section::{self, Payload};
 
-/// The module flag that [`NoteAssembly`] raises.
+/// The module flag that [`DetectAssembly`] sets.
 const HAS_ASSEMBLY: &str = "pgokit.has-assembly";
 
-/// Looks at the assembly outside a module's functions before our passes append theirs. From LLVM 23
-/// they make a second fragment, and the C API refuses to read a module that has two.
-pub struct NoteAssembly;
+/// Checks whether the module has module-level assembly, before our passes append their own. It
+/// cannot be checked later: from LLVM 23 on, ours becomes a second fragment, and the C API refuses
+/// to read the assembly of a module that has two.
+pub struct DetectAssembly;
 
-impl ModulePass for NoteAssembly {
+impl ModulePass for DetectAssembly {
     const NAME: &'static str = "pgokit-note-assembly";
 
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        // It can redirect the module's symbols, as `.symver` does, or read files that are gone by
-        // the time of the link. A `.globl`, which `<iostream>` has, does neither.
+        // Assembly can redirect the module's symbols, as `.symver` does, or include files that are
+        // gone by link time. A `.globl`, such as `<iostream>` has, does neither.
         let is_harmless =
             |line: &[u8]| line.is_empty() || line.starts_with(b".globl ") && !line.contains(&b';');
-        if !module.assembly().split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).all(is_harmless)
-        {
-            module.raise_flag(HAS_ASSEMBLY);
+        let assembly = module.assembly();
+        if !assembly.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).all(is_harmless) {
+            module.enable_flag(HAS_ASSEMBLY);
         }
         Ok(Preserved::All)
     }

@@ -1,7 +1,9 @@
-//! The passes of our ThinLTO. `pgokit-link` has the outline, and the thin link between them.
+//! The compiler passes of our ThinLTO. The crate `pgokit-link` describes the whole scheme, and has
+//! the thin link that runs between the compiles and the backends.
 //!
-//! [`NoteAssembly`] and [`EmbedBitcode`] run in the build's own compiles. The others run in a backend,
-//! in the order [`PrepareBackend`], [`ImportFunctions`], [`BindImports`] and [`FinishBackend`].
+//! [`DetectAssembly`] and [`EmbedBitcode`] run in the build's own compiles. The others run in a
+//! backend, in the order [`PrepareBackend`], [`ImportFunctions`], [`BindImports`] and
+//! [`FinishBackend`].
 
 #![forbid(unsafe_code)]
 
@@ -11,4 +13,4 @@ mod embed;
 mod summary;
 
 pub use backend::{BindImports, FinishBackend, ImportFunctions, PrepareBackend};
-pub use embed::{EmbedBitcode, NoteAssembly};
+pub use embed::{DetectAssembly, EmbedBitcode};

@@ -19,11 +19,10 @@ pub fn summarize<'ir>(module: Module<'ir>, analyses: &Analyses<'ir>) -> Summary 
     };
     let summarize = |function: Function<'ir>| {
         let references = function.references();
-        let code = function.blocks().into_iter().flat_map(|block| block.instructions());
         Some(FunctionSummary {
             global: *indexes.get(&function.global())?,
             name_hash: name_hash(&function.recorded_profile_name()),
-            instructions: code.filter(|it| !it.is_only_a_hint()).count(),
+            instructions: function.instructions().filter(|it| !it.is_only_a_hint()).count(),
             may_be_internalized: may_be_internalized(function)
                 && !used.contains(&function.global()),
             calls: calls_of(function, &indexes, analyses),
@@ -74,7 +73,7 @@ fn calls_of<'ir>(
         let known = hottest.entry(callee).or_default();
         *known = count.max(*known);
     };
-    for call in function.blocks().into_iter().flat_map(|block| block.instructions()) {
+    for call in function.instructions() {
         let Some(callee) = call.called_value() else { continue };
         if let Some(&index) = callee.as_global().and_then(|global| indexes.get(&global)) {
             note(Callee::Direct(index), analyses.block_profile_count(call.block()).unwrap_or(0));

@@ -1,9 +1,10 @@
 //! Loads the plugin into a stable rustc, which has no flag for that.
 //!
-//! This library is named in `LD_PRELOAD`. It defines one function that rustc imports from LLVM and
-//! calls on each new pass builder, and hands that builder to the plugin, which lies beside it. In
-//! rustup's proxy, a compiler cache or a shell it does nothing. In rustc it takes itself out of
-//! `LD_PRELOAD`, so that it reaches no linker and nothing that a macro starts.
+//! This library is listed in `LD_PRELOAD`. It interposes one LLVM function that rustc calls on each
+//! new `PassBuilder`, and passes that builder to the plugin, which is in the same directory. In a
+//! process without LLVM, such as rustup's proxy, a compiler cache or a shell, it does nothing. In
+//! rustc it removes itself from `LD_PRELOAD`, so that neither the linker nor a process that a
+//! procedural macro starts inherits it.
 
 use std::ffi::{CStr, CString, OsStr, c_void};
 use std::os::unix::ffi::OsStrExt;
@@ -20,12 +21,13 @@ type Object = *mut c_void;
 
 #[used]
 #[unsafe(link_section = ".init_array")]
-static ON_LOAD: extern "C" fn() = leave_environment;
+static ON_LOAD: extern "C" fn() = remove_from_ld_preload;
 
-extern "C" fn leave_environment() {
-    let Some(list) = std::env::var_os("LD_PRELOAD").filter(|_| !llvms_own().is_null()) else {
+extern "C" fn remove_from_ld_preload() {
+    let Some(list) = std::env::var_os("LD_PRELOAD") else { return };
+    if llvm_definition().is_null() {
         return;
-    };
+    }
     let mut entries: Vec<&[u8]> = list.as_bytes().split(|byte| b": ".contains(byte)).collect();
     entries.retain(|&entry| !entry.is_empty() && entry != own_path().as_os_str().as_bytes());
     // SAFETY: libraries are initialized before the program starts any thread.
@@ -37,13 +39,13 @@ extern "C" fn leave_environment() {
     }
 }
 
-/// The function that ours hides. It is null in a process without LLVM.
-fn llvms_own() -> Object {
+/// LLVM's definition of the function that we interpose. It is null in a process without LLVM.
+fn llvm_definition() -> Object {
     // SAFETY: the name is a C string.
     unsafe { libc::dlsym(libc::RTLD_NEXT, INTERPOSED.as_ptr()) }
 }
 
-/// As `LD_PRELOAD` spells it, with its links unresolved.
+/// This library's path as `LD_PRELOAD` spells it, without resolving symbolic links.
 fn own_path() -> &'static Path {
     // SAFETY: the address lies in this library, whose name lasts as long as it is loaded.
     unsafe {
@@ -54,7 +56,8 @@ fn own_path() -> &'static Path {
     }
 }
 
-/// Ends the compiler if the plugin does not load: it must not go on with its own passes.
+/// Exits if the plugin does not load, since the compiler would otherwise silently run its own
+/// passes.
 fn load_plugin() -> unsafe extern "C" fn(Object) {
     let path = own_path().with_file_name(PLUGIN);
     let path = CString::new(path.as_os_str().as_bytes()).unwrap_or_default();
@@ -79,8 +82,8 @@ unsafe extern "C" fn register_module_analyses(builder: Object, manager: Object) 
     // SAFETY: the builder is live, and whoever called this was linked against LLVM's definition.
     unsafe {
         ENTRY.get_or_init(load_plugin)(builder);
-        std::mem::transmute::<Object, unsafe extern "C" fn(Object, Object)>(llvms_own())(
-            builder, manager,
-        );
+        let original =
+            std::mem::transmute::<Object, unsafe extern "C" fn(Object, Object)>(llvm_definition());
+        original(builder, manager);
     }
 }

@@ -3,7 +3,8 @@
 use pgokit_llvm::Value;
 use pgokit_llvm::build::Builder;
 
-/// Unlike LLVM's intrinsic for it, this is read anew each time, as a coroutine needs.
+/// Reads the thread pointer with inline assembly. LLVM may reuse the result of its own intrinsic,
+/// which is wrong in a coroutine that resumes on another thread.
 pub fn thread_local<'ir>(builder: &Builder<'ir>, offset: Value<'ir>) -> Value<'ir> {
     builder.to_pointer(builder.add(builder.word_from_assembly("mrs $0, tpidr_el0"), offset), 0)
 }

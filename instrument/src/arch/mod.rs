@@ -1,5 +1,5 @@
-//! How code reaches what belongs to its thread. An architecture is one file with the functions that
-//! [`ThreadAccess`] lists, and an arm in [`of`].
+//! Architecture-specific access to per-thread data. To add an architecture, write a file with the
+//! functions that [`ThreadAccess`] lists, and add an arm to [`of`].
 
 mod aarch64;
 mod x86_64;
@@ -12,11 +12,11 @@ pub type Addressing = for<'ir> fn(&Builder<'ir>, Value<'ir>) -> Value<'ir>;
 
 #[derive(Clone, Copy)]
 pub struct ThreadAccess {
-    /// Gives a pointer to what lies this many bytes from the thread pointer.
+    /// Returns a pointer to the given byte offset from the thread pointer.
     pub thread_local: Addressing,
-    /// Moves a pointer on by the bias that the runtime keeps in a register for the executable.
+    /// Adds to a pointer the bias that the runtime keeps in a register for the executable.
     pub biased_by_register: Option<Addressing>,
-    /// Whether a load may overtake an earlier one.
+    /// Whether the memory model lets loads be reordered with each other.
     pub reorders_loads: bool,
 }
 

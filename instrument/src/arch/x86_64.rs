@@ -1,4 +1,4 @@
-//! x86-64, where a prefix has any access add the base of a segment.
+//! x86-64, where a segment prefix adds the base of FS or GS to the address of any access.
 
 use pgokit_llvm::Value;
 use pgokit_llvm::build::Builder;

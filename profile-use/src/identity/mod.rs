@@ -1,4 +1,5 @@
-//! Finds the records that may be a function's: by its name, or else by its shape.
+//! Finds the profile records that may belong to each function: by its name, or failing that by its
+//! shape.
 
 mod names;
 mod renames;

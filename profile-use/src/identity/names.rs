@@ -1,4 +1,6 @@
-//! Finds each function's record: by its name, or by what is left of that after a move.
+//! Finds each function's records by name. If the exact name is not in the profile, it tries the
+//! name without the parts that change between builds: the source path of a local function, and the
+//! hash of a Rust symbol.
 
 use crate::name_index::{Entry, NameIndex};
 use crate::reader::ProfileReader;
@@ -7,21 +9,21 @@ use pgokit_llvm::Linkage;
 use pgokit_profdata::Record;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-/// The records that may be a function's. Several are left only if their names differ.
+/// The records that may belong to a function.
 #[derive(Default)]
 pub struct Candidates {
     pub records: Vec<Record>,
-    /// Whether the function goes by the name that it had.
+    /// Whether the records were found under the function's own name, or under a remapped one.
     pub is_same_name: bool,
 }
 
 pub struct Identities {
     pub candidates: Vec<Candidates>,
-    /// The folder that this module's source was in and the one that it is in, where they differ.
+    /// The old and the new directory of this module's source, if it has moved since training.
     pub moved: Option<(Vec<u8>, Vec<u8>)>,
 }
 
-/// `remapped` has the old names that the user has told us of.
+/// `remapped` maps current names to old ones, according to the user's remapping file.
 pub fn identify(
     profile: &ProfileReader,
     plans: &[Plan],
@@ -30,7 +32,9 @@ pub fn identify(
     let mut candidates = Vec::new();
     for plan in plans {
         let mut records = profile.records_of(&plan.name, PgoVariant::Regular)?;
-        if let (true, Some(old)) = (records.is_empty(), remapped.get(&plan.name)) {
+        if records.is_empty()
+            && let Some(old) = remapped.get(&plan.name)
+        {
             records = profile.records_of(old, PgoVariant::Regular)?;
         }
         candidates.push(Candidates { is_same_name: !records.is_empty(), records });
@@ -47,25 +51,22 @@ pub fn identify(
     let search = Search::new(profile, plans, &candidates)?;
     let old_path = search.old_path(&missing);
     for index in missing {
-        for entry in search.same_named(&plans[index], old_path) {
+        for entry in search.with_same_symbol(&plans[index], old_path) {
             candidates[index].records.extend(profile.records_by_hash(entry.name_hash)?);
         }
     }
     let moved = old_path.zip(search.own_path).map(|(old, new)| {
-        let common = common_ending(old, new);
+        let common = common_suffix(old, new);
         (old[..old.len() - common].to_vec(), new[..new.len() - common].to_vec())
     });
     Ok(Identities { candidates, moved })
 }
 
-/// The bytes of the whole path components that both end in.
-fn common_ending(a: &[u8], b: &[u8]) -> usize {
+/// The length in bytes of the longest common suffix of whole path components.
+fn common_suffix(a: &[u8], b: &[u8]) -> usize {
     let [a, b] = [a, b].map(|path| path.rsplit(|&byte| byte == b'/'));
-    a.zip(b)
-        .take_while(|(a, b)| a == b)
-        .map(|(part, _)| part.len() + 1)
-        .sum::<usize>()
-        .saturating_sub(1)
+    let common = a.zip(b).take_while(|(a, b)| a == b);
+    common.map(|(part, _)| part.len() + 1).sum::<usize>().saturating_sub(1)
 }
 
 struct Search<'a> {
@@ -73,11 +74,13 @@ struct Search<'a> {
     index: &'a NameIndex,
     plans: &'a [Plan<'a>],
     own_path: Option<&'a [u8]>,
-    /// The names that functions of this module have.
+    /// The name hashes of the records that functions of this module have already claimed.
     own_names: HashSet<u64>,
     /// Whether the module seems to have been part of the trained program.
     was_trained: bool,
+    /// Whether a local function was found under its exact name, so that the source has not moved.
     has_known_local: bool,
+    /// Whether a Rust function was found under its exact name, so that the hashes have not changed.
     has_known_rust: bool,
 }
 
@@ -90,76 +93,65 @@ impl<'a> Search<'a> {
         let known = || {
             plans.iter().zip(found).filter(|(_, found)| found.is_same_name).map(|(plan, _)| plan)
         };
-        let is_exported = |plan: &&Plan| plan.function.linkage() == Linkage::External;
+        let is_exported = |plan: &Plan| plan.function.linkage() == Linkage::External;
         Ok(Self {
             profile,
             index: profile.name_index()?,
             plans,
             own_path: plans.iter().find_map(|plan| symbols::split(&plan.name).0),
-            own_names: found
-                .iter()
-                .flat_map(|found| &found.records)
-                .map(Record::name_hash)
-                .collect(),
-            was_trained: known().any(|plan| is_exported(&plan))
-                || !plans.iter().any(|plan| is_exported(&plan)),
+            own_names: found.iter().flat_map(|it| &it.records).map(Record::name_hash).collect(),
+            was_trained: known().any(is_exported) || !plans.iter().any(is_exported),
             has_known_local: known().any(|plan| plan.function.linkage() == Linkage::Local),
-            has_known_rust: known()
-                .any(|plan| symbols::rust_path(symbols::split(&plan.name).1).is_some()),
+            has_known_rust: known().any(|plan| symbols::is_rust(&plan.name)),
         })
     }
 
-    /// The path that the module's local functions had in training, if one fits better than all others.
+    /// The source path that this module had in training. Each missing local function votes for the
+    /// paths under which the profile has its symbol. Returns `None` unless there is a single
+    /// winner.
     fn old_path(&self, missing: &[usize]) -> Option<&'a [u8]> {
-        let own = self.own_path.filter(|_| !self.has_known_local)?;
+        if self.has_known_local {
+            return None;
+        }
+        let own = self.own_path?;
+        // For each path, how many symbols match, and how many of those also match by CFG hash.
         let mut votes: BTreeMap<&[u8], (usize, usize)> = BTreeMap::new();
         let mut is_rust = false;
-        for plan in missing
-            .iter()
-            .map(|&index| &self.plans[index])
-            .filter(|plan| plan.function.linkage() == Linkage::Local)
-        {
+        let missing = missing.iter().map(|&index| &self.plans[index]);
+        for plan in missing.filter(|plan| plan.function.linkage() == Linkage::Local) {
             let symbol = symbols::split(&plan.name).1;
             is_rust |= symbols::rust_path(symbol).is_some();
             let mut seen = BTreeMap::new();
-            for entry in self.index.same_named(symbol) {
-                let fits = self
-                    .profile
-                    .records_by_hash(entry.name_hash)
-                    .is_ok_and(|records| records.iter().any(|record| record.hash == plan.cfg_hash));
-                self.index
-                    .path_of(entry)
-                    .into_iter()
-                    .for_each(|path| *seen.entry(path).or_insert(false) |= fits);
+            for entry in self.index.with_same_symbol(symbol) {
+                let Some(path) = self.index.path_of(entry) else { continue };
+                let records = self.profile.records_by_hash(entry.name_hash).unwrap_or_default();
+                *seen.entry(path).or_insert(false) |=
+                    records.iter().any(|it| it.hash == plan.cfg_hash);
             }
             for (path, fits) in seen {
                 let (names, hashes) = votes.entry(path).or_default();
                 (*names, *hashes) = (*names + 1, *hashes + usize::from(fits));
             }
         }
-        let mut ranked: Vec<_> = (votes.into_iter())
-            .map(|(path, (names, hashes))| {
-                let ending = common_ending(
-                    &symbols::unit_without_hash(path),
-                    &symbols::unit_without_hash(own),
-                );
-                // A file of another name must have been mostly these functions.
-                let is_plausible = ending > 0 || 2 * names > self.index.functions_at(path);
-                let score =
-                    if is_rust { (names + hashes, ending) } else { (ending, names + hashes) };
-                (is_plausible.then_some(score), path)
-            })
-            .collect();
+        let (own, mut ranked) = (symbols::unit_without_hash(own), Vec::new());
+        for (path, (names, hashes)) in votes {
+            let ending = common_suffix(&symbols::unit_without_hash(path), &own);
+            // A file with another name is plausible only if most of its functions are ours.
+            let is_plausible = ending > 0 || 2 * names > self.index.functions_at(path);
+            let score = if is_rust { (names + hashes, ending) } else { (ending, names + hashes) };
+            ranked.push((is_plausible.then_some(score), path));
+        }
         ranked.sort_unstable();
-        let (best, path) = ranked.pop().filter(|_| self.was_trained || is_rust)?;
-        (best > ranked.pop().and_then(|(second, _)| second)).then_some(path)
+        let (best, path) = ranked.pop()?;
+        let is_single_winner = best > ranked.pop().and_then(|(second, _)| second);
+        (is_single_winner && (self.was_trained || is_rust)).then_some(path)
     }
 
-    /// The old names that a function may have had. A sparse profile lacks the functions that never
-    /// ran, so there a missing name says nothing by itself.
-    fn same_named(&self, plan: &Plan, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
+    /// The old names that a function may have had. A sparse profile omits the functions that never
+    /// ran, so there a missing name is not enough evidence that the function has moved.
+    fn with_same_symbol(&self, plan: &Plan, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
         let (path, symbol) = symbols::split(&plan.name);
-        let mut entries = self.index.same_named(symbol);
+        let mut entries = self.index.with_same_symbol(symbol);
         entries.retain(|entry| !self.own_names.contains(&entry.name_hash));
         let is_at_old_path = |entry: &&Entry| self.index.path_of(entry) == path.and(old_path);
         if (path.is_none() || old_path.is_some()) && entries.iter().any(is_at_old_path) {

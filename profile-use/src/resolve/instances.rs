@@ -10,9 +10,10 @@ use pgokit_protocol::applied::{DropReason, Outcome};
 use pgokit_shapes::{is_same_crate, module_key};
 use std::collections::HashMap;
 
-/// Instances are added up only if that gives at most this share of their branches' counts another
-/// hot successor. Then it hardly matters which is which.
-const MAX_DISSENT: f64 = 0.05;
+/// The profiles of several instances are summed only if the sum changes the hottest successor for
+/// at most this share of their branch counts. It then hardly matters which record belongs to which
+/// instance.
+const MAX_DISAGREEMENT: f64 = 0.05;
 /// How many levels of callers are followed.
 const MAX_ROUNDS: usize = 8;
 
@@ -20,28 +21,26 @@ const MAX_ROUNDS: usize = 8;
 type Undecided = (usize, Vec<Record>);
 
 impl<'ir> Resolver<'_, 'ir> {
-    pub(super) fn settle_instances(&mut self, undecided: Vec<Undecided>, module: Module) {
-        let (mut instances, mut left): (Vec<_>, Vec<_>) =
-            undecided.into_iter().partition(|&(index, _)| {
-                symbols::rust_path(symbols::split(&self.plans[index].name).1).is_some()
-            });
+    pub(super) fn assign_instances(&mut self, undecided: Vec<Undecided>, module: Module) {
+        let is_rust = |(index, _): &Undecided| symbols::is_rust(&self.plans[*index].name);
+        let (mut instances, mut left): (Vec<_>, Vec<_>) = undecided.into_iter().partition(is_rust);
         for _ in 0..MAX_ROUNDS {
-            if instances.is_empty() || !self.settle_by_callers(&mut instances) {
+            if instances.is_empty() || !self.assign_by_callers(&mut instances) {
                 break;
             }
         }
         let unit = module_key(&module.source_name());
-        instances.retain(|(index, records)| !self.settle_together(*index, records, unit));
+        instances.retain(|(index, records)| !self.assign_sum(*index, records, unit));
         left.extend(instances);
         left.iter().for_each(|(_, records)| self.drop_all(records, DropReason::Ambiguous));
     }
 
-    fn untaken<'r>(&self, records: &'r [Record]) -> Vec<&'r Record> {
+    fn unassigned<'r>(&self, records: &'r [Record]) -> Vec<&'r Record> {
         records.iter().filter(|record| !self.renamed.contains_key(&record.name_hash())).collect()
     }
 
-    /// How often each function is called by those whose counts are known, and whether that is all
-    /// its callers.
+    /// For each function, the total count of its call sites in the callers that have counts, and
+    /// whether all of its callers in this module have counts.
     fn calls(&self) -> HashMap<Function<'ir>, (u64, bool)> {
         let mut calls = HashMap::new();
         for (plan, resolution) in self.plans.iter().zip(&self.resolutions) {
@@ -69,13 +68,14 @@ impl<'ir> Resolver<'_, 'ir> {
             .then(|| FunctionProfile::of(plan, record).counts.blocks[BlockId::ENTRY])
     }
 
-    /// The instance that was entered as often as its callers call it is the one. Tells whether any
-    /// was settled.
-    fn settle_by_callers(&mut self, instances: &mut Vec<Undecided>) -> bool {
+    /// Gives each instance the record whose entry count equals the count of its call sites. Returns
+    /// whether any instance got a record.
+    fn assign_by_callers(&mut self, instances: &mut Vec<Undecided>) -> bool {
         let (calls, before) = (self.calls(), instances.len());
         instances.retain(|(index, records)| {
-            let (free, function) = (self.untaken(records), self.plans[*index].function);
-            // Callers in other units are unknown, so only a local function is known to be uncalled.
+            let (free, function) = (self.unassigned(records), self.plans[*index].function);
+            // Callers in other codegen units are unknown, so a count of zero can be trusted only
+            // for a local function.
             let is_local = symbols::split(&self.plans[*index].name).0.is_some();
             let called = calls
                 .get(&function)
@@ -89,7 +89,7 @@ impl<'ir> Resolver<'_, 'ir> {
                 !records.is_empty()
                     && records.iter().all(|record| record.counters == records[0].counters)
             });
-            choice.inspect(|records| self.settle(*index, records[0], false)).is_none()
+            choice.inspect(|records| self.assign(*index, records[0], false)).is_none()
         });
         instances.len() < before
     }
@@ -100,9 +100,10 @@ impl<'ir> Resolver<'_, 'ir> {
         named.or_else(|| self.store.module_of(record.name_hash(), record.hash))
     }
 
-    /// Gives a function the sum of the instances that ran in its crate, if they went the same ways.
-    fn settle_together(&mut self, index: usize, records: &[Record], unit: u32) -> bool {
-        let mut members = self.untaken(records);
+    /// Gives a function the sum of the records of the instances that ran in its crate, if their
+    /// branches mostly agree. Returns whether it did.
+    fn assign_sum(&mut self, index: usize, records: &[Record], unit: u32) -> bool {
+        let mut members = self.unassigned(records);
         members.retain(|record| {
             record.ran() && self.old_unit(record).is_none_or(|old| is_same_crate(old, unit))
         });
@@ -120,7 +121,7 @@ impl<'ir> Resolver<'_, 'ir> {
         let Some(sum) = profiles.iter().cloned().reduce(FunctionProfile::plus) else {
             return false;
         };
-        if dissent(&self.plans[index].cfg, &profiles, &sum) > MAX_DISSENT {
+        if disagreement(&self.plans[index].cfg, &profiles, &sum) > MAX_DISAGREEMENT {
             return false;
         }
         self.resolutions[index] = Resolution::Ran(sum);
@@ -129,8 +130,9 @@ impl<'ir> Resolver<'_, 'ir> {
     }
 }
 
-/// The share of the parts' counts at branches that their sum sends another way.
-fn dissent(cfg: &Cfg, parts: &[FunctionProfile], sum: &FunctionProfile) -> f64 {
+/// The share of the parts' branch counts for which the sum has another hottest successor than the
+/// part itself.
+fn disagreement(cfg: &Cfg, parts: &[FunctionProfile], sum: &FunctionProfile) -> f64 {
     let (mut all, mut against) = (0.0, 0.0);
     for block in cfg.blocks().filter(|&block| cfg.outgoing(block).len() > 1) {
         let Some(hot) = cfg.outgoing(block).max_by_key(|&edge| sum.counts.edges[edge]) else {

@@ -17,7 +17,7 @@ use resolver::Resolver;
 use std::collections::HashMap;
 use test_builds::TestCopies;
 
-/// For the first round, whose records are found again after moves and edits.
+/// Resolves the regular profile, whose records are matched even after moves and edits.
 pub fn resolve<'ir>(
     profile: &ProfileReader,
     module: Module<'ir>,
@@ -33,8 +33,8 @@ pub fn resolve<'ir>(
     };
     let store = if exact { Store::default() } else { profile.shapes() };
     let mut fingerprinter = Fingerprinter::default();
-    let shapes: Vec<Shape> =
-        plans.iter().filter(|_| !store.is_empty()).map(|plan| fingerprinter.shape(plan)).collect();
+    let compared = if store.is_empty() { &[] } else { plans };
+    let shapes: Vec<Shape> = compared.iter().map(|plan| fingerprinter.shape(plan)).collect();
     let identity::Identities { mut candidates, moved } =
         identity::identify(profile, plans, &remapped)?;
     if !store.is_empty() {
@@ -58,24 +58,25 @@ pub fn resolve<'ir>(
             resolver.drop_all(&found.records, DropReason::Moved);
             continue;
         }
-        with_test_copies.extend(test_copies.sort_out(&plans[index], &mut found).then_some(index));
+        with_test_copies.extend(test_copies.separate(&plans[index], &mut found).then_some(index));
         resolver.narrow(index, &mut found.records);
         match &found.records[..] {
             [] => {}
-            [record] => resolver.settle(index, record, found.is_same_name),
+            [record] => resolver.assign(index, record, found.is_same_name),
             several if found.is_same_name => {
                 resolver.drop_all(several, DropReason::ControlFlowChanged)
             }
             _ => undecided.push((index, found.records)),
         }
     }
-    resolver.settle_instances(undecided, module);
+    resolver.assign_instances(undecided, module);
     with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
-    resolver.follow_call_targets(module, moved.filter(|_| !exact))?;
+    resolver.rename_call_targets(module, if exact { None } else { moved })?;
     Ok((resolver.resolutions, resolver.record_uses))
 }
 
-/// For a round without shapes, where name and hash must both fit.
+/// Resolves a context-sensitive profile. It has no shapes, so the name and the CFG hash must both
+/// match.
 pub fn resolve_exactly(
     profile: &ProfileReader,
     plans: &[Plan],

@@ -1,4 +1,4 @@
-//! Gives one function at a time a record, and keeps track of what became of each record.
+//! Assigns records to functions, and keeps track of the outcome for each record.
 
 use crate::function_profile::FunctionProfile;
 use crate::reader::ProfileReader;
@@ -13,7 +13,7 @@ use std::fmt;
 
 pub enum Resolution {
     Unknown,
-    /// Marked as hot or warm from samples.
+    /// A pseudo-count record, which says only that a sample profile found the function hot or warm.
     Marked(Record),
     NeverRan,
     Ran(FunctionProfile),
@@ -53,12 +53,13 @@ pub struct Resolver<'a, 'ir> {
     pub profile: &'a ProfileReader,
     pub store: Store<'a>,
     pub plans: &'a [Plan<'ir>],
-    /// Of each plan, if the profile has shapes to compare them with.
+    /// The current shape of each plan. It is empty if the profile has no shapes to compare them
+    /// with.
     pub shapes: Vec<Shape>,
     pub analyses: &'a Analyses<'ir>,
     pub resolutions: Vec<Resolution>,
     pub record_uses: Vec<RecordUse>,
-    /// The name hashes that functions had, and those that they have.
+    /// Maps the old name hash of each renamed function to its current one.
     pub renamed: HashMap<u64, u64>,
 }
 
@@ -76,11 +77,8 @@ fn keep_best(records: &mut Vec<Record>, score: impl Fn(&Record) -> f64) {
 
 impl<'ir> Resolver<'_, 'ir> {
     pub fn report(&mut self, record: &Record, outcome: Outcome) {
-        self.record_uses.push(RecordUse {
-            name_hash: record.name_hash(),
-            cfg_hash: record.hash,
-            outcome,
-        });
+        let (name_hash, cfg_hash) = (record.name_hash(), record.hash);
+        self.record_uses.push(RecordUse { name_hash, cfg_hash, outcome });
     }
 
     pub fn drop_all(&mut self, records: &[Record], reason: DropReason) {
@@ -91,37 +89,36 @@ impl<'ir> Resolver<'_, 'ir> {
         self.store.find(record.name_hash(), record.hash)
     }
 
-    /// Prefers the same control flow, then the most alike blocks.
+    /// Keeps the best candidates: those with the same CFG hash, and among those the ones with the
+    /// most similar blocks.
     pub fn narrow(&self, index: usize, records: &mut Vec<Record>) {
         if records.len() > 1 {
-            keep_best(records, |record| {
-                f64::from(u8::from(record.hash == self.plans[index].cfg_hash))
-            });
+            keep_best(records, |record| f64::from(record.hash == self.plans[index].cfg_hash));
         }
-        if let Some(new) = self.shapes.get(index).filter(|_| records.len() > 1) {
+        if records.len() > 1
+            && let Some(new) = self.shapes.get(index)
+        {
             // A function that never ran has no shape, and may well be this one.
             let unseen = if records[0].hash == new.cfg_hash { 1.0 } else { 0.5 };
             keep_best(records, |record| {
-                self.old_shape(record).map_or(unseen, |old| stale::likeness(&old, new))
+                self.old_shape(record).map_or(unseen, |old| stale::similarity(&old, new))
             });
         }
     }
 
-    /// What the function would get from this record.
+    /// Maps a record to the function with this index, without assigning it.
     pub fn fit(&self, index: usize, record: &Record) -> Result<(Resolution, Outcome), DropReason> {
         let plan = &self.plans[index];
-        let old = self
-            .old_shape(record)
-            .zip(self.shapes.get(index))
-            .filter(|(old, new)| !stale::is_unchanged(old, new));
-        match old {
-            Some((old, new)) => stale::apply(plan, new, &old, record, self.analyses)
-                .map(|(profile, outcome)| (Resolution::Ran(profile), outcome)),
-            None => Resolution::of_unchanged(plan, record).map(|found| (found, Outcome::Exact)),
+        if let Some((old, new)) = self.old_shape(record).zip(self.shapes.get(index))
+            && !stale::is_unchanged(&old, new)
+        {
+            let (profile, outcome) = stale::apply(plan, new, &old, record, self.analyses)?;
+            return Ok((Resolution::Ran(profile), outcome));
         }
+        Ok((Resolution::of_unchanged(plan, record)?, Outcome::Exact))
     }
 
-    pub fn settle(&mut self, index: usize, record: &Record, is_same_name: bool) {
+    pub fn assign(&mut self, index: usize, record: &Record, is_same_name: bool) {
         if record.name() != self.plans[index].name {
             self.renamed.insert(record.name_hash(), name_hash(&self.plans[index].name));
         }
@@ -134,8 +131,9 @@ impl<'ir> Resolver<'_, 'ir> {
         }
     }
 
-    /// Gives call targets the names that they have now, so that the calls are still promoted.
-    pub fn follow_call_targets(
+    /// Updates the name hashes of indirect call targets that were renamed or moved, so that the
+    /// calls are still promoted.
+    pub fn rename_call_targets(
         &mut self,
         module: Module,
         moved: Option<(Vec<u8>, Vec<u8>)>,
@@ -143,14 +141,10 @@ impl<'ir> Resolver<'_, 'ir> {
         if self.renamed.is_empty() {
             return Ok(());
         }
-        for name in module
-            .functions()
-            .iter()
-            .filter(|function| function.is_declaration())
-            .map(|function| function.name())
-        {
+        let declared = module.functions().into_iter().filter(|it| it.is_declaration());
+        for name in declared.map(|function| function.name()) {
             if let (Some(_), [old]) =
-                (symbols::rust_path(&name), &self.profile.name_index()?.same_named(&name)[..])
+                (symbols::rust_path(&name), &self.profile.name_index()?.with_same_symbol(&name)[..])
             {
                 self.renamed.entry(old.name_hash).or_insert(name_hash(&name));
             }
@@ -161,15 +155,13 @@ impl<'ir> Resolver<'_, 'ir> {
         for target in
             profiles.flat_map(|profile| profile.values[ValueKind::CallTarget].iter_mut().flatten())
         {
-            // Under LTO, a local function of another file that moved with this one can be promoted too.
+            // Under LTO, a local function of another file that moved with this one can be promoted
+            // too.
             let elsewhere = || {
-                let ((old, new), record) =
-                    moved.as_ref().zip(self.profile.records_by_hash(target.value).ok()?.pop())?;
-                let rest = record
-                    .name()
-                    .strip_prefix(&old[..])
-                    .filter(|rest| symbols::split(rest).0.is_some())?;
-                Some(name_hash(&[new, rest].concat()))
+                let record = self.profile.records_by_hash(target.value).ok()?.pop()?;
+                let (old, new) = moved.as_ref()?;
+                let rest = record.name().strip_prefix(&old[..])?;
+                symbols::split(rest).0.is_some().then(|| name_hash(&[new, rest].concat()))
             };
             target.value =
                 self.renamed.get(&target.value).copied().or_else(elsewhere).unwrap_or(target.value);

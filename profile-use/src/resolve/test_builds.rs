@@ -1,5 +1,6 @@
-//! Unit tests run a second copy of their crate, whose functions have other hashes in their names.
-//! What they count there is meant for the crate itself.
+//! Applies the counts from Rust unit tests to the crate that they test. `cargo test` compiles a
+//! second copy of the crate, whose symbols have different hashes, so its records are matched by
+//! demangled path.
 
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::identity::Candidates;
@@ -33,16 +34,18 @@ impl TestCopies {
         Ok(copies)
     }
 
-    /// There are several of a generic function, and none of one that is itself in a test build.
+    /// The function's copies in the test build. A generic function may have several. A function
+    /// that is itself part of a test build has none.
     fn of_function(&self, plan: &Plan) -> &[Record] {
         let path = if self.0.is_empty() { None } else { path_of(&plan.name) };
         let copies = path.and_then(|path| self.0.get(&path)).map_or(&[][..], Vec::as_slice);
         if copies.iter().any(|copy| copy.name() == plan.name) { &[] } else { copies }
     }
 
-    /// A function that only its tests ran is looked for among the copies, as if it had moved. For
-    /// any other they are no candidates, and this returns true: their counts are to be added later.
-    pub fn sort_out(&self, plan: &Plan, found: &mut Candidates) -> bool {
+    /// Separates the test copies from the function's other candidates. If only its tests ran it,
+    /// the copies become its candidates, as if it had moved. If it has counts of its own as well,
+    /// this returns true, and the caller must add those of the copy later.
+    pub fn separate(&self, plan: &Plan, found: &mut Candidates) -> bool {
         let copies = self.of_function(plan);
         if copies.is_empty() {
             return false;

@@ -9,12 +9,12 @@
 //! would leave that path, nothing has been written yet, so it tail-calls a complete clone of the
 //! function, which starts again from the top.
 
-mod choice;
+mod cost_model;
 
 use crate::eligibility::{can_forward_to_clone, hot_call_threshold};
-use choice::{Code, Effect, FastPath, Graph};
-use pgokit_cfg::{PerBlock, Probability};
-use pgokit_counter_plan::graph_of;
+use cost_model::{Code, Effect, FastPath, Graph};
+use pgokit_cfg::PerBlock;
+use pgokit_counter_plan::{edge_probabilities, graph_of};
 use pgokit_llvm::{
     Analyses, Block, Function, Instruction, Kind, Module, ModulePass, Preserved, Registry, Value,
 };
@@ -52,7 +52,8 @@ impl ModulePass for OutlineSlowPaths {
 }
 
 fn can_be_split(function: Function) -> bool {
-    // Each of these has code added to every function, which would then run twice.
+    // Each of these attributes adds instrumentation to the function's entry, which would run twice
+    // on the slow path.
     const HOOKS: [&str; 5] = [
         "instrument-function-entry-inlined",
         "fentry-call",
@@ -60,13 +61,12 @@ fn can_be_split(function: Function) -> bool {
         "xray-instruction-threshold",
         "patchable-function-entry",
     ];
-    let mut code = function.blocks().into_iter().flat_map(|block| block.instructions());
     can_forward_to_clone(function)
-        // Whoever asks for this may count on the function's name in a backtrace.
+        // Code that asks for `noinline` may rely on the function's name in a backtrace.
         && !function.has_attribute("noinline")
-        && !HOOKS.iter().any(|hook| function.text_attribute(hook).is_some())
-        && function.can_pass_its_arguments_on()
-        && !code.any(Instruction::must_be_tail_call)
+        && !HOOKS.iter().any(|hook| function.string_attribute(hook).is_some())
+        && function.can_forward_arguments()
+&& !function.instructions().any(Instruction::must_be_tail_call)
 }
 
 fn describe<'ir>(
@@ -75,33 +75,30 @@ fn describe<'ir>(
 ) -> Option<(PerBlock<Block<'ir>>, Graph)> {
     let (blocks, cfg) = graph_of(function)?;
     let in_frame = addresses_in_frame(function);
-    // A path that reads nothing from the frame loses these too.
+    // Writes to the stack frame are ignored: on a path that never reads the frame they are dead,
+    // and get removed.
     let only_fills_frame =
         |it: &Instruction<'ir>| in_frame.contains(&it.written_address().unwrap_or(it.value()));
     let code = blocks.iter().map(|block| {
-        let real = Vec::from_iter(
-            block.instructions().filter(|it| !it.is_only_a_hint() && !only_fills_frame(it)),
-        );
+        let mut real = Vec::from_iter(block.instructions());
+        real.retain(|it| !it.is_only_a_hint() && !only_fills_frame(it));
         let effect = real.iter().map(|&instruction| effect_of(instruction, &in_frame)).max();
         let instructions = real.iter().filter(|it| it.kind() != Kind::Phi).count();
         Code { effect: effect.unwrap_or(Effect::Reads), instructions }
     });
-    let probability = |edge| {
-        Probability(analyses.slot_probability(blocks[cfg.source(edge)], cfg.slot(edge))).as_f64()
-    };
-    let graph =
-        Graph { code: code.collect(), probabilities: cfg.edges().map(probability).collect(), cfg };
+    let probabilities = edge_probabilities(&cfg, &blocks, analyses);
+    let graph = Graph { code: code.collect(), probabilities, cfg };
     Some((blocks, graph))
 }
 
-/// The stack's slots and their parts.
+/// The static allocas, and the GEPs that are derived from them.
 fn addresses_in_frame<'ir>(function: Function<'ir>) -> HashSet<Value<'ir>> {
     let entry = function.blocks()[0];
-    let mut pending = Vec::from_iter(entry.instructions().filter(|it| it.is_fixed_alloca()));
+    let mut pending = Vec::from_iter(entry.instructions().filter(|it| it.is_static_alloca()));
     let mut found = HashSet::new();
     while let Some(address) = pending.pop() {
         if found.insert(address.value()) {
-            pending.extend(address.users().filter(|user| user.is_offset()));
+            pending.extend(address.users().filter(|user| user.is_gep()));
         }
     }
     found
@@ -131,7 +128,8 @@ fn slow_path_of(function: Function) -> Function {
     slow_path
 }
 
-/// Takes the calls that it will no longer get out of the copy's profile.
+/// Subtracts the calls that return on the fast path from the clone's entry count and branch
+/// weights.
 fn count_only_slow_calls<'ir>(
     slow_path: Function<'ir>,
     graph: &Graph,
@@ -143,10 +141,8 @@ fn count_only_slow_calls<'ir>(
     for block in graph.cfg.blocks().filter(|&block| path.blocks[block]) {
         let count = analyses.block_profile_count(blocks[block]).unwrap_or(0) as f64;
         let slow = |edge| (count * graph.probabilities[edge] - calls * fast[edge]).round() as u64;
-        set_weights(
-            blocks[block].terminator(),
-            &Vec::from_iter(graph.cfg.outgoing(block).map(slow)),
-        );
+        let counts = Vec::from_iter(graph.cfg.outgoing(block).map(slow));
+        set_weights(blocks[block].terminator(), &counts);
     }
     set_entry_count(slow_path, (calls * (1.0 - path.share)).round() as u64);
     analyses.invalidate(slow_path);
@@ -163,14 +159,12 @@ fn split<'ir>(
         let (name, percent) = (function.name(), 100.0 * path.share);
         format!("{} gets a fast path for {percent:.0}% of its calls", name.escape_ascii())
     });
-    // The linker may drop the copy with the function, so no other function may come to name it.
+    // The linker may discard the clone with the function's COMDAT group, so a reference to it must
+    // not be inlined into another function.
     if function.has_comdat() {
         function.add_attribute("noinline");
     }
     let inside = blocks.iter().zip(path.blocks.iter()).filter(|(_, inside)| **inside);
-    function.tail_call_outside(
-        &Vec::from_iter(inside.map(|(&block, _)| block)),
-        slow_path,
-        analyses,
-    );
+    let inside = Vec::from_iter(inside.map(|(&block, _)| block));
+    function.tail_call_outside(&inside, slow_path, analyses);
 }

@@ -1,18 +1,19 @@
-//! Compares the first bytes in place, where a comparison seldom finds its two sides equal.
+//! Compares the first byte of both operands inline, for a comparison that seldom finds them equal.
 //!
-//! The profile does not tell where they differ. But the test costs a few instructions when it
-//! fails, and saves the whole call when it does not.
+//! The profile does not say where the operands differ. But the test costs only a few instructions
+//! if the first bytes are equal, and saves the whole call if they are not.
 
-use pgokit_llvm::build::{Bypass, Operation};
+use pgokit_llvm::build::{Operation, VersionedCall};
 use pgokit_llvm::{Instruction, Kind, Value};
 
-/// The share of calls that may find equality.
+/// The test is added only if at most this share of the calls find their operands equal.
 const MAX_EQUAL_SHARE: f64 = 0.5;
 const EMPTY_IS_RARE: [u32; 2] = [1000, 1];
 const USUALLY_DIFFERS: [u32; 2] = [2, 1];
 
-/// Goes by the weights of the branches that test the result for zero. Without any, a call whose
-/// sign is used belongs to a search or a sort, where few keys are equal.
+/// Decides by the weights of the branches and selects that compare the call's result with zero. If
+/// there are no such weights and the result's sign is used, the call is probably part of a search
+/// or a sort, where few keys are equal.
 pub fn seldom_equal(call: Instruction) -> bool {
     let (mut equal, mut all, mut uses_sign) = (0.0, 0.0, false);
     for test in call.users() {
@@ -34,13 +35,17 @@ pub fn seldom_equal(call: Instruction) -> bool {
     if all > 0.0 { equal <= MAX_EQUAL_SHARE * all } else { uses_sign }
 }
 
-/// `limit` is the most bytes that the call may read of each side.
-pub fn compare<'ir>(bypass: &Bypass<'ir>, sides: [Value<'ir>; 2], limit: Option<Value<'ir>>) {
-    let before = bypass.builder();
+/// `limit` is the maximum number of bytes that the call may read from each operand.
+pub fn compare<'ir>(
+    versioned: &VersionedCall<'ir>,
+    sides: [Value<'ir>; 2],
+    limit: Option<Value<'ir>>,
+) {
+    let before = versioned.builder();
     let limit = limit.map_or(before.word(1), |limit| before.to_word(limit));
-    let way = bypass.when(before.has_bits(limit, 8), EMPTY_IS_RARE);
-    let [left, right] = sides.map(|side| way.builder.to_int(way.builder.read(side, 1)));
-    let difference = way.builder.apply(Operation::Subtract, left, right);
-    let differs = way.builder.has_bits(difference, 4);
-    bypass.rejoin(bypass.and(way, differs, USUALLY_DIFFERS), Some(difference));
+    let case = versioned.when(before.any_bit_set(limit, 8), EMPTY_IS_RARE);
+    let [left, right] = sides.map(|side| case.builder.to_int(case.builder.read(side, 1)));
+    let difference = case.builder.apply(Operation::Subtract, left, right);
+    let differs = case.builder.any_bit_set(difference, 4);
+    versioned.rejoin(versioned.and(case, differs, USUALLY_DIFFERS), Some(difference));
 }

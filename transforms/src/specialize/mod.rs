@@ -1,25 +1,26 @@
 //! Inlines the common cases of hot calls to `memcpy`, `memset`, `memcmp`, `strcmp` and the like.
 //!
-//! No profile reaches the C library, and for a few bytes the call costs more than the work. LLVM's
-//! `PGOMemOPSizeOpt.cpp` specializes a copy or a fill only where one exact size dominates. This pass
-//! handles the remaining ones and all comparisons, by ranges of sizes and by the usual outcome. It
-//! runs after inlining, so that the added code does not change the inliner's decisions.
+//! The C library is not optimized with the profile, and for a few bytes the call costs more than
+//! the work. LLVM's `PGOMemOPSizeOpt.cpp` specializes a copy or a fill only where one exact size
+//! dominates. This pass handles the remaining ones and all comparisons, by ranges of sizes and by
+//! the usual outcome. It runs after inlining, so that the added code does not change the inliner's
+//! decisions.
 
 mod first_bytes;
+mod inline_ops;
 mod no_plt;
 mod sizes;
-mod windows;
 
 use crate::eligibility::{hot_call_threshold, may_grow};
-use pgokit_llvm::build::Bypass;
+use inline_ops::{Arguments, Pieces};
+use pgokit_llvm::build::VersionedCall;
 use pgokit_llvm::{
     Analyses, Function, Instruction, LibraryCall, Module, ModulePass, Preserved, Registry,
 };
 use pgokit_profile_use::metadata_for_sizes;
 use pgokit_protocol::log;
 use pgokit_raw_format::values::ValueKind;
-use sizes::{Sizes, Window};
-use windows::{Arguments, Pieces};
+use sizes::{SizeRange, Sizes};
 
 /// Metadata on each call that has been specialized, since a second pipeline may follow a link.
 const DONE: &str = "pgokit.specialized";
@@ -34,16 +35,17 @@ impl ModulePass for Specialize {
     const NAME: &'static str = "pgokit-specialize";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        // Both architectures are little-endian and have cheap unaligned loads, as the added code needs.
+        // Both architectures are little-endian and have cheap unaligned loads, as the added code
+        // needs.
         let (Some(hot), Some(_)) = (hot_call_threshold(module), module.target().arch) else {
             return Ok(Preserved::All);
         };
         let functions = module.functions().into_iter().filter(|&function| may_grow(function));
         let calls = functions.flat_map(|function| hot_calls(function, analyses, hot));
-        let plans: Vec<Shortcuts> =
-            calls.filter_map(|(call, routine)| Shortcuts::choose(call, routine)).collect();
+        let plans: Vec<InlineCases> =
+            calls.filter_map(|(call, routine)| InlineCases::choose(call, routine)).collect();
         let direct = no_plt::DirectCalls::choose(module, analyses);
-        plans.iter().for_each(Shortcuts::add);
+        plans.iter().for_each(InlineCases::add);
         direct.apply(analyses);
         Ok(if direct.is_empty() && plans.is_empty() { Preserved::All } else { Preserved::Nothing })
     }
@@ -54,72 +56,66 @@ fn hot_calls<'ir>(
     analyses: &Analyses<'ir>,
     hot: u64,
 ) -> Vec<(Instruction<'ir>, LibraryCall)> {
-    let code = function.blocks().into_iter().flat_map(|block| block.instructions());
-    let calls = code.filter_map(|call| Some((call, call.library_call()?)));
+    let calls = function.instructions().filter_map(|call| Some((call, call.library_call()?)));
     let is_hot = |call: Instruction<'ir>| analyses.block_profile_count(call.block()) >= Some(hot);
     calls.filter(|&(call, _)| !call.has_metadata(DONE) && is_hot(call)).collect()
 }
 
 /// The inline cases of one call, in the order in which they are tested.
-struct Shortcuts<'ir> {
+struct InlineCases<'ir> {
     call: Instruction<'ir>,
     routine: LibraryCall,
     arguments: Arguments<'ir>,
     first_bytes: bool,
-    windows: Vec<(Window, [u64; 2])>,
+    size_ranges: Vec<(SizeRange, [u64; 2])>,
 }
 
-impl<'ir> Shortcuts<'ir> {
+impl<'ir> InlineCases<'ir> {
     fn choose(call: Instruction<'ir>, routine: LibraryCall) -> Option<Self> {
         let size = call.operand(2)?;
         let arguments = Arguments { first: call.operand(0)?, second: call.operand(1)?, size };
         let seen = call.profiled_values(metadata_for_sizes(call), ValueKind::MemorySize as u32);
         let sizes = Sizes::of(&seen);
         let varies = !size.is_constant() && size.integer_width() == Some(64);
-        let windows = match routine {
+        let size_ranges = match routine {
             LibraryCall::Strcmp | LibraryCall::Strncmp => Vec::new(),
             // The code generator expands these itself.
             _ if !varies => return None,
-            LibraryCall::Copy | LibraryCall::Fill | LibraryCall::Bcmp => sizes.windows(16),
-            LibraryCall::Memcmp => sizes.windows(8),
+            LibraryCall::Copy | LibraryCall::Fill | LibraryCall::Bcmp => sizes.size_ranges(16),
+            LibraryCall::Memcmp => sizes.size_ranges(8),
         };
         let compares = !matches!(routine, LibraryCall::Copy | LibraryCall::Fill);
         let first_bytes = compares && first_bytes::seldom_equal(call);
-        (first_bytes || !windows.is_empty()).then_some(Self {
-            call,
-            routine,
-            arguments,
-            first_bytes,
-            windows,
-        })
+        let cases = Self { call, routine, arguments, first_bytes, size_ranges };
+        (first_bytes || !cases.size_ranges.is_empty()).then_some(cases)
     }
 
     fn add(&self) {
         let Self { call, routine, arguments, .. } = *self;
         log::line(|| self.describe());
         call.set_metadata(DONE, &pgokit_llvm::Metadata::Tuple(Vec::new()));
-        let bypass = Bypass::around(call);
+        let versioned = VersionedCall::new(call);
         if self.first_bytes {
             let limit = (routine != LibraryCall::Strcmp).then_some(arguments.size);
-            first_bytes::compare(&bypass, [arguments.first, arguments.second], limit);
+            first_bytes::compare(&versioned, [arguments.first, arguments.second], limit);
         }
-        for &(window, counts) in &self.windows {
+        for &(range, counts) in &self.size_ranges {
             let weights = Vec::from_iter(pgokit_cfg::branch_weights(&counts));
-            let pieces = Pieces::open(&bypass, arguments, window, [weights[0], weights[1]]);
+            let pieces = Pieces::new(&versioned, arguments, range, [weights[0], weights[1]]);
             let mut result = None;
             match routine {
                 LibraryCall::Copy => pieces.copy(),
                 LibraryCall::Fill => pieces.fill(),
-                LibraryCall::Bcmp => result = Some(pieces.differ()),
-                _ => result = Some(pieces.order()),
+                LibraryCall::Bcmp => result = Some(pieces.bcmp()),
+                _ => result = Some(pieces.memcmp()),
             }
-            bypass.rejoin(pieces.way, result);
+            versioned.rejoin(pieces.case, result);
         }
     }
 
     fn describe(&self) -> String {
         let caller = self.call.block().function().name();
-        let sizes = self.windows.iter().map(|(window, _)| format!("{:?} bytes", window.sizes()));
+        let sizes = self.size_ranges.iter().map(|(range, _)| format!("{:?} bytes", range.sizes()));
         let cases =
             self.first_bytes.then(|| "unlike first bytes".to_owned()).into_iter().chain(sizes);
         let cases = Vec::from_iter(cases).join(", ");

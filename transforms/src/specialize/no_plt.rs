@@ -1,11 +1,13 @@
-//! Calls hot functions of the C and C++ libraries through the GOT and not the PLT, as `-fno-plt` does.
+//! Calls hot functions of the C and C++ libraries through the GOT and not the PLT, as `-fno-plt`
+//! does.
 //!
-//! The PLT costs a second jump, which matters for a function as short as `free`. Without it there is no
-//! lazy binding, so the function must exist when the program is loaded. That can fail for a plugin
-//! that uses the functions of one loaded later, so only the system's libraries are called this way.
+//! The PLT costs a second jump, which matters for a function as short as `free`. Without it there
+//! is no lazy binding, so the function must exist when the program is loaded. That can fail for a
+//! plugin that uses the functions of one loaded later, so only the system's libraries are called
+//! this way.
 
 use crate::eligibility::has_feature;
-use pgokit_llvm::build::{Builder, Hook, Type};
+use pgokit_llvm::build::{Builder, Prototype, Type};
 use pgokit_llvm::{Analyses, Function, Instruction, LibraryCall, Module};
 use pgokit_objfile::Arch;
 
@@ -34,8 +36,7 @@ const CPP_PREFIXES: &[&str] = &[
     "_ZSt18_Rb_tree_", "_ZSt28_Rb_tree_", "_ZSt29_Rb_tree_", "_ZSt11_Hash_bytes",
 ];
 
-/// The calls that are to go straight to a library: those of functions that training saw called from
-/// this module.
+/// The library functions that this module called in training, whose calls are to bypass the PLT.
 #[derive(Default)]
 pub struct DirectCalls<'ir> {
     functions: Vec<Function<'ir>>,
@@ -51,7 +52,8 @@ impl<'ir> DirectCalls<'ir> {
         }
         let has_run =
             |call: &Instruction<'ir>| analyses.block_profile_count(call.block()) > Some(0);
-        // With this flag, as rustc sets it, the code generator makes all its own calls so.
+        // With this flag, which rustc sets, the library calls that the code generator emits already
+        // use the GOT.
         let lowers_directly = module.has_flag("RtLibUseGOT");
         for callee in module.functions().into_iter().filter(|it| it.is_declaration()) {
             let mut calls = callee.value().users().filter(has_run);
@@ -60,9 +62,8 @@ impl<'ir> DirectCalls<'ir> {
             } else if callee.name().starts_with(b"llvm.mem") && !lowers_directly {
                 let varies =
                     |call: &Instruction| call.operand(2).is_some_and(|it| !it.is_constant());
-                chosen
-                    .intrinsics
-                    .extend(calls.filter(|it| it.library_call().is_some() && varies(it)));
+                let lowered = calls.filter(|it| it.library_call().is_some() && varies(it));
+                chosen.intrinsics.extend(lowered);
             }
         }
         chosen
@@ -80,8 +81,9 @@ impl<'ir> DirectCalls<'ir> {
     }
 }
 
-/// Makes the call that the code generator would, and gives its callee. No attribute of one function
-/// reaches the code generator's calls, and `RtLibUseGOT` would take in those of libm too.
+/// Replaces a memory intrinsic by the library call that the code generator would emit, and returns
+/// the callee. The code generator's own calls ignore `nonlazybind`, and `RtLibUseGOT` would affect
+/// all its calls into libm as well.
 fn lower<'ir>(call: Instruction<'ir>, analyses: &Analyses<'ir>) -> Option<Function<'ir>> {
     const COPYING: &[Type] = &[Type::Pointer, Type::Pointer, Type::Word];
     let is_fill = call.library_call()? == LibraryCall::Fill;
@@ -93,13 +95,15 @@ fn lower<'ir>(call: Instruction<'ir>, analyses: &Analyses<'ir>) -> Option<Functi
     let (to, from, size) = (call.operand(0)?, call.operand(1)?, call.operand(2)?);
     let builder = Builder::before(call);
     let callee =
-        builder.module().library_function(Hook { name, parameters, result: Type::Pointer })?;
+        builder.module().library_function(Prototype { name, parameters, result: Type::Pointer })?;
     builder.call_like(call, callee, &[to, if is_fill { builder.to_int(from) } else { from }, size]);
     analyses.remove_later(call);
     Some(callee)
 }
 
-/// Only on x86-64 does the linker make such a call direct again, if the program has the function.
+/// Whether a call through the GOT is never slower than one through the PLT. Only on x86-64 does the
+/// linker relax it to a direct call if the function turns out to be local, and retpolines make any
+/// indirect call slow.
 fn has_cheap_calls_by_address(module: Module) -> bool {
     let guards_indirect_calls =
         |it: &[u8]| it.starts_with(b"+retpoline") || it.starts_with(b"+lvi-");

@@ -1,13 +1,14 @@
-//! Reads, writes and compares the program's own bytes, at any alignment.
+//! Builds unaligned loads and stores of the program's own memory, and arithmetic on the loaded
+//! bytes.
 
 use super::code::{Builder, UNNAMED};
-use super::hooks::Type;
+use super::prototypes::Type;
 use crate::handles::{Function, Value};
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::{LLVMIntPredicate, LLVMOpcode};
 
-/// On two integers or vectors of one type. All wrap around.
+/// A binary operation on two integers or vectors of the same type. Subtraction wraps around.
 #[derive(Clone, Copy)]
 pub enum Operation {
     Subtract,
@@ -18,7 +19,7 @@ pub enum Operation {
 }
 
 impl<'ir> Builder<'ir> {
-    /// Up to a word is an integer, and more is a vector of bytes.
+    /// An integer type for up to 8 bytes, and a vector of bytes for more.
     fn type_of_bytes(&self, count: u64) -> LLVMTypeRef {
         let context = self.module().context();
         // SAFETY: the context is live.
@@ -31,7 +32,7 @@ impl<'ir> Builder<'ir> {
     }
 
     pub fn read(&self, pointer: Value<'ir>, bytes: u64) -> Value<'ir> {
-        // SAFETY: the builder and the value are live, and what is aligned is a load.
+        // SAFETY: the builder and the value are live, and the alignment is set on a load.
         unsafe {
             let load = LLVMBuildLoad2(self.raw, self.type_of_bytes(bytes), pointer.raw, UNNAMED);
             LLVMSetAlignment(load, 1);
@@ -40,12 +41,12 @@ impl<'ir> Builder<'ir> {
     }
 
     pub fn write(&self, pointer: Value<'ir>, value: Value<'ir>) {
-        // SAFETY: the builder and the values are live, and what is aligned is a store.
+        // SAFETY: the builder and the values are live, and the alignment is set on a store.
         unsafe { LLVMSetAlignment(LLVMBuildStore(self.raw, value.raw, pointer.raw), 1) }
     }
 
-    /// What [`Self::read`] would give from `count` copies of `byte`.
-    pub fn repeated(&self, byte: Value<'ir>, count: u64) -> Value<'ir> {
+    /// `count` copies of `byte`, in the type that [`Self::read`] returns for that size.
+    pub fn splat(&self, byte: Value<'ir>, count: u64) -> Value<'ir> {
         // SAFETY: the builder and the value are live. A mask of zeros picks the first lane for all.
         Value::new(unsafe {
             let index = LLVMInt32TypeInContext(self.module().context());
@@ -70,35 +71,22 @@ impl<'ir> Builder<'ir> {
         Value::new(unsafe { LLVMBuildBinOp(self.raw, opcode, left.raw, right.raw, UNNAMED) })
     }
 
-    /// Of unsigned integers.
+    /// Whether `left <= right`, as unsigned integers.
     pub fn is_at_most(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
-        let at_most = LLVMIntPredicate::LLVMIntULE;
-        // SAFETY: the builder and the values are live.
-        Value::new(unsafe { LLVMBuildICmp(self.raw, at_most, left.raw, right.raw, UNNAMED) })
+        self.compare(LLVMIntPredicate::LLVMIntULE, left, right)
     }
 
-    /// Whether any bit is set in something of this many bytes.
-    pub fn has_bits(&self, value: Value<'ir>, bytes: u64) -> Value<'ir> {
+    /// Whether any bit is set in an integer or a vector that is `bytes` wide.
+    pub fn any_bit_set(&self, value: Value<'ir>, bytes: u64) -> Value<'ir> {
         // SAFETY: the builder and the value are live.
-        Value::new(unsafe {
+        let [bits, zero] = unsafe {
             let whole = LLVMIntTypeInContext(self.module().context(), 8 * bytes as u32);
-            let bits = LLVMBuildBitCast(self.raw, value.raw, whole, UNNAMED);
-            LLVMBuildICmp(
-                self.raw,
-                LLVMIntPredicate::LLVMIntNE,
-                bits,
-                LLVMConstNull(whole),
-                UNNAMED,
-            )
-        })
+            [LLVMBuildBitCast(self.raw, value.raw, whole, UNNAMED), LLVMConstNull(whole)]
+        };
+        self.compare(LLVMIntPredicate::LLVMIntNE, Value::new(bits), Value::new(zero))
     }
 
-    pub fn choose(&self, condition: Value<'ir>, yes: Value<'ir>, no: Value<'ir>) -> Value<'ir> {
-        // SAFETY: the builder and the values are live.
-        Value::new(unsafe { LLVMBuildSelect(self.raw, condition.raw, yes.raw, no.raw, UNNAMED) })
-    }
-
-    /// An unsigned integer, cut or extended to C's `int`.
+    /// Truncates or zero-extends an integer to C's `int`.
     pub fn to_int(&self, value: Value<'ir>) -> Value<'ir> {
         // SAFETY: the builder and the value are live.
         Value::new(unsafe {

@@ -1,6 +1,6 @@
-//! Inserts instructions. Numbers are 64-bit words throughout.
+//! The instruction builder. A *word* is a 64-bit integer, and all arithmetic here is on words.
 
-use super::hooks::Type;
+use super::prototypes::Type;
 use super::variables::Constant;
 use crate::cxx::cxx;
 use crate::handles::{Block, Function, Instruction, Module, Value};
@@ -11,11 +11,11 @@ use llvm_sys::{LLVMAtomicOrdering, LLVMAtomicRMWBinOp, LLVMInlineAsmDialect, LLV
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-/// LLVM's weights for a branch that is all but certain.
+/// LLVM's branch weights for a likely branch, as in `MDBuilder::createLikelyBranchWeights`.
 const LIKELY: [u32; 2] = [(1 << 20) - 1, 1];
 pub(super) const UNNAMED: *const c_char = c"".as_ptr();
 
-/// Inserts instructions before one that exists, with its debug location.
+/// Inserts instructions before an existing one, and gives them its debug location.
 ///
 /// Operands must have the types that the operation takes. LLVM's verifier, which the tests run,
 /// checks that.
@@ -76,16 +76,13 @@ impl<'ir> Builder<'ir> {
     pub fn to_pointer(&self, word: Value<'ir>, space: u32) -> Value<'ir> {
         // SAFETY: the builder and the value are live.
         Value::new(unsafe {
-            LLVMBuildIntToPtr(
-                self.raw,
-                word.raw,
-                LLVMPointerTypeInContext(self.module.context(), space),
-                UNNAMED,
-            )
+            let pointer = LLVMPointerTypeInContext(self.module.context(), space);
+            LLVMBuildIntToPtr(self.raw, word.raw, pointer, UNNAMED)
         })
     }
 
-    /// A pointer moved on by some bytes, perhaps out of its object.
+    /// Adds a byte offset to a pointer. The GEP is not `inbounds`, so the result may be outside the
+    /// object.
     pub fn offset(&self, pointer: Value<'ir>, bytes: Value<'ir>) -> Value<'ir> {
         // SAFETY: the builder and the values are live, and there is one index.
         Value::new(unsafe {
@@ -104,64 +101,55 @@ impl<'ir> Builder<'ir> {
         Value::new(unsafe { LLVMBuildMul(self.raw, left.raw, right.raw, UNNAMED) })
     }
 
-    pub fn and(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
-        // SAFETY: the builder and the values are live.
-        Value::new(unsafe { LLVMBuildAnd(self.raw, left.raw, right.raw, UNNAMED) })
+    /// The smaller of two unsigned words.
+    pub fn umin(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+        self.select(self.compare(LLVMIntPredicate::LLVMIntULT, left, right), left, right)
     }
 
-    /// The smaller of two unsigned words.
-    pub fn least(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
+    pub fn select(&self, condition: Value<'ir>, yes: Value<'ir>, no: Value<'ir>) -> Value<'ir> {
         // SAFETY: the builder and the values are live.
-        Value::new(unsafe {
-            let is_less =
-                LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntULT, left.raw, right.raw, UNNAMED);
-            LLVMBuildSelect(self.raw, is_less, left.raw, right.raw, UNNAMED)
-        })
+        Value::new(unsafe { LLVMBuildSelect(self.raw, condition.raw, yes.raw, no.raw, UNNAMED) })
+    }
+
+    pub(super) fn compare(&self, by: LLVMIntPredicate, a: Value<'ir>, b: Value<'ir>) -> Value<'ir> {
+        // SAFETY: the builder and the values are live.
+        Value::new(unsafe { LLVMBuildICmp(self.raw, by, a.raw, b.raw, UNNAMED) })
     }
 
     pub fn is_equal(&self, left: Value<'ir>, right: Value<'ir>) -> Value<'ir> {
-        // SAFETY: the builder and the values are live.
-        Value::new(unsafe {
-            LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntEQ, left.raw, right.raw, UNNAMED)
-        })
+        self.compare(LLVMIntPredicate::LLVMIntEQ, left, right)
     }
 
     pub fn is_not_zero(&self, word: Value<'ir>) -> Value<'ir> {
-        let zero = self.word(0);
-        // SAFETY: the builder and the values are live.
-        Value::new(unsafe {
-            LLVMBuildICmp(self.raw, LLVMIntPredicate::LLVMIntNE, word.raw, zero.raw, UNNAMED)
-        })
+        self.compare(LLVMIntPredicate::LLVMIntNE, word, self.word(0))
     }
 
-    /// Makes an access one that neither the optimizer nor a sanitizer touches.
-    fn seal(&self, access: LLVMValueRef) -> Value<'ir> {
+    /// Marks a memory access as volatile and `nosanitize`, so that neither the optimizer nor a
+    /// sanitizer touches it.
+    fn make_volatile(&self, access: LLVMValueRef) -> Value<'ir> {
         // SAFETY: the value is a new load, store or atomic operation.
         unsafe { LLVMSetVolatile(access, 1) };
         Instruction::new(access).set_metadata("nosanitize", &Metadata::Tuple(Vec::new()));
         Value::new(access)
     }
 
-    /// Loads an unsigned integer of this many bits, as a word. Like all accesses here, it is volatile.
+    /// Loads an unsigned integer of this many bits, as a word. Like all accesses here, it is
+    /// volatile.
     pub fn load(&self, pointer: Value<'ir>, bits: u32) -> Value<'ir> {
         // SAFETY: the builder and the value are live.
-        self.to_word(self.seal(unsafe {
-            LLVMBuildLoad2(
-                self.raw,
-                LLVMIntTypeInContext(self.module.context(), bits),
-                pointer.raw,
-                UNNAMED,
-            )
+        self.to_word(self.make_volatile(unsafe {
+            let integer = LLVMIntTypeInContext(self.module.context(), bits);
+            LLVMBuildLoad2(self.raw, integer, pointer.raw, UNNAMED)
         }))
     }
 
-    /// Keeps later accesses from overtaking `load`, which [`Self::load`] has given for a whole word.
-    pub fn make_acquiring(&self, load: Value<'ir>) {
+    /// Gives `load` acquire ordering. It must be the result of a 64-bit [`Self::load`].
+    pub fn set_acquire(&self, load: Value<'ir>) {
         // SAFETY: the value is a live load.
         unsafe { LLVMSetOrdering(load.raw, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire) }
     }
 
-    /// Runs `code`, which leaves a word in the register `$0` and changes nothing else.
+    /// Inserts inline assembly that writes a word to the register `$0` and clobbers nothing else.
     pub fn word_from_assembly(&self, code: &str) -> Value<'ir> {
         const OPERANDS: &str = "=r";
         let (has_effects, aligns_stack, can_throw) = (1, 0, 0);
@@ -186,19 +174,19 @@ impl<'ir> Builder<'ir> {
     pub fn add_in_memory(&self, pointer: Value<'ir>, step: Value<'ir>) {
         let sum = self.add(self.load(pointer, 64), step);
         // SAFETY: the builder and the values are live.
-        self.seal(unsafe { LLVMBuildStore(self.raw, sum.raw, pointer.raw) });
+        self.make_volatile(unsafe { LLVMBuildStore(self.raw, sum.raw, pointer.raw) });
     }
 
     pub fn add_atomically(&self, pointer: Value<'ir>, step: Value<'ir>) {
-        let (add, order) = (
-            LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd,
-            LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic,
-        );
+        let add = LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd;
+        let order = LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;
         // SAFETY: the builder and the values are live.
-        self.seal(unsafe { LLVMBuildAtomicRMW(self.raw, add, pointer.raw, step.raw, order, 0) });
+        self.make_volatile(unsafe {
+            LLVMBuildAtomicRMW(self.raw, add, pointer.raw, step.raw, order, 0)
+        });
     }
 
-    /// A call that may become a jump if `like` may.
+    /// Inserts a call that is marked `tail` if `like` is.
     pub fn call_like(&self, like: Instruction<'ir>, callee: Function<'ir>, with: &[Value<'ir>]) {
         assert!(like.kind() == crate::Kind::Call);
         let call = self.call(callee, with);
@@ -219,9 +207,10 @@ impl<'ir> Builder<'ir> {
         })
     }
 
-    /// Splits the block here. Gives the arm for a true condition, which is the usual one, then the other.
+    /// Splits the block here and inserts an if-then-else, with `condition` marked as likely.
+    /// Returns the builders of the "then" and the "else" block.
     pub fn branch(self, condition: Value<'ir>) -> [Self; 2] {
-        self.keep_frame_fixed();
+        self.hoist_static_allocas();
         let head = self.block();
         let join = head.split_before(self.place);
         let jump = head.terminator();
@@ -243,10 +232,11 @@ impl<'ir> Builder<'ir> {
         arms.map(Self::before)
     }
 
-    /// Moves later stack slots to the top. Outside the entry block, they would become dynamic ones.
-    pub(super) fn keep_frame_fixed(&self) {
+    /// Moves the static allocas after the insertion point to the top of the entry block. Splitting
+    /// the block would otherwise put them outside it, which makes them dynamic.
+    pub(super) fn hoist_static_allocas(&self) {
         let later = self.place.later_instructions();
-        for slot in Vec::from_iter(later.filter(|later| later.is_fixed_alloca())) {
+        for slot in Vec::from_iter(later.filter(|later| later.is_static_alloca())) {
             let top = Self::before(self.block().instructions().next().unwrap_or(self.place));
             // SAFETY: the instruction is live, and is in a block again at once.
             unsafe {
@@ -264,7 +254,7 @@ impl Drop for Builder<'_> {
     }
 }
 
-/// A word that depends on the edge by which its block is entered.
+/// A phi node whose type is a word.
 #[derive(Clone, Copy)]
 pub struct Phi<'ir>(Value<'ir>);
 

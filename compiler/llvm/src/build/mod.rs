@@ -1,14 +1,14 @@
 //! Adds globals and instructions to a module.
 
-mod bypass;
 mod bytes;
+mod call_versioning;
+mod cloning;
 mod code;
-mod copies;
-mod hooks;
+mod prototypes;
 mod variables;
 
-pub use bypass::{Bypass, Way};
 pub use bytes::Operation;
+pub use call_versioning::{InlineCase, VersionedCall};
 pub use code::{Builder, Phi};
-pub use hooks::{Hook, Type};
-pub use variables::{Constant, Group, Variable};
+pub use prototypes::{Prototype, Type};
+pub use variables::{Comdat, Constant, Variable};

@@ -21,30 +21,32 @@ pub enum Constant<'ir> {
     Address(Value<'ir>),
     /// The first address minus the second.
     Distance(Value<'ir>, Value<'ir>),
-    /// The same in 32 bits, the only width that ELF has for a distance to any function.
+    /// The same difference in 32 bits, which is the only width that has a relocation for any
+    /// function.
     NearDistance(Value<'ir>, Value<'ir>),
     Struct(Vec<Constant<'ir>>),
 }
 
-/// The section group of a global.
+/// The COMDAT group of a global.
 #[derive(Clone, Copy)]
-pub enum Group<'a> {
+pub enum Comdat<'a> {
     None,
-    /// The linker keeps one group of this name.
-    Merged(&'a [u8]),
-    /// Members are kept or collected together.
-    Unique(&'a [u8]),
+    /// The linker keeps only one of the groups of this name.
+    Any(&'a [u8]),
+    /// The group is never deduplicated, but `--gc-sections` keeps or drops its members together.
+    NoDeduplicate(&'a [u8]),
 }
 
 pub struct Variable<'a, 'ir> {
     pub name: &'a [u8],
-    pub initial: Constant<'ir>,
+    pub initializer: Constant<'ir>,
     pub read_only: bool,
-    /// Hidden and merged by name across objects, or else private.
+    /// If true, it is hidden and `weak_odr`, so that the linker merges its copies. If false, it is
+    /// private.
     pub shared: bool,
     pub section: Option<&'a str>,
     pub alignment: u32,
-    pub group: Group<'a>,
+    pub group: Comdat<'a>,
 }
 
 impl<'ir> Module<'ir> {
@@ -79,7 +81,7 @@ impl<'ir> Module<'ir> {
         }
     }
 
-    /// A variable that another object of the same executable or library defines.
+    /// Declares a hidden variable, which another object of the same executable or library defines.
     pub fn hidden_variable(self, name: &CStr) -> Value<'ir> {
         // SAFETY: the module and the global are live, and the name is a C string.
         unsafe {
@@ -94,18 +96,19 @@ impl<'ir> Module<'ir> {
     }
 
     pub fn add_variable(self, variable: &Variable<'_, 'ir>) -> Value<'ir> {
-        let initial = self.constant(&variable.initial);
+        let initializer = self.constant(&variable.initializer);
         let c_string = |name: &[u8]| CString::new(name).unwrap_or_default();
         // SAFETY: the module and the new global are live, and all names are C strings.
         unsafe {
             let name = c_string(variable.name);
             let declared = Value::unless_null(LLVMGetNamedGlobal(self.raw, name.as_ptr()))
                 .filter(|old| variable.shared && LLVMIsDeclaration(old.raw) != 0);
-            // A declaration gives up its name and its uses, and is left for the optimizer to remove.
+            // An existing declaration is renamed and its uses are replaced. The optimizer removes
+            // it later.
             declared.inspect(|old| LLVMSetValueName2(old.raw, c"pgokit.replaced".as_ptr(), 15));
-            let global = LLVMAddGlobal(self.raw, LLVMTypeOf(initial), name.as_ptr());
+            let global = LLVMAddGlobal(self.raw, LLVMTypeOf(initializer), name.as_ptr());
             declared.inspect(|old| LLVMReplaceAllUsesWith(old.raw, global));
-            LLVMSetInitializer(global, initial);
+            LLVMSetInitializer(global, initializer);
             LLVMSetGlobalConstant(global, variable.read_only.into());
             LLVMSetAlignment(global, variable.alignment);
             if variable.shared {
@@ -117,13 +120,11 @@ impl<'ir> Module<'ir> {
             if let Some(section) = variable.section {
                 LLVMSetSection(global, c_string(section.as_bytes()).as_ptr());
             }
-            if let Group::Merged(name) | Group::Unique(name) = variable.group {
+            if let Comdat::Any(name) | Comdat::NoDeduplicate(name) = variable.group {
                 let comdat = LLVMGetOrInsertComdat(self.raw, c_string(name).as_ptr());
-                if let Group::Unique(_) = variable.group {
-                    LLVMSetComdatSelectionKind(
-                        comdat,
-                        LLVMComdatSelectionKind::LLVMNoDuplicatesComdatSelectionKind,
-                    );
+                if let Comdat::NoDeduplicate(_) = variable.group {
+                    let kind = LLVMComdatSelectionKind::LLVMNoDuplicatesComdatSelectionKind;
+                    LLVMSetComdatSelectionKind(comdat, kind);
                 }
                 LLVMSetComdat(global, comdat);
             }
@@ -131,14 +132,16 @@ impl<'ir> Module<'ir> {
         }
     }
 
-    /// Replaces a variable's value by one of the same type, which may refer to the variable.
-    pub fn set_initial(self, variable: Value<'ir>, initial: &Constant<'ir>) {
+    /// Replaces a variable's initializer by one of the same type, which may refer to the variable
+    /// itself.
+    pub fn set_initializer(self, variable: Value<'ir>, initializer: &Constant<'ir>) {
         assert!(variable.is(LLVMIsAGlobalVariable));
         // SAFETY: the value is a live variable.
-        unsafe { LLVMSetInitializer(variable.raw, self.constant(initial)) }
+        unsafe { LLVMSetInitializer(variable.raw, self.constant(initializer)) }
     }
 
-    /// Keeps globals from being removed by the optimizer and, if asked, by the linker.
+    /// Adds globals to `llvm.compiler.used`, so that the optimizer keeps them. With `by_linker` it
+    /// uses `llvm.used`, so that the linker keeps them too.
     pub fn mark_used(self, globals: &[Value<'ir>], by_linker: bool) {
         assert!(globals.iter().all(|global| global.is(LLVMIsAGlobalValue)));
         let globals: Vec<_> = globals.iter().map(|global| global.raw).collect();

@@ -1,7 +1,7 @@
 //! Runs passes inside the pipeline that the compiler has built for itself.
 
+mod interpose;
 mod plugin;
 mod registry;
-mod stand_in;
 
 pub use registry::Registry;

@@ -1,15 +1,15 @@
 //! What a compiler calls when it loads a plugin.
 
+use super::interpose;
 use super::registry::Registry;
-use super::stand_in;
 use crate::cxx::{self, Object};
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::sync::Once;
 
-/// Makes this crate a plugin. The argument is a `fn(&Path) -> Result<Registry, String>`, which gets
-/// the path that the plugin was loaded by.
+/// Makes the calling crate a plugin. The argument is a `fn(&Path) -> Result<Registry, String>`,
+/// which receives the path that the plugin was loaded from.
 #[macro_export]
 macro_rules! plugin {
     ($register:expr) => {
@@ -34,24 +34,25 @@ struct PluginInfo {
     on_pass_builder: unsafe extern "C" fn(Object),
 }
 
-/// The first LLVM with the second version, which adds an optional callback at the end.
-const SECOND_API: u32 = 22;
+/// The first LLVM with version 2 of the plugin API, which adds an optional callback to the end of
+/// the struct.
+const API_V2_SINCE: u32 = 22;
 
 /// # Safety
-/// `info` is room for this LLVM's struct. It is the hidden argument by which C++ returns one, taken
-/// by hand because the size differs between versions.
+/// `info` points to storage for this LLVM's `PassPluginLibraryInfo`. It is the hidden `sret`
+/// argument, which is declared explicitly because the struct's size differs between versions.
 #[unsafe(export_name = "llvmGetPassPluginInfo")]
 unsafe extern "C" fn describe(info: *mut PluginInfo) -> *mut PluginInfo {
-    let is_second = cxx::llvm_version() >= SECOND_API;
+    let is_v2 = cxx::llvm_version() >= API_V2_SINCE;
     // SAFETY: the caller's contract.
     unsafe {
         info.write(PluginInfo {
-            api_version: if is_second { 2 } else { 1 },
+            api_version: if is_v2 { 2 } else { 1 },
             name: c"pgokit".as_ptr(),
             version: c"".as_ptr(),
             on_pass_builder,
         });
-        if is_second {
+        if is_v2 {
             info.add(1).cast::<usize>().write(0);
         }
     }
@@ -65,10 +66,10 @@ unsafe extern "C" fn on_pass_builder(builder: Object) {
     static START: Once = Once::new();
     START.call_once(|| {
         let registry = cxx::load().and_then(|()| pgokit_register(own_path()));
-        // SAFETY: every pipeline is built after its builder came here, so none has started.
-        let taken = registry.and_then(|passes| unsafe { stand_in::take_places(builder, passes) });
-        // The compiler must not go on with its own passes as if they were ours.
-        if let Err(cause) = taken {
+        // SAFETY: this runs for the first pass builder, before any pipeline has been built.
+        let patched = registry.and_then(|passes| unsafe { interpose::install(builder, passes) });
+        // Going on would silently run LLVM's own passes instead of ours.
+        if let Err(cause) = patched {
             eprintln!("pgokit: {cause}");
             // SAFETY: ending the process without destructors is safe while other threads run.
             unsafe { libc::_exit(1) }
@@ -76,7 +77,7 @@ unsafe extern "C" fn on_pass_builder(builder: Object) {
     });
 }
 
-/// The path that we were loaded by, with its links unresolved.
+/// The path that the plugin was loaded from, without resolving symbolic links.
 fn own_path() -> &'static Path {
     // SAFETY: the address lies in this library, whose name lasts as long as it is loaded.
     unsafe {

@@ -1,5 +1,6 @@
-//! A plugin's passes, and where each runs. A place is one of LLVM's own passes, by its name in
-//! `opt -passes=`: ours runs wherever, and as often as, the compiler has scheduled that one.
+//! A plugin's passes, and where each one runs. Each is attached to an *anchor*: one of LLVM's own
+//! passes, given by its name in `opt -passes=`. Ours runs wherever, and as often as, the compiler
+//! has scheduled the anchor.
 
 use crate::analyses::Analyses;
 use crate::handles::{Loop, Module};
@@ -16,22 +17,24 @@ pub struct Named<Run: ?Sized> {
 
 pub type OnModule = Named<RunOnModule>;
 
-/// What happens when the compiler comes to one of its passes.
+/// What happens when the pipeline reaches an anchor.
 pub enum Action {
     Instead(OnModule),
     Before(Vec<OnModule>),
     After(OnModule),
-    /// LLVM's pass takes one function at a time. Ours run once, before the first.
+    /// The anchor is a function pass. Our module passes run once, before it sees the first
+    /// function.
     BeforeFunctions(Vec<OnModule>),
     BeforeLoop(Named<RunOnLoop>),
-    /// LLVM's own pass runs, with the parameters in the place's name.
+    /// The anchor itself runs, but with the parameters in the name that it was registered by.
     WithOurParameters,
 }
 
-/// A place takes one pass, or several that all go before it. They run in the order of their adding.
+/// An anchor can have one of our passes, or several if they all run before it. Those run in the
+/// order in which they were added.
 #[derive(Default)]
 pub struct Registry {
-    pub(super) places: Vec<(&'static str, Action)>,
+    pub(super) anchors: Vec<(&'static str, Action)>,
 }
 
 fn on_module<P: ModulePass>(pass: P) -> OnModule {
@@ -40,29 +43,31 @@ fn on_module<P: ModulePass>(pass: P) -> OnModule {
 
 impl Registry {
     /// LLVM's module pass never runs, and this one does in its place.
-    pub fn instead_of(&mut self, theirs: &'static str, pass: impl ModulePass) {
-        self.places.push((theirs, Action::Instead(on_module(pass))));
+    pub fn instead_of(&mut self, anchor: &'static str, pass: impl ModulePass) {
+        self.anchors.push((anchor, Action::Instead(on_module(pass))));
     }
 
     /// Just before one of LLVM's module passes.
-    pub fn before(&mut self, theirs: &'static str, pass: impl ModulePass) {
-        self.line_up(theirs, on_module(pass), Action::Before);
+    pub fn before(&mut self, anchor: &'static str, pass: impl ModulePass) {
+        self.add_before(anchor, on_module(pass), Action::Before);
     }
 
     /// Just after one of LLVM's module passes.
-    pub fn after(&mut self, theirs: &'static str, pass: impl ModulePass) {
-        self.places.push((theirs, Action::After(on_module(pass))));
+    pub fn after(&mut self, anchor: &'static str, pass: impl ModulePass) {
+        self.anchors.push((anchor, Action::After(on_module(pass))));
     }
 
-    /// One of LLVM's module passes always runs with the parameters that are given here.
-    pub fn always_as(&mut self, theirs: &'static str) {
-        self.places.push((theirs, Action::WithOurParameters));
+    /// Makes every instance of an LLVM module pass run with the parameters in `anchor`, such as
+    /// `ipsccp<func-spec>`.
+    pub fn force_parameters(&mut self, anchor: &'static str) {
+        self.anchors.push((anchor, Action::WithOurParameters));
     }
 
-    /// On each loop, just before one of LLVM's loop passes, which must be one that keeps no memory SSA.
-    pub fn before_loop_pass<P: LoopPass>(&mut self, theirs: &'static str, pass: P) {
+    /// Runs `pass` on each loop, just before one of LLVM's loop passes. That pass must not be one
+    /// that preserves MemorySSA, since ours does not update it.
+    pub fn before_loop_pass<P: LoopPass>(&mut self, anchor: &'static str, pass: P) {
         let run: Box<RunOnLoop> = Box::new(move |the_loop, analyses| pass.run(the_loop, analyses));
-        self.places.push((theirs, Action::BeforeLoop(Named { name: P::NAME, run })));
+        self.anchors.push((anchor, Action::BeforeLoop(Named { name: P::NAME, run })));
     }
 
     /// After inlining, and before vectorization and context-sensitive PGO. Under ThinLTO that is in
@@ -75,13 +80,20 @@ impl Registry {
     /// on a module that defines no function.
     pub fn at_end(&mut self, pass: impl ModulePass) {
         // The one pass that ends every default pipeline.
-        self.line_up("annotation-remarks", on_module(pass), Action::BeforeFunctions);
+        self.add_before("annotation-remarks", on_module(pass), Action::BeforeFunctions);
     }
 
-    fn line_up(&mut self, theirs: &'static str, pass: OnModule, new: fn(Vec<OnModule>) -> Action) {
-        match self.places.iter_mut().find(|(name, _)| *name == theirs) {
-            Some((_, Action::Before(line) | Action::BeforeFunctions(line))) => line.push(pass),
-            _ => self.places.push((theirs, new(vec![pass]))),
+    fn add_before(
+        &mut self,
+        anchor: &'static str,
+        pass: OnModule,
+        new: fn(Vec<OnModule>) -> Action,
+    ) {
+        match self.anchors.iter_mut().find(|(name, _)| *name == anchor) {
+            Some((_, Action::Before(passes) | Action::BeforeFunctions(passes))) => {
+                passes.push(pass)
+            }
+            _ => self.anchors.push((anchor, new(vec![pass]))),
         }
     }
 }

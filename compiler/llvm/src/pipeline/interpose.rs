@@ -1,13 +1,14 @@
-//! Puts our passes in the places of LLVM's.
+//! Interposes our passes on LLVM's, by patching their vtables.
 //!
-//! A pass manager calls each pass through a virtual table, which all instances of that pass share.
-//! We have the pass builder make one instance, by name, and point the `run` entry of its table at
+//! A pass manager calls each pass through a vtable, which all instances of that pass share. We have
+//! the pass builder create one instance by name, and point the `run` entry of its vtable at
 //! [`run`]. From then on the compiler calls us wherever it has scheduled that pass. This needs no
-//! header and no knowledge of the pipeline, and works whether LLVM is linked statically or not.
+//! C++ headers and no knowledge of the pipeline, and works whether LLVM is linked statically or
+//! not. The vtable is that of `PassModel`, in LLVM's `PassManagerInternal.h`.
 
 use super::registry::{Action, Named, OnModule, Registry};
 use crate::analyses::Analyses;
-use crate::cxx::{NAME_SLOT, Object, ParsePipeline, RUN_SLOT, Room, cxx};
+use crate::cxx::{NAME_SLOT, Object, Opaque, ParsePipeline, RUN_SLOT, cxx};
 use crate::ffi::Slice;
 use crate::handles::{Function, Loop, Module};
 use crate::pass::Preserved;
@@ -16,8 +17,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
-/// `run` of any kind of pass: room for the analyses that it preserves, the pass, what it works on,
-/// that kind's analysis manager, and two more arguments that only loop passes have.
+/// The signature of `run` for any kind of pass: the `sret` pointer for its `PreservedAnalyses`, the
+/// pass, the IR unit, the analysis manager, and two more arguments that only loop passes have.
 type Run = unsafe extern "C" fn(Object, Object, Object, Object, Object, Object) -> Object;
 
 /// An instance of one of LLVM's passes, which is never destroyed.
@@ -28,22 +29,23 @@ struct Instance {
     run: Run,
 }
 
-struct Places {
-    taken: Vec<(Instance, Action)>,
-    /// `invalidate<all>`, which is how we come by an empty set of preserved analyses.
+struct Anchors {
+    patched: Vec<(Instance, Action)>,
+    /// An `invalidate<all>` pass. Running it is how we construct `PreservedAnalyses::none()`.
     preserves_nothing: Instance,
 }
 
-static PLACES: OnceLock<Places> = OnceLock::new();
+static ANCHORS: OnceLock<Anchors> = OnceLock::new();
 
 impl Instance {
     /// # Safety
     /// `builder` is a live `PassBuilder`.
     unsafe fn named(builder: Object, parse: ParsePipeline, name: &str) -> Result<Self, String> {
-        let (mut error, mut manager): (usize, Room) = (0, [0; _]);
+        let (mut error, mut manager): (usize, Opaque) = (0, [0; _]);
         // SAFETY: the builder is live, and zeros are an empty manager of any kind.
         unsafe { parse(&mut error, builder, &mut manager, name.as_bytes().into()) };
-        // Somewhere in the manager is a vector, whose start and end are now one pointer apart.
+        // The manager's layout varies, but it has a `std::vector` of passes. That now has one
+        // element, so its begin and end pointers are one pointer's size apart.
         let holds_one = |pair: &&[usize]| pair[1].wrapping_sub(pair[0]) == size_of::<Object>();
         let Some(&[passes, _]) = manager.windows(2).find(holds_one) else {
             return Err(format!("this LLVM has no pass named {name}"));
@@ -62,11 +64,9 @@ impl Instance {
         let entry = (self.table as *mut *const ()).wrapping_add(slot);
         // SAFETY: the table has that entry. Its page may hold code too, and is restored afterwards.
         unsafe {
-            let protection = region::query(entry).map(|page| page.protection());
-            let _writable = protection
-                .and_then(|was| {
-                    region::protect_with_handle(entry, 1, was | region::Protection::WRITE)
-                })
+            let _writable = region::query(entry)
+                .map(|page| page.protection() | region::Protection::WRITE)
+                .and_then(|protection| region::protect_with_handle(entry, 1, protection))
                 .map_err(|error| format!("cannot write to a pass's virtual table: {error}"))?;
             entry.write(function);
         }
@@ -74,13 +74,13 @@ impl Instance {
     }
 }
 
-/// Gives each pass of the registry its place, for the rest of the process.
+/// Patches the vtable of each anchor in the registry, for the rest of the process.
 ///
 /// # Safety
 /// `builder` is a live `PassBuilder`. This is the only call, and no pipeline is running.
-pub unsafe fn take_places(builder: Object, registry: Registry) -> Result<(), String> {
-    let mut taken: Vec<(Instance, Action)> = Vec::new();
-    for (name, action) in registry.places {
+pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String> {
+    let mut patched: Vec<(Instance, Action)> = Vec::new();
+    for (name, action) in registry.anchors {
         let parse = match action {
             Action::BeforeLoop(_) => cxx().parse_loop_pipeline,
             Action::BeforeFunctions(_) => cxx().parse_function_pipeline,
@@ -88,16 +88,17 @@ pub unsafe fn take_places(builder: Object, registry: Registry) -> Result<(), Str
         };
         // SAFETY: the caller's contract.
         let instance = unsafe { Instance::named(builder, parse, name) }?;
-        if taken.iter().any(|(other, _)| other.table == instance.table) {
-            return Err(format!("two passes want the place of {name}"));
+        if patched.iter().any(|(other, _)| other.table == instance.table) {
+            return Err(format!("two passes are registered at {name}"));
         }
-        taken.push((instance, action));
+        patched.push((instance, action));
     }
     // SAFETY: the caller's contract, and both functions have the signatures of their slots.
     unsafe {
         let preserves_nothing =
             Instance::named(builder, cxx().parse_module_pipeline, "invalidate<all>")?;
-        for (instance, action) in &PLACES.get_or_init(|| Places { taken, preserves_nothing }).taken
+        for (instance, action) in
+            &ANCHORS.get_or_init(|| Anchors { patched, preserves_nothing }).patched
         {
             instance.overwrite(RUN_SLOT, run as *const ())?;
             if let Action::Instead(_) = action {
@@ -108,23 +109,23 @@ pub unsafe fn take_places(builder: Object, registry: Registry) -> Result<(), Str
     Ok(())
 }
 
-fn places() -> &'static Places {
-    PLACES.get().expect("the places are stored before any table is overwritten")
+fn anchors() -> &'static Anchors {
+    ANCHORS.get().expect("the anchors are stored before any vtable is patched")
 }
 
 /// # Safety
 /// `pass` is an instance of a class whose table we have overwritten.
-unsafe fn place_of(pass: Object) -> &'static (Instance, Action) {
+unsafe fn anchor_of(pass: Object) -> &'static (Instance, Action) {
     // SAFETY: an instance starts with its virtual table.
     let table = unsafe { *pass.cast::<usize>() };
-    let place = places().taken.iter().find(|(instance, _)| instance.table == table);
-    place.expect("only the tables of our places lead here")
+    let anchor = anchors().patched.iter().find(|(instance, _)| instance.table == table);
+    anchor.expect("only the vtables of anchors are patched")
 }
 
-/// Lets the compiler's logs and timers show whose pass ran.
+/// Replaces the `name` method, so that the compiler's logs and timers show our pass's name.
 unsafe extern "C" fn name(pass: Object) -> Slice<u8> {
     // SAFETY: LLVM calls this through a table that we have overwritten.
-    match unsafe { place_of(pass) } {
+    match unsafe { anchor_of(pass) } {
         (_, Action::Instead(ours)) => ours.name.as_bytes().into(),
         _ => b""[..].into(),
     }
@@ -141,7 +142,7 @@ unsafe extern "C" fn run(
     // SAFETY: LLVM calls this through a table that we have overwritten, with live arguments of the
     // kind that the place's action was registered for.
     unsafe {
-        let (instance, action) = place_of(pass);
+        let (instance, action) = anchor_of(pass);
         let theirs = || (instance.run)(preserved, pass, unit, manager, loop_analyses, loop_updater);
         match action {
             Action::Instead(ours) => {
@@ -186,11 +187,11 @@ unsafe extern "C" fn run(
 }
 
 /// # Safety
-/// `room` fits a `PreservedAnalyses`. One that is there already is overwritten, not destroyed.
-unsafe fn preserve_nothing(room: Object) {
-    let Instance { address, run, .. } = places().preserves_nothing;
+/// `storage` fits a `PreservedAnalyses`. One that is there already is overwritten, not destroyed.
+unsafe fn preserve_nothing(storage: Object) {
+    let Instance { address, run, .. } = anchors().preserves_nothing;
     // SAFETY: this pass looks at none of its arguments.
-    unsafe { run(room, address as Object, null_mut(), null_mut(), null_mut(), null_mut()) };
+    unsafe { run(storage, address as Object, null_mut(), null_mut(), null_mut(), null_mut()) };
 }
 
 /// # Safety
@@ -199,8 +200,8 @@ unsafe fn run_on_module(pass: &OnModule, module: Module, manager: Object) {
     // SAFETY: the caller's contract.
     let analyses = unsafe { Analyses::new(module, Some(manager), None) };
     if guarded(pass, &analyses, |run| run(module, &analyses)) == Preserved::Nothing {
-        let mut room: Room = [0; _];
-        let nothing = (&raw mut room).cast();
+        let mut storage: Opaque = [0; _];
+        let nothing = (&raw mut storage).cast();
         // SAFETY: the caller's contract, and an empty set owns no memory.
         unsafe {
             preserve_nothing(nothing);
@@ -209,7 +210,7 @@ unsafe fn run_on_module(pass: &OnModule, module: Module, manager: Object) {
     }
 }
 
-/// Runs the pass on the whole module, if `function` is the first that it defines.
+/// Runs the pass on the whole module, if `function` is the module's first definition.
 ///
 /// # Safety
 /// `manager` is the live manager of function analyses, and no pass holds one of its results.
@@ -227,7 +228,7 @@ unsafe fn run_before_first(pass: &OnModule, function: Function, manager: Object)
     outcome
 }
 
-/// Turns a failure or a panic into an error of the compiler, which ends it.
+/// Runs a pass and its deferred edits. An error or a panic becomes a fatal error of the compiler.
 fn guarded<Run: ?Sized>(
     pass: &Named<Run>,
     analyses: &Analyses,

@@ -1,4 +1,5 @@
-//! The two variables by which instrumented code tells the runtime what it counts, and where to.
+//! Defines the two variables that configure the runtime: the raw profile's version with its variant
+//! flags, and the default pattern for its file name.
 
 use crate::data::add_setting;
 use pgokit_llvm::Module;
@@ -25,11 +26,12 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
         Constant::Integer { bits: 64, value: u64::from(pgokit_raw_format::VERSION) | flags };
     let mut added = Vec::new();
     match module.variable(VERSION) {
-        // For a round after inlining, the compiler has announced its own layout.
-        Some(theirs) => module.set_initial(theirs, &version),
+        // For context-sensitive PGO the compiler has already defined it, with the version of its
+        // own raw format.
+        Some(theirs) => module.set_initializer(theirs, &version),
         None => added.push(add_setting(module, VERSION.to_bytes(), version)),
     }
-    // A program may name its file itself.
+    // A program may define the file name itself.
     if !module.defines_variable(FILE_PATTERN) {
         let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
         let pattern = Constant::Bytes([pattern.into_vec(), vec![0]].concat());

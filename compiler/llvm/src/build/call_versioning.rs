@@ -1,29 +1,31 @@
-//! Adds ways round a call, for the cases that are quicker to do in place.
+//! Versions a call: adds guarded inline cases in front of it, which skip the call when they apply.
 
 use super::code::{Builder, UNNAMED};
 use crate::handles::{Block, Instruction, Value};
 use crate::metadata::Metadata;
 use llvm_sys::core::*;
 
-/// A call in a block of its own, which control may now pass by.
-pub struct Bypass<'ir> {
+/// A call that remains as the fallback for when none of its inline cases applies.
+pub struct VersionedCall<'ir> {
     call: Instruction<'ir>,
     join: Block<'ir>,
-    /// Stands for the call's result, whichever way gave it. None if nothing uses that.
+    /// The phi that merges the results of the call and of the inline cases. It is `None` if the
+    /// call's result is unused.
     result: Option<Value<'ir>>,
 }
 
-/// One way round the call. It must end in [`Bypass::rejoin`].
-pub struct Way<'ir> {
+/// The block of one inline case. It must be passed to [`VersionedCall::rejoin`] when it is
+/// complete.
+pub struct InlineCase<'ir> {
     pub builder: Builder<'ir>,
-    /// Where control goes on if this way does not fit after all.
+    /// The block to continue at if a further condition of this case fails.
     otherwise: Block<'ir>,
 }
 
-impl<'ir> Bypass<'ir> {
-    /// `call` must be no `invoke` and no `musttail` call.
-    pub fn around(call: Instruction<'ir>) -> Self {
-        Builder::before(call).keep_frame_fixed();
+impl<'ir> VersionedCall<'ir> {
+    /// `call` must not be an `invoke` or a `musttail` call.
+    pub fn new(call: Instruction<'ir>) -> Self {
+        Builder::before(call).hoist_static_allocas();
         let next = call.next_insertion_point().expect("a call does not end its block");
         let join = call.block().split_before(next);
         let builder = Builder::at_top_of(join);
@@ -39,35 +41,43 @@ impl<'ir> Bypass<'ir> {
         Self { call, join, result }
     }
 
-    /// Inserts code that runs unless an earlier way was taken.
+    /// A builder for code that runs after all cases so far have failed, just before the call.
     pub fn builder(&self) -> Builder<'ir> {
         Builder::before(self.call)
     }
 
-    /// A way that is taken if `condition` holds. `counts` are for true and for false.
-    pub fn when(&self, condition: Value<'ir>, counts: [u32; 2]) -> Way<'ir> {
+    /// Adds a case that applies if `condition` is true. `counts` are the branch weights for true
+    /// and for false.
+    pub fn when(&self, condition: Value<'ir>, counts: [u32; 2]) -> InlineCase<'ir> {
         let head = self.call.block();
         let otherwise = head.split_before(self.call);
-        Way { builder: self.fork(head.terminator(), condition, otherwise, counts), otherwise }
+        let builder = self.fork(head.terminator(), condition, otherwise, counts);
+        InlineCase { builder, otherwise }
     }
 
-    /// Goes on along `way` only if `condition` holds too.
-    pub fn and(&self, way: Way<'ir>, condition: Value<'ir>, counts: [u32; 2]) -> Way<'ir> {
-        let jump = way.builder.block().terminator();
-        Way { builder: self.fork(jump, condition, way.otherwise, counts), ..way }
+    /// Adds a further condition to a case.
+    pub fn and(
+        &self,
+        case: InlineCase<'ir>,
+        condition: Value<'ir>,
+        counts: [u32; 2],
+    ) -> InlineCase<'ir> {
+        let jump = case.builder.block().terminator();
+        InlineCase { builder: self.fork(jump, condition, case.otherwise, counts), ..case }
     }
 
     /// `result` is what the call would have returned, if it returns anything.
-    pub fn rejoin(&self, way: Way<'ir>, result: Option<Value<'ir>>) {
+    pub fn rejoin(&self, case: InlineCase<'ir>, result: Option<Value<'ir>>) {
         let Some(phi) = self.result else { return };
-        let result = result.expect("a way round a call gives its result");
+        let result = result.expect("an inline case must give the call's result");
         // SAFETY: all are live, and there is one value with one block.
         unsafe {
-            LLVMAddIncoming(phi.raw, &mut { result.raw }, &mut { way.builder.block().raw }, 1)
+            LLVMAddIncoming(phi.raw, &mut { result.raw }, &mut { case.builder.block().raw }, 1)
         }
     }
 
-    /// Replaces a jump of ours by a choice between a new block, which leads to the join, and `otherwise`.
+    /// Replaces `jump`, which this module has created, by a conditional branch. If `condition` is
+    /// true it goes to a new block that leads to the join block, and if not to `otherwise`.
     fn fork(
         &self,
         jump: Instruction<'ir>,

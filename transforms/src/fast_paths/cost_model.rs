@@ -1,4 +1,4 @@
-//! Chooses the blocks of a fast path, in a plain graph.
+//! The cost model that selects the blocks of a fast path. It works on a plain graph, without LLVM.
 
 use pgokit_cfg::{BlockId, Cfg, PerBlock, PerEdge, frequencies};
 
@@ -7,16 +7,18 @@ use pgokit_cfg::{BlockId, Cfg, PerBlock, PerEdge, frequencies};
 const FRAME_COST: f64 = 12.0;
 /// The tail call of the slow path, not counting the instructions that then run twice.
 const TAIL_CALL_COST: f64 = 2.0;
-/// Each instruction in the path takes room and perhaps a register, even if it seldom runs.
+/// Each instruction of the fast path adds code size and register pressure, even if it seldom runs.
 const SIZE_COST: f64 = 0.03;
 const MIN_GAIN: f64 = 4.0;
-/// Beside more work than this, a frame does not matter.
+/// If the fast path executes more instructions than this per call, the prologue hardly matters.
 const MAX_WORK: f64 = 60.0;
-/// A smaller remainder has a small frame, or LLVM keeps the frame within it.
+/// If less code than this is left for the slow path, the prologue is short, or shrink-wrapping
+/// works.
 const MIN_REMAINDER: usize = 16;
-/// Without calls, it takes this much code to run out of the registers that need no saving.
+/// A function without calls needs about this much code to run out of caller-saved registers.
 const MIN_REMAINDER_WITHOUT_CALLS: usize = 64;
-/// The path is tried without the blocks that run less often than each of these, for one call.
+/// One candidate is tried for each cutoff. It omits the blocks that run less often than that per
+/// call.
 const CUTOFFS: [f64; 3] = [0.0, 0.01, 0.1];
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +45,7 @@ pub struct Graph {
 pub struct FastPath {
     /// No edge that leaves these blocks can be reached after a write.
     pub blocks: PerBlock<bool>,
-    /// Of the calls, those that return from within it.
+    /// The share of all calls that return from within the fast path.
     pub share: f64,
     gain: f64,
 }
@@ -55,15 +57,15 @@ impl Graph {
         if !widest[BlockId::ENTRY] {
             return None;
         }
-        let runs = self.runs_within(&widest);
+        let runs = self.frequencies_within(&widest);
         let narrowed =
             |cutoff| self.trimmed(self.blocks_where(|it| widest[it] && runs[it] >= cutoff));
-        let paths = CUTOFFS.into_iter().filter_map(|cutoff| self.rate(narrowed(cutoff)));
+        let paths = CUTOFFS.into_iter().filter_map(|cutoff| self.evaluate(narrowed(cutoff)));
         paths.max_by(|a, b| a.gain.total_cmp(&b.gain))
     }
 
-    fn rate(&self, blocks: PerBlock<bool>) -> Option<FastPath> {
-        let runs = self.runs_within(&blocks);
+    fn evaluate(&self, blocks: PerBlock<bool>) -> Option<FastPath> {
+        let runs = self.frequencies_within(&blocks);
         let (mut share, mut work, mut size, mut remainder) = (0.0, 0.0, 0, 0);
         for block in self.cfg.blocks() {
             let instructions = self.code[block].instructions;
@@ -86,9 +88,10 @@ impl Graph {
         pays.then_some(FastPath { blocks, share, gain })
     }
 
-    /// How often the calls that return from within the path take each edge, for one call of any kind.
+    /// The flow on each edge that comes from calls which stay on the fast path, per call of the
+    /// function.
     pub fn flows_of(&self, path: &FastPath) -> PerEdge<f64> {
-        // A path does little work, so its loops are short and this settles soon.
+        // The iteration converges quickly, since a fast path has no long-running loops.
         const SWEEPS: usize = 64;
         let cfg = &self.cfg;
         let mut order = cfg.post_order();
@@ -99,21 +102,23 @@ impl Graph {
             returns[block] =
                 if cfg.is_exit(block) { 1.0 } else { cfg.outgoing(block).map(onward).sum() };
         }
-        let runs = self.runs_within(&path.blocks);
+        let runs = self.frequencies_within(&path.blocks);
         let flow =
             |edge| runs[cfg.source(edge)] * self.probabilities[edge] * returns[cfg.target(edge)];
         cfg.edges().map(flow).collect()
     }
 
-    /// Keeps the blocks that lie on a path from the entry to a return, and that may run twice if
-    /// control can leave after them.
+    /// Shrinks `inside` to a valid fast path. Each block must lie on a path from the entry to a
+    /// return. A block that writes must not be able to reach the slow path, which would repeat the
+    /// write.
     fn trimmed(&self, mut inside: PerBlock<bool>) -> PerBlock<bool> {
         let cfg = &self.cfg;
         loop {
-            let entered = self.spread(&inside, |it| it == BlockId::ENTRY, |it| cfg.successors(it));
-            let returns = self.spread(&inside, |it| cfg.is_exit(it), |it| cfg.predecessors(it));
+            let entered =
+                self.reachable(&inside, |it| it == BlockId::ENTRY, |it| cfg.successors(it));
+            let returns = self.reachable(&inside, |it| cfg.is_exit(it), |it| cfg.predecessors(it));
             let leaves = |block| cfg.successors(block).any(|next| !inside[next]);
-            let may_leave = self.spread(&inside, leaves, |it| cfg.predecessors(it));
+            let may_leave = self.reachable(&inside, leaves, |it| cfg.predecessors(it));
             let would_repeat =
                 |it: BlockId| may_leave[it] && self.code[it].effect == Effect::Writes;
             let kept = self.blocks_where(|it| entered[it] && returns[it] && !would_repeat(it));
@@ -124,8 +129,8 @@ impl Graph {
         }
     }
 
-    /// The blocks that are found by going from the seeds to `next` ones, all `inside`.
-    fn spread<Next: Iterator<Item = BlockId>>(
+    /// The blocks that are reachable from the seeds by following `next`, without leaving `inside`.
+    fn reachable<Next: Iterator<Item = BlockId>>(
         &self,
         inside: &PerBlock<bool>,
         is_seed: impl Fn(BlockId) -> bool,
@@ -142,15 +147,13 @@ impl Graph {
         found
     }
 
-    /// How often each block runs for one call, until control first leaves.
-    fn runs_within(&self, inside: &PerBlock<bool>) -> PerBlock<f64> {
+    /// How often each block runs per call, until control first leaves `inside`.
+    fn frequencies_within(&self, inside: &PerBlock<bool>) -> PerBlock<f64> {
         let edges = |block| self.cfg.outgoing(block).filter(move |_| inside[block]);
         let targets = |block| edges(block).map(|edge| self.cfg.target(edge));
         let cut = Cfg::new(self.cfg.blocks().map(targets)).expect("its blocks are the same");
-        frequencies(
-            &cut,
-            &self.cfg.blocks().flat_map(edges).map(|it| self.probabilities[it]).collect(),
-        )
+        let kept_edges = self.cfg.blocks().flat_map(edges);
+        frequencies(&cut, &kept_edges.map(|edge| self.probabilities[edge]).collect())
     }
 
     fn blocks_where(&self, test: impl Fn(BlockId) -> bool) -> PerBlock<bool> {

@@ -2,7 +2,7 @@
 
 use super::code::{Builder, UNNAMED};
 use crate::analyses::Analyses;
-use crate::cxx::{Room, cxx};
+use crate::cxx::{Opaque, cxx};
 use crate::function::attribute_kind;
 use crate::handles::{Block, Function, Instruction, Value};
 use crate::metadata::{Metadata, kind_number};
@@ -14,23 +14,25 @@ use std::collections::HashSet;
 use std::ptr::null_mut;
 
 impl<'ir> Function<'ir> {
-    /// A local copy of a definition, which the linker keeps or drops with the original.
+    /// Makes an internal clone in the same COMDAT group, so that the linker keeps or drops both.
     pub fn clone_as(self, name: &[u8]) -> Self {
-        // Its entries watch the original's values, so it is never freed.
-        let map: &mut Room = Box::leak(Box::new([0; _]));
+        // The `ValueMap` holds handles that track the original's values, and we cannot run its
+        // destructor, so it is leaked.
+        let map: &mut Opaque = Box::leak(Box::new([0; _]));
         // SAFETY: the function is live, zeros are an empty map, and the name has that length.
         unsafe {
             let copy = (cxx().clone_function)(self.raw, map, null_mut());
             LLVMSetValueName2(copy, name.as_ptr().cast(), name.len());
             LLVMSetLinkage(copy, LLVMLinkage::LLVMInternalLinkage);
             LLVMSetComdat(copy, LLVMGetComdat(self.raw));
-            // By this name LLVM finds the targets of indirect calls, which the copy never is.
+            // Indirect-call promotion finds its targets by this metadata, and must not find the
+            // clone.
             LLVMGlobalEraseMetadata(copy, kind_number(self.value().context(), "PGOFuncName"));
             Self::new(copy)
         }
     }
 
-    pub fn takes_variable_arguments(self) -> bool {
+    pub fn is_variadic(self) -> bool {
         // SAFETY: the function is live.
         unsafe { LLVMIsFunctionVarArg(LLVMGlobalGetValueType(self.raw)) != 0 }
     }
@@ -41,9 +43,9 @@ impl<'ir> Function<'ir> {
             .map(move |index| Value::new(unsafe { LLVMGetParam(self.raw, index) }))
     }
 
-    /// Whether it can become a jump to a function like it: it is called in a usual way, and no
-    /// argument is a copy on the stack.
-    pub fn can_pass_its_arguments_on(self) -> bool {
+    /// Whether it can tail-call a function of the same signature: it has the C or the fast calling
+    /// convention, and no argument is passed by a copy on the stack.
+    pub fn can_forward_arguments(self) -> bool {
         const USUAL: [u32; 2] =
             [LLVMCallConv::LLVMCCallConv as u32, LLVMCallConv::LLVMFastCallConv as u32];
         let on_stack = ["byval", "inalloca", "preallocated"].into_iter().filter_map(attribute_kind);
@@ -64,8 +66,8 @@ impl<'ir> Function<'ir> {
         let outside = inside.iter().flat_map(|block| block.successors());
         let outside = Vec::from_iter(outside.filter(|&next| seen.insert(next)));
         let builder = self.builder_without_line(inside[0].terminator());
-        // SAFETY: all are live. Each jump is new, so no handle outside names it. A branch that is
-        // always taken keeps all phis right until LLVM removes what it never leads to.
+        // SAFETY: all are live. Each erased jump is new, so no handle outside names it. Branching
+        // on a constant keeps all phis valid until LLVM removes the unreachable blocks.
         unsafe {
             let context = self.value().context();
             let always = LLVMConstInt(LLVMInt1TypeInContext(context), 1, 0);
@@ -82,7 +84,8 @@ impl<'ir> Function<'ir> {
         analyses.remove_unreachable_blocks_later(self);
     }
 
-    /// In a function with debug info, every call needs some location.
+    /// A builder whose debug location is line 0, since the verifier requires a location on calls in
+    /// a function with debug info.
     fn builder_without_line(self, place: Instruction<'ir>) -> Builder<'ir> {
         let (builder, context) = (Builder::before(place), self.value().context());
         // SAFETY: all are live.
@@ -96,19 +99,19 @@ impl<'ir> Function<'ir> {
         builder
     }
 
-    /// Has this function start by calling `copy` instead, if the byte at `flag` is not zero. It
-    /// must take no variable arguments.
+    /// Inserts a check at the entry that calls `copy` and returns, if the byte at `flag` is not
+    /// zero. The function must not be variadic.
     pub fn dispatch_to(self, copy: Self, flag: Value<'ir>) {
         let entry = self.blocks()[0];
-        let start = entry.instructions().find(|first| !first.is_fixed_alloca());
+        let start = entry.instructions().find(|first| !first.is_static_alloca());
         let start = start.unwrap_or_else(|| entry.terminator());
-        Builder::before(start).keep_frame_fixed();
+        Builder::before(start).hoist_static_allocas();
         let body = entry.split_before(start);
         let (jump, context) = (entry.terminator(), self.value().context());
         let builder = self.builder_without_line(jump);
         // SAFETY: all are live. The jump is new, so no handle outside names it.
         let choice = unsafe {
-            let is_set = builder.has_bits(builder.read(flag, 1), 1);
+            let is_set = builder.any_bit_set(builder.read(flag, 1), 1);
             let arm = LLVMInsertBasicBlockInContext(context, body.raw, UNNAMED);
             let choice = LLVMBuildCondBr(builder.raw, is_set.raw, arm, body.raw);
             LLVMInstructionEraseFromParent(jump.raw);
@@ -116,15 +119,15 @@ impl<'ir> Function<'ir> {
             self.call_and_return(&builder, copy);
             Instruction::new(choice)
         };
-        // Neither side may be taken for cold: each is all that some machines run.
+        // Neither side may look cold, since on any one machine every call takes the same side.
         choice.set_metadata("prof", &Metadata::tagged("branch_weights", [1, 1].map(Metadata::I32)));
     }
 
     fn call_and_return(self, builder: &Builder<'ir>, copy: Self) -> Value<'ir> {
         let arguments = Vec::from_iter(self.parameters());
         let call = builder.call(copy, &arguments).raw;
-        // SAFETY: all are live, each index is of the result or a parameter, and the room fits its
-        // attributes. Some of them say how a value is passed, so the call needs them too.
+        // SAFETY: all are live, each index is of the result or a parameter, and the vector has room
+        // for its attributes. Some of them affect the ABI, so the call site needs them too.
         unsafe {
             for index in LLVMAttributeReturnIndex..=arguments.len() as u32 {
                 let mut all =
