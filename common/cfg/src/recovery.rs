@@ -180,7 +180,8 @@ mod tests {
     fn counters_that_do_not_add_up_never_wrap() {
         let cases = (random_graph(20), vec(0..50u64, 1..60), vec(0..1000u64, 100));
         seeded(500, cases, |(cfg, weights, counters)| {
-            let counts = Counts::recover(&cfg, &layout_with(&cfg, &weights), &counters);
+            let layout = layout_with(&cfg, &weights);
+            let counts = Counts::recover(&cfg, &layout, &counters[..layout.counted.len()]);
             assert!(counts.edges.iter().chain(counts.blocks.iter()).all(|&count| count < 1 << 40));
         });
     }
