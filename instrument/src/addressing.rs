@@ -28,7 +28,9 @@ pub enum CounterAddressing<'ir> {
 impl<'ir> CounterAddressing<'ir> {
     pub fn of(settings: &InstrumentSettings, module: Module<'ir>) -> Self {
         let may_be_library = match settings.destination {
-            Destination::ByFlags => module.has_flag("PIC Level") && !module.has_flag("PIE Level"),
+            Destination::FromPicLevel => {
+                module.has_flag("PIC Level") && !module.has_flag("PIE Level")
+            }
             destination => destination == Destination::Library,
         };
         match (settings.counters, arch::of(module)) {

@@ -95,7 +95,7 @@ fn add_storage<'ir>(
         && (plan.function.has_comdat() || linkage == Linkage::AvailableExternally);
     // ThinLTO does not import a function that uses a private variable in a named section. With
     // private counters, nothing would be inlined across a crate's codegen units.
-    let shared = has_copies || settings.links_itself;
+    let shared = has_copies || settings.runs_thinlto_backend;
     let name_hash = pgokit_profdata::name_hash(&plan.name);
     let name_of = |part: &str| format!("__prof{part}_{name_hash:016x}.{:x}", plan.cfg_hash);
     let group_name = name_of("c");

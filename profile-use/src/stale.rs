@@ -19,15 +19,15 @@ pub fn is_unchanged(old: &Shape, new: &Shape) -> bool {
         (a.exact, a.test, &a.cases) == (b.exact, b.test, &b.cases)
     };
     (old.cfg_hash, &old.layout, &old.selects) == (new.cfg_hash, &new.layout, &new.selects)
-        && old.sketch.cfg == new.sketch.cfg
-        && old.sketch.fingerprints.iter().zip(new.sketch.fingerprints.iter()).all(is_same)
+        && old.graph.cfg == new.graph.cfg
+        && old.graph.fingerprints.iter().zip(new.graph.fingerprints.iter()).all(is_same)
 }
 
 /// The share of the larger function's blocks that the other function has too. A block that differs
 /// only in its constants or its callees counts half. A recursive call does that when the function
 /// is renamed.
 pub fn similarity(old: &Shape, new: &Shape) -> f64 {
-    let (old, new) = (&old.sketch.fingerprints, &new.sketch.fingerprints);
+    let (old, new) = (&old.graph.fingerprints, &new.graph.fingerprints);
     if 2 * old.len().min(new.len()) < old.len().max(new.len()) {
         return 0.0;
     }
@@ -55,13 +55,13 @@ pub fn apply<'ir>(
         .split_at_checked(old.layout.counted.len())
         .filter(|(_, rest)| rest.len() == old.selects.len())
         .ok_or(DropReason::CounterMismatch)?;
-    let old_counts = Counts::recover(&old.sketch.cfg, &old.layout, arcs);
-    let matching = match_blocks(&old.sketch, &new.sketch);
+    let old_counts = Counts::recover(&old.graph.cfg, &old.layout, arcs);
+    let matching = match_blocks(&old.graph, &new.graph);
     let identity = plan.cfg.blocks().map(Some).collect();
     let mut transfer = CountTransfer {
-        old: &old.sketch,
+        old: &old.graph,
         old_counts: &old_counts,
-        new: &new.sketch,
+        new: &new.graph,
         matching: &matching,
     };
     let is_identity = transfer.is_identity();

@@ -82,7 +82,7 @@ impl Options {
         let bounded = report.functions.iter().filter(|usage| !usage.exact).count();
         if bounded > 0 {
             console::note(&format!(
-                "no total is above {limit} bytes, but lower bounds stand in for {bounded} of them"
+                "no total is above {limit} bytes, but {bounded} of them are only lower bounds"
             ));
         }
         Ok(())

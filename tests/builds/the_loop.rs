@@ -100,12 +100,12 @@ fn an_interrupted_run_ends_its_children_and_is_taken_up() {
     interrupt();
     command
         .run()
-        .stderr_has("taking up the finished training command 1")
+        .stderr_has("reusing the finished training command 1")
         .stderr_lacks("building the instrumented");
     assert_eq!(entries(&dir, "main"), 13);
     interrupt();
     dir.sh("echo >>steps.c").run();
-    command.run().stderr_lacks("taking up");
+    command.run().stderr_lacks("reusing");
 }
 
 /// Succeeds on a build with the profile.

@@ -142,7 +142,7 @@ fn a_build_with_its_own_lto_keeps_it() {
     assert_eq!(optimized.backends(), 0);
     assert!(project.dir.bytes("step.o").starts_with(b"BC"));
     assert!(!project.calls("app", "step"));
-    project.optimize("bfd").said.stderr_has("under -flto a link goes without fast-paths");
+    project.optimize("bfd").said.stderr_has("under -flto the link lacks fast-paths");
 }
 
 #[test]

@@ -44,13 +44,8 @@ const OPTIONS: [&str; 3] = [
 ];
 
 /// What the log says when each transform changes some code.
-const TRANSFORMS: [&str; 5] = [
-    " imports ",
-    " is done in place for ",
-    " gets a fast path ",
-    " gets an AVX2 version",
-    " (CSPGO): ",
-];
+const TRANSFORMS: [&str; 5] =
+    [" imports ", " is inlined for ", " gets a fast path ", " gets an AVX2 version", " (CSPGO): "];
 
 /// Deals the functions of csmith's one file out to two, so that there are calls between modules.
 fn split(program: &str) -> [String; 2] {

@@ -38,7 +38,7 @@ fn every_size_beside_a_page_that_faults() {
         let log = dir.read("log");
         let functions = log
             .lines()
-            .filter(|line| line.contains("is done in place"))
+            .filter(|line| line.contains("is inlined"))
             .map(|line| line.rsplit(": ").nth(1).unwrap());
         specialized.extend(functions.map(|name| name.rsplit(' ').next().unwrap().to_owned()));
 
@@ -46,7 +46,7 @@ fn every_size_beside_a_page_that_faults() {
             .words(&compile)
             .env("PGOKIT_LOG", dir.join("none"))
             .run();
-        assert!(!dir.read("none").contains("is done in place"));
+        assert!(!dir.read("none").contains("is inlined"));
     }
     for function in ["copy", "move", "fill", "equal", "order", "text", "prefix"] {
         assert!(specialized.contains(function), "{function} is not among {specialized:?}");

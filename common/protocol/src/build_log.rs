@@ -23,7 +23,7 @@ pub enum Event {
         inputs: Vec<AnyPath>,
     },
     /// A call in which no pass runs, such as the assembler or `ld -r`.
-    Unchanged {
+    PassThrough {
         outputs: Vec<AnyPath>,
     },
     /// Sources went to a compiler that pgokit cannot use, such as gcc.

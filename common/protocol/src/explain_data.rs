@@ -47,7 +47,7 @@ pub struct Block {
     /// Empty for an unnamed block.
     pub name: Vec<u8>,
     pub successors: Vec<u32>,
-    pub odds: Odds,
+    pub odds: BranchProbabilities,
     /// How often LLVM expects it to run: normally (0), rarely (1) or never (2).
     pub rarity: u8,
     /// The location of its terminator.
@@ -59,7 +59,7 @@ pub struct Block {
 
 /// Where the probabilities of a block's successors come from.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Odds {
+pub enum BranchProbabilities {
     /// It has at most one successor.
     Plain,
     Weights(Vec<u32>),

@@ -77,7 +77,7 @@ pub struct InstrumentSettings {
     pub destination: Destination,
     /// Whether the ThinLTO backend runs in the same compiler process, and so is sure to have the
     /// plugin too. Counter lowering can then wait until after the link.
-    pub links_itself: bool,
+    pub runs_thinlto_backend: bool,
     /// Whether this is for context-sensitive PGO, in a build that applies the regular profile.
     pub context_sensitive: bool,
     /// Whether this compiles a Rust crate with `--test`, which makes a second copy of its
@@ -97,7 +97,7 @@ pub enum Destination {
     /// Decided by the module's flags: a library if it is PIC but not PIE, and otherwise an
     /// executable.
     #[default]
-    ByFlags,
+    FromPicLevel,
     Executable,
     Library,
 }

@@ -40,7 +40,7 @@ mod tests {
         };
         Shape {
             cfg_hash,
-            sketch: FingerprintedCfg { fingerprints: cfg.blocks().map(fingerprint).collect(), cfg },
+            graph: FingerprintedCfg { fingerprints: cfg.blocks().map(fingerprint).collect(), cfg },
             layout: CounterLayout {
                 counted: vec![Arc::Exit(BlockId(2)), Arc::Edge(EdgeId(3)), Arc::Entry],
                 assumed_zero: vec![Arc::Edge(EdgeId(0))],

@@ -5,7 +5,7 @@ use pgokit_cfg::{BlockId, ConditionHash, CounterLayout, FingerprintedCfg};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Shape {
     pub cfg_hash: u64,
-    pub sketch: FingerprintedCfg,
+    pub graph: FingerprintedCfg,
     pub layout: CounterLayout,
     pub selects: Vec<(BlockId, ConditionHash)>,
     /// The block of each indirect call.

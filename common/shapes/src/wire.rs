@@ -32,7 +32,7 @@ impl Function {
     }
 
     pub fn of(name_hash: u64, shape: &Shape) -> Self {
-        let FingerprintedCfg { cfg, fingerprints } = &shape.sketch;
+        let FingerprintedCfg { cfg, fingerprints } = &shape.graph;
         let number = |&arc: &Arc| match arc {
             Arc::Entry => 0,
             Arc::Edge(edge) => 1 + edge.0,
@@ -111,7 +111,7 @@ impl Function {
             selects: self.selects.iter().map(select).collect::<Option<_>>()?,
             calls: self.calls.iter().map(block).collect::<Option<_>>()?,
             sizes: self.sizes.iter().map(block).collect::<Option<_>>()?,
-            sketch: FingerprintedCfg { cfg, fingerprints },
+            graph: FingerprintedCfg { cfg, fingerprints },
         })
     }
 }

@@ -36,7 +36,7 @@ impl<'ir> Fingerprinter<'ir> {
             plan.sites.selects.iter().map(|site| (site.block, self.condition_hash(site.value)));
         Shape {
             cfg_hash: plan.cfg_hash,
-            sketch: FingerprintedCfg { cfg: plan.cfg.clone(), fingerprints },
+            graph: FingerprintedCfg { cfg: plan.cfg.clone(), fingerprints },
             layout: plan.layout.clone(),
             selects: selects.collect(),
             calls: blocks(&plan.sites.values[ValueKind::CallTarget]),

@@ -55,7 +55,7 @@ fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
     // Under full LTO, `constmerge` runs before context-sensitive instrumentation. The markers must
     // be gone before `cg-profile`, which would list them as callees and so leave undefined symbols.
     passes.before("cg-profile", LowerMarkers(settings.clone()));
-    if !settings.links_itself {
+    if !settings.runs_thinlto_backend {
         passes.at_end(LowerMarkers(settings));
     }
 }

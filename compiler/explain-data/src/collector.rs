@@ -4,7 +4,7 @@ use crate::choice::choice;
 use crate::files::Files;
 use crate::recorded::RecordedCounts;
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Kind, Module};
-use pgokit_protocol::explain_data::{self, ExplainData, Odds, Origin, Promotion};
+use pgokit_protocol::explain_data::{self, BranchProbabilities, ExplainData, Origin, Promotion};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -42,9 +42,11 @@ impl Collector {
                     name: block.name(),
                     successors: cfg.successors(id).map(|next| next.0).collect(),
                     odds: match (cfg.outgoing(id).len(), terminator.weights()) {
-                        (0 | 1, _) => Odds::Plain,
-                        (count, weights) if weights.len() == count => Odds::Weights(weights),
-                        (count, _) => Odds::Guessed(
+                        (0 | 1, _) => BranchProbabilities::Plain,
+                        (count, weights) if weights.len() == count => {
+                            BranchProbabilities::Weights(weights)
+                        }
+                        (count, _) => BranchProbabilities::Guessed(
                             (0..count).map(|slot| analyses.slot_probability(block, slot)).collect(),
                         ),
                     },

@@ -58,7 +58,7 @@ pub fn write_at_exit(file: &mut [u8], counts: &Path) -> Result<()> {
             (array.start, address("__bolt_runtime_fini")?),
         ])
     };
-    let patches = patches().context("it is static, which takes a later version of BOLT")?;
+    let patches = patches().context("it is static, which needs a later version of BOLT")?;
     for (offset, bytes) in patches {
         file[offset..][..bytes.len()].copy_from_slice(&bytes);
     }

@@ -7,7 +7,7 @@ use pgokit_cfg::{
     BlockId, Cfg, Counts, Expectation, PerBlock, PerEdge, Probability, dead_blocks, frequencies,
     probabilities,
 };
-use pgokit_protocol::explain_data::{self, Choice, Odds};
+use pgokit_protocol::explain_data::{self, BranchProbabilities, Choice};
 use std::collections::BTreeSet;
 
 pub struct Ir<'a> {
@@ -86,8 +86,10 @@ impl<'a> Ir<'a> {
                 to: self.cfg.target(edge).0,
                 count: self.counts.edges[edge],
                 weight: match &block.odds {
-                    Odds::Weights(weights) => weights.get(self.cfg.slot(edge)).copied(),
-                    Odds::Plain | Odds::Guessed(_) => None,
+                    BranchProbabilities::Weights(weights) => {
+                        weights.get(self.cfg.slot(edge)).copied()
+                    }
+                    BranchProbabilities::Plain | BranchProbabilities::Guessed(_) => None,
                 },
                 probability: self.probabilities[edge].0,
             };
@@ -155,11 +157,11 @@ fn edge_probabilities(cfg: &Cfg, blocks: &[explain_data::Block]) -> Option<PerEd
     };
     let is_dead = dead_blocks(cfg, &blocks.iter().map(expectation).collect());
     let of_block = |(id, block): (BlockId, &explain_data::Block)| match &block.odds {
-        Odds::Weights(weights) => {
+        BranchProbabilities::Weights(weights) => {
             probabilities(weights, &Vec::from_iter(cfg.successors(id).map(|next| is_dead[next])))
         }
-        Odds::Guessed(guesses) => guesses.iter().copied().map(Probability).collect(),
-        Odds::Plain => vec![Probability::CERTAIN; block.successors.len()],
+        BranchProbabilities::Guessed(guesses) => guesses.iter().copied().map(Probability).collect(),
+        BranchProbabilities::Plain => vec![Probability::CERTAIN; block.successors.len()],
     };
     let found: PerEdge<Probability> = cfg.blocks().zip(blocks).flat_map(of_block).collect();
     (found.len() == cfg.edge_count()).then_some(found)
@@ -177,7 +179,7 @@ fn estimate(
     // can, because they are the branch's counts unless they were scaled down to fit in 32 bits.
     let (mut from_weights, mut expected) = (0.0, 0.0);
     for (id, block) in cfg.blocks().zip(&function.blocks) {
-        if let Odds::Weights(weights) = &block.odds {
+        if let BranchProbabilities::Weights(weights) = &block.odds {
             let is_scaled = weights.iter().any(|&weight| weight >= u32::MAX / 2);
             let sum: f64 = weights.iter().copied().map(f64::from).sum();
             from_weights += if is_scaled { entries * implied[id] } else { sum };

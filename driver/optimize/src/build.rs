@@ -51,7 +51,7 @@ impl Run<'_> {
             }
         };
         if let Some(built) = self.journal.lookup(name, stage.key()).filter(is_usable) {
-            let note = format!("taking up the finished {name} build, whose inputs are unchanged");
+            let note = format!("reusing the finished {name} build, whose inputs are unchanged");
             self.observer.note(&note);
             return Ok(built);
         }

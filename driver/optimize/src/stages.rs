@@ -50,7 +50,7 @@ pub fn optimize(
     let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
     run.all_stages(tune).inspect_err(|error| {
         if error.is::<Interrupted>() {
-            observer.note("the next run takes up from the last finished stage");
+            observer.note("the next run resumes from the last finished stage");
         }
     })
 }
@@ -197,7 +197,7 @@ impl Run<'_> {
         let (profile, trained) = match (InputProfile::open(&path), journaled) {
             (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
                 self.observer
-                    .note("taking up the profile of the last run, whose inputs are unchanged");
+                    .note("reusing the profile of the last run, whose inputs are unchanged");
                 (profile, trained)
             }
             _ => {

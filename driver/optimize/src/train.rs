@@ -71,7 +71,7 @@ impl Run<'_> {
                 (may_resume && has_files(&raw)).then(|| self.journal.lookup(&name, &key)).flatten();
             may_resume = finished.is_some();
             let (seconds, has_compiled) = if let Some(finished) = finished {
-                self.observer.note(&format!("taking up the finished training command {number}"));
+                self.observer.note(&format!("reusing the finished training command {number}"));
                 finished
             } else {
                 self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));

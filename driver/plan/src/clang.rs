@@ -228,7 +228,7 @@ impl<'a> Planner<'a> {
             instrumentation.destination = match call.goal {
                 Goal::Program => Destination::Executable,
                 Goal::SharedLibrary => Destination::Library,
-                _ => Destination::ByFlags,
+                _ => Destination::FromPicLevel,
             };
         }
         settings.project_mut().clone_from(&cx.facts.project);
@@ -372,7 +372,7 @@ impl<'a> Planner<'a> {
                 output: outputs[0].clone(),
                 inputs: cx.all_absolute(&cx.facts.static_inputs),
             },
-            false => Event::Unchanged { outputs },
+            false => Event::PassThrough { outputs },
         });
     }
 }

@@ -70,12 +70,11 @@ impl<'a> LinkerLto<'a> {
             plan.arguments.extend(arguments.into_iter().flatten());
         } else if !passes.is_empty()
             && !self.call.has_special_output
-            && let Some(arguments) = self.plugin(plan, &format!("a link goes without {passes}"))
+            && let Some(arguments) = self.plugin(plan, &format!("the link lacks {passes}"))
         {
             // The linker may be built on another LLVM than the compiler, so only running it shows
             // whether it can load the plugin.
-            let loss =
-                format!("a link goes without {passes}, since its linker cannot run our passes");
+            let loss = format!("the link lacks {passes}, since its linker cannot run our passes");
             plan.optional.push(Optional { arguments, named_in_errors: Some(PLUGIN_FILE), loss });
         }
     }

@@ -14,12 +14,7 @@ pub(crate) const ANALYSIS_MAP: &str = "-pgo-analysis-map=func-entry-count,bb-fre
 
 impl Plan {
     /// For a call that compiles with our passes.
-    pub fn add_own_passes(
-        &mut self,
-        compiler: &Compiler,
-        settings: Settings,
-        needs_c_api: bool,
-    ) {
+    pub fn add_own_passes(&mut self, compiler: &Compiler, settings: Settings, needs_c_api: bool) {
         match (&settings, compiler.is_rustc()) {
             // Our pass ignores this folder. It is there only to put the stage in the arguments.
             (Settings::Instrument(_), true) => {

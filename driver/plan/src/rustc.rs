@@ -85,7 +85,7 @@ fn add_own_passes(
             settings.destination = Destination::Executable;
         }
         settings.is_test_build = call.is_test();
-        settings.links_itself = call.has_no_later_lto();
+        settings.runs_thinlto_backend = call.has_no_later_lto();
     }
     if let Settings::ProfileUse(settings) = &mut settings {
         settings.adds_cspgo = (stage.instruments_cspgo() || stage.has_cs_counts)

@@ -135,7 +135,7 @@ impl BuildReport {
                 self.lacks_link_inputs |= inputs.iter().any(|input| !input.exists());
                 self.link_inputs.extend(stamped(inputs));
             }
-            Event::Unchanged { outputs } => self.objects.extend(stamped(outputs)),
+            Event::PassThrough { outputs } => self.objects.extend(stamped(outputs)),
             Event::UnsupportedCompiler { name, sources } => {
                 *self.unsupported.entry(name).or_default() += sources;
             }

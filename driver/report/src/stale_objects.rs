@@ -23,7 +23,9 @@ impl Origin {
     fn of(object: &[u8], stage: &Stage, uses_stock_passes: bool) -> Option<Self> {
         let reports = section::read::<ModuleReport>(object).unwrap_or_default();
         match &stage.settings {
-            _ if marks::has_our_counters(object) && !stage.has_counters() => Some(Self::OurCounters),
+            _ if marks::has_our_counters(object) && !stage.has_counters() => {
+                Some(Self::OurCounters)
+            }
             Some(Settings::ProfileUse(with)) if !reports.is_empty() => {
                 let differs = reports.iter().any(|report| report.profile_id != with.profile_id);
                 differs.then_some(Self::OtherProfile)

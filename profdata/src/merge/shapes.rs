@@ -37,7 +37,7 @@ impl StoredShapes {
     ) -> Result<Vec<Error>> {
         let ignored = |(&rank, cause): (&usize, _)| {
             let error = Error::new(ErrorKind::Damaged, format!("{cause}, and are ignored"));
-            error.fix("pass --program to store them anew").in_file(&files[rank].path)
+            error.fix("pass --program to store them again").in_file(&files[rank].path)
         };
         let mut warnings: Vec<Error> = self.errors.iter().map(ignored).collect();
         for program in programs {

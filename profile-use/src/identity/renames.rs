@@ -62,7 +62,7 @@ pub fn find_renamed(
             // Rust has many small functions that look alike, and functions move between codegen
             // units from one release to the next.
             let is_too_common =
-                shape.sketch.cfg.block_count() < 4 && symbols::is_rust(&plans[index].name);
+                shape.graph.cfg.block_count() < 4 && symbols::is_rust(&plans[index].name);
             if rivals == 1 && !is_too_common {
                 let records = profile.records_by_hash(*name)?.into_iter();
                 candidates[index].records.extend(records.filter(|it| it.hash == shape.cfg_hash));

@@ -117,8 +117,8 @@ impl<'ir> InlineCases<'ir> {
         let caller = self.call.block().function().name();
         let sizes = self.size_ranges.iter().map(|(range, _)| format!("{:?} bytes", range.sizes()));
         let cases =
-            self.first_bytes.then(|| "unlike first bytes".to_owned()).into_iter().chain(sizes);
+            self.first_bytes.then(|| "differing first bytes".to_owned()).into_iter().chain(sizes);
         let cases = Vec::from_iter(cases).join(", ");
-        format!("{}: {:?} is done in place for {cases}", caller.escape_ascii(), self.routine)
+        format!("{}: {:?} is inlined for {cases}", caller.escape_ascii(), self.routine)
     }
 }

@@ -21,7 +21,7 @@ const FUNCTIONS: &[&str] = &[
     "tolower", "toupper", "__ctype_b_loc", "__ctype_tolower_loc", "__ctype_toupper_loc",
     "__errno_location", "getc", "putc", "fgetc", "fputc", "fread", "fwrite",
     "pthread_mutex_lock", "pthread_mutex_unlock", "pthread_getspecific", "pthread_self",
-    "floor", "ceil", "variant", "trunc", "fmod", "exp", "log", "pow", "sin", "cos",
+    "floor", "ceil", "round", "trunc", "fmod", "exp", "log", "pow", "sin", "cos",
     "floorf", "ceilf", "roundf", "truncf", "fmodf", "expf", "logf", "powf", "sinf", "cosf",
     "__dynamic_cast",
 ];

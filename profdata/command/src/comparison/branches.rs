@@ -30,18 +30,18 @@ struct Flow<'a> {
 impl<'a> Flow<'a> {
     fn of(shape: &'a Shape, record: &'a Record) -> Option<Self> {
         let (arcs, selects) = record.counters.split_at_checked(shape.layout.counted.len())?;
-        let counts = Counts::recover(&shape.sketch.cfg, &shape.layout, arcs);
+        let counts = Counts::recover(&shape.graph.cfg, &shape.layout, arcs);
         (selects.len() == shape.selects.len()).then_some(Self { shape, counts, selects })
     }
 
     /// How far below its function's first line a block starts. Shapes count from one, and have zero
     /// for a block without debug info.
     fn line(&self, block: BlockId) -> Option<u32> {
-        self.shape.sketch.fingerprints[block].line.checked_sub(1)
+        self.shape.graph.fingerprints[block].line.checked_sub(1)
     }
 
     fn outgoing(&self, block: BlockId) -> Vec<u64> {
-        self.shape.sketch.cfg.outgoing(block).map(|edge| self.counts.edges[edge]).collect()
+        self.shape.graph.cfg.outgoing(block).map(|edge| self.counts.edges[edge]).collect()
     }
 
     fn select(&self, index: usize) -> [u64; 2] {
@@ -79,11 +79,11 @@ impl Decisions<'_> {
     pub fn flipped_branches(&self, shapes: [&Shape; 2]) -> Option<Vec<Flip>> {
         let (old, new) =
             (Flow::of(shapes[0], self.records[0])?, Flow::of(shapes[1], self.records[1])?);
-        let cfg = &new.shape.sketch.cfg;
-        let matching: Matching = if old.shape.sketch == new.shape.sketch {
+        let cfg = &new.shape.graph.cfg;
+        let matching: Matching = if old.shape.graph == new.shape.graph {
             cfg.blocks().map(Some).collect()
         } else {
-            match_blocks(&old.shape.sketch, &new.shape.sketch)
+            match_blocks(&old.shape.graph, &new.shape.graph)
         };
         let branch = |block: BlockId| {
             // Several cases of a switch may lead to one block, which is then one outcome.
@@ -164,7 +164,7 @@ fn old_outgoing(
     new_block: BlockId,
 ) -> Option<Vec<u64>> {
     let (was, is) =
-        (&old.shape.sketch.fingerprints[old_block], &new.shape.sketch.fingerprints[new_block]);
+        (&old.shape.graph.fingerprints[old_block], &new.shape.graph.fingerprints[new_block]);
     let mut counts = old.outgoing(old_block);
     if was.cases != is.cases && !was.cases.is_empty() && !is.cases.is_empty() {
         let of_case =
@@ -174,7 +174,7 @@ fn old_outgoing(
     } else if counts.len() == 2 && was.test.is_negation_of(is.test) == Some(true) {
         counts.reverse();
     }
-    (counts.len() == new.shape.sketch.cfg.successors(new_block).len()).then_some(counts)
+    (counts.len() == new.shape.graph.cfg.successors(new_block).len()).then_some(counts)
 }
 
 /// Each counter's share of its function's counts.

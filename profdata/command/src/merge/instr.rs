@@ -111,7 +111,7 @@ fn select(options: &Options, profile: &mut Profile, flat: &mut FlatRecords) {
 fn format(options: &Options, merged: &Merged) -> Format {
     if options.text {
         if merged.profile.kind.function_entry_only {
-            let cause = "text cannot say that only function entries were counted";
+            let cause = "the text format cannot record that only function entries were counted";
             warn(cause, "keep the indexed profile for compilers");
         }
         return Format::Text;
