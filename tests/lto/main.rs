@@ -74,9 +74,10 @@ impl Project {
 
     /// What `./app` prints, and the linker, exports and needed libraries of each linked file.
     fn behaviour(&self) -> String {
+        // With a target, nm does not load the plugin of every LLVM that is installed.
         let describe = "./app; for file in app *.so; do [ -e $file ] || continue; echo $file
             readelf -p .comment -n $file | grep -oE 'LLD|mold|GOLD' | sort -u
-            nm -D --defined-only $file | cut -d' ' -f2- | sort; readelf -d $file | grep NEEDED; done; true";
+            nm --target=elf64-x86-64 -D --defined-only $file | cut -d' ' -f2- | sort; readelf -d $file | grep NEEDED; done; true";
         self.dir.sh(describe).run().stdout
     }
 

@@ -94,7 +94,7 @@ fn project(seed: u64) -> Project {
     let thin = random.choice(["", "T"]).unwrap();
     write!(
         script,
-        "ar rc liba.a {first}; ar rc{thin} libb.a {second}; $CC $LD -shared {library_flag} {shared} -Wl,--wrap=f{wrapped} -o libs.so
+        "ar --target=elf64-x86-64 rc liba.a {first}; ar --target=elf64-x86-64 rc{thin} libb.a {second}; $CC $LD -shared {library_flag} {shared} -Wl,--wrap=f{wrapped} -o libs.so
          $CC $LD {flag} {loose} -L. -Wl,--start-group -la -lb -Wl,--end-group ./libs.so -Wl,--wrap=f{wrapped} -o app"
     )
     .unwrap();

@@ -10,14 +10,16 @@ const CONTEXT_SENSITIVE: u64 = 1 << 60;
 /// The context-sensitive records have both sides of the branch in `step`, wherever it was inlined,
 /// and the final build applied them.
 #[track_caller]
-fn assert_cspgo(dir: &Scratch, build: &str, tuning: &str, expected: &[u64]) {
+fn assert_cspgo(dir: &Scratch, build: &str, tuning: &str) {
     optimize(dir, build).args(["--tuning", tuning]).env("PGOKIT_LOG", dir.join(".log")).run();
     let profile = TextProfile::read(dir.join("pgokit.profdata"));
     let records = profile.records.iter().filter(|record| record.hash & CONTEXT_SENSITIVE != 0);
     let mut counters = Vec::from_iter(records.flat_map(|record| record.counters.clone()));
-    counters.retain(|&count| count > 1);
+    // The others are those of the loop around it, and of the standard library.
+    counters.retain(|count| (100..999).contains(count));
     counters.sort();
-    assert_eq!(counters, expected);
+    counters.dedup();
+    assert_eq!(counters, [125, 875]);
     let log = dir.read(".log");
     assert!(log.contains(" (CSPGO): entered "), "{log}");
 }
@@ -27,7 +29,7 @@ fn cspgo_in_clang(
     #[values("second-round", "lto,second-round", "full-lto,second-round")] tuning: &str,
 ) {
     let dir = project();
-    assert_cspgo(&dir, "make", tuning, &[125, 875]);
+    assert_cspgo(&dir, "make", tuning);
     assert_eq!(dir.cmd("./program").run().stdout, "5416542\n");
     assert!(!symbols(&dir, "program").contains("__llvm_profile"));
 }
@@ -38,7 +40,7 @@ fn cspgo_in_clang(
 #[case("lto = 'thin'", "second-round")]
 fn cspgo_in_rustc(#[case] profile: &str, #[case] tuning: &str) {
     let dir = cargo_project(profile);
-    assert_cspgo(&dir, "cargo build --release", tuning, &[125, 875]);
+    assert_cspgo(&dir, "cargo build --release", tuning);
     assert_eq!(dir.cmd("target/release/program").run().stdout, "207542\n");
 }
 

@@ -127,7 +127,7 @@ fn a_linker_that_refuses_plugins_still_does_lto() {
     let build =
         format!("{} -fuse-ld=lld --ld-path=./old-lld", build_of_paths("clang-22 -flto=thin"));
     let run = profile_use(&dir, "").args(["sh", "-c", &build]).run();
-    let said = run.stderr_has("a link has no fast paths").stderr;
+    let said = run.stderr_has("the link lacks fast-paths").stderr;
     assert!(!said.contains("failed with LTO"), "{said}");
     assert_eq!(dir.cmd("./a.out").run().stdout, expected);
 

@@ -5,7 +5,6 @@ use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
 
 fn promised(dir: &Scratch) -> BTreeMap<String, BTreeSet<String>> {
     serde_json::from_str(&dir.read("interface.json")).unwrap()
@@ -37,12 +36,8 @@ fn keys(value: &Value, path: &str, found: &mut BTreeSet<String>) {
 }
 
 #[rstest]
-fn flags_and_runtime_functions(
-    #[dirs]
-    #[files("tests/released/*/")]
-    release: PathBuf,
-) {
-    let dir = copy_of(&release);
+fn flags_and_runtime_functions(#[values("cdb5e49", "777490f")] release: &str) {
+    let dir = copy_of(release);
     for (command, names) in promised(&dir).iter().filter(|(name, _)| !name.ends_with("--json")) {
         let listing = if command == "runtime" {
             let runtime = pgokit!(dir).arg("runtime-path").run().stdout;
@@ -55,12 +50,8 @@ fn flags_and_runtime_functions(
 }
 
 #[rstest]
-fn keys_of_each_report(
-    #[dirs]
-    #[files("tests/released/*/")]
-    release: PathBuf,
-) {
-    let dir = copy_of(&release);
+fn keys_of_each_report(#[values("cdb5e49", "777490f")] release: &str) {
+    let dir = copy_of(release);
     let arguments = BTreeMap::from([
         ("compare --json", "--runs 8 ./app ./app"),
         ("doctor --json", ""),

@@ -6,12 +6,11 @@ mod common;
 mod files;
 mod interface;
 
-use pgokit_testkit::{Scratch, copy_folder};
-use std::path::Path;
+use pgokit_testkit::{Scratch, copy_folder, repository};
 
 /// A copy of the files of one release.
-fn copy_of(release: &Path) -> Scratch {
+fn copy_of(release: &str) -> Scratch {
     let dir = Scratch::new();
-    copy_folder(release, dir.path());
+    copy_folder(&repository().join("tests/released").join(release), dir.path());
     dir
 }
