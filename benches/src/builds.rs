@@ -272,6 +272,13 @@ impl Build {
         Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 
+    /// The bytes in the program's sections of code.
+    pub fn code_size(&self) -> f64 {
+        let sections = llvm("llvm-size", 22).arg("-A").arg(self.program()).run().stdout;
+        let code = sections.lines().filter(|line| line.starts_with(".text"));
+        code.filter_map(|line| line.split_whitespace().nth(1)?.parse::<f64>().ok()).sum()
+    }
+
     /// The instructions of a run on `input`. The count is cached.
     pub fn instructions(&self, input: Input) -> f64 {
         let key = (&self.dir, self.workload.arguments(input));

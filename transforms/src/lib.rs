@@ -14,6 +14,7 @@ mod fast_paths;
 mod multiversioning;
 pub mod recipe;
 mod row;
+pub mod safeguards;
 #[cfg(feature = "passes")]
 mod specialize;
 
@@ -105,6 +106,11 @@ row::table! {
         about: "Train again, and have BOLT lay out the linked program",
         phase: Phase::PostLink,
         selection: Selection::Searched { rank: 3, in_bundle: true },
+        ..Row::EMPTY
+    };
+    ColdForSize = Row {
+        name: "cold-for-size",
+        about: "Optimize for size what training ran seldom or never, as LLVM's own PGO does",
         ..Row::EMPTY
     };
     Mimalloc = Row {

@@ -9,15 +9,17 @@
 
 typedef struct {
   int training; // Selects the seed and the mix of work.
+  int unlike;   // Selects work of a kind that training does not have.
   unsigned size;
 } Input;
 
 static inline Input read_input(int argc, char **argv) {
-  if (argc < 3 || (strcmp(argv[1], "train") && strcmp(argv[1], "eval")) || atoi(argv[2]) < 1) {
-    fprintf(stderr, "usage: %s train|eval SIZE\n", argv[0]);
+  if (argc < 3 || atoi(argv[2]) < 1 ||
+      (strcmp(argv[1], "train") && strcmp(argv[1], "eval") && strcmp(argv[1], "unlike"))) {
+    fprintf(stderr, "usage: %s train|eval|unlike SIZE\n", argv[0]);
     exit(2);
   }
-  Input input = {!strcmp(argv[1], "train"), (unsigned)atoi(argv[2])};
+  Input input = {!strcmp(argv[1], "train"), !strcmp(argv[1], "unlike"), (unsigned)atoi(argv[2])};
   return input;
 }
 

@@ -95,11 +95,24 @@ public:
   }
 };
 
+// Binary formats and patches, which the service itself does not use.
+static size_t convert(const std::string &request, Json &previous) {
+  if (!Json::accept(request))
+    return 0;
+  Json order = Json::from_msgpack(Json::to_msgpack(Json::from_cbor(Json::to_cbor(Json::parse(request)))));
+  Json changes = Json::diff(previous, order);
+  previous = order;
+  return changes.size() + order.flatten().size();
+}
+
 int main(int argc, char **argv) {
   Input input = read_input(argc, argv);
   Customers customers(input);
   uint64_t checksum = 0;
-  for (unsigned day = 0; day < input.size; day++) {
+  Json previous;
+  for (unsigned id = 0; input.unlike && id < input.size * 100; id++)
+    checksum = mix(checksum, convert(customers.request(id), previous));
+  for (unsigned day = 0; !input.unlike && day < input.size; day++) {
     Service service(Json::parse(input.training ? training_rules : evaluation_rules));
     for (unsigned id = 0; id < 400; id++)
       checksum = mix(checksum, service.handle(customers.request(day * 400 + id)).dump().size());

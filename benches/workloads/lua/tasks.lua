@@ -1,8 +1,8 @@
--- Typical jobs for a scripting language: `lua tasks.lua train|eval ROUNDS`.
+-- Typical jobs for a scripting language: `lua tasks.lua train|eval|unlike ROUNDS`.
 -- No table has an object as its key, since the order of such keys depends on addresses.
 
 local mode, rounds = ...
-assert((mode == "train" or mode == "eval") and tonumber(rounds), "usage: train|eval ROUNDS")
+assert((mode == "train" or mode == "eval" or mode == "unlike") and tonumber(rounds), "usage: train|eval|unlike ROUNDS")
 local random = math.random
 
 local function word()
@@ -195,6 +195,18 @@ local function multiply_matrices(size)
   return math.floor(trace * 1000)
 end
 
+local function pack_and_encode(count)
+  local hash, pieces = 0, {}
+  for i = 1, count do
+    local a, b = string.unpack("<i4I2", string.pack("<i4I2", -i, i & 0xffff))
+    hash = (hash << 5 | hash >> 59) ~ (a // 3) ~ ~b
+    pieces[i] = utf8.char(0x400 + i % 900)
+  end
+  local text = table.concat(table.move(pieces, 1, count, 2, { "" })):rep(8)
+  for _, code in utf8.codes(text) do hash = hash + code end
+  return hash + utf8.len(text) + #text:reverse():upper()
+end
+
 -- Each input has its own data, its own proportions, and one task that the other lacks.
 local plans = {
   train = {
@@ -205,6 +217,7 @@ local plans = {
     { count_words, 450 }, { save_and_load, 140 }, { simulate, 45 }, { shortest_path, 56 },
     { handle_events, 3500 }, { multiply_matrices, 40 }, { edit_distances, 150 },
   },
+  unlike = { { pack_and_encode, 15000 }, { edit_distances, 150 } },
 }
 
 math.randomseed(mode == "train" and 1 or 2)

@@ -45,6 +45,21 @@ static const char *const evaluation_reports[] = {
     NULL,
 };
 
+static const char *const unlike_reports[] = {
+    "SELECT sum(length(replace(hex(printf('%.3f %s', price * n.id, p.name)), '3', 'xy')))"
+    "  FROM product p, (SELECT id FROM product LIMIT 12) n",
+    "SELECT ntile(7) OVER w, percent_rank() OVER w, lag(name, 2) OVER w FROM customer"
+    "  WINDOW w AS (PARTITION BY city ORDER BY name, id)",
+    "SELECT count(*) FROM customer c, product p"
+    "  WHERE c.id < 60 AND (trim(p.name, 'abk') GLOB '*[a-m]?o*' OR instr(c.name, p.name))",
+    "SELECT count(*) FROM customer, json_tree(json_patch(settings, json_object('a', json_array(1, name))))",
+    "ANALYZE",
+    "REINDEX",
+    "VACUUM",
+    "PRAGMA integrity_check",
+    NULL,
+};
+
 static void check(int succeeded) {
   if (!succeeded) {
     fprintf(stderr, "sqlite: %s\n", sqlite3_errmsg(db));
@@ -154,7 +169,9 @@ int main(int argc, char **argv) {
   check(sqlite3_exec(db, schema, NULL, NULL, NULL) == SQLITE_OK);
   unsigned catalog = input.size * (input.training ? 100 : 140);
   fill_catalog(catalog);
-  for (int quarter = 0; quarter < 4; quarter++) {
+  for (int repeat = 0; input.unlike && repeat < 6; repeat++)
+    run_all(unlike_reports);
+  for (int quarter = 0; !input.unlike && quarter < 4; quarter++) {
     record_sales(input.size * (input.training ? 300 : 240), catalog);
     serve_requests(input.size * (input.training ? 120 : 160), catalog);
     run_all(common_reports);

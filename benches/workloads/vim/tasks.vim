@@ -1,5 +1,5 @@
 " Highlights, indents, rewrites and sorts source files, and prints a checksum.
-" The arguments are `train` or `eval`, and the number of lines to take from each file.
+" The arguments are `train`, `eval` or `unlike`, and the number of lines to take from each file.
 let &runtimepath = 'package/runtime'
 let $VIMRUNTIME = 'package/runtime'
 let s:size = str2nr(argv(1))
@@ -46,11 +46,29 @@ function s:Edit(language)
   call s:Note(join(getline(1, '$')))
 endfunction
 
+" Formatting, JSON and floating point, none of which the other inputs have.
+function s:Reflow()
+  set textwidth=50
+  silent normal! gggqGggg?Gggg~Ggg100J
+  silent retab! 3
+  silent %center
+  let lines = getline(1, '$')
+  for _ in range(12)
+    let lines = json_decode(json_encode(reverse(lines)))
+    call s:Note(string(map(copy(lines), 'sqrt(strchars(tr(v:val, "abc", "xyz")))')))
+  endfor
+  call s:Note(string(matchfuzzy(lines, 'ern')))
+endfunction
+
 for [s:language, s:file] in sort(items(s:files))
   enew!
   unlet! b:current_syntax
   call setline(1, readfile('package/' .. s:file, '', s:size))
   let &undolevels = &undolevels
+  if argv(0) ==# 'unlike'
+    call s:Reflow()
+    continue
+  endif
   call s:Highlight(s:language)
   call s:CountWords()
   call s:Edit(s:language)

@@ -1,4 +1,4 @@
-// Compresses and restores files of several kinds: `zstd train|eval FILES [THREADS]`.
+// Compresses and restores files of several kinds: `zstd train|eval|unlike FILES [THREADS]`.
 // Threads share the files out, so the work and the checksum do not depend on their number.
 #include <pthread.h>
 
@@ -66,7 +66,7 @@ static size_t compress_stream(const char *file, size_t size, int level, ZSTD_out
 static uint64_t process_file(Input input, unsigned number) {
   static WriteEntry *const kinds[2][3] = {{write_log_line, write_sentence, write_table_row},
                                           {write_sentence, write_table_row, write_log_line}};
-  static const int levels[2][5] = {{1, 3, 4, 6, 9}, {1, 2, 3, 5, 8}};
+  static const int levels[3][5] = {{1, 3, 4, 6, 9}, {1, 2, 3, 5, 8}, {-20, -5, -1, 11, 13}};
   uint64_t state = mix(number, input.training + 1), checksum = 0;
   size_t capacity = ZSTD_compressBound(FILE_BYTES + LONGEST_ENTRY), size = 0;
   char *file = malloc(capacity), *packed = malloc(capacity), *restored = malloc(capacity);
@@ -75,7 +75,7 @@ static uint64_t process_file(Input input, unsigned number) {
 
   for (int i = 0; i < 5; i++) {
     ZSTD_outBuffer out = {packed, capacity, 0};
-    size_t packed_size = compress_stream(file, size, levels[input.training][i], out);
+    size_t packed_size = compress_stream(file, size, levels[input.unlike ? 2 : input.training][i], out);
     if (checked(ZSTD_decompress(restored, capacity, packed, packed_size)) != size ||
         memcmp(file, restored, size)) {
       fprintf(stderr, "zstd: file %u was not restored\n", number);

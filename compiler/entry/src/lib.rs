@@ -14,9 +14,10 @@ use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
 };
-use pgokit_profile_use::ProfileUse;
+use pgokit_profile_use::{Departures, ProfileUse};
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
-use pgokit_transforms::{Phase, Transform};
+use pgokit_transforms::recipe::Recipe;
+use pgokit_transforms::{Phase, Transform, safeguards};
 use source_name::WithRelativeName;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -61,9 +62,13 @@ fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
 }
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
-    let transforms = Vec::from_iter(settings.transforms.iter().flat_map(|it| Transform::named(it)));
-    let keeps_all_sizes = transforms.contains(&Transform::Specialize);
-    let new_pass = || ProfileUse::new(settings.clone(), keeps_all_sizes);
+    let recipe = Recipe::of(settings.transforms.iter().flat_map(|it| Transform::named(it)));
+    let departures = Departures {
+        keeps_all_sizes: recipe.has(Transform::Specialize),
+        keeps_selects: recipe.has_safeguards(),
+        keeps_cold_code_fast: recipe.keeps_cold_code_fast(),
+    };
+    let new_pass = || ProfileUse::new(settings.clone(), departures);
     let profile_use = new_pass();
     if settings.trained_without_lto {
         passes.force_parameters("ipsccp<func-spec>");
@@ -80,7 +85,10 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
             passes.instead_of("pgo-instr-use", profile_use.context_sensitive_only())
         }
     }
-    for transform in transforms {
+    if recipe.has_safeguards() {
+        safeguards::register(passes, recipe.keeps_cold_code_fast());
+    }
+    for transform in recipe.transforms() {
         if settings.lto_phase != LtoPhase::Linker
             || transform.row().phase == (Phase::Ir { in_linker: true })
         {

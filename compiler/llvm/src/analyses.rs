@@ -1,7 +1,7 @@
 //! LLVM's analyses, computed on first use and kept for the rest of the pass.
 
 use crate::cxx::{Key, Object, RESULT_OFFSET, cxx};
-use crate::handles::{Block, Function, Instruction, Module};
+use crate::handles::{Block, Function, Instruction, Loop, Module};
 use crate::import::{self, Import};
 use crate::instruction::Kind;
 use llvm_sys::core::{LLVMGetFirstUse, LLVMInstructionEraseFromParent};
@@ -185,11 +185,28 @@ impl<'ir> Analyses<'ir> {
         unsafe { (cxx().heads_irreducible_loop)(frequencies, block.raw) }
     }
 
+    pub fn is_in_loop(&self, block: Block<'ir>) -> bool {
+        !self.innermost_loop(block).is_null()
+    }
+
+    /// The blocks of the loop that has this header, starting with it.
+    pub fn loop_headed_by(&self, header: Block<'ir>) -> Option<Vec<Block<'ir>>> {
+        let found = self.innermost_loop(header);
+        // SAFETY: a loop that is found is live until the function is invalidated.
+        let is_header = !found.is_null() && unsafe { (cxx().loop_header)(found) } == header.raw;
+        is_header.then(|| Loop::new(found).blocks().collect())
+    }
+
+    fn innermost_loop(&self, block: Block<'ir>) -> Object {
+        // SAFETY: the block is live, and the analysis is of its function.
+        unsafe { (cxx().innermost_loop)(self.of_function(block, cxx().loops_key), block.raw) }
+    }
+
     /// Whether `to` heads a loop that `from` lies outside of.
     pub fn enters_loop(&self, from: Block<'ir>, to: Block<'ir>) -> bool {
         // SAFETY: all are live, and so is a loop that is found.
         unsafe {
-            let entered = (cxx().innermost_loop)(self.of_function(to, cxx().loops_key), to.raw);
+            let entered = self.innermost_loop(to);
             !entered.is_null()
                 && (cxx().loop_header)(entered) == to.raw
                 && !(cxx().loop_contains)(entered, from.raw)

@@ -44,6 +44,11 @@ impl<'ir> Instruction<'ir> {
         self.value().is(LLVMIsAMemIntrinsic)
     }
 
+    /// Whether this calls anything but an intrinsic.
+    pub fn is_real_call(self) -> bool {
+        self.called_value().is_some() && !self.called_function().is_some_and(Function::is_intrinsic)
+    }
+
     /// Whether this only informs the optimizer or a debugger, and becomes no code.
     pub fn is_only_a_hint(self) -> bool {
         const HINTS: [&[u8]; 4] =

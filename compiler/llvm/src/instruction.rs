@@ -172,6 +172,12 @@ impl<'ir> Instruction<'ir> {
         self.value().is(LLVMIsAGetElementPtrInst)
     }
 
+    /// Whether this adds or subtracts integers, or offsets a pointer.
+    pub fn is_addition(self) -> bool {
+        [LLVMOpcode::LLVMAdd as u32, LLVMOpcode::LLVMSub as u32].contains(&self.opcode())
+            || self.is_gep()
+    }
+
     /// Phis and exception pads must come first in their block.
     pub(crate) fn is_insertion_point(self) -> bool {
         !matches!(self.kind(), Kind::Phi | Kind::LandingPad | Kind::FuncletPad)
@@ -218,6 +224,12 @@ impl<'ir> Instruction<'ir> {
     pub fn has_metadata(self, kind: &str) -> bool {
         // SAFETY: the instruction is live.
         !unsafe { LLVMGetMetadata(self.raw, kind_number(self.value().context(), kind)) }.is_null()
+    }
+
+    pub fn remove_metadata(self, kind: &str) {
+        let kind = kind_number(self.value().context(), kind);
+        // SAFETY: the instruction is live, and null stands for no node.
+        unsafe { LLVMSetMetadata(self.raw, kind, std::ptr::null_mut()) }
     }
 
     pub fn set_metadata(self, kind: &str, metadata: &Metadata) {

@@ -42,6 +42,6 @@ pub use instruction::{Kind, Relation};
 pub use library::LibraryCall;
 pub use mangling::{Equivalences, Fragment};
 pub use metadata::Metadata;
-pub use pass::{LoopPass, ModulePass, Preserved};
+pub use pass::{FunctionPass, LoopPass, ModulePass, Preserved};
 pub use pipeline::Registry;
 pub use symbols::Global;

@@ -1,7 +1,7 @@
 //! The traits that passes implement.
 
 use crate::analyses::Analyses;
-use crate::handles::{Loop, Module};
+use crate::handles::{Function, Loop, Module};
 
 /// Which of LLVM's analyses still hold after a pass.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,6 +17,17 @@ pub trait ModulePass: Send + Sync + 'static {
 
     /// An error ends the compilation with that message.
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String>;
+}
+
+/// A pass over each function. It may change only that function, and has no profile summary.
+pub trait FunctionPass: Send + Sync + 'static {
+    const NAME: &'static str;
+
+    fn run<'ir>(
+        &self,
+        function: Function<'ir>,
+        analyses: &Analyses<'ir>,
+    ) -> Result<Preserved, String>;
 }
 
 /// A pass over each loop, inner ones first. It may add and remove instructions, but no blocks or

@@ -29,6 +29,8 @@ pub enum Input {
     Train,
     /// About a second, with other data and another mix of work than in training.
     Eval,
+    /// About a second, of kinds of work that training does not have at all.
+    Unlike,
 }
 
 /// The `folder` of a package's source that a workload compiles.
@@ -213,6 +215,7 @@ impl Workload {
             Input::Short => format!("{script}train {}", self.full_size / 6),
             Input::Train => format!("{script}train {}", self.full_size),
             Input::Eval => format!("{script}eval {}", self.full_size),
+            Input::Unlike => format!("{script}unlike {}", self.full_size),
         }
     }
 
@@ -235,6 +238,9 @@ fn python_arguments(input: Input) -> &'static str {
              test_grammar test_generators test_class test_descr test_bytes test_compile test_struct"
         }
         Input::Eval => "-B -W ignore -m lib2to3 package/Lib/argparse.py package/Lib/pydoc.py",
+        Input::Unlike => {
+            "-B -m unittest -q test.test_math test.test_heapq test.test_complex test.test_json"
+        }
     }
 }
 

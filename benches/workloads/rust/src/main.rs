@@ -120,14 +120,34 @@ fn scan(training: bool, size: u32) -> u64 {
     format!("{report:#}").bytes().map(u64::from).fold(checksum, mix)
 }
 
+/// Long texts, literal searches and patterns that need other engines than those of `scan`.
+fn search(size: u32) -> u64 {
+    let mut logs = Logs::new(false);
+    let text = String::from_iter((0..size * 100).map(|id| logs.line(id) + "\n"));
+    let patterns = [
+        "example",
+        "GET|POST|PUT|status",
+        r"(?m)\d+\}$",
+        r"(\w+)\s+(\w+)\s+(\d{1,4})\b",
+        r"(?s)[a-m].{14}[n-z]x",
+    ];
+    let compiled = patterns.map(|pattern| Regex::new(pattern).expect("the patterns are valid"));
+    let lengths =
+        compiled.iter().flat_map(|regex| regex.captures_iter(&text)).map(|found| found[0].len());
+    let escaped =
+        serde_json::to_vec_pretty(&Vec::from_iter(text.split(' '))).expect("text is JSON");
+    lengths.map(|length| length as u64).fold(escaped.len() as u64, mix)
+}
+
 fn main() -> ExitCode {
     let mut arguments = std::env::args().skip(1);
     let (mode, size) = (arguments.next(), arguments.next().and_then(|size| size.parse().ok()));
-    let (Some(mode @ ("train" | "eval")), Some(size)) = (mode.as_deref(), size) else {
-        eprintln!("usage: logscan train|eval SIZE");
+    let (Some(mode @ ("train" | "eval" | "unlike")), Some(size)) = (mode.as_deref(), size) else {
+        eprintln!("usage: logscan train|eval|unlike SIZE");
         return ExitCode::from(2);
     };
-    println!("checksum {:016x}", scan(mode == "train", size));
+    let checksum = if mode == "unlike" { search(size) } else { scan(mode == "train", size) };
+    println!("checksum {checksum:016x}");
     ExitCode::SUCCESS
 }
 

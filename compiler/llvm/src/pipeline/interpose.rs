@@ -83,7 +83,7 @@ pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String>
     for (name, action) in registry.anchors {
         let parse = match action {
             Action::BeforeLoop(_) => cxx().parse_loop_pipeline,
-            Action::BeforeFunctions(_) => cxx().parse_function_pipeline,
+            Action::BeforeFunction(_) | Action::BeforeFunctions(_) => cxx().parse_function_pipeline,
             _ => cxx().parse_module_pipeline,
         };
         // SAFETY: the caller's contract.
@@ -166,6 +166,14 @@ unsafe extern "C" fn run(
                 if outcomes.contains(&Preserved::Nothing) {
                     preserve_nothing(preserved);
                 }
+            }
+            Action::BeforeFunction(ours) => {
+                let function = Function::new(unit.cast());
+                let analyses = Analyses::new(function.module(), None, Some(manager));
+                if guarded(ours, &analyses, |run| run(function, &analyses)) == Preserved::Nothing {
+                    analyses.invalidate(function);
+                }
+                theirs();
             }
             Action::BeforeLoop(ours) => {
                 let the_loop = Loop::new(unit);

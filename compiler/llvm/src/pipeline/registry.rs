@@ -3,11 +3,12 @@
 //! has scheduled the anchor.
 
 use crate::analyses::Analyses;
-use crate::handles::{Loop, Module};
-use crate::pass::{LoopPass, ModulePass, Preserved};
+use crate::handles::{Function, Loop, Module};
+use crate::pass::{FunctionPass, LoopPass, ModulePass, Preserved};
 
 type Outcome = Result<Preserved, String>;
 type RunOnModule = dyn for<'ir> Fn(Module<'ir>, &Analyses<'ir>) -> Outcome + Send + Sync;
+type RunOnFunction = dyn for<'ir> Fn(Function<'ir>, &Analyses<'ir>) -> Outcome + Send + Sync;
 type RunOnLoop = dyn for<'ir> Fn(Loop<'ir>, &Analyses<'ir>) -> Outcome + Send + Sync;
 
 pub struct Named<Run: ?Sized> {
@@ -25,6 +26,7 @@ pub enum Action {
     /// The anchor is a function pass. Our module passes run once, before it sees the first
     /// function.
     BeforeFunctions(Vec<OnModule>),
+    BeforeFunction(Named<RunOnFunction>),
     BeforeLoop(Named<RunOnLoop>),
     /// The anchor itself runs, but with the parameters in the name that it was registered by.
     WithOurParameters,
@@ -61,6 +63,13 @@ impl Registry {
     /// `ipsccp<func-spec>`.
     pub fn force_parameters(&mut self, anchor: &'static str) {
         self.anchors.push((anchor, Action::WithOurParameters));
+    }
+
+    /// Runs `pass` on each function, just before one of LLVM's function passes.
+    pub fn before_function_pass<P: FunctionPass>(&mut self, anchor: &'static str, pass: P) {
+        let run: Box<RunOnFunction> =
+            Box::new(move |function, analyses| pass.run(function, analyses));
+        self.anchors.push((anchor, Action::BeforeFunction(Named { name: P::NAME, run })));
     }
 
     /// Runs `pass` on each loop, just before one of LLVM's loop passes. That pass must not be one
