@@ -1,7 +1,6 @@
 //! Writes counts into the IR as metadata.
 
 use crate::function_profile::FunctionProfile;
-use crate::select_bias;
 use crate::weights::{are_informative, set_entry_count, set_weights};
 use pgokit_cfg::{Arc, BlockId, CounterSite, Counts};
 use pgokit_counter_plan::{Plan, profile_name_prefix};
@@ -13,24 +12,11 @@ use pgokit_protocol::settings::ProfileUseSettings;
 /// must be distinct, so the zeros are merged into one entry at the end.
 const ZEROS_MERGED_SINCE: u32 = 23;
 
-/// Where the annotations are to differ from those of LLVM's own pass.
-#[derive(Clone, Copy)]
-pub struct Departures {
-    /// Attach all sizes of memory operations, and not only those that LLVM looks at.
-    pub keeps_all_sizes: bool,
-    /// Give no select the weights that would turn it into a branch.
-    pub keeps_selects: bool,
-    /// Mark no function `cold`, and compile one that never ran as if there were no profile.
-    pub keeps_cold_code_fast: bool,
-}
-
 /// Decides which of the attributes `hot`, `cold` and `inlinehint` a function gets.
 #[derive(Clone, Copy)]
 pub enum Hotness {
     Hot,
     Cold,
-    /// It is only placed among the cold functions.
-    Untrained,
     Neither,
     /// Known from a sample profile to run, though training missed it.
     Sampled {
@@ -48,13 +34,6 @@ impl Hotness {
             Self::Hot => function.add_attribute("inlinehint"),
             // An explicit `hot` attribute from the source takes precedence.
             Self::Cold if !function.has_attribute("hot") => function.add_attribute("cold"),
-            Self::Untrained => {
-                let prefix = [Metadata::text("unlikely")];
-                function.set_metadata(
-                    "section_prefix",
-                    &Metadata::tagged("function_section_prefix", prefix),
-                );
-            }
             Self::Cold | Self::Neither => {}
             Self::Sampled { hot } => {
                 function.remove_attribute("cold");
@@ -69,7 +48,7 @@ impl Hotness {
 pub struct Annotator<'a, 'ir> {
     pub analyses: &'a Analyses<'ir>,
     pub settings: &'a ProfileUseSettings,
-    pub departures: Departures,
+    pub keeps_all_sizes: bool,
 }
 
 impl<'ir> Annotator<'_, 'ir> {
@@ -81,11 +60,7 @@ impl<'ir> Annotator<'_, 'ir> {
             if counts.blocks[block] > 0 && terminator.kind() != Kind::FuncletPad {
                 let edges: Vec<u64> =
                     plan.cfg.outgoing(block).map(|edge| counts.edges[edge]).collect();
-                self.set_trained_weights(
-                    terminator,
-                    edges,
-                    select_bias::may_become_select(plan, block),
-                );
+                set_trained_weights(terminator, &edges);
             }
             if may_head_irreducible_loop(plan, block, analyses) {
                 let weight = [Metadata::I64(counts.blocks[block])];
@@ -96,7 +71,7 @@ impl<'ir> Annotator<'_, 'ir> {
         for (site, taken) in plan.sites.selects.iter().zip(&profile.selects) {
             if let Some(taken) = *taken {
                 let other = counts.blocks[site.block].saturating_sub(taken);
-                self.set_trained_weights(site.instruction, vec![taken, other], true);
+                set_trained_weights(site.instruction, &[taken, other]);
             }
         }
         if self.settings.plan.values {
@@ -110,9 +85,7 @@ impl<'ir> Annotator<'_, 'ir> {
         }
         Ok(if analyses.is_hot_count(profile.entry_count()) {
             Hotness::Hot
-        } else if analyses.is_cold_count(profile.hottest_block())
-            && !self.departures.keeps_cold_code_fast
-        {
+        } else if analyses.is_cold_count(profile.hottest_block()) {
             Hotness::Cold
         } else {
             Hotness::Neither
@@ -122,28 +95,9 @@ impl<'ir> Annotator<'_, 'ir> {
     /// Annotates a function that training never entered. It is cold only if some other function did
     /// run.
     pub fn never_ran(&self, plan: &Plan, others_ran: bool) -> Result<Hotness, String> {
-        if self.departures.keeps_cold_code_fast {
-            return Ok(if others_ran { Hotness::Untrained } else { Hotness::Neither });
-        }
         plan.split_counted_edges()?;
         set_entry_count(plan.function, 0);
         Ok(if others_ran { Hotness::Cold } else { Hotness::Neither })
-    }
-
-    /// Sets branch weights, after checking them against any `__builtin_expect` for `-Wmisexpect`.
-    fn set_trained_weights(
-        &self,
-        instruction: Instruction<'ir>,
-        mut counts: Vec<u64>,
-        is_select: bool,
-    ) {
-        if are_informative(&counts) {
-            instruction.check_misexpect(&Vec::from_iter(pgokit_cfg::branch_weights(&counts)));
-        }
-        if is_select && self.departures.keeps_selects {
-            select_bias::limit(instruction, &mut counts, self.analyses);
-        }
-        set_weights(instruction, &counts);
     }
 
     fn set_all_values(&self, plan: &Plan<'ir>, profile: &FunctionProfile) {
@@ -161,7 +115,7 @@ impl<'ir> Annotator<'_, 'ir> {
                     (ValueKind::CallTarget, _) => {
                         set_values(call, "prof", seen, kind, options.max_call_targets)
                     }
-                    (ValueKind::MemorySize, _) if self.departures.keeps_all_sizes => {
+                    (ValueKind::MemorySize, _) if self.keeps_all_sizes => {
                         set_values(call, metadata_for_sizes(call), seen, kind, u64::MAX);
                     }
                     (ValueKind::MemorySize, _) => {
@@ -227,6 +181,14 @@ fn may_head_irreducible_loop<'ir>(
 ) -> bool {
     let jumps = |from: BlockId| plan.blocks[from].terminator().kind() == Kind::IndirectBranch;
     analyses.heads_irreducible_loop(plan.blocks[block]) || plan.cfg.predecessors(block).any(jumps)
+}
+
+/// Sets branch weights, after checking them against any `__builtin_expect` for `-Wmisexpect`.
+fn set_trained_weights(instruction: Instruction, counts: &[u64]) {
+    if are_informative(counts) {
+        instruction.check_misexpect(&Vec::from_iter(pgokit_cfg::branch_weights(counts)));
+    }
+    set_weights(instruction, counts);
 }
 
 /// Attaches the `max_values` most frequent values as value profile metadata. LLVM's passes look at

@@ -14,12 +14,11 @@ mod reader;
 mod remapping;
 mod report;
 mod resolve;
-mod select_bias;
 mod stale;
 mod summary;
 mod weights;
 
-pub use annotate::{Departures, metadata_for_sizes};
+pub use annotate::metadata_for_sizes;
 pub use instruction_mix::is_faster_with_avx2;
 pub use pass::ProfileUse;
 pub use weights::{set_entry_count, set_weights};

@@ -1,6 +1,6 @@
 //! Plans each function of a module, finds its record, and annotates it.
 
-use crate::annotate::{Annotator, Departures, Hotness};
+use crate::annotate::{Annotator, Hotness};
 use crate::reader::ProfileReader;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
 use crate::{instruction_mix, report, summary};
@@ -14,7 +14,8 @@ use std::sync::OnceLock;
 
 pub struct ProfileUse {
     settings: ProfileUseSettings,
-    departures: Departures,
+    /// Whether to attach all sizes of memory operations, and not only those that LLVM looks at.
+    keeps_all_sizes: bool,
     variants: &'static [PgoVariant],
     /// Opened once for all the modules of one compiler run.
     profile: OnceLock<Result<ProfileReader, String>>,
@@ -29,9 +30,9 @@ impl ModulePass for ProfileUse {
 }
 
 impl ProfileUse {
-    pub fn new(settings: ProfileUseSettings, departures: Departures) -> Self {
+    pub fn new(settings: ProfileUseSettings, keeps_all_sizes: bool) -> Self {
         let variants = &[PgoVariant::Regular, PgoVariant::ContextSensitive];
-        Self { settings, departures, variants, profile: OnceLock::new() }
+        Self { settings, keeps_all_sizes, variants, profile: OnceLock::new() }
     }
 
     /// For a pipeline after a link, which may also see modules that never got the regular profile.
@@ -73,7 +74,7 @@ impl ProfileUse {
             true => resolve(profile, module, &plans, analyses, settings)?,
             false => (resolve_exactly(profile, &plans, variant)?, Vec::new()),
         };
-        let annotator = Annotator { analyses, settings, departures: self.departures };
+        let annotator = Annotator { analyses, settings, keeps_all_sizes: self.keeps_all_sizes };
         let (mut hotnesses, mut instruction_mixes) = (Vec::new(), Vec::new());
         for (plan, resolution) in plans.iter().zip(resolutions) {
             log::line(|| {

@@ -7,6 +7,7 @@ mod extras;
 mod fast_paths;
 mod lto;
 mod random;
+mod safeguards;
 mod specialize;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};

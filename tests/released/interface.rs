@@ -61,7 +61,9 @@ fn keys_of_each_report(#[values("cdb5e49", "777490f")] release: &str) {
         ("profdata show --json", "app.profdata --all-functions --counts"),
         ("resources --json", "app --profile pgokit.profdata"),
     ]);
-    let optimized = pgokit!(dir).words("optimize --json").env("CC", "clang-22").run();
+    // With this tuning a stack frame grows, so that the list of those has an entry.
+    let optimized =
+        pgokit!(dir).words("optimize --json --tuning cold-for-size").env("CC", "clang-22").run();
     for (command, names) in promised(&dir).iter().filter(|(name, _)| name.ends_with("--json")) {
         let report = match command.as_str() {
             "optimize --json" => optimized.json(),

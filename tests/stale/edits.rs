@@ -157,5 +157,8 @@ fn partial_training_leaves_unreached_functions_unmarked() {
             .stdout
             .contains("\"function_entry_count\", i64 0}")
     };
-    assert_eq!(["", "--partial"].map(is_cold), [true, false]);
+    assert_eq!(
+        ["", "--tuning cold-for-size", "--tuning cold-for-size --partial"].map(is_cold),
+        [false, true, false]
+    );
 }

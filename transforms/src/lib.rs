@@ -14,6 +14,8 @@ mod fast_paths;
 mod multiversioning;
 pub mod recipe;
 mod row;
+mod safeguard_options;
+#[cfg(feature = "passes")]
 pub mod safeguards;
 #[cfg(feature = "passes")]
 mod specialize;

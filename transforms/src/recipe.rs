@@ -1,6 +1,6 @@
 //! A recipe is the set of transforms that an optimized build applies besides the profile.
 
-use crate::{Phase, Selection, Transform, safeguards};
+use crate::{Phase, Selection, Transform, safeguard_options};
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
@@ -136,7 +136,7 @@ impl Recipe {
         Extras { allocator, cpu_clones: self.has(Transform::Multiversioning) }
     }
 
-    /// Whether the build has the [`safeguards`] against slowdowns.
+    /// Whether the build has the safeguards against slowdowns.
     pub fn has_safeguards(&self) -> bool {
         self.transforms().any(|transform| !transform.is_extra())
     }
@@ -146,9 +146,8 @@ impl Recipe {
     }
 
     pub fn llvm_options(&self) -> impl Iterator<Item = &'static str> {
-        let general = self.has_safeguards().then_some(safeguards::OPTIONS);
-        let for_cold_code =
-            self.keeps_cold_code_fast().then_some(safeguards::OPTIONS_FOR_COLD_CODE);
+        let general = self.has_safeguards().then_some(safeguard_options::GENERAL);
+        let for_cold_code = self.keeps_cold_code_fast().then_some(safeguard_options::FOR_COLD_CODE);
         let own = self.transforms().map(|transform| transform.row().llvm_options);
         general.into_iter().chain(for_cold_code).chain(own).flatten().copied()
     }

@@ -131,6 +131,24 @@ static unsigned untrained_call(int other) {
     return sum;
 }
 
+static unsigned stir(unsigned x) {
+#pragma unroll
+    for (int k = 3; k < 19; k++) x ^= x >> k, x += x << 3, x -= k * 7919;
+    return x;
+}
+// Only because this is its one call is so large a function inlined, and the loop vectorized.
+APART static unsigned stir_all(int strong, int count) {
+    unsigned sum = 0;
+    if (strong) for (int i = 0; i < count; i++) sum += stir(words[i]);
+    else for (int i = 0; i < count; i++) sum ^= words[i];
+    return sum;
+}
+static unsigned untrained_only_call(int other) {
+    unsigned sum = 0;
+    for (int i = 0; i < (other ? 3 : 200); i++) sum += stir_all(other, opaque(3000));
+    return sum;
+}
+
 static unsigned scramble(unsigned x) {
     x ^= x >> 15, x += x << 4, x ^= x >> 9, x -= x << 6, x ^= x >> 12, x += x << 2;
     x ^= x >> 7, x += 12345, x ^= x << 11, x -= x >> 3, x ^= x << 8;
@@ -322,7 +340,8 @@ static unsigned other_size(int other) {
 static const struct { const char *name; unsigned (*run)(int); } kernels[] = {
     KERNEL(short_blend), KERNEL(short_sum), KERNEL(short_scale), KERNEL(mixed_lengths),
     KERNEL(unrolled), KERNEL(untrained_branch), KERNEL(untrained_function), KERNEL(untrained_case),
-    KERNEL(untrained_call), KERNEL(shared_helper), KERNEL(untrained_division),
+    KERNEL(untrained_call), KERNEL(untrained_only_call), KERNEL(shared_helper),
+    KERNEL(untrained_division),
     KERNEL(untrained_spills), KERNEL(sunk_invariant), KERNEL(untrained_copy), KERNEL(rarely_trained),
     KERNEL(biased_select), KERNEL(biased_filter), KERNEL(biased_update), KERNEL(biased_search),
     KERNEL(peeled_switch), KERNEL(sparse_switch), KERNEL(other_target), KERNEL(other_size),

@@ -14,10 +14,11 @@ use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
 };
-use pgokit_profile_use::{Departures, ProfileUse};
+use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_transforms::recipe::Recipe;
-use pgokit_transforms::{Phase, Transform, safeguards};
+use pgokit_transforms::safeguards::{self, Safeguarded};
+use pgokit_transforms::{Phase, Transform};
 use source_name::WithRelativeName;
 use std::io::ErrorKind;
 use std::path::Path;
@@ -63,31 +64,23 @@ fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     let recipe = Recipe::of(settings.transforms.iter().flat_map(|it| Transform::named(it)));
-    let departures = Departures {
-        keeps_all_sizes: recipe.has(Transform::Specialize),
-        keeps_selects: recipe.has_safeguards(),
-        keeps_cold_code_fast: recipe.keeps_cold_code_fast(),
-    };
-    let new_pass = || ProfileUse::new(settings.clone(), departures);
-    let profile_use = new_pass();
+    let new_pass = || ProfileUse::new(settings.clone(), recipe.has(Transform::Specialize));
+    let cspgo =
+        || Safeguarded { pass: new_pass().context_sensitive_only(), recipe: recipe.clone() };
     if settings.trained_without_lto {
         passes.force_parameters("ipsccp<func-spec>");
     }
     match settings.lto_phase {
-        LtoPhase::None => add_regular_use(passes, profile_use, &settings),
+        LtoPhase::None => add_regular_use(passes, new_pass(), &settings, &recipe),
         LtoPhase::PreLink => {
             passes.before(AT_START, DetectAssembly);
-            add_regular_use(passes, profile_use, &settings);
+            add_regular_use(passes, new_pass(), &settings, &recipe);
             passes.after_inlining(EmbedBitcode);
         }
-        LtoPhase::Backend => add_backend(passes, profile_use),
-        LtoPhase::Linker => {
-            passes.instead_of("pgo-instr-use", profile_use.context_sensitive_only())
-        }
+        LtoPhase::Backend => add_backend(passes, cspgo()),
+        LtoPhase::Linker => passes.instead_of("pgo-instr-use", cspgo()),
     }
-    if recipe.has_safeguards() {
-        safeguards::register(passes, recipe.keeps_cold_code_fast());
-    }
+    safeguards::register(passes, &recipe);
     for transform in recipe.transforms() {
         if settings.lto_phase != LtoPhase::Linker
             || transform.row().phase == (Phase::Ir { in_linker: true })
@@ -101,27 +94,34 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
             passes.before(CSPGO_IN_RUSTC, Instrument(instrumentation.clone()));
             passes.before(CSPGO_IN_RUSTC, LowerMarkers(instrumentation));
         }
-        (None, true) => passes.before(CSPGO_IN_RUSTC, new_pass().context_sensitive_only()),
+        (None, true) => passes.before(CSPGO_IN_RUSTC, cspgo()),
         (None, false) => {}
     }
 }
 
 /// The compiler runs this pass again for CSPGO, if the profile has context-sensitive counts.
-fn add_regular_use(passes: &mut Registry, profile_use: ProfileUse, settings: &ProfileUseSettings) {
-    let (profile_id, project) = (settings.profile_id, settings.project.clone());
+fn add_regular_use(
+    passes: &mut Registry,
+    profile_use: ProfileUse,
+    settings: &ProfileUseSettings,
+    recipe: &Recipe,
+) {
+    let (profile_id, project, recipe) =
+        (settings.profile_id, settings.project.clone(), recipe.clone());
     if settings.explain {
-        let pass = UseAndRecord { profile_use, profile_id };
+        let pass = Safeguarded { pass: UseAndRecord { profile_use, profile_id }, recipe };
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
         passes.after("pgo-icall-prom", RecordFirstPromotions { profile_id });
     } else {
-        passes.instead_of("pgo-instr-use", WithRelativeName { project, pass: profile_use });
+        let pass = Safeguarded { pass: profile_use, recipe };
+        passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
     }
 }
 
 /// A ThinLTO backend runs the ordinary pipeline on a module that already has the regular profile.
-fn add_backend(passes: &mut Registry, profile_use: ProfileUse) {
+fn add_backend(passes: &mut Registry, cspgo: impl ModulePass) {
     passes.before(AT_START, PrepareBackend);
-    passes.instead_of("pgo-instr-use", SkipFirstVisit::new(profile_use.context_sensitive_only()));
+    passes.instead_of("pgo-instr-use", SkipFirstVisit::new(cspgo));
     // If the import ran earlier, the imported targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);
     passes.before("pgo-icall-prom", BindImports);

@@ -189,12 +189,15 @@ impl<'ir> Analyses<'ir> {
         !self.innermost_loop(block).is_null()
     }
 
+    pub fn heads_loop(&self, block: Block<'ir>) -> bool {
+        let found = self.innermost_loop(block);
+        // SAFETY: a loop that is found is live until the function is invalidated.
+        !found.is_null() && unsafe { (cxx().loop_header)(found) } == block.raw
+    }
+
     /// The blocks of the loop that has this header, starting with it.
     pub fn loop_headed_by(&self, header: Block<'ir>) -> Option<Vec<Block<'ir>>> {
-        let found = self.innermost_loop(header);
-        // SAFETY: a loop that is found is live until the function is invalidated.
-        let is_header = !found.is_null() && unsafe { (cxx().loop_header)(found) } == header.raw;
-        is_header.then(|| Loop::new(found).blocks().collect())
+        self.heads_loop(header).then(|| Loop::new(self.innermost_loop(header)).blocks().collect())
     }
 
     fn innermost_loop(&self, block: Block<'ir>) -> Object {
@@ -204,13 +207,8 @@ impl<'ir> Analyses<'ir> {
 
     /// Whether `to` heads a loop that `from` lies outside of.
     pub fn enters_loop(&self, from: Block<'ir>, to: Block<'ir>) -> bool {
-        // SAFETY: all are live, and so is a loop that is found.
-        unsafe {
-            let entered = self.innermost_loop(to);
-            !entered.is_null()
-                && (cxx().loop_header)(entered) == to.raw
-                && !(cxx().loop_contains)(entered, from.raw)
-        }
+        // SAFETY: the block is live, and so is the loop that `to` heads.
+        self.heads_loop(to) && !unsafe { (cxx().loop_contains)(self.innermost_loop(to), from.raw) }
     }
 
     /// Reloads `ProfileSummaryInfo`, so that this and later passes see a newly added profile

@@ -4,7 +4,7 @@ use crate::cxx::cxx;
 use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
 use crate::handles::{Block, Function, Instruction, Module};
-use crate::metadata::Metadata;
+use crate::metadata::{Metadata, kind_number};
 use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use llvm_sys::prelude::LLVMAttributeRef;
@@ -136,6 +136,11 @@ impl<'ir> Function<'ir> {
             );
             LLVMAddAttributeAtIndex(self.raw, LLVMAttributeFunctionIndex, attribute);
         }
+    }
+
+    pub fn remove_metadata(self, kind: &str) {
+        // SAFETY: the function is live.
+        unsafe { LLVMGlobalEraseMetadata(self.raw, kind_number(self.value().context(), kind)) }
     }
 
     pub fn set_metadata(self, kind: &str, metadata: &Metadata) {

@@ -105,7 +105,7 @@ impl Report {
         let is_slower =
             self.measurement.as_ref().is_some_and(|it| it.is_slower() && !it.output_differs());
         let advice = match is_slower {
-            true => "train on work like the measure command's, or pass --partial",
+            true => "train on work like the measure command's",
             false => "look for undefined behaviour, or send output that may differ to /dev/null",
         };
         bail!(

@@ -91,22 +91,23 @@ fn instrumented_build_with_stock_passes(#[case] line: &str, #[case] expected: &s
 }
 
 #[rstest]
-#[case(&[], "clang -c a.c", "-fprofile-use=Profile -fpass-plugin=Plugin")]
-#[case(&[], "clang -M a.c", "-fprofile-use=Profile")]
-#[case(&[], "clang a.o", "")]
-#[case(&[], "rustc -O a.rs", "-Cprofile-use=Profile")]
-#[case(
-    &["ext-tsp"],
-    "clang -c a.c",
-    "-fprofile-use=Profile -fpass-plugin=Plugin -mllvm -enable-ext-tsp-block-placement"
-)]
-#[case(
-    &["ext-tsp"],
-    "rustc -O a.rs",
-    "-Cprofile-use=Profile -Cllvm-args=-enable-ext-tsp-block-placement"
-)]
-fn optimized_build(#[case] tunings: &[&str], #[case] line: &str, #[case] expected: &str) {
-    assert_eq!(added(&profile_use(tunings), line), expected);
+#[case("clang -c a.c", "-fprofile-use=Profile -fpass-plugin=Plugin")]
+#[case("clang -M a.c", "-fprofile-use=Profile")]
+#[case("clang a.o", "")]
+#[case("rustc -O a.rs", "-Cprofile-use=Profile")]
+fn optimized_build_like_stock(#[case] line: &str, #[case] expected: &str) {
+    assert_eq!(added(&profile_use(&[]), line), expected);
+}
+
+#[rstest]
+#[case("ext-tsp", "clang -c a.c", "-mllvm -enable-ext-tsp-block-placement", true)]
+#[case("ext-tsp", "rustc -O a.rs", "-Cllvm-args=-enable-ext-tsp-block-placement", true)]
+#[case("ext-tsp", "clang a.o", "-mllvm", false)]
+#[case("ext-tsp", "clang -c a.c", "-mllvm -pgso=false", true)]
+#[case("ext-tsp", "clang -flto a.o", "-Wl,-plugin-opt=-pgso=false", true)]
+#[case("cold-for-size", "clang -c a.c", "-pgso=false", false)]
+fn tuning(#[case] name: &str, #[case] line: &str, #[case] flag: &str, #[case] is_added: bool) {
+    assert_eq!(added(&profile_use(&[name]), line).contains(flag), is_added);
 }
 
 #[rstest]
