@@ -48,7 +48,7 @@ pub struct Applying {
     /// Use only the counts of functions that have not moved or changed since training
     #[arg(long)]
     exact: bool,
-    /// Optimize functions that training never reached as if there were no profile, not for size
+    /// Treat functions that training never reached as having no profile, even under `cold-for-size`
     #[arg(long)]
     partial: bool,
     /// Leave out what `pgokit explain` needs

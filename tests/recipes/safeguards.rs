@@ -146,3 +146,21 @@ fn explain_still_shows_what_training_saw() {
     explain("pick").stdout_has("weight 998");
     explain("unused").stdout_has("entry count: 0");
 }
+
+#[test]
+fn a_function_that_the_source_marks_cold_is_not_inlined() {
+    let dir = Scratch::new();
+    let stores = "sink = n++;".repeat(12);
+    dir.write(
+        "a.c",
+        format!(
+            "volatile int sink; __attribute__((cold)) void slow(int n) {{ {stores} }}
+             __attribute__((noinline)) void fast(int n) {{ if (n < 0) slow(n); sink = 1; }}
+             int main(int count, char **words) {{ for (int n = 0; n < 999; n++) fast(n * count); }}"
+        ),
+    );
+    assert_eq!(
+        Builds::of(&dir, "clang-22 -O2 a.c", "./program").having("fast", "<slow>"),
+        [true; 3]
+    );
+}

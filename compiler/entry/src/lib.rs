@@ -4,18 +4,21 @@
 //! The compiler still gets its usual PGO flags and builds its own pipeline, so everything else that
 //! it does for PGO is unchanged.
 
+mod cspgo;
 mod explain_passes;
+mod instrumentation;
 mod source_name;
 
+use cspgo::add_cspgo;
 use explain_passes::{RecordFirstPromotions, UseAndRecord};
+use instrumentation::add_instrumentation;
 use pgokit_explain_data::Describe;
-use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
 };
 use pgokit_profile_use::ProfileUse;
-use pgokit_protocol::settings::{self, InstrumentSettings, LtoPhase, ProfileUseSettings, Settings};
+use pgokit_protocol::settings::{self, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_transforms::recipe::Recipe;
 use pgokit_transforms::safeguards::{self, Safeguarded};
 use pgokit_transforms::{Phase, Transform};
@@ -28,10 +31,6 @@ pgokit_llvm::plugin!(register);
 
 /// This LLVM pass runs before any that changes code.
 const AT_START: &str = "forceattrs";
-/// rustc has no pass for context-sensitive PGO, so ours run before this one. It comes at the end of
-/// every pipeline that goes on to code generation, under any kind of LTO, so the counts are still
-/// accurate for block placement.
-const CSPGO_IN_RUSTC: &str = "cg-profile";
 
 fn register(plugin: &Path) -> Result<Registry, String> {
     let mut passes = Registry::default();
@@ -41,25 +40,6 @@ fn register(plugin: &Path) -> Result<Registry, String> {
         None => passes.instead_of("no-op-module", Describe),
     }
     Ok(passes)
-}
-
-fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
-    let (project, pass) = (settings.project.clone(), Instrument(settings.clone()));
-    passes.instead_of("pgo-instr-gen", WithRelativeName { project, pass });
-    passes.instead_of("instrprof", LowerLater);
-    // Counter promotion must run after inlining into the loop, and before unrolling and
-    // vectorization. `indvars` then replaces a count of the loop's iterations by a closed form. If
-    // the 64-bit sum stayed in the loop, it would lower the vectorization factor.
-    passes.before_loop_pass("indvars", PromoteCounters);
-    // `constmerge` runs only in a pipeline that ends in code generation. Keeping the markers until
-    // then keeps counter updates from hindering cross-module inlining.
-    passes.before("constmerge", LowerMarkers(settings.clone()));
-    // Under full LTO, `constmerge` runs before context-sensitive instrumentation. The markers must
-    // be gone before `cg-profile`, which would list them as callees and so leave undefined symbols.
-    passes.before("cg-profile", LowerMarkers(settings.clone()));
-    if !settings.runs_thinlto_backend {
-        passes.at_end(LowerMarkers(settings));
-    }
 }
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
@@ -88,15 +68,7 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
             transform.register(passes);
         }
     }
-    match (settings.cs_instrumentation.clone(), settings.adds_cspgo) {
-        (Some(instrumentation), false) => add_instrumentation(passes, instrumentation),
-        (Some(instrumentation), true) => {
-            passes.before(CSPGO_IN_RUSTC, Instrument(instrumentation.clone()));
-            passes.before(CSPGO_IN_RUSTC, LowerMarkers(instrumentation));
-        }
-        (None, true) => passes.before(CSPGO_IN_RUSTC, cspgo()),
-        (None, false) => {}
-    }
+    add_cspgo(passes, &settings, &recipe, cspgo());
 }
 
 /// The compiler runs this pass again for CSPGO, if the profile has context-sensitive counts.
@@ -138,17 +110,6 @@ fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
     parsed.map(Some).map_err(|cause| {
         format!("{}: {cause}; delete its folder and run pgokit again", path.display())
     })
-}
-
-/// Replaces LLVM's counter lowering by nothing, since our markers stay until the optimizer is done.
-struct LowerLater;
-
-impl ModulePass for LowerLater {
-    const NAME: &'static str = "pgokit-lower-later";
-
-    fn run<'ir>(&self, _: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        Ok(Preserved::All)
-    }
 }
 
 /// Runs `pass` except for the first time that the pipeline reaches it. The flag is per process, so

@@ -29,6 +29,7 @@ impl<Pass: ModulePass> ModulePass for Safeguarded<Pass> {
             selects::limit_bias(function, &expected, analyses);
             if self.recipe.keeps_cold_code_fast() {
                 keep_fast(function, entry_count, was_cold);
+                keep_out_of_line(function, analyses);
             }
         }
         Ok(Preserved::Nothing)
@@ -48,5 +49,14 @@ fn keep_fast(function: Function, earlier_entry_count: Option<u64>, was_cold: boo
         (Some(0), Some(count)) => set_entry_count(function, count),
         (Some(0), None) => function.remove_metadata("prof"),
         _ => {}
+    }
+}
+
+/// The safeguards' options raise the inliner's threshold for all cold functions. One that the source
+/// marks `cold` keeps the usual threshold, unless training found it hot.
+fn keep_out_of_line(function: Function, analyses: &Analyses) {
+    let is_hot = function.entry_count().is_some_and(|count| analyses.is_hot_count(count));
+    if function.has_attribute("cold") && !is_hot {
+        function.set_string_attribute("function-inline-threshold", b"45");
     }
 }

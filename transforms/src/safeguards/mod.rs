@@ -17,4 +17,6 @@ mod selects;
 mod short_loops;
 mod untrained_loops;
 
-pub use {annotations::Safeguarded, passes::register};
+pub use annotations::Safeguarded;
+pub use passes::register;
+pub use untrained_loops::{WarmUntrainedLoops, Warmth};

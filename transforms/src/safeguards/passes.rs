@@ -11,12 +11,12 @@ pub fn register(passes: &mut Registry, recipe: &Recipe) {
     }
     let keeps_cold_code_fast = recipe.keeps_cold_code_fast();
     if keeps_cold_code_fast {
-        passes.before("inliner-wrapper", WarmUntrainedLoops);
+        passes.before("inliner-wrapper", WarmUntrainedLoops(Warmth::ForInlining));
     }
     passes.before_function_pass("loop-vectorize", ReweighLoops { keeps_cold_code_fast });
 }
 
-/// This runs after inlining and context-sensitive PGO, so those still see the true trip counts.
+/// This runs after inlining and clang's CSPGO, so those still see the true trip counts.
 struct ReweighLoops {
     keeps_cold_code_fast: bool,
 }

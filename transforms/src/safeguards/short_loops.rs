@@ -14,9 +14,6 @@ const LONG_TRIP_COUNT: u64 = 256;
 
 /// Returns whether it removed any weights.
 pub fn forget_short_trip_counts<'ir>(function: Function<'ir>, analyses: &Analyses<'ir>) -> bool {
-    if function.entry_count().is_none() {
-        return false;
-    }
     let loops =
         Vec::from_iter(function.blocks().into_iter().filter_map(|it| analyses.loop_headed_by(it)));
     let count_loops =

@@ -16,6 +16,9 @@ const STATIC_TRIP_COUNT: f64 = 32.0;
 /// from a trained one later, but the blocks of its loop do not.
 const PSEUDO_COUNT: f64 = 0.25;
 
+/// The most that all the untrained edges of one branch get together.
+const MAX_TOTAL_SHARE: f64 = 1.0 / 8.0;
+
 #[derive(Clone, Copy)]
 pub enum Warmth {
     /// Just enough not to be cold. More would have the inliner treat the loop as hot.
@@ -24,18 +27,14 @@ pub enum Warmth {
     ForCodeGeneration,
 }
 
-pub struct WarmUntrainedLoops;
+pub struct WarmUntrainedLoops(pub Warmth);
 
 impl ModulePass for WarmUntrainedLoops {
     const NAME: &'static str = "pgokit-warm-untrained-loops";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        for function in module.definitions() {
-            if warm(function, analyses, Warmth::ForInlining) {
-                analyses.invalidate(function);
-            }
-        }
-        Ok(Preserved::All)
+        let changed = module.definitions().into_iter().filter(|&it| warm(it, analyses, self.0));
+        Ok(if changed.count() > 0 { Preserved::Nothing } else { Preserved::All })
     }
 }
 
@@ -48,9 +47,12 @@ pub fn warm<'ir>(function: Function<'ir>, analyses: &Analyses<'ir>, warmth: Warm
     let frequency = |block: BlockId| analyses.block_frequency(blocks[block]) as f64;
     let count = |block| entry_count as f64 * frequency(block) / frequency(BlockId::ENTRY);
 
+    // LLVM gives an edge of weight zero a probability of about 2^-31, which adds up in a long run.
+    let residue = cfg.blocks().map(count).fold(0.0, f64::max) / f64::from(1 << 24);
+    let untrained_count = PSEUDO_COUNT * STATIC_TRIP_COUNT + 1.0 + residue;
     let mut leads_to_loop = cfg.per_block(false);
     while let Some(block) = pending.pop() {
-        if !leads_to_loop[block] && count(block) <= PSEUDO_COUNT * STATIC_TRIP_COUNT + 1.0 {
+        if !leads_to_loop[block] && count(block) <= untrained_count {
             leads_to_loop[block] = true;
             pending.extend(cfg.predecessors(block));
         }
@@ -78,6 +80,7 @@ pub fn warm<'ir>(function: Function<'ir>, analyses: &Analyses<'ir>, warmth: Warm
                 (entry_count as f64 / runs).max(fair_share).min(1.0) / STATIC_TRIP_COUNT
             }
         };
+        let share = share.min(fair_share * MAX_TOTAL_SHARE);
         let floor = |edge| if is_untrained(edge) { (total * share) as u64 } else { 0 };
         let warmed = Vec::from_iter(edges().map(|edge| edge.1.max(floor(edge))));
         if warmed != weights {
