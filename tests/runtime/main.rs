@@ -36,7 +36,7 @@ fn build_tool(dir: &Scratch, name: &str) {
 
 fn stage_with_headers(dir: &Scratch, source: &str) {
     for file in ["work.h", "sandbox.h", source] {
-        stage(dir, &format!("tests/runtime/programs/{file}"));
+        stage(dir, format!("tests/runtime/programs/{file}"));
     }
 }
 

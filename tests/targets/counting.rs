@@ -13,7 +13,7 @@ fn staged() -> Scratch {
         "runtime/programs/library.c",
         "targets/threads.c",
     ] {
-        stage(&dir, &format!("tests/{file}"));
+        stage(&dir, format!("tests/{file}"));
     }
     dir
 }
