@@ -102,18 +102,8 @@ fn no_command_destroys_an_input(#[case] line: &str) {
 #[test]
 fn a_merge_may_replace_one_of_its_inputs() {
     let dir = Scratch::new();
-    let files = [
-        ("a", SAMPLE),
-        ("b", SAMPLE),
-        ("d/c", SAMPLE),
-        ("list", "a"),
-        ("renames", "a b"),
-        ("words", "a"),
-        ("sampled", "f:1:1\n 1: 1\n"),
-        ("broken", ":ir\nf\n1\n2\n"),
-    ];
-    files.iter().for_each(|(name, text)| drop(dir.write(name, text)));
-    dir.sh("ln -s a link && ln a twin").run();
+    ["a", "b", "d/c"].iter().for_each(|name| drop(dir.write(name, SAMPLE)));
+    dir.sh("ln -s a link").run();
     let once = merged(&dir, "a").total();
     assert_eq!(profdata!(dir).words("merge a b -o link").run().stderr, "");
     assert!(dir.join("link").is_symlink());

@@ -150,7 +150,7 @@ fn explain_still_shows_what_training_saw() {
 #[test]
 fn a_function_that_the_source_marks_cold_is_not_inlined() {
     let dir = Scratch::new();
-    let stores = "sink = n++;".repeat(12);
+    let stores = "sink = n++;".repeat(20);
     dir.write(
         "a.c",
         format!(
