@@ -164,3 +164,9 @@ fn a_function_that_the_source_marks_cold_is_not_inlined() {
         [true; 3]
     );
 }
+
+#[test]
+fn an_option_for_cold_functions_still_acts() {
+    let builds = Builds::of_kernels("clang-22 -O2 -mllvm -pgo-cold-func-opt=minsize", "kernels.c");
+    assert_eq!(builds.having("brighten", "padd"), [true, false, false]);
+}

@@ -114,6 +114,10 @@ impl Recipe {
         self.0.iter().copied()
     }
 
+    pub fn names(&self) -> Vec<String> {
+        self.transforms().map(|transform| transform.name().to_owned()).collect()
+    }
+
     pub fn in_phase(&self, phase: Phase) -> impl Iterator<Item = Transform> {
         self.transforms().filter(move |transform| transform.row().phase == phase)
     }

@@ -72,6 +72,8 @@ pub struct LlvmOptions {
     atomic_counters: bool,
     /// The enabled options that only LLVM's passes implement.
     stock_only: Vec<&'static str>,
+    /// The name of every option that is given.
+    names: Vec<String>,
 }
 
 impl LlvmOptions {
@@ -81,6 +83,7 @@ impl LlvmOptions {
         while let Some(word) = words.next() {
             let Some(word) = word.strip_prefix("--").or(word.strip_prefix('-')) else { continue };
             let (name, value) = word.split_once('=').map_or((word, None), |it| (it.0, Some(it.1)));
+            options.names.push(name.to_owned());
             let Some(&(name, meaning)) = OPTIONS.iter().find(|row| row.0 == name) else { continue };
             let is_on = !["false", "0", "none"].contains(&&*value.unwrap_or("").to_lowercase());
             match meaning {
@@ -97,6 +100,12 @@ impl LlvmOptions {
             }
         }
         options
+    }
+
+    /// Whether the call gives this option itself, with any value.
+    pub fn mentions(&self, option: &str) -> bool {
+        let name = option.trim_start_matches('-').split('=').next();
+        self.names.iter().any(|own| Some(own.as_str()) == name)
     }
 
     /// An enabled option that our passes do not implement, and that matters under these settings.

@@ -232,7 +232,7 @@ impl<'a> Planner<'a> {
             };
         }
         settings.project_mut().clone_from(&cx.facts.project);
-        call.llvm_options.apply_to(&mut settings);
+        cx.stage.adjust(&mut settings, &call.llvm_options);
         Some(settings)
     }
 
@@ -314,7 +314,10 @@ impl<'a> Planner<'a> {
         let flags =
             |phase| stage.recipe.in_phase(phase).flat_map(|it| it.row().clang_flags).copied();
         if call.compiles() {
-            let options = stage.recipe.llvm_options().flat_map(|option| ["-mllvm", option]);
+            let options = stage
+                .llvm_options(&call.llvm_options)
+                .into_iter()
+                .flat_map(|option| ["-mllvm", option]);
             self.add_codegen_flags(options.chain(flags(Phase::Compile)));
         }
         if stage.instruments_cspgo() && (call.compiles() || call.links()) {

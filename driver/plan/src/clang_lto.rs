@@ -47,7 +47,12 @@ impl<'a> LinkerLto<'a> {
     /// `own_passes` are the settings of a call that takes our passes.
     pub fn add_to(&self, plan: &mut Plan, own_passes: Option<Settings>) {
         let stage = self.cx.stage;
-        plan.add(stage.recipe.llvm_options().map(|option| format!("-Wl,-plugin-opt={option}")));
+        plan.add(
+            stage
+                .llvm_options(&self.call.llvm_options)
+                .iter()
+                .map(|option| format!("-Wl,-plugin-opt={option}")),
+        );
         if own_passes.is_some() && self.cx.wants_block_maps(self.compiler) {
             if self.loads_plugins() {
                 // `-Wl,` would split the second option at its commas.

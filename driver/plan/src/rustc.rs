@@ -92,7 +92,7 @@ fn add_own_passes(
             && !rustc_lto::is_optimized_again(call, cx);
         settings.trained_without_lto = rustc_lto::is_only_ours(call, cx);
     }
-    call.llvm_options().apply_to(&mut settings);
+    stage.adjust(&mut settings, &call.llvm_options());
     plan.add_own_passes(compiler, settings, false);
     if stage.instruments() && (call.links() || types.contains(&CrateType::Staticlib)) {
         plan.replace_rustcs_runtime();
@@ -122,7 +122,12 @@ fn add_runtime(plan: &mut Plan, file: RuntimeFile) {
 fn add_recipe(plan: &mut Plan, call: &RustcCall, cx: &Context) {
     let recipe = &cx.stage.recipe;
     let flags = |phase| recipe.in_phase(phase).flat_map(|it| it.row().rustc_flags);
-    plan.add(recipe.llvm_options().map(|option| format!("-Cllvm-args={option}")));
+    plan.add(
+        cx.stage
+            .llvm_options(&call.llvm_options())
+            .iter()
+            .map(|option| format!("-Cllvm-args={option}")),
+    );
     plan.add(flags(Phase::Compile));
     plan.add(rustc_lto::added(call, cx).and(Some("-Cembed-bitcode=yes")));
     if call.links() && call.crate_types() == [CrateType::Bin] {

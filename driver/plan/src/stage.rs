@@ -1,7 +1,9 @@
 //! What the compilers are to do in one build: nothing, instrument, or apply a profile.
 
+use pgokit_cmdline::LlvmOptions;
 use pgokit_protocol::settings::Settings;
 use pgokit_system::files::{self, AnyPath};
+use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::Recipe;
 use serde::{Deserialize, Serialize};
 use std::path::PathBuf;
@@ -56,6 +58,28 @@ impl Stage {
     /// The symbol ordering file of `order-functions`.
     pub fn order_file(&self) -> PathBuf {
         self.folder.join("function-order.txt")
+    }
+
+    /// The recipe for a call with these options of its own. `-pgo-cold-func-opt` needs functions to
+    /// be marked cold.
+    fn recipe_for(&self, own: &LlvmOptions) -> Recipe {
+        match self.recipe.has_safeguards() && own.mentions("pgo-cold-func-opt") {
+            true => self.recipe.with(Transform::ColdForSize),
+            false => self.recipe.clone(),
+        }
+    }
+
+    /// The LLVM options that the recipe adds to a call. The call's `own` take precedence.
+    pub(crate) fn llvm_options(&self, own: &LlvmOptions) -> Vec<&'static str> {
+        self.recipe_for(own).llvm_options().filter(|option| !own.mentions(option)).collect()
+    }
+
+    /// Makes the plugin's settings follow the call's `own` LLVM options.
+    pub(crate) fn adjust(&self, settings: &mut Settings, own: &LlvmOptions) {
+        own.apply_to(settings);
+        if let Settings::ProfileUse(settings) = settings {
+            settings.transforms = self.recipe_for(own).names();
+        }
     }
 
     pub fn applies_a_profile(&self) -> bool {

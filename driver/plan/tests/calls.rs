@@ -105,6 +105,9 @@ fn optimized_build_like_stock(#[case] line: &str, #[case] expected: &str) {
 #[case("ext-tsp", "clang a.o", "-mllvm", false)]
 #[case("ext-tsp", "clang -c a.c", "-mllvm -pgso=false", true)]
 #[case("ext-tsp", "clang -flto a.o", "-Wl,-plugin-opt=-pgso=false", true)]
+#[case("ext-tsp", "clang -c a.c -mllvm -pgso=true", "-pgso=false", false)]
+#[case("ext-tsp", "rustc a.rs -Cllvm-args=-switch-peel-threshold=50", "-switch-peel", false)]
+#[case("ext-tsp", "clang -c a.c -mllvm -pgo-cold-func-opt=minsize", "-cold-count", false)]
 #[case("cold-for-size", "clang -c a.c", "-pgso=false", false)]
 fn tuning(#[case] name: &str, #[case] line: &str, #[case] flag: &str, #[case] is_added: bool) {
     assert_eq!(added(&profile_use(&[name]), line).contains(flag), is_added);

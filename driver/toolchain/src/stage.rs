@@ -158,7 +158,7 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
             exact: mode.exact,
             partial: mode.partial,
             explain: mode.explain,
-            transforms: mode.recipe.transforms().map(|it| it.name().to_owned()).collect(),
+            transforms: mode.recipe.names(),
             profile_id: mode.profile.id(),
             cs_instrumentation: mode.cs_instrumentation.map(instrument_cs).transpose()?,
             ..Default::default()
