@@ -64,6 +64,8 @@ static RUST: LazyLock<Builds> =
 #[case::untrained_case(&C, "convert", "cvttps2dq")]
 #[case::inlining_of_the_only_call(&C, "stir_all", "psrld")]
 #[case::select(&C, "search", "cmov")]
+#[case::select_on_two_conditions(&C, "pick_in_range", "cmov")]
+#[case::chain_of_selects(&C, "apply_flags", "cmov")]
 #[case::rust_short_loop(&RUST, "kernels::distance", "psadbw")]
 #[case::rust_untrained_arm(&RUST, "kernels::reduce", "pmuludq")]
 #[case::rust_unswitching(&RUST, "kernels::apply", "psrld")]
@@ -84,6 +86,15 @@ fn invariant_divisions_stay_ahead_of_the_loop() {
         code.find("divsd").unwrap() < code.find("cmpb").unwrap()
     };
     assert_eq!([&C.plain, &C.ours, &C.like_stock].map(is_ahead), [true, true, false]);
+}
+
+#[test]
+fn an_untrained_path_stays_within_its_small_loop() {
+    let is_within = |code: &String| {
+        let code = body(code, "normalize");
+        code.find("mulsd").unwrap() < code.find("ret").unwrap()
+    };
+    assert_eq!([&C.plain, &C.ours, &C.like_stock].map(is_within), [true, true, false]);
 }
 
 #[test]

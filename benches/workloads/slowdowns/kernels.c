@@ -76,6 +76,19 @@ static unsigned unrolled(int other) {
     return sum;
 }
 
+APART static unsigned hash_until(const uint8_t *from, int limit) {
+    unsigned a = 1, b = 2;
+    for (const uint8_t *at = from; at - from < limit && *at != *from; at++) a += *at ^ b, b += a >> 3;
+    for (int left = limit; left && *from != 256 - left % 2; left--) a = a * 33 + *from++, b ^= a;
+    return a + b;
+}
+// A loop with several exits is peeled by its mean trip count, and the rest of it counts as cold.
+static unsigned peeled_scan(int other) {
+    unsigned sum = 0;
+    for (int i = 0; i < (other ? 300 : 20000); i++) sum += hash_until(choices + i, opaque(other ? 300 : 2));
+    return sum;
+}
+
 // Code that training never reaches.
 
 APART static int fold(int mode, int count) {
@@ -280,6 +293,51 @@ static unsigned biased_search(int other) {
     return sum;
 }
 
+APART static unsigned pick_in_range(int count) {
+    unsigned value = 1;
+    for (int i = 0; i < count; i++) {
+        int first = choices[i], second = choices[i ^ 1];
+        if (first < 200 && second < 160) value = value * 3;
+        else value >>= 1;
+        value += i;
+    }
+    return value;
+}
+static unsigned biased_conjunction(int other) { return pick_in_range(opaque(SIZE)); }
+
+APART static unsigned apply_flags(int flags, unsigned value) {
+    if (!(flags & 1)) value += value << 3;
+    if (!(flags & 2)) value ^= value >> 7;
+    if (!(flags & 4)) value += 12345;
+    if (!(flags & 8)) value ^= value << 5;
+    return value;
+}
+static unsigned biased_flags(int other) {
+    unsigned value = 1;
+    for (int i = 0; i < SIZE / 2; i++) value = apply_flags(choices[i], value);
+    return value;
+}
+
+APART static unsigned classify(int code, unsigned value) {
+    switch (code) {
+    case 0: return value + 1;
+    case 1000: return value * 3;
+    case 2000: return value ^ 77;
+    case 3000: return value >> 1;
+    case 4000: return value - words[1];
+    case 5000: return ~value;
+    case 6000: return value << 2;
+    case 7000: return value * 5;
+    }
+    return value;
+}
+// The search tree of a sparse switch is balanced by the weights of its cases.
+static unsigned skewed_switch(int other) {
+    unsigned value = 1;
+    for (int i = 0; i < SIZE / 2; i++) value = classify((i & opaque(other ? 7 : 0)) * 1000, value);
+    return value;
+}
+
 APART static unsigned interpret(int mask, int count) {
     unsigned x = 1, y = 2;
     for (int i = 0; i < count; i++) {
@@ -339,12 +397,13 @@ static unsigned other_size(int other) {
 #define KERNEL(name) {#name, name}
 static const struct { const char *name; unsigned (*run)(int); } kernels[] = {
     KERNEL(short_blend), KERNEL(short_sum), KERNEL(short_scale), KERNEL(mixed_lengths),
-    KERNEL(unrolled), KERNEL(untrained_branch), KERNEL(untrained_function), KERNEL(untrained_case),
-    KERNEL(untrained_call), KERNEL(untrained_only_call), KERNEL(shared_helper),
-    KERNEL(untrained_division),
-    KERNEL(untrained_spills), KERNEL(sunk_invariant), KERNEL(untrained_copy), KERNEL(rarely_trained),
-    KERNEL(biased_select), KERNEL(biased_filter), KERNEL(biased_update), KERNEL(biased_search),
-    KERNEL(peeled_switch), KERNEL(sparse_switch), KERNEL(other_target), KERNEL(other_size),
+    KERNEL(unrolled), KERNEL(peeled_scan), KERNEL(untrained_branch), KERNEL(untrained_function),
+    KERNEL(untrained_case), KERNEL(untrained_call), KERNEL(untrained_only_call),
+    KERNEL(shared_helper), KERNEL(untrained_division), KERNEL(untrained_spills),
+    KERNEL(sunk_invariant), KERNEL(untrained_copy), KERNEL(rarely_trained), KERNEL(biased_select),
+    KERNEL(biased_filter), KERNEL(biased_update), KERNEL(biased_search), KERNEL(biased_conjunction),
+    KERNEL(biased_flags), KERNEL(skewed_switch), KERNEL(peeled_switch), KERNEL(sparse_switch),
+    KERNEL(other_target), KERNEL(other_size),
 };
 
 int main(int count, char **arguments) {

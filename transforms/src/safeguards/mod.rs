@@ -5,7 +5,7 @@
 //! on the training input too. The safeguards have three parts:
 //!
 //! - the LLVM options in `safeguard_options`;
-//! - `short_loops` and `untrained_loops`, which correct the branch weights around loops;
+//! - `short_loops`, `small_loops` and `untrained_loops`, which correct the branch weights of loops;
 //! - `annotations` and `selects`, which leave no function `cold` and no select predictable.
 //!
 //! They are not a row of the table, because every recipe has them but the empty one, which must give
@@ -15,6 +15,7 @@ mod annotations;
 mod passes;
 mod selects;
 mod short_loops;
+mod small_loops;
 mod untrained_loops;
 
 pub use annotations::Safeguarded;

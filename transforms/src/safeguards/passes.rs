@@ -1,6 +1,7 @@
 //! Where the passes of the safeguards run.
 
 use super::short_loops::forget_short_trip_counts;
+use super::small_loops::forget_untrained_paths;
 use super::untrained_loops::{WarmUntrainedLoops, Warmth, warm};
 use crate::recipe::Recipe;
 use pgokit_llvm::{Analyses, Function, FunctionPass, Preserved, Registry};
@@ -31,7 +32,8 @@ impl FunctionPass for ReweighLoops {
     ) -> Result<Preserved, String> {
         let has_warmed =
             self.keeps_cold_code_fast && warm(function, analyses, Warmth::ForCodeGeneration);
-        let has_forgotten = forget_short_trip_counts(function, analyses);
+        let has_forgotten = forget_short_trip_counts(function, analyses)
+            | (self.keeps_cold_code_fast && forget_untrained_paths(function, analyses));
         Ok(if has_warmed || has_forgotten { Preserved::Nothing } else { Preserved::All })
     }
 }
