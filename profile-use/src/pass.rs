@@ -7,6 +7,7 @@ use crate::{instruction_mix, report, summary};
 use pgokit_cfg::Counts;
 use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
+use pgokit_objfile::names::is_library_copy;
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
 use pgokit_protocol::settings::ProfileUseSettings;
@@ -59,7 +60,13 @@ impl ProfileUse {
         let Some((variant, totals)) = due.and_then(|due| Some((due, profile.summary(due)?))) else {
             return Ok(None);
         };
-        let functions = module.functions();
+        let mut functions = module.functions();
+        // Only `optimize` trains these copies. Otherwise they are neither missing nor stale.
+        functions.retain(|function| {
+            let name = function.name();
+            !is_library_copy(&name)
+                || profile.records_of(&name, variant).is_ok_and(|it| !it.is_empty())
+        });
         if must_split_edges_first(&functions, analyses, &settings.plan) {
             return Ok(None);
         }

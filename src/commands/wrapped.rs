@@ -54,12 +54,12 @@ pub struct Applying {
     /// Leave out what `pgokit explain` needs
     #[arg(long)]
     no_explain: bool,
-    /// The transforms to run besides applying the profile [default: specialize,fast-paths, and lto
-    /// too for `optimize` or with a pgokit.toml]
+    /// The transforms to run besides applying the profile [default: specialize,fast-paths,inline-std,
+    /// and lto too for `optimize` or with a pgokit.toml]
     #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = values::tuning())]
     tuning: Option<Vec<Option<Transform>>>,
-    /// Link programs with this allocator, which they then need wherever they run
-    #[arg(long, value_parser = values::named::<Allocator>(["mimalloc"]))]
+    /// Link this allocator into programs; `system` keeps --tune from trying mimalloc
+    #[arg(long, value_parser = values::named::<Allocator>(["mimalloc", "system"]))]
     allocator: Option<Allocator>,
     /// Function multiversioning: add AVX2 versions of hot functions, used where the CPU has AVX2
     #[arg(long)]
@@ -151,7 +151,7 @@ impl Subject {
 impl Instrument {
     pub fn run(&self) -> Result<ExitCode> {
         let (raw_dir, counters) = (self.raw_dir.as_deref(), self.counters);
-        let mode = Mode::Instrument(InstrumentMode { raw_dir, counters, relative_names: false });
+        let mode = Mode::Instrument(InstrumentMode { raw_dir, counters, ..<_>::default() });
         match self.subject.run(&mode, None, true)? {
             Done::Status(status) => Ok(status),
             Done::Build(_) => Ok(ExitCode::SUCCESS),

@@ -19,6 +19,8 @@ mod safeguard_options;
 pub mod safeguards;
 #[cfg(feature = "passes")]
 mod specialize;
+#[cfg(feature = "passes")]
+pub mod standard_library;
 
 pub use row::{Phase, Row, Selection};
 
@@ -43,13 +45,13 @@ row::table! {
         name: "full-lto",
         about: "LTO without a limit on the size of imported functions",
         phase: Phase::Lto,
-        selection: Selection::Searched { rank: 1, in_bundle: true },
+        selection: Selection::Bundled,
         rustc_flags: &["-Clto=fat"],
         ..Row::EMPTY
     };
     Specialize in specialize = Row {
         name: "specialize",
-        about: "Inline the common sizes of hot memcpy, memcmp and the like, and bypass the PLT",
+        about: "Inline the common cases of hot memcpy, memcmp, dynamic_cast and the like, and bypass the PLT",
         phase: Phase::Ir { in_linker: false },
         selection: Selection::Default,
         ..Row::EMPTY
@@ -61,45 +63,49 @@ row::table! {
         selection: Selection::Default,
         ..Row::EMPTY
     };
+    InlineStd = Row {
+        name: "inline-std",
+        about: "Give hot calls of std::string and the streams a profiled copy of the library's code",
+        phase: Phase::Ir { in_linker: false },
+        selection: Selection::Default,
+        ..Row::EMPTY
+    };
     Cspgo = Row {
         name: "second-round",
         about: "Context-sensitive PGO (CSPGO): instrument and train again after inlining",
         phase: Phase::ContextSensitive,
-        selection: Selection::Searched { rank: 2, in_bundle: true },
+        selection: Selection::Bundled,
         ..Row::EMPTY
     };
     InlineMore = Row {
         name: "inline-more",
         about: "Raise the inliner's threshold for hot call sites",
-        selection: Selection::Searched { rank: 4, in_bundle: true },
+        selection: Selection::Bundled,
         llvm_options: &["-hot-callsite-threshold=12000", "-inline-enable-cost-benefit-analysis=false"],
         ..Row::EMPTY
     };
     ExtTsp = Row {
         name: "ext-tsp",
         about: "Place blocks by the ext-TSP model",
-        selection: Selection::Searched { rank: 6, in_bundle: true },
+        selection: Selection::Bundled,
         llvm_options: &["-enable-ext-tsp-block-placement"],
         ..Row::EMPTY
     };
     SplitFunctions = Row {
         name: "split-functions",
         about: "Move cold blocks out of their functions (machine function splitting)",
-        selection: Selection::Searched { rank: 7, in_bundle: false },
         llvm_options: &["-enable-split-machine-functions"],
         ..Row::EMPTY
     };
     OrderFunctions = Row {
         name: "order-functions",
         about: "Have lld place the hottest functions first",
-        selection: Selection::Searched { rank: 8, in_bundle: false },
         clang_flags: &["-ffunction-sections"],
         ..Row::EMPTY
     };
     AlignBranches = Row {
         name: "align-branches",
         about: "Keep x86 branches within 32-byte boundaries",
-        selection: Selection::Searched { rank: 5, in_bundle: false },
         llvm_options: &["-x86-branches-within-32B-boundaries"],
         ..Row::EMPTY
     };
@@ -107,7 +113,7 @@ row::table! {
         name: "bolt",
         about: "Train again, and have BOLT lay out the linked program",
         phase: Phase::PostLink,
-        selection: Selection::Searched { rank: 3, in_bundle: true },
+        selection: Selection::Bundled,
         ..Row::EMPTY
     };
     ColdForSize = Row {
@@ -117,13 +123,15 @@ row::table! {
     };
     Mimalloc = Row {
         name: "mimalloc",
-        about: "Link programs with the mimalloc allocator",
+        about: "Link mimalloc into programs, and inline its fast paths under LTO",
         phase: Phase::ProgramLink,
         selection: Selection::Extra,
-        // A C++ program may call only `new`, which the library replaces too.
-        clang_flags: &["-Wl,--push-state,--no-as-needed,-lmimalloc,--pop-state"],
-        // Unlike `-Clink-arg`, this puts the library before libc on the linker's command line.
-        rustc_flags: &["-ldylib=mimalloc"],
+        ..Row::EMPTY
+    };
+    HugeHeap = Row {
+        name: "huge-heap",
+        about: "Have mimalloc ask for transparent huge pages",
+        phase: Phase::ProgramLink,
         ..Row::EMPTY
     };
     Multiversioning in multiversioning = Row {

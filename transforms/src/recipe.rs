@@ -57,6 +57,8 @@ impl<'de> Deserialize<'de> for Transform {
 #[serde(rename_all = "kebab-case")]
 pub enum Allocator {
     Mimalloc,
+    /// The C library's, or the program's own. This keeps `--tune` from trying another.
+    System,
 }
 
 /// The transforms with [`Selection::Extra`], in the form that settings and JSON reports have.
@@ -68,7 +70,8 @@ pub struct Extras {
 
 impl Extras {
     pub fn transforms(self) -> impl Iterator<Item = Transform> {
-        let allocator = self.allocator.map(|Allocator::Mimalloc| Transform::Mimalloc);
+        let allocator =
+            (self.allocator == Some(Allocator::Mimalloc)).then_some(Transform::Mimalloc);
         allocator.into_iter().chain(self.cpu_clones.then_some(Transform::Multiversioning))
     }
 }
@@ -154,6 +157,15 @@ impl Recipe {
         let for_cold_code = self.keeps_cold_code_fast().then_some(safeguard_options::FOR_COLD_CODE);
         let own = self.transforms().map(|transform| transform.row().llvm_options);
         general.into_iter().chain(for_cold_code).chain(own).flatten().copied()
+    }
+
+    /// The transforms that clang's objects depend on. Two recipes that agree in these, and in their
+    /// safeguards, differ only in how those objects are linked.
+    #[must_use]
+    pub fn up_to_the_link(&self) -> Self {
+        let early =
+            self.without(|it| matches!(it.row().phase, Phase::ProgramLink | Phase::PostLink));
+        if self.lto().is_some() { early.with(Transform::Lto) } else { early }
     }
 
     /// Adds a transform. A kind of LTO replaces any other kind.

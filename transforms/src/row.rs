@@ -12,7 +12,7 @@ pub enum Phase {
     Lto,
     /// It needs a second instrumented build, which counts after inlining.
     ContextSensitive,
-    /// The row's flags go on the link of each program.
+    /// It adds objects to the link of each program.
     ProgramLink,
     /// It rewrites the linked file, using counts from a separate training run.
     PostLink,
@@ -25,10 +25,8 @@ pub enum Selection {
     Default,
     /// Also in those that `pgokit optimize` or `pgokit.toml` drives.
     OptimizeDefault,
-    /// `--tune` tries these in order of rank. Low ranks have gained the most in benchmarks, and the
-    /// time budget may not cover all. It also tries all those `in_bundle` together, since they are
-    /// commonly combined.
-    Searched { rank: u8, in_bundle: bool },
+    /// `--tune` tries these together, as experts commonly combine them.
+    Bundled,
     /// Only if the user names it.
     OnlyByName,
     /// It changes more than the program's speed, and so has a flag of its own.

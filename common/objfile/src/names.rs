@@ -6,6 +6,8 @@ pub const APPLIED: &str = ".extra.pgokit.applied";
 pub const EXPLAIN: &str = ".extra.pgokit.explain";
 /// The CFGs and block fingerprints of instrumented functions, for stale profile matching.
 pub const SHAPES: &str = ".pgokit.shapes";
+/// Marks a program that is linked with our allocator.
+pub const ALLOCATOR: &str = ".pgokit.allocator";
 /// An ELF note with the id of the module that an object was compiled from.
 pub const LTO_NOTE: &str = ".debug.pgokit.id";
 pub const LTO_BITCODE: &str = ".debug.pgokit.bitcode";
@@ -31,6 +33,8 @@ pub const COUNTERS_PREFIX: &str = "__profc_";
 pub const PROMOTED_INFIX: &str = ".llvm.";
 /// Ends the symbol of the outlined slow path, which is a complete clone of its function.
 pub const SLOW_PATH_SUFFIX: &str = ".whole";
+/// Ends the symbol and the profile name of a program's own copy of a C++ library function.
+pub const LIBRARY_COPY_SUFFIX: &str = ".pgokit";
 /// Ends the symbol of a multiversioned function's AVX2 version.
 pub const AVX2_VERSION_SUFFIX: &str = ".avx2";
 
@@ -47,6 +51,10 @@ pub fn is_section(name: &str, section: &str) -> bool {
 /// The name that a local symbol had before ThinLTO promoted it.
 pub fn unpromoted(symbol: &[u8]) -> &[u8] {
     &symbol[..memchr::memmem::find(symbol, PROMOTED_INFIX.as_bytes()).unwrap_or(symbol.len())]
+}
+
+pub fn is_library_copy(name: &[u8]) -> bool {
+    name.ends_with(LIBRARY_COPY_SUFFIX.as_bytes())
 }
 
 /// `libz` for `libz.so` and for `libz.so.1.3`.

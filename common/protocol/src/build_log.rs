@@ -59,6 +59,8 @@ pub enum Event {
     },
     /// The result of running BOLT on a linked file.
     Bolt(Result<(), String>),
+    /// A program was linked with our allocator, whose licence is in this file.
+    Allocator(AnyPath),
     /// Why a compile takes no part in the recipe's LTO.
     LacksLto(String),
     /// A message to show when the build has ended. Printing it at once could change the result of a

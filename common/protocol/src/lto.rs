@@ -4,6 +4,7 @@
 //! [`Summary`] and the [`Bitcode`]. The thin link reads the summaries, and writes a [`BackendJob`]
 //! for each module that is to be compiled again.
 
+use crate::AnyPath;
 use crate::section::Payload;
 use pgokit_objfile::names::{self, PROMOTED_INFIX};
 use serde::{Deserialize, Serialize};
@@ -165,6 +166,15 @@ pub struct BackendJob {
     /// The native object's undefined symbols, each with whether it is weak. The backend's object
     /// must have these too.
     pub undefined: Vec<(Symbol, bool)>,
+    /// Set if the program is linked with our allocator, and this module may inline its fast paths.
+    pub allocator: Option<FastPaths>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct FastPaths {
+    pub bitcode: AnyPath,
+    /// The allocation functions that the allocator defines in this link.
+    pub symbols: Vec<Symbol>,
 }
 
 impl Payload for BackendJob {

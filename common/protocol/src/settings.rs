@@ -37,10 +37,11 @@ impl Settings {
         }
     }
 
-    pub fn project_mut(&mut self) -> &mut Option<AnyPath> {
+    /// Sets the two fields of these names, which both kinds of settings have.
+    pub fn set_paths(&mut self, project: Option<AnyPath>, standard_library: Option<AnyPath>) {
         match self {
-            Self::Instrument(settings) => &mut settings.project,
-            Self::ProfileUse(settings) => &mut settings.project,
+            Self::Instrument(it) => (it.project, it.standard_library) = (project, standard_library),
+            Self::ProfileUse(it) => (it.project, it.standard_library) = (project, standard_library),
         }
     }
 
@@ -86,6 +87,8 @@ pub struct InstrumentSettings {
     /// The project's root, which is stripped from the source path. It is set only if the command
     /// line gives a source path that begins with it.
     pub project: Option<AnyPath>,
+    /// The bitcode of the C++ library's extern templates, if the module is to call copies of them.
+    pub standard_library: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: InstrumentOptions,
 }
@@ -139,6 +142,8 @@ pub struct ProfileUseSettings {
     pub profile_id: u64,
     /// See [`InstrumentSettings::project`].
     pub project: Option<AnyPath>,
+    /// See [`InstrumentSettings::standard_library`].
+    pub standard_library: Option<AnyPath>,
     pub plan: PlanOptions,
     pub options: UseOptions,
     /// clang's `-fprofile-remapping-file`.

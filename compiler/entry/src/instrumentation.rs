@@ -4,10 +4,14 @@ use crate::source_name::WithRelativeName;
 use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_protocol::settings::InstrumentSettings;
+use pgokit_transforms::standard_library::{self, Calls};
 
 pub fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) {
     let (project, pass) = (settings.project.clone(), Instrument(settings.clone()));
     passes.instead_of("pgo-instr-gen", WithRelativeName { project, pass });
+    if let Some(bitcode) = &settings.standard_library {
+        standard_library::register(passes, "pgo-instr-gen", bitcode, Calls::All);
+    }
     passes.instead_of("instrprof", LowerLater);
     // Counter promotion must run after inlining into the loop, and before unrolling and
     // vectorization. `indvars` then replaces a count of the loop's iterations by a closed form. If

@@ -16,11 +16,13 @@ use pgokit_explain_data::Describe;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
+    inline_allocator,
 };
 use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, LtoPhase, ProfileUseSettings, Settings};
 use pgokit_transforms::recipe::Recipe;
 use pgokit_transforms::safeguards::{self, Safeguarded};
+use pgokit_transforms::standard_library::{self, Calls};
 use pgokit_transforms::{Phase, Transform};
 use source_name::WithRelativeName;
 use std::io::ErrorKind;
@@ -57,7 +59,7 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
             add_regular_use(passes, new_pass(), &settings, &recipe);
             passes.after_inlining(EmbedBitcode);
         }
-        LtoPhase::Backend => add_backend(passes, cspgo()),
+        LtoPhase::Backend => add_backend(passes, cspgo(), &recipe),
         LtoPhase::Linker => passes.instead_of("pgo-instr-use", cspgo()),
     }
     safeguards::register(passes, &recipe);
@@ -80,6 +82,9 @@ fn add_regular_use(
 ) {
     let (profile_id, project, recipe) =
         (settings.profile_id, settings.project.clone(), recipe.clone());
+    if let Some(bitcode) = &settings.standard_library {
+        standard_library::register(passes, "pgo-instr-use", bitcode, Calls::Hot);
+    }
     if settings.explain {
         let pass = Safeguarded { pass: UseAndRecord { profile_use, profile_id }, recipe };
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
@@ -91,13 +96,16 @@ fn add_regular_use(
 }
 
 /// A ThinLTO backend runs the ordinary pipeline on a module that already has the regular profile.
-fn add_backend(passes: &mut Registry, cspgo: impl ModulePass) {
+fn add_backend(passes: &mut Registry, cspgo: impl ModulePass, recipe: &Recipe) {
     passes.before(AT_START, PrepareBackend);
     passes.instead_of("pgo-instr-use", SkipFirstVisit::new(cspgo));
     // If the import ran earlier, the imported targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);
     passes.before("pgo-icall-prom", BindImports);
     passes.after_inlining(FinishBackend);
+    if recipe.has(Transform::Mimalloc) {
+        inline_allocator(passes);
+    }
 }
 
 fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {

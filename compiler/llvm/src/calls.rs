@@ -21,6 +21,13 @@ impl<'ir> Instruction<'ir> {
         self.called_value()?.as_function()
     }
 
+    /// Makes a call or an invoke go to `callee`, which must have the signature of its present one.
+    pub fn set_callee(self, callee: Function<'ir>) {
+        assert!(self.called_value().is_some());
+        // SAFETY: both are live, and the callee is a call's last operand.
+        unsafe { LLVMSetOperand(self.raw, self.operands().len() as u32 - 1, callee.raw) }
+    }
+
     /// The pointer that is called, if it is known only at run time.
     pub fn indirect_callee(self) -> Option<Value<'ir>> {
         self.called_value().filter(|callee| !callee.is_constant() && !callee.is(LLVMIsAInlineAsm))

@@ -5,26 +5,51 @@
 
 use crate::cxx::{NamedBytes, Opaque, cxx};
 use crate::ffi::{copy_text, walk};
-use crate::globals::Linkage;
 use crate::handles::{Function, Module};
-use crate::metadata::kind_number;
-use llvm_sys::LLVMLinkage;
 use llvm_sys::core::*;
 use std::collections::HashSet;
-use std::ptr::null_mut;
 
-type Renaming = Box<dyn Fn(&[u8]) -> Vec<u8>>;
+type Choose = Box<dyn for<'a> Fn(Source<'a>) -> Result<Vec<Function<'a>>, String>>;
 
-/// Functions to take from one module, as `available_externally` definitions.
+/// Functions to take from one module.
 pub struct Import {
-    /// The result of [`Module::bitcode`], from the same compiler.
+    /// What [`Module::bitcode`] gives, from the same version of LLVM.
     pub bitcode: Vec<u8>,
-    /// The symbols of the functions. Every local global that they refer to must have a name.
-    pub functions: HashSet<Vec<u8>>,
-    /// Gives the name that a local of that module has once it is promoted.
-    pub promoted: Renaming,
-    /// The kinds of metadata to remove from the imported instructions.
-    pub dropped_metadata: &'static [&'static str],
+    /// Loads the functions, gives them the names and the linkage that they are to have, and returns
+    /// them. The local globals that they refer to come with them.
+    pub choose: Choose,
+}
+
+/// The module that is imported from. Its functions have no code until they are loaded.
+#[derive(Clone, Copy)]
+pub struct Source<'a>(pub Module<'a>);
+
+impl<'a> Source<'a> {
+    /// The code loses its TBAA metadata. Without an import, a call into another file may touch memory
+    /// of any type, and programs that break the strict aliasing rules work only because of that.
+    pub fn load(self, function: Function<'a>) -> Result<(), String> {
+        let materialize = exported(cxx().materialize)?;
+        // SAFETY: the function is live. Materializing the first one also loads the named metadata.
+        if !unsafe { materialize(function.raw) }.pointer.is_null() {
+            return Err(format!("LLVM cannot read {}", function.name().escape_ascii()));
+        }
+        for instruction in function.instructions() {
+            instruction.remove_metadata("tbaa");
+            instruction.remove_metadata("tbaa.struct");
+        }
+        Ok(())
+    }
+
+    /// Loads the functions with these symbols, and returns them.
+    pub fn load_all(self, symbols: &[Vec<u8>]) -> Result<Vec<Function<'a>>, String> {
+        let symbols = HashSet::<&Vec<u8>>::from_iter(symbols);
+        let mut functions = self.0.definitions();
+        functions.retain(|function| symbols.contains(&function.global().symbol()));
+        for &function in &functions {
+            self.load(function)?;
+        }
+        Ok(functions)
+    }
 }
 
 /// Whether this compiler exports every function that writing and importing bitcode need.
@@ -70,7 +95,12 @@ pub(crate) unsafe fn run(module: Module, imports: &[Import]) -> Result<(), Strin
     unsafe { new_mover(mover, module.raw) };
     for import in imports {
         let source = read_lazily(module, &import.bitcode)?;
-        let functions = prepare(source, import, module.has_debug_info())?;
+        let functions = (import.choose)(Source(source))?;
+        if !module.has_debug_info() {
+            // SAFETY: the module is live, and no handle names one of its instructions.
+            unsafe { exported(cxx().strip_debug_info)?(source.raw) };
+        }
+        clear_module_settings(source)?;
         let functions = Vec::from_iter(functions.iter().map(|function| function.raw));
         let mut owner = source.raw;
         // SAFETY: the functions are the source's, zeros are an empty callback, and no handle to
@@ -97,56 +127,6 @@ fn read_lazily<'a>(beside: Module<'a>, bitcode: &'a [u8]) -> Result<Module<'a>, 
             _ => Err("LLVM cannot read another module's bitcode".to_owned()),
         }
     }
-}
-
-/// Loads the functions to import, and returns them. Also changes `source` so that moving them adds
-/// nothing to the importing module but their bodies and the declarations that they need.
-fn prepare<'a>(
-    source: Module<'a>,
-    import: &Import,
-    keeps_debug_info: bool,
-) -> Result<Vec<Function<'a>>, String> {
-    let mut functions = source.functions();
-    functions.retain(|function| import.functions.contains(&function.global().symbol()));
-    for &function in &functions {
-        load_body(function, import.dropped_metadata)?;
-    }
-    if !keeps_debug_info {
-        let strip = exported(cxx().strip_debug_info)?;
-        // SAFETY: the module is live, and no handle names one of its instructions.
-        unsafe { strip(source.raw) };
-    }
-    for global in source.globals() {
-        let symbol = global.symbol();
-        if global.linkage() == Linkage::Local && !symbol.is_empty() {
-            global.promote(&(import.promoted)(&symbol));
-        }
-    }
-    for function in &functions {
-        function.global().leave_comdat();
-        // SAFETY: the function is live.
-        unsafe { LLVMSetLinkage(function.raw, LLVMLinkage::LLVMAvailableExternallyLinkage) }
-    }
-    clear_module_settings(source)?;
-    Ok(functions)
-}
-
-/// Materializing the first function also loads the module's named metadata.
-fn load_body(function: Function, dropped_metadata: &[&str]) -> Result<(), String> {
-    let materialize = exported(cxx().materialize)?;
-    // SAFETY: the function is live.
-    if !unsafe { materialize(function.raw) }.pointer.is_null() {
-        return Err(format!("LLVM cannot read {}", function.name().escape_ascii()));
-    }
-    let context = function.value().context();
-    let kinds = Vec::from_iter(dropped_metadata.iter().map(|kind| kind_number(context, kind)));
-    for instruction in function.instructions() {
-        for &kind in &kinds {
-            // SAFETY: the instruction is live, and null removes an attachment.
-            unsafe { LLVMSetMetadata(instruction.raw, kind, null_mut()) }
-        }
-    }
-    Ok(())
 }
 
 /// Clears the source's assembly and named metadata, except for its debug info. The mover would

@@ -37,7 +37,7 @@ pub use cxx::llvm_version;
 pub use debug_info::SourceLocation;
 pub use globals::{GlobalVariable, Linkage};
 pub use handles::{Block, Function, Instruction, Loop, Module, Value};
-pub use import::{Import, can_import};
+pub use import::{Import, Source, can_import};
 pub use instruction::{Kind, Relation};
 pub use library::LibraryCall;
 pub use mangling::{Equivalences, Fragment};

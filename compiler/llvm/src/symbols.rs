@@ -3,10 +3,11 @@
 use crate::ffi::{copy_text, walk};
 use crate::globals::Linkage;
 use crate::handles::{Function, Instruction, Module, Value};
-use llvm_sys::comdat::LLVMSetComdat;
+use llvm_sys::comdat::{LLVMGetOrInsertComdat, LLVMSetComdat};
 use llvm_sys::core::*;
 use llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 use std::collections::HashSet;
+use std::ffi::CString;
 
 /// A function, a variable, an alias or an ifunc, whether defined or declared.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -53,6 +54,24 @@ impl<'ir> Function<'ir> {
                 .then(|| Value::new(LLVMGetPersonalityFn(self.raw)))
         };
         globals_in(self.instructions().flat_map(Instruction::operands).chain(personality))
+    }
+
+    /// Makes a definition a copy for inlining only.
+    pub fn make_available_externally(self) {
+        self.global().leave_comdat();
+        // SAFETY: the function is live.
+        unsafe { LLVMSetLinkage(self.raw, LLVMLinkage::LLVMAvailableExternallyLinkage) }
+    }
+
+    /// Makes a definition a hidden inline function of this name, in a COMDAT group of its own.
+    pub fn make_link_once(self, name: &[u8]) {
+        self.global().promote(name);
+        let name = CString::new(name).unwrap_or_default();
+        // SAFETY: the function and its module are live, and the name is a C string.
+        unsafe {
+            LLVMSetLinkage(self.raw, LLVMLinkage::LLVMLinkOnceODRLinkage);
+            LLVMSetComdat(self.raw, LLVMGetOrInsertComdat(self.module().raw, name.as_ptr()));
+        }
     }
 
     /// Replaces this function by `other` in all instructions, but not in constants.
@@ -186,7 +205,7 @@ impl<'ir> Global<'ir> {
         unsafe { LLVMSetLinkage(self.0.raw, LLVMLinkage::LLVMInternalLinkage) }
     }
 
-    pub(crate) fn leave_comdat(self) {
+    fn leave_comdat(self) {
         if self.is_function_or_variable() {
             // SAFETY: the value is a live function or variable.
             unsafe { LLVMSetComdat(self.0.raw, std::ptr::null_mut()) }

@@ -4,23 +4,19 @@
 //! leave the same ones undefined, and its constructors must still run.
 
 use crate::eligibility::may_be_internalized;
-use pgokit_llvm::{Analyses, Global, Import, Linkage, Module, ModulePass, Preserved};
-use pgokit_protocol::lto::{BackendJob, JOB_EXTENSION, Note, Symbol};
-use pgokit_protocol::{log, section};
-use std::collections::{HashMap, HashSet};
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
-use std::path::{Path, PathBuf};
+use crate::job;
+use pgokit_llvm::{
+    Analyses, Function, Global, Import, Linkage, Module, ModulePass, Preserved, Source,
+};
+use pgokit_protocol::log;
+use pgokit_protocol::lto::{self, Note, Symbol};
+use std::collections::HashMap;
 
 /// GlobalOpt evaluates static constructors at compile time where it can, even ahead of earlier ones
 /// that it cannot evaluate. Imports would let it reorder more of them, so we hide the list of
 /// constructors under another name until GlobalOpt is done.
 const CONSTRUCTORS: &[u8] = b"llvm.global_ctors";
 const HIDDEN_CONSTRUCTORS: &[u8] = b"pgokit.global_ctors";
-
-/// Imported code loses its TBAA metadata. Without LTO, a call into another file may touch memory of
-/// any type, and programs that break the strict aliasing rules work only because of that.
-const TYPE_BASED_ALIASING: &[&str] = &["tbaa", "tbaa.struct"];
 
 /// Runs before any optimization. It promotes and internalizes symbols as the job says, and keeps
 /// the native object's weak and undefined symbols from being optimized away.
@@ -30,7 +26,7 @@ impl ModulePass for PrepareBackend {
     const NAME: &'static str = "pgokit-prepare-backend";
 
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        let (job, globals) = (job_of(module)?, by_symbol(module));
+        let (job, globals) = (job::of(module)?, by_symbol(module));
         for symbol in &job.exports {
             let local = globals.get(symbol).ok_or("the thin link exports an unknown symbol")?;
             local.promote(&job.module.promoted(symbol));
@@ -57,23 +53,34 @@ impl ModulePass for ImportFunctions {
     const NAME: &'static str = "pgokit-import";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let all_bitcode = input_of(module).with_file_name("..");
-        for import in job_of(module)?.imports {
+        let all_bitcode = job::input_of(module).with_file_name("..");
+        for import in job::of(module)?.imports {
             for function in &import.functions {
                 let importer = module.source_name();
                 log::line(|| {
                     format!("{} imports {}", importer.escape_ascii(), function.escape_ascii())
                 });
             }
-            analyses.import_later(Import {
-                bitcode: read(&all_bitcode.join(import.module.bitcode_file()))?,
-                functions: HashSet::from_iter(import.functions),
-                promoted: Box::new(move |local| import.module.promoted(local)),
-                dropped_metadata: TYPE_BASED_ALIASING,
-            });
+            let bitcode = job::read(&all_bitcode.join(import.module.bitcode_file()))?;
+            analyses
+                .import_later(Import { bitcode, choose: Box::new(move |it| choose(it, &import)) });
         }
         Ok(Preserved::Nothing)
     }
+}
+
+/// The importing module gets nothing but the bodies, and refers to the source's locals by their
+/// promoted names.
+fn choose<'a>(source: Source<'a>, import: &lto::Import) -> Result<Vec<Function<'a>>, String> {
+    let functions = source.load_all(&import.functions)?;
+    for global in source.0.globals() {
+        let symbol = global.symbol();
+        if global.linkage() == Linkage::Local && !symbol.is_empty() {
+            global.promote(&import.module.promoted(&symbol));
+        }
+    }
+    functions.iter().for_each(|function| function.make_available_externally());
+    Ok(functions)
 }
 
 /// Resolves the aliases of imported functions, and marks as `dso_local` the variables that the thin
@@ -84,7 +91,7 @@ impl ModulePass for BindImports {
     const NAME: &'static str = "pgokit-bind-imports";
 
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        let (job, globals) = (job_of(module)?, by_symbol(module));
+        let (job, globals) = (job::of(module)?, by_symbol(module));
         let function = |symbol| globals.get(symbol).and_then(|global| global.as_function());
         for (alias, aliasee) in &job.aliases {
             if let Some((alias, aliasee)) = function(alias).zip(function(aliasee)) {
@@ -103,7 +110,7 @@ impl ModulePass for FinishBackend {
     const NAME: &'static str = "pgokit-finish-backend";
 
     fn run<'ir>(&self, module: Module<'ir>, _: &Analyses<'ir>) -> Result<Preserved, String> {
-        let job = job_of(module)?;
+        let job = job::of(module)?;
         for global in module.globals() {
             // A function that is still `linkonce` is not in the native object, and would be an
             // extra global symbol.
@@ -121,18 +128,4 @@ impl ModulePass for FinishBackend {
 
 fn by_symbol(module: Module) -> HashMap<Symbol, Global> {
     module.globals().into_iter().map(|global| (global.symbol(), global)).collect()
-}
-
-fn input_of(module: Module) -> PathBuf {
-    OsString::from_vec(module.input_path()).into()
-}
-
-fn job_of(module: Module) -> Result<BackendJob, String> {
-    let path = input_of(module).with_extension(JOB_EXTENSION);
-    let jobs = section::decode(&read(&path)?).ok();
-    jobs.and_then(|mut jobs| jobs.pop()).ok_or_else(|| format!("{} is damaged", path.display()))
-}
-
-fn read(path: &Path) -> Result<Vec<u8>, String> {
-    std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))
 }

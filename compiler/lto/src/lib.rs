@@ -3,14 +3,17 @@
 //!
 //! [`DetectAssembly`] and [`EmbedBitcode`] run in the build's own compiles. The others run in a
 //! backend, in the order [`PrepareBackend`], [`ImportFunctions`], [`BindImports`] and
-//! [`FinishBackend`].
+//! [`FinishBackend`], and last those of [`inline_allocator`].
 
 #![forbid(unsafe_code)]
 
+mod allocator;
 mod backend;
 mod eligibility;
 mod embed;
+mod job;
 mod summary;
 
+pub use allocator::inline_allocator;
 pub use backend::{BindImports, FinishBackend, ImportFunctions, PrepareBackend};
 pub use embed::{DetectAssembly, EmbedBitcode};

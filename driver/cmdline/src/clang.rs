@@ -45,6 +45,8 @@ pub struct ClangCall {
     pub uses_gcov: bool,
     pub embeds_bitcode: bool,
     pub reads_ir: bool,
+    /// Whether a source is C++, going by its extension or by `-x`.
+    pub reads_cxx: bool,
     /// The `-mllvm` options, including those that the driver derives from its own flags.
     pub llvm_options: LlvmOptions,
     linker: OsString,
@@ -153,19 +155,22 @@ impl ClangCall {
     /// `language` is that of the last `-x`. The extensions are those of clang's `Types.cpp`.
     fn add_input(&mut self, input: &OsStr, language: Option<&str>) {
         #[rustfmt::skip]
-        const SOURCES: &[&str] = &[
-            "c", "i", "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii", "cppm",
-            "ccm", "cxxm", "c++m", "pcm", "m", "mi", "M", "mm", "mii", "ll", "bc",
+        const CXX_SOURCES: &[&str] = &[
+            "C", "cc", "CC", "cp", "cpp", "CPP", "cxx", "CXX", "c++", "C++", "ii", "cppm", "ccm",
+            "cxxm", "c++m",
         ];
+        const OTHER_SOURCES: &[&str] = &["c", "i", "pcm", "m", "mi", "M", "mm", "mii", "ll", "bc"];
         let extension = Path::new(input).extension().and_then(OsStr::to_str).unwrap_or_default();
         self.reads_ir |= matches!((language, extension), (Some("ir"), _) | (None, "ll" | "bc"));
+        let is_cxx = language.map_or(CXX_SOURCES.contains(&extension), |it| it.starts_with("c++"));
+        self.reads_cxx |= is_cxx;
         let list = match (language, extension) {
             (Some(language), _) if language.ends_with("-header") => return self.has_headers = true,
             (None, "h" | "H" | "hh" | "hpp" | "hxx") => return self.has_headers = true,
             (Some("assembler" | "assembler-with-cpp"), _) | (None, "s" | "S" | "sx" | "asm") => {
                 &mut self.assembly
             }
-            (None, _) if !SOURCES.contains(&extension) => &mut self.link_inputs,
+            (None, _) if !is_cxx && !OTHER_SOURCES.contains(&extension) => &mut self.link_inputs,
             _ => &mut self.sources,
         };
         list.push(input.into());

@@ -8,6 +8,7 @@ pub mod backend_flags;
 mod cargo;
 mod clang;
 mod clang_options;
+pub mod library_flags;
 mod llvm;
 mod program;
 mod rustc;

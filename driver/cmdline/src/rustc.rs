@@ -14,6 +14,7 @@ enum Meaning {
     Ignored,
     Codegen,
     Unstable,
+    Library,
     Optimize,
     CrateName,
     CrateTypes,
@@ -33,6 +34,7 @@ const OPTIONS: &[Row<Meaning>] = &[
     (Codegen, JoinedOrSeparate, &["-C"]),
     (Codegen, EqualsOrSeparate, &["--codegen"]),
     (Unstable, JoinedOrSeparate, &["-Z"]),
+    (Library, JoinedOrSeparate, &["-l"]),
     (Optimize, Flag, &["-O"]),
     (CrateName, EqualsOrSeparate, &["--crate-name"]),
     (CrateTypes, EqualsOrSeparate, &["--crate-type"]),
@@ -43,7 +45,7 @@ const OPTIONS: &[Row<Meaning>] = &[
     (Triple, EqualsOrSeparate, &["--target"]),
     (Test, Flag, &["--test"]),
     (Ignored, Separate, &[
-        "-A", "-D", "-F", "-L", "-W", "-l", "--allow", "--cap-lints", "--cfg", "--check-cfg",
+        "-A", "-D", "-F", "-L", "-W", "--allow", "--cap-lints", "--cfg", "--check-cfg",
         "--color", "--deny", "--diagnostic-width", "--edition", "--error-format", "--explain",
         "--extern", "--forbid", "--force-warn", "--json", "--remap-path-prefix",
         "--remap-path-scope", "--sysroot", "--warn",
@@ -124,6 +126,17 @@ impl RustcCall {
 
     pub fn llvm_options(&self) -> LlvmOptions {
         LlvmOptions::parse(self.codegen_values("llvm-args").flat_map(str::split_whitespace))
+    }
+
+    /// What it passes on to the driver that links.
+    pub fn link_arguments(&self) -> impl Iterator<Item = &str> {
+        let lists = self.codegen_values("link-args").flat_map(str::split_whitespace);
+        self.codegen_values("link-arg").chain(lists)
+    }
+
+    /// Those arguments, its `-l` libraries, and its `-Z` options, among which are the sanitizers.
+    pub fn link_options(&self) -> impl Iterator<Item = &str> {
+        self.link_arguments().chain(self.values(Library)).chain(self.values(Unstable))
     }
 
     pub fn crate_name(&self) -> Option<&str> {

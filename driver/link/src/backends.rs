@@ -90,7 +90,15 @@ impl Backend<'_> {
     }
 
     fn is_done(&self) -> bool {
-        self.object_file().exists() || self.error_file().exists()
+        // Compiling the module again removes the `.dwo` files of its backends.
+        let is_whole = || self.dwo_file().is_none_or(|dwo| dwo.exists());
+        self.object_file().exists() && is_whole() || self.error_file().exists()
+    }
+
+    fn dwo_file(&self) -> Option<PathBuf> {
+        let dwo = self.unit.compile.dwo_file(&files::digest([&self.job]))?;
+        let folder = self.unit.compile.folder.as_deref().unwrap_or(&self.folder);
+        self.unit.summary.has_debug_info.then(|| folder.join(dwo))
     }
 
     fn result(&self) -> Result<Vec<u8>> {

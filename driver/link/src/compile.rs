@@ -18,10 +18,12 @@ const MAGIC: &[u8; 8] = b"PGOKLTO1";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compile {
-    /// The stage's key, which covers the profile and the recipe. Only a link of the same stage uses
-    /// the bitcode.
+    /// The stage's `objects_key`, which covers the profile and the recipe. Only a link with the same key
+    /// uses the bitcode.
     pub stage: String,
     pub compiler: AnyPath,
+    /// The compiler's major version.
+    pub llvm: u32,
     /// The build's own flags that affect optimization and code generation.
     pub flags: Vec<AnyPath>,
     /// A digest of the compiler and its code generation flags. Functions are imported only between

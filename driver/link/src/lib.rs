@@ -18,6 +18,7 @@
 
 #![deny(unsafe_code)]
 
+mod allocator;
 mod archive;
 mod backends;
 mod compile;
@@ -33,6 +34,7 @@ mod script;
 mod thin_link;
 mod thin_lto;
 
+pub use allocator::Allocator;
 pub use backends::BackendCommand;
 pub use compile::Compile;
 pub use inputs::Edit;

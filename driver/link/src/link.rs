@@ -1,6 +1,7 @@
 //! Runs one link: first as the build gave it (the plain link), and then again with the backends'
 //! objects.
 
+use crate::allocator::{self, Allocator};
 use crate::inputs::{self, Edit, InputFile, Rewritten};
 use crate::linked_file::LinkedFile;
 use crate::linker_call::LinkerCall;
@@ -28,6 +29,9 @@ pub struct Link<'a> {
     pub scratch: &'a Path,
     /// Is applied to each object before the linker reads it.
     pub edit: Option<Edit>,
+    pub allocator: Option<Allocator<'a>>,
+    /// Is told the program and the cause, if that has to go without the allocator.
+    pub without_allocator: &'a dyn Fn(&Path, &str),
     pub lto: Option<ThinLto<'a>>,
 }
 
@@ -35,9 +39,8 @@ impl Link<'_> {
     /// Returns the exit status of the plain link, and prints its diagnostics. If LTO fails, that is
     /// only reported as a remark.
     pub fn run(&self) -> Result<ExitStatus> {
-        let call = LinkerCall::parse(self.arguments);
+        let (call, mut outcome) = self.plain_link()?;
         let files = inputs::open(&call);
-        let mut outcome = self.link_with(&call, &files, &[], Stdio::inherit())?;
         if let Some(lto) = &self.lto
             && outcome.status.success()
         {
@@ -54,6 +57,27 @@ impl Link<'_> {
         Ok(outcome.status)
     }
 
+    /// Links with the allocator if it can, and otherwise as the build gave it.
+    fn plain_link(&self) -> Result<(LinkerCall, Output)> {
+        let call = LinkerCall::parse(self.arguments);
+        let files = inputs::open(&call);
+        if let Some(allocator) = &self.allocator {
+            let attempt = allocator.add_to(&call, &files).and_then(|edited| {
+                let outcome = self.link_or_fail(&edited, &inputs::open(&edited), &[])?;
+                allocator::check_exports(&edited.output).map(|()| (edited, outcome))
+            });
+            match attempt {
+                Ok((edited, outcome)) => {
+                    std::io::stderr().write_all(&outcome.stderr)?;
+                    return Ok((edited, outcome));
+                }
+                Err(cause) => (self.without_allocator)(&call.output, &format!("{cause:#}")),
+            }
+        }
+        let outcome = self.link_with(&call, &files, &[], Stdio::inherit())?;
+        Ok((call, outcome))
+    }
+
     /// Runs after the plain link. Returns `None` if that link's output is final. A link that strips
     /// is first done without stripping, so that its notes can be read.
     fn link_with_lto(
@@ -67,7 +91,9 @@ impl Link<'_> {
         if arguments.len() == call.arguments.len() {
             return Ok(self.link_checked(lto, call, files)?.map(|(outcome, _)| outcome));
         }
-        let unstripped = LinkerCall { is_edited: true, ..LinkerCall::parse(&arguments) };
+        let allocator_symbols = call.allocator_symbols.clone();
+        let unstripped =
+            LinkerCall { is_edited: true, allocator_symbols, ..LinkerCall::parse(&arguments) };
         let unstripped_files = inputs::open(&unstripped);
         self.link_or_fail(&unstripped, &unstripped_files, &[])?;
         let checked = self.link_checked(lto, &unstripped, &unstripped_files)?;

@@ -78,6 +78,10 @@ impl LinkedFile {
         self.exports.iter().map(|symbol| &*symbol.name)
     }
 
+    pub fn is_static(&self) -> bool {
+        self.needed.is_empty()
+    }
+
     /// The exports of a shared library for which the loader may choose another file's definition.
     pub fn interposable(&self, symbolic: Symbolic) -> impl Iterator<Item = &[u8]> {
         let is_bound_here = move |symbol: &DynamicSymbol| match symbolic {

@@ -78,6 +78,8 @@ pub struct LinkerCall {
     pub arguments: Vec<OsString>,
     /// Whether `arguments` differ from those that the build gave.
     pub is_edited: bool,
+    /// The functions with fast paths that our allocator defines, if it was added.
+    pub allocator_symbols: Vec<Vec<u8>>,
     pub output: PathBuf,
     pub inputs: Vec<Input>,
     pub scripts: Vec<PathBuf>,

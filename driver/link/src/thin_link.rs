@@ -9,7 +9,8 @@ use crate::compile::Compile;
 use crate::elf::Symbol as ElfSymbol;
 use crate::resolution::{Module, Redirect, Resolution};
 use pgokit_protocol::lto::{
-    BackendJob, Callee, FunctionSummary, Global, GlobalIndex, GlobalKind, Import, Summary, Symbol,
+    BackendJob, Callee, FastPaths, FunctionSummary, Global, GlobalIndex, GlobalKind, Import,
+    Summary, Symbol,
 };
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -104,7 +105,12 @@ impl<'a> ThinLink<'a> {
     }
 
     /// The modules that must be compiled again. All others are linked as they are.
-    pub fn jobs(&self, limit: ImportLimit) -> Vec<(&Unit<'a>, BackendJob)> {
+    /// `allocator` has the version of LLVM that can read its bitcode.
+    pub fn jobs(
+        &self,
+        limit: ImportLimit,
+        allocator: Option<&(FastPaths, u32)>,
+    ) -> Vec<(&Unit<'a>, BackendJob)> {
         let imports = Vec::from_iter(self.units.keys().map(|&it| self.imports_of(it, limit)));
         let mut needed: HashMap<usize, BTreeMap<&Symbol, GlobalKind>> = HashMap::new();
         for &function in imports.iter().flat_map(|imports| imports.functions.keys()) {
@@ -112,12 +118,33 @@ impl<'a> ThinLink<'a> {
             needed.entry(function.0).or_default().extend(globals);
         }
         let jobs = self.units.values().zip(imports).map(|(unit, imports)| {
-            (unit, self.job(unit, imports, &needed.remove(&unit.number).unwrap_or_default()))
+            let readable =
+                allocator.filter(|(_, llvm)| *llvm == unit.compile.llvm).map(|(it, _)| it);
+            let allocator = readable.filter(|it| self.allocates(unit, &imports, &it.symbols));
+            let job = self.job(unit, imports, &needed.remove(&unit.number).unwrap_or_default());
+            (unit, BackendJob { allocator: allocator.cloned(), ..job })
         });
         let has_work = |job: &BackendJob| {
-            !job.imports.is_empty() || !job.exports.is_empty() || !job.internalized.is_empty()
+            !job.imports.is_empty()
+                || !job.exports.is_empty()
+                || !job.internalized.is_empty()
+                || job.allocator.is_some()
         };
         jobs.filter(|(_, job)| has_work(job)).collect()
+    }
+
+    /// Whether the module's functions, or those that it imports, have a hot call to one of `symbols`.
+    fn allocates(&self, unit: &Unit, imports: &Imports, symbols: &[Symbol]) -> bool {
+        let own = unit.functions.keys().map(|&index| (unit.number, index));
+        own.chain(imports.functions.keys().copied()).any(|(home, index)| {
+            let home = &self.units[&home];
+            home.functions[&index].calls.iter().any(|call| match call.callee {
+                Callee::Direct(callee) => {
+                    call.is_hot && symbols.contains(&home.global(callee).name)
+                }
+                Callee::Profiled(_) => false,
+            })
+        })
     }
 
     fn imports_of(&self, importer: usize, limit: ImportLimit) -> Imports {
@@ -255,6 +282,7 @@ impl<'a> ThinLink<'a> {
             dso_local: dso_local.into_iter().cloned().collect(),
             weak_definitions: weak.map(|symbol| symbol.name.to_vec()).collect(),
             undefined: undefined.iter().map(|it| (it.name.to_vec(), it.is_weak())).collect(),
+            allocator: None,
         }
     }
 }

@@ -10,8 +10,9 @@ use crate::resolution::Resolution;
 use crate::thin_link::{ImportLimit, ThinLink, Unit};
 use crate::{replacement, script};
 use anyhow::{Context, Result, ensure};
-use pgokit_protocol::lto::{ModuleId, Summary};
+use pgokit_protocol::lto::{FastPaths, ModuleId, Summary};
 use pgokit_protocol::{log, section};
+use pgokit_system::files::AnyPath;
 use std::collections::BTreeMap;
 use std::path::Path;
 
@@ -28,6 +29,8 @@ pub struct ThinLto<'a> {
     /// A folder that all links of the build share.
     pub shared: &'a Path,
     pub backend: BackendCommand<'a>,
+    /// The bitcode of the allocator's fast paths, and its version of LLVM.
+    pub fast_paths: Option<&'a (AnyPath, u32)>,
     /// Receives the remarks that are shown to the user at the end of the build.
     pub remark: &'a dyn Fn(&str),
 }
@@ -60,7 +63,10 @@ impl ThinLto<'_> {
             }
         }
         let (with_bitcode, thin_link) = (units.len(), ThinLink::new(&resolution, units));
-        let jobs = thin_link.jobs(self.limit);
+        let fast_paths = self.fast_paths.map(|(bitcode, llvm)| {
+            (FastPaths { bitcode: bitcode.clone(), symbols: call.allocator_symbols.clone() }, *llvm)
+        });
+        let jobs = thin_link.jobs(self.limit, fast_paths.as_ref());
         log::line(|| {
             let (name, all, backends) = (call.output.display(), plain.notes.len(), jobs.len());
             format!(

@@ -18,7 +18,8 @@ pub struct Footprint {
     pub(crate) hazard: Option<String>,
     /// The first sign that its wall-clock time on an idle machine differs from its CPU time.
     pub(crate) timing_mismatch: Option<String>,
-    pub(crate) peak_bytes: u64,
+    /// The peak resident memory of its largest process, plus that of its server.
+    pub peak_bytes: u64,
     /// A digest of standard output.
     pub(crate) output: [u8; 16],
 }

@@ -51,13 +51,22 @@ fn loaded_code(pid: pid_t) -> impl Iterator<Item = PathBuf> {
     })
 }
 
+/// Unlike the figure from `wait4`, this leaves out the memory that the process had before its `exec`,
+/// which was ours.
+fn peak_bytes(pid: pid_t) -> u64 {
+    let status = Process::new(pid).and_then(|process| process.status());
+    status.ok().and_then(|status| status.vmhwm).unwrap_or(0) * 1024
+}
+
 impl Tracer {
     /// Records that a tracee has stopped or exited, and resumes it if it has stopped.
     pub fn handle(&mut self, waited: &Waited, footprint: &mut Footprint) {
         let (pid, status) = (waited.pid, waited.status);
         if !libc::WIFSTOPPED(status) {
             self.tracees.remove(&pid);
-            footprint.peak_bytes = footprint.peak_bytes.max(waited.peak_bytes);
+            if !footprint.is_traced {
+                footprint.peak_bytes = footprint.peak_bytes.max(waited.peak_bytes);
+            }
             return;
         }
         let mut signal = 0;
@@ -72,7 +81,10 @@ impl Tracer {
                 self.tracees.entry(pid).or_default().calls = 0;
                 footprint.ran.extend(link_in_proc(pid, "exe"));
             }
-            (_, libc::PTRACE_EVENT_EXIT) => footprint.ran.extend(loaded_code(pid)),
+            (_, libc::PTRACE_EVENT_EXIT) => {
+                footprint.ran.extend(loaded_code(pid));
+                footprint.peak_bytes = footprint.peak_bytes.max(peak_bytes(pid));
+            }
             (sent, 0) => signal = sent,
             _ => {}
         }

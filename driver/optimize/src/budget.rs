@@ -9,7 +9,7 @@ const MIN_RUNS: u32 = 10;
 /// On a noisy machine, it takes about this many to see a gain of 2%.
 const USEFUL_RUNS: u32 = 200;
 
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Budget {
     end: Option<Instant>,
     /// The longest time that each step has taken so far.
@@ -17,9 +17,12 @@ pub struct Budget {
     pub training: Duration,
     pub run: Duration,
     pub checking: Duration,
-    /// These two are `None`, and estimated, until they have been done once.
+    /// These three are `None`, and estimated, until they have been done once.
+    pub link: Option<Duration>,
     pub cspgo_build: Option<Duration>,
-    pub bolt: Option<Duration>,
+    pub bolt_training: Option<Duration>,
+    /// Until then, any candidate or the default can be put back in place by a link.
+    pub has_compiled_a_candidate: bool,
 }
 
 impl Budget {
@@ -32,8 +35,11 @@ impl Budget {
     }
 
     /// Whether `candidate` can be built and measured among `sides` builds, and a winner confirmed.
-    pub fn allows(&self, candidate: &Recipe, sides: u32) -> bool {
-        let needed = self.cost_of(candidate) + self.comparison(sides) + self.to_finish();
+    /// `only_links` says that the objects in place fit it.
+    pub fn allows(&self, candidate: &Recipe, only_links: bool, sides: u32) -> bool {
+        let has_compiled_a_candidate = self.has_compiled_a_candidate || !only_links;
+        let to_finish = Self { has_compiled_a_candidate, ..*self }.to_finish();
+        let needed = self.cost_of(candidate, only_links) + self.comparison(sides) + to_finish;
         self.left().is_none_or(|left| needed <= left)
     }
 
@@ -57,37 +63,43 @@ impl Budget {
         self.left().map(|left| left / 2)
     }
 
-    fn cost_of(&self, recipe: &Recipe) -> Duration {
+    fn cost_of(&self, recipe: &Recipe, only_links: bool) -> Duration {
         let step = |transform, cost| if recipe.has(transform) { cost } else { Duration::ZERO };
         // The instrumented build of CSPGO is slow, since it optimizes code that is full of
         // counters.
-        let instrumented = self.cspgo_build.unwrap_or(self.build * 2);
-        let cspgo = step(Transform::Cspgo, instrumented + self.training);
-        self.build + cspgo + step(Transform::Bolt, self.bolt())
+        let instrumented = self.cspgo_build.unwrap_or(self.build * 3 / 2);
+        let compiling = self.build + step(Transform::Cspgo, instrumented + self.training);
+        // BOLT needs an instrumented link of its own, which trains more slowly than ours.
+        let bolt = self.link() + self.bolt_training.unwrap_or(self.training * 2);
+        step(Transform::Bolt, bolt) + if only_links { self.link() } else { compiling }
     }
 
-    /// BOLT needs an instrumented build of its own, which trains more slowly than ours.
-    fn bolt(&self) -> Duration {
-        self.bolt.unwrap_or(self.build + self.training * 2)
+    /// A link includes the backends of LTO, which take about a third of a build.
+    fn link(&self) -> Duration {
+        self.link.unwrap_or(self.build / 3)
+    }
+
+    fn rebuild(&self) -> Duration {
+        if self.has_compiled_a_candidate { self.build } else { self.link() }
     }
 
     /// The time to reserve for comparing `sides` builds. Candidates are useless without enough runs
-    /// to tell them apart, but beyond the minimum number of runs this reserves at most the time of
-    /// one build.
+    /// to tell them apart, but beyond the minimum number of runs this reserves at most a quarter
+    /// of a build.
     fn comparison(&self, sides: u32) -> Duration {
         let round = self.run * sides;
-        (round * USEFUL_RUNS).min(self.build).max(round * MIN_RUNS)
+        (round * USEFUL_RUNS).min(self.build / 4).max(round * MIN_RUNS)
     }
 
     /// The time to rebuild the winner (its counts are kept), to confirm it, and for the last step.
     fn to_finish(&self) -> Duration {
-        self.build + self.comparison(2) + self.last_step()
+        self.rebuild() + self.comparison(2) + self.last_step()
     }
 
     /// The time to measure the winner against the baseline or to rebuild the default, and then to
     /// check the result.
     fn last_step(&self) -> Duration {
-        self.comparison(2).max(self.build) + self.checking
+        self.comparison(2).max(self.rebuild()) + self.checking
     }
 }
 
@@ -108,31 +120,40 @@ mod tests {
     #[test]
     fn a_candidate_needs_room_for_itself_and_for_the_end() {
         let (plain, cspgo) = (Recipe::default(), Recipe::of([Transform::Cspgo]));
-        assert!(with(460).allows(&plain, 2) && !with(460).allows(&plain, 4));
-        assert!(with(670).allows(&cspgo, 2) && !with(650).allows(&cspgo, 2));
-        assert!(Budget { checking: Duration::ZERO, ..with(460) }.allows(&plain, 4));
-        assert_eq!(with(300).share(2), Some(Duration::ZERO));
-        assert!(Budget::default().allows(&cspgo, 99));
+        assert!(with(425).allows(&plain, false, 2) && !with(415).allows(&plain, false, 2));
+        assert!(with(585).allows(&cspgo, false, 2) && !with(575).allows(&cspgo, false, 2));
+        assert!(Budget { checking: Duration::ZERO, ..with(355) }.allows(&plain, false, 2));
+        assert_eq!(with(150).share(2), Some(Duration::ZERO));
+        assert!(Budget::default().allows(&cspgo, false, 99));
+    }
+
+    #[test]
+    fn a_link_fits_where_a_compile_does_not() {
+        let plain = Recipe::default();
+        assert!(with(225).allows(&plain, true, 2) && !with(215).allows(&plain, true, 2));
+        assert!(!Budget { has_compiled_a_candidate: true, ..with(350) }.allows(&plain, true, 2));
     }
 
     #[test]
     fn what_a_step_took_replaces_its_estimate() {
         let both = Recipe::of([Transform::Cspgo, Transform::Bolt]);
         let known = |seconds| Budget {
+            link: Some(Duration::from_secs(5)),
             cspgo_build: Some(Duration::from_secs(120)),
-            bolt: Some(Duration::from_secs(20)),
+            bolt_training: Some(Duration::from_secs(15)),
             ..with(seconds)
         };
-        assert!(!with(770).allows(&both, 2));
-        assert!(known(610).allows(&both, 2) && !known(590).allows(&both, 2));
+        assert!(!with(625).allows(&both, false, 2));
+        assert!(known(575).allows(&both, false, 2) && !known(565).allows(&both, false, 2));
     }
 
     #[test]
     fn the_last_candidate_that_fits_leaves_time_to_race_and_to_confirm() {
         let plain = Recipe::default();
-        let at_start = (1..).find(|&seconds| with(seconds).allows(&plain, 2)).unwrap();
-        let racing = with(at_start - 100).share(3).unwrap().as_secs();
-        let confirming = with(at_start - 100 - racing - 100).for_confirming().unwrap().as_secs();
-        assert!(racing >= 39 && confirming >= 39, "{racing} {confirming}");
+        let at_start = (1..).find(|&seconds| with(seconds).allows(&plain, false, 2)).unwrap();
+        let after = |spent| Budget { has_compiled_a_candidate: true, ..with(at_start - spent) };
+        let racing = after(100).share(2).unwrap().as_secs();
+        let confirming = after(100 + racing + 100).for_confirming().unwrap().as_secs();
+        assert!(racing >= 24 && confirming >= 24, "{racing} {confirming}");
     }
 }

@@ -3,6 +3,7 @@
 use crate::built::Built;
 use crate::invalidate::{self, Invalidation};
 use crate::journal::is_unchanged;
+use crate::objects::Objects;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_measure::{Job, Line};
@@ -57,17 +58,13 @@ impl Run<'_> {
         }
         self.observer.begin(&format!("building the {name} program"));
         self.in_place = Some(name.to_owned());
-        let began = Instant::now();
-        let report = self.run_build(name, stage)?;
-        let longest = match stage.instruments_cspgo() {
-            true => self.budget.cspgo_build.get_or_insert_default(),
-            false => &mut self.budget.build,
+        let report = match self.link_again(name, stage)? {
+            Some(report) => report,
+            None => self.compile_and_link(name, stage)?,
         };
-        *longest = began.elapsed().max(*longest);
-        report.check_took_effect(stage)?;
-        self.check_all_was_rebuilt(&report)?;
         let summary = profile.and_then(|profile| report.summary(profile.records()));
         let built = self.keep(name, stage, &report, summary)?;
+        self.objects = Objects::of(&built, &report);
         self.journal.record_sources(&report.sources);
         self.journal.record(name, stage.key(), &built)?;
         Ok(built)
@@ -78,9 +75,38 @@ impl Run<'_> {
         self.build("plain", &self.stage(&Mode::Plain)?, None)
     }
 
+    /// Has the build link the objects that are in place, if they fit the stage. `None` if they do not, or
+    /// if the build does not simply link them again.
+    fn link_again(&mut self, name: &str, stage: &Stage) -> Result<Option<BuildReport>> {
+        let Some(objects) = self.objects.take().filter(|objects| objects.fit(stage)) else {
+            return Ok(None);
+        };
+        let began = Instant::now();
+        let (report, outcome) = self.clean_and_build(name, stage, &objects.linked, None)?;
+        self.signals.check()?;
+        if outcome.is_err() || !objects.were_relinked_by(&report) {
+            return Ok(None);
+        }
+        self.budget.link = self.budget.link.max(Some(began.elapsed()));
+        report.remarks.iter().for_each(|remark| self.observer.note(remark));
+        Ok(Some(report))
+    }
+
+    fn compile_and_link(&mut self, name: &str, stage: &Stage) -> Result<BuildReport> {
+        let began = Instant::now();
+        let report = self.run_build(name, stage)?;
+        let longest = match stage.instruments_cspgo() {
+            true => self.budget.cspgo_build.get_or_insert_default(),
+            false => &mut self.budget.build,
+        };
+        *longest = began.elapsed().max(*longest);
+        report.check_took_effect(stage)?;
+        self.check_all_was_rebuilt(&report).map(|()| report)
+    }
+
     fn run_build(&mut self, name: &str, stage: &Stage) -> Result<BuildReport> {
-        let mut made = self.journal.made();
-        let (mut report, mut outcome) = self.clean_and_build(name, stage, &made)?;
+        let (mut made, clean) = (self.journal.made(), self.config.clean.as_deref());
+        let (mut report, mut outcome) = self.clean_and_build(name, stage, &made, clean)?;
         if self.invalidation == Invalidation::Removal
             && invalidate::lacks_an_object(&made)
             && self.has_skipped_work(&report, outcome.is_ok())
@@ -91,7 +117,7 @@ impl Run<'_> {
             );
             self.invalidation = Invalidation::OldPlaceholders;
             made.extend(self.journal.made());
-            (report, outcome) = self.clean_and_build(name, stage, &made)?;
+            (report, outcome) = self.clean_and_build(name, stage, &made, clean)?;
         }
         report.remarks.iter().for_each(|remark| self.observer.note(remark));
         outcome.map(|()| report)
@@ -103,13 +129,14 @@ impl Run<'_> {
         !report.ran_cargo && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
     }
 
-    /// Cleans and builds. The report is returned even if the build fails, together with that
+    /// Runs `clean`, removes what was `made`, and builds. The report is returned even if the build fails, together with that
     /// outcome.
     fn clean_and_build(
         &mut self,
         name: &str,
         stage: &Stage,
         made: &[PathBuf],
+        clean: Option<&str>,
     ) -> Result<(BuildReport, Result<()>)> {
         let log = self.folder.new_log(name)?;
         // Cleaning may have a build system configure itself again, which must find the same
@@ -122,7 +149,7 @@ impl Run<'_> {
             line.command.env("LLVM_PROFILE_FILE", "/dev/null");
             line.start()
         };
-        if let Some(clean) = &self.config.clean {
+        if let Some(clean) = clean {
             self.clean(start(clean)?, made.is_empty(), &log)?;
         }
         self.invalidation.apply(made);
@@ -224,6 +251,7 @@ impl Run<'_> {
             ran_cargo: report.ran_cargo,
             lacks_lto: report.lacks_lto && !report.ran_cargo,
             ran_bolt: report.ran_bolt,
+            has_allocator: report.has_allocator,
             bolt_refusal: report.bolt_refusal.clone(),
             estimates: Estimates::of(&report.modules),
             summary,

@@ -5,6 +5,7 @@ use pgokit_plan::Stage;
 use pgokit_report::Estimates;
 use pgokit_report::summary::Summary;
 use pgokit_system::files::{AnyPath, Stamp};
+use pgokit_transforms::Transform;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -22,12 +23,20 @@ pub struct Built {
     pub ran_cargo: bool,
     pub lacks_lto: bool,
     pub ran_bolt: bool,
+    pub has_allocator: bool,
     pub bolt_refusal: Option<String>,
     pub estimates: Estimates,
     pub summary: Option<Summary>,
 }
 
 impl Built {
+    /// Fails if the recipe has the allocator, and no program took it. A remark has told why.
+    pub fn check_allocator(self) -> Result<Self> {
+        let is_missing = self.stage.recipe.has(Transform::Mimalloc) && !self.has_allocator;
+        ensure!(!is_missing, "no program of the build can take mimalloc");
+        Ok(self)
+    }
+
     pub fn check_bolt_ran(&self) -> Result<()> {
         let none = "the build linked no program that BOLT could take";
         ensure!(self.ran_bolt, "{}", self.bolt_refusal.as_deref().unwrap_or(none));

@@ -6,7 +6,7 @@ use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
 use pgokit_system::files;
 use pgokit_transforms::Transform;
-use pgokit_transforms::recipe::{Allocator, Extras};
+use pgokit_transforms::recipe::{Allocator, Extras, Recipe};
 use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 use std::num::NonZeroU64;
@@ -234,7 +234,8 @@ impl Config {
     }
 
     pub(crate) fn extras(&self) -> Extras {
-        Extras { allocator: self.allocator, cpu_clones: self.cpu_clones == Some(true) }
+        let allocator = self.allocator.filter(|&allocator| allocator != Allocator::System);
+        Extras { allocator, cpu_clones: self.cpu_clones == Some(true) }
     }
 
     pub fn gate(&self) -> Gate {
@@ -252,14 +253,17 @@ impl Config {
     }
 
     /// Sets `tuning` in the file and keeps the rest of it. A new file gets all these settings.
-    pub(crate) fn record_tuning(&self, tuning: &[Transform]) -> Result<()> {
+    pub(crate) fn record_tuning(&self, recipe: &Recipe) -> Result<()> {
         let path = Path::new(FILE_NAME);
         let old = read_text(path)?
             .map_or_else(|| toml::to_string(self).context("a setting is not UTF-8"), Ok)?;
         let mut document: DocumentMut =
             old.parse().with_context(|| format!("{FILE_NAME} has changed and cannot be read"))?;
-        let names = toml_edit::Array::from_iter(tuning.iter().map(|transform| transform.name()));
+        let names = toml_edit::Array::from_iter(recipe.tuning().into_iter().map(Transform::name));
         document["tuning"] = toml_edit::value(names);
+        if recipe.has(Transform::Mimalloc) {
+            document["allocator"] = toml_edit::value(Transform::Mimalloc.name());
+        }
         let text = document.to_string().replace("\r\n", "\n");
         let text = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
         files::write_output(path, text.as_bytes())

@@ -6,7 +6,7 @@
 
 use crate::built::Built;
 use crate::checked::{Checked, LeftOut};
-use crate::report::{Measured, Measurement};
+use crate::measurement::{Measured, Measurement};
 use crate::run::{Run, WithAnyRecipe};
 use crate::transcript::Transcript;
 use anyhow::{Result, anyhow};
@@ -61,7 +61,7 @@ impl Fault {
 pub fn by_suspicion(recipe: &Recipe) -> Vec<Transform> {
     let mut transforms = Vec::from_iter(recipe.transforms());
     transforms.sort_by_key(|transform| match transform.row().phase {
-        Phase::PostLink => 0,
+        Phase::ProgramLink | Phase::PostLink => 0,
         Phase::Lto => 1,
         _ => 2,
     });

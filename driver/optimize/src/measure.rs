@@ -5,8 +5,8 @@ use crate::build::copy;
 use crate::built::Built;
 use crate::code;
 use crate::inspector::{Finding, Inspector};
+use crate::measurement::Measurement;
 use crate::own_builds::OwnBuilds;
-use crate::report::Measurement;
 use crate::run::{Run, WithAnyRecipe};
 use crate::runner::{self, Runner};
 use anyhow::{Result, anyhow, bail, ensure};
@@ -98,15 +98,27 @@ impl Run<'_> {
             findings.push(inspected.map(|(_, own)| own.weaker(of_baseline.clone())));
         }
         let mut outcomes = comparison.measure(&footprints)?.into_iter();
-        let measurement = |(finding, built): (Result<OwnBuilds>, &&Built)| {
+        let peak = |side: usize| footprints[side].as_ref().map_or(0, |it| it.peak_bytes);
+        let measurement = |(finding, side): (Result<OwnBuilds>, usize)| {
             let own_builds = finding?;
             let outcome = outcomes.next().expect("each side with a footprint has a result")?;
-            Ok(self.measurement(outcome, own_builds, [builds[0], built]))
+            Ok(self.measurement(
+                outcome,
+                own_builds,
+                [0, side].map(|it| builds[it]),
+                [0, side].map(peak),
+            ))
         };
-        Ok(findings.into_iter().zip(&builds[1..]).map(measurement).collect())
+        Ok(findings.into_iter().zip(1..).map(measurement).collect())
     }
 
-    fn measurement(&self, outcome: Outcome, own: OwnBuilds, builds: [&Built; 2]) -> Measurement {
+    fn measurement(
+        &self,
+        outcome: Outcome,
+        own: OwnBuilds,
+        builds: [&Built; 2],
+        [baseline_peak_bytes, optimized_peak_bytes]: [u64; 2],
+    ) -> Measurement {
         let [baseline_seconds, optimized_seconds] = outcome.seconds;
         let [baseline_code_bytes, optimized_code_bytes] = builds.map(|built| {
             built.main_products.iter().map(|path| code::bytes(&self.copy_of(built, path))).sum()
@@ -117,6 +129,8 @@ impl Run<'_> {
             optimized_seconds,
             baseline_code_bytes,
             optimized_code_bytes,
+            baseline_peak_bytes,
+            optimized_peak_bytes,
             own_builds: own,
             stack: None,
         }

@@ -88,7 +88,6 @@ impl Run<'_> {
 
     /// Builds with BOLT's instrumentation in the programs that training ran, and trains those.
     fn train_bolt(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<Vec<Layout>> {
-        let began = Instant::now();
         let programs = self.trained.as_ref().map_or(Vec::new(), |it| it.programs.clone());
         let folder = self.folder.raw("bolt");
         let bolt = Some(BoltMode::Instrument(&programs, &folder));
@@ -105,6 +104,7 @@ impl Run<'_> {
         instrumented.check_bolt_ran()?;
         // Discard counts from other recipes, and from programs that the build itself ran.
         pgokit_bolt::remove_counts(&folder)?;
+        let began = Instant::now();
         self.train_again(&instrumented, "training for BOLT")?;
         let mut layouts = pgokit_bolt::gather(&folder)?;
         layouts.retain(|layout| !layout.counts.is_empty());
@@ -112,7 +112,7 @@ impl Run<'_> {
         ensure!(!layouts.is_empty(), "BOLT has no counts for the program: {cause}");
         files::store_json(&file, &layouts)?;
         self.journal.record(&step, "", &())?;
-        self.budget.bolt = self.budget.bolt.max(Some(began.elapsed()));
+        self.budget.bolt_training = self.budget.bolt_training.max(Some(began.elapsed()));
         Ok(layouts)
     }
 }

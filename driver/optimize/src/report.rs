@@ -1,16 +1,16 @@
 //! The final report of a run, as text and as JSON.
 
 use crate::built::Built;
+use crate::candidate::{Candidate, names};
 use crate::checked::{Checked, LeftOut};
-use crate::config::NO_TUNING;
-use crate::own_builds::OwnBuilds;
+use crate::measurement::{Measured, Measurement};
 use anyhow::{Result, bail, ensure};
-use pgokit_measure::{Agreement, Condition, Emulated, Gate, Outcome, Verdict};
+use pgokit_measure::{Condition, Emulated, Gate};
 use pgokit_report::Estimates;
 use pgokit_report::summary::Summary;
 use pgokit_system::text::shell_word;
-use pgokit_transforms::Transform;
-use pgokit_transforms::recipe::{Extras, Recipe};
+use pgokit_transforms::recipe::Extras;
+use pgokit_transforms::{Phase, Transform};
 use serde::Serialize;
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -34,66 +34,23 @@ pub struct Report {
     pub(crate) left_out: Vec<LeftOut>,
     /// Why the build in place is one without the profile.
     pub(crate) rejection: Option<String>,
-    /// What `--tune` tried, against the default.
+    /// What `--tune` tried: the allocator against the default, and the rest against the better of those.
     pub(crate) candidates: Vec<Candidate>,
+    /// The transforms of each candidate that `--budget` left no time for.
+    pub(crate) untried: Vec<Vec<String>>,
     pub(crate) confirmation: Option<Measurement>,
     pub(crate) extras: Extras,
-    /// The build with the extras against the build without them, which `measurement` describes.
+    /// A build with the extras against one without them. `measurement` leaves them out, except for an
+    /// allocator that `--tune` chose.
     pub(crate) extras_measurement: Option<Measurement>,
+    /// Whether `--tune` or the settings have settled which allocator to use.
+    #[serde(skip)]
+    pub(crate) has_decided_on_allocator: bool,
     #[serde(rename = "prospects")]
     pub(crate) estimates: Estimates,
     /// What to pass to `pgokit explain`, if the build left anything that it can explain.
     #[serde(skip)]
     pub(crate) trained_program: Option<PathBuf>,
-}
-
-#[derive(Serialize)]
-pub struct Measurement {
-    #[serde(flatten)]
-    pub outcome: Outcome,
-    /// Median times. They are wall-clock times if the metric is not a time.
-    pub baseline_seconds: f64,
-    pub optimized_seconds: f64,
-    pub baseline_code_bytes: u64,
-    pub optimized_code_bytes: u64,
-    #[serde(flatten)]
-    pub own_builds: OwnBuilds,
-    /// Null for programs without symbols.
-    pub stack: Option<pgokit_resources::Growth>,
-}
-
-/// The result of running the measure command.
-pub enum Measured {
-    Timed(Box<Measurement>),
-    Emulated(Emulated),
-}
-
-#[derive(Serialize)]
-pub struct Candidate {
-    pub tuning: Vec<Transform>,
-    pub measurement: Option<Measurement>,
-    pub failure: Option<String>,
-}
-
-impl Candidate {
-    pub fn new(recipe: &Recipe, measured: Result<Measurement>) -> Self {
-        let first_line = |error: &_| format!("{error:#}").lines().next().map(str::to_owned);
-        let failure = measured.as_ref().err().and_then(first_line);
-        Self { tuning: recipe.tuning(), measurement: measured.ok(), failure }
-    }
-
-    /// The measured gain in percent, if it is positive and the measurement is sound. It need not be
-    /// significant.
-    pub fn gain(&self) -> Option<f64> {
-        let sound = self.measurement.as_ref().filter(|measured| measured.is_sound())?;
-        Some(sound.outcome.gain_percent()).filter(|&gain| gain > 0.0)
-    }
-
-    /// Whether it failed, was not measured soundly, or is significantly slower.
-    pub fn harms(&self) -> bool {
-        let is_fine = |it: &Measurement| it.is_sound() && it.outcome.verdict != Verdict::Slower;
-        !self.measurement.as_ref().is_some_and(is_fine)
-    }
 }
 
 impl Report {
@@ -131,16 +88,17 @@ impl Report {
 
     fn write_extras(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.extras != Extras::default() {
-            let names = Vec::from_iter(self.extras.transforms().map(Transform::name));
-            write!(f, "extras:    {}", names.join(" + "))?;
+            write!(f, "extras:    {}", names(self.extras.transforms()))?;
             match &self.extras_measurement {
-                Some(measured) => writeln!(f, ", on top of the above: {}", measured.headline())?,
+                Some(it) => {
+                    writeln!(f, ", by themselves {}; peak memory {}", it.headline(), it.memory())?
+                }
                 None => writeln!(f)?,
             }
         }
         let Estimates { allocator_percent: allocating, newer_cpus_percent: computing } =
             self.estimates;
-        if self.extras.allocator.is_none() && allocating >= MIN_ALLOCATOR_PERCENT {
+        if !self.has_decided_on_allocator && allocating >= MIN_ALLOCATOR_PERCENT {
             writeln!(
                 f,
                 "try:       --allocator mimalloc, since about {allocating}% of training's work was in the allocator"
@@ -167,57 +125,18 @@ impl Report {
         let here = std::env::current_dir().unwrap_or_default();
         let paths = optimized.main_products.iter().map(|it| it.strip_prefix(&here).unwrap_or(it));
         self.programs = paths.map(|path| path.display().to_string()).collect();
-        let recipe = optimized.stage.recipe.without(|it| {
-            it.is_lto() && optimized.lacks_lto || it == Transform::Bolt && !optimized.ran_bolt
+        let has_tried = self.candidates.iter().any(|it| it.extras.allocator.is_some());
+        self.has_decided_on_allocator |=
+            has_tried || optimized.stage.recipe.has(Transform::Mimalloc);
+        let recipe = optimized.stage.recipe.without(|it| match it.row().phase {
+            Phase::Lto => optimized.lacks_lto,
+            Phase::ProgramLink => !optimized.has_allocator,
+            Phase::PostLink => !optimized.ran_bolt,
+            _ => false,
         });
         (self.tuning, self.extras) = (recipe.tuning(), recipe.extras());
         (self.profile, self.estimates) = (profile.display().to_string(), optimized.estimates);
         self.summary = optimized.summary;
-    }
-}
-
-fn names(tuning: &[Transform]) -> String {
-    let names = Vec::from_iter(tuning.iter().map(|transform| transform.name()));
-    if names.is_empty() { NO_TUNING.to_owned() } else { names.join(" + ") }
-}
-
-impl fmt::Display for Candidate {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let outcome = self.measurement.as_ref().map(Measurement::headline).or(self.failure.clone());
-        write!(f, "{}: {}", names(&self.tuning), outcome.unwrap_or_default())
-    }
-}
-
-impl Measurement {
-    pub fn output_differs(&self) -> bool {
-        self.outcome.output == Agreement::Differs
-    }
-
-    fn headline(&self) -> String {
-        if self.output_differs() { "its output differs".into() } else { self.outcome.headline() }
-    }
-
-    fn is_sound(&self) -> bool {
-        !self.output_differs() && self.own_builds.doubt().is_none()
-    }
-
-    pub fn is_slower(&self) -> bool {
-        self.outcome.verdict == Verdict::Slower && self.own_builds.doubt().is_none()
-    }
-
-    pub fn is_a_win(&self) -> bool {
-        self.is_sound() && self.outcome.verdict == Verdict::Faster
-    }
-}
-
-impl fmt::Display for Measurement {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", self.outcome)?;
-        writeln!(f, "builds:    {}", self.own_builds)?;
-        let (before, after) = (self.baseline_code_bytes, self.optimized_code_bytes);
-        let percent = 100.0 * (after as f64 - before as f64) / before.max(1) as f64;
-        writeln!(f, "code size: {before} -> {after} bytes ({percent:+.1}%)")?;
-        self.stack.iter().try_for_each(|growth| writeln!(f, "stack:     {}", growth.headline()))
     }
 }
 
@@ -231,10 +150,13 @@ impl fmt::Display for Report {
             None => writeln!(f)?,
         }
         self.candidates.iter().try_for_each(|tried| writeln!(f, "tried:     {tried}"))?;
-        write!(f, "tuning:    {}", names(&self.tuning))?;
+        for untried in &self.untried {
+            writeln!(f, "not tried: {}, since --budget left no time", untried.join(" + "))?;
+        }
+        write!(f, "tuning:    {}", names(self.tuning.iter().copied()))?;
         match self.confirmation.as_ref().filter(|confirming| confirming.is_a_win()) {
             Some(confirming) => writeln!(f, ", confirmed as {}", confirming.headline())?,
-            None if self.candidates.is_empty() => writeln!(f)?,
+            None if self.candidates.is_empty() || self.extras_measurement.is_some() => writeln!(f)?,
             None => writeln!(f, ", since no candidate wins beyond the noise")?,
         }
         for left_out in &self.left_out {

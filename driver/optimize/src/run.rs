@@ -7,14 +7,17 @@ use crate::config::Config;
 use crate::folder::WorkFolder;
 use crate::invalidate::Invalidation;
 use crate::journal::Journal;
+use crate::objects::Objects;
 use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
 use pgokit_plan::Stage;
+use pgokit_system::files;
 use pgokit_toolchain::{Cache, Languages, Mode, Toolchain, stage};
 use pgokit_transforms::recipe::Recipe;
-use pgokit_wrap::WrappedBuild;
+use pgokit_wrap::{KeptFiles, WrappedBuild};
 use std::time::Duration;
+use tempfile::TempDir;
 
 pub struct Run<'a> {
     pub cache: &'a Cache,
@@ -32,6 +35,9 @@ pub struct Run<'a> {
     pub task: Task,
     /// The name of the build that the project's own folders hold.
     pub in_place: Option<String>,
+    pub objects: Option<Objects>,
+    /// Holds the ThinLTO backends of all builds, so that a candidate can reuse those of another.
+    pub backends: TempDir,
     /// How this project's build system has to be forced to rebuild.
     pub invalidation: Invalidation,
     pub trained: Option<Trained>,
@@ -66,6 +72,8 @@ impl<'a> Run<'a> {
             recipe,
             task: config.task(),
             in_place: None,
+            objects: None,
+            backends: files::temp_dir()?,
             invalidation: Invalidation::Removal,
             trained: None,
             references: Vec::new(),
@@ -80,7 +88,9 @@ impl<'a> Run<'a> {
     /// Starts a wrapped build for a command that may compile. Its log is in the work folder, so its
     /// outputs are known even if pgokit is killed.
     pub fn wrap(&self, stage: &Stage) -> Result<WrappedBuild> {
-        WrappedBuild::logging_to(Some(&self.folder.build_log()), self.cache, &self.toolchain, stage)
+        let backends = self.backends.path().join(&stage.objects_key);
+        let kept = KeptFiles { log: &self.folder.build_log(), backends: &backends };
+        WrappedBuild::keeping(Some(kept), self.cache, &self.toolchain, stage)
     }
 
     /// Under `--tune --budget`, gives the next comparison its `part` of the time that is left.

@@ -5,7 +5,8 @@ use crate::built::{Built, Trained};
 use crate::config::{self, Config};
 use crate::fallback::{Attempt, Reference, by_suspicion};
 use crate::folder::PROFILE_FILE;
-use crate::report::{Measured, Report};
+use crate::measurement::Measured;
+use crate::report::Report;
 use crate::run::Run;
 use crate::trained_programs;
 use anyhow::{Result, bail, ensure};
@@ -101,15 +102,17 @@ impl Run<'_> {
             asked = result.built.stage.recipe.clone();
         }
         report.take_measured(result.measured.take());
-        asked = asked.with_extras(self.config.extras());
-        if asked.extras() != Extras::default() && result.rejection.is_none() {
+        let (tuned, extras) = (asked.clone(), self.config.extras());
+        asked = extras.transforms().fold(asked, |recipe, extra| recipe.with(extra));
+        if asked != tuned && result.rejection.is_none() {
             result = self.add_extras(&profile, &result.built, reference, &mut report)?;
         }
+        report.has_decided_on_allocator = self.config.allocator.is_some();
         let Attempt { built, checked, rejection, .. } = result;
         let path = if rejection.is_some() { profile.path() } else { Path::new(PROFILE_FILE) };
         if rejection.is_none() {
             if tune {
-                self.config.record_tuning(&asked.tuning())?;
+                self.config.record_tuning(&tuned)?;
             }
             self.store_profile(&profile, asked, &built)?;
             report.trained_program =
@@ -163,11 +166,13 @@ impl Run<'_> {
         baseline: Option<Reference>,
         report: &mut Report,
     ) -> Result<Attempt> {
-        let recipe = without.stage.recipe.with_extras(self.config.extras());
+        let before = &without.stage.recipe;
+        let suspects =
+            Vec::from_iter(self.config.extras().transforms().filter(|&it| !before.has(it)));
+        let recipe = Recipe::of(before.transforms().chain(suspects.clone()));
         let reference =
             Reference { built: without, title: "measuring the extras", may_be_slower: true };
         self.limit_measuring(Budget::for_the_result);
-        let suspects = Vec::from_iter(recipe.extras().transforms());
         let is_measured = report.measurement.is_some();
         let mut with = self.build_with_fallback(
             profile,
@@ -177,10 +182,10 @@ impl Run<'_> {
         )?;
         let kept = with.built.stage.recipe.clone();
         if let Some(Measured::Timed(measurement)) = with.measured.take()
-            && kept.extras() != Extras::default()
+            && kept != *before
             && report.extras_measurement.insert(*measurement).is_slower()
         {
-            let suspects = Vec::from_iter(kept.extras().transforms());
+            let suspects = Vec::from_iter(kept.transforms().filter(|&it| !before.has(it)));
             return self.build_with_fallback(profile, &kept, &suspects, baseline);
         }
         Ok(with)
@@ -189,7 +194,12 @@ impl Run<'_> {
     fn make_profile(&mut self) -> Result<InputProfile> {
         let (raw_dir, counters) =
             (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let mode = InstrumentMode { raw_dir: Some(&raw_dir), counters, relative_names: true };
+        let mode = InstrumentMode {
+            raw_dir: Some(&raw_dir),
+            counters,
+            relative_names: true,
+            copies_standard_library: self.recipe.has(Transform::InlineStd),
+        };
         let stage = self.stage(&Mode::Instrument(mode))?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
         let path = self.folder.profile("regular");

@@ -4,9 +4,9 @@
 use crate::clang_lto::{self, LinkerLto};
 use crate::compiler::Compiler;
 use crate::context::Context;
-use crate::link_flags;
 use crate::pgo_flags::ANALYSIS_MAP;
 use crate::plan::{LinkHook, Output, OutputKind, Plan, RuntimeFile};
+use crate::{allocator, link_flags};
 use anyhow::{Context as _, Result};
 use pgokit_cmdline::{ClangCall, Goal, Role};
 use pgokit_protocol::build_log::Event;
@@ -231,7 +231,7 @@ impl<'a> Planner<'a> {
                 _ => Destination::FromPicLevel,
             };
         }
-        settings.project_mut().clone_from(&cx.facts.project);
+        settings.set_paths(cx.facts.project.clone(), cx.facts.standard_library.clone());
         cx.stage.adjust(&mut settings, &call.llvm_options);
         Some(settings)
     }
@@ -311,20 +311,16 @@ impl<'a> Planner<'a> {
 
     fn add_recipe(&mut self) {
         let (call, stage) = (self.call, self.cx.stage);
-        let flags =
-            |phase| stage.recipe.in_phase(phase).flat_map(|it| it.row().clang_flags).copied();
+        let flags = stage.recipe.in_phase(Phase::Compile).flat_map(|it| it.row().clang_flags);
         if call.compiles() {
             let options = stage
                 .llvm_options(&call.llvm_options)
                 .into_iter()
                 .flat_map(|option| ["-mllvm", option]);
-            self.add_codegen_flags(options.chain(flags(Phase::Compile)));
+            self.add_codegen_flags(options.chain(flags.copied()));
         }
         if stage.instruments_cspgo() && (call.compiles() || call.links()) {
             self.plan.add(["-fcs-profile-generate"]);
-        }
-        if call.goal == Goal::Program {
-            self.plan.add(flags(Phase::ProgramLink));
         }
     }
 
@@ -337,12 +333,15 @@ impl<'a> Planner<'a> {
             _ => OutputKind::Object,
         };
         let uses_gold = call.uses_linker("gold");
-        let hook = LinkHook {
-            does_lto: clang_lto::is_ours(call, cx),
-            renames_block_maps: cx.stage.keeps_explain_data() && uses_gold && call.gc_sections,
-        };
-        if call.links() && self.can_hook_link && (hook.does_lto || hook.renames_block_maps) {
-            self.plan.link_hook = Some(hook);
+        if call.links() && self.can_hook_link {
+            let (program, has_bitcode) = (&call.outputs()[0], call.lto == Some(true));
+            let hook = LinkHook {
+                does_lto: clang_lto::is_ours(call, cx),
+                allocator: allocator::for_link(&mut self.plan, cx, program, has_bitcode).cloned(),
+                renames_block_maps: cx.stage.keeps_explain_data() && uses_gold && call.gc_sections,
+            };
+            let has_work = hook.does_lto || hook.allocator.is_some() || hook.renames_block_maps;
+            self.plan.link_hook = has_work.then_some(hook);
         }
         for path in cx.all_absolute(call.outputs()) {
             if call.links() && !call.strips && !call.has_special_output {

@@ -2,12 +2,11 @@
 //! share.
 
 use crate::compiler::Compiler;
-use crate::plan::Plan;
+use crate::plan::{AllocatorFiles, Plan};
 use crate::stage::{Passes, Stage};
 use anyhow::{Result, bail};
 use pgokit_objfile::{Os, Target};
 use pgokit_system::files::AnyPath;
-use pgokit_transforms::Transform;
 use std::path::{Path, PathBuf};
 
 pub struct Context<'a> {
@@ -34,6 +33,11 @@ pub struct Facts {
     /// The project's folder, spelled as in the absolute path of a source, which may go through
     /// symbolic links.
     pub project: Option<AnyPath>,
+    /// The bitcode of the extern templates in the C++ library that the call compiles with, if the
+    /// stage has use for it.
+    pub standard_library: Option<AnyPath>,
+    /// For the link of a program, if the recipe has the allocator: its files, or why there are none.
+    pub allocator: Option<Result<AllocatorFiles, String>>,
     /// The objects and static libraries that a link reads.
     pub static_inputs: Vec<PathBuf>,
     /// Whether LLVM's own pass instrumented some of the static inputs, and ours instrumented none.
@@ -134,11 +138,9 @@ impl Context<'_> {
         None
     }
 
-    /// Whether to record block address maps for `pgokit explain`. BOLT would make them wrong.
+    /// Whether to record block address maps for `pgokit explain`.
     pub(crate) fn wants_block_maps(&self, compiler: &Compiler) -> bool {
-        self.stage.keeps_explain_data()
-            && !self.stage.recipe.has(Transform::Bolt)
-            && compiler.has_block_maps()
+        self.stage.keeps_explain_data() && compiler.has_block_maps()
     }
 
     pub(crate) fn refuse_stock_pgo(&self, flag: Option<&str>) -> Result<()> {

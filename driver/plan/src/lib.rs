@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod allocator;
 mod clang;
 mod clang_lto;
 mod compiler;
@@ -22,6 +23,8 @@ mod stage;
 pub use clang::{plan_backend, plan_clang};
 pub use compiler::{Compiler, OLDEST_LLVM};
 pub use context::{CargoFacts, Context, Facts, choose_passes};
-pub use plan::{Argument, CacheFile, LinkHook, Optional, Output, OutputKind, Plan, RuntimeFile};
+pub use plan::{
+    AllocatorFiles, Argument, CacheFile, LinkHook, Optional, Output, OutputKind, Plan, RuntimeFile,
+};
 pub use rustc::{HOST_CODEGEN_UNITS, plan_rustc};
 pub use stage::{BoltStep, Passes, Stage};

@@ -89,13 +89,24 @@ pub struct Optional {
 }
 
 /// Has the compiler driver call pgokit instead of the linker, and says what pgokit is to do there.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LinkHook {
     pub does_lto: bool,
+    pub allocator: Option<AllocatorFiles>,
     /// gold fails on block address maps under `--gc-sections`, since it lets only debug sections
     /// refer to discarded code. So the link gets copies of the objects in which the maps have debug
     /// section names.
     pub renames_block_maps: bool,
+}
+
+/// The allocator, as compiled for one link.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AllocatorFiles {
+    pub malloc: AnyPath,
+    /// The C++ operators, unless the driver cannot compile C++.
+    pub new: Option<AnyPath>,
+    /// The bitcode of the fast paths, and its version of LLVM.
+    pub fast_paths: Option<(AnyPath, u32)>,
 }
 
 /// A file to post-process and inspect once the call has succeeded.

@@ -4,7 +4,7 @@ use crate::compiler::Compiler;
 use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
 use crate::plan::{Argument, CacheFile, Output, OutputKind, Plan, RuntimeFile};
-use crate::{link_flags, rustc_lto};
+use crate::{allocator, link_flags, rustc_lto};
 use anyhow::Result;
 use pgokit_cmdline::{CrateType, RustcCall};
 use pgokit_protocol::build_log::Event;
@@ -48,6 +48,9 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
     match own_passes {
         true => add_own_passes(&mut plan, call, cx, compiler, settings.clone()),
         false => plan.add_stock_passes(compiler, settings),
+    }
+    if call.can_run_twice() {
+        allocator::add_to_rustc(&mut plan, call, cx);
     }
     // A failed link drops its optional arguments in order. BOLT's come before LTO's, so that LTO is
     // not blamed when the linker rejects them.
@@ -121,18 +124,14 @@ fn add_runtime(plan: &mut Plan, file: RuntimeFile) {
 
 fn add_recipe(plan: &mut Plan, call: &RustcCall, cx: &Context) {
     let recipe = &cx.stage.recipe;
-    let flags = |phase| recipe.in_phase(phase).flat_map(|it| it.row().rustc_flags);
     plan.add(
         cx.stage
             .llvm_options(&call.llvm_options())
             .iter()
             .map(|option| format!("-Cllvm-args={option}")),
     );
-    plan.add(flags(Phase::Compile));
+    plan.add(recipe.in_phase(Phase::Compile).flat_map(|it| it.row().rustc_flags));
     plan.add(rustc_lto::added(call, cx).and(Some("-Cembed-bitcode=yes")));
-    if call.links() && call.crate_types() == [CrateType::Bin] {
-        plan.add(flags(Phase::ProgramLink));
-    }
     if call.links() && call.can_run_twice() {
         plan.optional.extend(link_flags::function_order(cx.stage, "-Clink-arg="));
         plan.optional.extend(rustc_lto::at_link(call, cx));

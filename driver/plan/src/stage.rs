@@ -43,6 +43,13 @@ pub struct Stage {
     /// Set if sources are to be named relative to this folder. It is not part of the stage's key,
     /// since the calls that it affects have the folder in their plugin settings.
     pub names_relative_to: Option<AnyPath>,
+    /// Equal for two stages whose clang objects are the same, so that one needs only to link those of
+    /// the other.
+    pub objects_key: String,
+    /// Whether C++ code gets copies of the library's extern templates.
+    pub copies_standard_library: bool,
+    /// Whether the profile shows that the project defines `malloc` or a global allocator.
+    pub has_own_allocator: bool,
     /// The version of the profile's indexed format.
     pub profile_version: u32,
     /// Whether the profile has context-sensitive counts.

@@ -41,6 +41,8 @@ pub struct BuildReport {
     pub lacks_lto: bool,
     /// Whether BOLT has worked on any of the links.
     pub ran_bolt: bool,
+    /// Whether our allocator went into any of them.
+    pub has_allocator: bool,
     /// Why BOLT skipped a linked file, if it did.
     pub bolt_refusal: Option<String>,
     /// What the profile-use pass did. A module may be listed more than once.
@@ -157,6 +159,13 @@ impl BuildReport {
             Event::Bolt(Err(refusal)) => {
                 self.remarks.insert(refusal.clone());
                 self.bolt_refusal = Some(refusal);
+            }
+            Event::Allocator(licence) => {
+                self.has_allocator = true;
+                self.remarks.insert(format!(
+                    "mimalloc is linked in, so ship its MIT licence with the program: {}",
+                    licence.display()
+                ));
             }
             Event::LacksLto(cause) => {
                 self.lacks_lto = true;

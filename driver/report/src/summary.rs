@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 use pgokit_io::printable;
 use pgokit_objfile::demangle;
+use pgokit_objfile::names::is_library_copy;
 use pgokit_profdata::Record;
 use pgokit_protocol::applied::{ModuleReport, Outcome};
 use serde::{Deserialize, Serialize};
@@ -69,7 +70,8 @@ impl Summary {
     pub fn new(records: &[Record], reports: &[ModuleReport], whole_program: bool) -> Self {
         let outcomes = best_outcomes(reports);
         let (mut counts, mut exact, mut matched, mut missed) = (0_u64, 0.0, 0.0, Vec::new());
-        for record in records {
+        // Whether a build has these copies depends on its recipe, and not on the program's source.
+        for record in records.iter().filter(|record| !is_library_copy(record.name())) {
             let (own, outcome) =
                 (record.total_count(), outcomes.get(&(record.name_hash(), record.hash)));
             match outcome {

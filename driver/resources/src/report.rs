@@ -172,7 +172,7 @@ impl Report {
 }
 
 /// The increase in resource use over another build. Each pair is `[other build, this build]`.
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 pub struct Growth {
     deepest_stack: [u64; 2],
     exact: bool,
@@ -180,7 +180,7 @@ pub struct Growth {
     grown: Vec<Grown>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Grown {
     name: String,
     own_stack: [u64; 2],
@@ -189,7 +189,7 @@ struct Grown {
     registers: Option<Registers>,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize)]
 struct Registers {
     vgprs: [u32; 2],
     agprs: [u32; 2],

@@ -63,7 +63,12 @@ impl Cache {
     pub fn identity(&self) -> String {
         let Embedded { passes, preload, x86_64_runtime, aarch64_runtime } = self.embedded;
         let parts = [passes, preload, x86_64_runtime.for_programs, aarch64_runtime.for_programs];
-        files::digest(parts.iter().map(|file| file.digest).chain([env!("CARGO_PKG_VERSION")]))
+        files::digest(
+            parts
+                .iter()
+                .map(|file| file.digest)
+                .chain([pgokit_allocator::DIGEST, env!("CARGO_PKG_VERSION")]),
+        )
     }
 
     /// Unpacks the plugin and the preload library, and returns their folder. It holds no settings

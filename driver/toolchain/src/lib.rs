@@ -17,6 +17,7 @@ mod profile;
 mod resolver;
 mod runtime;
 pub mod stage;
+pub mod standard_library;
 mod stored_recipe;
 mod toolchain;
 pub mod trial;

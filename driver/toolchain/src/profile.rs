@@ -86,6 +86,18 @@ impl InputProfile {
         }
     }
 
+    /// Whether the project defines `malloc`, `operator new` or Rust's global allocator. rustc's default
+    /// allocator is not instrumented, and so has no record.
+    pub(crate) fn shows_an_allocator(&self) -> bool {
+        let is_allocator = |name: &[u8]| {
+            name == b"malloc"
+                || name == b"_Znwm"
+                || name.ends_with(b"__rust_alloc")
+                || name.ends_with(b"__rg_alloc")
+        };
+        self.records.iter().any(|record| is_allocator(record.name()))
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

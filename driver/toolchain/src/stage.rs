@@ -36,6 +36,8 @@ pub struct InstrumentMode<'a> {
     pub counters: Counters,
     /// Whether sources within the project are named by paths relative to the project's folder.
     pub relative_names: bool,
+    /// Whether to count what `inline-std` needs. The profile then has more functions than stock's.
+    pub copies_standard_library: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -66,11 +68,16 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
         (Stage { passes, ..Stage::default() }, None, &[][..]);
     match mode {
         Mode::Plain => {}
-        Mode::Instrument(mode) => stage.names_relative_to = mode.relative_names.then_some(here),
+        Mode::Instrument(mode) => {
+            stage.names_relative_to = mode.relative_names.then_some(here);
+            stage.copies_standard_library = mode.copies_standard_library;
+        }
         Mode::ProfileUse(mode) => {
             profile = Some(mode.profile);
             stage.names_relative_to = mode.relative_names.then_some(here);
             stage.recipe = mode.recipe.clone();
+            stage.copies_standard_library = mode.recipe.has(Transform::InlineStd);
+            stage.has_own_allocator = mode.profile.shows_an_allocator();
             stage.profile_version = mode.profile.version;
             stage.has_cs_counts = mode.profile.has_cs_counts;
             stage.bolt = mode.bolt.map(|bolt| match bolt {
@@ -87,11 +94,17 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
         }
     }
     let layouts = serde_json::to_vec(layouts)?;
-    let description = serde_json::to_vec(&(
-        settings_in(Path::new(""), mode)?,
-        (passes, &stage.recipe, &stage.bolt),
-        (profile.map(InputProfile::digest), files::digest([&layouts]), cache.identity()),
-    ))?;
+    let (recipe, mut settings) = (&stage.recipe, settings_in(Path::new(""), mode)?);
+    if let Some(Settings::ProfileUse(settings)) = &mut settings {
+        settings.transforms = recipe.up_to_the_link().names();
+    }
+    let of_objects = (
+        (settings, passes, stage.copies_standard_library, recipe.has_safeguards()),
+        (profile.map(InputProfile::digest), cache.identity()),
+    );
+    stage.objects_key = files::digest([serde_json::to_vec(&of_objects)?]);
+    let description =
+        serde_json::to_vec(&(of_objects, recipe, &stage.bolt, files::digest([&layouts])))?;
     let stages = cache.folder.join("stages");
     stage.folder = AnyPath(stages.join(files::digest([&description])));
     stage.settings = settings_in(&stage.folder, mode)?;

@@ -7,13 +7,12 @@ use crate::trial;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_cmdline::Role;
 use pgokit_plan::{Compiler, OLDEST_LLVM, Passes, choose_passes};
-use pgokit_system::{files, process};
+use pgokit_system::files;
 use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::Recipe;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 /// Receives a line of progress or a warning, since only `src/` prints.
 pub type Notify<'a> = &'a dyn Fn(&str);
@@ -129,13 +128,6 @@ impl Toolchain {
     pub fn check_recipe(&self, recipe: &Recipe) -> Result<()> {
         if recipe.has(Transform::Bolt) {
             llvm::bolt()?;
-        }
-        if recipe.has(Transform::Mimalloc) {
-            let driver = self.clang.as_ref().map_or(Path::new("cc"), |clang| &clang.path);
-            // A driver that does not find the file prints only its name.
-            let found = process::run(Command::new(driver).arg("-print-file-name=libmimalloc.so"))?;
-            let fix = llvm::install(&["libmimalloc-dev".to_owned()]);
-            ensure!(found.stdout.contains(&b'/'), "mimalloc was not found; {fix}");
         }
         Ok(())
     }

@@ -25,15 +25,22 @@ pub struct WrappedBuild {
     started: i64,
 }
 
+#[derive(Clone, Copy)]
+pub struct KeptFiles<'a> {
+    /// The build log, which [`BuildReport::outputs_in`] can read if this process is killed.
+    pub log: &'a Path,
+    /// A folder for the ThinLTO backends. Stages with the same `objects_key` may share it.
+    pub backends: &'a Path,
+}
+
 impl WrappedBuild {
     pub fn start(cache: &Cache, toolchain: &Toolchain, stage: &Stage) -> Result<Self> {
-        Self::logging_to(None, cache, toolchain, stage)
+        Self::keeping(None, cache, toolchain, stage)
     }
 
-    /// Like [`Self::start`]. With `log`, the build log outlives this process, so that
-    /// [`BuildReport::outputs_in`] can read it if the process is killed.
-    pub fn logging_to(
-        log: Option<&Path>,
+    /// Like [`Self::start`], but the `kept` files outlive the build.
+    pub fn keeping(
+        kept: Option<KeptFiles>,
         cache: &Cache,
         toolchain: &Toolchain,
         stage: &Stage,
@@ -45,7 +52,8 @@ impl WrappedBuild {
         let config = StageConfig {
             folder: AnyPath(folder.clone()),
             cache: AnyPath(cache.folder.clone()),
-            build_log: AnyPath(log.map_or(folder.join("build-log"), Path::to_owned)),
+            build_log: AnyPath(kept.map_or(folder.join("build-log"), |it| it.log.into())),
+            backends: AnyPath(kept.map_or(folder.join("lto"), |it| it.backends.into())),
             stage: stage.clone(),
             project: is_build.then(std::env::current_dir).and_then(Result::ok).map(AnyPath),
             rustc_llvm: toolchain.rustc.as_ref().map(|rustc| rustc.llvm),

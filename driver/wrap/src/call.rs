@@ -2,13 +2,13 @@
 
 use crate::config::StageConfig;
 use crate::launch::Launch;
-use crate::{cargo, facts, link_hook, recorded_flags, wrapper_paths};
+use crate::{cargo, facts, libraries, link_hook, recorded_flags, wrapper_paths};
 use anyhow::Result;
 use pgokit_cmdline::{ClangCall, Goal, Role, RustcCall, backend_flags, triple_by_name};
 use pgokit_link::Compile;
 use pgokit_objfile::Target;
 use pgokit_plan::{
-    CacheFile, Compiler, Context, OLDEST_LLVM, Plan, plan_backend, plan_clang, plan_rustc,
+    CacheFile, Compiler, Context, Facts, OLDEST_LLVM, Plan, plan_backend, plan_clang, plan_rustc,
 };
 use pgokit_protocol::build_log::{self, Event};
 use pgokit_protocol::log;
@@ -47,7 +47,8 @@ impl Call<'_> {
         arguments: &[OsString],
     ) -> Result<()> {
         let call = RustcCall::parse(&response::expand_for_rustc(arguments));
-        launch.command.args(cargo::with_users_linker(arguments, &call));
+        let arguments = cargo::with_users_linker(arguments, &call);
+        launch.command.args(&arguments);
         if !call.generates_code() || facts::in_build_script() {
             return Ok(());
         }
@@ -56,6 +57,9 @@ impl Call<'_> {
         let facts = facts::gather(self.cache, self.config, Some(&rustc), &target)?;
         let (stage, compiler) = (&self.config.stage, Some(&rustc));
         let cx = Context { stage, program, compiler, target: &target, facts: &facts };
+        let with_users_linker = RustcCall::parse(&response::expand_for_rustc(&arguments));
+        let allocator = libraries::allocator_for_rustc(self.cache, &with_users_linker, &cx);
+        let cx = Context { facts: &Facts { allocator, ..facts.clone() }, ..cx };
         let added = self.carry_out(plan_rustc(&call, &cx, &rustc)?, &cx, launch)?;
         launch.command.args(added);
         Ok(())
@@ -77,6 +81,9 @@ impl Call<'_> {
         let mut facts = facts::gather(self.cache, self.config, compiler, target)?;
         facts::add_inputs(&mut facts, self.config, &call);
         let cx = Context { stage: &self.config.stage, program, compiler, target, facts: &facts };
+        let standard_library = libraries::extern_templates(self.cache, &call, &cx)?;
+        let allocator = libraries::allocator_for_clang(self.cache, &call, &cx);
+        let cx = Context { facts: &Facts { standard_library, allocator, ..facts.clone() }, ..cx };
         let plan = plan_clang(&call, &cx)?;
 
         if let (true, Some(clang)) = (plan.keeps_bitcode, compiler) {
@@ -89,7 +96,7 @@ impl Call<'_> {
         }
         let runtime =
             plan.last_input.map(|it| self.resolver(&plan, &cx).path(CacheFile::Runtime(it)));
-        let hook = plan.link_hook;
+        let hook = plan.link_hook.clone();
         let mut added = self.carry_out(plan, &cx, launch)?;
         if let Some(hook) = hook {
             added.extend(link_hook::install(hook, self.config, launch, program, arguments)?);
@@ -169,7 +176,8 @@ impl Call<'_> {
         let must_agree =
             backend_flags::must_agree(&options).into_iter().map(|word| word.as_bytes());
         Ok(Compile {
-            stage: self.config.stage.key().to_owned(),
+            stage: self.config.stage.objects_key.clone(),
+            llvm: clang.llvm,
             compiler: clang.path.clone(),
             code_generation: files::digest(identity.into_iter().chain(must_agree)),
             flags: flags.into_iter().map(|word| AnyPath(word.into())).collect(),

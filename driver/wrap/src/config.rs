@@ -29,6 +29,8 @@ pub struct StageConfig {
     pub folder: AnyPath,
     pub cache: AnyPath,
     pub build_log: AnyPath,
+    /// The folder in which the build's links share their ThinLTO backends.
+    pub backends: AnyPath,
     pub stage: Stage,
     /// The folder that a whole build runs in. A single call of a compiler has none.
     pub project: Option<AnyPath>,

@@ -17,6 +17,7 @@ mod config;
 mod facts;
 mod intercept;
 mod launch;
+mod libraries;
 mod link_hook;
 mod linker;
 mod output;
@@ -24,6 +25,6 @@ mod recorded_flags;
 mod shims;
 mod wrapper_paths;
 
-pub use build::WrappedBuild;
+pub use build::{KeptFiles, WrappedBuild};
 pub use cargo::{runner as cargo_runner, target_folder};
 pub use intercept::{compiler_called, intercept};

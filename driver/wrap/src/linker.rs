@@ -5,8 +5,9 @@ use crate::config::StageConfig;
 use crate::launch::{Launch, exit_code};
 use crate::link_hook::{JOB_FILE, LinkJob};
 use anyhow::{Context, Result};
-use pgokit_link::{Edit, ImportLimit, Link, ThinLto};
+use pgokit_link::{Allocator, Edit, ImportLimit, Link, ThinLto};
 use pgokit_objfile::{names, strippable};
+use pgokit_plan::allocator::refusal;
 use pgokit_protocol::build_log::Event;
 use pgokit_system::files;
 use pgokit_toolchain::{Cache, Embedded, Notify};
@@ -34,24 +35,29 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
     };
     let cache = Cache::at(embedded, config.cache.0.clone());
     let call = Call { cache: &cache, config: &config };
-    let shared = config.folder.join("lto");
+    // A log that cannot be written fails the call at its next event.
+    let remark = &|remark: &str| drop(config.log(&Event::Remark(remark.to_owned())));
+    let allocator = job.hook.allocator.as_ref();
     let lto = ThinLto {
-        stage: config.stage.key(),
+        stage: &config.stage.objects_key,
         fresh: job.compile.as_ref().map(|compile| (folder, compile)),
         limit: match config.stage.recipe.has(Transform::FullLto) {
             true => ImportLimit::WHOLE_PROGRAM,
             false => ImportLimit::USUAL,
         },
-        shared: &shared,
+        shared: &config.backends,
         backend: &|compile| call.backend(compile),
-        // A log that cannot be written fails the call at its next event.
-        remark: &|remark| drop(config.log(&Event::Remark(remark.to_owned()))),
+        fast_paths: allocator.and_then(|files| files.fast_paths.as_ref()),
+        remark,
     };
     let link = Link {
         linker,
         arguments,
         scratch: folder,
         edit: job.hook.renames_block_maps.then_some(with_renamed_block_maps as Edit),
+        allocator: allocator
+            .map(|files| Allocator { malloc: &files.malloc, new: files.new.as_deref() }),
+        without_allocator: &|program, cause| remark(&refusal(program, cause)),
         lto: job.hook.does_lto.then_some(lto),
     };
     link.run().map(exit_code)

@@ -8,7 +8,9 @@ use pgokit_link::Compile;
 use pgokit_objfile::{contents, marks, names, strippable};
 use pgokit_plan::{Output, OutputKind};
 use pgokit_protocol::build_log::Event;
-use pgokit_system::{files, process};
+use pgokit_system::files::{self, AnyPath};
+use pgokit_system::process;
+use pgokit_transforms::Transform;
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
@@ -38,7 +40,12 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
         config.log(&Event::OutputChecked { output: path.clone(), has_mark })?;
     }
     match kind {
-        OutputKind::Linked { has_dwp } => bolt::apply(config, path, has_dwp),
+        OutputKind::Linked { has_dwp } => {
+            if config.stage.recipe.has(Transform::Mimalloc) && has_section(path, names::ALLOCATOR) {
+                config.log(&Event::Allocator(AnyPath(pgokit_allocator::licence(&config.cache))))?;
+            }
+            bolt::apply(config, path, has_dwp)
+        }
         _ => Ok(()),
     }
 }
@@ -86,6 +93,11 @@ fn finish_linked(path: &Path) -> Result<(Vec<u8>, bool)> {
     }
     let has_mark = !reports.is_empty();
     Ok((reports, has_mark))
+}
+
+fn has_section(path: &Path, name: &str) -> bool {
+    let Ok(cache) = File::open(path).map(ReadCache::new) else { return false };
+    object::File::parse(&cache).is_ok_and(|elf| elf.section_by_name(name).is_some())
 }
 
 fn remove_sections<'a>(file: &Path, names: impl IntoIterator<Item = &'a str>) -> Result<()> {

@@ -55,72 +55,123 @@ pub struct Workload {
     pub lock_file: Option<&'static str>,
     /// A source package of Debian's, in the place of `package`.
     debian_source: Option<&'static str>,
-    script: Option<&'static str>,
-    tiny_size: u32,
-    full_size: u32,
+    build_line: &'static str,
+    arguments: Arguments,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Arguments {
+    /// `before`, and then the kind of work and its size.
+    Sized { before: &'static str, tiny: u32, full: u32 },
+    /// For [`Input::Tiny`] and [`Input::Short`], and then for each of the others.
+    Listed { short: &'static str, train: &'static str, eval: &'static str, unlike: &'static str },
+}
+
+const fn sized(before: &'static str, tiny: u32, full: u32) -> Arguments {
+    Arguments::Sized { before, tiny, full }
 }
 
 impl Workload {
     /// Lua 5.4.9.
-    pub const LUA: Self = Self {
-        script: Some("tasks.lua"),
-        ..Self::new("lua", Language::C, "lua", 1, 38).using("lua-src", "551.1.1", "lua-5.4.9")
-    };
+    pub const LUA: Self = Self::new("lua", Language::C, "lua", sized("tasks.lua ", 1, 38)).using(
+        "lua-src",
+        "551.1.1",
+        "lua-5.4.9",
+    );
     /// SQLite 3.50.2.
-    pub const SQLITE: Self = Self::new("sqlite", Language::C, "sqlite", 1, 35).using(
+    pub const SQLITE: Self = Self::new("sqlite", Language::C, "sqlite", sized("", 1, 35)).using(
         "libsqlite3-sys",
         "0.35.0",
         "sqlite3",
     );
     /// zstd 1.6.0. One more argument sets the number of threads, which share the same work.
-    pub const ZSTD: Self =
-        Self::new("zstd", Language::C, "zstd", 3, 60).using("zstd-sys", "2.2.1", "zstd/lib");
+    pub const ZSTD: Self = Self::new("zstd", Language::C, "zstd", sized("", 3, 60))
+        .using("zstd-sys", "2.2.1", "zstd/lib");
     /// nlohmann-json, with exceptions, templates and virtual calls.
-    pub const CPP: Self = Self::new("cpp", Language::Cpp, "orders", 1, 110);
+    pub const CPP: Self = Self::new("cpp", Language::Cpp, "orders", sized("", 1, 110));
     /// regex and serde_json.
     pub const RUST: Self = Self::new(
         "rust",
         Language::Rust,
         "target/x86_64-unknown-linux-gnu/release/logscan",
-        1,
-        170,
+        sized("", 1, 170),
     );
 
     /// CPython 3.11. It trains on its own tests, as its own PGO build does, and then runs a tool.
-    pub const PYTHON: Self = Self {
-        debian_source: Some("python3.11"),
-        ..Self::new("python", Language::C, "package/python", 0, 0)
-    };
+    pub const PYTHON: Self = Self::new("python", Language::C, "package/python", Arguments::Listed {
+        short: "-B -m tokenize package/Lib/argparse.py",
+        train: "-B -m test test_re test_dict test_list test_set test_unicode test_long test_float \
+             test_grammar test_generators test_class test_descr test_bytes test_compile test_struct",
+        eval: "-B -W ignore -m lib2to3 package/Lib/argparse.py package/Lib/pydoc.py",
+        unlike: "-B -m unittest -q test.test_math test.test_heapq test.test_complex test.test_json",
+    })
+    .using_debians("python3.11");
     /// Vim 9.0.
-    pub const VIM: Self = Self {
-        debian_source: Some("vim"),
-        script: Some("-u NONE -i NONE -n -N -es -S tasks.vim"),
-        ..Self::new("vim", Language::C, "package/src/vim", 400, 3000)
+    pub const VIM: Self = Self::new(
+        "vim",
+        Language::C,
+        "package/src/vim",
+        sized("-u NONE -i NONE -n -N -es -S tasks.vim ", 400, 3000),
+    )
+    .using_debians("vim");
+    /// Cppcheck 2.10, on its own sources.
+    pub const CPPCHECK: Self = Self::new(
+        "cppcheck",
+        Language::Cpp,
+        "package/cppcheck",
+        Arguments::Listed {
+            short: "-q --enable=all --max-configs=1 package/lib/suppressions.cpp",
+            train: "-q --enable=all --max-configs=1 package/lib/token.cpp package/test/cfg/std.c",
+            eval: "-q --enable=all --max-configs=1 package/externals/tinyxml2/tinyxml2.cpp \
+             package/lib/mathlib.cpp package/lib/checkbool.cpp",
+            unlike: "-q --check-config --force -Ipackage/lib package/cli package/oss-fuzz package/tools",
+        },
+    )
+    .using_debians("cppcheck");
+    /// Jsonnet 0.18.
+    pub const JSONNET: Self = Self::new(
+        "jsonnet",
+        Language::Cpp,
+        "package/jsonnet",
+        Arguments::Listed {
+            short: "tasks.jsonnet -A work=train --tla-code size=15",
+            train: "tasks.jsonnet -A work=train --tla-code size=70",
+            eval: "tasks.jsonnet -A work=eval --tla-code size=70",
+            unlike: "tasks.jsonnet -A work=unlike --tla-code size=100",
+        },
+    )
+    .using_debians("jsonnet");
+    /// jaq 2.3, with the system's allocator in the place of its own.
+    pub const JAQ: Self = Self {
+        build_line: "cargo build --release --locked --target x86_64-unknown-linux-gnu \
+             --no-default-features",
+        ..Self::new(
+            "jaq",
+            Language::Rust,
+            "target/x86_64-unknown-linux-gnu/release/jaq",
+            sized("-n -f tasks.jq --args ", 1, 24),
+        )
+        .using("jaq", "2.3.0", "")
     };
 
-    /// Several megabytes of code each, and minutes to build.
-    pub const LARGE: [Self; 2] = [Self::PYTHON, Self::VIM];
+    /// Whole programs with their own builds, most of which take minutes.
+    pub const LARGE: [Self; 5] =
+        [Self::PYTHON, Self::VIM, Self::CPPCHECK, Self::JSONNET, Self::JAQ];
     pub const SMALL: [Self; 5] = [Self::LUA, Self::SQLITE, Self::ZSTD, Self::CPP, Self::RUST];
 
     const fn new(
         name: &'static str,
         language: Language,
         program: &'static str,
-        tiny_size: u32,
-        full_size: u32,
+        arguments: Arguments,
     ) -> Self {
-        let (package, lock_file, debian_source, script) = (None, None, None, None);
-        Self {
-            name,
-            language,
-            package,
-            program,
-            lock_file,
-            debian_source,
-            script,
-            tiny_size,
-            full_size,
-        }
+        let (package, lock_file, debian_source) = (None, None, None);
+        let build_line = if matches!(language, Language::Rust) { CARGO_BUILD } else { "make" };
+        Self { name, language, package, program, lock_file, debian_source, build_line, arguments }
+    }
+
+    const fn using_debians(self, source: &'static str) -> Self {
+        Self { debian_source: Some(source), ..self }
     }
 
     /// The same driver on another package or version.
@@ -143,6 +194,7 @@ impl Workload {
         let workloads = repository().join("benches/workloads");
         let own = workloads.join(self.name);
         let (mut files, sources) = match self.language {
+            Language::Rust if self.package.is_some() => (Vec::new(), [""].as_slice()),
             Language::Rust => {
                 let lock_file = own.join(self.lock_file.unwrap_or("Cargo.lock"));
                 (vec![("Cargo.lock".into(), lock_file)], ["Cargo.toml", "src/"].as_slice())
@@ -154,14 +206,16 @@ impl Workload {
         files
     }
 
-    /// Copies all that the build needs into `dir`, the package's source into `dir/package`.
+    /// Copies all that the build needs into `dir`. The package's source goes into `dir/package`,
+    /// unless it is a Rust program.
     pub fn stage(&self, dir: impl AsRef<Path>) {
         let dir = dir.as_ref();
         for (name, source) in self.driver_files() {
             copy_file(&source, &dir.join(name));
         }
         if let Some(Package { name, version, folder }) = self.package {
-            copy_folder(&crate_source(name, version).join(folder), &dir.join("package"));
+            let place = if self.language == Language::Rust { "" } else { "package" };
+            copy_folder(&crate_source(name, version).join(folder), &dir.join(place));
         }
         if let Some(name) = self.debian_source {
             // make goes by the times of the files.
@@ -172,7 +226,7 @@ impl Workload {
     /// The shell line that builds the staged workload: by default with clang 22 at `-O2`, and
     /// otherwise as `CC`, `CXX`, `CFLAGS`, `CXXFLAGS` or `RUSTFLAGS` say.
     pub fn build_line(&self) -> &'static str {
-        if self.language == Language::Rust { CARGO_BUILD } else { "make" }
+        self.build_line
     }
 
     /// The shell line that removes what the build made.
@@ -206,16 +260,20 @@ impl Workload {
 
     /// The program's arguments, when it runs in the staged folder.
     pub fn arguments(&self, input: Input) -> String {
-        if *self == Self::PYTHON {
-            return python_arguments(input).to_owned();
-        }
-        let script = self.script.map(|script| format!("{script} ")).unwrap_or_default();
-        match input {
-            Input::Tiny => format!("{script}train {}", self.tiny_size),
-            Input::Short => format!("{script}train {}", self.full_size / 6),
-            Input::Train => format!("{script}train {}", self.full_size),
-            Input::Eval => format!("{script}eval {}", self.full_size),
-            Input::Unlike => format!("{script}unlike {}", self.full_size),
+        match self.arguments {
+            Arguments::Sized { before, tiny, full } => match input {
+                Input::Tiny => format!("{before}train {tiny}"),
+                Input::Short => format!("{before}train {}", full / 6),
+                Input::Train => format!("{before}train {full}"),
+                Input::Eval => format!("{before}eval {full}"),
+                Input::Unlike => format!("{before}unlike {full}"),
+            },
+            Arguments::Listed { short, train, eval, unlike } => String::from(match input {
+                Input::Tiny | Input::Short => short,
+                Input::Train => train,
+                Input::Eval => eval,
+                Input::Unlike => unlike,
+            }),
         }
     }
 
@@ -227,20 +285,6 @@ impl Workload {
     /// A run of the program that was built in `dir`.
     pub fn command(&self, dir: impl AsRef<Path>, input: Input) -> Cmd {
         Cmd::new(format!("./{}", self.program)).words(&self.arguments(input)).dir(dir)
-    }
-}
-
-fn python_arguments(input: Input) -> &'static str {
-    match input {
-        Input::Tiny | Input::Short => "-B -m tokenize package/Lib/argparse.py",
-        Input::Train => {
-            "-B -m test test_re test_dict test_list test_set test_unicode test_long test_float \
-             test_grammar test_generators test_class test_descr test_bytes test_compile test_struct"
-        }
-        Input::Eval => "-B -W ignore -m lib2to3 package/Lib/argparse.py package/Lib/pydoc.py",
-        Input::Unlike => {
-            "-B -m unittest -q test.test_math test.test_heapq test.test_complex test.test_json"
-        }
     }
 }
 

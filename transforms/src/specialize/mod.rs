@@ -6,12 +6,15 @@
 //! the usual outcome. It runs after inlining, so that the added code does not change the inliner's
 //! decisions.
 
+mod done;
+mod dynamic_cast;
 mod first_bytes;
 mod inline_ops;
 mod no_plt;
 mod sizes;
 
 use crate::eligibility::{hot_call_threshold, may_grow};
+use done::{is_due, mark_done};
 use inline_ops::{Arguments, Pieces};
 use pgokit_llvm::build::VersionedCall;
 use pgokit_llvm::{
@@ -21,9 +24,6 @@ use pgokit_profile_use::metadata_for_sizes;
 use pgokit_protocol::log;
 use pgokit_raw_format::values::ValueKind;
 use sizes::{SizeRange, Sizes};
-
-/// Metadata on each call that has been specialized, since a second pipeline may follow a link.
-const DONE: &str = "pgokit.specialized";
 
 pub fn register(passes: &mut Registry) {
     passes.at_end(Specialize);
@@ -44,10 +44,13 @@ impl ModulePass for Specialize {
         let calls = functions.flat_map(|function| hot_calls(function, analyses, hot));
         let plans: Vec<InlineCases> =
             calls.filter_map(|(call, routine)| InlineCases::choose(call, routine)).collect();
+        let casts = dynamic_cast::hot_casts(module, analyses, hot);
         let direct = no_plt::DirectCalls::choose(module, analyses);
         plans.iter().for_each(InlineCases::add);
+        dynamic_cast::add_caches(&casts);
         direct.apply(analyses);
-        Ok(if direct.is_empty() && plans.is_empty() { Preserved::All } else { Preserved::Nothing })
+        let is_unchanged = direct.is_empty() && plans.is_empty() && casts.is_empty();
+        Ok(if is_unchanged { Preserved::All } else { Preserved::Nothing })
     }
 }
 
@@ -57,8 +60,7 @@ fn hot_calls<'ir>(
     hot: u64,
 ) -> Vec<(Instruction<'ir>, LibraryCall)> {
     let calls = function.instructions().filter_map(|call| Some((call, call.library_call()?)));
-    let is_hot = |call: Instruction<'ir>| analyses.block_profile_count(call.block()) >= Some(hot);
-    calls.filter(|&(call, _)| !call.has_metadata(DONE) && is_hot(call)).collect()
+    calls.filter(|&(call, _)| is_due(call, analyses, hot)).collect()
 }
 
 /// The inline cases of one call, in the order in which they are tested.
@@ -93,7 +95,7 @@ impl<'ir> InlineCases<'ir> {
     fn add(&self) {
         let Self { call, routine, arguments, .. } = *self;
         log::line(|| self.describe());
-        call.set_metadata(DONE, &pgokit_llvm::Metadata::Tuple(Vec::new()));
+        mark_done(call);
         let versioned = VersionedCall::new(call);
         if self.first_bytes {
             let limit = (routine != LibraryCall::Strcmp).then_some(arguments.size);

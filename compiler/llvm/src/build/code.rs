@@ -172,9 +172,12 @@ impl<'ir> Builder<'ir> {
     }
 
     pub fn add_in_memory(&self, pointer: Value<'ir>, step: Value<'ir>) {
-        let sum = self.add(self.load(pointer, 64), step);
+        self.store(pointer, self.add(self.load(pointer, 64), step));
+    }
+
+    pub fn store(&self, pointer: Value<'ir>, word: Value<'ir>) {
         // SAFETY: the builder and the values are live.
-        self.make_volatile(unsafe { LLVMBuildStore(self.raw, sum.raw, pointer.raw) });
+        self.make_volatile(unsafe { LLVMBuildStore(self.raw, word.raw, pointer.raw) });
     }
 
     pub fn add_atomically(&self, pointer: Value<'ir>, step: Value<'ir>) {

@@ -95,6 +95,18 @@ impl<'ir> Module<'ir> {
         }
     }
 
+    /// Like [`Self::hidden_variable`], but its address is null if nothing defines it.
+    pub fn weak_hidden_variable(self, name: &CStr) -> Value<'ir> {
+        // SAFETY: the module is live, and the name is a C string.
+        let is_new = unsafe { LLVMGetNamedGlobal(self.raw, name.as_ptr()) }.is_null();
+        let variable = self.hidden_variable(name);
+        if is_new {
+            // SAFETY: the variable is a live declaration.
+            unsafe { LLVMSetLinkage(variable.raw, LLVMLinkage::LLVMExternalWeakLinkage) }
+        }
+        variable
+    }
+
     pub fn add_variable(self, variable: &Variable<'_, 'ir>) -> Value<'ir> {
         let initializer = self.constant(&variable.initializer);
         let c_string = |name: &[u8]| CString::new(name).unwrap_or_default();

@@ -6,12 +6,13 @@
 //! C++ headers and no knowledge of the pipeline, and works whether LLVM is linked statically or
 //! not. The vtable is that of `PassModel`, in LLVM's `PassManagerInternal.h`.
 
-use super::registry::{Action, Named, OnModule, Registry};
+use super::registry::{Action, Around, Named, OnModule, Registry, Step};
 use crate::analyses::Analyses;
 use crate::cxx::{NAME_SLOT, Object, Opaque, ParsePipeline, RUN_SLOT, cxx};
 use crate::ffi::Slice;
 use crate::handles::{Function, Loop, Module};
 use crate::pass::Preserved;
+use std::collections::HashMap;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
@@ -31,6 +32,8 @@ struct Instance {
 
 struct Anchors {
     patched: Vec<(Instance, Action)>,
+    /// The passes that we run once more, by name.
+    repeated: HashMap<&'static str, Instance>,
     /// An `invalidate<all>` pass. Running it is how we construct `PreservedAnalyses::none()`.
     preserves_nothing: Instance,
 }
@@ -79,6 +82,12 @@ impl Instance {
 /// # Safety
 /// `builder` is a live `PassBuilder`. This is the only call, and no pipeline is running.
 pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String> {
+    let mut repeated = HashMap::new();
+    for name in registry.llvms_passes() {
+        // SAFETY: the caller's contract.
+        repeated
+            .insert(name, unsafe { Instance::named(builder, cxx().parse_module_pipeline, name) }?);
+    }
     let mut patched: Vec<(Instance, Action)> = Vec::new();
     for (name, action) in registry.anchors {
         let parse = match action {
@@ -98,10 +107,10 @@ pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String>
         let preserves_nothing =
             Instance::named(builder, cxx().parse_module_pipeline, "invalidate<all>")?;
         for (instance, action) in
-            &ANCHORS.get_or_init(|| Anchors { patched, preserves_nothing }).patched
+            &ANCHORS.get_or_init(|| Anchors { patched, repeated, preserves_nothing }).patched
         {
             instance.overwrite(RUN_SLOT, run as *const ())?;
-            if let Action::Instead(_) = action {
+            if let Action::Around(Around { instead: Some(_), .. }) = action {
                 instance.overwrite(NAME_SLOT, name as *const ())?;
             }
         }
@@ -126,7 +135,7 @@ unsafe fn anchor_of(pass: Object) -> &'static (Instance, Action) {
 unsafe extern "C" fn name(pass: Object) -> Slice<u8> {
     // SAFETY: LLVM calls this through a table that we have overwritten.
     match unsafe { anchor_of(pass) } {
-        (_, Action::Instead(ours)) => ours.name.as_bytes().into(),
+        (_, Action::Around(Around { instead: Some(ours), .. })) => ours.name.as_bytes().into(),
         _ => b""[..].into(),
     }
 }
@@ -145,18 +154,19 @@ unsafe extern "C" fn run(
         let (instance, action) = anchor_of(pass);
         let theirs = || (instance.run)(preserved, pass, unit, manager, loop_analyses, loop_updater);
         match action {
-            Action::Instead(ours) => {
-                run_on_module(ours, Module::new(unit.cast()), manager);
-                preserve_nothing(preserved);
-            }
-            Action::Before(ours) => {
-                ours.iter().for_each(|one| run_on_module(one, Module::new(unit.cast()), manager));
-                theirs();
-            }
-            Action::After(ours) => {
-                theirs();
-                (cxx().invalidate_module)(manager, unit.cast(), preserved);
-                run_on_module(ours, Module::new(unit.cast()), manager);
+            Action::Around(Around { before, instead, after }) => {
+                let module = Module::new(unit.cast());
+                before.iter().for_each(|step| run_step(step, module, manager));
+                if let Some(ours) = instead {
+                    run_on_module(ours, module, manager);
+                    preserve_nothing(preserved);
+                } else {
+                    theirs();
+                }
+                if !after.is_empty() {
+                    (cxx().invalidate_module)(manager, module.raw, preserved);
+                }
+                after.iter().for_each(|ours| run_on_module(ours, module, manager));
             }
             Action::BeforeFunctions(ours) => {
                 let function = Function::new(unit.cast());
@@ -200,6 +210,32 @@ unsafe fn preserve_nothing(storage: Object) {
     let Instance { address, run, .. } = anchors().preserves_nothing;
     // SAFETY: this pass looks at none of its arguments.
     unsafe { run(storage, address as Object, null_mut(), null_mut(), null_mut(), null_mut()) };
+}
+
+/// # Safety
+/// `manager` is the live manager of the module's analyses.
+unsafe fn run_step(step: &Step, module: Module, manager: Object) {
+    // SAFETY: the caller's contract. The storage fits a `PreservedAnalyses`, and a module pass takes
+    // no further arguments.
+    unsafe {
+        match step {
+            Step::Ours(pass) => run_on_module(pass, module, manager),
+            Step::Llvms(name) => {
+                let Instance { address, run, .. } = anchors().repeated[name];
+                let mut storage: Opaque = [0; _];
+                let preserved = (&raw mut storage).cast();
+                run(
+                    preserved,
+                    address as Object,
+                    module.raw.cast(),
+                    manager,
+                    null_mut(),
+                    null_mut(),
+                );
+                (cxx().invalidate_module)(manager, module.raw, preserved);
+            }
+        }
+    }
 }
 
 /// # Safety

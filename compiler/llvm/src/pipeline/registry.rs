@@ -18,11 +18,23 @@ pub struct Named<Run: ?Sized> {
 
 pub type OnModule = Named<RunOnModule>;
 
+pub enum Step {
+    Ours(OnModule),
+    /// One more run of the LLVM module pass of this name.
+    Llvms(&'static str),
+}
+
+/// What runs at an anchor that is a module pass.
+#[derive(Default)]
+pub struct Around {
+    pub before: Vec<Step>,
+    pub instead: Option<OnModule>,
+    pub after: Vec<OnModule>,
+}
+
 /// What happens when the pipeline reaches an anchor.
 pub enum Action {
-    Instead(OnModule),
-    Before(Vec<OnModule>),
-    After(OnModule),
+    Around(Around),
     /// The anchor is a function pass. Our module passes run once, before it sees the first
     /// function.
     BeforeFunctions(Vec<OnModule>),
@@ -32,8 +44,7 @@ pub enum Action {
     WithOurParameters,
 }
 
-/// An anchor can have one of our passes, or several if they all run before it. Those run in the
-/// order in which they were added.
+/// Passes on the same side of one anchor run in the order in which they were added.
 #[derive(Default)]
 pub struct Registry {
     pub(super) anchors: Vec<(&'static str, Action)>,
@@ -46,17 +57,23 @@ fn on_module<P: ModulePass>(pass: P) -> OnModule {
 impl Registry {
     /// LLVM's module pass never runs, and this one does in its place.
     pub fn instead_of(&mut self, anchor: &'static str, pass: impl ModulePass) {
-        self.anchors.push((anchor, Action::Instead(on_module(pass))));
+        let earlier = self.around(anchor).instead.replace(on_module(pass));
+        assert!(earlier.is_none(), "two passes replace {anchor}");
     }
 
-    /// Just before one of LLVM's module passes.
+    /// Just before one of LLVM's module passes, or the pass that replaces it.
     pub fn before(&mut self, anchor: &'static str, pass: impl ModulePass) {
-        self.add_before(anchor, on_module(pass), Action::Before);
+        self.around(anchor).before.push(Step::Ours(on_module(pass)));
     }
 
-    /// Just after one of LLVM's module passes.
+    /// Like [`Self::before`], for another of LLVM's own module passes.
+    pub fn llvms_before(&mut self, anchor: &'static str, name: &'static str) {
+        self.around(anchor).before.push(Step::Llvms(name));
+    }
+
+    /// Just after one of LLVM's module passes, or the pass that replaces it.
     pub fn after(&mut self, anchor: &'static str, pass: impl ModulePass) {
-        self.anchors.push((anchor, Action::After(on_module(pass))));
+        self.around(anchor).after.push(on_module(pass));
     }
 
     /// Makes every instance of an LLVM module pass run with the parameters in `anchor`, such as
@@ -89,20 +106,31 @@ impl Registry {
     /// on a module that defines no function.
     pub fn at_end(&mut self, pass: impl ModulePass) {
         // The one pass that ends every default pipeline.
-        self.add_before("annotation-remarks", on_module(pass), Action::BeforeFunctions);
+        const ANCHOR: &str = "annotation-remarks";
+        match self.anchors.iter_mut().find(|(name, _)| *name == ANCHOR) {
+            Some((_, Action::BeforeFunctions(passes))) => passes.push(on_module(pass)),
+            _ => self.anchors.push((ANCHOR, Action::BeforeFunctions(vec![on_module(pass)]))),
+        }
     }
 
-    fn add_before(
-        &mut self,
-        anchor: &'static str,
-        pass: OnModule,
-        new: fn(Vec<OnModule>) -> Action,
-    ) {
-        match self.anchors.iter_mut().find(|(name, _)| *name == anchor) {
-            Some((_, Action::Before(passes) | Action::BeforeFunctions(passes))) => {
-                passes.push(pass)
-            }
-            _ => self.anchors.push((anchor, new(vec![pass]))),
+    fn around(&mut self, anchor: &'static str) -> &mut Around {
+        if !self.anchors.iter().any(|(name, _)| *name == anchor) {
+            self.anchors.push((anchor, Action::Around(Around::default())));
         }
+        match self.anchors.iter_mut().find(|(name, _)| *name == anchor) {
+            Some((_, Action::Around(around))) => around,
+            _ => panic!("{anchor} is not a module pass"),
+        }
+    }
+
+    /// The names in each [`Step::Llvms`].
+    pub(super) fn llvms_passes(&self) -> Vec<&'static str> {
+        let steps = self.anchors.iter().flat_map(|(_, action)| match action {
+            Action::Around(around) => &around.before[..],
+            _ => &[],
+        });
+        steps
+            .filter_map(|step| if let Step::Llvms(name) = step { Some(*name) } else { None })
+            .collect()
     }
 }

@@ -1,0 +1,43 @@
+//! The objects that the project's folders hold. A stage that differs only in its links reuses them.
+
+use crate::built::Built;
+use pgokit_plan::Stage;
+use pgokit_report::BuildReport;
+use pgokit_transforms::recipe::Recipe;
+use std::path::PathBuf;
+
+pub struct Objects {
+    /// The stage that compiled them.
+    stage: Stage,
+    /// What was linked from them.
+    pub linked: Vec<PathBuf>,
+}
+
+impl Objects {
+    /// Cargo is left out, since it compiles every crate again for a new stage.
+    pub fn of(built: &Built, report: &BuildReport) -> Option<Self> {
+        let linked = Vec::from_iter(report.linked.keys().map(|path| path.0.clone()));
+        let can_relink = built.stage.applies_a_profile() && !built.ran_cargo && !linked.is_empty();
+        can_relink.then(|| Self { stage: built.stage.clone(), linked })
+    }
+
+    pub fn fit(&self, stage: &Stage) -> bool {
+        self.stage.objects_key == stage.objects_key
+    }
+
+    /// Like [`Self::fit`], for a recipe whose stage does not exist yet.
+    pub fn serve(&self, recipe: &Recipe) -> bool {
+        !self.stage.has_counters() && self.stage.recipe.up_to_the_link() == recipe.up_to_the_link()
+    }
+
+    /// Whether this build has linked all the files again.
+    pub fn were_relinked_by(&self, report: &BuildReport) -> bool {
+        let is_new = |path: &PathBuf| {
+            report
+                .linked
+                .iter()
+                .any(|(it, stamp)| it.0 == *path && stamp.modified >= report.started)
+        };
+        self.linked.iter().all(is_new)
+    }
+}
