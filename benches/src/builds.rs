@@ -116,13 +116,8 @@ impl Bench {
 
     /// Our steps one by one, with the same flags as stock's.
     pub fn optimized(&self, workload: Workload) -> Build {
-        self.optimized_with(workload, "")
-    }
-
-    /// The same, with more options for `profile-use`.
-    pub fn optimized_with(&self, workload: Workload, options: &str) -> Build {
         let profile = self.train(&self.build(workload, Variant::instrumented()));
-        self.build(workload, Variant::optimized(&profile).options(options))
+        self.build(workload, Variant::optimized(&profile))
     }
 
     pub fn build(&self, workload: Workload, variant: Variant) -> Build {
@@ -258,17 +253,11 @@ impl Build {
         self.workload.command(&self.dir, input)
     }
 
-    /// What `--tune` built with this one option added, in [`Bench::whole_loop`].
-    pub fn candidate(&self, option: &str) -> PathBuf {
-        let kept = self.dir.join(format!(".pgokit/out/optimized+{option}"));
-        kept.join(self.program().file_name().expect("a program has a name"))
-    }
-
-    /// The command on a new copy of `program`, which stands in for this build's own.
-    pub fn command_on_copy_of(&self, program: &Path, ending: &str, input: Input) -> Cmd {
+    /// The command on a new copy of the program, whose name has this `ending`.
+    pub fn command_on_copy(&self, ending: &str, input: Input) -> Cmd {
         // CPython looks for its library beside itself.
         let copy = self.program().with_extension(ending);
-        Cmd::new("cp").arg("--remove-destination").arg(program).arg(&copy).run();
+        Cmd::new("cp").arg("--remove-destination").arg(self.program()).arg(&copy).run();
         Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 

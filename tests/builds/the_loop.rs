@@ -139,42 +139,32 @@ fn measuring_runs_each_build_and_reports_what_it_saw() {
 }
 
 #[test]
-fn tuning_combines_what_wins_and_records_the_choice() {
+fn tuning_records_the_fastest_candidate_that_prints_the_same() {
     let dir = project();
-    // Gains shrink once the combination runs, so it wins only against figures of the same rounds.
-    let score = "case $PGOKIT_OUT in *optimized+inline-more+ext-tsp) touch late; esac; [ -e late ] && gain=3 || gain=9; \
-        score=100; for part in ext-tsp inline-more; do case $PGOKIT_OUT in *$part*) score=$((score - gain)); esac; done; \
-        case $PGOKIT_OUT in *bolt*) score=200 ;; *full-lto*) score=1; echo wrong; esac; echo score $score";
+    let score = "case $PGOKIT_OUT in *ext-tsp*bolt*) score=1; echo wrong ;; *ext-tsp*) score=90 ;; \
+        *second-round*) score=95 ;; *) score=100; esac; echo score $score";
     dir.write("pgokit.toml", format!("# Mine.\nbuild = 'make'\nmeasure = './program >/dev/null; {score}'\nlower = 'score (\\d+)'\n[[train]]\ncommand = './program'\n"));
     let report = assert_optimized(&dir, pgokit!(dir).words("optimize --tune"), "program");
     let candidates = report["candidates"].as_array().unwrap();
     assert!(
-        candidates.len() == 11 && candidates.iter().all(|tried| tried["failure"].is_null()),
+        candidates.len() == 4 && candidates.iter().all(|tried| tried["failure"].is_null()),
         "{report}"
     );
     assert_eq!(report["confirmation"]["verdict"], "faster");
-    let chosen = r#"["lto", "specialize", "fast-paths", "inline-more", "ext-tsp"]"#;
-    let settings = dir.read("pgokit.toml");
+    let chosen = "full-lto specialize fast-paths inline-std second-round inline-more ext-tsp";
+    let (names, settings) = (Vec::from_iter(chosen.split(' ')), dir.read("pgokit.toml"));
     assert!(
         settings.starts_with("# Mine.")
-            && settings.contains(&format!("tuning = {chosen}\n[[train]]")),
+            && settings.contains(&format!("tuning = {names:?}\n[[train]]")),
         "{settings}"
     );
-    pgokit!(dir)
-        .arg("optimize")
-        .run()
-        .stdout_has("tuning:    lto + specialize + fast-paths + inline-more + ext-tsp\n");
-    pgokit!(dir).words("optimize --tune --budget 1s").run().stderr_has("--budget leaves no time");
+    pgokit!(dir).arg("optimize").run().stdout_has(&format!("tuning:    {}\n", names.join(" + ")));
 }
 
 #[test]
-fn tuning_finds_options_that_gain_only_together_and_drops_a_harmful_one() {
+fn the_report_names_the_candidates_that_the_budget_left_out() {
     let dir = project();
-    let score = "s=100; case $PGOKIT_OUT in *second-round*ext-tsp*) s=80; esac; \
-        case $PGOKIT_OUT in *inline-more*) s=$((s + 9)); esac; \
-        case $PGOKIT_OUT in *align-branches*) s=$((s - 4)); esac; echo score $s";
-    dir.write("pgokit.toml", format!("build = 'make'\nmeasure = './program >/dev/null; {score}'\nlower = 'score (\\d+)'\n[[train]]\ncommand = './program'\n"));
-    let report = pgokit!(dir).words("optimize --tune --json").run().json();
-    let chosen = "full-lto specialize fast-paths second-round ext-tsp align-branches bolt";
-    assert_eq!(report["tuning"], serde_json::json!(Vec::from_iter(chosen.split(' '))));
+    let search =
+        optimize(&dir, "make", "./program").words("--measure ./program --tune --budget 1s");
+    search.run().stdout_has("inline-std + bolt, since --budget left no time");
 }

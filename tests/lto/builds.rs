@@ -217,5 +217,5 @@ fn the_compilers_own_passes_get_none_and_the_report_says_so() {
     let optimize = pgokit!(project.dir).words("optimize --passes compiler --json --train ./app");
     let report =
         optimize.args(["--build", "sh build"]).run().stderr_has("building without LTO").json();
-    assert_eq!(report["tuning"], serde_json::json!(["specialize", "fast-paths"]));
+    assert_eq!(report["tuning"], serde_json::json!(["specialize", "fast-paths", "inline-std"]));
 }

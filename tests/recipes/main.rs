@@ -1,14 +1,16 @@
 //! What an optimized build does besides applying the profile. None of it may change a result.
 
+mod allocator;
 #[path = "../common/mod.rs"]
 mod common;
 mod cspgo_and_bolt;
-mod extras;
 mod fast_paths;
 mod lto;
+mod multiversioning;
 mod random;
 mod safeguards;
 mod specialize;
+mod standard_library;
 
 use pgokit_testkit::{Cmd, Scratch, pgokit};
 

@@ -2,6 +2,7 @@
 
 use crate::common::{instrument, merge, profile_use, stage};
 use pgokit_testkit::Scratch;
+use rstest::rstest;
 use std::collections::BTreeSet;
 
 #[test]
@@ -118,4 +119,41 @@ fn only_the_standard_libraries_are_called_past_the_linkage_table() {
     assert_eq!(through_table("", ""), [true, false, false, false]);
     assert_eq!(through_table("", "-mretpoline"), [true; 4]);
     assert_eq!(through_table("--tuning specialize,lto", ""), [true, false, false, false]);
+}
+
+#[rstest]
+fn cached_casts_give_the_librarys_results(
+    #[values("", "-no-pie -fno-pic -fuse-ld=gold", "-stdlib=libc++ -fuse-ld=lld")] flags: &str,
+) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/recipes/casts.cpp");
+    let plugin = flags.replace("-no-pie -fno-pic", "") + " -O2 -fPIC -shared casts.cpp";
+    for (base, name) in [("Wanted", "libyes.so"), ("Base", "libnon.so")] {
+        dir.cmd("clang++-22").words(&format!("{plugin} -DPLUGIN={base} -o {name}")).run();
+    }
+    let build = format!("clang++-22 -O2 {flags} -rdynamic casts.cpp -o program");
+    let expected = dir.sh(&format!("{build} && ./program")).run().stdout;
+    crate::optimize(&dir, &build).env("PGOKIT_LOG", dir.join(".log")).run().stderr_lacks("without");
+    assert!(dir.read(".log").contains("dynamic_cast is cached"));
+    assert_eq!(dir.cmd("./program").run().stdout, expected);
+}
+
+#[test]
+fn a_cached_cast_calls_the_library_once_for_each_class() {
+    let dir = Scratch::new();
+    dir.write("a.cpp", r#"#include <cstdio>
+        int calls;
+        extern "C" void *__real___dynamic_cast(void *, void *, void *, long);
+        extern "C" void *__wrap___dynamic_cast(void *a, void *b, void *c, long d) { return calls++, __real___dynamic_cast(a, b, c, d); }
+        struct A { virtual ~A() {} }; struct B : A {};
+        int main() {
+          A *volatile both[] = {new A, new B};
+          int found = 0;
+          for (int n = 0; n < 9000; n++) found += dynamic_cast<B *>(both[n % 2]) != nullptr;
+          std::fprintf(stderr, "%d %d\n", found, *(volatile int *)&calls);
+        }"#);
+    crate::optimize(&dir, "clang++-22 -O2 a.cpp -Wl,--wrap=__dynamic_cast -o program")
+        .arg("--no-rerun")
+        .run();
+    assert_eq!(dir.cmd("./program").run().stderr, "4500 2\n");
 }

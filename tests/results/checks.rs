@@ -118,10 +118,10 @@ fn lto_is_not_blamed_for_what_another_addition_does() {
 #[test]
 fn an_extra_that_fails_is_left_out_alone() {
     let dir = project();
-    let check = ["--check", "! readelf -d app | grep mimalloc"];
+    let check = ["--check", "! nm app | grep mi_malloc"];
     let said = optimize(&dir, BUILD).args(check).words("--allocator mimalloc --cpu-clones").run();
     let said = said.stdout_has("left out:  mimalloc").stdout_has("extras:    cpu-clones\n");
-    said.stdout_has("tuning:    lto + specialize + fast-paths\n");
+    said.stdout_has("tuning:    lto + specialize + fast-paths + inline-std\n");
 }
 
 #[test]

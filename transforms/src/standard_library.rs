@@ -12,8 +12,8 @@
 
 use crate::eligibility::{hot_call_threshold, may_grow};
 use pgokit_llvm::{
-    Analyses, Function, Import, Instruction, Linkage, Module, ModulePass, Preserved, Registry,
-    Source, can_import,
+    Analyses, Function, Import, Instruction, Kind, Linkage, Module, ModulePass, Preserved,
+    Registry, Source, can_import,
 };
 use pgokit_objfile::names::{LIBRARY_COPY_SUFFIX, is_library_copy};
 use pgokit_protocol::{AnyPath, log};
@@ -21,7 +21,6 @@ use std::collections::{HashMap, HashSet};
 
 /// A module flag, since the anchor runs again for CSPGO, and when saved IR is compiled.
 const HAS_COPIES: &str = "pgokit.has-library-copies";
-const PERSONALITY: &std::ffi::CStr = c"__gxx_personality_v0";
 
 /// Which calls go to the copies.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -70,7 +69,7 @@ impl ModulePass for ImportCopies {
         let bitcode = std::fs::read(&*self.0)
             .map_err(|error| format!("cannot read {}: {error}; build again", self.0.display()))?;
         // A program without exceptions may be linked with a library that has none either.
-        let may_catch = module.function(PERSONALITY).is_some();
+        let may_catch = module.function(c"__gxx_personality_v0").is_some();
         analyses.import_later(Import {
             bitcode,
             choose: Box::new(move |source| choose(source, &wanted, may_catch)),
@@ -104,9 +103,11 @@ fn closure_of<'a>(
     let (mut found, mut pending) = (HashSet::from([root]), vec![root]);
     while let Some(function) = pending.pop() {
         source.load(function)?;
+        if !may_catch && function.instructions().any(|it| it.kind() == Kind::LandingPad) {
+            return Ok(None);
+        }
         for global in function.references() {
             match global.as_function() {
-                _ if !may_catch && global.symbol() == PERSONALITY.to_bytes() => return Ok(None),
                 _ if global.is_declaration() => {}
                 Some(callee) => pending.extend(found.insert(callee).then_some(callee)),
                 None if global.linkage() == Linkage::Local && global.has_unnamed_address() => {}

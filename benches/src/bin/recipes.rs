@@ -3,31 +3,33 @@
 use clap::Parser;
 use pgokit_bench::{
     Bench, Build, Ratio, Table, Target, Variant, WithFigures, expert, in_parallel, ratio,
-    time_rounds,
+    time_rounds, usage,
 };
 use pgokit_testkit::{Cmd, Input, Workload};
-use std::path::PathBuf;
 
 const NO_WORKLOAD_ABOVE: Target = Target::AtMost(1.01);
 
-/// What `--tune` builds on top of the default recipe.
-const OPTIONS: [&str; 7] = [
-    "second-round",
-    "bolt",
-    "inline-more",
-    "ext-tsp",
-    "align-branches",
-    "split-functions",
-    "order-functions",
+/// What the expert preloads.
+const MIMALLOC: &str = "libmimalloc.so.2";
+
+const DEFAULT: &str = "--tuning lto,specialize,fast-paths,inline-std";
+/// What each part adds to the default recipe, as further names of tunings and as flags.
+const PARTS: [&str; 7] = [
+    " --allocator mimalloc",
+    ",huge-heap --allocator mimalloc",
+    ",second-round",
+    ",bolt",
+    ",inline-more",
+    ",ext-tsp",
+    " --cpu-clones",
 ];
-const EXTRAS: [&str; 2] = ["--allocator mimalloc", "--cpu-clones"];
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
     Default,
+    ProfileUse,
     Tune,
     Parts,
-    Extras,
     Cost,
     Against,
 }
@@ -38,9 +40,9 @@ fn main() {
     let bench = Bench::new(arguments.options.clone());
     let figures = [
         (Figure::Default, defaults as fn(&Bench, &[Workload]) -> Table, &all),
+        (Figure::ProfileUse, with_stocks_flags, &small),
         (Figure::Tune, tuned, &all),
         (Figure::Parts, parts, &small),
-        (Figure::Extras, extras, &small),
         (Figure::Cost, cost, &all),
     ];
     for (figure, table, workloads) in figures {
@@ -55,25 +57,27 @@ fn main() {
     }
 }
 
-/// A program, and the build in whose folder it runs.
 #[derive(Clone)]
-struct Side(Build, PathBuf);
+struct Side {
+    build: Build,
+    preload: &'static str,
+}
 
 impl Side {
     fn of(build: Build) -> Self {
-        let program = build.program();
-        Self(build, program)
+        Self { build, preload: "" }
+    }
+
+    fn command(&self, ending: &str) -> Cmd {
+        self.build.command_on_copy(ending, Input::Eval).env("LD_PRELOAD", self.preload)
     }
 }
 
 /// Equal files can differ in time by 2% for as long as they exist, and a new file tends to get the
 /// memory of the one it replaces. So each side goes through several names.
 fn on_new_copies(sides: &[Side], round: usize) -> Vec<Cmd> {
-    let command = |(number, Side(build, program)): (usize, &Side)| {
-        let ending = format!("{:02}", (number + round) % sides.len());
-        build.command_on_copy_of(program, &ending, Input::Eval)
-    };
-    sides.iter().enumerate().map(command).collect()
+    let ending = |number: usize| format!("{:02}", (number + round) % sides.len());
+    sides.iter().enumerate().map(|(number, side)| side.command(&ending(number))).collect()
 }
 
 /// For each workload, the times of the others over that of the first, and last that of a copy of the
@@ -137,19 +141,24 @@ fn defaults(bench: &Bench, workloads: &[Workload]) -> Table {
         let builds = [
             bench.stock_optimized(workload),
             Bench::stock_with_lto(workload),
-            bench.optimized(workload),
             bench.whole_loop(workload, ""),
         ];
         builds.map(Side::of).into()
     };
     let columns = [
         ("stock + LTO", None),
-        ("`profile-use`", Some(0.985)),
         ("`optimize`", Some(0.95)),
-        ("`optimize` / stock + LTO", None),
+        ("`optimize` / stock + LTO", Some(0.97)),
         ("copy of stock", None),
     ];
-    let ratios = measure(bench, workloads, contest, &[[3, 1]]);
+    let ratios = measure(bench, workloads, contest, &[[2, 1]]);
+    table("CPU time over stock PGO's", &columns, workloads, &ratios)
+}
+
+fn with_stocks_flags(bench: &Bench, workloads: &[Workload]) -> Table {
+    let contest = |it| [bench.stock_optimized(it), bench.optimized(it)].map(Side::of).into();
+    let columns = [("`profile-use`", Some(0.985)), ("copy of stock", None)];
+    let ratios = measure(bench, workloads, contest, &[]);
     table("CPU time over stock PGO's", &columns, workloads, &ratios)
 }
 
@@ -182,53 +191,65 @@ fn cost(bench: &Bench, workloads: &[Workload]) -> Table {
     table
 }
 
-/// A whole search would take hours on a large workload.
+/// A whole search would take an hour on a large workload.
 fn search(bench: &Bench, workload: Workload) -> Build {
-    let options = match workload.name {
-        "python" => "--tune --budget 1h",
-        "vim" => "--tune --budget 30m",
-        _ => "--tune",
-    };
-    bench.whole_loop(workload, options)
+    let is_large = Workload::LARGE.contains(&workload);
+    bench.whole_loop(workload, if is_large { "--tune --budget 20m" } else { "--tune" })
 }
 
 fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload: Workload| {
         let profile = bench.train(&bench.build(workload, Variant::stock_instrumented()));
-        let (stock, expert) = (bench.stock_optimized(workload), expert(workload, &profile));
-        let tuned = search(bench, workload);
-        println!("{}: --tune chose {}", workload.name, tuned.report()["tuning"]);
-        [stock, expert, tuned].map(Side::of).into()
+        let expert = Side { build: expert(workload, &profile), preload: MIMALLOC };
+        let [plain, stock, tuned] =
+            [bench.plain(workload), bench.stock_optimized(workload), search(bench, workload)];
+        vec![Side::of(plain), Side::of(stock), expert, Side::of(tuned)]
     };
     let columns = [
-        ("expert", None),
-        ("`--tune`", Some(0.92)),
-        ("`--tune` / expert", Some(0.98)),
-        ("copy of stock", None),
+        ("stock", None),
+        ("expert + mimalloc", None),
+        ("`--tune`", None),
+        ("`--tune` / expert + mimalloc", Some(0.96)),
+        ("copy of plain", None),
     ];
-    let ratios = measure(bench, workloads, contest, &[[2, 1]]);
-    table("CPU time over stock PGO's", &columns, workloads, &ratios)
+    let ratios = measure(bench, workloads, contest, &[[3, 2]]);
+    let gain = |column: usize| {
+        1.0 - Ratio::mean(&Vec::from_iter(ratios.iter().map(|it| it[column]))).value
+    };
+    let times = gain(2) / gain(0);
+    println!(
+        "`--tune` takes off {times:.2} times what stock does: {}\n",
+        Target::AtLeast(2.0).judge(times)
+    );
+
+    let mut choices = Table::new(
+        "Peak memory in MB",
+        &["workload", "plain", "expert + mimalloc", "`--tune`", "it chose"],
+    );
+    for &workload in workloads {
+        let sides = contest(workload);
+        let [plain, expert, tuned] = [0, 2, 3].map(|side| {
+            format!("{:.1}", usage(&sides[side].command("00")).peak_bytes as f64 / 1e6)
+        });
+        let report = sides[3].build.report();
+        let chosen = format!("{} {}", report["tuning"], report["extras"]["allocator"]);
+        choices.row(&[&workload.name, &plain, &expert, &tuned, &chosen]);
+    }
+    println!("{choices}");
+    table("CPU time over the plain build's", &columns, workloads, &ratios)
 }
 
 fn parts(bench: &Bench, workloads: &[Workload]) -> Table {
     let contest = |workload| {
-        let searched = search(bench, workload);
-        let options = OPTIONS.map(|option| Side(searched.clone(), searched.candidate(option)));
-        [Side::of(bench.whole_loop(workload, ""))].into_iter().chain(options).collect()
+        let without_copies = DEFAULT.replace(",inline-std", "");
+        let others =
+            [without_copies].into_iter().chain(PARTS.map(|part| format!("{DEFAULT}{part}")));
+        let options = [String::new()].into_iter().chain(others);
+        options.map(|options| Side::of(bench.whole_loop(workload, &options))).collect()
     };
-    over_the_default(&OPTIONS, workloads, &measure(bench, workloads, contest, &[]))
-}
-
-fn extras(bench: &Bench, workloads: &[Workload]) -> Table {
-    let contest = |workload| {
-        let with = |extra| format!("--tuning lto,specialize,fast-paths {extra}");
-        let build = |extra| Side::of(bench.optimized_with(workload, &with(extra)));
-        [""].into_iter().chain(EXTRAS).map(build).collect()
-    };
-    over_the_default(&EXTRAS, workloads, &measure(bench, workloads, contest, &[]))
-}
-
-fn over_the_default(added: &[&str], workloads: &[Workload], ratios: &[Vec<Ratio>]) -> Table {
-    let columns = Vec::from_iter(added.iter().chain(&["copy"]).map(|&name| (name, None)));
-    table("CPU time over that of the default recipe", &columns, workloads, ratios)
+    let names =
+        ["without inline-std"].into_iter().chain(PARTS.map(|part| &part[1..])).chain(["copy"]);
+    let columns = Vec::from_iter(names.map(|name| (name, None)));
+    let ratios = measure(bench, workloads, contest, &[]);
+    table("CPU time over that of the default recipe", &columns, workloads, &ratios)
 }

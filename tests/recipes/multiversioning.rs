@@ -1,32 +1,9 @@
-//! What is added only on request, and suggested where it would pay.
+//! Function multiversioning is added only on request, and suggested where it would pay.
 
-use crate::{cargo_project, optimize, symbols};
+use crate::{optimize, symbols};
 use pgokit_testkit::Scratch;
 
 const BUILD: &str = "cc -O2 program.c -o program";
-
-#[test]
-fn mimalloc_is_suggested_and_then_serves_the_program() {
-    let dir = Scratch::new();
-    dir.write("program.c", "#include <stdlib.h>\nvoid *volatile kept;\nint main(void) { for (int i = 0; i < 99999; i++) free(kept = malloc(i % 99)); }");
-    optimize(&dir, BUILD).run().stdout_has("try:       --allocator mimalloc");
-    let rust = cargo_project("");
-    for (dir, build, program) in
-        [(&dir, BUILD, "./program"), (&rust, "cargo build --release", "target/release/program")]
-    {
-        optimize(dir, build).words("--allocator mimalloc").run().stdout_has("extras:    mimalloc");
-        let bindings = dir.cmd(program).env("LD_DEBUG", "bindings").run().stderr;
-        let of_malloc = Vec::from_iter(
-            bindings
-                .lines()
-                .filter(|line| line.contains("program [0] to") && line.contains("`malloc'")),
-        );
-        assert!(
-            !of_malloc.is_empty() && of_malloc.iter().all(|line| line.contains("libmimalloc")),
-            "{of_malloc:?}"
-        );
-    }
-}
 
 #[test]
 fn clones_give_the_same_numbers_on_an_old_cpu_and_on_a_new_one() {
