@@ -91,9 +91,12 @@ fn it_serves_aarch64() {
 #[rstest]
 fn it_serves_rust(#[values("", "-Ctarget-feature=+crt-static")] flags: &str) {
     let dir = cargo_project("");
+    let boxes = "(0..9999u64).map(|n| *std::hint::black_box(Box::new(n))).sum::<u64>()";
+    dir.write("src/main.rs", format!("fn main() {{ assert_eq!({boxes}, 49985001) }}"));
     let build = "cargo build --release --target x86_64-unknown-linux-gnu";
     with_allocator(&dir, build).env("RUSTFLAGS", flags).run().stdout_has("extras:    mimalloc");
     assert!(is_served(&dir, "target/x86_64-unknown-linux-gnu/release/program"));
+    assert!(dir.read(".log").contains(" inlines free"));
 }
 
 #[test]

@@ -170,7 +170,7 @@ pub struct BackendJob {
     pub allocator: Option<FastPaths>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FastPaths {
     pub bitcode: AnyPath,
     /// The allocation functions that the allocator defines in this link.

@@ -3,6 +3,7 @@
 //! whenever they do.
 
 use crate::AnyPath;
+use crate::lto::FastPaths;
 use crate::options::{InstrumentOptions, PlanOptions, UseOptions};
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
@@ -153,4 +154,6 @@ pub struct ProfileUseSettings {
     /// Whether the plugin must add CSPGO to the pipeline itself, since rustc has no such pass.
     pub adds_cspgo: bool,
     pub lto_phase: LtoPhase,
+    /// Set where rustc links a program with our allocator. A backend of ours has this in its job.
+    pub allocator: Option<FastPaths>,
 }

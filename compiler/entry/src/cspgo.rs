@@ -13,7 +13,7 @@ use pgokit_transforms::safeguards::{WarmUntrainedLoops, Warmth};
 
 /// rustc has no passes for CSPGO, so ours run before this one. It ends each pipeline that goes on to
 /// machine code, under any kind of LTO, so block placement gets counts for the final blocks.
-const ANCHOR_IN_RUSTC: &str = "cg-profile";
+pub const ANCHOR_IN_RUSTC: &str = "cg-profile";
 
 /// `annotate` applies the context-sensitive counts.
 pub fn add_cspgo(

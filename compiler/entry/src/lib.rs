@@ -9,7 +9,7 @@ mod explain_passes;
 mod instrumentation;
 mod source_name;
 
-use cspgo::add_cspgo;
+use cspgo::{ANCHOR_IN_RUSTC, add_cspgo};
 use explain_passes::{RecordFirstPromotions, UseAndRecord};
 use instrumentation::add_instrumentation;
 use pgokit_explain_data::Describe;
@@ -59,7 +59,7 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
             add_regular_use(passes, new_pass(), &settings, &recipe);
             passes.after_inlining(EmbedBitcode);
         }
-        LtoPhase::Backend => add_backend(passes, cspgo(), &recipe),
+        LtoPhase::Backend => add_backend(passes, cspgo()),
         LtoPhase::Linker => passes.instead_of("pgo-instr-use", cspgo()),
     }
     safeguards::register(passes, &recipe);
@@ -71,6 +71,11 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
         }
     }
     add_cspgo(passes, &settings, &recipe, cspgo());
+    if settings.allocator.is_some() {
+        inline_allocator(passes, ANCHOR_IN_RUSTC, settings.allocator);
+    } else if settings.lto_phase == LtoPhase::Backend && recipe.has(Transform::Mimalloc) {
+        inline_allocator(passes, "constmerge", None);
+    }
 }
 
 /// The compiler runs this pass again for CSPGO, if the profile has context-sensitive counts.
@@ -96,16 +101,13 @@ fn add_regular_use(
 }
 
 /// A ThinLTO backend runs the ordinary pipeline on a module that already has the regular profile.
-fn add_backend(passes: &mut Registry, cspgo: impl ModulePass, recipe: &Recipe) {
+fn add_backend(passes: &mut Registry, cspgo: impl ModulePass) {
     passes.before(AT_START, PrepareBackend);
     passes.instead_of("pgo-instr-use", SkipFirstVisit::new(cspgo));
     // If the import ran earlier, the imported targets of indirect calls would be removed as unused.
     passes.before("pgo-icall-prom", ImportFunctions);
     passes.before("pgo-icall-prom", BindImports);
     passes.after_inlining(FinishBackend);
-    if recipe.has(Transform::Mimalloc) {
-        inline_allocator(passes);
-    }
 }
 
 fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {

@@ -1,6 +1,6 @@
 //! Inlines the allocator's fast paths at hot calls, in a program that is linked with it.
 //!
-//! Only a backend knows which program its code ends up in. This happens when the optimizer is done,
+//! Only a backend, or rustc with the final crate, knows which program its code ends up in. This happens when the optimizer is done,
 //! because LLVM knows what `malloc` and `free` do only as long as they are calls.
 
 use crate::job;
@@ -10,19 +10,18 @@ use pgokit_llvm::{
 use pgokit_protocol::log;
 use pgokit_protocol::lto::FastPaths;
 
-/// LLVM's last module pass that comes with the analyses that inlining needs.
-const ANCHOR: &str = "constmerge";
-
 /// Starts the name of each function in `driver/allocator/c/fast_paths.c`.
 const PREFIX: &[u8] = b"pgokit_fast_";
 
 /// LLVM's hot threshold is a block count, and these calls take longer than most blocks.
 const CALL_COST_IN_BLOCKS: u64 = 8;
 
-pub fn inline_allocator(passes: &mut Registry) {
-    passes.before(ANCHOR, ImportFastPaths);
-    passes.before(ANCHOR, CallFastPaths);
-    passes.llvms_before(ANCHOR, "always-inline");
+/// `anchor` is a module pass that comes after all inlining. Without `given` fast paths,
+/// it takes those of the backend's job.
+pub fn inline_allocator(passes: &mut Registry, anchor: &'static str, given: Option<FastPaths>) {
+    passes.before(anchor, ImportFastPaths { given });
+    passes.before(anchor, CallFastPaths);
+    passes.llvms_before(anchor, "always-inline");
 }
 
 fn hot_calls<'ir>(callee: Function<'ir>, analyses: &Analyses<'ir>) -> Vec<Instruction<'ir>> {
@@ -36,15 +35,17 @@ fn hot_calls<'ir>(callee: Function<'ir>, analyses: &Analyses<'ir>) -> Vec<Instru
     callee.value().users().filter(is_hot).collect()
 }
 
-struct ImportFastPaths;
+struct ImportFastPaths {
+    given: Option<FastPaths>,
+}
 
 impl ModulePass for ImportFastPaths {
     const NAME: &'static str = "pgokit-import-allocator";
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let Some(FastPaths { bitcode, symbols }) = job::of(module)?.allocator else {
-            return Ok(Preserved::All);
-        };
+        let fast_paths =
+            if self.given.is_some() { self.given.clone() } else { job::of(module)?.allocator };
+        let Some(FastPaths { bitcode, symbols }) = fast_paths else { return Ok(Preserved::All) };
         let served = module.functions().into_iter().filter(|it| symbols.contains(&it.name()));
         let hot = served.filter(|&it| it.is_declaration() && !hot_calls(it, analyses).is_empty());
         let wanted = Vec::from_iter(hot.map(|function| [PREFIX, &function.name()].concat()));

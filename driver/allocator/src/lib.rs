@@ -31,7 +31,7 @@ const FLAGS: &[&str] = &[
 /// What the allocator is compiled for.
 pub struct Request<'a> {
     pub driver: &'a Path,
-    /// Set if the driver is a clang.
+    /// The compiler for the bitcode of the fast paths.
     pub clang: Option<&'a Compiler>,
     pub target: &'a Target,
     /// The link's flags that select the target and its headers.
@@ -52,31 +52,35 @@ impl Request<'_> {
     /// Compiles the files that `cache` lacks. Only the C functions are needed in any case.
     pub fn compile(&self, cache: &Path) -> Result<AllocatorFiles> {
         let (sources, flags) = (source_folder(cache), self.all_flags());
-        let key =
-            format!("{:?}", (self.driver, Stamp::of(self.driver), self.clang.is_some(), &flags));
+        let key = format!(
+            "{:?}",
+            (self.driver, Stamp::of(self.driver), self.clang, &self.target.triple, &flags)
+        );
         let folder = sources.join(files::digest([key]));
         let (_lock, index) = (files::lock(&folder)?, folder.join("files.json"));
         if let Some(known) = files::load_json(&index) {
             return Ok(known);
         }
         SOURCES.iter().try_for_each(|(name, text)| files::write_once(&sources.join(name), text))?;
-        let compile = |source: &str, own_flags: &[&str], output: &str| -> Result<AnyPath> {
-            let (mut command, output) = (Command::new(self.driver), folder.join(output));
-            command.args(&flags).args(own_flags).arg("-I").arg(sources.join("include"));
-            // Otherwise the program would hold the cache's path.
-            command.arg(process::joined("-ffile-prefix-map=", sources.join("=")));
-            process::run(command.arg(sources.join(source)).arg("-o").arg(&output))?;
-            Ok(AnyPath(output))
-        };
-        let malloc = compile("malloc.c", &["-xc", "-std=gnu11"], "pgokit_malloc.o");
+        let compile =
+            |driver: &Path, source: &str, own_flags: &[&str], output: &str| -> Result<AnyPath> {
+                let (mut command, output) = (Command::new(driver), folder.join(output));
+                command.args(&flags).args(own_flags).arg("-I").arg(sources.join("include"));
+                // Otherwise the program would hold the cache's path.
+                command.arg(process::joined("-ffile-prefix-map=", sources.join("=")));
+                process::run(command.arg(sources.join(source)).arg("-o").arg(&output))?;
+                Ok(AnyPath(output))
+            };
+        let malloc = compile(self.driver, "malloc.c", &["-xc", "-std=gnu11"], "pgokit_malloc.o");
         let clang = if self.target.arch == Some(Arch::X86_64) { self.clang } else { None };
         let fast_paths = clang.and_then(|clang| {
-            let flags = ["-xc", "-std=gnu11", "-fexceptions", "-emit-llvm"];
-            Some((compile("fast_paths.c", &flags, "fast_paths.bc").ok()?, clang.llvm))
+            let flags =
+                ["-xc", "-std=gnu11", "-fexceptions", "-emit-llvm", "-target", &self.target.triple];
+            Some((compile(&clang.path, "fast_paths.c", &flags, "fast_paths.bc").ok()?, clang.llvm))
         });
         let made = AllocatorFiles {
             malloc: malloc.context("it cannot be compiled")?,
-            new: compile("new.cpp", &["-xc++", "-std=c++17"], "pgokit_new.o").ok(),
+            new: compile(self.driver, "new.cpp", &["-xc++", "-std=c++17"], "pgokit_new.o").ok(),
             fast_paths,
         };
         files::store_json(&index, &made).map(|()| made)

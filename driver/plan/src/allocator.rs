@@ -4,6 +4,8 @@
 use crate::context::Context;
 use crate::plan::{AllocatorFiles, Argument, Optional, Plan};
 use pgokit_cmdline::{CrateType, RustcCall};
+use pgokit_protocol::lto::FastPaths;
+use pgokit_protocol::settings::Settings;
 use pgokit_system::process::joined;
 use std::path::Path;
 
@@ -34,7 +36,7 @@ pub(crate) fn for_link<'a>(
 
 pub(crate) fn add_to_rustc(plan: &mut Plan, call: &RustcCall, cx: &Context) -> Option<()> {
     let (_, program) = call.outputs().into_iter().find(|(kind, _)| *kind == CrateType::Bin)?;
-    let malloc = &for_link(plan, cx, &program, true)?.malloc;
+    let AllocatorFiles { malloc, fast_paths, .. } = for_link(plan, cx, &program, true)?;
     let is_obstacle = |word: &&str| OBSTACLES.iter().any(|part| word.contains(part));
     if let Some(word) = call.link_options().find(is_obstacle) {
         plan.remark(refusal(&program, &format!("its link has {word}")));
@@ -43,6 +45,15 @@ pub(crate) fn add_to_rustc(plan: &mut Plan, call: &RustcCall, cx: &Context) -> O
     // Unlike `-Clink-arg`, this puts the object before the C library, which may be static.
     let flags =
         [joined("-Lnative=", malloc.parent()?), joined("-lstatic:+verbatim=", malloc.file_name()?)];
+    if let (Some((bitcode, _)), Some(Settings::ProfileUse(settings))) =
+        (fast_paths, &mut plan.settings)
+    {
+        let symbols = vec![b"malloc".to_vec(), b"free".to_vec()];
+        settings.allocator = Some(FastPaths { bitcode: bitcode.clone(), symbols });
+        // The inlined code needs the allocator, so the link cannot be retried without it.
+        plan.add(flags);
+        return Some(());
+    }
     plan.optional.push(Optional {
         arguments: flags.map(Argument::Text).into(),
         named_in_errors: Some("pgokit_malloc"),

@@ -56,6 +56,7 @@ impl WrappedBuild {
             backends: AnyPath(kept.map_or(folder.join("lto"), |it| it.backends.into())),
             stage: stage.clone(),
             project: is_build.then(std::env::current_dir).and_then(Result::ok).map(AnyPath),
+            clang: toolchain.clang.clone(),
             rustc_llvm: toolchain.rustc.as_ref().map(|rustc| rustc.llvm),
         };
         files::write(&config.build_log, b"")?;

@@ -57,8 +57,9 @@ impl Call<'_> {
         let facts = facts::gather(self.cache, self.config, Some(&rustc), &target)?;
         let (stage, compiler) = (&self.config.stage, Some(&rustc));
         let cx = Context { stage, program, compiler, target: &target, facts: &facts };
+        let clang = self.config.clang.as_ref().filter(|clang| clang.llvm <= rustc.llvm);
         let with_users_linker = RustcCall::parse(&response::expand_for_rustc(&arguments));
-        let allocator = libraries::allocator_for_rustc(self.cache, &with_users_linker, &cx);
+        let allocator = libraries::allocator_for_rustc(self.cache, &with_users_linker, clang, &cx);
         let cx = Context { facts: &Facts { allocator, ..facts.clone() }, ..cx };
         let added = self.carry_out(plan_rustc(&call, &cx, &rustc)?, &cx, launch)?;
         launch.command.args(added);

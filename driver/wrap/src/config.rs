@@ -2,7 +2,7 @@
 //! wrapper learns what to do and where to log.
 
 use anyhow::{Context, Result};
-use pgokit_plan::Stage;
+use pgokit_plan::{Compiler, Stage};
 use pgokit_protocol::build_log::{self, Event};
 use pgokit_protocol::log;
 use pgokit_system::files::{self, AnyPath};
@@ -36,6 +36,8 @@ pub struct StageConfig {
     pub project: Option<AnyPath>,
     /// The LLVM version of rustc, in a build that is known to use it.
     pub rustc_llvm: Option<u32>,
+    /// The clang that `cc` stands for, if there is one.
+    pub clang: Option<Compiler>,
 }
 
 impl StageConfig {

@@ -4,7 +4,7 @@
 use anyhow::Result;
 use pgokit_allocator::Request;
 use pgokit_cmdline::{ClangCall, CrateType, Goal, RustcCall, library_flags};
-use pgokit_plan::{AllocatorFiles, Context, Passes};
+use pgokit_plan::{AllocatorFiles, Compiler, Context, Passes};
 use pgokit_system::files::{self, AnyPath};
 use pgokit_toolchain::{Cache, standard_library};
 use pgokit_transforms::Transform;
@@ -29,25 +29,36 @@ pub fn extern_templates(cache: &Cache, call: &ClangCall, cx: &Context) -> Result
 }
 
 pub fn allocator_for_clang(cache: &Cache, call: &ClangCall, cx: &Context) -> Allocator {
-    (call.goal == Goal::Program).then(|| allocator(cache, cx.program, call, cx))?
+    (call.goal == Goal::Program).then(|| allocator(cache, cx.program, cx.compiler, call, cx))?
 }
 
-/// The driver that rustc links with compiles it.
-pub fn allocator_for_rustc(cache: &Cache, call: &RustcCall, cx: &Context) -> Allocator {
+/// The driver that rustc links with compiles it. The fast paths need a `clang` whose bitcode rustc reads.
+pub fn allocator_for_rustc(
+    cache: &Cache,
+    call: &RustcCall,
+    clang: Option<&Compiler>,
+    cx: &Context,
+) -> Allocator {
     let links_a_program = call.links() && call.crate_types() == [CrateType::Bin];
     let driver = Path::new(call.codegen("linker").unwrap_or("cc"));
     let link = ClangCall::parse(&Vec::from_iter(call.link_arguments().map(OsString::from)));
-    links_a_program.then(|| allocator(cache, driver, &link, cx))?
+    links_a_program.then(|| allocator(cache, driver, clang, &link, cx))?
 }
 
-fn allocator(cache: &Cache, driver: &Path, link: &ClangCall, cx: &Context) -> Allocator {
+fn allocator(
+    cache: &Cache,
+    driver: &Path,
+    clang: Option<&Compiler>,
+    link: &ClangCall,
+    cx: &Context,
+) -> Allocator {
     let recipe = &cx.stage.recipe;
     if !recipe.has(Transform::Mimalloc) || !cx.facts.has_our_runtime {
         return None;
     }
     let request = Request {
         driver: &files::which(driver).unwrap_or_else(|| driver.into()),
-        clang: cx.compiler.filter(|compiler| !compiler.is_rustc()),
+        clang,
         target: cx.target,
         flags: flags_of(link),
         has_huge_pages: recipe.has(Transform::HugeHeap),
