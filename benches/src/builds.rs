@@ -253,11 +253,17 @@ impl Build {
         self.workload.command(&self.dir, input)
     }
 
-    /// The command on a new copy of the program, whose name has this `ending`.
-    pub fn command_on_copy(&self, ending: &str, input: Input) -> Cmd {
+    /// What a search of [`Bench::whole_loop`] started from, which is the result of a plain `optimize`.
+    pub fn first_optimized(&self) -> PathBuf {
+        let kept = self.dir.join(".pgokit/out/optimized");
+        kept.join(self.program().file_name().expect("a program has a name"))
+    }
+
+    /// The command on a new copy of `program`, which stands in for this build's own.
+    pub fn command_on_copy_of(&self, program: &Path, ending: &str, input: Input) -> Cmd {
         // CPython looks for its library beside itself.
         let copy = self.program().with_extension(ending);
-        Cmd::new("cp").arg("--remove-destination").arg(self.program()).arg(&copy).run();
+        Cmd::new("cp").arg("--remove-destination").arg(program).arg(&copy).run();
         Cmd::new(copy).words(&self.workload.arguments(input)).dir(&self.dir)
     }
 

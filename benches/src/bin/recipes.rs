@@ -6,6 +6,7 @@ use pgokit_bench::{
     time_rounds, usage,
 };
 use pgokit_testkit::{Cmd, Input, Workload};
+use std::path::PathBuf;
 
 const NO_WORKLOAD_ABOVE: Target = Target::AtMost(1.01);
 
@@ -57,19 +58,22 @@ fn main() {
     }
 }
 
+/// A program, and the build in whose folder it runs.
 #[derive(Clone)]
 struct Side {
     build: Build,
+    program: PathBuf,
     preload: &'static str,
 }
 
 impl Side {
     fn of(build: Build) -> Self {
-        Self { build, preload: "" }
+        Self { program: build.program(), build, preload: "" }
     }
 
     fn command(&self, ending: &str) -> Cmd {
-        self.build.command_on_copy(ending, Input::Eval).env("LD_PRELOAD", self.preload)
+        let command = self.build.command_on_copy_of(&self.program, ending, Input::Eval);
+        command.env("LD_PRELOAD", self.preload)
     }
 }
 
@@ -194,33 +198,39 @@ fn cost(bench: &Bench, workloads: &[Workload]) -> Table {
 /// A whole search would take an hour on a large workload.
 fn search(bench: &Bench, workload: Workload) -> Build {
     let is_large = Workload::LARGE.contains(&workload);
-    bench.whole_loop(workload, if is_large { "--tune --budget 20m" } else { "--tune" })
+    bench.whole_loop(workload, if is_large { "--tune --budget 30m" } else { "--tune" })
 }
 
 fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
+    const EXPERT: usize = 4;
+    const TUNED: usize = 5;
     let contest = |workload: Workload| {
         let profile = bench.train(&bench.build(workload, Variant::stock_instrumented()));
-        let expert = Side { build: expert(workload, &profile), preload: MIMALLOC };
-        let [plain, stock, tuned] =
-            [bench.plain(workload), bench.stock_optimized(workload), search(bench, workload)];
-        vec![Side::of(plain), Side::of(stock), expert, Side::of(tuned)]
+        let tuned = search(bench, workload);
+        vec![
+            Side::of(bench.plain(workload)),
+            Side::of(bench.stock_optimized(workload)),
+            Side::of(Bench::stock_with_lto(workload)),
+            Side { program: tuned.first_optimized(), ..Side::of(tuned.clone()) },
+            Side { preload: MIMALLOC, ..Side::of(expert(workload, &profile)) },
+            Side::of(tuned),
+        ]
     };
     let columns = [
         ("stock", None),
+        ("stock + LTO", None),
+        ("`optimize`", None),
         ("expert + mimalloc", None),
         ("`--tune`", None),
+        ("`optimize` / stock + LTO", Some(0.97)),
         ("`--tune` / expert + mimalloc", Some(0.96)),
         ("copy of plain", None),
     ];
-    let ratios = measure(bench, workloads, contest, &[[3, 2]]);
-    let gain = |column: usize| {
-        1.0 - Ratio::mean(&Vec::from_iter(ratios.iter().map(|it| it[column]))).value
-    };
-    let times = gain(2) / gain(0);
-    println!(
-        "`--tune` takes off {times:.2} times what stock does: {}\n",
-        Target::AtLeast(2.0).judge(times)
-    );
+    let ratios = measure(bench, workloads, contest, &[[3, 2], [TUNED, EXPERT]]);
+    let mean = |side: usize| Ratio::mean(&Vec::from_iter(ratios.iter().map(|it| it[side - 1])));
+    let times = (1.0 - mean(TUNED).value) / (1.0 - mean(1).value);
+    let verdict = Target::AtLeast(2.0).judge(times);
+    println!("`--tune` takes off {times:.2} times what stock does: {verdict}\n");
 
     let mut choices = Table::new(
         "Peak memory in MB",
@@ -228,10 +238,10 @@ fn tuned(bench: &Bench, workloads: &[Workload]) -> Table {
     );
     for &workload in workloads {
         let sides = contest(workload);
-        let [plain, expert, tuned] = [0, 2, 3].map(|side| {
+        let [plain, expert, tuned] = [0, EXPERT, TUNED].map(|side| {
             format!("{:.1}", usage(&sides[side].command("00")).peak_bytes as f64 / 1e6)
         });
-        let report = sides[3].build.report();
+        let report = sides[TUNED].build.report();
         let chosen = format!("{} {}", report["tuning"], report["extras"]["allocator"]);
         choices.row(&[&workload.name, &plain, &expert, &tuned, &chosen]);
     }

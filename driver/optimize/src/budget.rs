@@ -9,6 +9,8 @@ const MIN_RUNS: u32 = 10;
 /// On a noisy machine, it takes about this many to see a gain of 2%.
 const USEFUL_RUNS: u32 = 200;
 
+const RACE_PER_SIDE: Duration = Duration::from_secs(6);
+
 #[derive(Clone, Copy, Default)]
 pub struct Budget {
     end: Option<Instant>,
@@ -50,6 +52,13 @@ impl Budget {
             let spare = left.saturating_sub(self.to_finish());
             (spare / parts).max(self.comparison(2).min(spare))
         })
+    }
+
+    /// The time for a race of `sides` builds. It need not separate close contenders, since either will
+    /// do, so it takes no longer than a build unless builds are quick.
+    pub fn for_a_race(&self, sides: u32, parts: u32) -> Duration {
+        let enough = self.build.max(RACE_PER_SIDE * sides);
+        self.share(parts).map_or(enough, |share| share.min(enough))
     }
 
     /// The time for confirming the winner. It is already built, so only the last step follows.

@@ -93,9 +93,9 @@ impl<'a> Run<'a> {
         WrappedBuild::keeping(Some(kept), self.cache, &self.toolchain, stage)
     }
 
-    /// Under `--tune --budget`, gives the next comparison its `part` of the time that is left.
+    /// Gives the next comparison its `part` of the time that is left, or else its usual time.
     pub fn limit_measuring(&mut self, part: impl FnOnce(&Budget) -> Option<Duration>) {
-        self.method.budget = part(&self.budget).or(self.method.budget);
+        self.method.budget = part(&self.budget).or(self.config.budget.map(Duration::from_secs_f64));
     }
 }
 

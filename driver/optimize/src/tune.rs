@@ -130,9 +130,9 @@ impl Run<'_> {
         Ok(builds)
     }
 
-    /// Measures all candidates against `start`, in the remaining time divided by `parts`.
+    /// Measures all candidates against `start`, in at most the remaining time divided by `parts`.
     fn race(&mut self, start: &Built, attempts: &[Attempt], parts: u32) -> Result<Vec<Candidate>> {
-        self.limit_measuring(|budget| budget.share(parts));
+        self.limit_measuring(|budget| Some(budget.for_a_race(attempts.len() as u32 + 1, parts)));
         let built = Vec::from_iter(attempts.iter().flat_map(|(_, built)| built));
         let mut results = self.measure_each("measuring the candidates", start, &built)?.into_iter();
         let candidate = |(recipe, built): &Attempt| {
