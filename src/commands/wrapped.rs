@@ -80,6 +80,7 @@ impl Applying {
             explain: self.no_explain.then_some(false).or(file.explain),
             tuning: tuning.or(file.tuning),
             allocator: self.allocator.or(file.allocator),
+            allocator_is_tuned: file.allocator_is_tuned && self.allocator.is_none(),
             cpu_clones: self.cpu_clones.then_some(true).or(file.cpu_clones),
             ..file
         }

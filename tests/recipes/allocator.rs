@@ -108,6 +108,30 @@ fn rusts_global_allocator_stays() {
     assert!(!is_served(&dir, "target/release/program"));
 }
 
+#[test]
+fn a_library_that_rust_names_in_its_source_stays() {
+    let dir = cargo_project("");
+    dir.write("own.c", "int mallocx(void) { return 0; }");
+    dir.sh("cc -shared -fPIC own.c -o libjemalloc.so").run();
+    let own = r#"#[link(name = "jemalloc")] unsafe extern "C" { safe fn mallocx() -> i32; }
+        fn main() { std::process::exit(mallocx()) }"#;
+    dir.write("src/main.rs", own);
+    let optimize = with_allocator(&dir, "cargo build --release").env("LD_LIBRARY_PATH", dir.path());
+    optimize.env("LIBRARY_PATH", dir.path()).run().stderr_has("since it needs libjemalloc.so");
+    assert!(!symbols(&dir, "target/release/program").contains("pgokit_malloc"));
+}
+
+#[test]
+fn the_programs_of_a_check_are_linked_with_it_too() {
+    let dir = churning();
+    dir.write(
+        "Makefile",
+        "program unit: program.o\n\tcc $^ -o $@\nprogram.o: program.c\n\tcc -O2 -c $<",
+    );
+    with_allocator(&dir, "make").args(["--check", "make unit && ./unit"]).run();
+    assert!(is_served(&dir, "./unit"));
+}
+
 #[rstest]
 #[case::in_an_archive(
     "cc -O2 -c own.c && ar rc libown.a own.o && cc -O2 program.c libown.a",
@@ -117,6 +141,12 @@ fn rusts_global_allocator_stays() {
 #[case::operator_new("c++ -O2 new.cpp -xc program.c", "defines _Znam")]
 #[case::sanitizer("cc -O2 -fsanitize=undefined program.c", "ubsan")]
 #[case::wrapped("cc -O2 program.c -Wl,--wrap=_Znwm", "--wrap=_Znwm")]
+#[case::in_bitcode(
+    "c++ -O2 -flto=thin -c new.cpp && ar rc libnew.a new.o && c++ -O2 -fuse-ld=lld libnew.a -xc program.c -u_Znam -u_Znwm",
+    "of its own"
+)]
+#[case::deep_binding("cc -O2 program.c deep.c", "RTLD_DEEPBIND")]
+#[case::glibcs_statistics("cc -O2 program.c info.c", "mallinfo2")]
 #[case::not_exported("cc -O2 program.c -Wl,--version-script=hide", "does not export malloc")]
 fn a_program_goes_without_it(#[case] build: &str, #[case] cause: &str) {
     let dir = churning();
@@ -125,11 +155,13 @@ fn a_program_goes_without_it(#[case] build: &str, #[case] cause: &str) {
         "new.cpp",
         "#include <cstdlib>\nvoid *operator new[](size_t size) { return malloc(size); }",
     );
+    dir.write("deep.c", "#include <dlfcn.h>\nvoid *deep(char *name) { return dlopen(name, RTLD_NOW | RTLD_DEEPBIND); }");
+    dir.write("info.c", "#include <malloc.h>\nlong used(void) { return mallinfo2().uordblks; }");
     dir.write("hide", "{ local: *; };");
     let said = with_allocator(&dir, &format!("{build} -o program")).run();
     let said = said.stderr_has("program is linked without mimalloc, since").stderr_has(cause);
     assert!(!said.stdout.contains("extras:") && !said.stderr.contains("licence"));
-    assert!(!symbols(&dir, "program").contains("pgokit_allocator"));
+    assert!(!symbols(&dir, "program").contains("pgokit_malloc"));
 }
 
 #[test]
@@ -159,14 +191,16 @@ fn search(first: &str) -> (Scratch, Cmd) {
 #[test]
 fn the_search_keeps_it_where_it_wins_and_only_links_for_it() {
     let (dir, search) = search("");
-    search
-        .run()
-        .stdout_has("extras:    mimalloc, by themselves 50.0% faster")
-        .stdout_has("; peak memory ");
+    search.run().stdout_has("mimalloc:  by itself 50.0% faster").stdout_has("; peak memory ");
     assert!(dir.read("pgokit.toml").contains("allocator = \"mimalloc\""));
     assert!(is_served(&dir, "./program") && !dir.read("pgokit.toml").contains("huge-heap"));
     // The baseline, the instrumented build, the default, the bundle, and the default again.
     assert_eq!(dir.read(".compiles").lines().count(), 5);
+
+    let again = pgokit!(dir).args(["optimize", "--tune", "--measure", "./program; echo 4"]);
+    assert!(
+        !again.run().stdout.contains("extras:") && !dir.read("pgokit.toml").contains("allocator")
+    );
 }
 
 #[test]

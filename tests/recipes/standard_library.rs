@@ -4,7 +4,6 @@ use crate::common::{instrument, merge, profile_use, stage};
 use crate::optimize;
 use pgokit_testkit::{Scratch, in_each_clang, pgokit};
 use rstest::rstest;
-use std::collections::BTreeSet;
 
 fn project() -> Scratch {
     let dir = Scratch::new();
@@ -21,23 +20,26 @@ fn behaviour(dir: &Scratch, file: &str) -> String {
     dir.sh(&format!("{runs}; {exports}; readelf -d {file} | grep NEEDED; true")).run().stdout
 }
 
-fn symbol_versions(dir: &Scratch) -> BTreeSet<String> {
+/// The newest version of the C++ library, and of its ABI part, that the program needs. Those up
+/// to 8 are older than any library with the C++11 `std::string`.
+fn needed_versions(dir: &Scratch) -> [Option<u32>; 2] {
     let imports = dir.sh("nm -Du program 2>/dev/null; true").run().stdout;
-    imports
-        .lines()
-        .filter_map(|line| Some(line.split_once("@GLIBCXX_3.4.")?.1.to_owned()))
-        .collect()
+    ["@GLIBCXX_3.4.", "@CXXABI_1.3."].map(|series| {
+        imports
+            .lines()
+            .filter_map(|line| line.split_once(series)?.1.parse().ok())
+            .max()
+            .max(Some(8))
+    })
 }
 
 /// Returns the log.
 fn assert_same_when_optimized(dir: &Scratch, build: &str, file: &str) -> String {
-    let newest =
-        |versions: BTreeSet<String>| versions.iter().flat_map(|it| it.parse::<u32>()).max();
     dir.sh(build).run();
-    let (expected, version) = (behaviour(dir, file), newest(symbol_versions(dir)));
+    let (expected, version) = (behaviour(dir, file), needed_versions(dir));
     optimize(dir, build).env("PGOKIT_LOG", dir.join(".log")).run().stderr_lacks("without");
     assert_eq!(behaviour(dir, file), expected);
-    assert!(newest(symbol_versions(dir)) <= version);
+    assert!(needed_versions(dir).iter().zip(version).all(|(&now, before)| now <= before));
     dir.read(".log")
 }
 
@@ -102,4 +104,46 @@ fn a_hot_call_leaves_the_library_and_a_cold_one_does_not() {
     let without = "optimize --profile pgokit.profdata --min-applied 100 --tuning specialize";
     pgokit!(dir).words(without).args(["--build", compile]).run();
     assert_eq!(imports(), [true, true]);
+}
+
+#[rstest]
+fn a_macro_for_another_layout_reaches_the_copies(
+    #[values("-D_LIBCPP_ABI_ALTERNATE_STRING_LAYOUT", "-include layout.h")] flag: &str,
+) {
+    let dir = Scratch::new();
+    dir.write("layout.h", "#define _LIBCPP_ABI_ALTERNATE_STRING_LAYOUT");
+    dir.write("own.cpp", "#include <string>\ntemplate class std::basic_string<char>;");
+    dir.write(
+        "a.cpp",
+        r#"#include <cstdio>
+        #include <string>
+        int main(int, char **words) {
+          std::string text;
+          for (int n = 0; n < 9999; n++) text.append(words[0], n % 3);
+          std::printf("%zu\n", text.size());
+        }"#,
+    );
+    let build = format!("clang++-22 -O2 -stdlib=libc++ {flag} a.cpp own.cpp -o program");
+    assert!(assert_same_when_optimized(&dir, &build, "program").contains(".pgokit"));
+}
+
+#[test]
+fn the_projects_own_extern_templates_stay_in_its_library() {
+    let dir = Scratch::new();
+    dir.write("it.h", r#"#include <string>
+        __attribute__((visibility("hidden"))) int hidden(int);
+        template <class T> struct Own {
+          __attribute__((noinline)) static int size(const char *text) { return hidden(std::string("ab").append(text).size()); }
+        };
+        extern template struct Own<int>;"#);
+    dir.write(
+        "own.cpp",
+        "#include \"it.h\"\nint hidden(int n) { return n; } template struct Own<int>;",
+    );
+    dir.write(
+        "a.cpp",
+        "#include \"it.h\"\nint main(int, char **) { return Own<int>::size(\"c\") != 3; }",
+    );
+    dir.sh("clang++-22 -O2 -fPIC -shared own.cpp -o libown.so").run();
+    optimize(&dir, "clang++-22 -O2 a.cpp ./libown.so -o program").run().stderr_lacks("without");
 }

@@ -162,7 +162,7 @@ impl Recipe {
     /// The transforms that clang's objects depend on. Two recipes that agree in these, and in their
     /// safeguards, differ only in how those objects are linked.
     #[must_use]
-    pub fn up_to_the_link(&self) -> Self {
+    pub fn without_link_steps(&self) -> Self {
         let early =
             self.without(|it| matches!(it.row().phase, Phase::ProgramLink | Phase::PostLink));
         if self.lto().is_some() { early.with(Transform::Lto) } else { early }

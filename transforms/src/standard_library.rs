@@ -19,7 +19,7 @@ use pgokit_objfile::names::{LIBRARY_COPY_SUFFIX, is_library_copy};
 use pgokit_protocol::{AnyPath, log};
 use std::collections::{HashMap, HashSet};
 
-/// A module flag, since the anchor runs again for CSPGO, and when saved IR is compiled.
+/// A module flag, since these passes run again for CSPGO, and when saved IR is compiled.
 const HAS_COPIES: &str = "pgokit.has-library-copies";
 
 /// Which calls go to the copies.
@@ -69,10 +69,10 @@ impl ModulePass for ImportCopies {
         let bitcode = std::fs::read(&*self.0)
             .map_err(|error| format!("cannot read {}: {error}; build again", self.0.display()))?;
         // A program without exceptions may be linked with a library that has none either.
-        let may_catch = module.function(c"__gxx_personality_v0").is_some();
+        let has_exceptions = module.function(c"__gxx_personality_v0").is_some();
         analyses.import_later(Import {
             bitcode,
-            choose: Box::new(move |source| choose(source, &wanted, may_catch)),
+            choose: Box::new(move |source| choose(source, &wanted, has_exceptions)),
         });
         Ok(Preserved::Nothing)
     }
@@ -83,11 +83,11 @@ impl ModulePass for ImportCopies {
 fn choose<'a>(
     source: Source<'a>,
     wanted: &HashSet<Vec<u8>>,
-    may_catch: bool,
+    has_exceptions: bool,
 ) -> Result<Vec<Function<'a>>, String> {
     let (all, mut chosen) = (source.0.definitions(), HashSet::new());
     for &root in all.iter().filter(|function| wanted.contains(&function.name())) {
-        chosen.extend(closure_of(root, source, may_catch)?.unwrap_or_default());
+        chosen.extend(closure_of(root, source, has_exceptions)?.unwrap_or_default());
     }
     let copies = Vec::from_iter(all.into_iter().filter(|function| chosen.contains(function)));
     copies.iter().for_each(|copy| copy.make_link_once(&copy_name(&copy.name())));
@@ -98,12 +98,12 @@ fn choose<'a>(
 fn closure_of<'a>(
     root: Function<'a>,
     source: Source<'a>,
-    may_catch: bool,
+    has_exceptions: bool,
 ) -> Result<Option<HashSet<Function<'a>>>, String> {
     let (mut found, mut pending) = (HashSet::from([root]), vec![root]);
     while let Some(function) = pending.pop() {
         source.load(function)?;
-        if !may_catch && function.instructions().any(|it| it.kind() == Kind::LandingPad) {
+        if !has_exceptions && function.instructions().any(|it| it.kind() == Kind::LandingPad) {
             return Ok(None);
         }
         for global in function.references() {
@@ -116,6 +116,20 @@ fn closure_of<'a>(
         }
     }
     Ok(Some(found))
+}
+
+/// Whether this is an `available_externally` member of `std::string`. That of another class could refer
+/// to symbols which its library hides.
+fn is_inline_member(function: Function) -> bool {
+    const CLASSES: [&str; 2] = [
+        "St7__cxx1112basic_stringIcSt11char_traitsIcESaIcEE",
+        "St3__112basic_stringIcNS_11char_traitsIcEENS_9allocatorIcEEE",
+    ];
+    let name = function.name();
+    let class = name.strip_prefix(b"_ZNK").or(name.strip_prefix(b"_ZN")).unwrap_or_default();
+    CLASSES.iter().any(|start| class.starts_with(start.as_bytes()))
+        && !function.is_emitted()
+        && !function.address_is_taken()
 }
 
 struct CallCopies(Calls);
@@ -142,9 +156,9 @@ impl ModulePass for CallCopies {
                 format!("{} calls {}", caller.name().escape_ascii(), copy.name().escape_ascii())
             });
             call.set_callee(copy);
-            // An inline member of an extern template is counted only where it is inlined. Its other
-            // calls would go to the library, and so bypass the copy.
-            if self.0 == Calls::All && !caller.is_emitted() && !caller.address_is_taken() {
+            // An `available_externally` member is counted only where it is inlined. Its other calls
+            // would go to the library, and so bypass the copy.
+            if self.0 == Calls::All && is_inline_member(caller) {
                 caller.global().internalize();
             }
         }

@@ -38,7 +38,7 @@ impl Settings {
         }
     }
 
-    /// Sets the two fields of these names, which both kinds of settings have.
+    /// Sets the paths that differ from one compiler call to the next.
     pub fn set_paths(&mut self, project: Option<AnyPath>, standard_library: Option<AnyPath>) {
         match self {
             Self::Instrument(it) => (it.project, it.standard_library) = (project, standard_library),

@@ -15,8 +15,8 @@ use instrumentation::add_instrumentation;
 use pgokit_explain_data::Describe;
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
-    BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, PrepareBackend,
-    inline_allocator,
+    BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, MarkDeepBinding,
+    PrepareBackend, inline_allocator,
 };
 use pgokit_profile_use::ProfileUse;
 use pgokit_protocol::settings::{self, LtoPhase, ProfileUseSettings, Settings};
@@ -87,6 +87,7 @@ fn add_regular_use(
 ) {
     let (profile_id, project, recipe) =
         (settings.profile_id, settings.project.clone(), recipe.clone());
+    passes.before("pgo-instr-use", MarkDeepBinding);
     if let Some(bitcode) = &settings.standard_library {
         standard_library::register(passes, "pgo-instr-use", bitcode, Calls::Hot);
     }

@@ -21,7 +21,7 @@ const CALL_COST_IN_BLOCKS: u64 = 8;
 pub fn inline_allocator(passes: &mut Registry, anchor: &'static str, given: Option<FastPaths>) {
     passes.before(anchor, ImportFastPaths { given });
     passes.before(anchor, CallFastPaths);
-    passes.llvms_before(anchor, "always-inline");
+    passes.stock_pass_before(anchor, "always-inline");
 }
 
 fn hot_calls<'ir>(callee: Function<'ir>, analyses: &Analyses<'ir>) -> Vec<Instruction<'ir>> {

@@ -9,6 +9,7 @@
 
 mod allocator;
 mod backend;
+mod deep_binding;
 mod eligibility;
 mod embed;
 mod job;
@@ -16,4 +17,5 @@ mod summary;
 
 pub use allocator::inline_allocator;
 pub use backend::{BindImports, FinishBackend, ImportFunctions, PrepareBackend};
+pub use deep_binding::MarkDeepBinding;
 pub use embed::{DetectAssembly, EmbedBitcode};

@@ -8,4 +8,4 @@
 static inline size_t padded(size_t size) { return size < 16 ? 16 : size; }
 
 // Whether `malloc` really is mimalloc's. Valgrind replaces it even inside the program.
-extern HIDDEN char pgokit_allocator_serves;
+extern HIDDEN char pgokit_malloc_is_mimalloc;

@@ -36,7 +36,7 @@ static inline void *allocate(size_t size, void *(*otherwise)(size_t)) {
 }
 
 static inline bool try_to_free(void *block) {
-    if (!LIKELY(pgokit_allocator_serves && block)) return false;
+    if (!LIKELY(pgokit_malloc_is_mimalloc && block)) return false;
     mi_page_t *page = mi_page_meta_load(mi_aligned_ptr_page0(block));
     mi_thread_id_t thread;
     __asm__ volatile("movq %%fs:0, %0" : "=r"(thread));

@@ -8,7 +8,7 @@
 // A section that survives stripping, by which pgokit recognizes the program.
 __asm__(".pushsection .pgokit.allocator,\"\",%progbits\n.byte 0\n.popsection");
 
-char pgokit_allocator_serves;
+char pgokit_malloc_is_mimalloc;
 
 EXPORTED __attribute__((flatten)) void *malloc(size_t size) { return mi_malloc(padded(size)); }
 EXPORTED __attribute__((flatten)) void free(void *block) { mi_free(block); }
@@ -43,10 +43,10 @@ EXPORTED void *valloc(size_t size) { return mi_valloc(size); }
 EXPORTED void *pvalloc(size_t size) { return mi_pvalloc(size); }
 
 // mimalloc's own constructor has the priority 101.
-__attribute__((constructor(102))) static void find_out_who_serves(void) {
+__attribute__((constructor(102))) static void check_malloc(void) {
     void *(*volatile allocate)(size_t) = malloc;
     void (*volatile release)(void *) = free;
     void *block = allocate(1);
-    pgokit_allocator_serves = mi_any_heap_contains(block);
+    pgokit_malloc_is_mimalloc = mi_any_heap_contains(block);
     release(block);
 }

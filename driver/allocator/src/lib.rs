@@ -49,7 +49,8 @@ fn source_folder(cache: &Path) -> PathBuf {
 }
 
 impl Request<'_> {
-    /// Compiles the files that `cache` lacks. Only the C functions are needed in any case.
+    /// Compiles the files that `cache` lacks. Only `malloc.c` has to compile: the link can do
+    /// without the others.
     pub fn compile(&self, cache: &Path) -> Result<AllocatorFiles> {
         let (sources, flags) = (source_folder(cache), self.all_flags());
         let key = format!(
@@ -58,7 +59,11 @@ impl Request<'_> {
         );
         let folder = sources.join(files::digest([key]));
         let (_lock, index) = (files::lock(&folder)?, folder.join("files.json"));
-        if let Some(known) = files::load_json(&index) {
+        let is_whole = |known: &AllocatorFiles| {
+            let bitcode = known.fast_paths.iter().map(|(path, _)| path);
+            bitcode.chain(&known.new).chain([&known.malloc]).all(|path| path.exists())
+        };
+        if let Some(known) = files::load_json(&index).filter(is_whole) {
             return Ok(known);
         }
         SOURCES.iter().try_for_each(|(name, text)| files::write_once(&sources.join(name), text))?;

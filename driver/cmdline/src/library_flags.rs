@@ -1,7 +1,7 @@
 //! Picks the flags of a call that also apply when pgokit compiles library code for it.
 //!
 //! That code must behave like the library's own, whatever macros or language options the project
-//! uses. So it gets only the flags that select the target and its headers, and those that harden code
+//! uses. So it gets only the flags that select the target, its headers and its ABI, and those that harden code
 //! or keep frame pointers.
 
 use crate::clang::ClangCall;
@@ -17,24 +17,34 @@ const PREFIXES: &[&str] = &[
     "-fomit-frame-pointer", "-fno-omit-frame-pointer", "-mretpoline",
 ];
 
-const INCLUDE_PREFIXES: [&str; 3] = ["-I", "-isystem", "-idirafter"];
+/// Macros that start like this change the library's data layout, perhaps without changing its symbols.
+pub const ABI_MACROS: [&str; 3] = ["_LIBCPP_ABI", "_GLIBCXX_USE_", "_GLIBCXX_FULLY_"];
 
-/// `has_system_headers` tells whether a folder holds those of the C or C++ library. The call's include
-/// folders are kept only if one does, since they differ from file to file.
-pub fn of(call: &ClangCall, has_system_headers: impl Fn(&Path) -> bool) -> Vec<OsString> {
-    let includes = call.options.iter().filter_map(|option| include_folder(option));
-    let keeps_includes = { includes }.any(has_system_headers);
+const INCLUDE_PREFIXES: [&str; 5] = ["-I", "-isystem", "-idirafter", "-include", "-imacros"];
+
+/// `concerns_library` tells whether a folder holds the headers of the C or C++ library, or a file sets one
+/// of the [`ABI_MACROS`]. The call's include options are kept only if one does, since they differ from
+/// file to file.
+pub fn of(call: &ClangCall, concerns_library: impl Fn(&Path) -> bool) -> Vec<OsString> {
+    let mut included = call.options.iter().filter_map(|option| value_of(option, &INCLUDE_PREFIXES));
+    let keeps_includes = included.any(|path| concerns_library(path.as_ref()));
     let is_kept = |option: &&Vec<OsString>| {
-        PREFIXES.iter().any(|prefix| option[0].as_bytes().starts_with(prefix.as_bytes()))
-            || keeps_includes && include_folder(option).is_some()
+        starts_with_any(&option[0], PREFIXES)
+            || value_of(option, &["-D", "-U"])
+                .is_some_and(|name| starts_with_any(name, &ABI_MACROS))
+            || keeps_includes && value_of(option, &INCLUDE_PREFIXES).is_some()
     };
     call.options.iter().filter(is_kept).flatten().cloned().collect()
 }
 
-fn include_folder(option: &[OsString]) -> Option<&Path> {
-    let flag = option[0].as_bytes();
-    let joined = INCLUDE_PREFIXES.iter().find_map(|it| flag.strip_prefix(it.as_bytes()))?;
-    Some(option.get(1).map_or(OsStr::from_bytes(joined), OsString::as_os_str).as_ref())
+fn starts_with_any(word: &OsStr, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()))
+}
+
+/// The joined or separate value of an option with one of these names.
+fn value_of<'a>(option: &'a [OsString], names: &[&str]) -> Option<&'a OsStr> {
+    let joined = names.iter().find_map(|it| option[0].as_bytes().strip_prefix(it.as_bytes()))?;
+    Some(option.get(1).map_or(OsStr::from_bytes(joined), OsString::as_os_str))
 }
 
 #[cfg(test)]
@@ -45,9 +55,9 @@ mod tests {
     #[test]
     fn only_the_target_the_headers_and_hardening_are_kept() {
         let line = "-c a.cc -O3 -DX -I src -isystemlib -march=native -stdlib=libc++ -fno-exceptions \
-            --sysroot /s -fstack-protector-strong";
+            --sysroot /s -fstack-protector-strong -D _LIBCPP_ABI_X";
         let call = ClangCall::parse(&words(line));
-        let always = "-stdlib=libc++ --sysroot /s -fstack-protector-strong";
+        let always = "-stdlib=libc++ --sysroot /s -fstack-protector-strong -D _LIBCPP_ABI_X";
         assert_eq!(of(&call, |_| false), words(always));
         assert_eq!(of(&call, |it| it == "lib"), words(&format!("-I src -isystemlib {always}")));
     }

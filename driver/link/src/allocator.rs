@@ -8,19 +8,24 @@ use crate::linker_call::LinkerCall;
 use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSymbol};
+use pgokit_objfile::contents::is_bitcode;
 use pgokit_system::files;
 use std::ffi::OsString;
 use std::path::Path;
 
 /// What a program defines if it has an allocator or a sanitizer.
 #[rustfmt::skip]
-const SIGNS: &[&str] = &[
+const ALLOCATOR_SYMBOLS: &[&str] = &[
     "malloc", "free", "mi_malloc", "je_malloc", "tc_malloc", "__sanitizer_set_report_path",
 ];
 /// The parameters after the first of each replaceable `operator new` and `operator delete`, mangled.
 #[rustfmt::skip]
 const OPERATOR_ENDINGS: &[&str] = &[
     "", "m", "RKSt9nothrow_t", "St11align_val_t", "mSt11align_val_t", "St11align_val_tRKSt9nothrow_t",
+];
+#[rustfmt::skip]
+const GLIBC_HEAP: &[&str] = &[
+    "mallinfo", "mallinfo2", "malloc_info", "malloc_stats", "__libc_malloc", "__libc_free", "mcheck", "mtrace",
 ];
 const FAST_OPERATORS: &[&str] = &["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv", "_ZdlPvm", "_ZdaPvm"];
 const CXX_LIBRARIES: [&str; 5] = ["libstdc++.", "libsupc++.", "libc++.", "libc++abi.", "libcxxrt."];
@@ -31,6 +36,9 @@ const C_LIBRARIES: [&str; 3] = ["libc.", "libc-", "ld-"];
 pub struct Allocator<'a> {
     pub malloc: &'a Path,
     pub new: Option<&'a Path>,
+    /// Whether the profile shows another allocator. That decides where an input is bitcode, whose
+    /// symbols we do not read.
+    pub is_another_in_profile: bool,
 }
 
 impl Allocator<'_> {
@@ -42,11 +50,14 @@ impl Allocator<'_> {
         let is_own =
             |it: &&InputFile| !is_one_of(it, &C_LIBRARIES) && !is_one_of(it, &CXX_LIBRARIES);
         for file in files.iter().filter(is_own) {
-            if let Some(symbol) = file.parts().into_iter().find_map(sign_of_an_allocator) {
+            if let Some(symbol) = file.parts().into_iter().find_map(allocator_symbol_in) {
                 bail!("{} defines {symbol}", file.path.display());
             }
+            let may_hide_one =
+                self.is_another_in_profile && file.parts().into_iter().any(is_bitcode);
+            ensure!(!may_hide_one, "the project has an allocator of its own");
         }
-        if let Some(symbol) = call.wrapped.iter().find(|symbol| is_a_sign(symbol)) {
+        if let Some(symbol) = call.wrapped.iter().find(|symbol| is_allocator_symbol(symbol)) {
             bail!("its link has --wrap={}", symbol.escape_ascii());
         }
         let names_new =
@@ -70,29 +81,42 @@ impl Allocator<'_> {
     }
 }
 
-/// Fails if the shared C library would go on using its own allocator, whose blocks the program's
-/// `free` cannot take. A version script can cause that.
-pub(crate) fn check_exports(output: &Path) -> Result<()> {
-    let linked = LinkedFile::read(output).context("the linker wrote no program")?;
+/// Fails if the linked program shows that it cannot work with the allocator.
+pub fn check_program(path: &Path) -> Result<()> {
+    let linked = LinkedFile::read(path).context("the linker wrote no program")?;
+    // A version script can hide these. The shared C library would then keep its own allocator, whose
+    // blocks the program's `free` cannot take.
     for name in ["malloc", "calloc", "realloc", "free"] {
         let is_exported = linked.exports().any(|export| export == name.as_bytes());
-        ensure!(is_exported || linked.is_static(), "its link does not export {name}");
+        ensure!(is_exported || linked.needed().is_empty(), "its link does not export {name}");
     }
+    if let Some(library) = linked.needed().iter().find(|it| memmem::find(it, b"malloc").is_some()) {
+        bail!("it needs {}", library.escape_ascii());
+    }
+    if let Some(name) =
+        linked.imports().find(|name| GLIBC_HEAP.iter().any(|it| it.as_bytes() == *name))
+    {
+        bail!("it calls {}, which concerns only the C library's heap", name.escape_ascii());
+    }
+    ensure!(!linked.binds_deeply, "it opens libraries with RTLD_DEEPBIND");
     Ok(())
 }
 
-fn sign_of_an_allocator(bytes: &[u8]) -> Option<String> {
+fn allocator_symbol_in(bytes: &[u8]) -> Option<String> {
     let elf = Elf::parse(bytes).ok()?;
     let defined = elf
         .symbols()
         .chain(elf.dynamic_symbols())
         .filter(|it| it.is_global() && !it.is_undefined());
-    defined.flat_map(|it| it.name()).find(|name| is_a_sign(name.as_bytes())).map(str::to_owned)
+    defined
+        .flat_map(|it| it.name())
+        .find(|name| is_allocator_symbol(name.as_bytes()))
+        .map(str::to_owned)
 }
 
-fn is_a_sign(symbol: &[u8]) -> bool {
+fn is_allocator_symbol(symbol: &[u8]) -> bool {
     let operators = ["_Znwm", "_Znam", "_ZdlPv", "_ZdaPv"];
     let ending = operators.iter().find_map(|start| symbol.strip_prefix(start.as_bytes()));
     ending.is_some_and(|ending| OPERATOR_ENDINGS.iter().any(|known| ending == known.as_bytes()))
-        || SIGNS.iter().any(|sign| symbol == sign.as_bytes())
+        || ALLOCATOR_SYMBOLS.iter().any(|known| symbol == known.as_bytes())
 }

@@ -18,9 +18,8 @@ const MAGIC: &[u8; 8] = b"PGOKLTO1";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compile {
-    /// The stage's `objects_key`, which covers the profile and the recipe. Only a link with the same key
-    /// uses the bitcode.
-    pub stage: String,
+    /// It covers the profile and the recipe. Only a link whose stage has the same one uses the bitcode.
+    pub objects_key: String,
     pub compiler: AnyPath,
     /// The compiler's major version.
     pub llvm: u32,

@@ -34,7 +34,7 @@ mod script;
 mod thin_link;
 mod thin_lto;
 
-pub use allocator::Allocator;
+pub use allocator::{Allocator, check_program};
 pub use backends::BackendCommand;
 pub use compile::Compile;
 pub use inputs::Edit;

@@ -1,5 +1,5 @@
-//! Runs one link: first as the build gave it (the plain link), and then again with the backends'
-//! objects.
+//! Runs one link: first with the build's own objects (the plain link), and then again with the
+//! backends'. Both have the allocator, if there is one.
 
 use crate::allocator::{self, Allocator};
 use crate::inputs::{self, Edit, InputFile, Rewritten};
@@ -30,7 +30,7 @@ pub struct Link<'a> {
     /// Is applied to each object before the linker reads it.
     pub edit: Option<Edit>,
     pub allocator: Option<Allocator<'a>>,
-    /// Is told the program and the cause, if that has to go without the allocator.
+    /// Is called with the program and the cause, if the allocator cannot be added.
     pub without_allocator: &'a dyn Fn(&Path, &str),
     pub lto: Option<ThinLto<'a>>,
 }
@@ -39,7 +39,7 @@ impl Link<'_> {
     /// Returns the exit status of the plain link, and prints its diagnostics. If LTO fails, that is
     /// only reported as a remark.
     pub fn run(&self) -> Result<ExitStatus> {
-        let (call, mut outcome) = self.plain_link()?;
+        let (call, mut outcome) = self.first_link()?;
         let files = inputs::open(&call);
         if let Some(lto) = &self.lto
             && outcome.status.success()
@@ -58,13 +58,13 @@ impl Link<'_> {
     }
 
     /// Links with the allocator if it can, and otherwise as the build gave it.
-    fn plain_link(&self) -> Result<(LinkerCall, Output)> {
+    fn first_link(&self) -> Result<(LinkerCall, Output)> {
         let call = LinkerCall::parse(self.arguments);
         let files = inputs::open(&call);
         if let Some(allocator) = &self.allocator {
             let attempt = allocator.add_to(&call, &files).and_then(|edited| {
                 let outcome = self.link_or_fail(&edited, &inputs::open(&edited), &[])?;
-                allocator::check_exports(&edited.output).map(|()| (edited, outcome))
+                allocator::check_program(&edited.output).map(|()| (edited, outcome))
             });
             match attempt {
                 Ok((edited, outcome)) => {

@@ -105,7 +105,7 @@ impl<'a> ThinLink<'a> {
     }
 
     /// The modules that must be compiled again. All others are linked as they are.
-    /// `allocator` has the version of LLVM that can read its bitcode.
+    /// `allocator` is the fast paths to inline, and the version of LLVM that wrote their bitcode.
     pub fn jobs(
         &self,
         limit: ImportLimit,

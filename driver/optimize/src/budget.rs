@@ -23,7 +23,7 @@ pub struct Budget {
     pub link: Option<Duration>,
     pub cspgo_build: Option<Duration>,
     pub bolt_training: Option<Duration>,
-    /// Until then, any candidate or the default can be put back in place by a link.
+    /// While this is false, a link is enough to put any candidate, or the default, back in place.
     pub has_compiled_a_candidate: bool,
 }
 

@@ -35,6 +35,12 @@ fn link_target(path: &Path) -> AnyPath {
     AnyPath(target.unwrap_or_else(|| path.to_owned()))
 }
 
+/// Whether the file is an ELF executable or shared library, and not an object.
+fn is_linked(path: &Path) -> bool {
+    let header = files::read_prefix(path, 18).unwrap_or_default();
+    matches!(header[..], [0x7f, b'E', b'L', b'F', .., 2 | 3, 0])
+}
+
 impl Run<'_> {
     /// Runs the build, unless an interrupted run has already finished it. `profile` is the one that
     /// `stage` applies.
@@ -78,13 +84,17 @@ impl Run<'_> {
     /// Has the build link the objects that are in place, if they fit the stage. `None` if they do not, or
     /// if the build does not simply link them again.
     fn link_again(&mut self, name: &str, stage: &Stage) -> Result<Option<BuildReport>> {
-        let Some(objects) = self.objects.take().filter(|objects| objects.fit(stage)) else {
+        let Some(objects) = self.objects.take().filter(|objects| objects.fit_stage(stage)) else {
             return Ok(None);
         };
         let began = Instant::now();
-        let (report, outcome) = self.clean_and_build(name, stage, &objects.linked, None)?;
+        // These include the programs that training and the checks have linked.
+        let mut linked = self.journal.made();
+        linked.retain(|path| is_linked(path));
+        let (report, outcome) = self.clean_and_build(name, stage, &linked, None)?;
         self.signals.check()?;
         if outcome.is_err() || !objects.were_relinked_by(&report) {
+            self.budget.link = Some(self.budget.build + began.elapsed());
             return Ok(None);
         }
         self.budget.link = self.budget.link.max(Some(began.elapsed()));

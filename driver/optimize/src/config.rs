@@ -61,6 +61,9 @@ pub struct Config {
     #[serde(deserialize_with = "tunings")]
     pub tuning: Option<Vec<Transform>>,
     pub allocator: Option<Allocator>,
+    /// Whether `allocator` is the choice of an earlier search, which the next one need not keep.
+    #[serde(skip)]
+    pub allocator_is_tuned: bool,
     pub cpu_clones: Option<bool>,
     #[serde(deserialize_with = "trainings")]
     pub train: Vec<Training>,
@@ -245,14 +248,15 @@ impl Config {
     fn parse(text: &str) -> Result<Self> {
         // A carriage return would otherwise end up within commands of several lines.
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
-        toml::from_str(&text).map_err(|error| {
+        let config: Self = toml::from_str(&text).map_err(|error| {
             let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
             let line = 1 + before.matches('\n').count();
             anyhow!("{FILE_NAME}:{line}: {}", with_suggestion(error.message()))
-        })
+        })?;
+        Ok(Self { allocator_is_tuned: has_tuned_allocator(&text.parse()?), ..config })
     }
 
-    /// Sets `tuning` in the file and keeps the rest of it. A new file gets all these settings.
+    /// Sets `tuning` and `allocator` in the file, and keeps the rest of it. A new file gets all these settings.
     pub(crate) fn record_tuning(&self, recipe: &Recipe) -> Result<()> {
         let path = Path::new(FILE_NAME);
         let old = read_text(path)?
@@ -261,13 +265,26 @@ impl Config {
             old.parse().with_context(|| format!("{FILE_NAME} has changed and cannot be read"))?;
         let names = toml_edit::Array::from_iter(recipe.tuning().into_iter().map(Transform::name));
         document["tuning"] = toml_edit::value(names);
-        if recipe.has(Transform::Mimalloc) {
-            document["allocator"] = toml_edit::value(Transform::Mimalloc.name());
+        if has_tuned_allocator(&document) {
+            document.remove("allocator");
+        }
+        if recipe.has(Transform::Mimalloc) && !document.contains_key("allocator") {
+            let name = toml_edit::Value::from(Transform::Mimalloc.name());
+            let comment = if self.allocator.is_some() { "" } else { TUNED_COMMENT };
+            document["allocator"] = name.decorated(" ", comment).into();
         }
         let text = document.to_string().replace("\r\n", "\n");
         let text = if old.contains("\r\n") { text.replace('\n', "\r\n") } else { text };
         files::write_output(path, text.as_bytes())
     }
+}
+
+/// Follows the value of `allocator` if `--tune` wrote it. Without it, the key is the user's demand.
+const TUNED_COMMENT: &str = " # chosen by --tune";
+
+fn has_tuned_allocator(document: &DocumentMut) -> bool {
+    let comment = || document.get("allocator")?.as_value()?.decor().suffix()?.as_str();
+    comment().is_some_and(|comment| comment.trim() == TUNED_COMMENT.trim())
 }
 
 /// Turns serde's error for an unknown key or value into a "did you mean". That error quotes the

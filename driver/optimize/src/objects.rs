@@ -10,7 +10,7 @@ pub struct Objects {
     /// The stage that compiled them.
     stage: Stage,
     /// What was linked from them.
-    pub linked: Vec<PathBuf>,
+    linked: Vec<PathBuf>,
 }
 
 impl Objects {
@@ -21,13 +21,14 @@ impl Objects {
         can_relink.then(|| Self { stage: built.stage.clone(), linked })
     }
 
-    pub fn fit(&self, stage: &Stage) -> bool {
+    pub fn fit_stage(&self, stage: &Stage) -> bool {
         self.stage.objects_key == stage.objects_key
     }
 
-    /// Like [`Self::fit`], for a recipe whose stage does not exist yet.
-    pub fn serve(&self, recipe: &Recipe) -> bool {
-        !self.stage.has_counters() && self.stage.recipe.up_to_the_link() == recipe.up_to_the_link()
+    /// Like [`Self::fit_stage`], for a recipe whose stage does not exist yet.
+    pub fn fit_recipe(&self, recipe: &Recipe) -> bool {
+        !self.stage.has_counters()
+            && self.stage.recipe.without_link_steps() == recipe.without_link_steps()
     }
 
     /// Whether this build has linked all the files again.

@@ -40,8 +40,9 @@ pub struct Report {
     pub(crate) untried: Vec<Vec<String>>,
     pub(crate) confirmation: Option<Measurement>,
     pub(crate) extras: Extras,
-    /// A build with the extras against one without them. `measurement` leaves them out, except for an
-    /// allocator that `--tune` chose.
+    /// The allocator that `--tune` chose against the default. `measurement` includes its gain.
+    pub(crate) allocator_measurement: Option<Measurement>,
+    /// The build with the other extras against the build without them, which `measurement` describes.
     pub(crate) extras_measurement: Option<Measurement>,
     /// Whether `--tune` or the settings have settled which allocator to use.
     #[serde(skip)]
@@ -90,11 +91,17 @@ impl Report {
         if self.extras != Extras::default() {
             write!(f, "extras:    {}", names(self.extras.transforms()))?;
             match &self.extras_measurement {
-                Some(it) => {
-                    writeln!(f, ", by themselves {}; peak memory {}", it.headline(), it.memory())?
-                }
+                Some(it) => writeln!(
+                    f,
+                    ", on top of the above: {}; peak memory {}",
+                    it.headline(),
+                    it.memory()
+                )?,
                 None => writeln!(f)?,
             }
+        }
+        if let (Some(it), Some(_)) = (&self.allocator_measurement, self.extras.allocator) {
+            writeln!(f, "mimalloc:  by itself {}; peak memory {}", it.headline(), it.memory())?;
         }
         let Estimates { allocator_percent: allocating, newer_cpus_percent: computing } =
             self.estimates;
@@ -156,7 +163,9 @@ impl fmt::Display for Report {
         write!(f, "tuning:    {}", names(self.tuning.iter().copied()))?;
         match self.confirmation.as_ref().filter(|confirming| confirming.is_a_win()) {
             Some(confirming) => writeln!(f, ", confirmed as {}", confirming.headline())?,
-            None if self.candidates.is_empty() || self.extras_measurement.is_some() => writeln!(f)?,
+            None if self.candidates.is_empty() || self.allocator_measurement.is_some() => {
+                writeln!(f)?
+            }
             None => writeln!(f, ", since no candidate wins beyond the noise")?,
         }
         for left_out in &self.left_out {

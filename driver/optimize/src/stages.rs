@@ -46,7 +46,8 @@ pub fn optimize(
         observer.note("nothing is measured without --measure, whatever the metric");
     }
     let budget = Budget::starting_now(if tune { method.budget } else { None });
-    let config = &Config { train: config.served_training(), ..config.clone() };
+    let allocator = if tune && config.allocator_is_tuned { None } else { config.allocator };
+    let config = &Config { train: config.served_training(), allocator, ..config.clone() };
     let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
     let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
     run.all_stages(tune).inspect_err(|error| {

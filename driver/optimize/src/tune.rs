@@ -69,7 +69,7 @@ impl Run<'_> {
         let mut attempts = self.build_each(profile, recipes, report)?;
         let mut tried = self.race(start, &attempts, 6)?;
         let best = leader(&tried, Candidate::certain_gain);
-        report.extras_measurement = best.and_then(|best| tried[best].measurement.clone());
+        report.allocator_measurement = best.and_then(|best| tried[best].measurement.clone());
         report.candidates.append(&mut tried);
         best.map(|best| attempts.swap_remove(best).1).transpose()
     }
@@ -110,7 +110,8 @@ impl Run<'_> {
     ) -> Result<Vec<Attempt>> {
         let (count, mut builds) = (recipes.len(), Vec::new());
         for (number, recipe) in (1..).zip(recipes) {
-            let only_links = self.objects.as_ref().is_some_and(|objects| objects.serve(&recipe));
+            let only_links =
+                self.objects.as_ref().is_some_and(|objects| objects.fit_recipe(&recipe));
             if !self.budget.allows(&recipe, only_links, builds.len() as u32 + 2) {
                 report.untried.push(recipe.names());
                 continue;

@@ -334,10 +334,10 @@ impl<'a> Planner<'a> {
         };
         let uses_gold = call.uses_linker("gold");
         if call.links() && self.can_hook_link {
-            let (program, has_bitcode) = (&call.outputs()[0], call.lto == Some(true));
+            let program = &call.outputs()[0];
             let hook = LinkHook {
                 does_lto: clang_lto::is_ours(call, cx),
-                allocator: allocator::for_link(&mut self.plan, cx, program, has_bitcode).cloned(),
+                allocator: allocator::for_link(&mut self.plan, cx, program).cloned(),
                 renames_block_maps: cx.stage.keeps_explain_data() && uses_gold && call.gc_sections,
             };
             let has_work = hook.does_lto || hook.allocator.is_some() || hook.renames_block_maps;

@@ -5,6 +5,7 @@ use pgokit_protocol::settings::Settings;
 use pgokit_system::files::AnyPath;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 #[derive(Debug, Default)]
 pub struct Plan {
@@ -18,6 +19,8 @@ pub struct Plan {
     /// Whether its objects keep their bitcode for our LTO.
     pub keeps_bitcode: bool,
     pub link_hook: Option<LinkHook>,
+    /// The program, if rustc links it with our allocator. Only the result shows whether it could.
+    pub program_with_allocator: Option<PathBuf>,
     pub outputs: Vec<Output>,
     /// These are logged before the call runs.
     pub events: Vec<Event>,

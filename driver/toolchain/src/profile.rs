@@ -92,6 +92,7 @@ impl InputProfile {
         let is_allocator = |name: &[u8]| {
             name == b"malloc"
                 || name == b"_Znwm"
+                || name == b"_Znam"
                 || name.ends_with(b"__rust_alloc")
                 || name.ends_with(b"__rg_alloc")
         };

@@ -96,7 +96,7 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     let layouts = serde_json::to_vec(layouts)?;
     let (recipe, mut settings) = (&stage.recipe, settings_in(Path::new(""), mode)?);
     if let Some(Settings::ProfileUse(settings)) = &mut settings {
-        settings.transforms = recipe.up_to_the_link().names();
+        settings.transforms = recipe.without_link_steps().names();
     }
     let of_objects = (
         (settings, passes, stage.copies_standard_library, recipe.has_safeguards()),

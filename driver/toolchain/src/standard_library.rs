@@ -17,6 +17,8 @@ const SOURCE: &str = include_str!("extern_templates.cpp");
 #[rustfmt::skip]
 const FLAGS: &[&str] = &[
     "-xc++", "-std=gnu++17", "-O2", "-g0", "-w", "-fPIC", "-c", "-emit-llvm",
+    // A program from before C++14 may replace only the `operator delete` that takes no size.
+    "-fno-sized-deallocation",
     // Each constructor needs a body under its own name.
     "-Xclang", "-mno-constructor-aliases",
 ];
@@ -34,10 +36,14 @@ pub fn bitcode(cache: &Cache, clang: &Compiler, flags: &[OsString]) -> Result<Op
     let folder = cache.folder.join("standard-libraries");
     // A flag may name a folder by a relative path.
     let places = Vec::from_iter(flags.iter().flat_map(|flag| Path::new(flag).canonicalize()));
-    let key = format!("{:?}", (stamped_identity(clang), FLAGS, SOURCE, flags, places));
+    let variables = ["CPATH", "CPLUS_INCLUDE_PATH"].map(std::env::var_os);
+    let key = format!("{:?}", (stamped_identity(clang), FLAGS, SOURCE, flags, places, variables));
     let own = folder.join(files::digest([key]));
     let (_lock, index) = (files::lock(&own)?, own.join("entry.json"));
-    let is_current = |entry: &Entry| entry.headers.iter().all(|(path, it)| Stamp::of(path) == *it);
+    let is_current = |entry: &Entry| {
+        entry.bitcode.as_ref().is_none_or(|path| path.exists())
+            && entry.headers.iter().all(|(path, stamp)| Stamp::of(path) == *stamp)
+    };
     if let Some(entry) = files::load_json(&index).filter(is_current) {
         return Ok(entry.bitcode);
     }

@@ -13,7 +13,7 @@ use pgokit_plan::{
 use pgokit_protocol::build_log::{self, Event};
 use pgokit_protocol::log;
 use pgokit_system::files::{self, AnyPath};
-use pgokit_system::response;
+use pgokit_system::{process, response};
 use pgokit_toolchain::{Cache, Resolver, compiler};
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -60,8 +60,17 @@ impl Call<'_> {
         let clang = self.config.clang.as_ref().filter(|clang| clang.llvm <= rustc.llvm);
         let with_users_linker = RustcCall::parse(&response::expand_for_rustc(&arguments));
         let allocator = libraries::allocator_for_rustc(self.cache, &with_users_linker, clang, &cx);
-        let cx = Context { facts: &Facts { allocator, ..facts.clone() }, ..cx };
-        let added = self.carry_out(plan_rustc(&call, &cx, &rustc)?, &cx, launch)?;
+        let with_allocator = Context { facts: &Facts { allocator, ..facts.clone() }, ..cx };
+        let plan = plan_rustc(&call, &with_allocator, &rustc)?;
+        if let Some(program) = plan.program_with_allocator.clone() {
+            let mut retry =
+                Launch { command: process::copy_of(&launch.command), ..Launch::new(&program) };
+            let plain = Plan { events: Vec::new(), ..plan_rustc(&call, &cx, &rustc)? };
+            let added = self.carry_out(plain, &cx, &mut retry)?;
+            retry.command.args(added);
+            launch.without_allocator = Some((program, retry.into()));
+        }
+        let added = self.carry_out(plan, &with_allocator, launch)?;
         launch.command.args(added);
         Ok(())
     }
@@ -177,7 +186,7 @@ impl Call<'_> {
         let must_agree =
             backend_flags::must_agree(&options).into_iter().map(|word| word.as_bytes());
         Ok(Compile {
-            stage: self.config.stage.objects_key.clone(),
+            objects_key: self.config.stage.objects_key.clone(),
             llvm: clang.llvm,
             compiler: clang.path.clone(),
             code_generation: files::digest(identity.into_iter().chain(must_agree)),

@@ -4,7 +4,8 @@
 use crate::config::StageConfig;
 use crate::output;
 use anyhow::{Context, Result};
-use pgokit_link::Compile;
+use pgokit_link::{Compile, check_program};
+use pgokit_plan::allocator::refusal;
 use pgokit_plan::{Optional, Output};
 use pgokit_protocol::build_log::Event;
 use pgokit_system::process::{self, log_command};
@@ -13,6 +14,7 @@ use pgokit_toolchain::Notify;
 use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::PathBuf;
 use std::process::{Command, ExitStatus, Stdio};
 
 pub struct Launch {
@@ -22,6 +24,8 @@ pub struct Launch {
     pub outputs: Vec<Output>,
     /// How each output is compiled, if the call keeps bitcode for our LTO.
     pub compiles: Vec<Compile>,
+    /// A program that rustc links with our allocator, and the same call without it.
+    pub without_allocator: Option<(PathBuf, Box<Launch>)>,
     /// Whether the command's standard output goes to standard error, because pgokit prints its own
     /// result there.
     pub stdout_to_stderr: bool,
@@ -34,6 +38,7 @@ impl Launch {
             optional: Vec::new(),
             outputs: Vec::new(),
             compiles: Vec::new(),
+            without_allocator: None,
             stdout_to_stderr: false,
         }
     }
@@ -56,6 +61,14 @@ impl Launch {
     pub fn run(&mut self, config: &StageConfig, notify: Notify) -> Result<u8> {
         let mut remarks = Vec::new();
         let code = self.run_with_retries(&mut remarks)?;
+        if code == 0
+            && let Some((program, mut retry)) = self.without_allocator.take()
+            && let Err(cause) = check_program(&program)
+        {
+            config.log(&Event::Remark(refusal(&program, &format!("{cause:#}"))))?;
+            retry.stdout_to_stderr = self.stdout_to_stderr;
+            return retry.run(config, notify);
+        }
         if code == 0 {
             remarks.into_iter().try_for_each(|remark| config.log(&Event::Remark(remark)))?;
             // The compiler's output is usable as it is, so a failure here is only a warning.

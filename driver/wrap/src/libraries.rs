@@ -4,6 +4,7 @@
 use anyhow::Result;
 use pgokit_allocator::Request;
 use pgokit_cmdline::{ClangCall, CrateType, Goal, RustcCall, library_flags};
+use pgokit_objfile::marks;
 use pgokit_plan::{AllocatorFiles, Compiler, Context, Passes};
 use pgokit_system::files::{self, AnyPath};
 use pgokit_toolchain::{Cache, standard_library};
@@ -67,7 +68,11 @@ fn allocator(
 }
 
 fn flags_of(call: &ClangCall) -> Vec<OsString> {
-    library_flags::of(call, |folder| {
-        ["streambuf", "stdlib.h"].iter().any(|it| folder.join(it).is_file())
+    let sets_abi =
+        |text: &[u8]| library_flags::ABI_MACROS.iter().any(|it| marks::mentions(text, it));
+    library_flags::of(call, |path| {
+        ["streambuf", "stdlib.h"].iter().any(|header| path.join(header).is_file())
+            || path.extension().is_none_or(|ending| ending != "pch")
+                && files::satisfies(path, sets_abi)
     })
 }

@@ -39,7 +39,7 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
     let remark = &|remark: &str| drop(config.log(&Event::Remark(remark.to_owned())));
     let allocator = job.hook.allocator.as_ref();
     let lto = ThinLto {
-        stage: &config.stage.objects_key,
+        objects_key: &config.stage.objects_key,
         fresh: job.compile.as_ref().map(|compile| (folder, compile)),
         limit: match config.stage.recipe.has(Transform::FullLto) {
             true => ImportLimit::WHOLE_PROGRAM,
@@ -55,8 +55,11 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
         arguments,
         scratch: folder,
         edit: job.hook.renames_block_maps.then_some(with_renamed_block_maps as Edit),
-        allocator: allocator
-            .map(|files| Allocator { malloc: &files.malloc, new: files.new.as_deref() }),
+        allocator: allocator.map(|files| Allocator {
+            malloc: &files.malloc,
+            new: files.new.as_deref(),
+            is_another_in_profile: config.stage.has_own_allocator,
+        }),
         without_allocator: &|program, cause| remark(&refusal(program, cause)),
         lto: job.hook.does_lto.then_some(lto),
     };

@@ -11,7 +11,7 @@
 //! - Only a cast from the start of the whole object to that same address is cached, or its failure.
 //!   For other bases the result also depends on whether the object is fully constructed.
 
-use super::done::{is_due, mark_done};
+use super::done::{is_hot_and_new, mark_done};
 use crate::eligibility::may_grow;
 use pgokit_llvm::build::{Builder, Comdat, Constant, Operation, Variable, VersionedCall};
 use pgokit_llvm::{Analyses, Instruction, Kind, Module, Value};
@@ -40,8 +40,9 @@ pub fn hot_casts<'ir>(
             && call.operands().len() == 5
             && call.operands().skip(1).all(Value::is_constant)
     };
-    let is_worthwhile =
-        |&call: &Instruction<'ir>| may_grow(call.block().function()) && is_due(call, analyses, hot);
+    let is_worthwhile = |&call: &Instruction<'ir>| {
+        may_grow(call.block().function()) && is_hot_and_new(call, analyses, hot)
+    };
     cast.value().users().filter(is_plain_call).filter(is_worthwhile).collect()
 }
 
@@ -79,11 +80,12 @@ fn add_cache<'ir>(call: Instruction<'ir>, object: Value<'ir>, table: Value<'ir>)
     let index = at.apply(Operation::ShiftRight, hash, at.word(64 - INDEX_BITS));
     let slot = at.offset(table, at.multiply(index, at.word(8)));
     let entry = at.load(slot, 64);
-    let failed = at.apply(Operation::Xor, entry, key);
+    // This is 0 or 1 if the entry is for this vtable.
+    let difference = at.apply(Operation::Xor, entry, key);
 
-    let hit = versioned.when(at.is_at_most(failed, at.word(1)), USUALLY_CACHED);
+    let hit = versioned.when(at.is_at_most(difference, at.word(1)), USUALLY_CACHED);
     let null = hit.builder.to_pointer(hit.builder.word(0), 0);
-    let result = hit.builder.select(hit.builder.is_not_zero(failed), null, object);
+    let result = hit.builder.select(hit.builder.is_not_zero(difference), null, object);
     versioned.rejoin(hit, Some(result));
 
     let at = Builder::before(call.next_insertion_point().expect("a call does not end its block"));
@@ -92,6 +94,7 @@ fn add_cache<'ir>(call: Instruction<'ir>, object: Value<'ir>, table: Value<'ir>)
     let size = at.apply(Operation::Subtract, at.to_word(table), start);
     let is_own = at.apply(Operation::And, at.is_not_zero(start), at.is_at_most(key, size));
     let is_vacant = at.is_equal(entry, at.word(0));
+    // `branch` takes its first arm for the likely one, and usually there is nothing to store.
     let has_room = at.to_word(at.apply(Operation::And, is_own, is_vacant));
     let lacks_room = at.is_equal(has_room, at.word(0));
     let [_, at] = at.branch(lacks_room);

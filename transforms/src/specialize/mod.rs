@@ -14,7 +14,7 @@ mod no_plt;
 mod sizes;
 
 use crate::eligibility::{hot_call_threshold, may_grow};
-use done::{is_due, mark_done};
+use done::{is_hot_and_new, mark_done};
 use inline_ops::{Arguments, Pieces};
 use pgokit_llvm::build::VersionedCall;
 use pgokit_llvm::{
@@ -60,7 +60,7 @@ fn hot_calls<'ir>(
     hot: u64,
 ) -> Vec<(Instruction<'ir>, LibraryCall)> {
     let calls = function.instructions().filter_map(|call| Some((call, call.library_call()?)));
-    calls.filter(|&(call, _)| is_due(call, analyses, hot)).collect()
+    calls.filter(|&(call, _)| is_hot_and_new(call, analyses, hot)).collect()
 }
 
 /// The inline cases of one call, in the order in which they are tested.

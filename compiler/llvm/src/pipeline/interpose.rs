@@ -83,7 +83,7 @@ impl Instance {
 /// `builder` is a live `PassBuilder`. This is the only call, and no pipeline is running.
 pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String> {
     let mut repeated = HashMap::new();
-    for name in registry.llvms_passes() {
+    for name in registry.stock_passes() {
         // SAFETY: the caller's contract.
         repeated
             .insert(name, unsafe { Instance::named(builder, cxx().parse_module_pipeline, name) }?);
@@ -220,7 +220,7 @@ unsafe fn run_step(step: &Step, module: Module, manager: Object) {
     unsafe {
         match step {
             Step::Ours(pass) => run_on_module(pass, module, manager),
-            Step::Llvms(name) => {
+            Step::Stock(name) => {
                 let Instance { address, run, .. } = anchors().repeated[name];
                 let mut storage: Opaque = [0; _];
                 let preserved = (&raw mut storage).cast();

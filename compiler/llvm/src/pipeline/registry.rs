@@ -21,7 +21,7 @@ pub type OnModule = Named<RunOnModule>;
 pub enum Step {
     Ours(OnModule),
     /// One more run of the LLVM module pass of this name.
-    Llvms(&'static str),
+    Stock(&'static str),
 }
 
 /// What runs at an anchor that is a module pass.
@@ -67,8 +67,8 @@ impl Registry {
     }
 
     /// Like [`Self::before`], for another of LLVM's own module passes.
-    pub fn llvms_before(&mut self, anchor: &'static str, name: &'static str) {
-        self.around(anchor).before.push(Step::Llvms(name));
+    pub fn stock_pass_before(&mut self, anchor: &'static str, name: &'static str) {
+        self.around(anchor).before.push(Step::Stock(name));
     }
 
     /// Just after one of LLVM's module passes, or the pass that replaces it.
@@ -123,14 +123,14 @@ impl Registry {
         }
     }
 
-    /// The names in each [`Step::Llvms`].
-    pub(super) fn llvms_passes(&self) -> Vec<&'static str> {
+    /// The names in each [`Step::Stock`].
+    pub(super) fn stock_passes(&self) -> Vec<&'static str> {
         let steps = self.anchors.iter().flat_map(|(_, action)| match action {
             Action::Around(around) => &around.before[..],
             _ => &[],
         });
         steps
-            .filter_map(|step| if let Step::Llvms(name) = step { Some(*name) } else { None })
+            .filter_map(|step| if let Step::Stock(name) = step { Some(*name) } else { None })
             .collect()
     }
 }
