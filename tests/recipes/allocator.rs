@@ -75,6 +75,7 @@ fn it_is_suggested_names_its_licence_and_survives_valgrind() {
         said.lines().find_map(|line| line.split_once("licence with the program: ")).unwrap();
     assert!(dir.read(licence.1).starts_with("MIT License"));
     dir.sh("valgrind -q --error-exitcode=1 ./program").run();
+    assert!(!dir.sh("strip program && readelf -SW program").run().stdout.contains("pgokit"));
 }
 
 #[test]

@@ -7,9 +7,9 @@ pub const EXPLAIN: &str = ".extra.pgokit.explain";
 /// The CFGs and block fingerprints of instrumented functions, for stale profile matching.
 pub const SHAPES: &str = ".pgokit.shapes";
 /// Marks a program that is linked with our allocator.
-pub const ALLOCATOR: &str = ".pgokit.allocator";
-/// Marks code that passes `RTLD_DEEPBIND` to `dlopen`.
-pub const DEEP_BINDING: &str = ".pgokit.deepbind";
+pub const ALLOCATOR: &str = ".extra.pgokit.allocator";
+/// Marks an object that passes `RTLD_DEEPBIND` to `dlopen`.
+pub const DEEP_BINDING: &str = ".debug.pgokit.deepbind";
 /// An ELF note with the id of the module that an object was compiled from.
 pub const LTO_NOTE: &str = ".debug.pgokit.id";
 pub const LTO_BITCODE: &str = ".debug.pgokit.bitcode";

@@ -6,12 +6,12 @@
 //! DWARF.
 
 use crate::archive;
-use crate::names::{APPLIED, BLOCK_MAP, EXPLAIN, STRIPPED_PREFIX};
+use crate::names::{ALLOCATOR, APPLIED, BLOCK_MAP, EXPLAIN, STRIPPED_PREFIX};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader, Sym};
 use object::{Endianness, ReadRef};
 
 /// The sections that a build with a profile adds to its programs.
-pub const SECTIONS: [&str; 3] = [APPLIED, EXPLAIN, BLOCK_MAP];
+pub const SECTIONS: [&str; 4] = [ALLOCATOR, APPLIED, EXPLAIN, BLOCK_MAP];
 
 /// The file offsets of the names of `sections`, or `None` if the file is not 64-bit ELF.
 pub fn name_offsets<'a>(file: impl ReadRef<'a>, sections: &[&str]) -> Option<Vec<u64>> {

@@ -19,7 +19,7 @@ impl ModulePass for MarkDeepBinding {
             call.operand(1).and_then(Value::as_integer).is_some_and(|it| it & RTLD_DEEPBIND != 0)
         };
         if module.function(c"dlopen").is_some_and(|it| it.value().users().any(binds_deeply)) {
-            module.append_unloaded(names::DEEP_BINDING, &[0]);
+            module.append_excluded(names::DEEP_BINDING, &[0]);
         }
         Ok(Preserved::All)
     }

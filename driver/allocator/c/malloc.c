@@ -5,8 +5,8 @@
 
 #include "common.h"
 
-// A section that survives stripping, by which pgokit recognizes the program.
-__asm__(".pushsection .pgokit.allocator,\"\",%progbits\n.byte 0\n.popsection");
+// pgokit recognizes the program by this section, which is `ALLOCATOR` in `common/objfile`.
+__asm__(".pushsection .extra.pgokit.allocator,\"\",%progbits\n.byte 0\n.popsection");
 
 char pgokit_malloc_is_mimalloc;
 

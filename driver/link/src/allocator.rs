@@ -9,6 +9,7 @@ use anyhow::{Context, Result, bail, ensure};
 use memchr::memmem;
 use object::{Object, ObjectSymbol};
 use pgokit_objfile::contents::is_bitcode;
+use pgokit_objfile::{marks, names};
 use pgokit_system::files;
 use std::ffi::OsString;
 use std::path::Path;
@@ -53,6 +54,9 @@ impl Allocator<'_> {
             if let Some(symbol) = file.parts().into_iter().find_map(allocator_symbol_in) {
                 bail!("{} defines {symbol}", file.path.display());
             }
+            let binds_deeply =
+                file.parts().iter().any(|it| marks::mentions(it, names::DEEP_BINDING));
+            ensure!(!binds_deeply, "{} opens libraries with RTLD_DEEPBIND", file.path.display());
             let may_hide_one =
                 self.is_another_in_profile && file.parts().into_iter().any(is_bitcode);
             ensure!(!may_hide_one, "the project has an allocator of its own");
@@ -98,7 +102,6 @@ pub fn check_program(path: &Path) -> Result<()> {
     {
         bail!("it calls {}, which concerns only the C library's heap", name.escape_ascii());
     }
-    ensure!(!linked.binds_deeply, "it opens libraries with RTLD_DEEPBIND");
     Ok(())
 }
 

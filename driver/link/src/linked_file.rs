@@ -8,7 +8,6 @@ use anyhow::{Result, bail, ensure};
 use object::elf::{DT_NEEDED, STB_GLOBAL, STT_FUNC, STV_DEFAULT};
 use object::read::elf::{Dyn, Sym};
 use object::{LittleEndian as LE, Object, ObjectKind, RelocationTarget};
-use pgokit_objfile::names;
 use pgokit_protocol::lto::{ModuleId, Note, Symbol};
 use std::collections::{BTreeSet, HashSet};
 use std::path::Path;
@@ -28,8 +27,6 @@ struct DynamicSymbol {
 pub struct LinkedFile {
     /// In link order.
     pub notes: Vec<Note>,
-    /// Whether its code passes `RTLD_DEEPBIND` to `dlopen`.
-    pub binds_deeply: bool,
     exports: BTreeSet<DynamicSymbol>,
     imports: Vec<DynamicSymbol>,
     /// The symbols that dynamic relocations refer to.
@@ -70,7 +67,6 @@ impl LinkedFile {
         let needed = needed.filter_map(|entry| entry.string(LE, table.strings()).ok());
         Some(Self {
             notes: notes_in(&elf),
-            binds_deeply: elf.section_by_name(names::DEEP_BINDING).is_some(),
             exports,
             imports,
             relocated: relocated.collect(),

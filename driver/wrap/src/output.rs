@@ -23,6 +23,10 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
     if !path.is_file() {
         return Ok(());
     }
+    let may_have_allocator = config.stage.recipe.has(Transform::Mimalloc);
+    if may_have_allocator && has_section(path, names::ALLOCATOR) {
+        config.log(&Event::Allocator(AnyPath(pgokit_allocator::licence(&config.cache))))?;
+    }
     let has_mark = if config.stage.applies_a_profile() {
         let found = match kind {
             OutputKind::Linked { .. } => finish_linked(path),
@@ -40,12 +44,7 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
         config.log(&Event::OutputChecked { output: path.clone(), has_mark })?;
     }
     match kind {
-        OutputKind::Linked { has_dwp } => {
-            if config.stage.recipe.has(Transform::Mimalloc) && has_section(path, names::ALLOCATOR) {
-                config.log(&Event::Allocator(AnyPath(pgokit_allocator::licence(&config.cache))))?;
-            }
-            bolt::apply(config, path, has_dwp)
-        }
+        OutputKind::Linked { has_dwp } => bolt::apply(config, path, has_dwp),
         _ => Ok(()),
     }
 }
