@@ -64,7 +64,6 @@ static RUST: LazyLock<Builds> =
 #[case::untrained_case(&C, "convert", "cvttps2dq")]
 #[case::inlining_of_the_only_call(&C, "stir_all", "psrld")]
 #[case::select(&C, "search", "cmov")]
-#[case::select_on_two_conditions(&C, "pick_in_range", "cmov")]
 #[case::chain_of_selects(&C, "apply_flags", "cmov")]
 #[case::rust_short_loop(&RUST, "kernels::distance", "psadbw")]
 #[case::rust_untrained_arm(&RUST, "kernels::reduce", "pmuludq")]

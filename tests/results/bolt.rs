@@ -140,3 +140,12 @@ fn after_an_edit_it_says_how_much_still_fits() {
     said.stderr_has("% matched");
     survives_strip(&dir, "app", "./app");
 }
+
+#[rstest]
+fn no_block_map_with_old_addresses_is_left(#[values("", "-g -gz", "-static")] flags: &str) {
+    let dir = project();
+    optimize(&dir, &format!("cc -O2 {flags} step.c main.c -o app")).words("--tuning bolt").run();
+    assert!(is_laid_out(&dir, "app"));
+    let maps = dir.sh("llvm-readobj-22 --bb-addr-map app").run();
+    assert!(!maps.stdout.contains("Function {") && maps.stderr.is_empty(), "{}", maps.stdout);
+}

@@ -17,6 +17,8 @@ pub const LTO_SUMMARY: &str = ".debug.pgokit.summary";
 
 /// LLVM's basic block address map.
 pub const BLOCK_MAP: &str = ".llvm_bb_addr_map";
+/// `SHT_LLVM_BB_ADDR_MAP`, which finds the map even after it has been renamed.
+pub const BLOCK_MAP_TYPE: u32 = 0x6fff_4c0a;
 /// What `-fembed-bitcode` and rustc's `-Cembed-bitcode` add.
 pub const EMBEDDED_BITCODE: [&str; 2] = [".llvmbc", ".llvmcmd"];
 pub const BOLT_COUNTERS: &str = ".bolt.instr.counters";

@@ -1,10 +1,11 @@
 //! Inspects a freshly linked file, to find out whether and how BOLT can process it.
 
 use anyhow::{Context, Result, ensure};
-use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP};
+use object::elf::{DF_1_PIE, DT_FLAGS_1, PT_DYNAMIC, PT_INTERP, SHT_PROGBITS, SectionHeader64};
 use object::read::elf::{Dyn, ElfFile64, ElfSection64, ProgramHeader};
-use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection};
+use object::{CompressionFormat, LittleEndian as LE, Object, ObjectSection, pod};
 use pgokit_objfile::contents::code_sections;
+use pgokit_objfile::names::BLOCK_MAP_TYPE;
 use pgokit_system::files;
 use std::path::{Path, PathBuf};
 
@@ -33,8 +34,9 @@ impl Linked {
     /// Fails, with the reason, if BOLT cannot process the file correctly. `is_one_of_several`
     /// says that BOLT also processes other programs of this build.
     pub fn open(path: &Path, is_one_of_several: bool) -> Result<Self> {
-        let bytes = files::read(path)?;
-        let elf = Elf::parse(&bytes).ok().context("it is not a 64-bit ELF file")?;
+        let mut bytes = files::read(path)?;
+        discard_block_maps(&mut bytes).context("it is not a 64-bit ELF file")?;
+        let elf = Elf::parse(&bytes)?;
         ensure!(
             elf.symbol_table().is_some(),
             "it is linked without symbols; have the build strip it after the link"
@@ -62,6 +64,22 @@ impl Linked {
             bytes,
         })
     }
+}
+
+/// BOLT would leave the block address maps with their old addresses. They are discarded in place,
+/// since `llvm-objcopy` refuses GNU ld's static executables.
+fn discard_block_maps(bytes: &mut [u8]) -> Option<()> {
+    let elf = Elf::parse(&*bytes).ok()?;
+    let (start, count) = (elf.elf_header().e_shoff.get(LE), elf.elf_section_table().len());
+    let table = bytes.get_mut(start as usize..)?;
+    let (sections, _) = pod::slice_from_bytes_mut::<SectionHeader64<LE>>(table, count).ok()?;
+    for section in sections.iter_mut().filter(|it| it.sh_type.get(LE) == BLOCK_MAP_TYPE) {
+        section.sh_type.set(LE, SHT_PROGBITS);
+        section.sh_flags.set(LE, 0);
+        // One byte stays: if the last section is empty, BOLT loses the section that it adds next.
+        section.sh_size.set(LE, section.sh_size.get(LE).min(1));
+    }
+    Some(())
 }
 
 fn linkage(elf: &Elf) -> Linkage {

@@ -4,10 +4,9 @@
 use anyhow::{Context, Result, ensure};
 use object::read::elf::SectionHeader;
 use object::{Object, ObjectKind, ObjectSection};
+use pgokit_objfile::names::BLOCK_MAP_TYPE;
 use std::ops::Range;
 
-/// `SHT_LLVM_BB_ADDR_MAP`. A build may give the section another name.
-const SECTION_TYPE: u32 = 0x6fff_4c0a;
 const VERSIONS: std::ops::RangeInclusive<u8> = 2..=5;
 
 mod feature {
@@ -110,7 +109,7 @@ pub fn read(file: &object::File) -> Result<Vec<MachineFunction>> {
     let object::File::Elf64(elf) = file else { return Ok(Vec::new()) };
     let mut functions = Vec::new();
     for section in elf.sections() {
-        if section.elf_section_header().sh_type(elf.endian()) == SECTION_TYPE {
+        if section.elf_section_header().sh_type(elf.endian()) == BLOCK_MAP_TYPE {
             functions.extend(parse(&section.uncompressed_data()?)?);
         }
     }

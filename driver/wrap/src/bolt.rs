@@ -4,10 +4,9 @@
 use crate::config::StageConfig;
 use anyhow::{Result, ensure};
 use pgokit_bolt::Linked;
-use pgokit_objfile::names::{self, program_name};
+use pgokit_objfile::names::program_name;
 use pgokit_plan::BoltStep;
 use pgokit_protocol::build_log::Event;
-use pgokit_system::process;
 use pgokit_toolchain::{llvm, stage};
 use std::path::Path;
 
@@ -41,12 +40,7 @@ fn run_bolt(
         !has_dwp,
         "rustc packs its .dwp before BOLT can update it; set split-debuginfo to `unpacked` or `off`"
     );
-    let open = || Linked::open(output, step.programs.len() > 1);
-    open()?;
-    // BOLT would make the block address maps wrong. Their name may have been given another prefix.
-    let ending = &names::BLOCK_MAP[names::STRIPPED_PREFIX.len()..];
-    process::objcopy(output, [format!("--remove-section=*{ending}")])?;
-    let linked = open()?;
+    let linked = Linked::open(output, step.programs.len() > 1)?;
     let bolt = llvm::bolt()?;
     match &step.counts_folder {
         Some(folder) => bolt.instrument(&linked, folder).map(|()| None),
