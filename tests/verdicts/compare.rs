@@ -1,7 +1,7 @@
 //! Metrics, gates and errors of `pgokit compare`.
 
 use crate::{compare, project};
-use pgokit_testkit::Scratch;
+use pgokit_testkit::{Cmd, Scratch, pgokit};
 use rstest::rstest;
 use serde_json::Value;
 
@@ -59,6 +59,37 @@ fn instructions_are_counted_once_each_across_fork_and_exec() {
     let report = compare(&dir, options, "./spin 10000000", "./spin 10200000 fork").run().json();
     assert!((2.0..3.0).contains(&percent(&report)) && report["verdict"] == "slower", "{report}");
     compare(&dir, options, "true", "true").env("PATH", "/absent").fails().stderr_has("install");
+}
+
+#[test]
+fn instructions_before_an_exec_count_if_the_next_program_dumps_too() {
+    let dir = Scratch::new();
+    dir.write(
+        "spin.c",
+        "#include <stdlib.h>\n#include <unistd.h>\n\
+         int main(int argc, char **argv) {\n\
+           for (volatile int left = atoi(argv[1]); left; left--) {}\n\
+           if (argc > 2) argv[1] = argv[0], execv(argv[0], argv + 1);\n}",
+    );
+    dir.cmd("gcc").words("-O1 spin.c -o spin").run();
+    let (first, last) = ("./spin 3000000 1 1", "./spin 1 1 3000000");
+    let report = compare(&dir, "--json --metric instructions", first, last).run().json();
+    assert!(percent(&report).abs() < 0.1, "{report}");
+}
+
+#[test]
+fn both_programs_are_read_from_disk_again_and_stay_as_they_are() {
+    // A temporary folder may be in memory, where nothing is ever read from disk.
+    let dir = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let sh = |line: &str| Cmd::sh(line).dir(dir.path()).run().stdout;
+    sh("cp /bin/true old && head -c 20M /dev/urandom >>old && cp old new");
+    let describe = || sh("stat -c '%i %y %z %a' old new; cksum old new");
+    let (before, compare) = (describe(), pgokit!(dir.path()).words("compare --runs 8 ./old ./new"));
+    let blocks =
+        Cmd::sh(r#""$0" "$@" >/dev/null && grep ^read_bytes /proc/$$/io"#).wrap(compare).run();
+    let bytes: u64 = blocks.stdout.split_whitespace().last().unwrap().parse().unwrap();
+    assert!(bytes >= 40 << 20, "{bytes}");
+    assert_eq!(describe(), before);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! Which commands run side by side.
 
 use crate::{compare, measure, project};
-use pgokit_testkit::Scratch;
+use pgokit_testkit::{Scratch, repository};
 use rstest::rstest;
 
 const TOOL: &str = r#"
@@ -100,4 +100,22 @@ fn builds_at_one_path_each_see_their_own_file() {
         .iter()
         .any(|arguments| dir.cmd("unshare").words(arguments).output().status.success());
     assert_eq!(in_place["schedule"], if has_namespaces { "side-by-side" } else { "in-turn" });
+}
+
+#[test]
+fn runs_go_in_turn_where_they_cannot_be_pinned() {
+    let dir = Scratch::new();
+    let filters = repository().join("tests/runtime/programs/sandbox.h");
+    dir.write(
+        "refuse.c",
+        r#"#include <unistd.h>
+        int main(int count, char **words) {
+          INSTALL(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_sched_setaffinity, 0, 1),
+                  RETURN(SECCOMP_RET_ERRNO | EPERM), RETURN(SECCOMP_RET_ALLOW));
+          return execv(words[1], words + 1);
+        }"#,
+    );
+    dir.cmd("clang-22").words("refuse.c -o refuse -include").arg(filters).run();
+    let compare = dir.cmd("./refuse").wrap(compare(&dir, "--runs 8", "true", "true"));
+    compare.run().stdout_has("in turn since the system does not let commands be pinned");
 }

@@ -2,10 +2,12 @@
 
 use crate::emulation;
 use crate::footprint::Footprint;
+use crate::memory;
 use crate::method::Method;
 use crate::metric::{Cost, Metric};
 use crate::observer::Observer;
 use crate::outcome::{Agreement, Outcome};
+use crate::page_cache::PageCache;
 use crate::placed::{self, Placed};
 use crate::race::{BASELINE, Race};
 use crate::schedule::{self, Schedule};
@@ -80,9 +82,14 @@ impl<'a> Comparison<'a> {
         let budget = self.method.budget_for(self.sides.len());
         let mut samples = vec![Vec::new(); self.sides.len()];
         let mut results = BTreeMap::new();
+        let placed = self.sides.iter().map(|side| &side.files[..]);
+        let mut page_cache = PageCache::new(footprints.iter().map(Option::as_ref).zip(placed));
         while !race.is_over() {
             self.observer.detail(&format!("round {}", samples[BASELINE].len() + 1));
             let order = race.order();
+            if plan.metric != Metric::Cost(Cost::Instructions) {
+                page_cache.reload(&order);
+            }
             for (&side, sample) in order.iter().zip(self.run_round(&order, &plan)?) {
                 match sample {
                     Ok(sample) => {
@@ -110,8 +117,11 @@ impl<'a> Comparison<'a> {
         };
         let in_use = |side: &Side| side.files.iter().filter(is_used).cloned().collect();
         let files: Vec<Vec<Placed>> = self.sides.iter().map(in_use).collect();
-        let mut schedule =
-            Schedule::choose(self.method.metric.as_ref(), &named, schedule::memory_budget());
+        let mut schedule = Schedule::choose(self.method.metric.as_ref(), &named, memory::budget());
+        if schedule == Schedule::SideBySide && !schedule::can_pin() {
+            schedule =
+                Schedule::in_turn("the system does not let commands be pinned to a core".into());
+        }
         if schedule == Schedule::SideBySide
             && let Some(unbound) = files.iter().find(|it| !placed::can_bind(it, self.signals))
         {

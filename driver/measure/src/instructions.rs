@@ -1,5 +1,6 @@
 //! Counts instructions with Valgrind, which needs no hardware counters and no privileges.
 
+use crate::dumps::DumpKeeper;
 use crate::job::SHELL;
 use anyhow::{Context, Result, ensure};
 use std::fs::{self, File};
@@ -9,10 +10,15 @@ use tempfile::TempDir;
 
 /// A child process inherits its parent's count, and `exec` discards the count. So Callgrind is told
 /// to dump and reset the count before each of these functions.
-const DUMP_BEFORE: [&str; 4] = ["fork", "vfork", "posix_spawn*", "execve"];
+const DUMP_BEFORE: [&str; 7] =
+    ["fork", "_Fork", "vfork", "posix_spawn*", "execve", "execveat", "fexecve"];
 
 /// Counts the instructions of all processes that are started through [`Self::shell`].
-pub struct Counter(TempDir);
+pub struct Counter {
+    /// It comes first, so that it is dropped while the folder is still there.
+    dumps: DumpKeeper,
+    folder: TempDir,
+}
 
 /// Fails with installation advice if Valgrind is missing.
 pub fn check_tool() -> Result<()> {
@@ -23,11 +29,12 @@ pub fn check_tool() -> Result<()> {
 impl Counter {
     pub fn new() -> Result<Self> {
         let folder = TempDir::with_prefix("pgokit-instructions-");
-        folder.map(Self).context("cannot create a temporary folder; check TMPDIR")
+        let folder = folder.context("cannot create a temporary folder; check TMPDIR")?;
+        Ok(Self { dumps: DumpKeeper::watch(folder.path())?, folder })
     }
 
     pub fn shell(&self) -> Command {
-        let folder = self.0.path().to_string_lossy().replace('%', "%%");
+        let folder = self.folder.path().to_string_lossy().replace('%', "%%");
         let mut valgrind = Command::new("valgrind");
         valgrind
             .args(["--quiet", "--tool=callgrind", "--trace-children=yes", "--vgdb=no"])
@@ -38,9 +45,10 @@ impl Counter {
     }
 
     /// The total instruction count. All processes must have exited.
-    pub fn total(&self) -> Result<f64> {
+    pub fn total(mut self) -> Result<f64> {
+        self.dumps.finish()?;
         let mut total = 0;
-        for entry in fs::read_dir(self.0.path())? {
+        for entry in fs::read_dir(self.folder.path())? {
             let lines = BufReader::new(File::open(entry?.path())?).split(b'\n');
             let summary = lines.map_while(Result::ok).find_map(|line| {
                 str::from_utf8(line.strip_prefix(b"summary:")?).ok()?.trim().parse::<u64>().ok()

@@ -10,6 +10,7 @@
 #![deny(unsafe_code)]
 
 mod comparison;
+mod dumps;
 mod emulation;
 mod figure;
 mod footprint;
@@ -17,11 +18,13 @@ mod gate;
 mod group;
 mod instructions;
 mod job;
+mod memory;
 mod method;
 mod metric;
 mod observer;
 mod orphans;
 mod outcome;
+mod page_cache;
 mod placed;
 mod race;
 mod schedule;

@@ -9,8 +9,7 @@ use crate::footprint::Footprint;
 use crate::job::{Job, Line};
 use crate::metric::{Cost, Metric};
 use anyhow::Result;
-use procfs::Current;
-use rustix::thread::{CpuSet, sched_getaffinity};
+use rustix::thread::{CpuSet, sched_getaffinity, sched_setaffinity};
 use serde::Serialize;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -58,13 +57,9 @@ impl Schedule {
     }
 }
 
-/// Half of the available memory, or of the cgroup's memory limit if that is lower.
-pub(crate) fn memory_budget() -> u64 {
-    let available = procfs::Meminfo::current().ok().and_then(|memory| memory.mem_available);
-    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"]
-        .into_iter()
-        .filter_map(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());
-    limits.fold(available.unwrap_or(0), u64::min) / 2
+/// Whether the system lets us pin a command to a core. Some sandboxes do not.
+pub(crate) fn can_pin() -> bool {
+    sched_getaffinity(None).and_then(|same| sched_setaffinity(None, &same)).is_ok()
 }
 
 /// The cores on which the calling thread may run.
