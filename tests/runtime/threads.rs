@@ -30,6 +30,36 @@ fn threads_lose_nothing_however_they_end(#[case] flags: &str) {
     }
     dir.cmd("./program").words("fork 1 1000000").run();
     assert_eq!(take_steps(&dir), 5_000_000, "{flags}");
+    assert_eq!(dir.cmd("./program").words("c11 4 2000000").run().stderr, "");
+    assert_eq!(take_steps(&dir), 8_000_000, "{flags}");
+}
+
+#[rstest]
+#[case::in_the_program("own.o")]
+#[case::in_a_static_program("own.o -static")]
+#[case::in_a_static_program_with_lld("own.o -static -fuse-ld=lld-22")]
+#[case::in_an_archive("libown.a -fuse-ld=mold")]
+#[case::in_a_shared_library("./libown.so")]
+fn a_program_keeps_its_own_thrd_create(#[case] link: &str) {
+    let dir = Scratch::new();
+    dir.write(
+        "own.c",
+        "#include <pthread.h>
+        int thrd_create(pthread_t *t, void *(*f)(void *), void *p) { return pthread_create(t, 0, f, p) ? 0 : 41; }
+        int thrd_join(pthread_t t, int *result) { return pthread_join(t, 0) ? 0 : 41; }",
+    );
+    dir.write(
+        "main.c",
+        "int thrd_create(long *, void *(*)(void *), void *), thrd_join(long, int *);
+        static void *run(void *p) { return p; }
+        int main(void) { long t; return thrd_create(&t, run, 0) != 41 || thrd_join(t, 0) != 41; }",
+    );
+    dir.sh(
+        "clang-22 -fPIC -c own.c && ar rc libown.a own.o && clang-22 -shared own.o -o libown.so",
+    )
+    .run();
+    instrument(&dir).words(&format!("clang-22 -O2 main.c {link} -o program")).run();
+    assert_eq!(dir.cmd("./program").run().stderr, "");
 }
 
 #[rstest]
@@ -57,7 +87,7 @@ fn ten_thousand_short_threads_reuse_their_storage() {
 
 #[rstest]
 #[case("join 100 10", "more than 64", 1010)]
-#[case("c11 1 10", "pthread_create", 10)]
+#[case("timer 1 10", "pthread_create", 10)]
 fn sharing_is_said_once(#[case] arguments: &str, #[case] cause: &str, #[case] steps: u64) {
     let dir = built("threads.cpp", "");
     assert_eq!(remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(), 1);

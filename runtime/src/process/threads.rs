@@ -171,8 +171,8 @@ impl Process {
             None => self.thread_ids().is_none(),
         };
         if has_unseen {
-            let message = "threads that did not come from pthread_create shared counters, so some \
-                           counts may be lost; instrument with --counters atomic";
+            let message = "threads that did not come from pthread_create or thrd_create shared \
+                           counters, so some counts may be lost; instrument with --counters atomic";
             self.warn_once(Warning::Sharing, message, &[]);
         }
     }

@@ -4,10 +4,9 @@
 //! and never under our own lock.
 
 use super::arch::{self, BiasRegister};
-use super::symbols::address_of;
+use super::symbols::{address_of, module_at};
 use super::{elf, sections, task};
 use core::ffi::{CStr, c_char};
-use core::mem::transmute;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 #[derive(Clone, Copy)]
@@ -86,18 +85,9 @@ pub unsafe fn text_at<'a>(text: *const c_char) -> &'a [u8] {
     if text.is_null() { &[] } else { unsafe { CStr::from_ptr(text) }.to_bytes() }
 }
 
-/// Empty if `dladdr` is in a library that is not loaded, such as `libdl` before glibc 2.34.
 fn library_path() -> &'static [u8] {
-    type Describe = unsafe extern "C" fn(*const (), &mut libc::Dl_info) -> i32;
-    let address = address_of!(anywhere "dladdr");
-    // SAFETY: the address is null or that of `dladdr`, all zeros is a valid `Dl_info`, and the name
-    // lasts while we are loaded.
-    unsafe {
-        let mut info: libc::Dl_info = core::mem::zeroed();
-        let describe = transmute::<usize, Option<Describe>>(address);
-        describe.map(|describe| describe(library_path as *const (), &mut info));
-        text_at(info.dli_fname)
-    }
+    // SAFETY: the name is null, or lasts while we are loaded.
+    unsafe { text_at(module_at(library_path as *const () as usize).dli_fname) }
 }
 
 /// Where the C library stores each thread's id. Reading it there is faster than calling `gettid`.

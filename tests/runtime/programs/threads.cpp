@@ -31,9 +31,25 @@ int main(int, char **argv) {
     return 0;
   }
   if (IS("c11")) {
-    thrd_t thread;
-    thrd_create(&thread, [](void *) { return work(steps), 0; }, nullptr);
-    return thrd_join(thread, nullptr);
+    std::vector<thrd_t> threads(count);
+    for (auto &thread : threads)
+      if (thrd_create(&thread, [](void *) { return work(steps), -7; }, nullptr) != thrd_success) return 1;
+    for (auto thread : threads) {
+      int result;
+      if (thrd_join(thread, &result) != thrd_success || result != -7) return 1;
+    }
+    return 0;
+  }
+  if (IS("timer")) {
+    pthread_barrier_init(&barrier, nullptr, 2);
+    sigevent event = {};
+    event.sigev_notify = SIGEV_THREAD;
+    event.sigev_notify_function = [](sigval) { work(steps), pthread_barrier_wait(&barrier); };
+    timer_t timer;
+    itimerspec soon = {{0, 0}, {0, 1}};
+    if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &soon, nullptr)) return 1;
+    pthread_barrier_wait(&barrier);
+    return 0;
   }
   if (IS("fork")) {
     auto forking = [] {

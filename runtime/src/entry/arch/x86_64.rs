@@ -158,10 +158,18 @@ __pgokit_compile_shared_libraries_with_fPIC:
 __pgokit_create_thread:
 pthread_create:
     jmp {create}
-    // Never reached. In a static link it brings in the C library's `pthread_create`.
-    jmp thrd_create@PLT
+
+    .weak thrd_create
+    .type thrd_create, @function
+thrd_create:
+    jmp {create_c11}
     .cfi_endproc
+
+    // In a static link, one of these brings in glibc's or musl's own `pthread_create`. Nothing refers
+    // to them, so a linker does not mind that they stay undefined.
+    .globl __pthread_create_2_1, __pthread_exit
     "#,
     create = sym threads::create,
+    create_c11 = sym threads::create_c11,
     enter = sym threads::enter,
 );
