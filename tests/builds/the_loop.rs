@@ -37,6 +37,15 @@ fn only_this_runs_training_counts_each_with_its_weight() {
 }
 
 #[test]
+fn what_the_runtime_reports_in_training_is_shown_and_is_no_difference_in_output() {
+    let dir = project();
+    optimize(&dir, "make", "./program 9; LLVM_PROFILE_FILE=Makefile/lost ./program 9")
+        .run()
+        .stderr_has("in training: cannot write the profile")
+        .stdout_has("with the same output;");
+}
+
+#[test]
 fn failures_stop_the_loop_and_show_why() {
     let dir = project();
     optimize(&dir, "make", "./program; echo out of tea; exit 3")

@@ -4,7 +4,7 @@ use crate::built::{Built, Trained};
 use crate::config::Training;
 use crate::run::Run;
 use crate::runner::{self, Runner};
-use crate::transcript::Transcript;
+use crate::transcript::{self, Transcript};
 use anyhow::Result;
 use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
@@ -18,6 +18,9 @@ use std::time::{Duration, Instant};
 // training, plus the margin.
 const TIMEOUT_FACTOR: f64 = 5.0;
 const TIMEOUT_MARGIN_SECONDS: f64 = 60.0;
+
+/// Each process of a test suite may report the same fault with another file name.
+const MAX_MESSAGES: usize = 10;
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
@@ -78,6 +81,7 @@ impl Run<'_> {
                 self.folder.recreate(&raw)?;
                 let ran =
                     self.run_command("training", training, &name, &raw, instrumented, None)?;
+                self.repeat_messages(&name, training)?;
                 programs.extend(ran.report.instrumented());
                 let ending = (ran.seconds, ran.has_compiled());
                 if ran.seconds.is_none() {
@@ -107,6 +111,19 @@ impl Run<'_> {
         merge.input(&default, 1);
         programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
         Ok((merge, trained))
+    }
+
+    /// Passes on what the runtime said in a training command or its server, such as that counts are
+    /// lost.
+    fn repeat_messages(&self, name: &str, training: &Training) -> Result<()> {
+        let mut messages = transcript::own_messages(&self.folder.log(name))?;
+        if training.server.is_some() {
+            messages.extend(transcript::own_messages(&self.folder.log(&format!("{name}-server")))?);
+        }
+        for message in messages.iter().take(MAX_MESSAGES) {
+            self.observer.note(&format!("in training: {message}"));
+        }
+        Ok(())
     }
 
     /// Runs the training commands again without merging raw profiles: to check a build, or to

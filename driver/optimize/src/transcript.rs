@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use pgokit_system::files;
 use regex::bytes::{Captures, Regex};
 use serde::Serialize;
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::Path;
 use std::sync::LazyLock;
@@ -23,6 +23,11 @@ static VARYING_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
         | \.pgokit/(?:out|raw)/[^/\s]+";
     Regex::new(pattern).expect("the pattern is valid")
 });
+
+/// A message of the runtime or the wrapper. Each is written in one piece, so it may interrupt a line of
+/// the program's.
+static OWN_MESSAGE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?-u)pgokit: ([^\n]*)\n").expect("the pattern is valid"));
 
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\s*\d[\d.]*").expect("the pattern is valid"));
@@ -75,14 +80,24 @@ pub enum OutputMatch {
     Differs,
 }
 
+fn read_log(log: &Path) -> Result<Vec<u8>> {
+    files::read_prefix(log, MAX_BYTES).with_context(|| format!("cannot read {}", log.display()))
+}
+
+/// The distinct messages of the runtime and the wrapper in a log.
+pub fn own_messages(log: &Path) -> Result<BTreeSet<String>> {
+    let text = |found: Captures| String::from_utf8_lossy(&found[1]).into_owned();
+    Ok(OWN_MESSAGE.captures_iter(&read_log(log)?).map(text).collect())
+}
+
 impl Transcript {
     pub fn read(log: &Path) -> Result<Self> {
-        let bytes = files::read_prefix(log, MAX_BYTES);
-        Ok(Self::of(&bytes.with_context(|| format!("cannot read {}", log.display()))?))
+        Ok(Self::of(&read_log(log)?))
     }
 
     fn of(output: &[u8]) -> Self {
-        let masked = VARYING_OUTPUT.replace_all(output, &b"#"[..]);
+        let output = OWN_MESSAGE.replace_all(output, &b""[..]);
+        let masked = VARYING_OUTPUT.replace_all(&output, &b"#"[..]);
         Self(masked.split(|&byte| byte == b'\n').map(Line::of).collect())
     }
 
@@ -137,6 +152,11 @@ mod tests {
             assert_eq!(compare(fast, &[slow]), OutputMatch::Same, "{fast}");
             assert_eq!(compare(&fast.replace(" 7", " 8"), &[slow]), OutputMatch::Differs, "{fast}");
         }
+    }
+
+    #[test]
+    fn a_message_of_the_runtime_is_not_part_of_the_output() {
+        assert_eq!(compare("sum 7\n", &["sum pgokit: no room\n7\n"]), OutputMatch::Same);
     }
 
     #[test]
