@@ -17,6 +17,7 @@ pub const FILE_NAME: &str = "settings.json";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[expect(clippy::large_enum_variant, reason = "a process has only one")]
 pub enum Settings {
     Instrument(InstrumentSettings),
     ProfileUse(ProfileUseSettings),

@@ -40,8 +40,8 @@ impl Budget {
     /// `only_links` says that the objects in place fit it.
     pub fn allows(&self, candidate: &Recipe, only_links: bool, sides: u32) -> bool {
         let has_compiled_a_candidate = self.has_compiled_a_candidate || !only_links;
-        let to_finish = Self { has_compiled_a_candidate, ..*self }.to_finish();
-        let needed = self.cost_of(candidate, only_links) + self.comparison(sides) + to_finish;
+        let time_to_finish = Self { has_compiled_a_candidate, ..*self }.time_to_finish();
+        let needed = self.cost_of(candidate, only_links) + self.comparison(sides) + time_to_finish;
         self.left().is_none_or(|left| needed <= left)
     }
 
@@ -49,7 +49,7 @@ impl Budget {
     /// reserving the time to finish.
     pub fn share(&self, parts: u32) -> Option<Duration> {
         self.left().map(|left| {
-            let spare = left.saturating_sub(self.to_finish());
+            let spare = left.saturating_sub(self.time_to_finish());
             (spare / parts).max(self.comparison(2).min(spare))
         })
     }
@@ -101,7 +101,7 @@ impl Budget {
     }
 
     /// The time to rebuild the winner (its counts are kept), to confirm it, and for the last step.
-    fn to_finish(&self) -> Duration {
+    fn time_to_finish(&self) -> Duration {
         self.rebuild() + self.comparison(2) + self.last_step()
     }
 

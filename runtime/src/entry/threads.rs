@@ -54,8 +54,9 @@ fn static_create() -> usize {
 /// The address of the definition in a shared library that ours hides, or zero.
 fn next_definition(name: &CStr) -> usize {
     type LookUp = unsafe extern "C" fn(*mut c_void, *const c_char) -> usize;
+    let address = address_of!(anywhere "dlsym");
     // SAFETY: the address is null or that of `dlsym`.
-    let dlsym = unsafe { transmute::<usize, Option<LookUp>>(address_of!(anywhere "dlsym")) };
+    let dlsym = unsafe { transmute::<usize, Option<LookUp>>(address) };
     let (Some(dlsym), 0) = (dlsym, static_create()) else { return 0 };
     // SAFETY: the name is a C string.
     let look_up = |scope| unsafe { dlsym(scope, name.as_ptr()) };
