@@ -177,3 +177,16 @@ fn the_report_names_the_candidates_that_the_budget_left_out() {
         optimize(&dir, "make", "./program").words("--measure ./program --tune --budget 1s");
     search.run().stdout_has("inline-std + bolt, since --budget left no time");
 }
+
+#[test]
+fn a_candidate_whose_build_outlasts_the_budget_is_stopped() {
+    let dir = project();
+    // The first three builds are the baseline, the instrumented one and the default.
+    let build =
+        "echo >>.builds; if [ $(wc -l <.builds) = 4 ]; then sleep 300; touch waited; fi; make";
+    let search =
+        optimize(&dir, build, "./program").words("--measure ./program --tune --budget 40s");
+    let report = assert_optimized(&dir, search, "program");
+    assert!(report["candidates"].to_string().contains("--budget ran out"), "{report}");
+    assert!(!dir.join("waited").exists());
+}

@@ -25,6 +25,7 @@ pub struct Budget {
     pub bolt_training: Option<Duration>,
     /// While this is false, a link is enough to put any candidate, or the default, back in place.
     pub has_compiled_a_candidate: bool,
+    pub is_building_a_candidate: bool,
 }
 
 impl Budget {
@@ -43,6 +44,13 @@ impl Budget {
         let time_to_finish = Self { has_compiled_a_candidate, ..*self }.time_to_finish();
         let needed = self.cost_of(candidate, only_links) + self.comparison(sides) + time_to_finish;
         self.left().is_none_or(|left| needed <= left)
+    }
+
+    /// The time after which a build is stopped. The estimates cannot be relied on: with full LTO, a
+    /// candidate may take five times as long as the default. The other builds are needed in any case.
+    pub fn for_a_build(&self) -> Option<Duration> {
+        let spare = self.left()?.saturating_sub(self.time_to_finish());
+        self.is_building_a_candidate.then_some(spare)
     }
 
     /// The time that one measurement may take: one of `parts` equal shares of what is left after

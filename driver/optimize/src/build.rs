@@ -172,7 +172,12 @@ impl Run<'_> {
     }
 
     fn finish(&self, mut job: Job, what: &str) -> Result<()> {
-        job.finish(what, &self.signals, Some(&|news| self.observer.detail(news)))?;
+        let show = |news: &str| self.observer.detail(news);
+        if job.wait(&self.signals, self.budget.for_a_build(), Some(&show))?.is_none() {
+            job.stop();
+            return Err(job.failure(&format!("{what} was stopped, since --budget ran out")));
+        }
+        job.finish(what, &self.signals, None)?;
         job.detach();
         Ok(())
     }

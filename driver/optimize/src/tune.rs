@@ -120,7 +120,9 @@ impl Run<'_> {
             self.observer
                 .note(&format!("candidate {number} of {count}{}", left.unwrap_or_default()));
             self.budget.has_compiled_a_candidate |= !only_links;
+            self.budget.is_building_a_candidate = true;
             let built = self.build_with(profile, &recipe).and_then(Built::check_allocator);
+            self.budget.is_building_a_candidate = false;
             builds.push((recipe, built));
             self.signals.check()?;
         }
