@@ -173,8 +173,8 @@ fn tuning_records_the_fastest_candidate_that_prints_the_same() {
 #[test]
 fn the_report_names_the_candidates_that_the_budget_left_out() {
     let dir = project();
-    let search =
-        optimize(&dir, "make", "./program").words("--measure ./program --tune --budget 1s");
+    let search = optimize(&dir, "sleep 0.4; make", "./program")
+        .words("--measure ./program --tune --budget 1s");
     search.run().stdout_has("inline-std + bolt, since --budget left no time");
 }
 
