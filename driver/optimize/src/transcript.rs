@@ -17,6 +17,7 @@ const MAX_BYTES: u64 = 64 << 20;
 static VARYING_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?xi-u)
           \s*\d+\s+[\d.]+\ ?[num]?s/op\b
+        | \ *\d+m\ \d+s\b
         | \ *\d[\d.,m]*\ ?(?:[num]?s|\xc2\xb5s|[num]?secs?|(?:milli|micro|nano)?seconds?|min|minutes?|fps|\w*/s(?:ec)?)\b
         | \b(?:time|elapsed|took|duration|real|user|sys|speed|rate|throughput)\b[^\d\n]{0,12}\d[\d.,:m]*
         | \d+:\d\d(?::\d\d|\.\d+)[\d.]*
@@ -28,6 +29,12 @@ static VARYING_OUTPUT: LazyLock<Regex> = LazyLock::new(|| {
 /// the program's.
 static OWN_MESSAGE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)pgokit: ([^\n]*)\n").expect("the pattern is valid"));
+
+/// Cargo prints this only if another Cargo happens to be running on the machine.
+static LOCK_WAIT: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?m-u)^[^\n]*Blocking[^\n]* waiting for file lock on [^\n]*\n")
+        .expect("the pattern is valid")
+});
 
 static NUMBER: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"(?-u)\s*\d[\d.]*").expect("the pattern is valid"));
@@ -97,6 +104,7 @@ impl Transcript {
 
     fn of(output: &[u8]) -> Self {
         let output = OWN_MESSAGE.replace_all(output, &b""[..]);
+        let output = LOCK_WAIT.replace_all(&output, &b""[..]);
         let masked = VARYING_OUTPUT.replace_all(&output, &b"#"[..]);
         Self(masked.split(|&byte| byte == b'\n').map(Line::of).collect())
     }
@@ -142,6 +150,8 @@ mod tests {
     fn times_and_rates_do_not_count_but_results_beside_them_do() {
         for [slow, fast] in [
             ["sum 7 in 12.5 ms", "sum 7 in  9.1 ms"],
+            ["sum 7 in 1m 02s", "sum 7 in 58.31s"],
+            ["    Blocking waiting for file lock on package cache\nsum 7", "sum 7"],
             ["sum 7, elapsed: 12", "sum 7, elapsed: 3"],
             ["sum 7 at 310 MB/s", "sum 7 at 1290 MB/s"],
             ["sum 7\nreal\t0m1.204s", "sum 7\nreal\t0m0.900s"],
