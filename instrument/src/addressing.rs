@@ -3,14 +3,12 @@
 //! describes the scheme.
 
 use crate::arch::{self, Addressing, ThreadAccess};
-use pgokit_llvm::build::{Builder, Operation, Phi, Prototype, Type};
+use crate::atomic_fallback;
+use pgokit_llvm::build::{Builder, Operation, Phi};
 use pgokit_llvm::{Instruction, Module, Value};
 use pgokit_protocol::settings::{Counters, Destination, InstrumentSettings};
 use pgokit_runtime::abi::{ThreadDirectory, symbol};
 use std::mem::offset_of;
-
-const FIND_BIAS: Prototype =
-    Prototype { name: symbol::FIND_BIAS, parameters: &[], result: Type::Word };
 
 #[derive(Clone, Copy)]
 pub enum CounterAddressing<'ir> {
@@ -35,6 +33,7 @@ impl<'ir> CounterAddressing<'ir> {
         };
         match (settings.counters, arch::of(module)) {
             (Counters::Atomic, _) => Self::Atomic,
+            _ if atomic_fallback::is_marked(module) => Self::Atomic,
             (Counters::Shared, _) | (_, None) => Self::Shared,
             (Counters::PerThread, Some(arch)) => match arch.biased_by_register {
                 Some(biased) if !may_be_library => Self::Register(biased),
@@ -78,31 +77,36 @@ pub fn phi_of<'ir>(place: Instruction<'ir>, arms: [(&Builder<'ir>, Value<'ir>); 
     word.value()
 }
 
-/// Inserts code before `place` that looks up this thread's bias in the thread directory. The bias
-/// is zero until the runtime has started, and a miss calls the runtime.
+/// The directory's `id_offset`, which is zero before the runtime has started, and in a forked child.
+pub fn load_id_offset<'ir>(builder: &Builder<'ir>) -> Value<'ir> {
+    builder.load(directory_field(builder, offset_of!(ThreadDirectory, id_offset)), 64)
+}
+
+fn directory_field<'ir>(builder: &Builder<'ir>, offset: usize) -> Value<'ir> {
+    let directory = builder.module().hidden_variable(symbol::THREAD_DIRECTORY);
+    builder.offset(directory, builder.word(offset as u64))
+}
+
+/// Inserts code before `place` that looks up this thread's bias in the thread directory. A miss
+/// calls the runtime.
 pub fn load_bias<'ir>(arch: ThreadAccess, place: Instruction<'ir>) -> Value<'ir> {
     let builder = Builder::before(place);
-    let module = builder.module();
-    let directory = module.hidden_variable(symbol::THREAD_DIRECTORY);
-    let field = |builder: &Builder<'ir>, offset: usize| {
-        builder.offset(directory, builder.word(offset as u64))
-    };
-    let id_offset = builder.load(field(&builder, offset_of!(ThreadDirectory, id_offset)), 64);
-    let has_started = builder.is_not_zero(id_offset);
-    let [started, early] = builder.branch(has_started);
+    let id_offset = load_id_offset(&builder);
+    let lookup = builder.fast_path();
+    lookup.require(|builder| builder.is_not_zero(id_offset));
 
-    let end_of_lookup = started.block().terminator();
-    let id = started.load((arch.thread_local)(&started, id_offset), 32);
-    let slot = started.apply(Operation::And, id, started.word(ThreadDirectory::SLOTS as u64 - 1));
+    let builder = lookup.builder();
+    let id = builder.load((arch.thread_local)(&builder, id_offset), 32);
+    let slot = builder.apply(Operation::And, id, builder.word(ThreadDirectory::SLOTS as u64 - 1));
     let load_slot = |builder: &Builder<'ir>, array: usize, bits: u32| {
         let offset = builder.multiply(slot, builder.word((bits / 8).into()));
-        builder.load(builder.offset(field(builder, array), offset), bits)
+        builder.load(builder.offset(directory_field(builder, array), offset), bits)
     };
-    let is_own = started.is_equal(load_slot(&started, offset_of!(ThreadDirectory, ids), 32), id);
-    let [hit, miss] = started.branch(is_own);
-    let stored = load_slot(&hit, offset_of!(ThreadDirectory, biases), 64);
-    let found = miss.call(module.runtime_function(FIND_BIAS), &[]);
-    let bias = phi_of(end_of_lookup, [(&hit, stored), (&miss, found)]);
+    lookup.require(|builder| {
+        builder.is_equal(load_slot(builder, offset_of!(ThreadDirectory, ids), 32), id)
+    });
 
-    phi_of(place, [(&Builder::before(end_of_lookup), bias), (&early, early.word(0))])
+    let (hit, miss) = (lookup.builder(), lookup.slow_path());
+    let stored = load_slot(&hit, offset_of!(ThreadDirectory, biases), 64);
+    phi_of(place, [(&hit, stored), (&miss, (arch.call_slow_path)(&miss, symbol::FIND_BIAS))])
 }

@@ -1,18 +1,89 @@
 //! Counter promotion: keeps the counts of a loop without calls in registers, and adds them to the
 //! counters at the loop's exits. LLVM's equivalent is `PGOCounterPromoter` in `InstrProfiling.cpp`.
+//!
+//! A kill loses what is in registers. So only innermost counted loops are promoted, and each is left
+//! at least every [`MAX_ITERATIONS`].
 
 use crate::marker::{Marker, Markers, may_leave};
 use pgokit_llvm::build::{Builder, Phi};
-use pgokit_llvm::{Analyses, Block, Instruction, Loop, LoopPass, Preserved, Value};
+use pgokit_llvm::{
+    Analyses, Block, CountedLoop, Function, FunctionPass, Instruction, Kind, Loop, LoopPass,
+    Module, ModulePass, Preserved, Value,
+};
 use std::collections::HashMap;
 
+const MAX_ITERATIONS: u32 = 1 << 16;
 /// Each promoted counter costs a register, and an addition at each exit even if its count is zero.
 /// Higher limits gain nothing on the benchmarks.
 const MAX_COUNTERS: usize = 6;
 const MAX_EXITS: usize = 3;
 const MAX_BLOCKS: usize = 16;
 
+/// Promotes the counters of loops that are short, or that LLVM will replace by a closed form. Their
+/// markers would keep them from being unrolled or deleted.
+pub struct PromoteInShortLoops;
+
+impl LoopPass for PromoteInShortLoops {
+    const NAME: &'static str = "pgokit-promote-counters-early";
+
+    fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let blocks = Vec::from_iter(the_loop.blocks().take(MAX_BLOCKS + 1));
+        let (Some(preheader), Some((promotion, counted))) =
+            (the_loop.preheader(), Promotion::plan(&blocks))
+        else {
+            return Ok(Preserved::All);
+        };
+        let is_short = counted.constant_trip_count().is_some_and(|it| it <= MAX_ITERATIONS.into());
+        if !is_short && !promotion.has_closed_form() {
+            return Ok(Preserved::All);
+        }
+        promotion.apply(preheader, analyses);
+        Ok(Preserved::Nothing)
+    }
+}
+
+/// Promotes the counters of the other loops, after strip-mining them.
 pub struct PromoteCounters;
+
+impl FunctionPass for PromoteCounters {
+    const NAME: &'static str = "pgokit-promote-counters";
+
+    fn run<'ir>(
+        &self,
+        function: Function<'ir>,
+        analyses: &Analyses<'ir>,
+    ) -> Result<Preserved, String> {
+        if Markers::of(function.module()).is_none() {
+            return Ok(Preserved::All);
+        }
+        let headers = function.blocks().into_iter();
+        let mut preserved = Preserved::All;
+        for blocks in Vec::from_iter(headers.filter_map(|header| analyses.loop_headed_by(header))) {
+            let Some((promotion, counted)) = Promotion::plan(&blocks) else { continue };
+            let Some(preheader) = counted.strip_mine(MAX_ITERATIONS) else { continue };
+            for (block, slot) in Vec::from_iter(promotion.exit_edges()) {
+                block.split_critical_edge(slot);
+            }
+            promotion.apply(preheader, analyses);
+            preserved = Preserved::Nothing;
+        }
+        Ok(preserved)
+    }
+}
+
+impl ModulePass for PromoteCounters {
+    const NAME: &'static str = <Self as FunctionPass>::NAME;
+
+    fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
+        let mut preserved = Preserved::All;
+        for function in module.definitions() {
+            if FunctionPass::run(self, function, analyses)? == Preserved::Nothing {
+                preserved = Preserved::Nothing;
+            }
+        }
+        Ok(preserved)
+    }
+}
 
 /// A counter increment inside the loop.
 struct Step<'ir> {
@@ -21,22 +92,9 @@ struct Step<'ir> {
     step: Value<'ir>,
 }
 
-impl LoopPass for PromoteCounters {
-    const NAME: &'static str = "pgokit-promote-counters";
-
-    fn run<'ir>(&self, the_loop: Loop<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
-        let Some(promotion) = Promotion::plan(the_loop) else { return Ok(Preserved::All) };
-        promotion.counters.iter().for_each(|&counter| promotion.accumulate(counter));
-        promotion.steps.iter().for_each(|step| analyses.remove_later(step.call));
-        Ok(Preserved::Nothing)
-    }
-}
-
 struct Promotion<'ir> {
-    preheader: Block<'ir>,
+    /// The header comes first, and each other block after all that lead to it.
     blocks: Vec<Block<'ir>>,
-    /// Each exit block, with the instruction before which the counters are updated.
-    exits: Vec<(Block<'ir>, Instruction<'ir>)>,
     steps: Vec<Step<'ir>>,
     counters: Vec<Value<'ir>>,
 }
@@ -50,14 +108,25 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
+/// `None` if the blocks have a cycle that avoids the header, which is the first.
+fn in_topological_order<'ir>(blocks: &[Block<'ir>]) -> Option<Vec<Block<'ir>>> {
+    let (mut ordered, mut rest) = (vec![blocks[0]], blocks[1..].to_vec());
+    while !rest.is_empty() {
+        let is_ready =
+            |&block: &Block| rest.iter().all(|from| from.successors().all(|to| to != block));
+        ordered.push(rest.remove(rest.iter().position(is_ready)?));
+    }
+    Some(ordered)
+}
+
 impl<'ir> Promotion<'ir> {
-    fn plan(the_loop: Loop<'ir>) -> Option<Self> {
-        let blocks: Vec<Block> = the_loop.blocks().take(MAX_BLOCKS + 1).collect();
-        if blocks.len() > MAX_BLOCKS {
+    fn plan(blocks: &[Block<'ir>]) -> Option<(Self, CountedLoop<'ir>)> {
+        let is_plain =
+            |block: &Block| matches!(block.terminator().kind(), Kind::Branch | Kind::Switch);
+        if blocks.len() > MAX_BLOCKS || !blocks.iter().all(is_plain) {
             return None;
         }
-        let preheader = the_loop.preheader()?;
-        let markers = Markers::of(preheader.module())?;
+        let markers = Markers::of(blocks[0].module())?;
         let mut steps = Vec::new();
         for call in blocks.iter().flat_map(|block| block.instructions()) {
             match markers.read(call) {
@@ -69,34 +138,99 @@ impl<'ir> Promotion<'ir> {
             }
         }
         let counters = distinct(steps.iter().map(|step| step.counter));
-        let successors = blocks.iter().flat_map(|block| block.successors());
-        let exits = distinct(successors.filter(|next| !blocks.contains(next)));
-        if !(1..=MAX_COUNTERS).contains(&counters.len()) || !(1..=MAX_EXITS).contains(&exits.len())
-        {
+        if !(1..=MAX_COUNTERS).contains(&counters.len()) {
             return None;
         }
-        let with_insertion_point = |exit: Block<'ir>| Some((exit, exit.first_insertion_point()?));
-        let exits = exits.into_iter().map(with_insertion_point).collect::<Option<_>>()?;
-        Some(Self { preheader, blocks, exits, steps, counters })
+        let promotion = Self { blocks: in_topological_order(blocks)?, steps, counters };
+        (promotion.exits().len() <= MAX_EXITS).then_some((promotion, CountedLoop::of(blocks)?))
     }
 
-    /// Gives every block a phi for the sum so far; later passes fold those that are not needed.
-    fn accumulate(&self, counter: Value<'ir>) {
-        let reached = self.blocks.iter().copied().chain(self.exits.iter().map(|&(exit, _)| exit));
-        let sums: HashMap<Block, Phi> = reached.map(|block| (block, Phi::new(block))).collect();
-        sums[&self.blocks[0]]
-            .add(self.preheader, Builder::before(self.preheader.terminator()).word(0));
+    /// Each edge that leaves the loop, as a block and the index of its successor.
+    fn exit_edges(&self) -> impl Iterator<Item = (Block<'ir>, usize)> {
+        self.blocks.iter().flat_map(move |&block| {
+            let leaving =
+                block.successors().enumerate().filter(|(_, to)| !self.blocks.contains(to));
+            leaving.map(move |(slot, _)| (block, slot))
+        })
+    }
+
+    fn exits(&self) -> Vec<Block<'ir>> {
+        distinct(self.exit_edges().filter_map(|(block, slot)| block.successors().nth(slot)))
+    }
+
+    /// Whether the loop does nothing but add constants to its variables and counters.
+    fn has_closed_form(&self) -> bool {
+        let [block] = self.blocks[..] else { return false };
+        let is_inside =
+            |value: &Value<'ir>| value.as_instruction().is_some_and(|it| it.block() == block);
+        let is_linear = |phi: Instruction<'ir>| {
+            let next = phi.incoming_from(block).and_then(Value::as_instruction);
+            next.is_some_and(|it| {
+                it.is_addition() && it.operands().filter(is_inside).eq([phi.value()])
+            })
+        };
+        block.instructions().all(|code| match self.steps.iter().find(|step| step.call == code) {
+            Some(step) => !is_inside(&step.step),
+            None if code.kind() == Kind::Phi => is_linear(code),
+            None => !code.has_side_effects() || code.is_only_a_hint(),
+        })
+    }
+
+    /// Only blocks of the loop may lead to its exits.
+    fn apply(&self, preheader: Block<'ir>, analyses: &Analyses<'ir>) {
+        self.counters.iter().for_each(|&counter| self.accumulate(counter, preheader));
+        self.steps.iter().for_each(|step| analyses.remove_later(step.call));
+    }
+
+    fn accumulate(&self, counter: Value<'ir>, preheader: Block<'ir>) {
+        let (header, first) = (self.blocks[0], Phi::new(self.blocks[0]));
+        let mut arriving: HashMap<Block, Vec<(Block, Sum)>> = HashMap::new();
         for &block in &self.blocks {
-            let mut sum = sums[&block].value();
-            for step in &self.steps {
-                if step.counter == counter && step.call.block() == block {
-                    sum = Builder::before(step.call).add(sum, step.step);
-                }
+            let mut sum = match arriving.get(&block).map(Vec::as_slice) {
+                None => Sum { value: first.value(), in_this_iteration: Some(0) },
+                // No pass folds a needless phi before the vectorizer looks for induction variables.
+                Some([(_, sum), rest @ ..]) if rest.iter().all(|(_, other)| other == sum) => *sum,
+                Some(edges) => Sum { value: join(Phi::new(block), edges), in_this_iteration: None },
+            };
+            for step in
+                self.steps.iter().filter(|it| it.counter == counter && it.call.block() == block)
+            {
+                sum.value = Builder::before(step.call).add(sum.value, step.step);
+                let constants = sum.in_this_iteration.zip(step.step.as_integer());
+                sum.in_this_iteration = constants.map(|(sum, step)| sum.wrapping_add(step as u64));
             }
-            block.successors().for_each(|next| sums[&next].add(block, sum));
+            block.successors().for_each(|to| arriving.entry(to).or_default().push((block, sum)));
         }
-        for &(exit, place) in &self.exits {
-            Marker::Count { counter, step: sums[&exit].value() }.insert(&Builder::before(place));
+        first.add(preheader, Builder::before(header.terminator()).word(0));
+        join(first, &arriving[&header]);
+        let is_induction = arriving[&header][0].1.in_this_iteration.is_some();
+        for exit in self.exits() {
+            let builder =
+                Builder::before(exit.first_insertion_point().unwrap_or(exit.terminator()));
+            let step = match arriving[&exit][..] {
+                // If only the final sum left the loop, the vectorizer would take it for a 64-bit
+                // reduction, which lowers the vectorization factor.
+                [(from, Sum { in_this_iteration: Some(last), .. })] if is_induction => {
+                    let earlier = Phi::new(exit);
+                    earlier.add(from, first.value());
+                    builder.add(earlier.value(), builder.word(last))
+                }
+                ref edges => join(Phi::new(exit), edges),
+            };
+            Marker::Count { counter, step }.insert(&builder);
         }
     }
+}
+
+/// What a counter has gained since the loop was entered.
+#[derive(Clone, Copy, PartialEq)]
+struct Sum<'ir> {
+    value: Value<'ir>,
+    /// The part from the present iteration, if that is a constant.
+    in_this_iteration: Option<u64>,
+}
+
+fn join<'ir>(phi: Phi<'ir>, edges: &[(Block<'ir>, Sum<'ir>)]) -> Value<'ir> {
+    edges.iter().for_each(|&(from, sum)| phi.add(from, sum.value));
+    phi.value()
 }

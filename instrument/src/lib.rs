@@ -9,6 +9,7 @@
 
 mod addressing;
 mod arch;
+mod atomic_fallback;
 mod counter_promotion;
 mod data;
 mod lower;
@@ -16,10 +17,11 @@ mod marker;
 mod runtime_config;
 mod selects;
 mod structs;
+mod thread_checks;
 mod values;
 mod vtables;
 
-pub use counter_promotion::PromoteCounters;
+pub use counter_promotion::{PromoteCounters, PromoteInShortLoops};
 pub use lower::LowerMarkers;
 
 use marker::Marker;
@@ -28,7 +30,7 @@ use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Module, ModulePass, Preserved, Value};
 use pgokit_objfile::{marks, names};
 use pgokit_protocol::log;
-use pgokit_protocol::settings::InstrumentSettings;
+use pgokit_protocol::settings::{Counters, InstrumentSettings};
 use pgokit_raw_format::values::ValueKind;
 use pgokit_runtime::abi;
 
@@ -54,6 +56,9 @@ impl ModulePass for Instrument {
             return Ok(Preserved::Nothing);
         }
         module.leave_mark(marks::INSTRUMENTED);
+        if settings.counters == Counters::PerThread {
+            atomic_fallback::mark_if_needed(module);
+        }
         runtime_config::add(module, settings);
         let variant = if settings.context_sensitive {
             PgoVariant::ContextSensitive

@@ -5,7 +5,7 @@
 
 use crate::addressing::{CounterAddressing, load_bias};
 use crate::marker::{Marker, Markers, may_leave};
-use crate::values;
+use crate::{thread_checks, values};
 use pgokit_llvm::build::{Builder, Comdat, Constant, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
@@ -28,6 +28,9 @@ impl ModulePass for LowerMarkers {
             let found: Vec<_> =
                 blocks.flat_map(|block| combined(block, &markers, analyses)).collect();
             if !found.is_empty() {
+                if addressing.needs_executable() {
+                    add_thread_checks(function, &markers, analyses);
+                }
                 lower_function(function, &found, addressing);
                 preserved = Preserved::Nothing;
             }
@@ -89,19 +92,39 @@ fn combined<'ir>(
     found.into_iter().flatten().collect()
 }
 
+fn add_thread_checks<'ir>(
+    function: Function<'ir>,
+    markers: &Markers<'ir>,
+    analyses: &Analyses<'ir>,
+) {
+    let mut places = thread_checks::after_bare_forks(function);
+    if thread_checks::may_start_thread(function) {
+        let entry = function.blocks()[0];
+        let first_call = entry.instructions().find(|it| it.is_real_call());
+        places.push(first_call.unwrap_or_else(|| entry.terminator()));
+    } else {
+        places.extend(thread_checks::before_long_loops(function, markers, analyses));
+    }
+    places.into_iter().for_each(thread_checks::insert_check);
+}
+
 fn lower_function<'ir>(
     function: Function<'ir>,
     markers: &[(Instruction<'ir>, Marker<'ir>)],
     mut addressing: CounterAddressing<'ir>,
 ) {
-    // A coroutine may be resumed by another thread, so it looks its bias up for each count.
-    if let CounterAddressing::Directory(arch) = addressing
-        && !function.has_attribute("presplitcoroutine")
-    {
-        let entry = function.blocks()[0];
-        let first = markers.first().map(|&(call, _)| call).filter(|call| call.block() == entry);
-        addressing =
-            CounterAddressing::Biased(load_bias(arch, first.unwrap_or_else(|| entry.terminator())));
+    if let CounterAddressing::Directory(arch) = addressing {
+        // The child's counters keep their addresses, so the runtime only has to hear of the fork.
+        for place in thread_checks::after_bare_forks(function) {
+            load_bias(arch, place);
+        }
+        // A coroutine may be resumed by another thread, so it looks its bias up for each count.
+        if !function.has_attribute("presplitcoroutine") {
+            let entry = function.blocks()[0];
+            let first = markers.first().map(|&(call, _)| call).filter(|call| call.block() == entry);
+            let place = first.unwrap_or_else(|| entry.terminator());
+            addressing = CounterAddressing::Biased(load_bias(arch, place));
+        }
     }
     for &(call, marker) in markers {
         let addressing = match addressing {

@@ -7,7 +7,7 @@
 
 use crate::marker::{Marker, may_leave};
 use pgokit_llvm::build::Builder;
-use pgokit_llvm::{Analyses, Block, Instruction, Kind, Value};
+use pgokit_llvm::{Analyses, Instruction, Kind, Value};
 
 /// A probability of 1/8, as a numerator over 2^31.
 const UNLIKELY: u32 = 1 << 28;
@@ -28,8 +28,8 @@ pub fn count<'ir>(
 ) {
     let mut place = select;
     if let Some(ShortCircuit { implying_slot, holds }) = short_circuit(select, analyses)
-        && let Some(implying) = insertion_point_on_edge(select.block(), implying_slot)
-        && let Some(other) = insertion_point_on_edge(select.block(), 1 - implying_slot)
+        && let Some(implying) = select.block().insertion_point_on_edge(implying_slot)
+        && let Some(other) = select.block().insertion_point_on_edge(1 - implying_slot)
     {
         let builder = Builder::before(implying);
         if holds {
@@ -55,9 +55,4 @@ fn short_circuit<'ir>(select: Instruction<'ir>, analyses: &Analyses<'ir>) -> Opt
     let other = block.successors().nth(1 - found.implying_slot)?;
     let gets_there = !block.instructions().skip_while(|&code| code != select).any(may_leave);
     (gets_there && analyses.edge_probability(block, other) < UNLIKELY).then_some(found)
-}
-
-/// An insertion point that is reached only through this successor edge. A critical edge is split.
-fn insertion_point_on_edge(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
-    block.split_critical_edge(slot).or(block.successors().nth(slot))?.first_insertion_point()
 }

@@ -2,9 +2,8 @@
 //!
 //! Each thread has its own copy of the module's counters and value sites, all at the same offset
 //! from the originals. That offset is the thread's *bias*, as in LLVM's runtime counter relocation.
-//! Code for an x86-64 executable adds the bias through the GS segment base, which the runtime sets
-//! when the thread starts. All other code looks it up in the [`ThreadDirectory`], once per function
-//! call.
+//! Code for an x86-64 executable adds the bias through the GS segment base, which the runtime sets.
+//! All other code looks it up in the [`ThreadDirectory`], once per function call.
 
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
@@ -65,18 +64,20 @@ pub fn sites_bytes(sites: SiteCounts) -> usize {
 ///
 /// A thread-local variable would not work: in a library loaded by `dlopen`, every access calls into
 /// the dynamic loader, and the first one takes locks and calls `malloc`.
+///
+/// A forked child finds the table all zeros, also if no fork handler has run.
 #[repr(C)]
 pub struct ThreadDirectory {
     /// The distance from the thread pointer to where the C library keeps the thread's 32-bit id.
-    /// Until the runtime has started, this is zero and so is every bias. There may be no thread
-    /// pointer before that, as in the ifunc resolvers of a static program.
+    /// While this is zero, code must ask the runtime and not use the thread pointer. There may be
+    /// none yet, as in the ifunc resolvers of a static program.
     pub id_offset: AtomicI64,
     pub ids: [AtomicU32; Self::SLOTS],
     pub biases: [AtomicU64; Self::SLOTS],
 }
 
 impl ThreadDirectory {
-    pub const SLOTS: usize = 4096;
+    pub const SLOTS: usize = 1 << 15;
 }
 
 /// The index, in 64-bit words, of the count for `size` in a size site's table.
@@ -87,7 +88,8 @@ pub const fn size_word(size: u64) -> usize {
 /// All sizes from this one on share a count.
 pub const LARGEST_SIZE: u64 = SIZE_RANGES[SIZE_RANGES.len() - 1] as u64;
 
-/// The symbols that instrumented code refers to. Hooks use the `preserve_most` convention.
+/// The symbols that instrumented code refers to. Hooks use the `preserve_most` convention, but on
+/// x86-64 those without parameters save all registers, for calls from inline assembly.
 pub mod symbol {
     use core::ffi::CStr;
 
@@ -107,6 +109,9 @@ pub mod symbol {
     pub const THREAD_DIRECTORY: &CStr = c"__pgokit_thread_directory";
     /// Returns the bias of a thread that is not found in its home slot of the directory.
     pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
+    /// Gives this thread counters in the file, and puts their bias in the register. Returns zero
+    /// if it is too early for that.
+    pub const ADOPT_THREAD: &CStr = c"__pgokit_adopt_thread";
     /// Present in objects whose code counts through the bias register. It holds the address of
     /// [`ONLY_IN_EXECUTABLES`]. It is a section because a symbol would not survive rustc's LTO.
     pub const REGISTER_SECTION: &str = "__pgokit_register";

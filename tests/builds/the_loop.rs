@@ -1,7 +1,8 @@
 //! Training, interruption, measuring and tuning.
 
 use crate::{assert_optimized, entries, optimize, project, wait_for};
-use pgokit_testkit::pgokit;
+use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 
 #[test]
 fn only_this_runs_training_counts_each_with_its_weight() {
@@ -189,4 +190,42 @@ fn a_candidate_whose_build_outlasts_the_budget_is_stopped() {
     let report = assert_optimized(&dir, search, "program");
     assert!(report["candidates"].to_string().contains("--budget ran out"), "{report}");
     assert!(!dir.join("waited").exists());
+}
+
+#[test]
+fn a_candidate_whose_training_outlasts_the_budget_is_stopped() {
+    let dir = project();
+    // Only the training of a candidate has raw files of its own.
+    let train = "./program; case $LLVM_PROFILE_FILE in *cspgo*) sleep 300; touch waited; esac";
+    let search = optimize(&dir, "make", train).words("--measure ./program --tune --budget 40s");
+    let report = assert_optimized(&dir, search, "program");
+    assert!(report["candidates"].to_string().contains("training was stopped"), "{report}");
+    assert!(!dir.join("waited").exists());
+}
+
+#[rstest]
+#[case::system_call("syscall(SYS_arch_prctl, 0x1001, context)", "instrumenting again")]
+#[case::inline_assembly(
+    r#"__asm__ volatile("syscall; mov %%gs:0, %%rax" :: "a"(158), "D"(0x1001), "S"(context) : "rcx", "r11")"#,
+    "instrumenting again"
+)]
+#[case::prebuilt_code("set_gs(context)", "training crashed")]
+fn a_program_that_sets_the_gs_base_is_trained(#[case] setting: &str, #[case] note: &str) {
+    let dir = Scratch::new();
+    dir.write(
+        "gs.s",
+        ".globl set_gs\nset_gs: mov %rdi, %rsi\nmov $0x1001, %edi\nmov $158, %eax\nsyscall\nret
+        .section .note.GNU-stack, \"\", @progbits\n",
+    );
+    dir.write("get.c", "long get(void) { return *(volatile long __seg_gs *)0; }");
+    dir.write(
+        "main.c",
+        format!(
+            "#include <sys/syscall.h>\n#include <unistd.h>
+            long get(void), set_gs(long *), context[8] = {{ 42 }};
+            int main(void) {{ {setting}; return get() + get() + get() != 126; }}"
+        ),
+    );
+    optimize(&dir, "clang-22 -O2 main.c get.c gs.s -o program", "./program").run().stderr_has(note);
+    assert_eq!(entries(&dir, "get"), 3);
 }

@@ -109,8 +109,28 @@ fn the_object_is_small_and_has_no_rust_symbol_to_offer_or_to_ask_for() {
         |name: &&str| name.starts_with("_ZN") || name.starts_with("_R") || name.contains("rust");
     assert!(symbols.contains("__llvm_profile_dump"));
     assert_eq!(symbols.split_whitespace().find(is_rust), None);
-    let sizes = pgokit_testkit::Cmd::new("size").arg(runtime()).run().stdout;
-    let code_and_data =
-        sizes.split_whitespace().filter_map(|word| word.parse::<u64>().ok()).take(2);
-    assert!((10_000..=64 << 10).contains(&code_and_data.sum::<u64>()), "{sizes}");
+    let sizes = pgokit_testkit::Cmd::new("size").args(["-A", &runtime()]).run().stdout;
+    let code = sizes.lines().filter(|line| line.starts_with(".text"));
+    let code = code.map(|line| line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap());
+    assert!((10_000..=64 << 10).contains(&code.sum::<u64>()), "{sizes}");
+}
+
+#[rstest]
+fn a_small_program_fits_a_small_buffer_and_has_stocks_default_file(
+    #[values(
+        "-fprofile-instr-generate",
+        "-fprofile-instr-generate -fcoverage-mapping -fcoverage-mcdc"
+    )]
+    flags: &str,
+) {
+    let dir = Scratch::new();
+    let source = stage(&dir, "tests/runtime/programs/sections.c");
+    dir.sh(&format!("clang-22 {flags} -c {source} && clang-22 {flags} sections.o -o stock")).run();
+    dir.sh(&format!("clang-22 sections.o {} -o program", runtime())).run();
+    let [stocks, ours] = ["./stock", "./program"].map(|program| {
+        let printed = dir.sh(&format!("rm -rf made *.profraw; {program}")).run().stdout;
+        let read = |file| tidied(TextProfile::read(dir.join(file)));
+        (printed, read("made/here/buffer.profraw"), read("default.profraw"))
+    });
+    assert_eq!(ours, stocks);
 }

@@ -57,3 +57,15 @@ fn a_library_exports_nothing_of_the_runtime_and_needs_library_code() {
         .fails()
         .stderr_has("compile_shared_libraries_with_fPIC");
 }
+
+#[rstest]
+fn unloading_a_library_leaks_nothing(#[values("alone", "ended", "alive")] threads: &str) {
+    let dir = built("unloads.c", "");
+    build_in(&dir, "library.c", "-shared -fPIC -o library.so");
+    let output = dir.cmd("./program").arg(threads).run();
+    let growth = Vec::from_iter(output.stdout.split(' ').map(|it| it.parse::<i64>().unwrap()));
+    let [mappings, pages, resident] = growth[..] else { panic!("{growth:?}") };
+    assert!(mappings < 20 && resident < 100, "{growth:?}");
+    assert!(threads != "alone" || pages < 100, "{growth:?}");
+    assert_eq!(take_steps(&dir), 500 * 16);
+}

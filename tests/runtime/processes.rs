@@ -1,8 +1,8 @@
 //! Forks, many processes, and programs that are still running.
 
-use crate::common::{counts, merge};
-use crate::{built, raw_bytes, steps_in, take_steps};
-use pgokit_testkit::{TextProfile, pgokit};
+use crate::common::{counts, instrument, merge};
+use crate::{build_in, built, raw_bytes, steps_in, take_steps};
+use pgokit_testkit::{Scratch, TextProfile, pgokit};
 use rstest::rstest;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
@@ -18,6 +18,21 @@ fn parents_and_children_keep_their_own_counts(
     {
         dir.cmd("./program").arg(mode).env("LLVM_PROFILE_FILE", pattern).run();
         assert_eq!(take_steps(&dir), steps, "{mode} {pattern}");
+    }
+}
+
+#[rstest]
+fn forks_that_run_no_handlers_lose_nothing(#[values("", "-fPIC")] flags: &str) {
+    let dir = Scratch::new();
+    build_in(&dir, "processes.c", &format!("{flags} -c"));
+    instrument(&dir).words("clang-22 processes.o -o program").run();
+    for mode in ["_Fork", "syscall", "clone"] {
+        assert_eq!(dir.cmd("./program").arg(mode).run().stderr, "");
+        assert_eq!(dir.files(".profraw").len(), 1);
+        assert_eq!(take_steps(&dir), 40_001_000, "{mode}");
+        // Shared counters can be exact by luck, but would all be in the parent's file.
+        dir.cmd("./program").arg(mode).env("LLVM_PROFILE_FILE", "raw/%p.profraw").run();
+        assert_eq!((dir.files(".profraw").len(), take_steps(&dir)), (2, 40_001_000), "{mode}");
     }
 }
 

@@ -26,6 +26,7 @@ fn answers_and_counts_are_stocks() {
         (&["5 names continuous format"], 5),
         (&["5 raw/b.profraw names setenv initialize 2"], 7),
         (&["5 setenv initialize names 2"], 7),
+        (&["5 write 2 raw/b.profraw 1"], 13),
         (&["5 merge 1"], 11),
         (&["5 stream 2"], 7),
         (&["5 stream 2", "10 merging-stream 20"], 37),
@@ -35,6 +36,7 @@ fn answers_and_counts_are_stocks() {
         (&["5 initialize 2 write 100"], 7),
         (&["5 initialize at-exit 2"], 7),
         (&["5 raw/b.profraw write 2 write"], 7),
+        (&["5 raw/b.profraw write 2 raw/c.profraw write"], 12),
     ];
     for (flags, cases) in [("", automatic), ("-DOWN", manual)] {
         build_in(&dir, "steering.c", &format!("{flags} -o program"));

@@ -4,6 +4,7 @@ use crate::common::{counts, instrument, remarks, stage};
 use crate::{built, raw_bytes, take_steps};
 use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
+use std::os::unix::process::ExitStatusExt;
 
 #[rstest]
 #[case("")]
@@ -18,8 +19,8 @@ fn threads_lose_nothing_however_they_end(#[case] flags: &str) {
         ("join", 2, 2_000_000),
         ("stay", 8, 500_000),
         ("kill", 8, 500_000),
-        ("kill", 64, 100_000),
-        ("join", 64, 100_000),
+        ("kill", 600, 20_000),
+        ("join", 600, 20_000),
     ] {
         let output = dir.cmd("./program").words(&format!("{ending} {threads} {steps}")).output();
         assert_eq!(
@@ -30,8 +31,63 @@ fn threads_lose_nothing_however_they_end(#[case] flags: &str) {
     }
     dir.cmd("./program").words("fork 1 1000000").run();
     assert_eq!(take_steps(&dir), 5_000_000, "{flags}");
-    assert_eq!(dir.cmd("./program").words("c11 4 2000000").run().stderr, "");
-    assert_eq!(take_steps(&dir), 8_000_000, "{flags}");
+}
+
+#[rstest]
+fn threads_lose_nothing_however_they_start(
+    #[values("c11", "std", "timer", "aio", "clone")] start: &str,
+    #[values("", "-static", "-fPIC", "-O0")] flags: &str,
+) {
+    let dir = Scratch::new();
+    crate::build_in(&dir, "starts.cpp", &format!("-D{} {flags} -c", start.to_uppercase()));
+    instrument(&dir).words(&format!("clang++-22 starts.o {flags} -o program")).run();
+    let output = dir.cmd("./program").output();
+    assert_eq!((output.status.signal(), output.stderr.as_str()), (Some(9), ""));
+    assert_eq!(take_steps(&dir), 4 * 2_000_000);
+}
+
+#[test]
+fn threads_that_run_no_instrumented_code_take_no_disk() {
+    let dir = built("threads.cpp", "");
+    let bytes = [0, 500].map(|threads| {
+        dir.cmd("./program").words(&format!("idle {threads} 7")).run();
+        (raw_bytes(&dir), take_steps(&dir))
+    });
+    assert_eq!(bytes, [(bytes[0].0, 7); 2]);
+}
+
+/// The threads call `step` or `work` by name, from an object without counters.
+#[rstest]
+#[case::a_leaf("for (int i = 0; i < 1000000; i++) target()", "return 0", "target")]
+#[case::a_value_site("for (int i = 0; i < 1000000; i++) step((char[16]){})", "raise(9)", "step")]
+#[case::a_loop("repeat(1000000)", "raise(9)", "target")]
+fn threads_of_uninstrumented_code_are_exact(
+    #[case] body: &str,
+    #[case] ending: &str,
+    #[case] counted: &str,
+) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/work.h");
+    dir.write("work.c", "#include \"work.h\"\nvoid repeat(long n) { while (n--) target(); }");
+    dir.write(
+        "pool.c",
+        format!(
+            "#include <pthread.h>
+            #include <signal.h>
+            void target(void), step(char *), repeat(long);
+            static void *run(void *p) {{ {body}; return p; }}
+            int main(void) {{
+              pthread_t threads[4];
+              for (int i = 0; i < 4; i++) pthread_create(threads + i, 0, run, 0);
+              for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
+              {ending};
+            }}"
+        ),
+    );
+    dir.sh("clang-22 -c pool.c").run();
+    instrument(&dir).words("clang-22 -O2 work.c pool.o -o program").run();
+    assert_eq!(dir.cmd("./program").output().stderr, "");
+    assert_eq!(counts(&dir).function(counted).counters, [4_000_000]);
 }
 
 #[rstest]
@@ -63,9 +119,8 @@ fn a_program_keeps_its_own_thrd_create(#[case] link: &str) {
 }
 
 #[rstest]
-#[case("kill 64 100000", 6_500_000)]
+#[case("kill 599 10000", 6_000_000)]
 #[case("fork 1 1000000", 5_000_000)]
-#[case("c11 1 5", 5)]
 #[case("churn 400 9", 4000)]
 fn library_code_in_a_program_is_exact_too(#[case] arguments: &str, #[case] steps: u64) {
     let dir = Scratch::new();
@@ -85,16 +140,14 @@ fn ten_thousand_short_threads_reuse_their_storage() {
     assert_eq!(take_steps(&dir), 100_000);
 }
 
-#[rstest]
-#[case("join 100 10", "more than 64", 1010)]
-#[case("timer 1 10", "pthread_create", 10)]
-fn sharing_is_said_once(#[case] arguments: &str, #[case] cause: &str, #[case] steps: u64) {
+#[test]
+fn a_process_that_is_short_of_mappings_keeps_them_and_is_told_once() {
     let dir = built("threads.cpp", "");
-    assert_eq!(remarks(&dir.cmd("./program").words(arguments).run().stderr_has(cause)).len(), 1);
+    let output = dir.cmd("./program").words("crowded 200 10").run();
+    assert_eq!(remarks(&output.stderr_has("raise vm.max_map_count")).len(), 1);
     // Threads that share can lose counts, and not equally at a counter and at its value sites.
     let counted = counts(&dir).function("step").counters[0];
-    assert!((10..=steps).contains(&counted), "{counted}");
-    std::fs::remove_dir_all(dir.join("raw")).unwrap();
+    assert!((640..=2010).contains(&counted), "{counted}");
 }
 
 #[rstest]

@@ -7,6 +7,12 @@ pub fn is_elf(file: &[u8]) -> bool {
     file.starts_with(&object::elf::ELFMAG)
 }
 
+/// Whether the file starts as a little-endian executable or shared library, and not as an object.
+pub fn is_linked_elf(file: &[u8]) -> bool {
+    let kind = file.get(16..).and_then(|rest| rest.first_chunk().copied()).map(u16::from_le_bytes);
+    is_elf(file) && matches!(kind, Some(object::elf::ET_EXEC | object::elf::ET_DYN))
+}
+
 pub fn is_bitcode(file: &[u8]) -> bool {
     file.starts_with(b"BC\xc0\xde")
 }

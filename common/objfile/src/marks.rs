@@ -6,6 +6,9 @@ use crate::names::{COUNTERS_PREFIX, PROFILE_COUNTERS, PROFILE_NAMES};
 /// Our instrumentation pass leaves a section and a symbol of this name in every module it sees.
 pub const INSTRUMENTED: &str = ".pgokit.counted";
 
+/// The same for a module with which per-thread counters cannot work.
+pub const NEEDS_ATOMIC_COUNTERS: &str = ".pgokit.atomic";
+
 pub fn mentions(file: &[u8], name: &str) -> bool {
     memchr::memmem::find(file, name.as_bytes()).is_some()
 }

@@ -57,6 +57,8 @@ pub enum Event {
         output: AnyPath,
         has_mark: bool,
     },
+    /// This output has code with which per-thread counters cannot work.
+    NeedsAtomicCounters(AnyPath),
     /// The result of running BOLT on a linked file.
     Bolt(Result<(), String>),
     /// A program was linked with our allocator, whose licence is in this file.

@@ -1,7 +1,7 @@
 //! Where the instrumentation passes run.
 
 use crate::source_name::WithRelativeName;
-use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters};
+use pgokit_instrument::{Instrument, LowerMarkers, PromoteCounters, PromoteInShortLoops};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_transforms::standard_library::{self, Calls};
@@ -13,10 +13,10 @@ pub fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) 
         standard_library::register(passes, "pgo-instr-gen", bitcode, Calls::All);
     }
     passes.instead_of("instrprof", LowerLater);
-    // Counter promotion must run after inlining into the loop, and before unrolling and
-    // vectorization. `indvars` then replaces a count of the loop's iterations by a closed form. If
-    // the 64-bit sum stayed in the loop, it would lower the vectorization factor.
-    passes.before_loop_pass("indvars", PromoteCounters);
+    // `indvars` replaces a count of a loop's iterations by a closed form, and unrolling comes next.
+    passes.before_loop_pass("indvars", PromoteInShortLoops);
+    // This is the last pass before the vectorizer in all pipelines.
+    passes.before_function_pass("loop-distribute", PromoteCounters);
     // `constmerge` runs only in a pipeline that ends in code generation. Keeping the markers until
     // then keeps counter updates from hindering cross-module inlining.
     passes.before("constmerge", LowerMarkers(settings.clone()));
@@ -24,6 +24,8 @@ pub fn add_instrumentation(passes: &mut Registry, settings: InstrumentSettings) 
     // be gone before `cg-profile`, which would list them as callees and so leave undefined symbols.
     passes.before("cg-profile", LowerMarkers(settings.clone()));
     if !settings.runs_thinlto_backend {
+        // Before a ThinLTO link, the vectorizer has not run yet.
+        passes.at_end(PromoteCounters);
         passes.at_end(LowerMarkers(settings));
     }
 }

@@ -62,6 +62,12 @@ impl<'ir> Block<'ir> {
         (!raw.is_null()).then(|| Block::new(raw))
     }
 
+    /// An insertion point that is reached only through this successor edge, which must not be the
+    /// block's only one. A critical edge is split.
+    pub fn insertion_point_on_edge(self, slot: usize) -> Option<Instruction<'ir>> {
+        self.split_critical_edge(slot).or(self.successors().nth(slot))?.first_insertion_point()
+    }
+
     /// Moves `first` and all after it to a new block, to which this one then jumps.
     pub(crate) fn split_before(self, first: Instruction<'ir>) -> Self {
         assert!(first.block() == self && first.is_insertion_point());

@@ -91,6 +91,13 @@ impl<'ir> Function<'ir> {
         self.attribute(name).is_some()
     }
 
+    /// Like [`Self::has_attribute`], for the parameter with this index. The attribute may have a value.
+    pub fn parameter_has_attribute(self, index: u32, name: &str) -> bool {
+        // SAFETY: the function is live, and the kind is one of LLVM's. Index zero is the result's.
+        let find = |kind| unsafe { LLVMGetEnumAttributeAtIndex(self.raw, index + 1, kind) };
+        attribute_kind(name).is_some_and(|kind| !find(kind).is_null())
+    }
+
     /// Whether it is known to touch no memory, so that its calls may be moved and merged.
     pub fn accesses_no_memory(self) -> bool {
         // SAFETY: the attribute is live, and `memory` has an integer value.

@@ -108,7 +108,7 @@ impl<'ir> Value<'ir> {
         }
     }
 
-    pub(crate) fn is_pointer(self) -> bool {
+    pub fn is_pointer(self) -> bool {
         // SAFETY: the value is live.
         unsafe { LLVMGetTypeKind(LLVMTypeOf(self.raw)) == LLVMTypeKind::LLVMPointerTypeKind as u32 }
     }

@@ -46,9 +46,9 @@ impl Budget {
         self.left().is_none_or(|left| needed <= left)
     }
 
-    /// The time after which a build is stopped. The estimates cannot be relied on: with full LTO, a
+    /// The time after which a candidate's build or training is stopped. The estimates cannot be relied on: with full LTO, a
     /// candidate may take five times as long as the default. The other builds are needed in any case.
-    pub fn for_a_build(&self) -> Option<Duration> {
+    pub fn for_a_step(&self) -> Option<Duration> {
         let spare = self.left()?.saturating_sub(self.time_to_finish());
         self.is_building_a_candidate.then_some(spare)
     }

@@ -7,6 +7,7 @@ use crate::objects::Objects;
 use crate::run::Run;
 use anyhow::{Context, Result, bail, ensure};
 use pgokit_measure::{Job, Line};
+use pgokit_objfile::contents;
 use pgokit_plan::Stage;
 use pgokit_report::summary::Summary;
 use pgokit_report::{BuildReport, Estimates, Outputs};
@@ -33,12 +34,6 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
 fn link_target(path: &Path) -> AnyPath {
     let target = path.is_symlink().then(|| path.canonicalize().ok()).flatten();
     AnyPath(target.unwrap_or_else(|| path.to_owned()))
-}
-
-/// Whether the file is an ELF executable or shared library, and not an object.
-fn is_linked(path: &Path) -> bool {
-    let header = files::read_prefix(path, 18).unwrap_or_default();
-    matches!(header[..], [0x7f, b'E', b'L', b'F', .., 2 | 3, 0])
 }
 
 impl Run<'_> {
@@ -90,7 +85,8 @@ impl Run<'_> {
         let began = Instant::now();
         // These include the programs that training and the checks have linked.
         let mut linked = self.journal.made();
-        linked.retain(|path| is_linked(path));
+        let header = |path: &Path| files::read_prefix(path, 64).unwrap_or_default();
+        linked.retain(|path| contents::is_linked_elf(&header(path)));
         let (report, outcome) = self.clean_and_build(name, stage, &linked, None)?;
         self.signals.check()?;
         if outcome.is_err() || !objects.were_relinked_by(&report) {
@@ -173,7 +169,7 @@ impl Run<'_> {
 
     fn finish(&self, mut job: Job, what: &str) -> Result<()> {
         let show = |news: &str| self.observer.detail(news);
-        if job.wait(&self.signals, self.budget.for_a_build(), Some(&show))?.is_none() {
+        if job.wait(&self.signals, self.budget.for_a_step(), Some(&show))?.is_none() {
             job.stop();
             return Err(job.failure(&format!("{what} was stopped, since --budget ran out")));
         }
@@ -267,6 +263,7 @@ impl Run<'_> {
             lacks_lto: report.lacks_lto && !report.ran_cargo,
             ran_bolt: report.ran_bolt,
             has_allocator: report.has_allocator,
+            needs_atomic_counters: report.needs_atomic_counters,
             bolt_refusal: report.bolt_refusal.clone(),
             estimates: Estimates::of(&report.modules),
             summary,

@@ -24,6 +24,7 @@ pub struct Built {
     pub lacks_lto: bool,
     pub ran_bolt: bool,
     pub has_allocator: bool,
+    pub needs_atomic_counters: bool,
     pub bolt_refusal: Option<String>,
     pub estimates: Estimates,
     pub summary: Option<Summary>,

@@ -20,6 +20,7 @@ mod fallback;
 mod folder;
 pub mod init;
 mod inspector;
+mod instrumented;
 mod invalidate;
 mod journal;
 mod measure;

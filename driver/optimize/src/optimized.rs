@@ -64,7 +64,7 @@ impl Run<'_> {
         let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
         let counters = InstrumentMode {
             raw_dir: Some(&raw_dir),
-            counters: self.config.counters.unwrap_or_default(),
+            counters: self.counters,
             ..InstrumentMode::default()
         };
         let applying = self.applying(profile, &recipe, &[]);

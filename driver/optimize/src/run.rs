@@ -12,6 +12,7 @@ use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Method, Observer, Signals, Task};
 use pgokit_plan::Stage;
+use pgokit_protocol::settings::Counters;
 use pgokit_system::files;
 use pgokit_toolchain::{Cache, Languages, Mode, Toolchain, stage};
 use pgokit_transforms::recipe::Recipe;
@@ -31,6 +32,7 @@ pub struct Run<'a> {
     pub budget: Budget,
     /// The recipe that the run starts with, without any extras.
     pub recipe: Recipe,
+    pub counters: Counters,
     /// What is measured, with the server that it has turned out to need.
     pub task: Task,
     /// The name of the build that the project's own folders hold.
@@ -70,6 +72,7 @@ impl<'a> Run<'a> {
             method: config.method()?,
             budget: Budget::default(),
             recipe,
+            counters: config.counters.unwrap_or_default(),
             task: config.task(),
             in_place: None,
             objects: None,

@@ -1,7 +1,7 @@
 //! Runs the steps of `pgokit optimize` in order.
 
 use crate::budget::Budget;
-use crate::built::{Built, Trained};
+use crate::built::Built;
 use crate::config::{self, Config};
 use crate::fallback::{Attempt, Reference, by_suspicion};
 use crate::folder::PROFILE_FILE;
@@ -11,7 +11,7 @@ use crate::run::Run;
 use crate::trained_programs;
 use anyhow::{Result, bail, ensure};
 use pgokit_measure::{Interrupted, Observer};
-use pgokit_toolchain::{Cache, InputProfile, InstrumentMode, Mode, stage};
+use pgokit_toolchain::{Cache, InputProfile, Mode, stage};
 use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::{Extras, Recipe};
 use std::path::Path;
@@ -190,56 +190,6 @@ impl Run<'_> {
             return self.build_with_fallback(profile, &kept, &suspects, baseline);
         }
         Ok(with)
-    }
-
-    fn make_profile(&mut self) -> Result<InputProfile> {
-        let (raw_dir, counters) =
-            (self.folder.raw("default"), self.config.counters.unwrap_or_default());
-        let mode = InstrumentMode {
-            raw_dir: Some(&raw_dir),
-            counters,
-            relative_names: true,
-            copies_standard_library: self.recipe.has(Transform::InlineStd),
-        };
-        let stage = self.stage(&Mode::Instrument(mode))?;
-        let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
-        let path = self.folder.profile("regular");
-        let journaled = self.journal.lookup::<(String, Trained)>("merge", &key);
-        let (profile, trained) = match (InputProfile::open(&path), journaled) {
-            (Ok(profile), Some((digest, trained))) if profile.digest() == digest => {
-                self.observer
-                    .note("reusing the profile of the last run, whose inputs are unchanged");
-                (profile, trained)
-            }
-            _ => {
-                let instrumented = self.build("instrumented", &stage, None)?;
-                let trained = self.train_and_merge(&instrumented, &path)?;
-                let profile = InputProfile::open(&path)?;
-                self.journal.record("merge", &key, &(profile.digest(), &trained))?;
-                (profile, trained)
-            }
-        };
-        self.add_references(self.transcripts("", &trained.seconds)?);
-        self.trained = Some(trained);
-        Ok(profile)
-    }
-
-    fn train_and_merge(&mut self, instrumented: &Built, path: &Path) -> Result<Trained> {
-        let (merge, mut trained) = self.train(instrumented, "")?;
-        self.observer.begin("merging");
-        let mut merged = merge.run()?;
-        merged.warnings.iter().for_each(|warning| self.observer.note(&warning.to_string()));
-        let ran = merged.profile.records.iter().any(|record| record.ran());
-        ensure!(
-            ran,
-            "training wrote a profile without counts; check that it runs the program, and lets it exit if the compiler's own passes are used"
-        );
-        // An instrumented program's build ID changes with its folder, and the profile must not.
-        let build_ids = std::mem::take(&mut merged.profile.binary_ids);
-        trained.programs =
-            trained_programs::programs_for_bolt(instrumented, &build_ids, &self.config.train);
-        merged.profile.write(path, merged.format)?;
-        Ok(trained)
     }
 
     /// Writes `pgokit.profdata`. This is done last, so that it is replaced only by a profile whose

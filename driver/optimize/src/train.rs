@@ -192,12 +192,16 @@ impl Run<'_> {
             let mut server = training.server.as_deref().map(start_server).transpose()?;
             let mut job = line(&training.command, log)?.start()?;
             let limit = training.time_limit.or(timeout).map(Duration::from_secs_f64);
-            let ending =
-                job.wait(&self.signals, limit, Some(&|news| self.observer.detail(news)))?;
+            let spare = self.budget.for_a_step().filter(|&spare| limit.is_none_or(|it| spare < it));
+            let show = |news: &str| self.observer.detail(news);
+            let ending = job.wait(&self.signals, spare.or(limit), Some(&show))?;
             server.iter_mut().try_for_each(|server| server.check(&self.signals))?;
             match ending {
                 Some(_) => {
                     job.finish(what, &self.signals, None).map_err(|it| runner.explain(it))?;
+                }
+                None if spare.is_some() => {
+                    return Err(job.failure(&format!("{what} was stopped, since --budget ran out")));
                 }
                 None if training.time_limit.is_some() => job.stop(),
                 None => return Err(job.failure(&format!("{what} did not end"))),

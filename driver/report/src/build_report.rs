@@ -43,6 +43,8 @@ pub struct BuildReport {
     pub ran_bolt: bool,
     /// Whether our allocator went into any of them.
     pub has_allocator: bool,
+    /// Whether some of the code keeps per-thread counters from working.
+    pub needs_atomic_counters: bool,
     /// Why BOLT skipped a linked file, if it did.
     pub bolt_refusal: Option<String>,
     /// What the profile-use pass did. A module may be listed more than once.
@@ -155,6 +157,15 @@ impl BuildReport {
                 drop(self.output_reports.insert(output, reports))
             }
             Event::OutputChecked { output, has_mark } => drop(self.marks.insert(output, has_mark)),
+            Event::NeedsAtomicCounters(output) => {
+                if !std::mem::replace(&mut self.needs_atomic_counters, true) {
+                    self.remarks.insert(format!(
+                        "{} uses the GS segment or starts threads with clone, so all of its program \
+                         needs --counters atomic",
+                        output.display()
+                    ));
+                }
+            }
             Event::Bolt(Ok(())) => self.ran_bolt = true,
             Event::Bolt(Err(refusal)) => {
                 self.remarks.insert(refusal.clone());

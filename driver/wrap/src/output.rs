@@ -38,7 +38,11 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
         config.log(&Event::OutputReports { output: path.clone(), reports })?;
         has_mark
     } else {
-        files::satisfies(path, marks::has_our_counters)
+        let bytes = std::fs::read(path).unwrap_or_default();
+        if marks::mentions(&bytes, marks::NEEDS_ATOMIC_COUNTERS) {
+            config.log(&Event::NeedsAtomicCounters(path.clone()))?;
+        }
+        marks::has_our_counters(&bytes)
     };
     if output.expects_mark {
         config.log(&Event::OutputChecked { output: path.clone(), has_mark })?;

@@ -2,11 +2,12 @@
 //! functions that [`ThreadAccess`] lists, and add an arm to [`of`].
 
 mod aarch64;
-mod x86_64;
+pub mod x86_64;
 
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Module, Value};
 use pgokit_objfile::Arch;
+use std::ffi::CStr;
 
 pub type Addressing = for<'ir> fn(&Builder<'ir>, Value<'ir>) -> Value<'ir>;
 
@@ -16,6 +17,8 @@ pub struct ThreadAccess {
     pub thread_local: Addressing,
     /// Adds to a pointer the bias that the runtime keeps in a register for the executable.
     pub biased_by_register: Option<Addressing>,
+    /// Calls a hook that has no parameters and returns a word.
+    pub call_slow_path: for<'ir> fn(&Builder<'ir>, &'static CStr) -> Value<'ir>,
     /// Whether the memory model lets loads be reordered with each other.
     pub reorders_loads: bool,
 }
@@ -27,11 +30,13 @@ pub fn of(module: Module) -> Option<ThreadAccess> {
         Arch::X86_64 => ThreadAccess {
             thread_local: x86_64::thread_local,
             biased_by_register: Some(x86_64::biased_by_register),
+            call_slow_path: x86_64::call_slow_path,
             reorders_loads: false,
         },
         Arch::Aarch64 => ThreadAccess {
             thread_local: aarch64::thread_local,
             biased_by_register: None,
+            call_slow_path: aarch64::call_slow_path,
             reorders_loads: true,
         },
     })

@@ -45,9 +45,16 @@ static DUMMY_TABLE: [AtomicU64; site::table_words(ValueKind::CallTarget)] =
 
 /// Returns the bias of a thread that is not found in its home slot of the directory.
 pub(super) extern "C" fn find_bias() -> usize {
-    // SAFETY: code calls this only once the directory has the offset.
-    let thread = unsafe { startup::id_at(DIRECTORY.id_offset.load(Relaxed) as isize) };
+    let Some(offset) = directory::id_offset() else { return 0 };
+    // SAFETY: the offset is known only once the C library has set up its first thread.
+    let thread = unsafe { startup::id_at(offset) };
     directory::bias_of(thread).or_else(|| process::with(Process::adopt_this_thread)).unwrap_or(0)
+}
+
+#[cfg(target_arch = "x86_64")]
+pub(super) extern "C" fn adopt_thread() -> usize {
+    let has_started = directory::id_offset().is_some();
+    (has_started && process::with(Process::adopt_this_thread).is_some()).into()
 }
 
 /// Allocates the tables of `record`'s function, and returns the address of the one for the site
@@ -88,12 +95,19 @@ pub(super) extern "C" fn count_address_atomically(
     }
 }
 
+/// Lets [`llvm_value_data`] work without the lock.
+static MODULE: AtomicPtr<Module> = AtomicPtr::new(null_mut());
+
+/// Must be called before the module's tables are unmapped.
+pub(super) fn forget_module() {
+    MODULE.store(null_mut(), Release);
+}
+
 /// Returns the address of the value data of a function that LLVM's own pass instrumented,
 /// allocating it on first use.
 fn llvm_value_data(record: &ProfileData) -> Option<usize> {
     /// Stored in place of an address if the allocation failed.
     const REFUSED: u64 = 1;
-    static MODULE: AtomicPtr<Module> = AtomicPtr::new(null_mut());
     static IS_IDLE: AtomicBool = AtomicBool::new(false);
     let word = || {
         // SAFETY: the pointer is null or that of the module, which never changes or goes.

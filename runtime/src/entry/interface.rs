@@ -3,13 +3,14 @@
 //! does here.
 
 use super::{lifecycle, stream};
-use crate::layout::{Module, import};
+use crate::layout::{compact, import};
 use crate::process::{self, Process, Stream};
 use crate::sys::Result;
 use crate::sys::startup::text_at;
+use crate::sys::symbols::address_of;
 use crate::sys::text::{self, folder_of};
 use core::ffi::{c_char, c_int, c_uint};
-use core::slice::from_raw_parts;
+use core::slice::{from_raw_parts, from_raw_parts_mut};
 
 hide!(
     __llvm_profile_check_compatibility,
@@ -18,10 +19,12 @@ hide!(
     __llvm_profile_get_filename,
     __llvm_profile_get_path_prefix,
     __llvm_profile_get_size_for_buffer,
+    __llvm_profile_get_size_for_buffer_internal,
     __llvm_profile_initialize,
     __llvm_profile_initialize_file,
     __llvm_profile_is_continuous_mode_enabled,
     __llvm_profile_merge_from_buffer,
+    __llvm_profile_recursive_mkdir,
     __llvm_profile_register_write_file_atexit,
     __llvm_profile_reset_counters,
     __llvm_profile_set_dir_mode,
@@ -29,6 +32,7 @@ hide!(
     __llvm_profile_set_file_object,
     __llvm_profile_set_filename,
     __llvm_profile_write_buffer,
+    __llvm_profile_write_buffer_internal,
     __llvm_profile_write_file,
 );
 
@@ -111,6 +115,17 @@ extern "C" fn __llvm_profile_get_dir_mode() -> c_uint {
     process::with(|process| process.file.folder_mode).unwrap_or(0)
 }
 
+/// Makes the folders that lead to `path`.
+///
+/// # Safety
+/// `path` is null or a C string.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_recursive_mkdir(path: *const c_char) {
+    // SAFETY: the caller's contract.
+    let path = unsafe { text_at(path) };
+    process::with(|process| process.file.create_folders_for(path));
+}
+
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_is_continuous_mode_enabled() -> c_int {
     (with_started(|process| process.file.is_continuous()) == Some(true)).into()
@@ -156,19 +171,38 @@ extern "C" fn __llvm_profile_set_dumped() {
 
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_get_size_for_buffer() -> u64 {
-    process::with(|process| 8 * (process.module.length - Module::PROFILE_OFFSET) as u64)
-        .unwrap_or(0)
+    process::with(|process| compact::bytes(process.module) as u64).unwrap_or(0)
 }
 
 /// # Safety
 /// `buffer` has the size that `__llvm_profile_get_size_for_buffer` gives.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __llvm_profile_write_buffer(buffer: *mut u8) -> c_int {
-    let Some(Ok(segment)) = process::with(Process::serialize) else { return -1 };
-    let profile = &segment[Module::PROFILE_OFFSET..];
+    let serialized = process::with(|process| (process.module, process.serialize()));
+    let Some((module, Ok(segment))) = serialized else { return -1 };
     // SAFETY: the caller's contract.
-    unsafe { buffer.copy_from_nonoverlapping(profile.as_ptr().cast(), size_of_val(profile)) };
+    compact::write(module, &segment, unsafe { from_raw_parts_mut(buffer, compact::bytes(module)) });
     0
+}
+
+/// The parameters are the bounds of sections, which must be this module's.
+#[unsafe(no_mangle)]
+extern "C" fn __llvm_profile_get_size_for_buffer_internal() -> u64 {
+    __llvm_profile_get_size_for_buffer()
+}
+
+/// # Safety
+/// As for `__llvm_profile_write_buffer`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __llvm_profile_write_buffer_internal(
+    buffer: *mut u8,
+    records: usize,
+) -> c_int {
+    if records != address_of!("__start___llvm_prf_data") {
+        return -1;
+    }
+    // SAFETY: the caller's contract.
+    unsafe { __llvm_profile_write_buffer(buffer) }
 }
 
 /// # Safety
@@ -196,7 +230,7 @@ unsafe extern "C" fn __llvm_profile_merge_from_buffer(profile: *const u8, length
     let profile = unsafe { bytes_at(profile, length) };
     let added = process::with(|process| {
         let own = process.own_slot().unwrap_or(0);
-        process.slot(own).is_some_and(|slot| import::add(profile, slot.storage.counts))
+        import::add(profile, process.slots[own].storage.counts)
     });
     (added != Some(true)).into()
 }

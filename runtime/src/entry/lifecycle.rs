@@ -1,11 +1,11 @@
 //! The module's constructor and destructor, and the handler for forks.
 
-use super::stream;
+use super::{hooks, stream};
 use crate::abi::RUNTIME_MARK;
 use crate::process::{self, Process};
-use crate::sys::lock;
 use crate::sys::startup::StartupInfo;
 use crate::sys::symbols::address_of;
+use crate::sys::{lock, memory};
 use core::ffi::c_int;
 use core::mem::transmute;
 use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -53,6 +53,13 @@ extern "C" fn unload() {
         preserving_errno(stream::write);
     }
     process::with(Process::finish);
+    if process::with(|process| process.startup.is_some_and(|it| !it.is_program)) == Some(true) {
+        process::take(|process| {
+            hooks::forget_module();
+            // SAFETY: `release` passes on only what nothing can reach any more.
+            process.release(|pages| unsafe { memory::unmap(pages) });
+        });
+    }
 }
 
 pub(super) fn preserving_errno<R>(action: impl FnOnce() -> R) -> R {

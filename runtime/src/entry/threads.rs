@@ -102,15 +102,15 @@ pub(super) unsafe extern "C" fn create(
     let Some(create) = real_create() else { return libc::ENOSYS };
     lifecycle::load();
     let start = Start { function, argument };
-    let Some(slot) = process::with(|process| process.prepare_thread(start)).flatten() else {
+    let Some(ticket) = process::with(|process| process.deposit_start(start)).flatten() else {
         // SAFETY: the caller's contract.
         return unsafe { create(thread, attributes, function, argument) };
     };
     let first_function = __pgokit_start_thread as *const () as usize;
-    // SAFETY: the caller's contract, and our first function takes the slot's index.
-    let error = unsafe { create(thread, attributes, first_function, slot) };
+    // SAFETY: the caller's contract, and our first function takes the ticket.
+    let error = unsafe { create(thread, attributes, first_function, ticket) };
     if error != 0 {
-        process::with(|process| process.cancel_thread(slot));
+        process::with(|process| process.withdraw_start(ticket));
     }
     error
 }
@@ -137,7 +137,7 @@ pub(super) unsafe extern "C" fn create_c11(
     }
 }
 
-pub(super) extern "C" fn enter(slot: usize) -> Start {
-    let start = process::with(|process| process.enter_thread(slot)).flatten();
-    start.expect("a new thread holds no lock, and its slot waits for it")
+pub(super) extern "C" fn enter(ticket: usize) -> Start {
+    let start = process::with(|process| process.enter_thread(ticket)).flatten();
+    start.expect("a new thread holds no lock, and its start routine waits for it")
 }

@@ -7,8 +7,8 @@
 use super::module::Module;
 use super::site;
 use super::tables::{self, Tables};
-use crate::sys::Result;
 use crate::sys::memory::{self, Mapping, Source, Word, Words};
+use crate::sys::{Errno, Result};
 use core::sync::atomic::AtomicU64;
 use pgokit_raw_format::values::{SIZE_RANGES, ValueKind};
 
@@ -95,12 +95,8 @@ impl<'a> Counts<'a> {
                 visit(&Count { word, offset, initial, role })?;
             }
         }
-        for function in 0..module.value_function_count {
-            if let Some(position) = self.tables.find(function) {
-                self.each_entry(function, position, visit)?;
-            }
-        }
-        Ok(())
+        let mut allocated = self.tables.allocated();
+        allocated.try_for_each(|(function, position)| self.each_entry(function, position, visit))
     }
 
     fn each_entry(
@@ -130,6 +126,10 @@ impl<'a> Counts<'a> {
             }
         }
         Ok(())
+    }
+
+    pub fn are_blank(self) -> bool {
+        self.each(&mut |_| Err(Errno::EINVAL)).is_ok()
     }
 
     pub fn checkpoint(self) -> Result<Checkpoint> {

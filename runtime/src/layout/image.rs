@@ -13,7 +13,7 @@ use zerocopy::IntoBytes;
 
 pub fn header(module: &Module) -> Header {
     let (counters, bitmaps) = (&module.counters, &module.bitmaps);
-    let counter_count = counters.used_bytes / module.counter_bytes();
+    let counter_count = counters.used_bytes / sections::counter_bytes();
     let bytes_between = |start: usize, end: usize| 8 * (end - start) as u64;
     let ids_offset = Module::PROFILE_OFFSET + size_of::<Header>() / 8;
     Header {
@@ -22,7 +22,7 @@ pub fn header(module: &Module) -> Header {
         padding_before_counters: bytes_between(module.levels_offset, counters.offset),
         counter_count: counter_count as u64,
         padding_after_counters: bytes_between(counters.offset, bitmaps.offset)
-            - (counter_count * module.counter_bytes()) as u64,
+            - (counter_count * sections::counter_bytes()) as u64,
         bitmap_bytes: bitmaps.used_bytes as u64,
         padding_after_bitmaps: bytes_between(bitmaps.offset, module.names_offset)
             - bitmaps.used_bytes as u64,

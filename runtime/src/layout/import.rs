@@ -7,6 +7,7 @@ use super::counts::Counts;
 use super::module::Module;
 use super::{image, site, tables};
 use crate::sys::memory::{self, Word, Words};
+use crate::sys::sections;
 use pgokit_raw_format::values::{DataHeader, Entry, KindHeader, ValueKind};
 use pgokit_raw_format::{Header, MAGIC, ProfileData, VTableRecord};
 use zerocopy::FromBytes;
@@ -75,7 +76,7 @@ fn read_profile(
     }
     let records = Reader(file.take_items(header.record_count, size_of::<ProfileData>())?);
     file.take(header.padding_before_counters)?;
-    let counters = file.take_items(header.counter_count, module.counter_bytes())?;
+    let counters = file.take_items(header.counter_count, sections::counter_bytes())?;
     file.take(header.padding_after_counters)?;
     let bitmaps = file.take(header.bitmap_bytes)?;
     file.take(header.padding_after_bitmaps)?;

@@ -55,7 +55,7 @@ pub struct Module {
     pub can_be_mapped: bool,
     /// A row of three words for each [`ValueFunction`]: the index of its record, `compact_before`
     /// and `full_before`. An extra row at the end has the totals.
-    value_rows: &'static Words,
+    pub value_rows: &'static Words,
     pub value_function_count: usize,
     /// LLVM's own pass allocates no sites, so each record gets a word here instead. It holds the
     /// address of the function's value data in the first thread's segment. Empty if no record from
@@ -238,9 +238,5 @@ impl Module {
     /// The initial value of a word of counters. Single-byte coverage counters start as 0xff.
     pub fn initial_counter(&self) -> u64 {
         if self.version & flag::SINGLE_BYTE_COVERAGE == 0 { 0 } else { u64::MAX }
-    }
-
-    pub fn counter_bytes(&self) -> usize {
-        if self.version & flag::SINGLE_BYTE_COVERAGE == 0 { 8 } else { 1 }
     }
 }

@@ -111,15 +111,22 @@ impl Tables<'_> {
         self.position(self.level(function), function)
     }
 
-    /// The position of a function's full data, if that has been allocated.
-    pub fn find(self, function: usize) -> Option<usize> {
-        (self.level(function) == self.module.depth).then(|| self.live_position(function))
+    fn is_allocated(self, function: usize) -> bool {
+        self.level(function) == self.module.depth
+    }
+
+    /// Each function whose full data has been allocated, with its position.
+    pub fn allocated(self) -> impl Iterator<Item = (usize, usize)> {
+        let count = self.module.value_function_count;
+        let groups = (1..count).step_by(Module::FAN_OUT).filter(move |&it| self.is_allocated(it));
+        let grouped = groups.flat_map(move |first| first..count.min(first + Module::FAN_OUT));
+        (0..count.min(1)).chain(grouped).map(move |it| (it, self.live_position(it)))
     }
 
     /// Allocates a function's full data if need be, reserves its disk space, and returns its
     /// position.
     pub fn open(self, function: usize) -> Result<usize> {
-        if self.find(function).is_none() {
+        if !self.is_allocated(function) {
             self.rearrange(|| {
                 let mut levels = self.level(function)..self.module.depth;
                 levels.try_for_each(|level| self.split(level, self.node(level, function)))

@@ -4,15 +4,16 @@
 use super::state::Process;
 use crate::layout::{InspectError, Module};
 use crate::sys::lock::{Guard, Locked};
+use crate::sys::sections;
 use crate::sys::startup::StartupInfo;
 use crate::sys::text::warn;
-use crate::sys::{arena, sections};
 
+#[expect(clippy::large_enum_variant, reason = "there is only one")]
 enum State {
     New,
-    /// The module has no counters, or none that we can save.
+    /// The module has no counters, or none that we can save, or it is being unloaded.
     Idle,
-    Counting(&'static mut Process),
+    Counting(Process),
 }
 
 static STATE: Locked<State> = Locked::new(State::New);
@@ -28,10 +29,18 @@ pub fn with<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
     Some(result)
 }
 
+/// Like [`with`], but nothing is counted any more afterwards.
+pub fn take(action: impl FnOnce(Process)) {
+    let Some(mut guard) = lock_and_catch_up() else { return };
+    if let State::Counting(process) = core::mem::replace(guard.value(), State::Idle) {
+        action(process);
+    }
+}
+
 fn lock_and_catch_up() -> Option<Guard<'static, State>> {
     let mut guard = STATE.lock()?;
     match (guard.new_process, guard.value()) {
-        (Some(id), state @ State::New) => *state = initialize(id),
+        (Some(id), state @ State::New) => initialize(state, id),
         (Some(id), State::Counting(process)) => process.notice_fork(id),
         _ => {}
     }
@@ -45,13 +54,13 @@ fn lock_and_catch_up() -> Option<Guard<'static, State>> {
 }
 
 #[inline(never)] // Keeps the new state out of the caller's stack frame.
-fn initialize(id: u32) -> State {
-    let process = Module::inspect().and_then(|module| {
-        Process::new(module, id).and_then(arena::alloc).or(Err(InspectError::NoMemory))
-    });
+fn initialize(state: &mut State, id: u32) {
+    *state = State::Idle;
+    let process = Module::inspect()
+        .and_then(|module| Process::new(module, id).or(Err(InspectError::NoMemory)));
     let cause = match process {
-        Ok(process) => return State::Counting(process),
-        Err(InspectError::NothingToCount) => return State::Idle,
+        Ok(process) => return *state = State::Counting(process),
+        Err(InspectError::NothingToCount) => return,
         Err(InspectError::NoMemory) => "there is no memory for its tables",
         Err(InspectError::OtherVersion) => {
             "this program has objects for a raw profile version other than 10, or for debug-info \
@@ -59,7 +68,6 @@ fn initialize(id: u32) -> State {
         }
     };
     warn(&[b"no profile is written: ", cause.as_bytes()]);
-    State::Idle
 }
 
 impl Process {

@@ -1,9 +1,12 @@
 //! What happens after the module's destructors: at exit, and for a library at `dlclose`. Other
 //! threads may go on counting all the while.
 
-use super::state::Process;
+use super::directory;
+use super::state::{Process, SlotOwner};
 use crate::layout::tables;
-use crate::storage::{Backing, Storage};
+use crate::storage::Backing;
+use crate::sys::memory::{self, Source, Words};
+use crate::sys::task;
 
 /// Each segment repeats the module's records and names. Extra segments stay in the file up to this
 /// total size, so that the next run's threads need not write them again.
@@ -15,14 +18,34 @@ impl Process {
         if self.is_automatic && !self.is_dumped && self.stream.is_none() {
             let _already_warned = self.save();
         }
-        self.report_unseen_threads();
+        self.report_unknown_threads();
         self.fold_ended_threads();
         if startup.is_program {
             self.lock_until_exit();
-        } else {
-            self.is_dumped = true;
-            self.used_storages().for_each(Storage::detach);
         }
+    }
+
+    /// Gives up the memory and the segments of a library that may be about to be unloaded. Passes
+    /// each mapping that no thread can reach any more to `unmap`.
+    ///
+    /// A destructor cannot tell `dlclose` from exit, where other threads may still be counting. So
+    /// what they can reach is only emptied, and keeps its addresses.
+    pub fn release(mut self, unmap: impl Fn(&'static Words)) {
+        directory::set_id_offset(None);
+        let (this, is_alone) = (SlotOwner::Thread(self.this_thread()), task::is_only_thread());
+        let release = |pages, is_reachable: bool| match is_reachable && !is_alone {
+            true => _ = memory::replace(pages, Source::Zeros),
+            false => unmap(pages),
+        };
+        for index in 0..self.slots.len() {
+            let owner = self.slots[index].owner;
+            // Code without per-thread counters uses the first storage, whichever thread runs it.
+            let is_reachable = index == 0 || owner != this && self.is_alive(owner);
+            let mappings = self.slots[index].storage.detach();
+            mappings.into_iter().for_each(|pages| release(pages, is_reachable));
+        }
+        release(self.module.value_rows, false);
+        release(self.module.llvm_value_data, true);
     }
 
     /// Merges the segments of this thread and of the threads that have exited into one.
@@ -34,11 +57,11 @@ impl Process {
         }
         let (own, mut target) = (self.own_slot(), None);
         for index in own.into_iter().chain((0..self.slots.len()).filter(|&it| Some(it) != own)) {
-            let Some(Some(slot)) = self.slots.get(index) else { break };
+            let slot = &self.slots[index];
             if !slot.storage.is_in_file() || Some(index) != own && self.is_alive(slot.owner) {
                 continue;
             }
-            let Some(slot) = self.slot(index) else { break };
+            let slot = &mut self.slots[index];
             match target {
                 None => target = Some(slot.storage.counts),
                 // Code without per-thread counters may still use the first storage.

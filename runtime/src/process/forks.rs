@@ -2,16 +2,16 @@
 //!
 //! The child starts with its parent's segments mapped. The thread that forked may have its bias
 //! cached in registers, so its storage keeps its address and is mapped onto a new segment. The
-//! other threads' storages are cleared.
+//! other threads' storages are cleared only when they are reused.
 //!
 //! That thread is not necessarily the first to enter the runtime, because a fork handler that runs
 //! before ours may start another thread. The work is therefore done in two steps, and no inherited
 //! slot is reused between them.
 
 use super::directory;
-use super::state::{MAX_SLOTS, Process, SlotOwner, Warning};
+use super::state::{Process, SlotOwner, Warning};
 use crate::storage::Backing;
-use crate::sys::startup::{self, ThreadIds};
+use crate::sys::startup::ThreadIds;
 use crate::sys::task;
 
 impl Process {
@@ -21,7 +21,7 @@ impl Process {
         if self.startup.is_some() {
             self.file.set_process(id);
         }
-        for slot in self.slots.iter_mut().flatten() {
+        for slot in self.slots.iter_mut() {
             if let SlotOwner::Thread(thread) = slot.owner {
                 directory::remove(thread);
             }
@@ -29,8 +29,7 @@ impl Process {
             slot.storage.inherit(self.is_changing);
         }
         self.awaits_forking_thread = true;
-        // The C library's flag is inherited from the parent, whose threads need no warning.
-        self.saw_a_thread |= startup::has_had_threads();
+        self.open_directory();
     }
 
     /// The second step. It does nothing in other threads than the one that forked.
@@ -41,18 +40,23 @@ impl Process {
         self.awaits_forking_thread = false;
         let bias = self.register().map(|register| register.get());
         let pointer = self.thread_ids().map(ThreadIds::pointer);
-        let this = SlotOwner::Thread(self.this_thread());
-        for index in 0..MAX_SLOTS {
-            let Some(slot) = self.slot(index) else { break };
+        let this = self.this_thread();
+        self.forking_thread = Some(this);
+        for index in 0..self.slots.len() {
+            let slot = &mut self.slots[index];
             if slot.owner != SlotOwner::Inherited {
                 continue;
             }
             let is_own = bias == Some(slot.storage.bias) || pointer == Some(slot.thread_pointer);
-            slot.owner = if is_own { this } else { SlotOwner::Nobody };
+            (slot.owner, slot.thread_pointer) = match is_own {
+                true => (SlotOwner::Thread(this), pointer.unwrap_or(0)),
+                false => (SlotOwner::Nobody, 0),
+            };
             // Code without per-thread counters uses the first storage, whichever thread runs it.
             slot.is_used = is_own || index == 0;
             let separated = match slot.storage.backing {
-                Backing::Borrowed if slot.is_used => self.bind(index),
+                _ if !slot.is_used => continue,
+                Backing::Borrowed => self.bind(index),
                 _ => slot.storage.restart_in_memory(),
             };
             if let Err(error) = separated {

@@ -2,9 +2,9 @@
 //!
 //! As a rule every storage is mapped onto the file, and there is nothing to save. Counts are in
 //! memory instead where the file cannot be mapped, after a dump, and if the program has taken over
-//! the writing. They are then added to the file at exit or when the program asks, as LLVM's are.
+//! the writing, and while a thread is dormant. They are then added to the file at exit or when the program asks, as LLVM's are.
 
-use super::state::{MAX_SLOTS, Process, Stream, Warning};
+use super::state::{Process, Stream, ThreadSlot, Warning};
 use crate::layout::counts::Counts;
 use crate::layout::image;
 use crate::storage::{Backing, DEVICE, Storage};
@@ -17,8 +17,14 @@ const UNMAPPABLE: Errno = Errno::ENODEV;
 impl Process {
     /// Moves a slot's storage to a free segment of the file.
     pub fn bind(&mut self, index: usize) -> Result<()> {
-        let segment = self.file.claim()?;
-        let Some(Some(slot)) = self.slots.get_mut(index) else { return Err(Errno::EINVAL) };
+        // Searching the whole file for each of thousands of threads would take quadratic time.
+        let latest = self.latest_slot.map(|latest| self.slots[latest].storage.backing);
+        let segment = self.file.claim(match latest {
+            Some(Backing::File { identity, offset }) => Some((identity, offset)),
+            _ => None,
+        })?;
+        self.latest_slot = Some(index);
+        let slot = &mut self.slots[index];
         let (identity, offset) = (segment.identity, segment.loaded.offset);
         let moved = if segment.loaded.is_mapped {
             slot.storage.move_into(&segment)
@@ -50,8 +56,8 @@ impl Process {
             }
             return;
         }
-        for index in 0..MAX_SLOTS {
-            if !self.slot(index).is_some_and(|slot| slot.is_used) {
+        for index in 0..self.slots.len() {
+            if !self.slots[index].is_used || self.slots[index].is_dormant {
                 continue;
             }
             match self.bind(index) {
@@ -74,9 +80,10 @@ impl Process {
         let Some(startup) = &self.startup else { return };
         self.is_named_by_program = pattern.is_some();
         let default = startup.variable(b"LLVM_PROFILE_FILE").or_else(sections::built_in_pattern);
-        let pattern = pattern.or(default).unwrap_or(b"default_%m.profraw");
+        let pattern = pattern.or(default).unwrap_or(b"default.profraw");
         if self.file.set_pattern(pattern, startup) {
             self.rearm_unwritable();
+            self.used_storages().for_each(Storage::save_again);
             self.move_to_file();
         }
     }
@@ -118,9 +125,8 @@ impl Process {
 
     fn replace_lost_file(&mut self) -> Result<()> {
         let mut present = None;
-        for index in 0..MAX_SLOTS {
-            let Some(slot) = self.slot(index) else { break };
-            match slot.storage.backing {
+        for index in 0..self.slots.len() {
+            match self.slots[index].storage.backing {
                 Backing::File { identity, .. } if present != Some(identity) => {
                     match self.file.has_lost(identity) {
                         true => self.bind(index)?,
@@ -134,13 +140,17 @@ impl Process {
     }
 
     fn save_memory(&mut self) -> Result<()> {
-        let is_in_memory = |storage: &&mut Storage| storage.backing == Backing::Memory;
-        if !self.used_storages().any(|storage| is_in_memory(&storage)) {
+        let has_unsaved = |slot: &ThreadSlot| {
+            let is_in_memory = slot.is_used && slot.storage.backing == Backing::Memory;
+            is_in_memory && !(slot.is_dormant && slot.storage.counts.are_blank())
+        };
+        if !self.slots.iter().any(has_unsaved) {
             return Ok(());
         }
-        let segment = self.file.claim()?;
+        let segment = self.file.claim(None)?;
         let target = Counts::in_segment(self.module, &segment.loaded.words);
-        let added = self.used_storages().filter(is_in_memory).try_for_each(|storage| {
+        let mut unsaved = self.slots.iter_mut().filter(|slot| has_unsaved(slot));
+        let added = unsaved.try_for_each(|ThreadSlot { storage, .. }| {
             storage.add_uncommitted_to(target)?;
             // If no checkpoint can be taken, discard the counts so that they are not saved twice.
             storage.commit().unwrap_or_else(|_| storage.reset());

@@ -2,19 +2,12 @@
 
 use crate::layout::Module;
 use crate::storage::{DEVICE, RawFile, Storage};
+use crate::sys::list::List;
 use crate::sys::startup::StartupInfo;
 use crate::sys::text::{self, PathBuffer, warn};
 use crate::sys::{Errno, Result, arena};
 
-/// The first thread's slot, whose storage is the module's own sections, and 64 more.
-pub const MAX_SLOTS: usize = 65;
-
-const _: () = assert!(
-    MAX_SLOTS * (size_of::<ThreadSlot>() + 16)
-        + size_of::<(Module, Process)>()
-        + 4 * text::CAPACITY
-        < arena::BYTES
-);
+const _: () = assert!(size_of::<Module>() + 4 * text::CAPACITY < arena::BYTES);
 
 pub struct Process {
     pub module: &'static Module,
@@ -22,8 +15,21 @@ pub struct Process {
     /// `None` until the module's constructor has run. Until then all counts stay in memory.
     pub startup: Option<StartupInfo>,
     pub file: RawFile,
-    /// Filled in order. Each is a single pointer, so a fork can never see one half written.
-    pub slots: [Option<&'static mut ThreadSlot>; MAX_SLOTS],
+    /// The storage of the first slot is the module's own sections.
+    pub slots: List<ThreadSlot>,
+    /// The start routines of the threads that are being created.
+    #[cfg(feature = "executable")]
+    pub starts: List<Option<Start>>,
+    /// The slot that last claimed a segment.
+    pub latest_slot: Option<usize>,
+    /// The slot that was last asked whether its thread has ended.
+    pub probed_slot: usize,
+    /// How many slots there may be before the number of mappings is checked again. `None` once that
+    /// check has failed.
+    pub slot_allowance: Option<usize>,
+    /// The C library's id for the thread that forked this process. After a raw `fork` system call
+    /// that is still its id in the parent.
+    pub forking_thread: Option<u32>,
     /// Whether counts are saved without a request from the program.
     pub is_automatic: bool,
     /// After `__llvm_profile_dump`, counts are not kept.
@@ -33,7 +39,6 @@ pub struct Process {
     pub stream: Option<Stream>,
     /// The string that `__llvm_profile_get_path_prefix` last returned.
     pub prefix: PathBuffer,
-    pub saw_a_thread: bool,
     /// Set in a forked child until the thread that forked has entered the runtime.
     pub awaits_forking_thread: bool,
     /// Set while the lock is held. A forked child that finds it set knows that the fork interrupted
@@ -52,6 +57,8 @@ pub struct ThreadSlot {
     pub thread_pointer: usize,
     /// Whether the storage may hold counts of this process.
     pub is_used: bool,
+    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
+    pub is_dormant: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -59,16 +66,13 @@ pub enum SlotOwner {
     Nobody,
     /// A thread with this id, which may have ended.
     Thread(u32),
-    /// A thread that is being created.
-    #[cfg(feature = "executable")]
-    Starting(Start),
     /// A thread of the parent process, which may be the one that forked.
     Inherited,
 }
 
 /// The start routine and argument that the program passed to `pthread_create`.
 #[cfg(feature = "executable")]
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub struct Start {
     pub function: usize,
@@ -93,48 +97,43 @@ pub enum Warning {
 }
 
 impl ThreadSlot {
-    pub fn new(storage: Storage) -> Result<&'static mut Self> {
-        arena::alloc(Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true })
+    pub fn new(storage: Storage) -> Self {
+        let is_dormant = storage.bias != 0;
+        Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true, is_dormant }
     }
 }
 
 impl Process {
     pub fn new(module: Module, id: u32) -> Result<Self> {
         let module = arena::alloc(module)?;
-        let mut slots = [const { None }; MAX_SLOTS];
-        slots[0] = Some(ThreadSlot::new(Storage::first(module)?)?);
         Ok(Self {
             module,
             id,
             startup: None,
             file: RawFile::new(module)?,
-            slots,
+            slots: List::new(ThreadSlot::new(Storage::first(module)?))?,
+            #[cfg(feature = "executable")]
+            starts: List::new(None)?,
+            latest_slot: None,
+            probed_slot: 0,
+            slot_allowance: Some(64),
+            forking_thread: None,
             is_automatic: false,
             is_dumped: false,
             is_named_by_program: false,
             stream: None,
             prefix: PathBuffer::new()?,
-            saw_a_thread: false,
             awaits_forking_thread: false,
             is_changing: false,
             warned: 0,
         })
     }
 
-    pub fn slot(&mut self, index: usize) -> Option<&mut ThreadSlot> {
-        self.slots.get_mut(index)?.as_deref_mut()
-    }
-
-    pub fn all_slots(&self) -> impl Iterator<Item = &ThreadSlot> {
-        self.slots.iter().map_while(|slot| slot.as_deref())
-    }
-
     pub fn used_storages(&mut self) -> impl Iterator<Item = &mut Storage> {
-        let slots = self.slots.iter_mut().map_while(|slot| slot.as_deref_mut());
-        slots.filter(|slot| slot.is_used).map(|slot| &mut slot.storage)
+        self.slots.iter_mut().filter(|slot| slot.is_used).map(|slot| &mut slot.storage)
     }
 
-    pub fn has_warned(&self, warning: Warning) -> bool {
+    fn has_warned(&self, warning: Warning) -> bool {
         self.warned & 1 << warning as u8 != 0
     }
 
@@ -146,7 +145,7 @@ impl Process {
         self.warned |= 1 << warning as u8;
         let path = if after.is_empty() { &[] } else { self.file.path() };
         let part = |index: usize| after.get(index).map_or(&[][..], |part| part.as_bytes());
-        warn(&[before.as_bytes(), path, part(0), part(1), part(2)]);
+        warn(&[before.as_bytes(), path, part(0), part(1), part(2), part(3)]);
     }
 
     pub fn warn_unwritable(&mut self, error: Errno) {

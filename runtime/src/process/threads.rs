@@ -1,19 +1,22 @@
 //! Gives each live thread a storage of its own.
 //!
-//! An executable's threads get theirs in `pthread_create`. A thread that runs library code gets it
-//! at its first count. A slot can be reused once its thread no longer exists, so no hook is needed
-//! at thread exit.
+//! A thread is *adopted* when instrumented code first calls the runtime in it, and its storage is
+//! then mapped onto the file. Code for an executable has few such calls, so `pthread_create` also
+//! gives each new thread a *dormant* storage in memory, which costs nothing while it is untouched.
+//!
+//! A slot can be reused once its thread no longer exists, so no hook is needed at thread exit.
 
-use super::directory::{self, DIRECTORY};
-#[cfg(feature = "executable")]
-use super::state::Start;
+use super::directory;
 use super::state::{Process, SlotOwner, ThreadSlot, Warning};
 use crate::storage::{Backing, Storage};
 use crate::sys::arch::BiasRegister;
 use crate::sys::startup::{self, ThreadIds};
-use crate::sys::{paths, task};
-use core::sync::atomic::Ordering::Relaxed;
+use crate::sys::{Errno, Result, limits, task};
 use pgokit_raw_format::ProfileData;
+
+/// A new thread asks the kernel about at most this many others, in search of one that has ended.
+const MAX_PROBES: usize = 64;
+const TOO_MANY_MAPPINGS: Errno = Errno(libc::ETOOMANYREFS);
 
 impl Process {
     pub fn register(&self) -> Option<BiasRegister> {
@@ -33,46 +36,72 @@ impl Process {
     pub fn is_alive(&self, owner: SlotOwner) -> bool {
         match owner {
             SlotOwner::Nobody => false,
-            SlotOwner::Thread(thread) => task::is_thread_alive(self.id, thread),
-            _ => true,
+            SlotOwner::Thread(thread) => {
+                self.forking_thread == Some(thread) || task::is_thread_alive(self.id, thread)
+            }
+            SlotOwner::Inherited => true,
         }
     }
 
     pub fn own_slot(&self) -> Option<usize> {
         let this = SlotOwner::Thread(self.this_thread());
-        self.all_slots().position(|slot| slot.owner == this)
+        self.slots.iter().position(|slot| slot.owner == this)
     }
 
     /// Gives the thread that runs the module's constructor the module's own counters.
     pub fn assign_first_thread(&mut self) {
         self.assign_slot(0);
-        DIRECTORY.id_offset.store(self.thread_ids().map_or(0, |ids| ids.offset as i64), Relaxed);
+        self.open_directory();
+    }
+
+    pub fn open_directory(&self) {
+        directory::set_id_offset(self.thread_ids().map(|ids| ids.offset));
     }
 
     /// Returns this thread's bias, after finding it a slot and entering it in the directory.
     pub fn adopt_this_thread(&mut self) -> usize {
-        let index = self.own_slot().or_else(|| self.take_slot());
-        let bias = index.map_or(0, |index| self.assign_slot(index));
+        let bias = self.give_slot().map_or(0, |index| self.wake(index));
         directory::enter(self.this_thread(), bias, |other| self.is_alive(SlotOwner::Thread(other)));
         bias
     }
 
-    /// Makes a slot this thread's, and returns its bias.
-    pub fn assign_slot(&mut self, index: usize) -> usize {
+    /// The index of this thread's slot, which it may get only now.
+    pub fn give_slot(&mut self) -> Option<usize> {
+        let index = self.own_slot().map_or_else(|| self.take_slot(), Ok);
+        let index = index.inspect_err(|&error| self.warn_shared_counters(error)).ok()?;
+        self.assign_slot(index);
+        Some(index)
+    }
+
+    /// Moves this thread's storage to the file if it is dormant, and returns its bias.
+    fn wake(&mut self, index: usize) -> usize {
+        let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
+        if core::mem::take(&mut self.slots[index].is_dormant)
+            && wants_file
+            && let Err(error) = self.bind(index)
+        {
+            let before =
+                "a thread's counts are saved only at a normal exit, since it got no room in ";
+            self.warn_once(Warning::OnlyAtExit, before, &[": ", error.text()]);
+        }
+        self.slots[index].storage.bias
+    }
+
+    /// Makes a slot this thread's.
+    fn assign_slot(&mut self, index: usize) {
         let pointer = self.thread_ids().map_or(0, ThreadIds::pointer);
         // The C library reuses the control blocks of threads that have exited.
-        for slot in self.slots.iter_mut().flatten().filter(|slot| slot.thread_pointer == pointer) {
+        for slot in self.slots.iter_mut().filter(|slot| slot.thread_pointer == pointer) {
             slot.thread_pointer = 0;
         }
         let (thread, register) = (self.this_thread(), self.register());
-        let Some(slot) = self.slot(index) else { return 0 };
+        let slot = &mut self.slots[index];
         (slot.owner, slot.thread_pointer) = (SlotOwner::Thread(thread), pointer);
         let bias = slot.storage.bias;
         if register.is_some_and(|register| register.get() != bias && !self.set_bias(register, bias))
         {
-            self.warn_shared_counters();
+            self.warn_shared_counters(Errno::EPERM);
         }
-        bias
     }
 
     fn set_bias(&self, register: BiasRegister, bias: usize) -> bool {
@@ -82,104 +111,72 @@ impl Process {
         !may_be_forbidden && register.can_hold(bias) && register.set(bias)
     }
 
-    /// Finds a slot for a thread that is about to be created.
-    #[cfg(feature = "executable")]
-    pub fn prepare_thread(&mut self, start: Start) -> Option<usize> {
-        self.saw_a_thread = true;
-        self.register()?;
-        let index = self.take_slot()?;
-        self.slot(index)?.owner = SlotOwner::Starting(start);
-        Some(index)
+    fn warn_shared_counters(&mut self, error: Errno) {
+        let (cause, fix) = match error {
+            TOO_MANY_MAPPINGS => ("the process has too many mappings", "raise vm.max_map_count"),
+            _ => (error.text(), "instrument with --counters atomic"),
+        };
+        let before = "some counts may be lost, since a thread got no counters of its own in ";
+        self.warn_once(Warning::Sharing, before, &[": ", cause, "; ", fix]);
     }
 
-    #[cfg(feature = "executable")]
-    pub fn cancel_thread(&mut self, index: usize) {
-        if let Some(slot) = self.slot(index) {
-            slot.owner = SlotOwner::Nobody;
-        }
-    }
-
-    /// Runs at the start of a thread that [`Self::prepare_thread`] reserved a slot for.
-    #[cfg(feature = "executable")]
-    pub fn enter_thread(&mut self, index: usize) -> Option<Start> {
-        let SlotOwner::Starting(start) = self.slot(index)?.owner else { return None };
-        self.assign_slot(index);
-        Some(start)
-    }
-
-    fn warn_shared_counters(&mut self) {
-        let message = "threads share counters, so some counts may be lost: more than 64 are alive, \
-                       or there is no room for theirs; instrument with --counters atomic";
-        self.warn_once(Warning::Sharing, message, &[]);
-    }
-
-    fn take_slot(&mut self) -> Option<usize> {
-        let index = self.free_slot().filter(|&index| self.prepare_storage(index));
-        if index.is_none() {
-            self.warn_shared_counters();
-        }
-        index
-    }
-
-    fn free_slot(&self) -> Option<usize> {
-        let is_free = |slot: &ThreadSlot| !self.is_alive(slot.owner);
-        // A thread still exists in the kernel for a moment after it has been joined.
-        let attempts = if self.has_warned(Warning::Sharing) { 1 } else { 100 };
-        (0..attempts).find_map(|round| {
-            if round > 0 {
-                task::sleep(50);
-            }
-            self.slots.iter().position(|slot| slot.as_deref().is_none_or(is_free))
-        })
-    }
-
-    /// Gets a free slot's storage ready, and returns whether it is.
-    fn prepare_storage(&mut self, index: usize) -> bool {
-        if let Some(empty @ None) = self.slots.get_mut(index) {
-            *empty = Storage::for_thread(self.module).and_then(ThreadSlot::new).ok();
-        }
-        // If the first storage is in the file, this one must be too. A kill would lose counts in
-        // memory, so sharing the first storage would be better than that.
-        let wants_file = self.slot(0).is_some_and(|first| first.storage.backing != Backing::Memory)
-            && !self.is_dumped;
-        let Some(slot) = self.slot(index) else { return false };
+    fn take_slot(&mut self) -> Result<usize> {
+        let index = self.free_slot().map_or_else(|| self.add_slot(), Ok)?;
+        let slot = &mut self.slots[index];
         if let SlotOwner::Thread(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody) {
             directory::remove(ended);
         }
-        slot.is_used = true;
-        slot.storage.is_in_file() || !wants_file || self.bind(index).is_ok()
+        if !slot.is_used {
+            slot.storage.restart_in_memory()?;
+            (slot.is_used, slot.is_dormant) = (true, true);
+        }
+        Ok(index)
+    }
+
+    fn free_slot(&mut self) -> Option<usize> {
+        // An earlier thread with this control block has ended, though the kernel may still list it.
+        let pointer = self.thread_ids()?.pointer();
+        let is_succeeded = |slot: &ThreadSlot| {
+            slot.thread_pointer == pointer && slot.owner != SlotOwner::Inherited
+        };
+        self.slots.iter().position(is_succeeded).or_else(|| {
+            (0..self.slots.len().min(MAX_PROBES)).find_map(|_| {
+                self.probed_slot = (self.probed_slot + 1) % self.slots.len();
+                (!self.is_alive(self.slots[self.probed_slot].owner)).then_some(self.probed_slot)
+            })
+        })
+    }
+
+    fn add_slot(&mut self) -> Result<usize> {
+        let count = self.slots.len();
+        if self.slot_allowance == Some(count) {
+            self.slot_allowance = limits::has_spare_mappings().then_some(count + count / 8);
+        }
+        self.slot_allowance.ok_or(TOO_MANY_MAPPINGS)?;
+        self.slots.push(ThreadSlot::new(Storage::for_thread(self.module)?))?;
+        Ok(count)
     }
 
     /// Allocates the tables of a function's sites in the storage that contains the address `site`.
     /// `None` selects the first storage.
     pub fn open_tables(&mut self, record: &ProfileData, site: Option<usize>) {
-        let slot = self.all_slots().find(|slot| site.is_none_or(|site| slot.storage.holds(site)));
-        if let Some(Err(error)) = slot.map(|slot| slot.storage.open_tables(record)) {
+        let holds_site = |slot: &ThreadSlot| site.is_none_or(|site| slot.storage.holds(site));
+        let Some(index) = self.slots.iter().position(holds_site) else { return };
+        if self.slots[index].is_dormant && self.own_slot() == Some(index) {
+            self.wake(index);
+        }
+        if let Err(error) = self.slots[index].storage.open_tables(record) {
             let (before, fix) = ("some call targets and sizes are not counted in ", "; make room");
             self.warn_once(Warning::ValuesLost, before, &[": ", error.text(), fix]);
         }
     }
 
-    /// Warns if threads were started without our `pthread_create`, since they share their creator's
-    /// counters.
-    pub fn report_unseen_threads(&mut self) {
-        if !startup::has_had_threads() {
-            return;
-        }
-        let has_unseen = match self.register() {
-            Some(_) => !self.saw_a_thread || self.has_threads_without_slots(),
-            None => self.thread_ids().is_none(),
-        };
-        if has_unseen {
-            let message = "threads that did not come from pthread_create or thrd_create shared \
-                           counters, so some counts may be lost; instrument with --counters atomic";
+    /// Warns if there were threads that could not be told apart.
+    pub fn report_unknown_threads(&mut self) {
+        if startup::has_had_threads() && self.thread_ids().is_none() {
+            let message = "threads shared counters, so some counts may be lost: this C library is \
+                           unknown; instrument with --counters atomic";
             self.warn_once(Warning::Sharing, message, &[]);
         }
-    }
-
-    fn has_threads_without_slots(&self) -> bool {
-        let with_slots = self.all_slots().filter(|slot| self.is_alive(slot.owner)).count();
-        // The directory's link count is the number of threads plus two.
-        paths::status(c"/proc/self/task").is_ok_and(|folder| folder.links > with_slots as u64 + 2)
     }
 }

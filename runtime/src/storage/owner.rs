@@ -59,6 +59,11 @@ impl SegmentOwner {
         self.shares_namespace_with(other) && other.process_id == self.process.process_id
     }
 
+    /// Whether `other` is this process, or one that is related to it by forks without an `exec`.
+    pub fn is_relative(&self, other: &Owner) -> bool {
+        (other.program, other.exec_token) == (self.process.program, self.process.exec_token)
+    }
+
     /// Whether nobody counts in the segment at `offset` any more.
     pub fn may_take(&self, file: &File, offset: usize, other: &Owner) -> bool {
         let is_gone = if self.has_id_of(other) {

@@ -95,11 +95,13 @@ impl RawFile {
         snapshot.as_path().and_then(paths::status).err() != Some(Errno::ENOENT)
     }
 
-    pub fn claim(&mut self) -> Result<Segment> {
+    /// `after` is a file and the offset of a segment that we hold in it. If that is still our file,
+    /// only the segments from there on are searched.
+    pub fn claim(&mut self, after: Option<(Identity, usize)>) -> Result<Segment> {
         let first = self.attempt;
         let mut replacements = 0;
         loop {
-            match self.try_to_claim() {
+            match self.try_to_claim(after) {
                 Err(AGAIN) if replacements < 16 => replacements += 1,
                 // The name belongs to another user's file or to a symbolic link, or a stopped
                 // process holds the lock.
@@ -113,7 +115,7 @@ impl RawFile {
         }
     }
 
-    fn try_to_claim(&mut self) -> Result<Segment> {
+    fn try_to_claim(&mut self, after: Option<(Identity, usize)>) -> Result<Segment> {
         let file = match File::open(self.path.as_path()?, 0) {
             Err(Errno::ENOENT) => self.create()?,
             opened => opened?,
@@ -121,10 +123,18 @@ impl RawFile {
         task::retry(|| file.try_lock(0) != Err(Errno::EAGAIN))?;
         let (module, owner, path) = (self.module, &self.owner, &self.path);
         let claimed = file.status().and_then(|status| {
-            Ok((Scan { module, owner, file: &file, path, status }.claim()?, status.identity))
+            let start = match after {
+                Some((identity, offset)) if identity == status.identity => offset,
+                _ => 0,
+            };
+            Ok((Scan { module, owner, file: &file, path, status }.claim(start)?, status.identity))
         });
         file.unlock(0);
         claimed.map(|(loaded, identity)| Segment { file, identity, loaded })
+    }
+
+    pub fn create_folders_for(&mut self, path: &[u8]) {
+        self.scratch.clear().push(path).create_folders(self.folder_mode);
     }
 
     fn create(&mut self) -> Result<File> {

@@ -47,11 +47,17 @@ struct ScanState {
     /// Where the last whole segment ends.
     end: usize,
     free: Option<LoadedSegment>,
-    /// A retired segment of the right length.
+    /// An empty retired segment of the right length.
     reusable: Option<usize>,
     has_own_head: bool,
     has_counts: bool,
     has_damage: bool,
+}
+
+impl ScanState {
+    fn has_found(&self) -> bool {
+        self.free.is_some() || self.reusable.is_some()
+    }
 }
 
 /// Writes the head of a new file. Fails early if the file could never grow to hold a segment.
@@ -63,8 +69,10 @@ pub fn write_head(module: &Module, file: &File) -> Result<()> {
 }
 
 impl Scan<'_> {
-    /// Returns a locked segment whose header names this process as its owner.
-    pub fn claim(&self) -> Result<LoadedSegment> {
+    /// Returns a locked segment whose header names this process as its owner. The search
+    /// covers the whole file if `start` is zero. Otherwise it starts at our segment at that offset,
+    /// and ends at the first one that will do.
+    pub fn claim(&self, start: usize) -> Result<LoadedSegment> {
         let Status { kind, links, size, .. } = self.status;
         match kind {
             libc::S_IFREG if links == 0 => return Err(AGAIN),
@@ -75,8 +83,9 @@ impl Scan<'_> {
             libc::S_IFCHR => return Err(DEVICE),
             _ => return Err(Errno::ESPIPE),
         }
-        let mut state = ScanState::default();
-        while state.end < size && self.examine_next(&mut state)? {}
+        let mut state = ScanState { end: start.min(size), ..ScanState::default() };
+        let ends_early = |state: &ScanState| start > 0 && state.has_found();
+        while state.end < size && !ends_early(&state) && self.examine_next(&mut state)? {}
         debug_assert!(state.end <= size && state.end.is_multiple_of(LARGEST_PAGE));
         if state.has_damage {
             let what = b": dropped the damaged part of this profile; new counts are kept";
@@ -86,7 +95,7 @@ impl Scan<'_> {
         if !state.has_counts && !is_new {
             return self.discard_file().and(Err(AGAIN));
         }
-        let end = self.retire_the_rest(state.end)?;
+        let end = if ends_early(&state) { size } else { self.retire_the_rest(state.end)? };
         let loaded = match state.free {
             Some(free) => free,
             None => self.create(state.reusable, end)?,
@@ -119,8 +128,8 @@ impl Scan<'_> {
         state.has_own_head |= offset == 0 && header.raw.version == self.module.version;
         let may_take = || self.owner.may_take(self.file, offset, &header.owner);
         if !header.is_in_use() {
-            let is_wanted = state.free.is_none() && state.reusable.is_none();
-            if is_wanted && offset > 0 && bytes == 8 * self.module.length && may_take() {
+            let is_wanted = !state.has_found() && offset > 0 && bytes == 8 * self.module.length;
+            if is_wanted && may_take() && segment::empty(self.file, offset, bytes).is_ok() {
                 state.reusable = Some(offset);
             }
         } else if header.signature == self.owner.signature {
@@ -141,7 +150,9 @@ impl Scan<'_> {
             && headers.profile == image::header(module);
         if is_intact && state.free.is_none() && self.owner.may_take(self.file, offset, owner) {
             let loaded = LoadedSegment::load(module, self.file, offset, false)?;
-            if image::is_intact(module, &loaded.words) {
+            // Reading all of a large program's records would take longer than a fork does.
+            let is_checked = self.owner.is_relative(owner) && owner.is_rearranging == 0;
+            if is_checked || image::is_intact(module, &loaded.words) {
                 state.free = Some(loaded);
             } else {
                 is_intact = owner.is_rearranging != 0;
@@ -183,8 +194,8 @@ impl Scan<'_> {
         static CREATED: AtomicU64 = AtomicU64::new(0);
         let (owner, bytes) = (self.owner, 8 * self.module.length);
         let offset = match reusable {
-            Some(offset) if segment::empty(self.file, offset, bytes).is_ok() => offset,
-            _ => self.file.set_length(end + bytes).and(Ok(end))?,
+            Some(offset) => offset,
+            None => self.file.set_length(end + bytes).and(Ok(end))?,
         };
         let serial = CREATED.fetch_add(1, Relaxed);
         let unique = [owner.process.process_id, self.status.modified, offset as u64, serial];

@@ -35,18 +35,26 @@ pub struct Storage {
     pub bias: usize,
     pub counts: Counts<'static>,
     sites: &'static Words,
+    /// A bit for each function whose sites may point to tables.
+    opened: &'static Words,
+    /// The mapping that holds `opened`, and a thread's copies of the counters and the sites.
+    region: &'static Words,
     pub backing: Backing,
     /// The committed counts, which stay where they are even if the program resets its counters or
     /// renames its file.
     committed: Checkpoint,
     /// The counts at the last reset, if a commit has happened since.
     origin: Option<Checkpoint>,
+    /// Whether the next segment also gets the committed counts since `origin`.
+    repeats_committed: bool,
 }
 
 impl Storage {
     /// The module's own sections.
     pub fn first(module: &'static Module) -> Result<Self> {
-        Self::of(module, 0, [module.counters.memory, module.bitmaps.memory, sections::sites()])
+        let region = Mapping::new(Self::opened_words(module), Source::Zeros)?.leak();
+        let parts = [module.counters.memory, module.bitmaps.memory, sections::sites()];
+        Self::of(module, 0, region, parts)
     }
 
     /// Allocates copies of the counters and the sites, at the same distance from each other as the
@@ -58,7 +66,9 @@ impl Storage {
         let offset_of = |address: usize| (address - start) / 8;
         let [first_end, second_end] =
             originals.map(|words| offset_of(memory::address(words)) + words.len());
-        let region = Mapping::new(first_end.max(second_end), Source::Zeros)?.leak();
+        // The counters have their last page to themselves, so the bits lie outside it.
+        let length = first_end.max(second_end) + Self::opened_words(module);
+        let region = Mapping::new(length, Source::Zeros)?.leak();
         let bias = memory::address(region).wrapping_sub(start);
         region.get(offset_of(sections::own_bias_address())).ok_or(Errno::EINVAL)?.set(bias as u64);
         let [counters, sites] = originals
@@ -68,15 +78,34 @@ impl Storage {
             [counters, sites].map(memory::address),
             [low, high].map(|it| it.wrapping_add(bias))
         );
-        Self::of(module, bias, [counters, &[], sites])
+        Self::of(module, bias, region, [counters, &[], sites])
     }
 
-    fn of(module: &'static Module, bias: usize, parts: [&'static Words; 3]) -> Result<Self> {
-        let [counters, bitmaps, sites] = parts;
+    fn opened_words(module: &Module) -> usize {
+        module.value_function_count.div_ceil(64)
+    }
+
+    fn of(
+        module: &'static Module,
+        bias: usize,
+        region: &'static Words,
+        [counters, bitmaps, sites]: [&'static Words; 3],
+    ) -> Result<Self> {
+        let opened = &region[region.len() - Self::opened_words(module)..];
         let segment = Mapping::new(module.length, Source::Zeros)?.leak();
         let counts = Counts { counters, bitmaps, tables: Tables { module, segment } };
-        let committed = Checkpoint::default();
-        Ok(Self { bias, counts, sites, backing: Backing::Memory, committed, origin: None })
+        let (backing, committed) = (Backing::Memory, Checkpoint::default());
+        Ok(Self {
+            bias,
+            counts,
+            sites,
+            opened,
+            region,
+            backing,
+            committed,
+            origin: None,
+            repeats_committed: false,
+        })
     }
 
     pub fn is_in_file(&self) -> bool {
@@ -91,9 +120,21 @@ impl Storage {
     pub fn open_tables(&self, record: &ProfileData) -> Result<()> {
         let Tables { module, segment } = self.counts.tables;
         let function = module.value_function_index(record).ok_or(Errno::EINVAL)?;
+        let bits = &self.opened[function / 64];
+        bits.set(bits.get() | 1 << (function % 64));
         let data = memory::address(segment) + 8 * self.counts.tables.open(function)?;
         self.point_sites(record, Some(data));
         Ok(())
+    }
+
+    fn close_tables(&self) {
+        let module = self.counts.tables.module;
+        for (index, bits) in self.opened.iter().enumerate().filter(|(_, bits)| bits.get() != 0) {
+            for bit in (0..64).filter(|bit| bits.get() >> bit & 1 != 0) {
+                self.point_sites(module.value_function(64 * index + bit).record, None);
+            }
+            bits.set(0);
+        }
     }
 
     /// Points a function's sites at its value data at `data`. With `None`, they will request their
@@ -136,9 +177,7 @@ impl Storage {
         let Counts { counters, bitmaps, tables: Tables { module, segment } } = self.counts;
         (self.committed, self.origin) = (Checkpoint::default(), None);
         memory::replace(segment, source)?;
-        for function in 0..module.value_function_count {
-            self.point_sites(module.value_function(function).record, None);
-        }
+        self.close_tables();
         memory::replace(counters, source.skip_words(module.counters.offset))?;
         memory::replace(bitmaps, source.skip_words(module.bitmaps.offset))
     }
@@ -150,14 +189,18 @@ impl Storage {
         let target = Counts::in_segment(module, &loaded.words);
         // Taken before our own counts are added, so that a reset can still drop those.
         let earlier = if loaded.is_new { Checkpoint::default() } else { target.checkpoint()? };
-        if self.backing != Backing::Borrowed {
-            self.counts.move_to(target, &self.committed)?;
+        match (self.backing, &self.origin, mem::take(&mut self.repeats_committed)) {
+            (Backing::Borrowed, ..) => {}
+            (_, Some(origin), true) => {
+                self.counts.add_to(target, origin)?;
+                self.counts.restore(&self.committed);
+            }
+            _ => self.counts.move_to(target, &self.committed)?,
         }
         if let Err(error) = self.map(segment.file.source(loaded.offset)) {
             return self.restart_in_memory().and(Err(error));
         }
-        let (start, whole) = (tables::initial_end(module), self.counts.tables.segment);
-        memory::advise_random_access(memory::part(whole, start, whole.len()));
+        memory::advise_random_access(self.counts.tables.segment);
         self.backing = Backing::File { identity: segment.identity, offset: loaded.offset };
         self.committed = earlier;
         Ok(())
@@ -197,18 +240,14 @@ impl Storage {
         Ok(())
     }
 
-    /// Unmaps the file for a library that may be about to be unloaded. The library's own sections
-    /// are unmapped with it, so they can stay mapped here, for code that runs after its destructors
-    /// at exit.
-    pub fn detach(&mut self) {
+    /// Lets go of the file for a library that may be about to be unloaded, and returns the
+    /// storage's mappings. The library's own sections are unmapped with it, so they can stay mapped
+    /// onto the file, for code that runs after its destructors at exit.
+    pub fn detach(&mut self) -> [&'static Words; 2] {
         self.mark_released();
-        let Counts { counters, tables, .. } = self.counts;
-        (self.committed, self.origin, self.backing) =
-            (Checkpoint::default(), None, Backing::Borrowed);
-        let _ = memory::replace(tables.segment, Source::Zeros);
-        if self.bias != 0 {
-            let _ = memory::replace(counters, Source::Zeros);
-        }
+        self.close_tables();
+        (self.committed, self.origin) = (Checkpoint::default(), None);
+        [self.region, self.counts.tables.segment]
     }
 
     /// Called in a forked child. If the fork interrupted an update, the checkpoints may be
@@ -259,6 +298,16 @@ impl Storage {
         let before = mem::replace(&mut self.committed, self.counts.checkpoint()?);
         self.origin.get_or_insert(before);
         Ok(())
+    }
+
+    /// Makes a newly named file get all counts since the last reset, as it does in LLVM, although
+    /// the old file keeps those that were committed.
+    pub fn save_again(&mut self) {
+        if self.is_in_file() {
+            self.repeats_committed = self.origin.is_some();
+        } else if let Some(origin) = self.origin.take() {
+            self.committed = origin;
+        }
     }
 
     pub fn add_uncommitted_to(&self, target: Counts) -> Result<()> {

@@ -5,7 +5,7 @@ use super::call::{Errno, Result};
 use core::cell::UnsafeCell;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-pub const BYTES: usize = 40 << 10;
+pub const BYTES: usize = 24 << 10;
 const ALIGNMENT: usize = 16;
 
 #[repr(C, align(16))]

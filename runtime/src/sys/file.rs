@@ -49,6 +49,15 @@ impl File {
     /// Opens for reading and writing. The last part of the path may not be a link.
     /// `flags` may ask for the file to be created.
     pub fn open(path: &CStr, flags: i32) -> Result<Self> {
+        Self::open_aside(path, flags | libc::O_RDWR)
+    }
+
+    pub fn open_to_read(path: &CStr) -> Result<Self> {
+        Self::open_aside(path, libc::O_RDONLY)
+    }
+
+    /// Opens with a descriptor that the program is unlikely to use.
+    fn open_aside(path: &CStr, flags: i32) -> Result<Self> {
         let mut placeholders = [None, None, None];
         for placeholder in &mut placeholders {
             *placeholder = Placeholder::for_next_closed_stream()?;
@@ -56,7 +65,7 @@ impl File {
                 break;
             }
         }
-        let always = libc::O_RDWR | libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
+        let always = libc::O_NOFOLLOW | libc::O_NONBLOCK | libc::O_NOCTTY;
         let file = Self::open_plainly(path, flags | always)?;
         Ok(file.control(libc::F_DUPFD_CLOEXEC, MIN_DESCRIPTOR).map_or(file, Self))
     }
@@ -137,6 +146,12 @@ impl File {
         let (start, bytes) = (words.as_ptr() as usize, size_of_val(words));
         // SAFETY: atomic words may change at any time.
         unsafe { self.transfer(Sysno::read, offset, start, bytes) }.map(drop)
+    }
+
+    /// Reads on from the last read, and returns how many bytes there were.
+    pub fn read_next(&self, words: &Words) -> Result<usize> {
+        // SAFETY: atomic words may change at any time.
+        unsafe { call(Sysno::read, [self.0, words.as_ptr() as usize, size_of_val(words)]) }
     }
 
     pub fn write<T: ?Sized + Pod>(&self, offset: usize, value: &T) -> Result<()> {

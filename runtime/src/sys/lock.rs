@@ -5,8 +5,7 @@
 //! for threads that need it. Instead it lies in a `MADV_WIPEONFORK` page, which a child sees as
 //! zeros. That both releases the lock and tells the next holder about the fork.
 
-use super::arch::{PageAligned, Sysno};
-use super::call::call;
+use super::memory::{AtomicIntegers, WipedOnFork};
 use super::{signals, task};
 use core::cell::UnsafeCell;
 use core::sync::atomic::AtomicU32;
@@ -21,8 +20,11 @@ struct State {
 
 const HAS_WAITERS: u32 = 1 << 31;
 
-static STATE: PageAligned<State> =
-    PageAligned(State { owner: AtomicU32::new(0), process: AtomicU32::new(0) });
+// SAFETY: see its fields.
+unsafe impl AtomicIntegers for State {}
+
+static STATE: WipedOnFork<State> =
+    WipedOnFork::new(State { owner: AtomicU32::new(0), process: AtomicU32::new(0) });
 
 /// A value that only the lock's holder can reach.
 pub struct Locked<T>(UnsafeCell<T>);
@@ -44,10 +46,10 @@ impl<T> Locked<T> {
         if !acquire() {
             return None;
         }
-        let new_process = (STATE.0.process.load(Relaxed) == 0).then(task::process_id);
+        let new_process = (STATE.process.load(Relaxed) == 0).then(task::process_id);
         if let Some(id) = new_process {
-            wipe_on_fork();
-            STATE.0.process.store(id, Relaxed);
+            STATE.enable();
+            STATE.process.store(id, Relaxed);
         }
         Some(Guard { locked: self, new_process, _blocked })
     }
@@ -69,14 +71,14 @@ impl<T> Guard<'_, T> {
 
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
-        if STATE.0.owner.swap(0, Release) & HAS_WAITERS != 0 {
-            task::wake_all(&STATE.0.owner);
+        if STATE.owner.swap(0, Release) & HAS_WAITERS != 0 {
+            task::wake_all(&STATE.owner);
         }
     }
 }
 
 fn acquire() -> bool {
-    let (owner, thread) = (&STATE.0.owner, task::thread_id());
+    let (owner, thread) = (&STATE.owner, task::thread_id());
     loop {
         match owner.compare_exchange(0, thread, Acquire, Relaxed) {
             Ok(_) => return true,
@@ -90,18 +92,12 @@ fn acquire() -> bool {
     }
 }
 
-fn wipe_on_fork() {
-    let (start, bytes) = (&raw const STATE as usize, size_of_val(&STATE));
-    // SAFETY: the pages hold only the state, for which zeros are valid.
-    let _ = unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
-}
-
 /// Resets the lock in a forked child where `MADV_WIPEONFORK` is missing: on Linux before 4.14, and
 /// in some emulators.
 pub fn reset_if_inherited() {
-    let process = STATE.0.process.load(Relaxed);
+    let process = STATE.process.load(Relaxed);
     if process != 0 && process != task::process_id() {
-        STATE.0.process.store(0, Relaxed);
-        STATE.0.owner.store(0, Release);
+        STATE.process.store(0, Relaxed);
+        STATE.owner.store(0, Release);
     }
 }

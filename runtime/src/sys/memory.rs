@@ -1,6 +1,6 @@
 //! Memory that instrumented code and other processes change at any time, seen as atomic words.
 
-use super::arch::{LARGEST_PAGE, PAGE_SIZES, SMALLEST_PAGE, Sysno};
+use super::arch::{LARGEST_PAGE, PAGE_SIZES, PageAligned, SMALLEST_PAGE, Sysno};
 use super::call::{Errno, Result, call};
 use core::ops::Deref;
 use core::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -128,6 +128,48 @@ pub fn punch_hole(pages: &Words) -> Result<()> {
     unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_REMOVE as usize]) }.map(drop)
 }
 
+/// # Safety
+/// The words are all of a [`Mapping`], and are never used again.
+pub unsafe fn unmap(pages: &Words) {
+    if pages.is_empty() {
+        return;
+    }
+    // SAFETY: the caller's contract.
+    let _ = unsafe { call(Sysno::munmap, [address(pages), size_of_val(pages)]) };
+}
+
+/// A static that a forked child sees as zeros, on Linux since 4.14.
+#[repr(transparent)]
+pub struct WipedOnFork<T>(PageAligned<T>);
+
+/// # Safety
+/// The type has only atomic integers.
+pub unsafe trait AtomicIntegers {}
+
+// SAFETY: see its fields.
+unsafe impl AtomicIntegers for crate::abi::ThreadDirectory {}
+
+impl<T: AtomicIntegers> WipedOnFork<T> {
+    /// The value must be all zeros, since the kernel wipes only anonymous memory such as `.bss`.
+    pub const fn new(zeros: T) -> Self {
+        Self(PageAligned(zeros))
+    }
+
+    pub fn enable(&'static self) {
+        let (start, bytes) = (core::ptr::from_ref(self).addr(), size_of::<Self>());
+        // SAFETY: the pages hold only the value, for which zeros are valid at any time.
+        let _ = unsafe { call(Sysno::madvise, [start, bytes, libc::MADV_WIPEONFORK as usize]) };
+    }
+}
+
+impl<T> Deref for WipedOnFork<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0.0
+    }
+}
+
 /// Pages that are unmapped when this is dropped.
 pub struct Mapping(&'static Words);
 
@@ -135,10 +177,16 @@ impl Mapping {
     pub fn new(words: usize, source: Source) -> Result<Self> {
         let words = words.max(1).next_multiple_of(PAGE_WORDS);
         // SAFETY: the kernel chooses the place, which is ours until `drop`.
-        unsafe {
+        let mapping = unsafe {
             let start = map(None, 8 * words, source)?;
-            Ok(Self(core::slice::from_raw_parts(start as *const _, words)))
+            Self(core::slice::from_raw_parts(start as *const _, words))
+        };
+        if let Source::Zeros = source {
+            // Few of its words may ever be touched. The advice also keeps it from merging with the
+            // untouched remains of unloaded libraries, so that those can merge with each other.
+            let _ = advise(&mapping, libc::MADV_NOHUGEPAGE);
         }
+        Ok(mapping)
     }
 
     pub fn leak(self) -> &'static Words {
@@ -157,6 +205,6 @@ impl Deref for Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and every borrow of it has ended.
-        let _ = unsafe { call(Sysno::munmap, [address(self.0), size_of_val(self.0)]) };
+        unsafe { unmap(self.0) }
     }
 }

@@ -14,6 +14,8 @@ pub mod arena;
 mod call;
 pub mod elf;
 pub mod file;
+pub mod limits;
+pub mod list;
 pub mod lock;
 pub mod memory;
 pub mod paths;

@@ -6,7 +6,7 @@ use super::symbols::{address_of, base};
 use crate::abi::RUNTIME_MARK;
 use core::ffi::CStr;
 use core::slice::from_raw_parts;
-use pgokit_raw_format::{ProfileData, VERSION, VTableRecord};
+use pgokit_raw_format::{ProfileData, VERSION, VTableRecord, flag};
 
 // A file can be mapped only over whole pages, so the counters and the bitmaps need pages of their
 // own. These empty input sections align each output section to a page. If the runtime is linked
@@ -126,6 +126,11 @@ pub fn version() -> u64 {
     let word = address_of!("__llvm_profile_raw_version") as *const u64;
     // SAFETY: the symbol is missing or a constant word.
     unsafe { word.as_ref() }.copied().unwrap_or(VERSION.into())
+}
+
+/// The size of one counter.
+pub fn counter_bytes() -> usize {
+    if version() & flag::SINGLE_BYTE_COVERAGE == 0 { 8 } else { 1 }
 }
 
 /// The file pattern that was set at compile time.

@@ -2,6 +2,7 @@
 
 use super::arch::Sysno;
 use super::call::{Errno, Result, call};
+use super::paths;
 use core::sync::atomic::AtomicU32;
 
 /// Used in place of an id if the system call for it fails.
@@ -22,6 +23,12 @@ pub fn is_thread_alive(process: u32, thread: u32) -> bool {
     // SAFETY: signal zero is never delivered.
     let probe = || unsafe { call(Sysno::tgkill, [process as usize, thread as usize, 0]) };
     process == UNKNOWN_ID || thread == UNKNOWN_ID || probe() != Err(Errno::ESRCH)
+}
+
+/// Returns `false` if it cannot be determined.
+pub fn is_only_thread() -> bool {
+    // The folder's link count is the number of threads plus two.
+    paths::status(c"/proc/self/task").is_ok_and(|folder| folder.links == 3)
 }
 
 /// Whether a seccomp filter is installed, which may kill the process for an unexpected system call.

@@ -1,7 +1,10 @@
 #include "work.h"
 #include <spawn.h>
+#include <sys/syscall.h>
 
 extern char **environ;
+
+static int work_long(void *unused) { return work(20000000), 0; }
 
 int main(int argc, char **argv) {
   char *again[] = {argv[0], "work", "5", NULL};
@@ -13,6 +16,14 @@ int main(int argc, char **argv) {
     work(1000);
     fork(), fork();
     work(2000000);
+  }
+  if (IS("_Fork") || IS("syscall") || IS("clone")) {
+    static char stack[65536];
+    work(1000);
+    if (IS("_Fork")) _Fork();
+    if (IS("syscall")) syscall(SYS_fork);
+    if (IS("clone")) clone(work_long, stack + sizeof stack, SIGCHLD, NULL);
+    work_long(NULL);
   }
   if (IS("vfork") || IS("spawn")) {
     work(1000);

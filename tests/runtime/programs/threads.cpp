@@ -1,6 +1,6 @@
 #include "work.h"
+#include <sys/mman.h>
 #include <thread>
-#include <threads.h>
 #include <vector>
 
 static pthread_barrier_t barrier;
@@ -14,6 +14,8 @@ static void *run(void *) {
   while (stays) pause();
   pthread_exit(nullptr);
 }
+
+__attribute__((no_profile_instrument_function)) static void *idle(void *) { return pause(), nullptr; }
 
 struct AtThreadEnd {
   ~AtThreadEnd() { work(1); }
@@ -30,26 +32,14 @@ int main(int, char **argv) {
     }
     return 0;
   }
-  if (IS("c11")) {
-    std::vector<thrd_t> threads(count);
-    for (auto &thread : threads)
-      if (thrd_create(&thread, [](void *) { return work(steps), -7; }, nullptr) != thrd_success) return 1;
-    for (auto thread : threads) {
-      int result;
-      if (thrd_join(thread, &result) != thrd_success || result != -7) return 1;
-    }
-    return 0;
+  if (IS("idle")) {
+    for (pthread_t thread; count--;) pthread_create(&thread, nullptr, idle, nullptr);
+    return work(steps), usleep(100000);
   }
-  if (IS("timer")) {
-    pthread_barrier_init(&barrier, nullptr, 2);
-    sigevent event = {};
-    event.sigev_notify = SIGEV_THREAD;
-    event.sigev_notify_function = [](sigval) { work(steps), pthread_barrier_wait(&barrier); };
-    timer_t timer;
-    itimerspec soon = {{0, 0}, {0, 1}};
-    if (timer_create(CLOCK_MONOTONIC, &event, &timer) || timer_settime(timer, 0, &soon, nullptr)) return 1;
-    pthread_barrier_wait(&barrier);
-    return 0;
+  if (IS("crowded")) {
+    long limit;
+    if (fscanf(fopen("/proc/sys/vm/max_map_count", "r"), "%ld", &limit) != 1) return 1;
+    for (long i = 0; i < limit / 4 * 3; i++) mmap(nullptr, 1, i % 2, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   }
   if (IS("fork")) {
     auto forking = [] {
@@ -63,7 +53,7 @@ int main(int, char **argv) {
     std::thread(forking).join();
     return 0;
   }
-  stays = !IS("join");
+  stays = IS("stay") || IS("kill");
   pthread_barrier_init(&barrier, nullptr, count + 1);
   std::vector<pthread_t> threads(count);
   for (auto &thread : threads) pthread_create(&thread, nullptr, run, nullptr);

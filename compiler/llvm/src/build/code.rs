@@ -149,9 +149,9 @@ impl<'ir> Builder<'ir> {
         unsafe { LLVMSetOrdering(load.raw, LLVMAtomicOrdering::LLVMAtomicOrderingAcquire) }
     }
 
-    /// Inserts inline assembly that writes a word to the register `$0` and clobbers nothing else.
-    pub fn word_from_assembly(&self, code: &str) -> Value<'ir> {
-        const OPERANDS: &str = "=r";
+    /// Inserts inline assembly without inputs. `constraints` has the word that it writes, and what
+    /// it clobbers.
+    pub fn word_from_assembly(&self, code: &str, constraints: &str) -> Value<'ir> {
         let (has_effects, aligns_stack, can_throw) = (1, 0, 0);
         // SAFETY: the builder is live, each text goes with its length, and there are no arguments.
         Value::new(unsafe {
@@ -160,8 +160,8 @@ impl<'ir> Builder<'ir> {
                 signature,
                 code.as_ptr().cast(),
                 code.len(),
-                OPERANDS.as_ptr().cast(),
-                OPERANDS.len(),
+                constraints.as_ptr().cast(),
+                constraints.len(),
                 has_effects,
                 aligns_stack,
                 LLVMInlineAsmDialect::LLVMInlineAsmDialectATT,
@@ -178,6 +178,16 @@ impl<'ir> Builder<'ir> {
     pub fn store(&self, pointer: Value<'ir>, word: Value<'ir>) {
         // SAFETY: the builder and the values are live.
         self.make_volatile(unsafe { LLVMBuildStore(self.raw, word.raw, pointer.raw) });
+    }
+
+    /// Stores the low byte of a word.
+    pub fn store_byte(&self, pointer: Value<'ir>, word: Value<'ir>) {
+        // SAFETY: the builder and the value are live.
+        let byte = unsafe {
+            let byte = LLVMInt8TypeInContext(self.module.context());
+            LLVMBuildTrunc(self.raw, word.raw, byte, UNNAMED)
+        };
+        self.store(pointer, Value::new(byte));
     }
 
     pub fn add_atomically(&self, pointer: Value<'ir>, step: Value<'ir>) {
@@ -235,6 +245,36 @@ impl<'ir> Builder<'ir> {
         arms.map(Self::before)
     }
 
+    /// Splits the block here, and inserts an empty fast path and an empty slow path.
+    pub fn fast_path(self) -> FastPath<'ir> {
+        self.hoist_static_allocas();
+        let head = self.block();
+        let join = head.split_before(self.place);
+        // SAFETY: all are live.
+        let slow_end = unsafe {
+            let block = LLVMInsertBasicBlockInContext(self.module.context(), join.raw, UNNAMED);
+            LLVMPositionBuilderAtEnd(self.raw, block);
+            Instruction::new(LLVMBuildBr(self.raw, join.raw))
+        };
+        FastPath { fast_end: head.terminator(), slow_end }
+    }
+
+    /// Splits the block here. It then goes on if `condition` holds, which is marked as likely, and
+    /// jumps to `otherwise` if not.
+    pub(super) fn continue_if(self, condition: Value<'ir>, otherwise: Block<'ir>) {
+        let head = self.block();
+        let rest = head.split_before(self.place);
+        let jump = head.terminator();
+        // SAFETY: all are live. The jump is new, so no handle outside names it.
+        let choice = unsafe {
+            LLVMPositionBuilderBefore(self.raw, jump.raw);
+            let choice = LLVMBuildCondBr(self.raw, condition.raw, rest.raw, otherwise.raw);
+            LLVMInstructionEraseFromParent(jump.raw);
+            Instruction::new(choice)
+        };
+        choice.set_metadata("prof", &Metadata::tagged("branch_weights", LIKELY.map(Metadata::I32)));
+    }
+
     /// Moves the static allocas after the insertion point to the top of the entry block. Splitting
     /// the block would otherwise put them outside it, which makes them dynamic.
     pub(super) fn hoist_static_allocas(&self) {
@@ -257,15 +297,43 @@ impl Drop for Builder<'_> {
     }
 }
 
+/// Code that jumps to one slow path if any of its conditions fails. Both paths then join.
+pub struct FastPath<'ir> {
+    fast_end: Instruction<'ir>,
+    slow_end: Instruction<'ir>,
+}
+
+impl<'ir> FastPath<'ir> {
+    /// Appends to the fast path.
+    pub fn builder(&self) -> Builder<'ir> {
+        Builder::before(self.fast_end)
+    }
+
+    pub fn require(&self, condition: impl FnOnce(&Builder<'ir>) -> Value<'ir>) {
+        let builder = self.builder();
+        let holds = condition(&builder);
+        builder.continue_if(holds, self.slow_end.block());
+    }
+
+    pub fn slow_path(&self) -> Builder<'ir> {
+        Builder::before(self.slow_end)
+    }
+}
+
 /// A phi node whose type is a word.
 #[derive(Clone, Copy)]
 pub struct Phi<'ir>(Value<'ir>);
 
 impl<'ir> Phi<'ir> {
     pub fn new(block: Block<'ir>) -> Self {
+        Self::like(block, Builder::before(block.terminator()).word(0))
+    }
+
+    /// A phi with the type of `value` instead.
+    pub(super) fn like(block: Block<'ir>, value: Value<'ir>) -> Self {
         let builder = Builder::at_top_of(block);
-        // SAFETY: the builder is live.
-        Self(Value::new(unsafe { LLVMBuildPhi(builder.raw, builder.word_type(), UNNAMED) }))
+        // SAFETY: the builder and the value are live.
+        Self(Value::new(unsafe { LLVMBuildPhi(builder.raw, LLVMTypeOf(value.raw), UNNAMED) }))
     }
 
     /// To be called once for each edge into the block.

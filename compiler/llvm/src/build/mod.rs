@@ -5,10 +5,11 @@ mod call_versioning;
 mod cloning;
 mod code;
 mod prototypes;
+mod strip_mining;
 mod variables;
 
 pub use bytes::Operation;
 pub use call_versioning::{InlineCase, VersionedCall};
-pub use code::{Builder, Phi};
+pub use code::{Builder, FastPath, Phi};
 pub use prototypes::{Prototype, Type};
 pub use variables::{Comdat, Constant, Variable};

@@ -103,20 +103,49 @@ pgokit_hook __pgokit_open_table_by_register
 
 pgokit_hook __pgokit_open_table
     lea r11, [rip + {open_table}]
-    jmp .Lwith_result
-pgokit_hook __pgokit_find_thread_bias
-    lea r11, [rip + {find_bias}]
-.Lwith_result:
     pgokit_push r11
     call .Lsave_and_call
     pgokit_pop r11
     ret
 
-    // Calls r11. The caller has pushed an odd number of words, which keeps the stack aligned.
+    // Calls r11. The stack must be aligned at the call of this, as it is after an odd number of pushes.
 .Lsave_and_call:
     pgokit_push rcx, rdx, rsi, rdi, r8, r9, r10
     call r11
     pgokit_pop r10, r9, r8, rdi, rsi, rdx, rcx
+    ret
+    .cfi_endproc
+
+    // These two are called from inline assembly, so that their callers need no stack frame. The
+    // caller has stepped over its red zone, the stack may be unaligned, and only rax may change.
+    .cfi_startproc
+    .cfi_def_cfa_offset 136
+    .cfi_offset rip, -136
+pgokit_hook __pgokit_adopt_thread
+    lea rax, [rip + {adopt_thread}]
+    jmp .Lsave_all_and_call
+pgokit_hook __pgokit_find_thread_bias
+    lea rax, [rip + {find_bias}]
+.Lsave_all_and_call:
+    pgokit_push rbp
+    .cfi_rel_offset rbp, 0
+    mov rbp, rsp
+    .cfi_def_cfa_register rbp
+    sub rsp, 16 * 16 + 8
+    and rsp, -16
+    .irp index, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps [rsp + 16 * \index], xmm\index
+    .endr
+    mov [rbp - 8], r11
+    mov r11, rax
+    call .Lsave_and_call
+    mov r11, [rbp - 8]
+    .irp index, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+    movaps xmm\index, [rsp + 16 * \index]
+    .endr
+    leave
+    .cfi_def_cfa rsp, 136
+    .cfi_restore rbp
     ret
     .cfi_endproc
     "#,
@@ -126,6 +155,7 @@ pgokit_hook __pgokit_find_thread_bias
     count_address = sym hooks::count_address,
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
+    adopt_thread = sym hooks::adopt_thread,
     find_bias = sym hooks::find_bias,
 );
 
@@ -151,11 +181,9 @@ __pgokit_start_thread:
     // Weak, so that a program's or a sanitizer's own definition wins.
     .weak pthread_create
     .type pthread_create, @function
-    .globl __pgokit_create_thread, __pgokit_compile_shared_libraries_with_fPIC
-    .hidden __pgokit_create_thread, __pgokit_compile_shared_libraries_with_fPIC
-    .type __pgokit_create_thread, @function
+    .globl __pgokit_compile_shared_libraries_with_fPIC
+    .hidden __pgokit_compile_shared_libraries_with_fPIC
 __pgokit_compile_shared_libraries_with_fPIC:
-__pgokit_create_thread:
 pthread_create:
     jmp {create}
 
