@@ -11,6 +11,7 @@ pub(crate) mod since {
     pub const BITMAPS: u32 = 11;
     pub const VTABLES: u32 = 12;
     /// Bitmaps take one byte for each byte, not a word, and a GPU's uniformity bits follow them.
+    pub const MASKED_HASHES: u32 = 13;
     pub const UNIFORMITY: u32 = 14;
 }
 

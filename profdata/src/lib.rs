@@ -16,6 +16,7 @@
 #![warn(missing_docs)]
 
 mod format;
+mod front_end_hashes;
 mod output;
 mod profile;
 mod read_write;

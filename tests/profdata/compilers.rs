@@ -1,6 +1,7 @@
 //! Fresh profiles from each compiler, and our output back in its tools.
 
 use crate::stock::{SAMPLE, indexed_version, merged, merged_by_stock};
+use pgokit_profdata::IndexedProfile;
 use pgokit_testkit::{Scratch, TextProfile, profdata, repository};
 use rstest::rstest;
 
@@ -24,7 +25,7 @@ fn program() -> Scratch {
 #[case(14, [7, 7])]
 #[case(16, [7, 7])]
 #[case(19, [12, 12])]
-#[case(22, [12, 13])]
+#[case(22, [12, 12])]
 fn each_clang_reads_what_we_make_of_its_profiles(#[case] version: u32, #[case] indexed: [u8; 2]) {
     let dir = program();
     for ((generate, apply), indexed) in
@@ -44,6 +45,47 @@ fn each_clang_reads_what_we_make_of_its_profiles(#[case] version: u32, #[case] i
         dir.llvm("clang", version)
             .words(&format!("-O2 -Werror -fprofile-{apply}=ours.profdata -c a.c"))
             .run();
+    }
+}
+
+/// With 24, 25 or 34 branches, the top four bits of clang 19's hash are clear.
+#[rstest]
+#[case(19, &[24], 12)]
+#[case(19, &[25, 34], 12)]
+#[case(22, &[24], 12)]
+#[case(22, &[21, 22, 23, 26], 12)]
+#[case(22, &[21, 22, 23, 24, 25, 26, 27, 28], 13)]
+fn a_front_end_profile_fits_its_clang_however_few_long_functions_it_has(
+    #[case] version: u32,
+    #[case] branches: &[u32],
+    #[case] indexed: u8,
+) {
+    let dir = Scratch::new();
+    let function = |&count: &u32| {
+        let tests = String::from_iter((1..=count).map(|value| format!("if (v == {value}) v++;")));
+        format!("int f{count}(void) {{ {tests} return 0; }}")
+    };
+    let functions = String::from_iter(branches.iter().map(function));
+    dir.write(
+        "a.c",
+        format!("volatile int v; {functions} int main(void) {{ f{}(); }}", branches[0]),
+    );
+    dir.sh(&format!("clang-{version} -fprofile-instr-generate -fcoverage-mapping a.c && ./a.out"))
+        .env("LLVM_PROFILE_FILE", "raw/a")
+        .run();
+    assert_eq!(merged(&dir, "raw"), merged_by_stock(&dir, version, "raw"));
+    assert_eq!(indexed_version(&dir, "ours.profdata"), indexed);
+    dir.sh("mv ours.profdata first.profdata").run();
+    assert_eq!(merged(&dir, "first.profdata"), merged_by_stock(&dir, version, "first.profdata"));
+    for file in ["first.profdata", "ours.profdata"] {
+        dir.llvm("clang", version)
+            .words(&format!("-Werror -fprofile-instr-use={file} -c a.c"))
+            .run();
+        let report =
+            dir.llvm("llvm-cov", version).words("report a.out -instr-profile").arg(file).run();
+        assert_eq!(report.stderr, "");
+        let opened = IndexedProfile::open(dir.join(file)).unwrap();
+        assert_eq!(opened.get(format!("f{}", branches[0]).as_bytes()).unwrap().len(), 1);
     }
 }
 

@@ -5,6 +5,7 @@ use super::table::{Entries, PlainRecord};
 use crate::detect::{Family, detect};
 use crate::error::{Error, ErrorKind, Result};
 use crate::format::{Format, since};
+use crate::front_end_hashes;
 use crate::kind::Kind;
 use crate::profile::Profile;
 use crate::record::{Record, name_hash};
@@ -106,6 +107,12 @@ impl IndexedProfile {
                         .and_then(|()| entry.read_records(self.header.version, &mut records)),
                 })
             });
+        let first_bucket = super::table::first_bucket(self.source.bytes(), &self.header);
+        if !self.header.kind.ir && first_bucket > Some(self.header.payload.start as u64) {
+            // These buckets are only for lookups, and have copies under unmasked hashes.
+            records
+                .retain(|it| front_end_hashes::may_be_masked([(it.name(), it.hash)].into_iter()));
+        }
         self.source.checked(found.map(|()| records))
     }
 
@@ -138,7 +145,7 @@ impl IndexedProfile {
         std::iter::from_fn(move || {
             let item = state.take()?.and_then(|mut entries| match entries.next() {
                 Some(entry) => map(entry?).map(Some).inspect(|_| state = Some(Ok(entries))),
-                None => entries.check_end().map(|()| None),
+                None => entries.check_end(self.source.bytes(), &self.header).map(|()| None),
             });
             if state.is_some() { item } else { self.source.checked(item) }.transpose()
         })
@@ -183,7 +190,7 @@ pub(crate) fn read(file: &[u8], mut take: impl FnMut(&PlainRecord) -> bool) -> R
             entry.read_records(header.version, &mut profile.records)?;
         }
     }
-    entries.check_end()?;
+    entries.check_end(file, &header)?;
     profile.binary_ids = read_binary_ids(part(file, &header.binary_ids)?)?;
     profile.vtable_names =
         split_names(&read_names(part(file, &header.vtable_names)?)?).map(<[u8]>::to_vec).collect();

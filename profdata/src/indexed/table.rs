@@ -49,9 +49,10 @@ impl<'a> Entries<'a> {
         Ok(Self { cursor, left: len.into(), left_in_bucket: len })
     }
 
-    /// After the last of all entries, only padding may be left.
-    pub fn check_end(&self) -> Result<()> {
-        if self.left_in_bucket == 0 && self.cursor.rest().len() < 8 {
+    /// After the last of all entries, only padding may be left, or else the buckets that lookups use.
+    pub fn check_end(&self, file: &[u8], header: &Header) -> Result<()> {
+        let precedes_buckets = first_bucket(file, header) == Some(self.cursor.offset() as u64);
+        if self.left_in_bucket == 0 && (self.cursor.rest().len() < 8 || precedes_buckets) {
             return Ok(());
         }
         Err(Error::damaged(self.cursor.offset(), "the hash table holds more names than it claims"))
@@ -71,6 +72,12 @@ impl<'a> Entries<'a> {
         let name = cursor.take(name_len, "a function's name")?;
         Ok(Entry { name_hash, name, data: cursor.section(data_len, "a function's records")? })
     }
+}
+
+/// The offset of the first bucket that lookups use.
+pub(super) fn first_bucket(file: &[u8], header: &Header) -> Option<u64> {
+    let slots = file[header.buckets.clone()].as_chunks::<8>().0;
+    slots.iter().map(|slot| Endian::Little.u64(slot)).find(|&offset| offset != 0)
 }
 
 impl<'a> Iterator for Entries<'a> {

@@ -6,8 +6,9 @@ use crate::cursor::{padding, put_leb128};
 use crate::detect::INDEXED_MAGIC;
 use crate::flat::FlatRecords;
 use crate::format::since;
+use crate::front_end_hashes;
 use crate::profile::Profile;
-use crate::record::is_context_sensitive;
+use crate::record::{Record, is_context_sensitive};
 use crate::sections::NAME_SEPARATOR;
 use crate::summary::{DEFAULT_CUTOFFS, Summary};
 use std::io::{self, Write};
@@ -23,11 +24,18 @@ pub fn write(
     let mut kind = profile.kind;
     kind.temporal &= version >= since::TRACES;
     let summaries = summaries(profile, flat);
-    let table = Table::new(&profile.records, flat, version)?;
+    let listed = Table::new(&profile.records, flat, version)?;
+    // Readers list the names by walking the first buckets, and look them up through the offsets. Those
+    // may lead to a second set of buckets, whose records are in no list and in no sum.
+    let (aliased, none) = (with_unmasked_hashes(profile, flat, version), FlatRecords::default());
+    let second =
+        aliased.as_deref().map(|records| Table::new(records, &none, version)).transpose()?;
+    let table = second.as_ref().unwrap_or(&listed);
 
     let later_fields = [since::MEMPROF, since::BINARY_IDS, since::TRACES, since::VTABLES];
     let num_fields = 4 + later_fields.iter().filter(|&&since| version >= since).count();
     let start = 8 + 8 * num_fields as u64 + summaries.len() as u64;
+    let start = start + if second.is_some() { listed.size().1 } else { 0 };
     let (num_names, bytes) = table.size();
     let table_at = (start + bytes).next_multiple_of(8);
     let binary_ids =
@@ -43,7 +51,8 @@ pub fn write(
     let later_offsets = [0, binary_ids_at, traces_at, vtable_names_at];
     put(&mut buffer, fields.into_iter().chain(later_offsets).take(num_fields));
     buffer.extend(summaries);
-    table.write_buckets(&mut buffer, out)?;
+    listed.write_buckets(&mut buffer, out)?;
+    second.iter().try_for_each(|second| second.write_buckets(&mut buffer, out))?;
     buffer.resize(buffer.len() + padding(start + bytes) as usize, 0);
     put(&mut buffer, [table.num_buckets as u64, num_names]);
     table.write_offsets(start, &mut buffer, out)?;
@@ -54,6 +63,36 @@ pub fn write(
     }
     out.write_all(&buffer)?;
     out.write_all(&profile.trailer)
+}
+
+/// All records, and copies under the hashes that clang may look for. `None` if it needs no copies.
+fn with_unmasked_hashes(
+    profile: &Profile,
+    flat: &FlatRecords,
+    version: u32,
+) -> Option<Vec<Record>> {
+    let whole = profile.records.iter().map(|record| (record.name(), record.hash));
+    let mut functions = whole.chain(flat.rows.iter().map(|row| (row.name(&flat.names), row.hash)));
+    if profile.kind.ir
+        || version >= since::MASKED_HASHES
+        || !front_end_hashes::may_be_masked(functions.clone())
+        || functions.all(|function| front_end_hashes::unmasked(function).next().is_none())
+    {
+        return None;
+    }
+    let rows = flat.rows.iter().map(|row| {
+        let counters = row.counters(&flat.counters).to_vec();
+        Record::hashed(row.name(&flat.names), row.name_hash, row.hash, counters)
+    });
+    let mut records = Vec::from_iter(profile.records.iter().cloned().chain(rows));
+    for index in 0..records.len() {
+        for hash in front_end_hashes::unmasked((records[index].name(), records[index].hash)) {
+            let mut copy = records[index].clone();
+            copy.hash = hash;
+            records.push(copy);
+        }
+    }
+    Some(records)
 }
 
 fn summaries(profile: &Profile, flat: &FlatRecords) -> Vec<u8> {

@@ -5,6 +5,7 @@ use super::correlated::{self, ProgramLookup};
 use super::header::{FunctionData, RawProfile};
 use super::layout::Layout;
 use crate::error::{Error, ErrorKind, Result};
+use crate::front_end_hashes;
 use crate::kind::Kind;
 use crate::record::name_hash;
 use crate::sections::{name_ranges, read_names, split_names};
@@ -219,20 +220,10 @@ impl Binary {
         }
     }
 
-    /// clang 22 clears the top four bits of front-end hashes, and looks such hashes up only in a
-    /// profile of version 13. In every version, a short function's hash is a sequence of small
-    /// six-bit codes, whose top bits are clear anyway. The other hashes are random, so it is their
-    /// top bits that reveal the masking.
     fn has_masked_hashes(&self) -> bool {
-        const LAST_CODE: u64 = 33;
-        let is_list = |hash: u64| {
-            let rests = (0..10).map(|code| hash >> (6 * code)).take_while(|&rest| rest != 0);
-            rests.into_iter().all(|rest| (1..=LAST_CODE).contains(&(rest & 63)))
-        };
-        let hashes = || self.functions.iter().map(|function| function.hash);
-        let is_rust = |name: &[u8]| name.starts_with(b"_R");
-        let is_random = |(index, hash)| !is_list(hash) && !is_rust(self.name(index));
-        !self.kind.ir && hashes().all(|hash| hash >> 60 == 0) && hashes().enumerate().any(is_random)
+        let functions =
+            self.functions.iter().enumerate().map(|(index, it)| (self.name(index), it.hash));
+        !self.kind.ir && front_end_hashes::are_surely_masked(functions)
     }
 }
 
