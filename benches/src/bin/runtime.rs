@@ -29,9 +29,13 @@ fn main() {
     let [idle, small_forking] = [0, FORKS].map(|forks| milliseconds(&small, false, forks));
     for (functions, with, without) in [("1,000", small_forking, idle), ("100,000", forking, later)]
     {
-        let [stock, ours] =
-            [0, 1].map(|side| format!("{:.2} ms", (with[side] - without[side]) / FORKS as f64));
-        table.row(&[&format!("fork plus exec, {functions} functions"), &stock, &ours, &""]);
+        let [stock, ours] = [0, 1].map(|side| (with[side] - without[side]) / FORKS as f64);
+        table.row(&[
+            &format!("fork plus exec, {functions} functions"),
+            &format!("{stock:.2} ms"),
+            &format!("{ours:.2} ms"),
+            &Target::AtMost(1.5).judge(ours / stock),
+        ]);
     }
     let [stock, ours] = added_code(&bench);
     table.row(&[

@@ -2,10 +2,11 @@
 
 use clap::Parser;
 use pgokit_bench::{
-    Bench, Ratio, Table, Target, Variant, WithFigures, in_parallel, ratio, time_together, usage,
+    Bench, Build, Ratio, Table, Target, Variant, WithFigures, in_parallel, ratio, time_together,
+    usage,
 };
 use pgokit_profdata::{Merge, Summary};
-use pgokit_testkit::{Input, Scratch, Workload, repository};
+use pgokit_testkit::{Cmd, Input, Scratch, Workload, repository};
 
 const OVERHEAD: Target = Target::AtMost(0.45);
 const SCALING: Target = Target::AtMost(1.05);
@@ -17,6 +18,7 @@ enum Figure {
     Overhead,
     Kernels,
     Threads,
+    ManyThreads,
 }
 
 fn main() {
@@ -32,22 +34,36 @@ fn main() {
     if arguments.wants(Figure::Threads) && workloads.contains(&Workload::ZSTD) {
         println!("{}", two_threads(&bench));
     }
+    if arguments.wants(Figure::ManyThreads) && workloads.contains(&Workload::ZSTD) {
+        println!("{}", many_threads(&bench));
+    }
+}
+
+/// The plain build, stock's instrumented one, ours, and that of `--against` if there is one.
+fn builds_of(bench: &Bench, workload: Workload) -> Vec<Build> {
+    let variants = [Variant::plain(), Variant::stock_instrumented(), Variant::instrumented()];
+    let other = bench.against().map(|other| other.build(workload, Variant::instrumented()));
+    variants.map(|variant| bench.build(workload, variant)).into_iter().chain(other).collect()
 }
 
 fn overheads(bench: &Bench, workloads: &[Workload]) -> Table {
-    let variants = [Variant::plain(), Variant::stock_instrumented(), Variant::instrumented()];
-    let builds = in_parallel(workloads, |&workload| {
-        variants.clone().map(|variant| bench.build(workload, variant))
-    });
+    let builds = in_parallel(workloads, |&workload| builds_of(bench, workload));
     let mut table = Table::new(
         &format!("CPU time of instrumented programs, {} rounds", bench.options.rounds),
-        &["workload", "stock / plain", "pgokit / plain", "overhead, pgokit / stock", "target"],
+        &[
+            "workload",
+            "stock / plain",
+            "pgokit / plain",
+            "overhead, pgokit / stock",
+            "target",
+            "pgokit / --against",
+        ],
     );
     let mut product = 1.0;
     // One at a time: a busy second core changes what a counter costs.
     for builds in &builds {
         let times = time_together(
-            &builds.each_ref().map(|build| build.command(Input::Eval)),
+            &Vec::from_iter(builds.iter().map(|build| build.command(Input::Eval))),
             bench.options.rounds,
         );
         let (stock, ours) = (times.ratio(1, 0), times.ratio(2, 0));
@@ -60,10 +76,11 @@ fn overheads(bench: &Bench, workloads: &[Workload]) -> Table {
             &ours,
             &ratio(share),
             &Target::AtMost(1.0).judge(share),
+            &builds.get(3).map_or(String::new(), |_| times.ratio(2, 3).to_string()),
         ]);
     }
     let mean = product.powf(1.0 / builds.len() as f64);
-    table.row(&[&"geometric mean", &"", &"", &ratio(mean), &OVERHEAD.judge(mean)]);
+    table.row(&[&"geometric mean", &"", &"", &ratio(mean), &OVERHEAD.judge(mean), &""]);
     table
 }
 
@@ -138,6 +155,25 @@ fn two_threads(bench: &Bench) -> Table {
             &format!("{:.2}%", 100.0 * total(build) / exact),
             &target,
         ]);
+    }
+    table
+}
+
+/// Each thread gets one file. Every run makes a new raw file, and so pays for its threads' segments.
+fn many_threads(bench: &Bench) -> Table {
+    let builds = builds_of(bench, Workload::ZSTD);
+    let mut seconds = vec![Vec::new(); builds.len()];
+    for _ in 0..bench.options.rounds {
+        for (build, seconds) in builds.iter().zip(&mut seconds) {
+            let dir = Scratch::new();
+            let run = Cmd::new(build.dir.join("zstd")).words("eval 256 256");
+            seconds.push(usage(&run.env("LLVM_PROFILE_FILE", dir.join("%m.profraw"))).cpu_seconds);
+        }
+    }
+    let mut table =
+        Table::new("zstd on 256 threads: instrumented over plain CPU time", &["counters", "time"]);
+    for (name, own) in ["stock", "pgokit", "--against"].iter().zip(&seconds[1..]) {
+        table.row(&[name, &Ratio::of(own, &seconds[0])]);
     }
     table
 }

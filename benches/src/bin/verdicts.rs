@@ -10,6 +10,11 @@ use pgokit_testkit::{Scratch, repository};
 
 /// Of the workload's loop, in the first command.
 const STEPS: u64 = 40_000_000;
+/// Of the large program's loop.
+const MODULES: u64 = 100;
+/// Each way to copy the linker's file. The kernel caches each copy differently.
+const COPIERS: [&str; 3] =
+    ["cp linked copy", "dd if=linked of=copy status=none && chmod +x copy", "objcopy linked copy"];
 const LONGEST: Target = Target::AtMost(60.0);
 
 /// Repeats `pgokit compare --metric cpu` on programs whose difference is known.
@@ -31,14 +36,27 @@ enum Figure {
     BusyCopies,
     IdleChange,
     IdleCopies,
+    LargeChange,
+    LargeCopies,
 }
 
-/// Each figure, whether all cores are kept busy, and the percentage of work that is added.
-const FIGURES: [(Figure, bool, u64); 4] = [
-    (Figure::BusyChange, true, 3),
-    (Figure::BusyCopies, true, 0),
-    (Figure::IdleChange, false, 1),
-    (Figure::IdleCopies, false, 0),
+#[derive(Clone, Copy, PartialEq)]
+enum Setting {
+    /// All cores are kept busy.
+    Busy,
+    Idle,
+    /// The program has 40 MB of code, and is linked and copied anew for each trial.
+    Large,
+}
+
+/// Each figure, and the percentage of work that is added.
+const FIGURES: [(Figure, Setting, u64); 6] = [
+    (Figure::BusyChange, Setting::Busy, 3),
+    (Figure::BusyCopies, Setting::Busy, 0),
+    (Figure::IdleChange, Setting::Idle, 1),
+    (Figure::IdleCopies, Setting::Idle, 0),
+    (Figure::LargeChange, Setting::Large, 3),
+    (Figure::LargeCopies, Setting::Large, 0),
 ];
 
 struct Trial {
@@ -59,7 +77,7 @@ fn main() {
     let mut table = Table::new(
         &format!("`pgokit compare --metric cpu`, {trials} trials each"),
         &[
-            "cores",
+            "setting",
             "more work",
             "right verdicts",
             "share",
@@ -69,17 +87,25 @@ fn main() {
             "seconds",
         ],
     );
-    for (figure, is_busy, more) in FIGURES {
+    for (figure, setting, more) in FIGURES {
         if !common.wants(figure) {
             continue;
         }
+        let (name, [first, other], work) = match setting {
+            Setting::Busy => ("busy cores", ["first", "other"], STEPS),
+            Setting::Idle => ("idle cores", ["first", "other"], STEPS),
+            Setting::Large => ("a large program", ["linked", "copy"], MODULES),
+        };
         let compare = bench
             .pgokit()
             .words("compare --json --metric cpu")
             .args(budget.iter().flat_map(|seconds| ["--budget", seconds]))
-            .args([format!("./first {STEPS}"), format!("./other {}", STEPS * (100 + more) / 100)])
+            .args([format!("./{first} {work}"), format!("./{other} {}", work * (100 + more) / 100)])
             .dir(&dir);
-        let trial = |_| {
+        let trial = |number: u32| {
+            if setting == Setting::Large {
+                link_and_copy(&dir, COPIERS[number as usize % COPIERS.len()]);
+            }
             let started = Instant::now();
             let report = compare.run().json();
             let number = |value: &serde_json::Value| value.as_f64().expect("the report has it");
@@ -90,13 +116,14 @@ fn main() {
                 seconds: started.elapsed().as_secs_f64(),
             }
         };
-        let results = under_load(is_busy, || Vec::from_iter((0..trials).map(trial)));
+        let results =
+            under_load(setting == Setting::Busy, || Vec::from_iter((0..trials).map(trial)));
         let expected = if more == 0 { "no-measurable-change" } else { "slower" };
         let right = results.iter().filter(|trial| trial.verdict == expected).count();
         let middle = |of: fn(&Trial) -> f64| median(&Vec::from_iter(results.iter().map(of)));
         let longest = results.iter().map(|trial| trial.seconds).fold(0.0, f64::max);
         table.row(&[
-            &if is_busy { "busy" } else { "idle" },
+            &name,
             &format!("{more}%"),
             &format!("{right} of {trials}"),
             &Target::AtLeast(0.95).judge(right as f64 / f64::from(trials)),
@@ -107,6 +134,18 @@ fn main() {
         ]);
     }
     println!("{table}");
+}
+
+/// Links a driver with LLVM's static libraries.
+fn link_and_copy(dir: &Scratch, copier: &str) {
+    let flags = "--cflags --ldflags --link-static --libs passes irreader x86";
+    let flags = dir.llvm("llvm-config", 22).words(flags).run().stdout;
+    dir.sh("rm -f linked copy").run();
+    dir.llvm("clang", 22)
+        .arg(repository().join("benches/workloads/optimizer.c"))
+        .words(&format!("-O2 -w -fuse-ld=lld {flags} -lstdc++ -lz -lzstd -lm -o linked"))
+        .run();
+    dir.sh(copier).run();
 }
 
 /// If `is_busy`, one thread for each core churns through memory while `work` goes on.
