@@ -10,7 +10,7 @@ use pgokit_llvm::{
     Analyses, Block, CountedLoop, Function, FunctionPass, Instruction, Kind, Loop, LoopPass,
     Module, ModulePass, Preserved, Value,
 };
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const MAX_ITERATIONS: u32 = 1 << 16;
 /// Each promoted counter costs a register, and an addition at each exit even if its count is zero.
@@ -42,7 +42,8 @@ impl LoopPass for PromoteInShortLoops {
     }
 }
 
-/// Promotes the counters of the other loops, after strip-mining them.
+/// Promotes the counters of the other loops that may be vectorized, after strip-mining them. The rest
+/// gain less than that would cost.
 pub struct PromoteCounters;
 
 impl FunctionPass for PromoteCounters {
@@ -60,11 +61,13 @@ impl FunctionPass for PromoteCounters {
         let mut preserved = Preserved::All;
         for blocks in Vec::from_iter(headers.filter_map(|header| analyses.loop_headed_by(header))) {
             let Some((promotion, counted)) = Promotion::plan(&blocks) else { continue };
-            let Some(preheader) = counted.strip_mine(MAX_ITERATIONS) else { continue };
-            for (block, slot) in Vec::from_iter(promotion.exit_edges()) {
-                block.split_critical_edge(slot);
-            }
-            promotion.apply(preheader, analyses);
+            let versions =
+                promotion.may_vectorize().then(|| counted.strip_mine(&blocks, MAX_ITERATIONS));
+            let Some(versions) = versions.flatten() else { continue };
+            promotion.apply(versions.short_preheader, analyses);
+            let long =
+                Promotion::of(&versions.long_blocks).ok_or("a loop differs from its copy")?;
+            long.apply(versions.long_preheader, analyses);
             preserved = Preserved::Nothing;
         }
         Ok(preserved)
@@ -121,6 +124,10 @@ fn in_topological_order<'ir>(blocks: &[Block<'ir>]) -> Option<Vec<Block<'ir>>> {
 
 impl<'ir> Promotion<'ir> {
     fn plan(blocks: &[Block<'ir>]) -> Option<(Self, CountedLoop<'ir>)> {
+        Some((Self::of(blocks)?, CountedLoop::of(blocks)?))
+    }
+
+    fn of(blocks: &[Block<'ir>]) -> Option<Self> {
         let is_plain =
             |block: &Block| matches!(block.terminator().kind(), Kind::Branch | Kind::Switch);
         if blocks.len() > MAX_BLOCKS || !blocks.iter().all(is_plain) {
@@ -142,7 +149,7 @@ impl<'ir> Promotion<'ir> {
             return None;
         }
         let promotion = Self { blocks: in_topological_order(blocks)?, steps, counters };
-        (promotion.exits().len() <= MAX_EXITS).then_some((promotion, CountedLoop::of(blocks)?))
+        (promotion.exits().len() <= MAX_EXITS).then_some(promotion)
     }
 
     /// Each edge that leaves the loop, as a block and the index of its successor.
@@ -158,20 +165,44 @@ impl<'ir> Promotion<'ir> {
         distinct(self.exit_edges().filter_map(|(block, slot)| block.successors().nth(slot)))
     }
 
+    /// Whether the loop has one exit, and computes its addresses from induction variables alone.
+    fn may_vectorize(&self) -> bool {
+        let mut irregular = HashSet::new();
+        for code in self.blocks.iter().flat_map(|block| block.instructions()) {
+            let is_irregular = |value| irregular.contains(&value);
+            if code.accessed_address().is_some_and(is_irregular) {
+                return false;
+            }
+            if match code.kind() {
+                Kind::Phi => !self.is_induction(code),
+                _ => code.accessed_address().is_some() || code.operands().any(is_irregular),
+            } {
+                irregular.insert(code.value());
+            }
+        }
+        self.exit_edges().count() == 1
+    }
+
+    /// Whether each iteration adds a loop-invariant value to this phi.
+    fn is_induction(&self, phi: Instruction<'ir>) -> bool {
+        let is_inside = |value: &Value<'ir>| self.defines(*value);
+        let mut updates = phi.operands().filter(is_inside).flat_map(Value::as_instruction);
+        let adds = |it: Instruction<'ir>| {
+            it.is_addition() && it.operands().filter(is_inside).eq([phi.value()])
+        };
+        phi.block() == self.blocks[0] && updates.all(adds)
+    }
+
+    fn defines(&self, value: Value<'ir>) -> bool {
+        value.as_instruction().is_some_and(|it| self.blocks.contains(&it.block()))
+    }
+
     /// Whether the loop does nothing but add constants to its variables and counters.
     fn has_closed_form(&self) -> bool {
         let [block] = self.blocks[..] else { return false };
-        let is_inside =
-            |value: &Value<'ir>| value.as_instruction().is_some_and(|it| it.block() == block);
-        let is_linear = |phi: Instruction<'ir>| {
-            let next = phi.incoming_from(block).and_then(Value::as_instruction);
-            next.is_some_and(|it| {
-                it.is_addition() && it.operands().filter(is_inside).eq([phi.value()])
-            })
-        };
         block.instructions().all(|code| match self.steps.iter().find(|step| step.call == code) {
-            Some(step) => !is_inside(&step.step),
-            None if code.kind() == Kind::Phi => is_linear(code),
+            Some(step) => !self.defines(step.step),
+            None if code.kind() == Kind::Phi => self.is_induction(code),
             None => !code.has_side_effects() || code.is_only_a_hint(),
         })
     }

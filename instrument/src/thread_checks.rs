@@ -17,15 +17,28 @@ use std::ffi::CStr;
 /// A thread-local flag. Linkers refuse it in a shared library, and its name then tells the fix.
 const IS_ADOPTED: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC.is_adopted";
 
+const ADDRESS_TAKEN: &str = "pgokit-address-taken";
+
 /// Parts of the names of the functions that `std::thread`, Rust's threads and OpenMP run.
 const THREAD_BODIES: [&str; 3] = ["6_M_runEv", "call_once", "omp_outlined"];
 
 /// `clone` and `fork` on x86-64, `clone` on AArch64, and `clone3`.
 const FORKING_CALLS: [i64; 4] = [56, 57, 220, 435];
 
+/// Must run before the profile's records are added, since they take the address of most functions.
+pub fn note_address_taken(function: Function) {
+    if function.address_is_taken() {
+        function.set_string_attribute(ADDRESS_TAKEN, b"");
+    }
+}
+
+fn is_address_taken(function: Function) -> bool {
+    function.string_attribute(ADDRESS_TAKEN).is_some()
+}
+
 /// Whether a thread may begin with this function.
 pub fn may_start_thread(function: Function) -> bool {
-    let (name, is_taken) = (function.name(), function.address_is_taken());
+    let (name, is_taken) = (function.name(), is_address_taken(function));
     if is_taken && THREAD_BODIES.iter().any(|part| mentions(&name, part)) {
         return true;
     }
@@ -45,8 +58,8 @@ pub fn may_start_thread(function: Function) -> bool {
     }
 }
 
-/// The places before the outermost loops that call something or count in an inner loop. In a
-/// function whose address is taken, any loop will do.
+/// For a function that code without counters is likely to call: the places before its outermost loops
+/// that call something or count in an inner loop. If its address is taken, any loop will do.
 pub fn before_long_loops<'ir>(
     function: Function<'ir>,
     markers: &Markers<'ir>,
@@ -59,7 +72,12 @@ pub fn before_long_loops<'ir>(
         code.any(|it| it.is_real_call() && markers.read(it).is_none())
             || inner.flat_map(Block::instructions).any(|it| markers.read(it).is_some())
     };
-    let is_taken = function.address_is_taken();
+    let is_taken = is_address_taken(function);
+    let is_public =
+        function.global().has_default_visibility() && function.linkage() != Linkage::Local;
+    if !is_taken && (!is_public || function.has_comdat()) {
+        return Vec::new();
+    }
     let enters_loop = |block: &Block<'ir>| {
         let mut headers = block.successors().filter(|&next| analyses.heads_loop(next));
         !analyses.is_in_loop(*block) && headers.any(|header| is_taken || is_long(header))

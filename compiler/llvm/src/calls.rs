@@ -25,8 +25,7 @@ impl<'ir> Instruction<'ir> {
     /// Makes a call or an invoke go to `callee`, which must have the signature of its present one.
     pub fn set_callee(self, callee: Function<'ir>) {
         assert!(self.called_value().is_some());
-        // SAFETY: both are live, and the callee is a call's last operand.
-        unsafe { LLVMSetOperand(self.raw, self.operands().len() as u32 - 1, callee.raw) }
+        self.set_operand(self.operands().len() - 1, callee.value());
     }
 
     /// The pointer that is called, if it is known only at run time.

@@ -9,14 +9,14 @@ use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout};
 /// A loop that goes on while a variable, which moves by a constant step, has not reached a
 /// loop-invariant bound. It may have other exits too.
 pub struct CountedLoop<'ir> {
-    pub header: Block<'ir>,
-    pub latch: Block<'ir>,
+    pub(crate) header: Block<'ir>,
+    pub(crate) latch: Block<'ir>,
     /// The only block outside the loop that leads to the header.
-    pub entry: Block<'ir>,
+    pub(crate) entry: Block<'ir>,
     /// The phi of the induction variable.
     pub(crate) variable: Instruction<'ir>,
     /// In bytes, if the variable is a pointer.
-    pub step: i64,
+    pub(crate) step: i64,
     pub(crate) comparison: Instruction<'ir>,
     /// Which of the comparison's operands is the bound.
     pub(crate) bound_operand: usize,
@@ -65,13 +65,19 @@ impl<'ir> CountedLoop<'ir> {
         })
     }
 
+    /// The variable's value in the first iteration.
+    pub(crate) fn start(&self) -> Option<Value<'ir>> {
+        let mut edges = self.variable.incoming().into_iter();
+        edges.find(|&(from, _)| from != self.latch).map(|(_, value)| value)
+    }
+
     pub(crate) fn bound(&self) -> Value<'ir> {
         self.comparison.operand(self.bound_operand).expect("a comparison has two operands")
     }
 
     /// The number of iterations, give or take one, if the start and the bound are constants.
     pub fn constant_trip_count(&self) -> Option<u64> {
-        let start = self.variable.incoming_from(self.entry)?.as_integer()?;
+        let start = self.start()?.as_integer()?;
         self.bound().as_integer()?.checked_sub(start)?.checked_div(self.step)?.try_into().ok()
     }
 }

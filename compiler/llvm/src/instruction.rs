@@ -105,6 +105,12 @@ impl<'ir> Instruction<'ir> {
             .then(|| Value::new(unsafe { LLVMGetOperand(self.raw, index as u32) }))
     }
 
+    pub(crate) fn set_operand(self, index: usize, value: Value<'ir>) {
+        assert!(index < self.operands().len());
+        // SAFETY: both are live, and the instruction has that operand.
+        unsafe { LLVMSetOperand(self.raw, index as u32, value.raw) }
+    }
+
     /// The orderings for which a comparison is true, regardless of signedness.
     pub fn relation(self) -> Option<Relation> {
         unsafe extern "C" {
@@ -165,6 +171,12 @@ impl<'ir> Instruction<'ir> {
         let is_plain =
             self.value().is(LLVMIsAStoreInst) && unsafe { LLVMGetVolatile(self.raw) } == 0;
         if is_plain { self.operand(1) } else { None }
+    }
+
+    /// The address of a load or a store.
+    pub fn accessed_address(self) -> Option<Value<'ir>> {
+        let is_access = self.value().is(LLVMIsALoadInst) || self.value().is(LLVMIsAStoreInst);
+        if is_access { self.operands().last() } else { None }
     }
 
     /// Whether this is a `getelementptr`.

@@ -146,6 +146,11 @@ impl<'ir> Global<'ir> {
         matches!(linkage, LLVMWeakAnyLinkage | LLVMLinkOnceAnyLinkage | LLVMCommonLinkage)
     }
 
+    pub fn has_default_visibility(self) -> bool {
+        // SAFETY: the global is live.
+        unsafe { LLVMGetVisibility(self.0.raw) == llvm_sys::LLVMVisibility::LLVMDefaultVisibility }
+    }
+
     /// Whether it is `unnamed_addr`, which means that its address is not significant.
     pub fn has_unnamed_address(self) -> bool {
         // SAFETY: the global is live.
