@@ -1,4 +1,4 @@
-//! Builds the plugin, its preload and the runtime, which the `pgokit` command embeds. They need
+//! Builds the plugin, its preload, the hook and the runtime, which the `pgokit` command embeds. They need
 //! profiles of their own, and so a Cargo run of their own.
 
 use std::env;
@@ -55,6 +55,7 @@ fn main() {
     let files = [
         ("PGOKIT_PASSES", builder.library("pgokit-entry")),
         ("PGOKIT_PRELOAD", builder.library("pgokit-preload")),
+        ("PGOKIT_HOOK", builder.hook()),
         ("PGOKIT_X86_64_RUNTIME", runtime),
         ("PGOKIT_X86_64_LIBRARY_RUNTIME", library_runtime),
         ("PGOKIT_AARCH64_RUNTIME", aarch64_runtime),
@@ -79,6 +80,14 @@ impl Builder {
         run(self.cargo("build", package, profile));
         let name = format!("lib{}.so", package.replace('-', "_"));
         self.keep(&self.target_dir.join(&self.target).join(profile).join(name))
+    }
+
+    /// It has no `std`, so it takes the runtime's profile.
+    fn hook(&self) -> PathBuf {
+        let mut command = self.cargo("rustc", "pgokit-intercept", "runtime");
+        command.args(["--crate-type=cdylib", "--features=hook", "--", "-Cstrip=symbols"]);
+        run(command);
+        self.keep(&self.target_dir.join(&self.target).join("runtime/libpgokit_intercept.so"))
     }
 
     /// One object, in which link-time optimization has left no Rust symbol visible.

@@ -1,4 +1,4 @@
-//! The plugin, preload library and runtimes that `build.rs` builds and embeds in the executable.
+//! The plugin, preloaded libraries and runtimes that `build.rs` builds and embeds in the executable.
 
 use anyhow::Result;
 use pgokit_toolchain::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime};
@@ -14,6 +14,7 @@ const AARCH64_RUNTIME: EmbeddedFile = embedded!("PGOKIT_AARCH64_RUNTIME");
 pub static EMBEDDED: Embedded = Embedded {
     passes: embedded!("PGOKIT_PASSES"),
     preload: embedded!("PGOKIT_PRELOAD"),
+    hook: embedded!("PGOKIT_HOOK"),
     x86_64_runtime: EmbeddedRuntime {
         for_programs: embedded!("PGOKIT_X86_64_RUNTIME"),
         for_libraries: embedded!("PGOKIT_X86_64_LIBRARY_RUNTIME"),

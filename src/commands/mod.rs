@@ -7,6 +7,7 @@ mod manual;
 mod measuring;
 mod optimize;
 mod resources;
+mod stage;
 mod values;
 mod wrapped;
 
@@ -32,6 +33,10 @@ enum Command {
     Instrument(wrapped::Instrument),
     /// Run a compiler or a build with a profile applied
     ProfileUse(wrapped::ProfileUse),
+    /// Write a folder with compilers that need no environment, for any other build system
+    Stage(stage::Options),
+    /// Show how much of a profile was applied, from the files that a build linked
+    Summary(stage::Summary),
     /// Merge and inspect profiles, with llvm-profdata's flags
     #[command(disable_help_flag = true)]
     Profdata {
@@ -83,6 +88,8 @@ pub fn run() -> Result<ExitCode> {
         Command::Optimize(options) => options.run(options.config(own)?)?,
         Command::Instrument(options) => return options.run(),
         Command::ProfileUse(options) => return options.run(),
+        Command::Stage(options) => options.run()?,
+        Command::Summary(options) => options.run()?,
         Command::Profdata { arguments } => {
             return Ok(pgokit_profdata_command::run("pgokit profdata", arguments).into());
         }

@@ -85,6 +85,27 @@ impl Applying {
             ..file
         }
     }
+
+    /// The settings to build with. In a project with a `pgokit.toml`, they are the same as those of
+    /// `pgokit optimize --profile`.
+    pub fn config(&self, profile: &InputProfile, is_in_project: bool) -> Result<Config> {
+        let flags = self.over(Config::default());
+        let mut transforms = flags.tuning.iter().flatten();
+        if let Some(transform) = transforms.find(|&&it| profile.lacks_counts_for(it)) {
+            let (path, name) = (profile.path().display(), transform.name());
+            bail!(
+                "{path} has no counts for {name}; make it with `pgokit optimize --tuning {name}`"
+            );
+        }
+        let file = if is_in_project { Config::load_if_there()? } else { None };
+        Ok(match file {
+            Some(file) => self.over(file).completed_by(profile),
+            None => Config {
+                tuning: flags.tuning.or(Some(Recipe::selected(&[Selection::Default]).tuning())),
+                ..flags
+            },
+        })
+    }
 }
 
 #[derive(clap::Args)]
@@ -164,7 +185,8 @@ impl ProfileUse {
     pub fn run(&self) -> Result<ExitCode> {
         let profile = InputProfile::open(&self.profile)?;
         profile.warning.iter().for_each(|warning| console::note(warning));
-        let (config, json) = (self.config(&profile)?, self.applying.json);
+        let config = self.applying.config(&profile, self.subject.input.is_none())?;
+        let json = self.applying.json;
         let recipe = config.recipe_for(&profile, &console::note);
         let mode = Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts()));
         let summary = match self.subject.run(&mode, config.passes, !json)? {
@@ -178,26 +200,5 @@ impl ProfileUse {
         }
         summary::check(summary.as_ref(), profile.path(), config.min_applied)
             .map(|()| ExitCode::SUCCESS)
-    }
-
-    /// The settings to build with. In a project with a `pgokit.toml`, they are the same as those of
-    /// `pgokit optimize --profile`.
-    fn config(&self, profile: &InputProfile) -> Result<Config> {
-        let flags = self.applying.over(Config::default());
-        let mut transforms = flags.tuning.iter().flatten();
-        if let Some(transform) = transforms.find(|&&it| profile.lacks_counts_for(it)) {
-            let (path, name) = (self.profile.display(), transform.name());
-            bail!(
-                "{path} has no counts for {name}; make it with `pgokit optimize --tuning {name}`"
-            );
-        }
-        let file = if self.subject.input.is_some() { None } else { Config::load_if_there()? };
-        Ok(match file {
-            Some(file) => self.applying.over(file).completed_by(profile),
-            None => Config {
-                tuning: flags.tuning.or(Some(Recipe::selected(&[Selection::Default]).tuning())),
-                ..flags
-            },
-        })
     }
 }

@@ -6,12 +6,17 @@ mod cargo;
 mod cargo_settings;
 #[path = "../common/mod.rs"]
 mod common;
+mod distcc;
+mod full_paths;
+mod incremental;
 mod install;
 mod leftovers;
 mod link_matrix;
+mod other_tools;
 mod plugin_loading;
 mod recovery;
 mod rust_matrix;
+mod sealed;
 mod systems;
 mod the_loop;
 

@@ -72,10 +72,10 @@ fn builds_that_go_round_us_are_errors_that_say_what_to_change() {
         .fails()
         .stderr_has("compiled with gcc")
         .stderr_has("$CC");
-    optimize(&dir, "make -B CC=/usr/bin/clang-22", "./program")
+    optimize(&dir, "env -i /usr/bin/make -B CC=/usr/bin/clang-22", "./program")
         .fails()
         .stderr_has("compiled nothing")
-        .stderr_has("full path");
+        .stderr_has("pgokit stage");
     optimize(&dir, "make", "./program")
         .fails()
         .stderr_has("clean it first")

@@ -2,6 +2,7 @@
 //! Unlike parsing, that works alike on ELF, bitcode, assembly, textual IR and archives of them.
 
 use crate::names::{COUNTERS_PREFIX, PROFILE_COUNTERS, PROFILE_NAMES};
+use crate::{archive, contents};
 
 /// Our instrumentation pass leaves a section and a symbol of this name in every module it sees.
 pub const INSTRUMENTED: &str = ".pgokit.counted";
@@ -11,6 +12,14 @@ pub const NEEDS_ATOMIC_COUNTERS: &str = ".pgokit.atomic";
 
 pub fn mentions(file: &[u8], name: &str) -> bool {
     memchr::memmem::find(file, name.as_bytes()).is_some()
+}
+
+/// Whether it is bitcode, or has the identification that compilers leave in `.comment`. A file that is
+/// neither ELF nor an archive of ELF files, such as a thin archive, is taken to be a compiler's.
+pub fn is_from_compiler(file: &[u8]) -> bool {
+    archive::members(file).iter().any(|member| !contents::is_elf(member.bytes))
+        || !mentions(file, "\x7fELF")
+        || ["clang version", "GCC: ("].iter().any(|sign| mentions(file, sign))
 }
 
 pub fn has_our_counters(file: &[u8]) -> bool {

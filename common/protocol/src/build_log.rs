@@ -38,7 +38,10 @@ pub enum Event {
     },
     /// A configure step ran a test compilation, or built a tool that only the build itself uses.
     ConfigureCheck,
-    RanCargo,
+    /// The build tool rebuilds by itself when the stage changes, as Cargo and Bazel do.
+    TracksStage,
+    /// A compiler was called by its full path, and reached pgokit through the hook.
+    CalledByPath,
     /// Cargo has rustc write below `build`, and links or copies the results into `target`.
     CargoFolders {
         build: AnyPath,

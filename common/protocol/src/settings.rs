@@ -47,6 +47,18 @@ impl Settings {
         }
     }
 
+    /// The files that the plugin reads. A relative path starts at the plugin's folder.
+    pub fn files_mut(&mut self) -> Vec<&mut AnyPath> {
+        match self {
+            Self::Instrument(it) => Vec::from_iter(&mut it.standard_library),
+            Self::ProfileUse(it) => {
+                let allocator = it.allocator.as_mut().map(|it| &mut it.bitcode);
+                let optional = [it.standard_library.as_mut(), it.remapping.as_mut(), allocator];
+                optional.into_iter().flatten().chain([&mut it.profile]).collect()
+            }
+        }
+    }
+
     #[must_use]
     pub fn in_phase(&self, phase: LtoPhase) -> Self {
         let mut settings = self.clone();
@@ -125,7 +137,7 @@ pub enum Counters {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ProfileUseSettings {
-    /// The absolute path of an indexed profile.
+    /// An indexed profile.
     pub profile: AnyPath,
     /// Use a record only if its name and its CFG hash both match.
     pub exact: bool,

@@ -118,9 +118,13 @@ fn read_settings(plugin: &Path) -> Result<Option<Settings>, String> {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         Err(error) => Err(error.to_string()),
     };
-    parsed.map(Some).map_err(|cause| {
+    let mut settings: Settings = parsed.map_err(|cause| {
         format!("{}: {cause}; delete its folder and run pgokit again", path.display())
-    })
+    })?;
+    for file in settings.files_mut().into_iter().filter(|file| file.is_relative()) {
+        file.0 = plugin.with_file_name(&file.0);
+    }
+    Ok(Some(settings))
 }
 
 /// Runs `pass` except for the first time that the pipeline reaches it. The flag is per process, so

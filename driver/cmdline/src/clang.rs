@@ -14,6 +14,7 @@ pub struct ClangCall {
     pub goal: Goal,
     /// Inputs that go through LLVM's optimizer.
     pub sources: Vec<PathBuf>,
+    /// Sources that do not: assembly, and the languages of other front ends.
     pub assembly: Vec<PathBuf>,
     pub link_inputs: Vec<PathBuf>,
     pub output: Option<PathBuf>,
@@ -146,6 +147,8 @@ impl ClangCall {
             b"--gc-sections" | b"-gc-sections" => self.gc_sections = true,
             b"--no-gc-sections" => self.gc_sections = false,
             b"-s" | b"--strip-all" => self.strips = true,
+            [b'-', b'l', name @ ..] => self.libraries.push(OsStr::from_bytes(name).into()),
+            [b'-', b'L', name @ ..] => self.library_folders.push(OsStr::from_bytes(name).into()),
             [b'-', ..] => {}
             [.., b'.', b'a' | b'o'] => self.link_inputs.push(OsStr::from_bytes(option).into()),
             _ => {}
@@ -160,6 +163,8 @@ impl ClangCall {
             "cxxm", "c++m",
         ];
         const OTHER_SOURCES: &[&str] = &["c", "i", "pcm", "m", "mi", "M", "mm", "mii", "ll", "bc"];
+        const OTHER_LANGUAGES: &[&str] =
+            &["f", "for", "fpp", "ftn", "f77", "f90", "f95", "f03", "f08", "d", "go"];
         let extension = Path::new(input).extension().and_then(OsStr::to_str).unwrap_or_default();
         self.reads_ir |= matches!((language, extension), (Some("ir"), _) | (None, "ll" | "bc"));
         let is_cxx = language.map_or(CXX_SOURCES.contains(&extension), |it| it.starts_with("c++"));
@@ -168,6 +173,9 @@ impl ClangCall {
             (Some(language), _) if language.ends_with("-header") => return self.has_headers = true,
             (None, "h" | "H" | "hh" | "hpp" | "hxx") => return self.has_headers = true,
             (Some("assembler" | "assembler-with-cpp"), _) | (None, "s" | "S" | "sx" | "asm") => {
+                &mut self.assembly
+            }
+            (None, _) if OTHER_LANGUAGES.contains(&&*extension.to_ascii_lowercase()) => {
                 &mut self.assembly
             }
             (None, _) if !is_cxx && !OTHER_SOURCES.contains(&extension) => &mut self.link_inputs,

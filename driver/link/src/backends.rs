@@ -1,10 +1,10 @@
-//! Runs the ThinLTO backends of a link, each at most once in a build.
+//! Runs the ThinLTO backends of a link, each at most once.
 //!
 //! All links of a build share one folder. It holds each module's bitcode, and a subfolder for each
 //! backend, named after a digest of everything that the backend's result depends on.
 
 use crate::compile::Compile;
-use crate::jobserver::Slots;
+use crate::jobserver::{Slots, cores};
 use crate::resolution::Module;
 use crate::thin_link::Unit;
 use anyhow::{Context, Result, anyhow, bail};
@@ -21,6 +21,20 @@ use std::process::Command;
 /// way.
 pub type BackendCommand<'a> = &'a (dyn Fn(&Compile) -> Result<Command> + Sync);
 
+/// Other machines that can run backends.
+#[derive(Clone, Copy)]
+pub struct Workers<'a> {
+    /// How many they can run at once.
+    pub slots: usize,
+    pub compile: RemoteCompile<'a>,
+}
+
+/// Runs the command on the first of these files, whose paths start at the shared folder. Returns the
+/// object, or `None` if the backend has to run here.
+pub type RemoteCompile<'a> = &'a (dyn Fn(&Command, &[PathBuf]) -> Option<Vec<u8>> + Sync);
+
+const ERROR_FILE: &str = "error";
+
 /// Adapts the optimization pipeline to a module that has already been through its pre-link half.
 const LLVM_OPTIONS: [&str; 3] = [
     // Lets indirect call promotion find local functions by their names from before ThinLTO promoted
@@ -35,6 +49,15 @@ struct Backend<'a> {
     unit: &'a Unit<'a>,
     job: Vec<u8>,
     folder: PathBuf,
+    /// The bitcode files that it imports from.
+    imports: Vec<PathBuf>,
+    /// Set if it reads and writes nothing outside the shared folder.
+    workers: Option<Workers<'a>>,
+}
+
+/// Lets a new build try the backends again that failed in an earlier one.
+pub fn forget_failures(shared: &Path) {
+    files::entries(shared).for_each(|folder| drop(std::fs::remove_file(folder.join(ERROR_FILE))));
 }
 
 /// Returns the object of each job. `modules` must include every module that the jobs name.
@@ -43,13 +66,18 @@ pub fn run(
     modules: &[Module],
     shared: &Path,
     command: BackendCommand,
+    workers: Option<Workers>,
 ) -> Result<Vec<Vec<u8>>> {
     let mut backends = Vec::new();
     let mut needed = HashSet::new();
     for (unit, job) in jobs {
         let encoded = section::encode(job);
         let folder = shared.join(files::digest([&encoded, &serde_json::to_vec(unit.compile)?]));
-        backends.push(Backend { unit, job: encoded, folder });
+        let _not_run_yet = files::touch(&folder);
+        let imports = job.imports.iter().map(|it| it.module.bitcode_file().into()).collect();
+        let is_portable = unit.compile.folder.is_none() && job.allocator.is_none();
+        let workers = if is_portable { workers } else { None };
+        backends.push(Backend { unit, job: encoded, folder, imports, workers });
         needed.extend(job.imports.iter().map(|import| import.module).chain([job.module]));
     }
     for module in modules.iter().filter(|module| needed.contains(&module.id)) {
@@ -60,7 +88,8 @@ pub fn run(
     // A backend that another link is running is skipped on the first pass, and waited for on the
     // second.
     let attempts = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
-    Slots::of_build(shared).run(&Vec::from_iter(attempts), |(backend, waits)| {
+    let width = workers.map_or(0, |workers| workers.slots).max(cores());
+    Slots::of_build(shared, width).run(width, &Vec::from_iter(attempts), |(backend, waits)| {
         if let Err(error) = backend.run_once(*waits, command) {
             // If even this cannot be written, the missing object fails the link's LTO below.
             let _ = files::write(&backend.error_file(), format!("{error:#}").as_bytes());
@@ -71,7 +100,7 @@ pub fn run(
 }
 
 fn extract_bitcode(module: &Module, file: &Path) -> Result<()> {
-    if file.exists() {
+    if files::touch(file).is_ok() {
         return Ok(());
     }
     match section::read(module.bytes).ok().and_then(|mut records| records.pop()) {
@@ -86,7 +115,7 @@ impl Backend<'_> {
     }
 
     fn error_file(&self) -> PathBuf {
-        self.folder.join("error")
+        self.folder.join(ERROR_FILE)
     }
 
     fn is_done(&self) -> bool {
@@ -133,9 +162,15 @@ impl Backend<'_> {
             }
         }
         // The compile has already printed the warnings, and front-end flags are unused here.
-        command.args(["-w", "-Qunused-arguments", "-c", "-x", "ir"]).arg(&input);
+        command.args(["-w", "-Qunused-arguments", "-c", "-x", "ir"]);
+        let own = Path::new(files::file_name(&self.folder)).join(files::file_name(&input));
+        let inputs =
+            [&[own.clone(), own.with_extension(JOB_EXTENSION)], &self.imports[..]].concat();
+        if let Some(object) = self.workers.and_then(|it| (it.compile)(&command, &inputs)) {
+            return files::write(&self.object_file(), &object);
+        }
         let temporary = input.with_extension("o");
-        process::run(command.arg("-o").arg(&temporary))?;
+        process::run(command.arg(&input).arg("-o").arg(&temporary))?;
         Ok(std::fs::rename(temporary, self.object_file())?)
     }
 }

@@ -17,7 +17,7 @@ const RETRY: Duration = Duration::from_millis(20);
 
 pub enum Slots {
     Make(File),
-    /// A build without a jobserver gets a slot for each core. Links share them by locking these
+    /// A build without a jobserver gets a slot for each core or worker. Links share them by locking these
     /// files.
     Locks(Vec<PathBuf>),
 }
@@ -37,8 +37,8 @@ impl Drop for Slot<'_> {
 }
 
 impl Slots {
-    /// `folder` is the same for all links of a build.
-    pub fn of_build(folder: &Path) -> Self {
+    /// `folder` is the same for all links of a build. At most `width` tasks can run at once.
+    pub fn of_build(folder: &Path, width: usize) -> Self {
         let flags =
             ["MAKEFLAGS", "CARGO_MAKEFLAGS"].map(std::env::var).map(Result::unwrap_or_default);
         // Variables from the command line follow a `--`.
@@ -51,7 +51,7 @@ impl Slots {
             // The build has a jobserver that we cannot reach, so use only our own slot.
             Some(None) => Self::Locks(Vec::new()),
             None if words().any(|word| word == "-j1") => Self::Locks(Vec::new()),
-            None => Self::Locks((1..cores()).map(|it| folder.join(format!("slot-{it}"))).collect()),
+            None => Self::Locks((1..width).map(|it| folder.join(format!("slot-{it}"))).collect()),
         }
     }
 
@@ -70,7 +70,7 @@ impl Slots {
     }
 
     /// Starts the tasks in their order.
-    pub fn run<T: Sync>(&self, tasks: &[T], work: impl Fn(&T) + Sync) {
+    pub fn run<T: Sync>(&self, width: usize, tasks: &[T], work: impl Fn(&T) + Sync) {
         let queue = Mutex::new(tasks);
         let pending = || queue.lock().expect("no thread panics while it holds the queue");
         let do_one = || {
@@ -86,13 +86,13 @@ impl Slots {
             }
         };
         std::thread::scope(|scope| {
-            (1..cores().min(tasks.len())).for_each(|_| drop(scope.spawn(worker)));
+            (1..width.min(tasks.len())).for_each(|_| drop(scope.spawn(worker)));
             while do_one() {}
         });
     }
 }
 
-fn cores() -> usize {
+pub fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
 }
 

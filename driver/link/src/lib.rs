@@ -35,7 +35,7 @@ mod thin_link;
 mod thin_lto;
 
 pub use allocator::{Allocator, check_program};
-pub use backends::BackendCommand;
+pub use backends::{BackendCommand, Workers, forget_failures};
 pub use compile::Compile;
 pub use inputs::Edit;
 pub use link::Link;

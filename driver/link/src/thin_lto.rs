@@ -1,7 +1,7 @@
 //! The work between the two links: resolves symbols from the plain link's output, runs the thin
 //! link and the backends, and returns the objects for the second link.
 
-use crate::backends::{self, BackendCommand};
+use crate::backends::{self, BackendCommand, Workers};
 use crate::compile::Compile;
 use crate::inputs::{self, InputFile};
 use crate::linked_file::LinkedFile;
@@ -29,6 +29,7 @@ pub struct ThinLto<'a> {
     /// A folder that all links of the build share.
     pub shared: &'a Path,
     pub backend: BackendCommand<'a>,
+    pub workers: Option<Workers<'a>>,
     /// The bitcode of the allocator's fast paths, and its version of LLVM.
     pub fast_paths: Option<&'a (AnyPath, u32)>,
     /// Receives the remarks that are shown to the user at the end of the build.
@@ -76,7 +77,8 @@ impl ThinLto<'_> {
                 "thin link of {name}: {all} modules, {with_bitcode} with bitcode, {backends} backends"
             )
         });
-        let objects = backends::run(&jobs, &resolution.modules, self.shared, self.backend)?;
+        let objects =
+            backends::run(&jobs, &resolution.modules, self.shared, self.backend, self.workers)?;
         let mut replacements = Vec::new();
         for ((unit, job), object) in jobs.iter().zip(objects) {
             let module = &resolution.modules[unit.number];

@@ -1,7 +1,7 @@
 //! Runs one build of the project, and keeps copies of what it linked.
 
 use crate::built::Built;
-use crate::invalidate::{self, Invalidation};
+use crate::invalidate::{self, Backdated, Invalidation};
 use crate::journal::is_unchanged;
 use crate::objects::Objects;
 use crate::run::Run;
@@ -58,7 +58,8 @@ impl Run<'_> {
             return Ok(built);
         }
         self.observer.begin(&format!("building the {name} program"));
-        self.in_place = Some(name.to_owned());
+        let is_first = self.in_place.replace(name.to_owned()).is_none();
+        let _backdated = is_first.then(|| Backdated::objects_in(self.folder.project()));
         let report = match self.link_again(name, stage)? {
             Some(report) => report,
             None => self.compile_and_link(name, stage)?,
@@ -132,7 +133,8 @@ impl Run<'_> {
     fn has_skipped_work(&self, report: &BuildReport, has_succeeded: bool) -> bool {
         let lacks_files =
             if has_succeeded { report.linked.is_empty() } else { report.lacks_link_inputs };
-        !report.ran_cargo && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
+        !report.tracks_stage
+            && (lacks_files || !report.stale_inputs(self.folder.project()).is_empty())
     }
 
     /// Runs `clean`, removes what was `made`, and builds. The report is returned even if the build fails, together with that
@@ -150,7 +152,7 @@ impl Run<'_> {
         let wrapped = self.wrap(stage)?;
         let start = |text: &str| {
             let mut line = Line::new(text, &log)?;
-            wrapped.enter(&mut line.command);
+            wrapped.enter(&mut line.command, true);
             // What the build itself runs is not training.
             line.command.env("LLVM_PROFILE_FILE", "/dev/null");
             line.start()
@@ -196,9 +198,9 @@ impl Run<'_> {
     }
 
     /// Records the files that the build made, which must be removed before the next stage. Cargo
-    /// needs none of that, since it rebuilds when the stage changes.
+    /// and Bazel need none of that, since they rebuild when the stage changes.
     pub fn record_outputs(&mut self, report: &BuildReport) -> Result<()> {
-        let is_new = |stamp: &Stamp| !report.ran_cargo && stamp.modified >= report.started;
+        let is_new = |stamp: &Stamp| !report.tracks_stage && stamp.modified >= report.started;
         let made = report.objects.iter().chain(&report.linked).filter(|(_, stamp)| is_new(stamp));
         self.journal.record_outputs(made.map(|(path, stamp)| (path.clone(), *stamp)))?;
         files::write(&self.folder.build_log(), b"")
@@ -206,7 +208,7 @@ impl Run<'_> {
 
     fn check_all_was_rebuilt(&self, report: &BuildReport) -> Result<()> {
         let stale = report.stale_inputs(self.folder.project());
-        if report.ran_cargo || stale.is_empty() {
+        if report.tracks_stage || stale.is_empty() {
             return Ok(());
         }
         let (count, first) = (text::counted(stale.len(), "file"), stale[0].display());
@@ -259,8 +261,9 @@ impl Run<'_> {
             main_products,
             shaped: report.instrumented().into_iter().map(AnyPath).collect(),
             started: report.started,
-            ran_cargo: report.ran_cargo,
-            lacks_lto: report.lacks_lto && !report.ran_cargo,
+            tracks_stage: report.tracks_stage,
+            calls_by_path: report.calls_by_path,
+            lacks_lto: report.lacks_lto && !report.tracks_stage,
             ran_bolt: report.ran_bolt,
             has_allocator: report.has_allocator,
             needs_atomic_counters: report.needs_atomic_counters,

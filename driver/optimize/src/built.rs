@@ -20,7 +20,8 @@ pub struct Built {
     pub shaped: Vec<AnyPath>,
     /// When the build began, in the unit of [`Stamp::modified`].
     pub started: i64,
-    pub ran_cargo: bool,
+    pub tracks_stage: bool,
+    pub calls_by_path: bool,
     pub lacks_lto: bool,
     pub ran_bolt: bool,
     pub has_allocator: bool,

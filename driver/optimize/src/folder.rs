@@ -90,6 +90,24 @@ impl WorkFolder {
         self.path.join("copies").join(build)
     }
 
+    /// Holds a folder for each stage's objects and ThinLTO backends.
+    pub fn results(&self) -> PathBuf {
+        self.path.join("results")
+    }
+
+    /// Removes the results that no build has made or used since `time`, which is in nanoseconds.
+    /// One that cannot be removed only wastes space.
+    pub fn remove_results_before(&self, time: i64) {
+        for stage in files::entries(&self.results()) {
+            for result in files::entries(&stage) {
+                if files::changed_at(&result) < Some(time) {
+                    let _ = fs::remove_file(&result).or_else(|_| fs::remove_dir_all(&result));
+                }
+            }
+            let _not_empty = fs::remove_dir(stage);
+        }
+    }
+
     /// Empties or creates one of the subfolders.
     pub fn recreate(&self, folder: &Path) -> Result<()> {
         if folder.exists() {

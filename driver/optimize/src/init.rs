@@ -12,7 +12,7 @@ struct BuildSystem {
     clean: Option<&'static str>,
 }
 
-/// CMake and Meson remember their compiler, so they get a build folder that only pgokit configures.
+/// CMake and Meson remember their compiler, which may be gcc. So they get a build folder that only pgokit configures.
 const SYSTEMS: &[BuildSystem] = &[
     BuildSystem {
         name: "Cargo",
@@ -31,6 +31,12 @@ const SYSTEMS: &[BuildSystem] = &[
         files: &["meson.build"],
         build: "(test -e build-pgo/build.ninja || meson setup --buildtype=release build-pgo) && meson compile -C build-pgo",
         clean: Some("test ! -e build-pgo/build.ninja || meson compile -C build-pgo --clean"),
+    },
+    BuildSystem {
+        name: "Bazel",
+        files: &["MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"],
+        build: "bazel build -c opt --disk_cache=~/.cache/bazel-disk //...",
+        clean: None,
     },
     BuildSystem {
         name: "autotools",
@@ -73,7 +79,7 @@ pub fn write() -> Result<&'static str> {
     );
     let system =
         SYSTEMS.iter().find(|system| system.files.iter().any(|file| Path::new(file).is_file()));
-    let system = system.context("no Cargo, CMake, Meson, autotools or make project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
+    let system = system.context("no Cargo, CMake, Meson, Bazel, autotools or make project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
     let has_clean_rule = |file: &&str| {
         std::fs::read(file).is_ok_and(|text| {
             String::from_utf8_lossy(&text).lines().any(|line| line.starts_with("clean"))

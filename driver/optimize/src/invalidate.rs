@@ -1,5 +1,6 @@
 //! Forces a build system to remake the files that an earlier build made with other flags.
 
+use crate::folder;
 use pgokit_system::files;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
@@ -30,6 +31,49 @@ impl Invalidation {
             }
         }
     }
+}
+
+/// The objects in the project's CMake and Meson build folders, which look out of date for as long as
+/// this lives. The user's own builds may have made them. Those that are not remade get their times
+/// back, so that other build folders stay as they were.
+pub struct Backdated(Vec<(PathBuf, SystemTime)>);
+
+impl Backdated {
+    pub fn objects_in(project: &Path) -> Self {
+        let is_searched = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || ![".git", folder::NAME].iter().any(|it| entry.file_name() == *it)
+        };
+        let entries = walkdir::WalkDir::new(project).into_iter().filter_entry(is_searched);
+        let objects =
+            entries.flatten().filter(|it| it.file_type().is_file() && is_generated(it.path()));
+        let backdate = |entry: walkdir::DirEntry| {
+            let modified = entry.metadata().ok()?.modified().ok()?;
+            File::open(entry.path()).ok()?.set_modified(long_ago()).ok()?;
+            Some((entry.into_path(), modified))
+        };
+        Self(objects.filter_map(backdate).collect())
+    }
+}
+
+impl Drop for Backdated {
+    fn drop(&mut self) {
+        for (path, modified) in &self.0 {
+            if path.metadata().and_then(|it| it.modified()).is_ok_and(|it| it == long_ago()) {
+                let _ = File::open(path).and_then(|file| file.set_modified(*modified));
+            }
+        }
+    }
+}
+
+/// CMake keeps a target's objects below `CMakeFiles/TARGET.dir`, and Meson in `TARGET.p`.
+fn is_generated(path: &Path) -> bool {
+    let has_ending =
+        |folder: &Path, ending: &str| folder.extension().is_some_and(|it| it == ending);
+    let is_cmakes = |it: &Path| {
+        has_ending(it, "dir") && it.parent().is_some_and(|it| it.ends_with("CMakeFiles"))
+    };
+    is_object(path)
+        && (path.parent().is_some_and(|it| has_ending(it, "p")) || path.ancestors().any(is_cmakes))
 }
 
 /// Removes the placeholders that the build did not overwrite.

@@ -38,7 +38,7 @@ impl Run<'_> {
         ensure!(!latest.products.is_empty(), WithAnyRecipe(anyhow!(unmeasurable)));
         // The command runs in a wrapped build, or `cargo run` would find the build out of date.
         let start = || WrappedBuild::start(self.cache, &self.toolchain, &latest.stage);
-        let wrapped = latest.ran_cargo.then(start).transpose()?;
+        let wrapped = latest.tracks_stage.then(start).transpose()?;
         let builds = [&[baseline], candidates].concat();
         let sides = builds.iter().map(|built| self.side(built, wrapped.as_ref())).collect();
         let mut comparison = Comparison::new(sides, &self.method, &self.signals, self.observer);
@@ -67,7 +67,7 @@ impl Run<'_> {
             files: built.products.iter().map(|(path, _)| placed(path)).collect(),
             prepare: Box::new(move |command| {
                 if let Some(wrapped) = wrapped {
-                    wrapped.enter(command);
+                    wrapped.enter(command, false);
                 }
                 command.env("PGOKIT_OUT", &out).env(runner::VARIABLE, &runner.prefix);
             }),

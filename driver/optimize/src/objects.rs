@@ -14,10 +14,11 @@ pub struct Objects {
 }
 
 impl Objects {
-    /// Cargo is left out, since it compiles every crate again for a new stage.
+    /// Cargo and Bazel are left out, since they compile everything again for a new stage.
     pub fn of(built: &Built, report: &BuildReport) -> Option<Self> {
         let linked = Vec::from_iter(report.linked.keys().map(|path| path.0.clone()));
-        let can_relink = built.stage.applies_a_profile() && !built.ran_cargo && !linked.is_empty();
+        let can_relink =
+            built.stage.applies_a_profile() && !built.tracks_stage && !linked.is_empty();
         can_relink.then(|| Self { stage: built.stage.clone(), linked })
     }
 

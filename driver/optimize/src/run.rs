@@ -9,16 +9,15 @@ use crate::invalidate::Invalidation;
 use crate::journal::Journal;
 use crate::objects::Objects;
 use crate::transcript::Transcript;
-use anyhow::Result;
+use anyhow::{Context, Result};
 use pgokit_measure::{Method, Observer, Signals, Task};
 use pgokit_plan::Stage;
 use pgokit_protocol::settings::Counters;
-use pgokit_system::files;
+use pgokit_system::files::Stamp;
 use pgokit_toolchain::{Cache, Languages, Mode, Toolchain, stage};
 use pgokit_transforms::recipe::Recipe;
 use pgokit_wrap::{KeptFiles, WrappedBuild};
 use std::time::Duration;
-use tempfile::TempDir;
 
 pub struct Run<'a> {
     pub cache: &'a Cache,
@@ -38,8 +37,8 @@ pub struct Run<'a> {
     /// The name of the build that the project's own folders hold.
     pub in_place: Option<String>,
     pub objects: Option<Objects>,
-    /// Holds the ThinLTO backends of all builds, so that a candidate can reuse those of another.
-    pub backends: TempDir,
+    /// When the run began, by the file system's clock.
+    pub started: Stamp,
     /// How this project's build system has to be forced to rebuild.
     pub invalidation: Invalidation,
     pub trained: Option<Trained>,
@@ -61,11 +60,13 @@ impl<'a> Run<'a> {
         let toolchain =
             Toolchain::for_build(cache, languages, passes, &|note| observer.note(note))?;
         toolchain.check_recipe(&recipe.with_extras(config.extras()))?;
+        let journal = Journal::open(&folder, config, &toolchain, cache)?;
+        let started = Stamp::of(&folder.journal()).context("the journal has vanished")?;
         Ok(Self {
             cache,
             config,
             observer,
-            journal: Journal::open(&folder, config, &toolchain, cache)?,
+            journal,
             toolchain,
             folder,
             signals: Signals::catch()?,
@@ -76,7 +77,7 @@ impl<'a> Run<'a> {
             task: config.task(),
             in_place: None,
             objects: None,
-            backends: files::temp_dir()?,
+            started,
             invalidation: Invalidation::Removal,
             trained: None,
             references: Vec::new(),
@@ -91,9 +92,15 @@ impl<'a> Run<'a> {
     /// Starts a wrapped build for a command that may compile. Its log is in the work folder, so its
     /// outputs are known even if pgokit is killed.
     pub fn wrap(&self, stage: &Stage) -> Result<WrappedBuild> {
-        let backends = self.backends.path().join(&stage.objects_key);
-        let kept = KeptFiles { log: &self.folder.build_log(), backends: &backends };
+        let results = self.folder.results().join(&stage.objects_key);
+        let kept = KeptFiles { log: &self.folder.build_log(), results: &results };
         WrappedBuild::keeping(Some(kept), self.cache, &self.toolchain, stage)
+    }
+
+    /// Ends a run that has gone through. Its objects and backends stay for the next one.
+    pub fn finish_run(&mut self) -> Result<()> {
+        self.folder.remove_results_before(self.started.modified);
+        self.journal.finish()
     }
 
     /// Gives the next comparison its `part` of the time that is left, or else its usual time.

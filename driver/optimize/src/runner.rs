@@ -43,8 +43,8 @@ impl Runner {
         let foreign = foreign.first().map(|(_, architecture)| *architecture);
         let of_cargo = || {
             let arch = match foreign? {
-                Architecture::Aarch64 if built.ran_cargo => Arch::Aarch64,
-                Architecture::X86_64 if built.ran_cargo => Arch::X86_64,
+                Architecture::Aarch64 if built.tracks_stage => Arch::Aarch64,
+                Architecture::X86_64 if built.tracks_stage => Arch::X86_64,
                 _ => return None,
             };
             let build = shlex::split(config.build.as_deref()?)?;

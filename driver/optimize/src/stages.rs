@@ -78,7 +78,7 @@ pub fn build_again(
     run.check_summary(&built, &profile)?;
     let mut report = Report { checked: run.check(&built)?, ..Report::default() };
     report.conclude(built, path);
-    run.journal.finish().map(|()| report)
+    run.finish_run().map(|()| report)
 }
 
 impl Run<'_> {
@@ -122,7 +122,7 @@ impl Run<'_> {
         (report.checked, report.rejection) = (checked, rejection);
         report.left_out = std::mem::take(&mut self.left_out);
         report.conclude(built, path);
-        self.journal.finish().map(|()| report)
+        self.finish_run().map(|()| report)
     }
 
     /// Builds with `recipe`, treating all its transforms as suspects if that fails.

@@ -176,7 +176,7 @@ impl Run<'_> {
         let runner = Runner::of(self.config, built);
         let line = |text: &str, log: &str| {
             let mut line = Line::new(&runner.apply(text), &self.folder.new_log(log)?)?;
-            wrapped.enter(&mut line.command);
+            wrapped.enter(&mut line.command, built.calls_by_path);
             line.command
                 .env("LLVM_PROFILE_FILE", raw_pattern(raw))
                 .env(runner::VARIABLE, &runner.prefix)

@@ -185,7 +185,9 @@ impl<'a> Planner<'a> {
             let name = files::file_name(cx.program).to_owned();
             self.plan.events.push(Event::UnsupportedCompiler { name, sources: call.sources.len() });
         }
-        if call.links() && !cx.facts.static_inputs.is_empty() {
+        if !call.links() {
+            self.log_without_passes();
+        } else if !cx.facts.static_inputs.is_empty() {
             self.log_without_passes();
             self.add_runtime_archive();
             self.can_hook_link = Role::of(cx.program) == Some(Role::Gcc);

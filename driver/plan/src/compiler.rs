@@ -19,6 +19,8 @@ pub struct Compiler {
     pub llvm: u32,
     /// Its default target.
     pub triple: String,
+    /// The configuration files that clang reads by default.
+    pub configuration: Vec<AnyPath>,
 }
 
 impl Compiler {

@@ -50,7 +50,8 @@ pub struct CargoFacts {
     /// The LLVM version of rustc, in a build that is known to use it.
     pub rustc_llvm: Option<u32>,
     pub in_build_script: bool,
-    /// Whether that script compiles for another build script or for a procedural macro.
+    /// Whether the call compiles for a build script or for a procedural macro, as far as Cargo's
+    /// variables show.
     pub builds_for_host: bool,
     /// Whether every crate that is compiled ends up in an executable.
     pub only_programs: bool,

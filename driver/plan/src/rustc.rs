@@ -30,7 +30,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
         }
         return Ok(plan);
     }
-    if is_build_tool(call) {
+    if is_build_tool(call) || cx.facts.cargo.builds_for_host {
         plan.exemption = Some("it is a configure check or runs only during the build");
         if stage.needs_our_runtime() && call.links() {
             add_runtime(&mut plan, RuntimeFile::Archive);

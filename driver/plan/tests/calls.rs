@@ -30,6 +30,7 @@ fn plan(stage: &Stage, line: &str) -> Result<Plan> {
         version: String::new(),
         llvm: 22,
         triple: triple.to_owned(),
+        configuration: Vec::new(),
     };
     let clang_call = ClangCall::parse(&arguments);
     let target: Target = clang_call.target(triple);

@@ -36,7 +36,10 @@ pub struct BuildReport {
     pub lacks_link_inputs: bool,
     /// When the build began, in the unit of [`Stamp::modified`].
     pub started: i64,
-    pub ran_cargo: bool,
+    /// Whether the build tool rebuilds by itself when the stage changes, as Cargo and Bazel do.
+    pub tracks_stage: bool,
+    /// Whether a compiler was called by its full path.
+    pub calls_by_path: bool,
     /// Whether clang went without the recipe's LTO, since it ran its own passes.
     pub lacks_lto: bool,
     /// Whether BOLT has worked on any of the links.
@@ -86,7 +89,7 @@ impl BuildReport {
         started: i64,
     ) -> Result<Self> {
         let mut report = Self { started, ..Self::of_log(log) };
-        if report.ran_cargo {
+        if report.tracks_stage {
             let copies =
                 report.linked_now.iter().flat_map(|it| uplifted(it, &report.cargo_folders));
             report.linked_now.extend(Vec::from_iter(copies));
@@ -122,7 +125,7 @@ impl BuildReport {
         report.objects.extend(stamped(report.linked_now));
         // A call is logged before it runs, and the user may have put a file of their own there
         // since.
-        report.objects.retain(|path, _| !report.ran_cargo && is_compiled(path));
+        report.objects.retain(|path, _| !report.tracks_stage && is_compiled(path));
         report.objects
     }
 
@@ -148,7 +151,8 @@ impl BuildReport {
                 self.linked_for_other_target |= links;
             }
             Event::ConfigureCheck => self.ran_configure_checks = true,
-            Event::RanCargo => self.ran_cargo = true,
+            Event::TracksStage => self.tracks_stage = true,
+            Event::CalledByPath => self.calls_by_path = true,
             Event::CargoFolders { build, target } => drop(self.cargo_folders.insert(build, target)),
             Event::Applied(report) => {
                 self.modules.extend(section::decode(&report).unwrap_or_default())
@@ -209,7 +213,7 @@ impl BuildReport {
     /// A partial rebuild links only some programs, and a Cargo with nothing to do links none. So
     /// the stage remembers what earlier builds in this project have linked, with the reports in it.
     fn add_earlier_links(&mut self, stage: &Stage, project: &Path) -> Result<()> {
-        if self.linked.is_empty() && !self.ran_cargo {
+        if self.linked.is_empty() && !self.tracks_stage {
             return Ok(());
         }
         let key = files::digest([project.as_os_str().as_bytes()]);
@@ -245,10 +249,12 @@ impl BuildReport {
         self.linked_for_other_target || self.other_targets_sources.iter().any(is_the_program)
     }
 
-    /// Objects and archives below `folder` that were linked, but come from an earlier build.
+    /// Objects and archives below `folder` that were linked, but that a compiler made in an earlier
+    /// build. What an assembler or `objcopy` made is the same in every stage.
     pub fn stale_inputs(&self, folder: &Path) -> Vec<&Path> {
         let old = self.link_inputs.iter().filter(|(_, stamp)| stamp.modified < self.started);
-        old.map(|(path, _)| &**path).filter(|path| path.starts_with(folder)).collect()
+        let own = old.map(|(path, _)| &**path).filter(|path| path.starts_with(folder));
+        own.filter(|path| files::satisfies(path, marks::is_from_compiler)).collect()
     }
 
     /// Fails, with advice, if no code was compiled with this stage's flags.
@@ -260,9 +266,8 @@ impl BuildReport {
         };
         let mut fresh = self.link_inputs.iter().filter(|(_, stamp)| stamp.modified >= self.started);
         let mut from_cache = || fresh.any(|(path, _)| files::satisfies(path, has_stage));
-        // Cargo rebuilds when the stage changes, so what it finds up to date was built with this
-        // one.
-        let up_to_date = self.ran_cargo && !self.linked.is_empty();
+        // What such a tool finds up to date was built with this stage.
+        let up_to_date = self.tracks_stage && !self.linked.is_empty();
         if self.compiled > 0 || up_to_date || from_cache() {
             return Ok(());
         }
@@ -277,8 +282,8 @@ impl BuildReport {
         }
         bail!(
             "the build compiled nothing through pgokit. If it was up to date, clean it first. If \
-             it calls a compiler by its full path, make it use $CC and $CXX; for CMake or Meson, \
-             configure a new build folder under pgokit"
+             it clears the environment and calls the compiler by its full path, give it the \
+             compilers that `pgokit stage` writes"
         )
     }
 

@@ -104,6 +104,11 @@ pub fn link_once(target: &Path, link: &Path) -> Result<()> {
     }
 }
 
+/// Sets the modification time to now, which marks an entry of a cache as used.
+pub fn touch(path: &Path) -> io::Result<()> {
+    File::open(path)?.set_modified(std::time::SystemTime::now())
+}
+
 /// Waits for an exclusive lock on `folder`, which is held until the result is dropped.
 pub fn lock(folder: &Path) -> Result<File> {
     create_folder(folder)?;
@@ -136,9 +141,10 @@ pub fn changed_at(path: &Path) -> Option<i64> {
     path.metadata().ok().map(|file| file.ctime() * 1_000_000_000 + file.ctime_nsec())
 }
 
-/// The folders of `PATH`, without those that hold our wrappers.
+/// The folders of `PATH`, without those that hold our wrappers. If it is unset, they are the ones that
+/// `execvp` searches.
 pub fn search_path() -> Vec<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/bin:/usr/bin".into());
     std::env::split_paths(&path).filter(|dir| !dir.join(WRAPPER_FOLDER_MARK).exists()).collect()
 }
 

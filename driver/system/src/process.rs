@@ -7,15 +7,25 @@ use std::ffi::{OsStr, OsString};
 use std::path::Path;
 use std::process::{Command, Output, Stdio};
 
-/// Names the temporary folder of the wrapped build that a process belongs to.
-pub const BUILD_VARIABLE: &str = "PGOKIT_SESSION";
+pub use pgokit_intercept::BUILD_VARIABLE;
 
-/// Keeps `command` and its children from being wrapped a second time.
+/// Keeps `command` and its children from being wrapped a second time. The variable stays, since a
+/// wrapper without it looks for a build among its ancestors.
 pub fn leave_wrapped_build(command: &mut Command) {
     if std::env::var_os(BUILD_VARIABLE).is_some() {
-        command.env_remove(BUILD_VARIABLE);
+        command.env(BUILD_VARIABLE, "");
         command.envs(std::env::join_paths(files::search_path()).map(|path| ("PATH", path)));
     }
+}
+
+/// The variable with one more item in its list, which colons separate.
+pub fn extended(name: &str, item: impl AsRef<OsStr>) -> (OsString, OsString) {
+    let mut value = std::env::var_os(name).unwrap_or_default();
+    if !value.is_empty() {
+        value.push(":");
+    }
+    value.push(item);
+    (name.into(), value)
 }
 
 /// Runs a tool outside any wrapped build. If it fails, the error has the end of its standard error.

@@ -3,13 +3,14 @@
 use pgokit_io::decoded;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::Path;
 
 /// Deeper nesting is taken for a cycle, which the compiler will report.
 const MAX_DEPTH: usize = 16;
 const MAX_FILES: usize = 4096;
 
 fn contents(argument: &OsStr) -> Option<Vec<u8>> {
-    let path = std::path::Path::new(OsStr::from_bytes(argument.as_bytes().strip_prefix(b"@")?));
+    let path = Path::new(OsStr::from_bytes(argument.as_bytes().strip_prefix(b"@")?));
     // Reading a pipe would take its content away from the compiler.
     path.is_file().then(|| std::fs::read(path).ok())?
 }
@@ -32,6 +33,45 @@ pub fn expand_for_gnu(arguments: &[OsString]) -> Vec<OsString> {
         }
     }
     expanded
+}
+
+/// Expands the response files within `-Wl,`, which the driver leaves to the linker.
+pub fn expand_for_linker(arguments: &[OsString]) -> Vec<OsString> {
+    let expand = |word: &OsString| match word.as_bytes().strip_prefix(b"-Wl,") {
+        Some(list) if list.contains(&b'@') => {
+            let items = list.split(|&byte| byte == b',').map(|it| OsStr::from_bytes(it).to_owned());
+            let items = expand_for_gnu(&Vec::from_iter(items)).into_iter();
+            items.flat_map(|item| ["-Xlinker".into(), item]).collect()
+        }
+        _ => vec![word.clone()],
+    };
+    arguments.iter().flat_map(expand).collect()
+}
+
+/// The options in a configuration file of clang, by "Configuration files" in its manual.
+pub fn read_configuration(file: &Path) -> Vec<OsString> {
+    read_nested_configuration(file, 0, &mut 0)
+}
+
+fn read_nested_configuration(file: &Path, depth: usize, files: &mut usize) -> Vec<OsString> {
+    *files += 1;
+    let is_allowed = depth < MAX_DEPTH && *files < MAX_FILES && file.is_file();
+    let bytes = is_allowed.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+    let folder = file.parent().unwrap_or(file);
+    let text = String::from_utf8_lossy(&decoded(&bytes)).replace("\\\r\n", "").replace("\\\n", "");
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let mut options = Vec::new();
+    for word in lines.flat_map(|line| split(line.as_bytes())) {
+        let word = word.to_string_lossy().replace("<CFGDIR>", &folder.to_string_lossy());
+        match word.strip_prefix('@').or(word.strip_prefix("--config=")) {
+            Some(name) => {
+                options.extend(read_nested_configuration(&folder.join(name), depth + 1, files));
+            }
+            // `$` marks an option that is only for links.
+            None => options.push(word.strip_prefix('$').unwrap_or(&word).into()),
+        }
+    }
+    options
 }
 
 /// The content of a response file that [`expand_for_gnu`] reads as these words.

@@ -1,12 +1,14 @@
 //! The cache folder, and the plugin that is unpacked into it on first use.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use pgokit_protocol::settings::PLUGIN_FILE;
 use pgokit_system::files;
+use rustix::fs::StatVfsMountFlags;
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub(crate) const PRELOAD_FILE: &str = "pgokit-preload.so";
+pub const HOOK_FILE: &str = "pgokit-hook.so";
 
 #[derive(Clone, Copy)]
 pub struct EmbeddedFile {
@@ -30,6 +32,8 @@ pub struct Embedded {
     pub passes: EmbeddedFile,
     /// The library that loads it into rustc.
     pub preload: EmbeddedFile,
+    /// The library that catches compilers which are called by their full path.
+    pub hook: EmbeddedFile,
     pub x86_64_runtime: EmbeddedRuntime,
     pub aarch64_runtime: EmbeddedRuntime,
 }
@@ -61,7 +65,7 @@ impl Cache {
 
     /// Differs between any two builds of pgokit that could compile a program differently.
     pub fn identity(&self) -> String {
-        let Embedded { passes, preload, x86_64_runtime, aarch64_runtime } = self.embedded;
+        let Embedded { passes, preload, x86_64_runtime, aarch64_runtime, .. } = self.embedded;
         let parts = [passes, preload, x86_64_runtime.for_programs, aarch64_runtime.for_programs];
         files::digest(
             parts
@@ -71,14 +75,40 @@ impl Cache {
         )
     }
 
+    /// Fails if the system would refuse to run the wrappers or to load the plugin.
+    pub(crate) fn check_can_execute(&self) -> Result<()> {
+        let mount = rustix::fs::statvfs(&self.folder);
+        ensure!(
+            !mount.is_ok_and(|it| it.f_flag.contains(StatVfsMountFlags::NOEXEC)),
+            "the cache in {} is on a file system that is mounted noexec; set PGOKIT_CACHE_DIR to a folder on another",
+            self.folder.display()
+        );
+        Ok(())
+    }
+
+    /// Unpacks the hook, and returns the folder that has it as [`HOOK_FILE`].
+    pub fn hook_folder(&self) -> Result<PathBuf> {
+        let folder = self.folder.join("hooks").join(self.embedded.hook.digest);
+        files::write_once(&folder.join(HOOK_FILE), self.embedded.hook.bytes).map(|()| folder)
+    }
+
+    /// Makes the cache use a copy of the plugin that is unpacked already.
+    pub fn adopt_plugin(&self, plugin: &Path) -> Result<()> {
+        files::create_folder(&self.plugin_path())?;
+        files::link_once(plugin, &self.plugin_path().join(PLUGIN_FILE))
+    }
+
+    fn plugin_path(&self) -> PathBuf {
+        let Embedded { passes, preload, .. } = self.embedded;
+        self.folder.join("plugins").join(files::digest([passes.digest, preload.digest]))
+    }
+
     /// Unpacks the plugin and the preload library, and returns their folder. It holds no settings
     /// file.
     pub(crate) fn plugin_folder(&self) -> Result<PathBuf> {
-        let Embedded { passes, preload, .. } = self.embedded;
-        let folder =
-            self.folder.join("plugins").join(files::digest([passes.digest, preload.digest]));
-        files::write_once(&folder.join(PLUGIN_FILE), passes.bytes)?;
-        files::write_once(&folder.join(PRELOAD_FILE), preload.bytes)?;
+        let folder = self.plugin_path();
+        files::write_once(&folder.join(PLUGIN_FILE), self.embedded.passes.bytes)?;
+        files::write_once(&folder.join(PRELOAD_FILE), self.embedded.preload.bytes)?;
         Ok(folder)
     }
 }

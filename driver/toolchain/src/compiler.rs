@@ -3,7 +3,7 @@
 use crate::cache::Cache;
 use crate::llvm::version_after;
 use anyhow::{Context, Result, anyhow};
-use pgokit_cmdline::{Role, triple_by_name};
+use pgokit_cmdline::{ClangCall, Role, triple_by_name};
 use pgokit_objfile::Target;
 use pgokit_plan::Compiler;
 use pgokit_system::files::{self, AnyPath, Stamp};
@@ -34,7 +34,39 @@ pub fn identify(program: &OsStr) -> Result<Compiler> {
         |line| str::strip_prefix(line, "Target: ").or(str::strip_prefix(line, "host: "));
     let named = banner.lines().find_map(triple_in);
     let triple = named.unwrap_or(triple_by_name(&path)).trim().to_owned();
-    Ok(Compiler { path: AnyPath(path), role, version, llvm, triple })
+    let configuration = configuration_in(&banner);
+    Ok(Compiler { path: AnyPath(path), role, version, llvm, triple, configuration })
+}
+
+fn configuration_in(banner: &str) -> Vec<AnyPath> {
+    let names = banner.lines().filter_map(|line| line.strip_prefix("Configuration file: "));
+    names.map(|name| AnyPath(name.into())).collect()
+}
+
+/// The options that clang reads from configuration files for this call. Its answer is kept in
+/// `scratch`.
+pub fn configured_options(
+    clang: &Compiler,
+    call: &ClangCall,
+    scratch: &Path,
+) -> Result<Vec<OsString>> {
+    const CHOOSING: [&str; 6] =
+        ["--config", "--no-default-config", "--driver-mode", "--target", "-target", "-m32"];
+    let chooses = |it: &&Vec<OsString>| {
+        CHOOSING.iter().any(|flag| it[0].as_bytes().starts_with(flag.as_bytes()))
+    };
+    let flags = Vec::from_iter(call.options.iter().filter(chooses).flatten());
+    let ask = || {
+        let output = process::run(Command::new(&*clang.path).args(&flags).arg("--version"));
+        let banner = output.map(|output| output.stdout).unwrap_or_default();
+        Ok(configuration_in(&String::from_utf8_lossy(&banner)))
+    };
+    let key = format!("{:?}", (&clang.path, &flags, std::env::current_dir().ok()));
+    let paths = match flags.is_empty() {
+        true => clang.configuration.clone(),
+        false => cached(&scratch.join("configurations").join(files::digest([key])), ask)?,
+    };
+    Ok(paths.iter().flat_map(|path| response::read_configuration(path)).collect())
 }
 
 /// Like [`identify`], but caches the answer. That of a real clang executable is valid until the
@@ -67,7 +99,7 @@ fn cached<T: Serialize + DeserializeOwned>(
 }
 
 /// Unlike `Compiler::identity`, this changes when the file is replaced by one of the same version.
-pub(crate) fn stamped_identity(compiler: &Compiler) -> String {
+pub fn stamped_identity(compiler: &Compiler) -> String {
     files::digest([compiler.identity(), format!("{:?}", Stamp::of(&compiler.path))])
 }
 

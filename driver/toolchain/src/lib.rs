@@ -22,9 +22,9 @@ mod stored_recipe;
 mod toolchain;
 pub mod trial;
 
-pub use cache::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime};
+pub use cache::{Cache, Embedded, EmbeddedFile, EmbeddedRuntime, HOOK_FILE};
 pub use profile::InputProfile;
-pub use resolver::Resolver;
+pub use resolver::{Resolver, preloadable_path};
 pub use stage::{BoltMode, InstrumentMode, Mode, ProfileUseMode};
 pub use stored_recipe::StoredRecipe;
 pub use toolchain::{CompilerVariable, Languages, Notify, Toolchain};

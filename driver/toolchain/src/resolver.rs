@@ -74,7 +74,7 @@ impl Resolver<'_> {
 
 /// The dynamic loader splits `LD_PRELOAD` at spaces and colons and expands `$`. For a folder with
 /// one of those in its path, this returns a symbolic link with a harmless path.
-fn preloadable_path(folder: &Path) -> Result<PathBuf> {
+pub fn preloadable_path(folder: &Path) -> Result<PathBuf> {
     let path = folder.as_os_str().as_bytes();
     if !path.iter().any(|byte| b" :$".contains(byte)) {
         return Ok(folder.to_owned());
@@ -85,7 +85,7 @@ fn preloadable_path(folder: &Path) -> Result<PathBuf> {
     let found = std::fs::symlink_metadata(&aliases)?;
     ensure!(
         found.is_dir() && found.uid() == user && found.mode() & 0o022 == 0,
-        "rustc cannot load our passes from {}, and {} is not yours alone; \
+        "libraries cannot be preloaded from {}, and {} is not yours alone; \
          set PGOKIT_CACHE_DIR to a path without spaces, `:` or `$`",
         folder.display(),
         aliases.display()

@@ -13,7 +13,7 @@ use pgokit_system::files::{self, AnyPath};
 use pgokit_transforms::Transform;
 use pgokit_transforms::recipe::Recipe;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// Stages hold copies of profiles, so those that nothing has used for this long are removed.
 const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
@@ -108,8 +108,7 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     let stages = cache.folder.join("stages");
     stage.folder = AnyPath(stages.join(files::digest([&description])));
     stage.settings = settings_in(&stage.folder, mode)?;
-    let known = std::fs::File::open(stage.folder.join(DESCRIPTION_FILE));
-    if known.and_then(|file| file.set_modified(SystemTime::now())).is_err() {
+    if files::touch(&stage.folder.join(DESCRIPTION_FILE)).is_err() {
         remove_unused(&stages);
         files::write_once(&stage.folder.join(LAYOUTS_FILE), &layouts)?;
         if let Some(profile) = profile {
@@ -121,6 +120,12 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
         files::write(&stage.folder.join(DESCRIPTION_FILE), &description)?;
     }
     Ok(stage)
+}
+
+/// The files that [`prepare`] has put in the stage's folder.
+pub fn files_of(stage: &Stage) -> impl Iterator<Item = PathBuf> {
+    let [profile, layouts] = [PROFILE_FILE, LAYOUTS_FILE].map(|name| stage.folder.join(name));
+    [profile, layouts, stage.order_file()].into_iter().filter(|file| file.exists())
 }
 
 /// BOLT's counts, for a stage in which BOLT optimizes.

@@ -31,7 +31,9 @@ impl Languages {
     pub fn of_command<'a>(words: impl IntoIterator<Item = &'a str>) -> Self {
         let named = words.into_iter().find_map(|word| match (Role::of(word), word) {
             (Some(Role::Cargo | Role::Rustc), _) => Some(Self::Rust),
-            (Some(Role::Clang), _) | (_, "cmake" | "meson" | "./configure") => Some(Self::C),
+            (Some(Role::Clang | Role::Bazel), _) | (_, "cmake" | "meson" | "./configure") => {
+                Some(Self::C)
+            }
             _ => None,
         });
         named.unwrap_or(if Path::new("Cargo.toml").exists() { Self::Rust } else { Self::Unknown })
@@ -171,6 +173,7 @@ fn passes_for_build(
         main.llvm,
         llvm::install(&suggested_packages())
     );
+    cache.check_can_execute()?;
     let failure = (passes != Passes::Compiler).then(|| trial::check(cache, main).err()).flatten();
     let (takes_own, warning) =
         choose_passes(main, passes, failure.map(|it| format!("{it:#}")).as_deref())?;

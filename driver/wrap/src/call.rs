@@ -2,9 +2,11 @@
 
 use crate::config::StageConfig;
 use crate::launch::Launch;
+use crate::remote::Distcc;
+use crate::unit::Unit;
 use crate::{cargo, facts, libraries, link_hook, recorded_flags, wrapper_paths};
 use anyhow::Result;
-use pgokit_cmdline::{ClangCall, Goal, Role, RustcCall, backend_flags, triple_by_name};
+use pgokit_cmdline::{ClangCall, Goal, Role, RustcCall, backend_flags, triple_by_name, unit_flags};
 use pgokit_link::Compile;
 use pgokit_objfile::Target;
 use pgokit_plan::{
@@ -33,10 +35,11 @@ impl Call<'_> {
         launch: &mut Launch,
         program: &Path,
         arguments: &[OsString],
+        distcc: Option<Distcc>,
     ) -> Result<()> {
         match Role::of(program) {
             Some(Role::Rustc) => self.complete_rustc(launch, program, arguments),
-            _ => self.complete_clang(launch, program, arguments),
+            _ => self.complete_clang(launch, program, arguments, distcc),
         }
     }
 
@@ -80,18 +83,26 @@ impl Call<'_> {
         launch: &mut Launch,
         program: &Path,
         arguments: &[OsString],
+        distcc: Option<Distcc>,
     ) -> Result<()> {
         let expanded = response::expand_for_gnu(arguments);
-        let call = ClangCall::parse(&expanded);
+        let words = response::expand_for_linker(&expanded);
+        let mut call = ClangCall::parse(&words);
         let is_query = call.goal == Goal::NoCode && !call.preprocesses();
         let may_be_clang = !is_query && Role::of(program) != Some(Role::Gcc);
         let clang = may_be_clang.then(|| self.identify(program).ok()).flatten();
         let compiler = clang.as_ref().filter(|clang| clang.llvm >= OLDEST_LLVM);
+        if let Some(clang) = compiler {
+            let configured = compiler::configured_options(clang, &call, &self.config.folder)?;
+            if !configured.is_empty() {
+                call = ClangCall::parse(&[configured, words].concat());
+            }
+        }
         let target = &call.target(compiler.map_or(triple_by_name(program), |clang| &clang.triple));
         let mut facts = facts::gather(self.cache, self.config, compiler, target)?;
         facts::add_inputs(&mut facts, self.config, &call);
         let cx = Context { stage: &self.config.stage, program, compiler, target, facts: &facts };
-        let standard_library = libraries::extern_templates(self.cache, &call, &cx)?;
+        let standard_library = libraries::extern_templates(self.cache, self.config, &call, &cx)?;
         let allocator = libraries::allocator_for_clang(self.cache, &call, &cx);
         let cx = Context { facts: &Facts { standard_library, allocator, ..facts.clone() }, ..cx };
         let plan = plan_clang(&call, &cx)?;
@@ -107,6 +118,7 @@ impl Call<'_> {
         let runtime =
             plan.last_input.map(|it| self.resolver(&plan, &cx).path(CacheFile::Runtime(it)));
         let hook = plan.link_hook.clone();
+        let is_compile = plan.events.iter().any(|event| matches!(event, Event::Compile { .. }));
         let mut added = self.carry_out(plan, &cx, launch)?;
         if let Some(hook) = hook {
             added.extend(link_hook::install(hook, self.config, launch, program, arguments)?);
@@ -119,10 +131,19 @@ impl Call<'_> {
         let arguments =
             if expanded.iter().any(|word| word == "--") { &expanded } else { arguments };
         let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
-        launch.command.args(&arguments[..end]).args(added).args(&arguments[end..]);
+        launch.command.args(&arguments[..end]).args(&added).args(&arguments[end..]);
         if let Some(runtime) = runtime {
             // `-Xlinker` keeps an earlier `-x c` from applying to the runtime's object.
             launch.command.args((end == arguments.len()).then_some("-Xlinker")).arg(runtime?);
+        }
+        // Behind a compiler cache, ours would only double the work.
+        let is_cached = self.config.objects.is_some() && launch.command.get_program() == program;
+        if let Some(clang) = clang
+            && is_compile
+            && (is_cached || distcc.is_some())
+            && unit_flags::is_unit(&call)
+        {
+            launch.unit = Some(Unit { clang, call, arguments: arguments.to_vec(), added, distcc });
         }
         Ok(())
     }

@@ -6,24 +6,20 @@ use pgokit_plan::{Compiler, Stage};
 use pgokit_protocol::build_log::{self, Event};
 use pgokit_protocol::log;
 use pgokit_system::files::{self, AnyPath};
-use pgokit_system::process::BUILD_VARIABLE;
 use serde::{Deserialize, Serialize};
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use tempfile::TempDir;
 
-/// The first argument with which a wrapper script calls pgokit. CMake and Meson remember the paths
-/// of old scripts, so this never changes.
-pub const ENTRY_ARGUMENT: &str = "__wrap";
-/// Symbolic links to the running pgokit, in the build's folder.
-pub const PROGRAM_LINK: &str = "pgokit";
+/// A symbolic link to the running pgokit, in the build's folder.
 pub const RUSTC_WRAPPER_LINK: &str = "pgokit-rustc";
 /// A symbolic link to the running pgokit, in the temporary folder of one link step.
 pub const LINKER_LINK: &str = "pgokit-ld";
-pub const CONFIG_FILE: &str = "config.json";
+const CONFIG_FILE: &str = "config.json";
 
 pub type Environment = Vec<(OsString, OsString)>;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct StageConfig {
     /// The build's temporary folder.
     pub folder: AnyPath,
@@ -31,6 +27,8 @@ pub struct StageConfig {
     pub build_log: AnyPath,
     /// The folder in which the build's links share their ThinLTO backends.
     pub backends: AnyPath,
+    /// The folder of the object cache, if the build has one.
+    pub objects: Option<AnyPath>,
     pub stage: Stage,
     /// The folder that a whole build runs in. A single call of a compiler has none.
     pub project: Option<AnyPath>,
@@ -38,11 +36,43 @@ pub struct StageConfig {
     pub rustc_llvm: Option<u32>,
     /// The clang that `cc` stands for, if there is one.
     pub clang: Option<Compiler>,
+    /// Set in a call from a sealed stage.
+    pub prepared: Option<Prepared>,
+}
+
+/// What a sealed stage has worked out for its clang beforehand, since a call has no lasting cache.
+#[derive(Serialize, Deserialize)]
+pub struct Prepared {
+    /// The [`Compiler::version`] that our passes have been tried in.
+    pub version: String,
+    /// The flags for which `standard_library` has the bitcode of the extern templates.
+    pub library_flags: Vec<String>,
+    pub standard_library: Option<AnyPath>,
+    pub c_interface: Option<AnyPath>,
 }
 
 impl StageConfig {
-    pub fn of_this_process() -> Option<Self> {
-        Self::in_folder(Path::new(&std::env::var_os(BUILD_VARIABLE)?))
+    /// One whose files are in a new temporary folder. It has no cache and no stage yet.
+    pub fn temporary() -> Result<(TempDir, Self)> {
+        let temporary = tempfile::Builder::new().prefix("pgokit-").tempdir();
+        let temporary = temporary.context("cannot create a temporary folder; check TMPDIR")?;
+        let folder = std::path::absolute(temporary.path())?;
+        let [build_log, backends] = ["build-log", "lto"].map(|name| AnyPath(folder.join(name)));
+        Ok((temporary, Self { folder: AnyPath(folder), build_log, backends, ..Self::default() }))
+    }
+
+    /// Also starts an empty build log.
+    pub fn store(&self) -> Result<()> {
+        files::write(&self.build_log, b"")?;
+        files::store_json(&self.file(), self)
+    }
+
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(CONFIG_FILE)
+    }
+
+    pub fn prepared_for(&self, compiler: &Compiler) -> Option<&Prepared> {
+        self.prepared.as_ref().filter(|prepared| prepared.version == compiler.version)
     }
 
     pub fn in_folder(folder: &Path) -> Option<Self> {

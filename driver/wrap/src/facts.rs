@@ -2,7 +2,7 @@
 //! calls that they can affect.
 
 use crate::cargo;
-use crate::config::StageConfig;
+use crate::config::{Prepared, StageConfig};
 use anyhow::{Context, Result};
 use pgokit_cmdline::ClangCall;
 use pgokit_objfile::{Os, Target, marks};
@@ -32,8 +32,19 @@ pub fn gather(
             && target.os != Os::None
             && compiler::has_profile_runtime(compiler, target, &config.folder)?;
     } else if stage.passes != Passes::Compiler {
-        facts.trial_failure = trial::check(cache, compiler).err().map(|it| format!("{it:#}"));
-        facts.needs_c_api = c_interface::library(cache, compiler).exists();
+        let library = c_interface::library(cache, compiler);
+        match config.prepared_for(compiler) {
+            Some(Prepared { c_interface: Some(sealed), .. }) => {
+                files::create_folder(library.parent().unwrap_or(&library))?;
+                files::link_once(sealed, &library)?;
+            }
+            Some(_) => {}
+            None => {
+                facts.trial_failure =
+                    trial::check(cache, compiler).err().map(|it| format!("{it:#}"));
+            }
+        }
+        facts.needs_c_api = library.exists();
     }
     Ok(facts)
 }
@@ -65,9 +76,8 @@ fn of_cargo(config: &StageConfig) -> CargoFacts {
     CargoFacts {
         rustc_llvm: config.rustc_llvm,
         in_build_script,
-        builds_for_host: in_build_script
-            && value("PROFILE") == "release"
-            && value("OPT_LEVEL") == "0",
+        builds_for_host: cargo::is_host_package()
+            || in_build_script && value("PROFILE") == "release" && value("OPT_LEVEL") == "0",
         only_programs: !value(cargo::ONLY_PROGRAMS).is_empty(),
         disables_lto: !value(cargo::DECLINES_LTO).is_empty(),
     }

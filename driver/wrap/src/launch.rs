@@ -2,7 +2,8 @@
 //! post-processes the outputs.
 
 use crate::config::StageConfig;
-use crate::output;
+use crate::unit::Unit;
+use crate::{bazel_events, output};
 use anyhow::{Context, Result};
 use pgokit_link::{Compile, check_program};
 use pgokit_plan::allocator::refusal;
@@ -26,6 +27,10 @@ pub struct Launch {
     pub compiles: Vec<Compile>,
     /// A program that rustc links with our allocator, and the same call without it.
     pub without_allocator: Option<(PathBuf, Box<Launch>)>,
+    /// Set if the object may come from the cache or from a worker.
+    pub unit: Option<Unit>,
+    /// For a call of Bazel, the file in which it tells what it built.
+    pub bazel_events: Option<PathBuf>,
     /// Whether the command's standard output goes to standard error, because pgokit prints its own
     /// result there.
     pub stdout_to_stderr: bool,
@@ -39,6 +44,8 @@ impl Launch {
             outputs: Vec::new(),
             compiles: Vec::new(),
             without_allocator: None,
+            unit: None,
+            bazel_events: None,
             stdout_to_stderr: false,
         }
     }
@@ -46,10 +53,12 @@ impl Launch {
     /// The last step of a wrapper. It `exec`s the command, unless a retry or post-processing may be
     /// needed.
     pub fn exec_or_run(mut self, config: Option<&StageConfig>, notify: Notify) -> Result<u8> {
+        let has_more_to_do = !self.optional.is_empty()
+            || !self.outputs.is_empty()
+            || self.unit.is_some()
+            || self.bazel_events.is_some();
         match config {
-            Some(config) if !self.optional.is_empty() || !self.outputs.is_empty() => {
-                self.run(config, notify)
-            }
+            Some(config) if has_more_to_do => self.run(config, notify),
             _ => {
                 log_command(&self.command);
                 Err(self.command.exec()).with_context(|| self.cannot_start())
@@ -60,7 +69,16 @@ impl Launch {
     /// Returns the exit code.
     pub fn run(&mut self, config: &StageConfig, notify: Notify) -> Result<u8> {
         let mut remarks = Vec::new();
-        let code = self.run_with_retries(&mut remarks)?;
+        let code = match &self.unit {
+            Some(unit) => match unit.compile(&mut self.command, config)? {
+                Some(output) => self.forward_output(&output)?,
+                None => 0,
+            },
+            None => self.run_with_retries(&mut remarks)?,
+        };
+        for path in self.bazel_events.iter().flat_map(|events| bazel_events::outputs(events)) {
+            output::log_linked_elsewhere(&path, config)?;
+        }
         if code == 0
             && let Some((program, mut retry)) = self.without_allocator.take()
             && let Err(cause) = check_program(&program)

@@ -6,13 +6,21 @@
 //! `pgokit-plan` decide what to add (`call`). Then it runs the compiler (`launch`) and
 //! post-processes the outputs (`output`). What happened goes to the build log, which
 //! `pgokit-report` reads at the end.
+//!
+//! A compiler that is called by its full path gets there through the hook of `pgokit-intercept`. A
+//! build that gives it no environment, such as `bazel`, takes a `sealed` stage. The compile of one
+//! source (`unit`) may come from the `object_cache`, or run on a `remote` worker.
 
 #![forbid(unsafe_code)]
 
+mod bazel;
+mod bazel_events;
 mod bolt;
 mod build;
+mod bundle;
 mod call;
 mod cargo;
+mod compiled;
 mod config;
 mod facts;
 mod intercept;
@@ -20,11 +28,17 @@ mod launch;
 mod libraries;
 mod link_hook;
 mod linker;
+mod object_cache;
 mod output;
 mod recorded_flags;
+mod remote;
+mod running;
+mod sealed;
 mod shims;
+mod unit;
 mod wrapper_paths;
 
 pub use build::{KeptFiles, WrappedBuild};
 pub use cargo::{runner as cargo_runner, target_folder};
 pub use intercept::{compiler_called, intercept};
+pub use sealed::{SealedStage, seal};

@@ -1,6 +1,7 @@
 //! Has the library code compiled that a call is to get: the C++ library's extern templates, and the
 //! allocator.
 
+use crate::config::{Prepared, StageConfig};
 use anyhow::Result;
 use pgokit_allocator::Request;
 use pgokit_cmdline::{ClangCall, CrateType, Goal, RustcCall, library_flags};
@@ -14,7 +15,12 @@ use std::path::Path;
 
 type Allocator = Option<Result<AllocatorFiles, String>>;
 
-pub fn extern_templates(cache: &Cache, call: &ClangCall, cx: &Context) -> Result<Option<AnyPath>> {
+pub fn extern_templates(
+    cache: &Cache,
+    config: &StageConfig,
+    call: &ClangCall,
+    cx: &Context,
+) -> Result<Option<AnyPath>> {
     let has_our_passes = cx.stage.passes != Passes::Compiler
         && cx.facts.has_our_runtime
         && cx.facts.trial_failure.is_none();
@@ -23,7 +29,14 @@ pub fn extern_templates(cache: &Cache, call: &ClangCall, cx: &Context) -> Result
         Some(clang)
             if is_wanted && call.reads_cxx && call.optimizes && call.goal > Goal::NoCode =>
         {
-            standard_library::bitcode(cache, clang, &flags_of(call))
+            let flags = flags_of(call);
+            if config.prepared.is_none() {
+                return standard_library::bitcode(cache, clang, &flags);
+            }
+            // Compiling the templates for each call would cost more than they gain.
+            let fits =
+                |it: &&Prepared| flags.iter().eq(it.library_flags.iter().map(String::as_str));
+            Ok(config.prepared_for(clang).filter(fits).and_then(|it| it.standard_library.clone()))
         }
         _ => Ok(None),
     }

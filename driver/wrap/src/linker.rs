@@ -4,8 +4,9 @@ use crate::call::Call;
 use crate::config::StageConfig;
 use crate::launch::{Launch, exit_code};
 use crate::link_hook::{JOB_FILE, LinkJob};
+use crate::remote::Distcc;
 use anyhow::{Context, Result};
-use pgokit_link::{Allocator, Edit, ImportLimit, Link, ThinLto};
+use pgokit_link::{Allocator, Edit, ImportLimit, Link, ThinLto, Workers};
 use pgokit_objfile::{names, strippable};
 use pgokit_plan::allocator::refusal;
 use pgokit_protocol::build_log::Event;
@@ -13,7 +14,8 @@ use pgokit_system::files;
 use pgokit_toolchain::{Cache, Embedded, Notify};
 use pgokit_transforms::Transform;
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 /// `called` is the path by which pgokit was started. Returns the exit code.
 pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify) -> Result<u8> {
@@ -38,6 +40,11 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
     // A log that cannot be written fails the call at its next event.
     let remark = &|remark: &str| drop(config.log(&Event::Remark(remark.to_owned())));
     let allocator = job.hook.allocator.as_ref();
+    let distcc = Distcc::of_build(&config);
+    let on_worker = |command: &Command, inputs: &[PathBuf]| {
+        let object = distcc.as_ref()?.run_backend(command, inputs, &cache, &config);
+        object.map_err(|cause| Distcc::log_failure(&config, &cause)).ok()
+    };
     let lto = ThinLto {
         objects_key: &config.stage.objects_key,
         fresh: job.compile.as_ref().map(|compile| (folder, compile)),
@@ -47,6 +54,7 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
         },
         shared: &config.backends,
         backend: &|compile| call.backend(compile),
+        workers: distcc.as_ref().map(|it| Workers { slots: it.slots(), compile: &on_worker }),
         fast_paths: allocator.and_then(|files| files.fast_paths.as_ref()),
         remark,
     };

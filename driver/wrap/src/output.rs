@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use object::{Object, ObjectSection, ReadCache};
 use pgokit_link::Compile;
 use pgokit_objfile::{contents, marks, names, strippable};
-use pgokit_plan::{Output, OutputKind};
+use pgokit_plan::{Output, OutputKind, Passes};
 use pgokit_protocol::build_log::Event;
 use pgokit_system::files::{self, AnyPath};
 use pgokit_system::process;
@@ -23,10 +23,7 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
     if !path.is_file() {
         return Ok(());
     }
-    let may_have_allocator = config.stage.recipe.has(Transform::Mimalloc);
-    if may_have_allocator && has_section(path, names::ALLOCATOR) {
-        config.log(&Event::Allocator(AnyPath(pgokit_allocator::licence(&config.cache))))?;
-    }
+    log_allocator(path, config)?;
     let has_mark = if config.stage.applies_a_profile() {
         let found = match kind {
             OutputKind::Linked { .. } => finish_linked(path),
@@ -38,11 +35,7 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
         config.log(&Event::OutputReports { output: path.clone(), reports })?;
         has_mark
     } else {
-        let bytes = std::fs::read(path).unwrap_or_default();
-        if marks::mentions(&bytes, marks::NEEDS_ATOMIC_COUNTERS) {
-            config.log(&Event::NeedsAtomicCounters(path.clone()))?;
-        }
-        marks::has_our_counters(&bytes)
+        log_counters(path, config)?
     };
     if output.expects_mark {
         config.log(&Event::OutputChecked { output: path.clone(), has_mark })?;
@@ -51,6 +44,44 @@ pub fn finish(output: &Output, compile: Option<&Compile>, config: &StageConfig) 
         OutputKind::Linked { has_dwp } => bolt::apply(config, path, has_dwp),
         _ => Ok(()),
     }
+}
+
+/// Logs a file that a sealed stage may have linked, and finished. One without the stage's mark is
+/// left out, so that a build which went round the stage is noticed.
+pub fn log_linked_elsewhere(path: &Path, config: &StageConfig) -> Result<()> {
+    if !files::read_prefix(path, 64).is_ok_and(|header| contents::is_linked_elf(&header)) {
+        return Ok(());
+    }
+    let (stage, output) = (&config.stage, AnyPath(path.into()));
+    log_allocator(path, config)?;
+    let has_mark = if stage.applies_a_profile() {
+        let reports = contents::section(&files::read(path)?, names::APPLIED)?;
+        let has_mark = !reports.is_empty();
+        config.log(&Event::OutputReports { output: output.clone(), reports })?;
+        has_mark
+    } else {
+        log_counters(&output, config)?
+    };
+    if has_mark || stage.settings.is_none() || stage.passes == Passes::Compiler {
+        config.log(&Event::Link { output, inputs: Vec::new() })?;
+    }
+    Ok(())
+}
+
+fn log_allocator(path: &Path, config: &StageConfig) -> Result<()> {
+    if config.stage.recipe.has(Transform::Mimalloc) && has_section(path, names::ALLOCATOR) {
+        config.log(&Event::Allocator(AnyPath(pgokit_allocator::licence(&config.cache))))?;
+    }
+    Ok(())
+}
+
+/// Returns whether the file has our counters.
+fn log_counters(path: &AnyPath, config: &StageConfig) -> Result<bool> {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    if marks::mentions(&bytes, marks::NEEDS_ATOMIC_COUNTERS) {
+        config.log(&Event::NeedsAtomicCounters(path.clone()))?;
+    }
+    Ok(marks::has_our_counters(&bytes))
 }
 
 /// Returns the encoded reports of the profile-use pass, and whether that pass has run. In assembly

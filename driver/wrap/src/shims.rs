@@ -3,8 +3,10 @@
 //! CMake and Meson remember these paths, so each wrapper is a script that needs neither pgokit nor
 //! a wrapped build: without them it runs its compiler.
 
-use crate::config::{ENTRY_ARGUMENT, Environment, PROGRAM_LINK};
+use crate::config::Environment;
+use crate::running;
 use anyhow::{Context, Result};
+use pgokit_intercept::{ENTRY_ARGUMENT, PROGRAM_FILE};
 use pgokit_system::files::{self, WRAPPER_FOLDER_MARK};
 use pgokit_system::process::BUILD_VARIABLE;
 use pgokit_system::text::shell_word_bytes;
@@ -99,10 +101,11 @@ fn write_folder(cache: &Cache, targets: &BTreeMap<String, PathBuf>) -> Result<Pa
 
 fn script(target: &Path) -> Vec<u8> {
     let head = "#!/bin/sh\n# Runs this program, through pgokit while that wraps a build.\nset -- ";
+    let lookup = running::lookup_script();
     let tail = format!(
-        " \"$@\"\n\
-         if [ -n \"${BUILD_VARIABLE}\" ] && [ -x \"${BUILD_VARIABLE}/{PROGRAM_LINK}\" ]; then\n  \
-           exec \"${BUILD_VARIABLE}/{PROGRAM_LINK}\" {ENTRY_ARGUMENT} \"$@\"\n\
+        " \"$@\"\n{lookup}\
+         if [ -n \"${BUILD_VARIABLE}\" ] && [ -x \"${BUILD_VARIABLE}/{PROGRAM_FILE}\" ]; then\n  \
+           exec \"${BUILD_VARIABLE}/{PROGRAM_FILE}\" {ENTRY_ARGUMENT} \"$@\"\n\
          fi\n\
          exec \"$@\"\n"
     );

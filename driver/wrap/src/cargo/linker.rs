@@ -6,6 +6,7 @@
 //! wrapper replaces that with the user's linker again. Only rustdoc, which is not wrapped, runs the
 //! script, which links the runtime into its doctests.
 
+use super::metadata::Graph;
 use anyhow::Result;
 use pgokit_cmdline::RustcCall;
 use pgokit_objfile::Target;
@@ -31,16 +32,16 @@ pub fn setting(triple: &str, linker: &Path) -> String {
     format!("target.{triple}.linker={linker}")
 }
 
-/// Creates the proxy script and returns its path. `only_programs` changes how crates are compiled,
-/// so it is part of the path too.
+/// Creates the proxy script and returns its path. The `graph` changes how crates are compiled, so it
+/// is part of the path too.
 pub fn proxy(
     cache: &Cache,
     stage: &Stage,
     triple: &str,
     users: Option<PathBuf>,
-    only_programs: bool,
+    graph: &Graph,
 ) -> Result<PathBuf> {
-    let key = files::digest([format!("{triple} {users:?} {only_programs}")]);
+    let key = files::digest([format!("{triple} {users:?} {graph:?}")]);
     let real = users.clone().unwrap_or_else(|| "cc".into());
     // The script has the real linker's file name, from which rustc infers the linker flavor.
     let path = stage.folder.join(key).join(FOLDER).join(real.file_name().unwrap_or_default());
@@ -53,7 +54,7 @@ pub fn proxy(
             words.push(shell_word_bytes(runtime.file(RuntimeFile::Archive)?.as_ref()));
             words.extend(runtime.import_flags()?.into_iter().map(String::into_bytes));
         }
-        let head = format!("#!/bin/sh\nunset {BUILD_VARIABLE}\nexec ");
+        let head = format!("#!/bin/sh\nexport {BUILD_VARIABLE}=\nexec ");
         let script = [head.as_bytes(), &words.join(&b' '), b"\n"].concat();
         files::store_json(&path.with_file_name(USERS_LINKER_FILE), &users.map(AnyPath))?;
         files::write_with_mode(&path, &script, 0o777)?;

@@ -6,7 +6,9 @@ use pgokit_system::files::{self, AnyPath};
 use pgokit_system::process;
 use pgokit_toolchain::compiler;
 use serde_json::Value;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Command;
 
 /// Runs `cargo metadata` with the manifest and the settings of `call`.
@@ -37,20 +39,64 @@ pub fn separate_folders(arguments: &[OsString]) -> Option<[AnyPath; 2]> {
     Some([build.into(), target.ok()?].map(AnyPath))
 }
 
-/// Whether this call builds, and no package in its graph is a shared or static library.
-pub fn makes_only_programs(call: &CargoCall, triples: &[String]) -> bool {
-    if !matches!(call.subcommand(), Some("build" | "b" | "run" | "r" | "test" | "t" | "bench")) {
-        return false;
+/// What the dependency graph tells of a call.
+#[derive(Debug, Default)]
+pub struct Graph {
+    /// Whether no package is a shared or static library.
+    pub makes_only_programs: bool,
+    /// The [`package_key`] of each package that only build scripts and procedural macros use.
+    pub host_packages: Vec<String>,
+}
+
+impl Graph {
+    /// `None` unless the call builds.
+    pub fn of(call: &CargoCall, triples: &[String]) -> Option<Self> {
+        if !matches!(call.subcommand(), Some("build" | "b" | "run" | "r" | "test" | "t" | "bench"))
+        {
+            return None;
+        }
+        let mut query = vec!["--all-features"];
+        query.extend(triples.iter().flat_map(|triple| ["--filter-platform", triple]));
+        let graph = metadata(call, &query).ok()?;
+        let is_library = |kind: &str| kind.ends_with("dylib") || kind == "staticlib";
+        let for_target = used_on_target(&graph);
+        let others = items(&graph["packages"]).filter(|it| !for_target.contains(&it["id"]));
+        let folders = others.filter_map(|it| Path::new(it["manifest_path"].as_str()?).parent());
+        Some(Self {
+            makes_only_programs: !items(&graph["packages"]).flat_map(crate_types).any(is_library),
+            host_packages: folders.map(package_key).collect(),
+        })
     }
-    let mut query = vec!["--all-features"];
-    query.extend(triples.iter().flat_map(|triple| ["--filter-platform", triple]));
-    let is_library = |kind: &Value| {
-        kind.as_str().is_some_and(|kind| kind.ends_with("dylib") || kind == "staticlib")
-    };
-    metadata(call, &query).is_ok_and(|graph| {
-        let targets = items(&graph["packages"]).flat_map(|package| items(&package["targets"]));
-        !targets.flat_map(|target| items(&target["crate_types"])).any(is_library)
-    })
+}
+
+pub fn package_key(folder: &Path) -> String {
+    files::digest([folder.as_os_str().as_encoded_bytes()])
+}
+
+/// The IDs of the packages that the workspace's members reach other than through a build dependency
+/// or a procedural macro.
+fn used_on_target(graph: &Value) -> HashSet<&Value> {
+    let is_macro = |package: &&Value| crate_types(package).any(|kind| kind == "proc-macro");
+    let macros: HashSet<_> =
+        items(&graph["packages"]).filter(is_macro).map(|it| &it["id"]).collect();
+    let nodes: HashMap<_, _> =
+        items(&graph["resolve"]["nodes"]).map(|it| (&it["id"], it)).collect();
+    let (mut reached, mut pending) =
+        (HashSet::new(), Vec::from_iter(items(&graph["workspace_members"])));
+    while let Some(id) = pending.pop() {
+        if !macros.contains(id) && reached.insert(id) {
+            let is_linked = |it: &&Value| items(&it["dep_kinds"]).any(|it| it["kind"] != "build");
+            let dependencies = nodes.get(id).into_iter().flat_map(|node| items(&node["deps"]));
+            pending.extend(dependencies.filter(is_linked).map(|it| &it["pkg"]));
+        }
+    }
+    reached
+}
+
+fn crate_types(package: &Value) -> impl Iterator<Item = &str> {
+    items(&package["targets"])
+        .flat_map(|target| items(&target["crate_types"]))
+        .filter_map(Value::as_str)
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

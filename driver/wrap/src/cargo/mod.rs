@@ -4,9 +4,11 @@ mod linker;
 mod metadata;
 mod profiles;
 mod settings;
+mod tables;
 
 use crate::config::{Environment, RUSTC_WRAPPER_LINK, StageConfig};
 use anyhow::Result;
+use metadata::Graph;
 use pgokit_cmdline::CargoCall;
 use pgokit_objfile::{Arch, Target};
 use pgokit_system::{files, process};
@@ -26,6 +28,8 @@ const WRAPPER: &str = "RUSTC_WRAPPER";
 pub(crate) const USER_WRAPPER: &str = "PGOKIT_USER_RUSTC_WRAPPER";
 /// Not empty where every crate that is compiled ends up in an executable.
 pub(crate) const ONLY_PROGRAMS: &str = "PGOKIT_ONLY_PROGRAMS";
+/// Lists [`Graph::host_packages`].
+const HOST_PACKAGES: &str = "PGOKIT_HOST_PACKAGES";
 /// Not empty where the workspace sets `lto = false`, which Cargo does not pass on to rustc.
 pub(crate) const DECLINES_LTO: &str = "PGOKIT_DECLINES_LTO";
 /// The prefix of the variables that keep the original values of those that we replace.
@@ -50,11 +54,12 @@ pub(crate) fn redirect(
 ) -> Result<(Environment, Vec<OsString>)> {
     let (call, variables) = (CargoCall::new(&arguments), users_variables());
     let (settings, profiles) = (UserSettings::read(&call, &variables), Profiles::read(&call));
-    let only_programs =
-        config.stage.has_counters() && metadata::makes_only_programs(&call, &settings.triples());
+    let graph = config.stage.has_counters().then(|| Graph::of(&call, &settings.triples()));
+    let graph = graph.flatten().unwrap_or_default();
     let flag = |is_set: bool| OsString::from(if is_set { "yes" } else { "" });
     let mut environment: Environment = vec![
-        (ONLY_PROGRAMS.into(), flag(only_programs)),
+        (ONLY_PROGRAMS.into(), flag(graph.makes_only_programs)),
+        (HOST_PACKAGES.into(), graph.host_packages.join(" ").into()),
         (DECLINES_LTO.into(), flag(profiles.sets_lto())),
         (USER_WRAPPER.into(), settings.rustc_wrapper().unwrap_or_default()),
     ];
@@ -70,7 +75,7 @@ pub(crate) fn redirect(
         settings.triples().into_iter().chain(USUAL_TRIPLES.map(String::from)).collect();
     for triple in triples {
         let users = settings.linker(&triple);
-        let proxy = linker::proxy(cache, &config.stage, &triple, users, only_programs)?;
+        let proxy = linker::proxy(cache, &config.stage, &triple, users, &graph)?;
         replace(&linker::variable(&triple), &proxy);
         // The user's `--config` overrides the variable, so it takes a later `--config` to win.
         if settings.has_linker_argument(&triple) {
@@ -79,6 +84,13 @@ pub(crate) fn redirect(
     }
     environment.extend(profiles.host_marks());
     Ok((environment, call.with_settings(overrides)))
+}
+
+/// Whether Cargo is building a package that only runs during the build.
+pub(crate) fn is_host_package() -> bool {
+    let (list, folder) = (std::env::var(HOST_PACKAGES), std::env::var_os("CARGO_MANIFEST_DIR"));
+    folder
+        .is_some_and(|it| list.is_ok_and(|list| list.contains(&metadata::package_key(it.as_ref()))))
 }
 
 /// The environment as it was before an earlier [`redirect`].

@@ -1,7 +1,7 @@
 //! Reads what rustc's arguments do not show from Cargo's build profiles, and marks the crates that
 //! are built for the host.
 
-use super::settings::{Argument, look_up};
+use super::tables::{Table, look_up};
 use crate::config::Environment;
 use pgokit_cmdline::CargoCall;
 use pgokit_plan::HOST_CODEGEN_UNITS;
@@ -105,7 +105,9 @@ fn tables(call: &CargoCall) -> Vec<toml::Value> {
         folders.filter_map(|folder| read(folder.join("Cargo.toml"))).collect();
     // Only the package's manifest and its workspace root's count, not those of enclosing projects.
     let root = manifests.iter().find(|manifest| manifest.get("workspace").is_some());
-    let arguments = Argument::all(call).into_iter().map(|argument| argument.table);
-    let files = cargo_config2::Walk::new(&here).filter_map(read);
-    arguments.chain(files).chain(root.into_iter().chain(manifests.first()).cloned()).collect()
+    let configured = Table::of_arguments(call).into_iter().chain(Table::of_files());
+    configured
+        .map(|it| it.table)
+        .chain(root.into_iter().chain(manifests.first()).cloned())
+        .collect()
 }

@@ -1,0 +1,78 @@
+//! A second `optimize` reuses what has not changed, and nothing that has.
+
+use crate::{optimize, project};
+use pgokit_testkit::Scratch;
+use rstest::rstest;
+
+/// Returns the names of the sources that were compiled, and of the backends that ran.
+fn compiled_by(dir: &Scratch, build: &str) -> Vec<String> {
+    dir.write("calls", "");
+    optimize(dir, build, "./program 1000")
+        .words("--min-applied 100")
+        .env("PGOKIT_LOG", dir.join("calls"))
+        .run();
+    let calls = dir.read("calls");
+    let compiles = calls.lines().filter(|it| it.contains("-fpass-plugin") && !it.contains(" -E "));
+    let named =
+        |line: &str| ["main.c", "steps.c", "module.bc"].into_iter().find(|it| line.contains(it));
+    compiles.filter_map(named).map(String::from).collect()
+}
+
+#[test]
+fn only_the_edited_file_is_compiled_again() {
+    let dir = project();
+    assert_eq!(compiled_by(&dir, "make"), ["main.c", "steps.c", "main.c", "steps.c", "module.bc"]);
+    let first = dir.bytes("program");
+    assert_eq!(compiled_by(&dir, "make"), [""; 0]);
+    assert!(dir.bytes("program") == first);
+    let results =
+        || dir.sh("find .pgokit/results -mindepth 2 -maxdepth 2").run().stdout.lines().count();
+    let kept = results();
+    dir.write("steps.c", format!("// A comment.\n{}", dir.read("steps.c")));
+    assert_eq!(compiled_by(&dir, "make"), ["steps.c", "steps.c"]);
+    assert_eq!(results(), kept);
+}
+
+#[rstest]
+#[case::header("#include \"value\"\nint value = VALUE;", "#define VALUE 7", "#define VALUE 8")]
+#[case::optional_header(
+    "#if __has_include(\"7\")\nint value = 7;\n#else\nint value = 8;\n#endif",
+    "7",
+    "8"
+)]
+#[case::embed("int value =\n#embed \"value\"\n- '0';", "7", "8")]
+#[case::incbin(
+    "asm(\".data\\n.globl value\\nvalue: .incbin \\\"value\\\"\\n.text\");",
+    "\x07\0\0\0",
+    "\x08\0\0\0"
+)]
+fn a_changed_input_is_never_served_from_the_cache(
+    #[case] source: &str,
+    #[case] old: &str,
+    #[case] new: &str,
+) {
+    let dir = project();
+    dir.write(
+        "steps.c",
+        format!("{source}\nextern int value;\nint steps(int n) {{ return value; }}\n"),
+    );
+    for (content, printed) in [(old, "7\n"), (new, "8\n")] {
+        dir.sh("rm -f 7").run();
+        dir.write("value", content);
+        dir.write(printed.trim(), "");
+        compiled_by(&dir, "make CFLAGS=-O2");
+        assert_eq!(dir.sh("./program 1").run().stdout, printed);
+    }
+}
+
+#[test]
+fn warnings_and_dependency_files_come_with_a_reused_object() {
+    let dir = project();
+    dir.write("steps.c", dir.read("steps.c") + "static int unused;\n");
+    for _ in 0..2 {
+        dir.sh("rm -f *.d").run();
+        compiled_by(&dir, "make CFLAGS='-O2 -Wall -MD'");
+        assert!(dir.read(".pgokit/logs/optimized.log").contains("unused variable"));
+        assert!(dir.read("main.d").starts_with("main.o: main.c /usr/include/stdio.h"));
+    }
+}
