@@ -139,6 +139,35 @@ project_libuv() {
         do UV_RUN_AS_ROOT=1 out/uv_run_tests $test; done'
 }
 
+project_capstone() {
+    from_crate capstone-sys 0.18.0
+    cd capstone
+    # The folder is configured and built already, with the compiler's full path.
+    cmake --preset linux-x64 -Wno-error=dev -DCMAKE_C_COMPILER="$(command -v "$CC")" \
+        -DCAPSTONE_ARCHITECTURE_DEFAULT=OFF -DCAPSTONE_X86_SUPPORT=ON
+    build='cmake --build build/linux-x64 --config Release --target cstool test_x86'
+    programs=build/linux-x64/Release
+    $build
+    $programs/test_x86 >../expected
+    optimize "$build" "$programs/cstool -d x64 $(od -An -tx1 -j 20000 -N 5000 /bin/ls | tr -d ' \n')"
+    tests_of $programs/test_x86 "$programs/test_x86 | cmp - ../expected"
+    $build --clean-first
+    $programs/test_x86 | cmp - ../expected
+}
+
+# Bazel
+
+project_brotli() {
+    from_debian brotli
+    PATH=$("$scripts/install-bazel" "${BAZEL_MAJOR:-7}"):$PATH
+    echo "startup --output_user_root=$(realpath ..)/bazel" >>.bazelrc
+    trap 'bazel clean --expunge' EXIT
+    optimize 'bazel build -c opt --copt=-Wno-strict-prototypes :brotli' \
+        'cat c/enc/*.c | bazel-bin/brotli -q 9 | bazel-bin/brotli -d >/dev/null'
+    tests_of bazel-bin/brotli 'for level in 1 5 11; do
+        bazel-bin/brotli -q $level <c/dec/decode.c | bazel-bin/brotli -d | cmp - c/dec/decode.c; done'
+}
+
 # Meson
 
 project_dav1d() {

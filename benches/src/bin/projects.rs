@@ -1,16 +1,19 @@
-//! `pgokit optimize` on real projects, the honesty of `--measure`, and the wrapper's cost.
+//! `pgokit optimize` on real projects, the honesty of `--measure`, the wrapper's cost, and a second run after an edit.
 
 use std::path::Path;
 
 use clap::Parser;
-use pgokit_bench::{Bench, Table, Target, WithFigures, median, ratio, stage_ripgrep, text_folder};
-use pgokit_testkit::{Cmd, Scratch, Workload, copy_folder, crate_source};
+use pgokit_bench::{
+    Bench, Table, Target, WithFigures, median, ratio, stage_ripgrep, text_folder, usage,
+};
+use pgokit_testkit::{Cmd, Input, Scratch, Workload, copy_folder, crate_source};
 use serde_json::Value;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
     Projects,
     Honesty,
+    Edits,
 }
 
 struct Project {
@@ -64,7 +67,11 @@ const PROJECTS: [Project; 4] = [
 fn main() {
     let arguments = WithFigures::<Figure>::parse();
     let bench = Bench::new(arguments.options.clone());
-    let figures = [(Figure::Projects, projects as fn(&Bench) -> Table), (Figure::Honesty, honesty)];
+    let figures = [
+        (Figure::Projects, projects as fn(&Bench) -> Table),
+        (Figure::Honesty, honesty),
+        (Figure::Edits, edits),
+    ];
     for (_, table) in figures.into_iter().filter(|&(figure, _)| arguments.wants(figure)) {
         println!("{}", table(&bench));
     }
@@ -115,6 +122,34 @@ fn projects(bench: &Bench) -> Table {
             ),
             &report["measurement"]["output"].as_str().unwrap_or_default(),
         ]);
+    }
+    table
+}
+
+/// Each run follows the one before it, in the same folder.
+fn edits(bench: &Bench) -> Table {
+    const EDITS: [(&str, &str); 2] = [
+        ("a comment", "// A comment.\n"),
+        ("code that training runs", "static const char *added = std::getenv(\"ADDED\");\n"),
+    ];
+    let mut table = Table::new(
+        "CPU time of `optimize` on Cppcheck, after an edit of one file",
+        &["added", "seconds", "over the first run's", "target"],
+    );
+    let (dir, workload) = (Scratch::new(), Workload::CPPCHECK);
+    workload.stage(&dir);
+    // Cppcheck orders some of its sets by address, which would change the counts from run to run.
+    let train = format!("setarch --addr-no-randomize {}", workload.run_line(Input::Train));
+    let optimize = bench.pgokit().args(["optimize", "--build", workload.build_line()]);
+    let optimize = optimize.args(["--train", &train, "--no-rerun"]).dir(&dir);
+    let first = usage(&optimize).cpu_seconds;
+    table.row(&[&"nothing: the first run", &format!("{first:.1}"), &"", &""]);
+    for (name, text) in EDITS {
+        let file = "package/lib/checkclass.cpp";
+        dir.write(file, dir.read(file) + text);
+        let seconds = usage(&optimize).cpu_seconds;
+        let (share, target) = (seconds / first, Target::AtMost(0.2));
+        table.row(&[&name, &format!("{seconds:.1}"), &ratio(share), &target.judge(share)]);
     }
     table
 }

@@ -10,15 +10,10 @@ use std::path::Path;
 use std::process::Command;
 
 /// With one of these, an object depends on more than the text of its source and headers.
-const OTHER_INPUTS: [&str; 8] = [
-    "__DATE__",
-    "__TIME__",
-    "__TIMESTAMP__",
-    "#embed",
-    "# embed",
-    "__has_embed",
-    ".incbin",
-    ".include \\\"",
+#[rustfmt::skip]
+const OTHER_INPUTS: &[&str] = &[
+    "__DATE__", "__TIME__", "__TIMESTAMP__", "#embed", "embed \"", "embed <", "__has_embed", ".incbin",
+    ".include ",
 ];
 
 /// The options of `clang -cc1` whose values name outputs.
