@@ -162,7 +162,7 @@ project_brotli() {
     PATH=$("$scripts/install-bazel" "${BAZEL_MAJOR:-7}"):$PATH
     echo "startup --output_user_root=$(realpath ..)/bazel" >>.bazelrc
     trap 'bazel clean --expunge' EXIT
-    optimize 'bazel build -c opt --copt=-Wno-strict-prototypes :brotli' \
+    optimize 'bazel build -c opt --copt=-w :brotli' \
         'cat c/enc/*.c | bazel-bin/brotli -q 9 | bazel-bin/brotli -d >/dev/null'
     tests_of bazel-bin/brotli 'for level in 1 5 11; do
         bazel-bin/brotli -q $level <c/dec/decode.c | bazel-bin/brotli -d | cmp - c/dec/decode.c; done'

@@ -2,6 +2,7 @@
 
 use crate::{assert_optimized, optimize, project};
 use pgokit_testkit::{Cmd, Scratch};
+use rstest::rstest;
 use std::net::{TcpListener, TcpStream};
 use std::process::Child;
 
@@ -53,18 +54,22 @@ impl Drop for Worker {
     }
 }
 
-#[test]
-fn compiles_and_backends_run_on_the_worker() {
+#[rstest]
+#[case::launcher("distcc clang-22")]
+#[case::masquerade("links/clang-22")]
+#[case::prefix_of_ccache("env CCACHE_PREFIX=distcc ccache clang-22")]
+fn compiles_and_backends_run_on_the_worker(#[case] compiler: &str) {
     let dir = project();
     let worker = Worker::start(&dir, true);
-    let build = |launcher| format!("make CC='{launcher} clang-22' CFLAGS='-O2 -Wall -Werror -MMD'");
-    let remote = worker.serve(&dir, optimize(&dir, &build("distcc"), "./program 1000"));
+    dir.sh("mkdir links; ln -s /usr/bin/distcc links/clang-22").run();
+    let build = |compiler| format!("make CC='{compiler}' CFLAGS='-O2 -Wall -Werror -MMD'");
+    let remote = worker.serve(&dir, optimize(&dir, &build(compiler), "./program 1000"));
     remote.run().stderr_lacks("compiling here");
     // Two sources in two builds, and the backend that inlines one into the other.
     assert_eq!(worker.jobs(), 5);
     assert!(dir.read("main.d").starts_with("main.o: main.c"));
     let from_worker = dir.bytes("program");
-    assert_optimized(&dir, optimize(&dir, &build(""), "./program 1000"), "program");
+    assert_optimized(&dir, optimize(&dir, &build("clang-22"), "./program 1000"), "program");
     assert!(from_worker == dir.bytes("program"));
 
     dir.write("steps.c", "int steps(int n) { return unknown; }\n");

@@ -33,12 +33,6 @@ const SYSTEMS: &[BuildSystem] = &[
         clean: Some("test ! -e build-pgo/build.ninja || meson compile -C build-pgo --clean"),
     },
     BuildSystem {
-        name: "Bazel",
-        files: &["MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"],
-        build: "bazel build -c opt --disk_cache=~/.cache/bazel-disk //...",
-        clean: None,
-    },
-    BuildSystem {
         name: "autotools",
         files: &["configure", "configure.ac"],
         build: "(test -x configure || autoreconf -i) && ./configure && make -j $(nproc)",
@@ -49,6 +43,12 @@ const SYSTEMS: &[BuildSystem] = &[
         files: &["GNUmakefile", "Makefile", "makefile"],
         build: "make -j $(nproc)",
         clean: Some("make clean"),
+    },
+    BuildSystem {
+        name: "Bazel",
+        files: &["MODULE.bazel", "WORKSPACE", "WORKSPACE.bazel"],
+        build: "bazel build -c opt --disk_cache=~/.cache/bazel-disk //...",
+        clean: None,
     },
 ];
 
@@ -79,7 +79,7 @@ pub fn write() -> Result<&'static str> {
     );
     let system =
         SYSTEMS.iter().find(|system| system.files.iter().any(|file| Path::new(file).is_file()));
-    let system = system.context("no Cargo, CMake, Meson, Bazel, autotools or make project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
+    let system = system.context("no Cargo, CMake, Meson, autotools, make or Bazel project is in this folder; go to its root, or pass --build to `pgokit optimize`")?;
     let has_clean_rule = |file: &&str| {
         std::fs::read(file).is_ok_and(|text| {
             String::from_utf8_lossy(&text).lines().any(|line| line.starts_with("clean"))

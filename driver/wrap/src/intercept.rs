@@ -141,6 +141,7 @@ impl Call<'_> {
         // distcc cannot take those arguments to its workers, and gets whole tasks instead.
         if let Some(distcc) = &distcc {
             distcc.record(self.config)?;
+            compiler = Distcc::unmasked(compiler);
             chain = vec![compiler.clone()];
         }
         let mut launch = Launch::new(&chain[0]);

@@ -39,6 +39,18 @@ impl Distcc {
         is_distcc.then(|| Self { program: AnyPath(real), identity: cache.identity() })
     }
 
+    /// The compiler that a masquerade link stands for, which is the next of its name on `PATH`.
+    pub fn unmasked(compiler: PathBuf) -> PathBuf {
+        let is_link = |path: &Path| {
+            path.canonicalize().is_ok_and(|real| Role::of(&real) == Some(Role::Launcher))
+        };
+        let mut others =
+            files::search_path().into_iter().map(|it| it.join(files::file_name(&compiler)));
+        let real =
+            is_link(&compiler).then(|| others.find(|it| files::is_executable(it) && !is_link(it)));
+        real.flatten().unwrap_or(compiler)
+    }
+
     /// Has the build's links use the workers too.
     pub fn record(&self, config: &StageConfig) -> Result<()> {
         files::write_once(&config.folder.join(DISTCC_FILE), &serde_json::to_vec(self)?)
