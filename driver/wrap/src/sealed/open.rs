@@ -1,6 +1,6 @@
 //! Sets up one compiler call from a sealed stage.
 
-use super::{DESCRIPTION_FILE, Description};
+use super::description::{DESCRIPTION_FILE, Description};
 use crate::config::StageConfig;
 use anyhow::Result;
 use pgokit_protocol::settings::PLUGIN_FILE;

@@ -1,6 +1,6 @@
 //! Writes a sealed stage.
 
-use super::{DESCRIPTION_FILE, Description};
+use super::description::{DESCRIPTION_FILE, Description};
 use crate::bundle::Bundle;
 use crate::call::Call;
 use crate::config::{Prepared, StageConfig};
@@ -16,7 +16,7 @@ use serde::Serialize;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 /// What a build system has to be told.
 #[derive(Serialize)]
@@ -158,7 +158,7 @@ impl fmt::Display for SealedStage {
             ("STAGE_FILES", &self.files),
         ] {
             let words = Vec::from_iter(words.iter().map(|word| word.as_os_str()));
-            writeln!(f, "{name}={}", shell_word(PathBuf::from(words.join(" ".as_ref()))))?;
+            writeln!(f, "{name}={}", shell_word(words.join(" ".as_ref())))?;
         }
         Ok(())
     }
