@@ -18,7 +18,7 @@ const CLONE_VFORK: i64 = 0x4000;
 
 pub fn mark_if_needed(module: Module) {
     let is_x86 = module.target().runtime_arch() == Some(Arch::X86_64);
-    if is_x86 && sets_gs(module) || clones_threads(module) {
+    if is_x86 && sets_gs(module) || shares_counters_by_clone(module) {
         module.enable_flag(FLAG);
         module.leave_mark(marks::NEEDS_ATOMIC_COUNTERS);
     }
@@ -53,11 +53,15 @@ fn sets_gs(module: Module) -> bool {
 }
 
 /// `clone` is also a common name for other functions, which have no stack and no flags.
-fn clones_threads(module: Module) -> bool {
+fn shares_counters_by_clone(module: Module) -> bool {
     calls_of(module, c"clone").any(|call| {
         let has_flags = call.operands().len() > 4
             && call.operand(2).is_some_and(|flags| flags.integer_width() == Some(32));
         let runs_beside_caller = |flags: i64| flags & (CLONE_VM | CLONE_VFORK) == CLONE_VM;
-        has_flags && constant_argument(call, 2).is_none_or(runs_beside_caller)
+        // A child process counts in its parent's segment until it meets a check, and only a start
+        // function in this module is sure to get one.
+        let start = call.operand(0).and_then(Value::as_function);
+        let starts_elsewhere = start.is_none_or(|function| function.is_declaration());
+        has_flags && (starts_elsewhere || constant_argument(call, 2).is_none_or(runs_beside_caller))
     })
 }

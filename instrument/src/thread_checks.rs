@@ -36,7 +36,7 @@ fn is_address_taken(function: Function) -> bool {
     function.string_attribute(ADDRESS_TAKEN).is_some()
 }
 
-/// Whether a thread may begin with this function.
+/// Whether a thread, or the child of `clone`, may begin with this function.
 pub fn may_start_thread(function: Function) -> bool {
     let (name, is_taken) = (function.name(), is_address_taken(function));
     if is_taken && THREAD_BODIES.iter().any(|part| mentions(&name, part)) {
@@ -53,7 +53,11 @@ pub fn may_start_thread(function: Function) -> bool {
         parameter.is_pointer() && !function.parameter_has_attribute(0, "dereferenceable");
     match result {
         Some(None) => takes_sigval,
-        Some(Some(result)) => is_taken && takes_void_pointer && result.is_pointer(),
+        // The child of `clone` starts in one that returns an `int`, as many hot callbacks do.
+        Some(Some(result)) => {
+            let may_clone = function.module().function(c"clone").is_some();
+            is_taken && takes_void_pointer && (result.is_pointer() || may_clone)
+        }
         None => takes_sigval || is_taken && takes_void_pointer,
     }
 }

@@ -10,8 +10,19 @@ use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::{InputProfile, InstrumentMode, Languages, Mode, Toolchain, stage};
 use std::path::PathBuf;
 
+/// Nothing is built here, so `--min-applied` belongs to `pgokit summary`.
+fn adapt(argument: clap::Arg) -> clap::Arg {
+    match argument.get_id().as_str() {
+        "min_applied" => argument.hide(true).conflicts_with("out"),
+        "exact" | "partial" | "no_explain" | "tuning" | "allocator" | "cpu_clones" => {
+            argument.requires("profile")
+        }
+        _ => argument,
+    }
+}
+
 #[derive(clap::Args)]
-#[command(mut_arg("min_applied", |it| it.hide(true).conflicts_with("out")))]
+#[command(mut_args(adapt))]
 pub struct Options {
     /// The folder in which to make the stage, which is named after its content
     #[arg(long, value_name = "DIR")]

@@ -66,6 +66,18 @@ fn a_changed_input_is_never_served_from_the_cache(
 }
 
 #[test]
+fn a_file_that_a_flag_names_is_an_input() {
+    let dir = project();
+    for (list, is_checked) in [("fun:steps\n", false), ("fun:other\n", true)] {
+        dir.write("list", format!("fun:next\n{list}"));
+        let flags =
+            "-O2 -fsanitize=signed-integer-overflow -fsanitize-trap=all -fsanitize-ignorelist=list";
+        compiled_by(&dir, &format!("make CFLAGS='{flags}'"));
+        assert_eq!(dir.sh("objdump -d steps.o").run().stdout.contains("ud1"), is_checked);
+    }
+}
+
+#[test]
 fn warnings_and_dependency_files_come_with_a_reused_object() {
     let dir = project();
     dir.write("steps.c", dir.read("steps.c") + "static int unused;\n");

@@ -70,6 +70,7 @@ fn the_flags_of_a_stage_work_in_a_plain_clang() {
         ))
         .run();
     };
+    pgokit!(dir).words("stage --out stages --exact").fails().stderr_has("--profile");
     build("");
     train(&dir);
     build("--profile p.profdata");

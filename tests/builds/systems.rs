@@ -72,7 +72,7 @@ fn builds_that_go_round_us_are_errors_that_say_what_to_change() {
         .fails()
         .stderr_has("compiled with gcc")
         .stderr_has("$CC");
-    optimize(&dir, "env -i /usr/bin/make -B CC=/usr/bin/clang-22", "./program")
+    optimize(&dir, "env -i PATH=/usr/bin make -B CC=/usr/bin/clang-22", "./program")
         .fails()
         .stderr_has("compiled nothing")
         .stderr_has("pgokit stage");

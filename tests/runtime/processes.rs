@@ -37,6 +37,24 @@ fn forks_that_run_no_handlers_lose_nothing(#[values("", "-fPIC")] flags: &str) {
 }
 
 #[test]
+fn a_child_of_clone_that_starts_in_another_file_loses_nothing() {
+    let dir = Scratch::new();
+    dir.write("work.c", "volatile int v;\n__attribute__((noinline)) void step(void) { v++; }
+        static __attribute__((noinline)) void work(void) { for (int i = 0; i < 20000000; i++) step(); }
+        int start(void *unused) { return work(), 0; }");
+    dir.write("main.c", "#define _GNU_SOURCE\n#include <sched.h>\n#include <sys/wait.h>
+        int start(void *);
+        int main(void) { static char stack[65536]; clone(start, stack + 65536, SIGCHLD, 0); start(0); wait(0); }");
+    let build = |options| {
+        pgokit!(dir).words(&format!("instrument {options} -- clang-22 -O2 main.c work.c")).run()
+    };
+    build("").stderr_has("needs --counters atomic");
+    build("--counters atomic");
+    dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/%m.profraw").run();
+    assert_eq!(merge(&dir).function("step").counters, [40_000_000]);
+}
+
+#[test]
 fn fifty_processes_at_once_are_exact() {
     let dir = built("processes.c", "");
     dir.cmd("./program").words("many 50 50 1000000").run();

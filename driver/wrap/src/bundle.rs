@@ -25,10 +25,9 @@ impl Bundle {
         folder: &Path,
     ) -> Result<Vec<OsString>> {
         let relocate = |word: &OsStr| {
-            let (flag, path) = split_path(word);
-            if !path.is_absolute() || !path.is_file() {
+            let Some((flag, path)) = named_file(word).filter(|(_, path)| path.is_absolute()) else {
                 return Ok(word.to_owned());
-            }
+            };
             if path.ends_with(PLUGIN_FILE) {
                 self.add_settings(&path.with_file_name(settings::FILE_NAME))?;
             }
@@ -58,10 +57,12 @@ impl Bundle {
     }
 }
 
-/// Splits a word such as `-flag=file` before what may be a path.
-pub fn split_path(word: &OsStr) -> (&OsStr, &Path) {
+/// Splits a word such as `file`, `-flag=file` or `-flag=list=file` before the file that it names.
+pub fn named_file(word: &OsStr) -> Option<(&OsStr, &Path)> {
     let bytes = word.as_bytes();
-    let equals = bytes.iter().position(|&byte| byte == b'=');
-    let start = if bytes.starts_with(b"-") { equals.map_or(bytes.len(), |it| it + 1) } else { 0 };
-    (OsStr::from_bytes(&bytes[..start]), Path::new(OsStr::from_bytes(&bytes[start..])))
+    let starts = [0].into_iter().chain(memchr::memchr_iter(b'=', bytes).map(|equals| equals + 1));
+    let parts = starts.map(|start| bytes.split_at(start));
+    parts
+        .map(|(flag, path)| (OsStr::from_bytes(flag), Path::new(OsStr::from_bytes(path))))
+        .find(|(_, path)| path.is_file())
 }

@@ -1,5 +1,6 @@
 //! Plans one compiler call with `pgokit-plan`, and turns the plan into the command to run.
 
+use crate::bundle::named_file;
 use crate::config::StageConfig;
 use crate::launch::Launch;
 use crate::remote::Distcc;
@@ -17,7 +18,7 @@ use pgokit_protocol::log;
 use pgokit_system::files::{self, AnyPath};
 use pgokit_system::{process, response};
 use pgokit_toolchain::{Cache, Resolver, compiler};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::Command;
@@ -202,7 +203,8 @@ impl Call<'_> {
         let flags = Vec::from_iter(options.iter().copied().flatten());
         // The folder is recorded only if needed, so that the object does not otherwise depend on
         // where it is compiled.
-        let needs_folder = call.splits_dwarf || flags.iter().any(|word| names_a_file(word));
+        let is_relative = |word: &&OsString| named_file(word).is_some_and(|it| it.1.is_relative());
+        let needs_folder = call.splits_dwarf || flags.iter().any(is_relative);
         let identity = [&clang.version, &clang.triple].map(String::as_bytes);
         let must_agree =
             backend_flags::must_agree(&options).into_iter().map(|word| word.as_bytes());
@@ -216,11 +218,4 @@ impl Call<'_> {
             dwo_stem: call.splits_dwarf.then(|| AnyPath(output.with_extension(""))),
         })
     }
-}
-
-/// Whether the word ends in the relative path of a file, as `--config=x.cfg` does.
-fn names_a_file(word: &OsStr) -> bool {
-    let value = word.as_bytes().rsplit(|&byte| byte == b'=').next().unwrap_or_default();
-    let path = Path::new(OsStr::from_bytes(value));
-    path.is_relative() && path.is_file()
 }

@@ -1,6 +1,6 @@
 //! Lets a later run of `optimize` reuse the objects of sources that have not changed.
 
-use crate::bundle::split_path;
+use crate::bundle::named_file;
 use crate::compiled::Compiled;
 use pgokit_objfile::marks::mentions;
 use pgokit_plan::Compiler;
@@ -31,8 +31,8 @@ pub fn key(mut preprocessor: Command, clang: &Compiler, cache: &Path) -> Option<
     let mut lines = output.stderr.split(|&byte| byte == b'\n');
     let words = response::split(lines.find(|line| mentions(line, " -cc1 "))?);
     let values = words.windows(2).filter(|pair| !OUTPUT_OPTIONS.iter().any(|it| pair[0] == *it));
-    let named = values.map(|pair| split_path(&pair[1]).1);
-    let named = named.filter(|path| path.is_file() && !path.starts_with(cache));
+    let named = values.filter_map(|pair| Some(named_file(&pair[1])?.1));
+    let named = named.filter(|path| !path.starts_with(cache));
     let mut parts = named.map(|path| std::fs::read(path).ok()).collect::<Option<Vec<_>>>()?;
     let arguments = Vec::from_iter(preprocessor.get_args());
     let call = format!("{:?}", (stamped_identity(clang), arguments, std::env::current_dir().ok()));
