@@ -141,7 +141,7 @@ project_libuv() {
 
 project_capstone() {
     from_crate capstone-sys 0.18.0
-    cd capstone
+    cd capstone || exit
     # The folder is configured and built already, with the compiler's full path.
     cmake --preset linux-x64 -Wno-error=dev -DCMAKE_C_COMPILER="$(command -v "$CC")" \
         -DCAPSTONE_ARCHITECTURE_DEFAULT=OFF -DCAPSTONE_X86_SUPPORT=ON
@@ -159,9 +159,7 @@ project_capstone() {
 
 project_brotli() {
     from_debian brotli
-    PATH=$("$scripts/install-bazel" "${BAZEL_MAJOR:-7}"):$PATH
-    echo "startup --output_user_root=$(realpath ..)/bazel" >>.bazelrc
-    trap 'bazel clean --expunge' EXIT
+    with_bazel
     optimize 'bazel build -c opt --copt=-w :brotli' \
         'cat c/enc/*.c | bazel-bin/brotli -q 9 | bazel-bin/brotli -d >/dev/null'
     tests_of bazel-bin/brotli 'for level in 1 5 11; do
