@@ -29,10 +29,7 @@ impl Worker {
         );
         let command = home.cmd("unshare").args(["-rm", "sh", "-ec", &script]).arg(hidden.path());
         let daemon = command.arg(env!("CARGO_BIN_EXE_pgokit")).spawn();
-        assert!((0..3000).any(|_| TcpStream::connect(("127.0.0.1", port)).is_ok() || {
-            std::thread::sleep(std::time::Duration::from_millis(20));
-            false
-        }));
+        crate::wait_until(3000, || TcpStream::connect(("127.0.0.1", port)).is_ok());
         Self { home, port, daemon }
     }
 

@@ -36,7 +36,11 @@ fn optimize(dir: &Scratch, build: &str, train: &str) -> Cmd {
 }
 
 fn wait_for(dir: &Scratch, file: &str) {
-    assert!((0..6000).any(|_| dir.join(file).exists() || {
+    wait_until(6000, || dir.join(file).exists());
+}
+
+fn wait_until(attempts: u32, is_ready: impl Fn() -> bool) {
+    assert!((0..attempts).any(|_| is_ready() || {
         std::thread::sleep(std::time::Duration::from_millis(20));
         false
     }));

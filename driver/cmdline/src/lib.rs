@@ -22,6 +22,7 @@ pub use clang_options::Goal;
 pub use llvm::LlvmOptions;
 pub use pgokit_intercept::Role;
 pub use rustc::{CrateType, RustcCall};
+pub use table::starts_with_any;
 
 /// The target of a compiler that cannot be asked for it, such as gcc.
 pub fn triple_by_name(program: &std::path::Path) -> &str {

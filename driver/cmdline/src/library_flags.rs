@@ -5,6 +5,7 @@
 //! or keep frame pointers.
 
 use crate::clang::ClangCall;
+use crate::table::starts_with_any;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -35,10 +36,6 @@ pub fn of(call: &ClangCall, concerns_library: impl Fn(&Path) -> bool) -> Vec<OsS
             || keeps_includes && value_of(option, &INCLUDE_PREFIXES).is_some()
     };
     call.options.iter().filter(is_kept).flatten().cloned().collect()
-}
-
-fn starts_with_any(word: &OsStr, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()))
 }
 
 /// The joined or separate value of an option with one of these names.

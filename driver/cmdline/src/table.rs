@@ -78,3 +78,7 @@ pub fn split<'a, Meaning: Copy>(
     }
     arguments
 }
+
+pub fn starts_with_any(word: &OsStr, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| word.as_bytes().starts_with(prefix.as_bytes()))
+}

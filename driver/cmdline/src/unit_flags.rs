@@ -4,6 +4,7 @@
 use crate::backend_flags;
 use crate::clang::ClangCall;
 use crate::clang_options::Goal;
+use crate::table::starts_with_any;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 
@@ -19,12 +20,8 @@ const SIDE_EFFECTS: &[&str] = &[
 /// Prefixes of the options that say what to read and where to write.
 const PLACES: &[&str] = &["-o", "--output", "-x", "-M", "-Wp,", "--write-", "--config"];
 
-fn starts_with_any(option: &[OsString], prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| option[0].as_bytes().starts_with(prefix.as_bytes()))
-}
-
 fn has_any(call: &ClangCall, prefixes: &[&str]) -> bool {
-    call.options.iter().any(|option| starts_with_any(option, prefixes))
+    call.options.iter().any(|option| starts_with_any(&option[0], prefixes))
 }
 
 /// Whether the call compiles one C or C++ source to one object, and does nothing else.
@@ -41,7 +38,7 @@ pub fn is_unit(call: &ClangCall) -> bool {
     let uses_front_end_option = |option: &Vec<OsString>| {
         option[0] == "-Xclang"
             && option.len() > 1
-            && starts_with_any(&option[1..], &["-load", "-dep", "-emit", "-fmodule"])
+            && starts_with_any(&option[1], &["-load", "-dep", "-emit", "-fmodule"])
     };
     call.goal == Goal::Object
         && matches!(&call.sources[..], [source] if is_c_or_cxx(source))
@@ -73,7 +70,7 @@ pub fn for_preprocessing(call: &ClangCall) -> Vec<OsString> {
 /// The options with which another machine compiles the preprocessed source. `None` if they depend on
 /// this machine's CPU.
 pub fn for_worker(call: &ClangCall) -> Option<Vec<OsString>> {
-    let kept = call.options.iter().filter(|option| !starts_with_any(option, PLACES));
+    let kept = call.options.iter().filter(|option| !starts_with_any(&option[0], PLACES));
     let mut words = Vec::from_iter(kept.flatten().cloned());
     if has_any(call, &["-x"]) {
         words.push(if call.reads_cxx { "-xc++-cpp-output" } else { "-xcpp-output" }.into());

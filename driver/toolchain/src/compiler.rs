@@ -3,7 +3,7 @@
 use crate::cache::Cache;
 use crate::llvm::version_after;
 use anyhow::{Context, Result, anyhow};
-use pgokit_cmdline::{ClangCall, Role, triple_by_name};
+use pgokit_cmdline::{ClangCall, Role, starts_with_any, triple_by_name};
 use pgokit_objfile::Target;
 use pgokit_plan::Compiler;
 use pgokit_system::files::{self, AnyPath, Stamp};
@@ -52,9 +52,7 @@ pub fn configured_options(
 ) -> Result<Vec<OsString>> {
     const CHOOSING: [&str; 6] =
         ["--config", "--no-default-config", "--driver-mode", "--target", "-target", "-m32"];
-    let chooses = |it: &&Vec<OsString>| {
-        CHOOSING.iter().any(|flag| it[0].as_bytes().starts_with(flag.as_bytes()))
-    };
+    let chooses = |option: &&Vec<OsString>| starts_with_any(&option[0], &CHOOSING);
     let flags = Vec::from_iter(call.options.iter().filter(chooses).flatten());
     let ask = || {
         let output = process::run(Command::new(&*clang.path).args(&flags).arg("--version"));

@@ -31,9 +31,8 @@ impl Compiled {
         Ok(Ok(Self { object: files::read(object)?, diagnostics: output.stderr, events }))
     }
 
-    /// Leaves things as if the compile had run just now.
-    pub fn replay(&self, object: &Path, config: &StageConfig) -> Result<()> {
-        files::write(object, &self.object)?;
+    /// Prints and logs what the compiler did.
+    pub fn report(&self, config: &StageConfig) -> Result<()> {
         std::io::stderr().write_all(&self.diagnostics)?;
         self.events.iter().try_for_each(|event| config.log(event))
     }

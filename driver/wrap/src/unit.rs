@@ -31,24 +31,26 @@ impl Unit {
         });
         if let Some(compiled) = entry.as_deref().and_then(object_cache::load) {
             pgokit_protocol::log::line(|| format!("{} comes from the cache", object.display()));
-            return compiled.replay(&object, config).map(|()| None);
+            files::write(&object, &compiled.object)?;
+            return compiled.report(config).map(|()| None);
         }
         let remote = self.distcc.as_ref().and_then(|distcc| self.on_worker(distcc, config));
-        let compiled = match remote {
-            Some(Ok(compiled)) => compiled,
-            _ => match Compiled::by(command, &object)? {
-                Ok(compiled) => {
-                    // The source is not at fault, so the user should know why the workers were idle.
-                    if let Some(Err(cause)) = remote {
-                        Distcc::log_failure(config, &cause)?;
-                    }
-                    compiled
-                }
+        let compiled = if let Some(Ok(compiled)) = remote {
+            files::write(&object, &compiled.object)?;
+            compiled
+        } else {
+            let compiled = match Compiled::by(command, &object)? {
+                Ok(compiled) => compiled,
                 Err(output) => return Ok(Some(output)),
-            },
+            };
+            // The source is not at fault, so the user should know why the workers were idle.
+            if let Some(Err(cause)) = remote {
+                Distcc::log_failure(config, &cause)?;
+            }
+            compiled
         };
         entry.iter().try_for_each(|entry| files::write(entry, &postcard::to_stdvec(&compiled)?))?;
-        compiled.replay(&object, config).map(|()| None)
+        compiled.report(config).map(|()| None)
     }
 
     fn preprocessor(&self) -> Command {
