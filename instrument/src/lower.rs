@@ -10,7 +10,7 @@ use pgokit_llvm::build::{Builder, Comdat, Constant, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
 use pgokit_runtime::abi::symbol;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 const USES_REGISTER: &std::ffi::CStr = c"__pgokit_uses_register";
 
@@ -23,17 +23,22 @@ impl ModulePass for LowerMarkers {
         let Some(markers) = Markers::of(module) else { return Ok(Preserved::All) };
         let addressing = CounterAddressing::of(&self.0, module);
         let mut preserved = Preserved::All;
-        for function in module.functions() {
+        let with_markers = |function: Function<'ir>| {
             let blocks = function.blocks().into_iter();
-            let found: Vec<_> =
-                blocks.flat_map(|block| combined(block, &markers, analyses)).collect();
-            if !found.is_empty() {
-                if addressing.needs_executable() {
-                    add_thread_checks(function, &markers, analyses);
-                }
-                lower_function(function, &found, addressing);
-                preserved = Preserved::Nothing;
+            (function, Vec::from_iter(blocks.flat_map(|block| combined(block, &markers, analyses))))
+        };
+        let (uncounted, counted): (Vec<_>, Vec<_>) =
+            module.functions().into_iter().map(with_markers).partition(|(_, it)| it.is_empty());
+        let uncounted_code = uncounted.iter().flat_map(|(function, _)| function.instructions());
+        let their_callees: HashSet<_> = uncounted_code.flat_map(Instruction::called_function).collect();
+        for (function, found) in counted {
+            if addressing.needs_executable() {
+                let is_entry_point =
+                    thread_checks::is_exposed(function) || their_callees.contains(&function);
+                add_thread_checks(function, is_entry_point, &markers, analyses);
             }
+            lower_function(function, &found, addressing);
+            preserved = Preserved::Nothing;
         }
         if addressing.needs_executable()
             && preserved == Preserved::Nothing
@@ -92,20 +97,26 @@ fn combined<'ir>(
     found.into_iter().flatten().collect()
 }
 
+/// `is_entry_point` tells whether code without counters may call the function.
 fn add_thread_checks<'ir>(
     function: Function<'ir>,
+    is_entry_point: bool,
     markers: &Markers<'ir>,
     analyses: &Analyses<'ir>,
 ) {
+    let entry = function.blocks()[0];
+    let first_call = entry.instructions().find(|it| it.is_real_call());
+    let start = first_call.unwrap_or_else(|| entry.terminator());
     let mut places = thread_checks::after_bare_forks(function);
     if thread_checks::may_start_thread(function) {
-        let entry = function.blocks()[0];
-        let first_call = entry.instructions().find(|it| it.is_real_call());
-        places.push(first_call.unwrap_or_else(|| entry.terminator()));
+        places.push(start);
     } else {
         places.extend(thread_checks::before_long_loops(function, markers, analyses));
+        if is_entry_point {
+            thread_checks::insert_dormancy_check(start);
+        }
     }
-    places.into_iter().for_each(thread_checks::insert_check);
+    places.into_iter().for_each(thread_checks::insert_adoption_check);
 }
 
 fn lower_function<'ir>(

@@ -1,9 +1,13 @@
 //! Decides where code that counts through the bias register checks that the runtime has adopted its
-//! thread, and inserts those checks. A check in every function would add 4% to the time.
+//! thread, and inserts those checks. There are two kinds.
 //!
-//! A thread from `pthread_create` counts exactly from its start, in memory. It only has to meet a check
-//! before it does real work, so that a kill loses nothing. Other threads inherit their creator's
-//! counters, and must meet one first of all. So must a child whose fork ran no handlers.
+//! A thread from `pthread_create` starts with counters of its own, but *dormant* ones in memory, which
+//! a kill would lose. Each function that code without counters can call tests a flag beside those
+//! counters, which takes one comparison.
+//!
+//! Other threads inherit their creator's counters, and so does a child whose fork ran no handlers. To
+//! tell that takes a thread-local variable, after a test that there is a thread pointer yet. In every
+//! function that would add 4% to the time, so it is done only where such a thread may begin.
 
 use crate::addressing::load_id_offset;
 use crate::arch::x86_64;
@@ -36,6 +40,11 @@ fn is_address_taken(function: Function) -> bool {
     function.string_attribute(ADDRESS_TAKEN).is_some()
 }
 
+/// Whether code in other modules can call it, by name or through a pointer.
+pub fn is_exposed(function: Function) -> bool {
+    function.linkage() != Linkage::Local || is_address_taken(function)
+}
+
 /// Whether a thread, or the child of `clone`, may begin with this function.
 pub fn may_start_thread(function: Function) -> bool {
     let (name, is_taken) = (function.name(), is_address_taken(function));
@@ -48,7 +57,7 @@ pub fn may_start_thread(function: Function) -> bool {
     // The C library's own threads call a function of a `union sigval`, and unions may be undefined.
     let takes_sigval = (parameter.is_pointer() || parameter.integer_width() == Some(64))
         && !function.parameter_has_attribute(0, "noundef")
-        && (is_taken || function.linkage() != Linkage::Local);
+        && is_exposed(function);
     let takes_void_pointer =
         parameter.is_pointer() && !function.parameter_has_attribute(0, "dereferenceable");
     match result {
@@ -107,7 +116,18 @@ pub fn after_bare_forks(function: Function<'_>) -> Vec<Instruction<'_>> {
     function.instructions().filter(may_fork).filter_map(Instruction::next_insertion_point).collect()
 }
 
-pub fn insert_check(place: Instruction) {
+pub fn insert_dormancy_check(place: Instruction) {
+    let builder = Builder::before(place);
+    let flag = builder.module().hidden_variable(symbol::IS_DORMANT);
+    let check = builder.fast_path();
+    check.require(|builder| {
+        let own_flag = builder.load(x86_64::biased_by_register(builder, flag), 8);
+        builder.is_equal(own_flag, builder.word(0))
+    });
+    x86_64::call_slow_path(&check.slow_path(), symbol::ADOPT_THREAD);
+}
+
+pub fn insert_adoption_check(place: Instruction) {
     let builder = Builder::before(place);
     let flag = builder.module().executables_thread_flag(IS_ADOPTED);
     let check = builder.fast_path();

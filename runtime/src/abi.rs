@@ -112,6 +112,9 @@ pub mod symbol {
     /// Gives this thread counters in the file, and puts their bias in the register. Returns zero
     /// if it is too early for that.
     pub const ADOPT_THREAD: &CStr = c"__pgokit_adopt_thread";
+    /// A word whose copy at a thread's bias is not zero while that thread's counters are only in
+    /// memory. Code that finds it so calls [`ADOPT_THREAD`].
+    pub const IS_DORMANT: &CStr = c"__pgokit_is_dormant";
     /// Present in objects whose code counts through the bias register. It holds the address of
     /// [`ONLY_IN_EXECUTABLES`]. It is a section because a symbol would not survive rustc's LTO.
     pub const REGISTER_SECTION: &str = "__pgokit_register";

@@ -56,11 +56,14 @@ fn threads_that_run_no_instrumented_code_take_no_disk() {
     assert_eq!(bytes, [(bytes[0].0, 7); 2]);
 }
 
-/// The threads call `step` or `work` by name, from an object without counters.
+/// The threads call into `work.c` from an object without counters.
 #[rstest]
-#[case::a_leaf("for (int i = 0; i < 1000000; i++) target()", "return 0", "target")]
+#[case::a_leaf_until_exit("for (int i = 0; i < 1000000; i++) target()", "return 0", "target")]
+#[case::a_leaf("for (int i = 0; i < 1000000; i++) target()", "raise(9)", "target")]
 #[case::a_value_site("for (int i = 0; i < 1000000; i++) step((char[16]){})", "raise(9)", "step")]
 #[case::a_loop("repeat(1000000)", "raise(9)", "target")]
+#[case::a_callback("for (int i = 0; i < 1000000; i++) callback()", "raise(9)", "work.c;private")]
+#[case::through_no_profile("for (int i = 0; i < 1000000; i++) bare()", "raise(9)", "work.c;inner")]
 fn threads_of_uninstrumented_code_are_exact(
     #[case] body: &str,
     #[case] ending: &str,
@@ -68,13 +71,21 @@ fn threads_of_uninstrumented_code_are_exact(
 ) {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/work.h");
-    dir.write("work.c", "#include \"work.h\"\nvoid repeat(long n) { while (n--) target(); }");
+    dir.write(
+        "work.c",
+        r#"#include "work.h"
+        void repeat(long n) { while (n--) target(); }
+        static void private(void) { __asm__ volatile(""); }
+        void (*callback)(void) = private;
+        __attribute__((noinline)) static void inner(void) { __asm__ volatile("nop"); }
+        __attribute__((no_profile_instrument_function)) void bare(void) { inner(); }"#,
+    );
     dir.write(
         "pool.c",
         format!(
             "#include <pthread.h>
             #include <signal.h>
-            void target(void), step(char *), repeat(long);
+            extern void target(void), step(char *), repeat(long), (*callback)(void), bare(void);
             static void *run(void *p) {{ {body}; return p; }}
             int main(void) {{
               pthread_t threads[4];

@@ -57,8 +57,6 @@ pub struct ThreadSlot {
     pub thread_pointer: usize,
     /// Whether the storage may hold counts of this process.
     pub is_used: bool,
-    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
-    pub is_dormant: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -98,8 +96,7 @@ pub enum Warning {
 
 impl ThreadSlot {
     pub fn new(storage: Storage) -> Self {
-        let is_dormant = storage.bias != 0;
-        Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true, is_dormant }
+        Self { storage, owner: SlotOwner::Nobody, thread_pointer: 0, is_used: true }
     }
 }
 

@@ -1,8 +1,9 @@
 //! Gives each live thread a storage of its own.
 //!
 //! A thread is *adopted* when instrumented code first calls the runtime in it, and its storage is
-//! then mapped onto the file. Code for an executable has few such calls, so `pthread_create` also
+//! then mapped onto the file. Code for an executable does not look its thread up, so `pthread_create`
 //! gives each new thread a *dormant* storage in memory, which costs nothing while it is untouched.
+//! A flag in that storage makes the code call the runtime.
 //!
 //! A slot can be reused once its thread no longer exists, so no hook is needed at thread exit.
 
@@ -67,16 +68,26 @@ impl Process {
 
     /// The index of this thread's slot, which it may get only now.
     pub fn give_slot(&mut self) -> Option<usize> {
-        let index = self.own_slot().map_or_else(|| self.take_slot(), Ok);
-        let index = index.inspect_err(|&error| self.warn_shared_counters(error)).ok()?;
-        self.assign_slot(index);
-        Some(index)
+        match self.own_slot().map_or_else(|| self.take_slot(), Ok) {
+            Ok(index) => {
+                self.assign_slot(index);
+                Some(index)
+            }
+            Err(error) => {
+                self.warn_shared_counters(error);
+                // The storage that it has inherited may be dormant, and would stay so.
+                let _best_effort = self.register().map(|register| self.set_bias(register, 0));
+                None
+            }
+        }
     }
 
     /// Moves this thread's storage to the file if it is dormant, and returns its bias.
     fn wake(&mut self, index: usize) -> usize {
         let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
-        if core::mem::take(&mut self.slots[index].is_dormant)
+        let was_dormant = self.slots[index].storage.is_dormant();
+        self.slots[index].storage.set_dormant(false);
+        if was_dormant
             && wants_file
             && let Err(error) = self.bind(index)
         {
@@ -128,7 +139,8 @@ impl Process {
         }
         if !slot.is_used {
             slot.storage.restart_in_memory()?;
-            (slot.is_used, slot.is_dormant) = (true, true);
+            slot.storage.set_dormant(true);
+            slot.is_used = true;
         }
         Ok(index)
     }
@@ -162,7 +174,7 @@ impl Process {
     pub fn open_tables(&mut self, record: &ProfileData, site: Option<usize>) {
         let holds_site = |slot: &ThreadSlot| site.is_none_or(|site| slot.storage.holds(site));
         let Some(index) = self.slots.iter().position(holds_site) else { return };
-        if self.slots[index].is_dormant && self.own_slot() == Some(index) {
+        if self.slots[index].storage.is_dormant() && self.own_slot() == Some(index) {
             self.wake(index);
         }
         if let Err(error) = self.slots[index].storage.open_tables(record) {

@@ -78,7 +78,9 @@ impl Storage {
             [counters, sites].map(memory::address),
             [low, high].map(|it| it.wrapping_add(bias))
         );
-        Self::of(module, bias, region, [counters, &[], sites])
+        let storage = Self::of(module, bias, region, [counters, &[], sites])?;
+        storage.set_dormant(true);
+        Ok(storage)
     }
 
     fn opened_words(module: &Module) -> usize {
@@ -110,6 +112,19 @@ impl Storage {
 
     pub fn is_in_file(&self) -> bool {
         matches!(self.backing, Backing::File { .. })
+    }
+
+    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
+    pub fn is_dormant(&self) -> bool {
+        self.dormant_flag().get() != 0
+    }
+
+    pub fn set_dormant(&self, is_dormant: bool) {
+        self.dormant_flag().set(is_dormant.into());
+    }
+
+    fn dormant_flag(&self) -> &AtomicU64 {
+        &self.sites[(sections::is_dormant_address() - memory::address(sections::sites())) / 8]
     }
 
     pub fn holds(&self, site: usize) -> bool {
