@@ -134,7 +134,11 @@ impl Tables<'_> {
         }
         let position = self.live_position(function);
         let words = full_words(self.module.value_function(function).record.sites);
-        memory::reserve(memory::part(self.segment, position, words))?;
+        // A copy of the file may have holes where this one had zeros.
+        let data = memory::part(self.segment, position, words);
+        if memory::may_have_holes(data) {
+            memory::reserve(data)?;
+        }
         Ok(position)
     }
 

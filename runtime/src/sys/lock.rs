@@ -72,20 +72,23 @@ impl<T> Guard<'_, T> {
 impl<T> Drop for Guard<'_, T> {
     fn drop(&mut self) {
         if STATE.owner.swap(0, Release) & HAS_WAITERS != 0 {
-            task::wake_all(&STATE.owner);
+            task::wake_one(&STATE.owner);
         }
     }
 }
 
 fn acquire() -> bool {
     let (owner, thread) = (&STATE.owner, task::thread_id());
+    let mut claim = thread;
     loop {
-        match owner.compare_exchange(0, thread, Acquire, Relaxed) {
+        match owner.compare_exchange(0, claim, Acquire, Relaxed) {
             Ok(_) => return true,
             Err(seen) if seen & !HAS_WAITERS == thread => return false,
             Err(seen) => {
                 if owner.compare_exchange(seen, seen | HAS_WAITERS, Relaxed, Relaxed).is_ok() {
                     task::wait(owner, seen | HAS_WAITERS, 100_000);
+                    // Only one waiter is woken, so it must wake the next.
+                    claim |= HAS_WAITERS;
                 }
             }
         }

@@ -112,6 +112,14 @@ pub fn reserve(words: &Words) -> Result<()> {
     Ok(())
 }
 
+/// Whether any page that these words lie in holds only zeros among them, as a hole in a file does.
+pub fn may_have_holes(words: &Words) -> bool {
+    let to_boundary = address(words).wrapping_neg() % SMALLEST_PAGE / 8;
+    let (first, rest) = words.split_at(to_boundary.min(words.len()));
+    let mut pages = first.chunks(SMALLEST_PAGE / 8).chain(rest.chunks(SMALLEST_PAGE / 8));
+    pages.any(|page| page.iter().all(|word| word.get() == 0))
+}
+
 /// Keeps the kernel from reading ahead. It would gather pages in large folios, and a store to one
 /// of those takes disk space for all of it.
 pub fn advise_random_access(words: &Words) {

@@ -37,7 +37,7 @@ pub fn is_sandboxed() -> bool {
     unsafe { call(Sysno::prctl, [libc::PR_GET_SECCOMP as usize]) != Ok(0) }
 }
 
-/// Sleeps while `word` holds `value`, until [`wake_all`] or the timeout, which must be under a
+/// Sleeps while `word` holds `value`, until [`wake_one`] or the timeout, which must be under a
 /// second.
 pub fn wait(word: &AtomicU32, value: u32, microseconds: u32) {
     let time = libc::timespec { tv_sec: 0, tv_nsec: 1000 * i64::from(microseconds) };
@@ -47,10 +47,10 @@ pub fn wait(word: &AtomicU32, value: u32, microseconds: u32) {
     let _ = unsafe { call(Sysno::futex, arguments) };
 }
 
-pub fn wake_all(word: &AtomicU32) {
+pub fn wake_one(word: &AtomicU32) {
     let operation = (libc::FUTEX_WAKE | libc::FUTEX_PRIVATE_FLAG) as usize;
     // SAFETY: the pointer is to an atomic word.
-    let _ = unsafe { call(Sysno::futex, [word.as_ptr() as usize, operation, i32::MAX as usize]) };
+    let _ = unsafe { call(Sysno::futex, [word.as_ptr() as usize, operation, 1]) };
 }
 
 pub fn sleep(microseconds: u32) {
