@@ -68,6 +68,9 @@ enum Command {
         /// The target of that link [default: this machine]
         #[arg(long, value_name = "TRIPLE")]
         target: Option<String>,
+        /// For the link of a shared library
+        #[arg(long)]
+        shared: bool,
     },
     /// Print completions for a shell
     Completions(manual::Completions),
@@ -108,7 +111,7 @@ pub fn run() -> Result<ExitCode> {
             ));
         }
         Command::Reset { dir } => reset(&dir)?,
-        Command::RuntimePath { target } => print_runtime_path(target.as_deref())?,
+        Command::RuntimePath { target, shared } => print_runtime_path(target.as_deref(), shared)?,
         Command::Completions(options) => options.run(Command::command())?,
         Command::Man { dir } => manual::write_pages(Command::command(), &dir)?,
         Command::Cargo(options) => return options.run(own),
@@ -116,15 +119,15 @@ pub fn run() -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print_runtime_path(triple: Option<&str>) -> Result<()> {
+fn print_runtime_path(triple: Option<&str>, is_shared: bool) -> Result<()> {
     let triple = triple.unwrap_or(Arch::HOST.triple());
     let runtime = cache()?.runtime_for(&Target::parse(triple)).with_context(|| {
         format!(
             "there is no runtime for {triple}; link the compiler's own, with -fprofile-generate"
         )
     })?;
-    let line =
-        [runtime.file(RuntimeFile::ForPrograms)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
+    let file = if is_shared { RuntimeFile::ForLibraries } else { RuntimeFile::ForPrograms };
+    let line = [runtime.file(file)?.as_os_str().as_encoded_bytes(), b"\n"].concat();
     files::write_output(Path::new("-"), &line)
 }
 

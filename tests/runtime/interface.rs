@@ -134,3 +134,36 @@ fn a_small_program_fits_a_small_buffer_and_has_stocks_default_file(
     });
     assert_eq!(ours, stocks);
 }
+
+#[test]
+fn a_continuous_profile_goes_to_its_absolute_path() {
+    let dir = Scratch::new();
+    dir.write("main.c", "int main(void) {}");
+    let flags = "-fprofile-generate=$PWD/raw -fprofile-continuous";
+    dir.sh(&format!("clang-22 {flags} -c main.c && clang-22 main.o {} && ./a.out", runtime()))
+        .run();
+    assert_eq!(dir.sh("dirname $(find . -name '*.profraw')").run().stdout, "./raw\n");
+}
+
+#[test]
+fn a_shared_library_has_a_runtime_of_its_own() {
+    let dir = Scratch::new();
+    dir.write("library.c", "void step(void) {}");
+    dir.write("main.c", "void step(void);\nint main(void) { step(); step(); }");
+    let runtime = pgokit!().words("runtime-path --shared").run().stdout;
+    dir.sh("clang-22 -fprofile-generate=raw -fPIC -c library.c").run();
+    dir.cmd("clang-22").words("-shared -o library.so library.o").arg(runtime.trim()).run();
+    dir.sh("clang-22 main.c ./library.so && ./a.out").run();
+    assert_eq!(counts(&dir).function("step").counters, [2]);
+}
+
+#[rstest]
+fn objects_for_correlation_get_a_message(#[values("debug-info", "binary")] kind: &str) {
+    let dir = Scratch::new();
+    dir.write("main.c", "int main(void) {}");
+    let flags = format!("-g -fprofile-generate -mllvm -profile-correlate={kind}");
+    let run = dir
+        .sh(&format!("clang-22 {flags} -c main.c && clang-22 main.o {} && ./a.out", runtime()))
+        .run();
+    assert!(run.stderr.contains("link that compiler's own runtime"), "{}", run.stderr);
+}

@@ -62,3 +62,15 @@ fn the_pattern_sets_the_mode_and_the_program_that_of_folders() {
     let run = dir.cmd("./program").words("continuous mode").env("LLVM_PROFILE_FILE", "%c.profraw");
     assert_eq!(run.run().stdout, "1\n40731\n");
 }
+
+#[test]
+fn in_continuous_mode_a_merging_stream_keeps_counts_through_a_kill() {
+    let dir = built("steering.c", "");
+    dir.sh("mkdir raw && touch raw/stream.profraw").run();
+    for _ in 0..2 {
+        let run = dir.cmd("./program").words("5 merging-stream 2 kill");
+        assert_eq!(run.env("LLVM_PROFILE_FILE", "%cfirst").output().stderr, "");
+    }
+    let count = |file| tidied(TextProfile::read(dir.join(file))).function("step").counters[0];
+    assert_eq!(["first", "raw/stream.profraw"].map(count), [0, 14]);
+}

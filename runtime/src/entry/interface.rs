@@ -137,7 +137,12 @@ extern "C" fn __llvm_profile_is_continuous_mode_enabled() -> c_int {
 unsafe extern "C" fn __llvm_profile_set_file_object(file: *mut libc::FILE, merges: c_int) -> c_int {
     let stream =
         (!file.is_null()).then_some(Stream { address: file as usize, merges: merges != 0 });
-    -status(with_started(|process| process.set_stream(stream)))
+    // SAFETY: the caller's contract.
+    let merged = stream.filter(|it| it.merges).map(|it| unsafe { stream::descriptor_of(it) });
+    -status(with_started(|process| match merged {
+        Some(file) if process.continue_in(&file) => Ok(()),
+        _ => process.set_stream(stream),
+    }))
 }
 
 #[unsafe(no_mangle)]

@@ -7,6 +7,7 @@ use crate::sys::file::File;
 use crate::sys::memory::{self, Mapping, Source, Words};
 use crate::sys::text::warn;
 use crate::sys::{Errno, Result, task};
+use core::mem::ManuallyDrop;
 use core::slice::from_raw_parts;
 
 /// Writes what has not been written yet. `None` if there is no stream.
@@ -42,12 +43,11 @@ unsafe fn write_to(stream: Stream, module: &Module, segment: &Words) -> Result<(
         return put();
     }
     // SAFETY: the caller's contract.
-    let descriptor = unsafe {
-        libc::fflush(file);
-        File::borrowed(libc::fileno(file) as usize)
-    };
+    let descriptor = unsafe { descriptor_of(stream) };
     task::retry(|| descriptor.try_lock(0) != Err(Errno::EAGAIN))?;
     let written = add_contents(&descriptor, Counts::in_segment(module, segment)).and_then(|()| {
+        // A process that has mapped the file would crash if it shrank.
+        task::retry(|| descriptor.is_locked_from(1) != Ok(true))?;
         descriptor.set_length(0)?;
         // SAFETY: the caller's contract.
         unsafe { libc::rewind(file) };
@@ -55,6 +55,19 @@ unsafe fn write_to(stream: Stream, module: &Module, segment: &Words) -> Result<(
     });
     descriptor.unlock(0);
     written
+}
+
+/// Flushes the stream, and returns its file.
+///
+/// # Safety
+/// The stream is open.
+pub(super) unsafe fn descriptor_of(stream: Stream) -> ManuallyDrop<File> {
+    let file = stream.address as *mut libc::FILE;
+    // SAFETY: the caller's contract.
+    unsafe {
+        libc::fflush(file);
+        File::borrowed(libc::fileno(file) as usize)
+    }
 }
 
 /// Adds the counts that the file already holds to `target`, unless they come from another build.

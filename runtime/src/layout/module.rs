@@ -171,7 +171,12 @@ impl Module {
             self.record_count += 1;
             self.value_function_count += usize::from(!record.sites.is_empty());
         }
-        if self.record_count == 0 { Err(InspectError::NothingToCount) } else { Ok(()) }
+        match self.record_count {
+            // With binary correlation, the records are in a section that is not loaded.
+            0 if self.counters.used_bytes > 0 => Err(InspectError::OtherVersion),
+            0 => Err(InspectError::NothingToCount),
+            _ => Ok(()),
+        }
     }
 
     fn list_value_functions(&mut self) -> Result<(), InspectError> {

@@ -63,7 +63,7 @@ fn initialize(state: &mut State, id: u32) {
         Err(InspectError::NothingToCount) => return,
         Err(InspectError::NoMemory) => "there is no memory for its tables",
         Err(InspectError::OtherVersion) => {
-            "this program has objects for a raw profile version other than 10, or for debug-info \
+            "this program has objects for a raw profile version other than 10, or for profile \
              correlation; compile them with LLVM 19 to 22, or link that compiler's own runtime"
         }
     };

@@ -9,6 +9,7 @@ use super::state::{Process, Stream, ThreadSlot, Warning};
 use crate::layout::counts::Counts;
 use crate::layout::image;
 use crate::storage::{Backing, DEVICE, Storage};
+use crate::sys::file::File;
 use crate::sys::memory::{Mapping, Source};
 use crate::sys::{Errno, Result, sections};
 
@@ -83,10 +84,26 @@ impl Process {
         let default = startup.variable(b"LLVM_PROFILE_FILE").or_else(sections::built_in_pattern);
         let pattern = pattern.or(default).unwrap_or(b"default.profraw");
         if self.file.set_pattern(pattern, startup) {
-            self.rearm_unwritable();
-            self.used_storages().for_each(Storage::save_again);
-            self.move_to_file();
+            self.move_to_new_name();
         }
+    }
+
+    /// Goes on counting in a file that the program has opened, as LLVM's continuous mode does. Returns
+    /// whether that is possible.
+    pub fn continue_in(&mut self, file: &File) -> bool {
+        let is_possible =
+            self.file.is_continuous() && self.stream.is_none() && self.file.set_name_from(file);
+        if is_possible {
+            self.is_named_by_program = true;
+            self.move_to_new_name();
+        }
+        is_possible
+    }
+
+    fn move_to_new_name(&mut self) {
+        self.rearm_unwritable();
+        self.used_storages().for_each(Storage::save_again);
+        self.move_to_file();
     }
 
     pub fn save_automatically(&mut self) {

@@ -26,7 +26,9 @@ impl Pattern {
 
     pub fn set(&mut self, pattern: &[u8], signature: u64, startup: &StartupInfo) {
         let temporary = startup.variable(b"TMPDIR").unwrap_or(b"/tmp");
-        let start = if pattern.starts_with(b"%t") { temporary } else { pattern };
+        // `-fprofile-continuous` puts `%c` before the name.
+        let name = pattern.strip_prefix(b"%c").unwrap_or(pattern);
+        let start = if name.starts_with(b"%t") { temporary } else { name };
         self.text.clear();
         if !start.starts_with(b"/") {
             self.add_current_folder(startup);
@@ -58,6 +60,12 @@ impl Pattern {
                 _ => {}
             }
         }
+    }
+
+    /// Takes an absolute path, in which nothing is expanded.
+    pub fn set_path(&mut self, path: &[u8]) {
+        self.text.clear().push(path);
+        (self.added_bytes, self.pool) = (path.len(), 0);
     }
 
     /// Makes the name absolute, so that a later `chdir` does not move the file. A seccomp filter

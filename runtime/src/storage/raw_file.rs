@@ -11,7 +11,7 @@ use crate::sys::paths::{self, Identity};
 use crate::sys::startup::StartupInfo;
 use crate::sys::text::{PathBuffer, folder_of};
 use crate::sys::{Errno, Result, task};
-use pgokit_raw_format::segment::SNAPSHOT_FILE_NAME;
+use pgokit_raw_format::segment::{SEGMENT_TAG, SNAPSHOT_FILE_NAME, SegmentHeader};
 
 /// How many alternative names are tried for a pattern with `%m` if its file cannot be used.
 const MAX_ATTEMPTS: u64 = 3;
@@ -59,6 +59,27 @@ impl RawFile {
         self.pattern.set(pattern, self.owner.signature, startup);
         self.expand(0);
         self.path.as_bytes() != self.scratch.as_bytes()
+    }
+
+    /// Takes the name of an open file, if it has one and is empty or made of segments. Returns whether it
+    /// did.
+    pub fn set_name_from(&mut self, file: &File) -> bool {
+        let Ok(status) = file.status() else { return false };
+        let has_segments = || file.read::<SegmentHeader>(0).is_ok_and(|it| it.tag == SEGMENT_TAG);
+        if task::is_sandboxed()
+            || status.kind != libc::S_IFREG
+            || status.size > 0 && !has_segments()
+        {
+            return false;
+        }
+        self.scratch.set_to_target_of(self.path.set_to_link_of(file.descriptor()));
+        let named = self.scratch.as_path().and_then(paths::status);
+        let has_name = named.is_ok_and(|named| named.identity == status.identity);
+        if has_name {
+            self.pattern.set_path(self.scratch.as_bytes());
+        }
+        self.expand(if has_name { 0 } else { self.attempt });
+        has_name
     }
 
     fn expand(&mut self, attempt: u64) {
@@ -146,7 +167,7 @@ impl RawFile {
             && let Ok(unnamed) = File::open(folder.as_path()?, libc::O_TMPFILE)
         {
             scan::write_head(self.module, &unnamed)?;
-            self.scratch.clear().push(b"/proc/self/fd/").push_number(unnamed.descriptor() as u64);
+            self.scratch.set_to_link_of(unnamed.descriptor());
             let _another_process_may_be_first =
                 paths::link(self.scratch.as_path()?, self.path.as_path()?);
         }

@@ -58,6 +58,13 @@ pub fn current_folder(buffer: &mut [u8]) -> Result<usize> {
     Ok(length.saturating_sub(1))
 }
 
+/// Returns the length of the link's target. Not for use in a sandbox.
+pub fn read_link(link: &CStr, buffer: &mut [u8]) -> Result<usize> {
+    let arguments = [AT_FDCWD, link.as_ptr() as usize, buffer.as_mut_ptr() as usize, buffer.len()];
+    // SAFETY: the path is a C string, and the buffer has that length.
+    unsafe { call(Sysno::readlinkat, arguments) }
+}
+
 /// Makes `to` another name of the file that the link `from` leads to. Not for use in a sandbox.
 pub fn link(from: &CStr, to: &CStr) -> Result<()> {
     let follow = libc::AT_SYMLINK_FOLLOW as usize;

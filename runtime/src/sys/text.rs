@@ -62,6 +62,17 @@ impl PathBuffer {
         self.set_length(if self.bytes[0] == b'/' { length } else { 0 });
     }
 
+    /// The link in `/proc` that leads to an open file.
+    pub fn set_to_link_of(&mut self, descriptor: usize) -> &mut Self {
+        self.clear().push(b"/proc/self/fd/").push_number(descriptor as u64)
+    }
+
+    /// Not for use in a sandbox. Leaves the text empty if `link` is none.
+    pub fn set_to_target_of(&mut self, link: &Self) {
+        let length = link.as_path().and_then(|link| paths::read_link(link, self.bytes));
+        self.set_length(length.unwrap_or(0));
+    }
+
     /// Makes each folder that leads to this path.
     pub fn create_folders(&mut self, mode: u32) {
         for index in 1..self.length.min(CAPACITY) {

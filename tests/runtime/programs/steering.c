@@ -1,5 +1,6 @@
 // Calls the rest of LLVM's interface, and prints what it answers.
 #include "work.h"
+#include <signal.h>
 #include <stdint.h>
 #include <sys/stat.h>
 
@@ -27,6 +28,7 @@ int main(int argc, char **argv) {
     else if (IS("format")) printf("%lx %lx\n", __llvm_profile_get_magic(), __llvm_profile_get_version());
     else if (IS("stream")) printf("%d\n", __llvm_profile_set_file_object(fopen("raw/stream.profraw", "w+"), 0));
     else if (IS("merging-stream")) printf("%d\n", __llvm_profile_set_file_object(fopen("raw/stream.profraw", "r+"), 1));
+    else if (IS("kill")) raise(SIGKILL);
     else if (IS("mode")) {
       struct stat folder;
       umask(0), __llvm_profile_set_dir_mode(0731), __llvm_profile_set_filename("raw/new/a.profraw");
