@@ -30,7 +30,8 @@ impl ModulePass for LowerMarkers {
         let (uncounted, counted): (Vec<_>, Vec<_>) =
             module.functions().into_iter().map(with_markers).partition(|(_, it)| it.is_empty());
         let uncounted_code = uncounted.iter().flat_map(|(function, _)| function.instructions());
-        let their_callees: HashSet<_> = uncounted_code.flat_map(Instruction::called_function).collect();
+        let their_callees: HashSet<_> =
+            uncounted_code.flat_map(Instruction::called_function).collect();
         for (function, found) in counted {
             if addressing.needs_executable() {
                 let is_entry_point =

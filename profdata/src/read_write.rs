@@ -7,6 +7,7 @@ use crate::format::{Format, NEWEST_VERSION, OLDEST_WRITTEN};
 use crate::output::write_output;
 use crate::profile::Profile;
 use crate::source::Source;
+use crate::summary::Summary;
 use crate::{indexed, text};
 use std::io::{self, Write};
 use std::path::Path;
@@ -31,22 +32,40 @@ impl Profile {
     ///
     /// What the format cannot hold is left out, as are a site's values after the 255th.
     pub fn write(&self, path: impl AsRef<Path>, format: Format) -> Result<()> {
+        self.write_with_summary(path.as_ref(), format, None)
+    }
+
+    /// Like [`Self::write`], but an indexed file stores `summary` instead of that of its records.
+    #[doc(hidden)]
+    pub fn write_with_summary(
+        &self,
+        path: &Path,
+        format: Format,
+        summary: Option<&Summary>,
+    ) -> Result<()> {
         check_writable(format)?;
-        write_output(path.as_ref(), |out| self.encode(format, out))
+        write_output(path, |out| self.encode(format, summary, out))
     }
 
     /// What [`Self::write`] would write.
     pub fn to_bytes(&self, format: Format) -> Result<Vec<u8>> {
         check_writable(format)?;
         let mut bytes = Vec::new();
-        self.encode(format, &mut bytes)
+        self.encode(format, None, &mut bytes)
             .map_err(|error| Error::new(ErrorKind::TooLarge, error.to_string()))?;
         Ok(bytes)
     }
 
-    fn encode(&self, format: Format, out: &mut impl Write) -> io::Result<()> {
+    fn encode(
+        &self,
+        format: Format,
+        summary: Option<&Summary>,
+        out: &mut impl Write,
+    ) -> io::Result<()> {
         match format {
-            Format::Indexed(version) => indexed::write(self, &FlatRecords::default(), version, out),
+            Format::Indexed(version) => {
+                indexed::write(self, &FlatRecords::default(), summary, version, out)
+            }
             _ => text::write(self, out),
         }
     }

@@ -4,6 +4,7 @@ use md5::{Digest, Md5};
 use pgokit_raw_format::values::PerKind;
 pub(crate) use pgokit_raw_format::values::VALUE_KINDS;
 pub use pgokit_raw_format::values::ValueKind;
+use zerocopy::IntoBytes;
 
 /// Counts saturate here. The two values above it mark a function as hot or warm without counts.
 pub const MAX_COUNT: u64 = u64::MAX - 2;
@@ -137,6 +138,17 @@ impl Record {
     /// `u64::MAX` for a hot function, or one less for a warm one.
     pub fn is_pseudo(&self) -> bool {
         is_pseudo(&self.counters)
+    }
+
+    /// A hash of its name, counters and values, whatever the order of a site's values.
+    pub(crate) fn digest(&self) -> u64 {
+        let of_words = |words: &[u64]| name_hash(words.as_bytes());
+        let of_site = |site: &Site| {
+            site.iter().map(|it| of_words(&[it.value, it.count])).fold(0, u64::wrapping_add)
+        };
+        let sites = self.sites.iter().flat_map(|kinds| kinds.0.iter().flatten()).map(of_site);
+        let fields = [self.name_hash, self.hash].into_iter().chain(self.counters.iter().copied());
+        of_words(&Vec::from_iter(fields.chain(sites)))
     }
 
     /// Multiplies all counts by `weight`, drops values with a zero count and merges duplicate

@@ -10,6 +10,14 @@ pub const CUTOFF_SCALE: u32 = 1_000_000;
 pub const HOT_CUTOFF: u32 = 990_000;
 pub const COLD_CUTOFF: u32 = 999_999;
 
+/// LLVM's default for `-pgso-cutoff-instr-prof`. No pass looks at a lower cutoff.
+const LOWEST_USED_CUTOFF: u32 = 950_000;
+
+/// How far the sum of the counts below a threshold may be off in [`Summary::holds_for`]: by this factor,
+/// and by this many executions, which take no measurable time.
+const TOLERANCE: f64 = 1.125;
+const NEGLIGIBLE_COUNT: f64 = 100.0;
+
 /// The cutoffs that LLVM stores.
 pub const DEFAULT_CUTOFFS: &[u32] = &[
     10_000, 100_000, 200_000, 300_000, 400_000, 500_000, 600_000, 700_000, 800_000, 900_000,
@@ -102,6 +110,29 @@ impl Summary {
             }
             self.cutoffs.push(Cutoff { cutoff, min_count, num_counts });
         }
+    }
+
+    /// Whether compilers can take this for the summary of `records`: each threshold is near one of their
+    /// counts, and has nearly the right share of the total below it.
+    #[doc(hidden)]
+    pub fn holds_for(&self, records: &[Record]) -> bool {
+        let counted = records.iter().filter(|record| !record.is_pseudo());
+        let counts = Vec::from_iter(counted.flat_map(|record| record.counters.iter().copied()));
+        let sum_below = |limit: u64| -> f64 {
+            counts.iter().filter(|&&count| count < limit).map(|&count| count as f64).sum()
+        };
+        let is_at_most = |value: f64, limit: f64| value <= TOLERANCE * limit + NEGLIGIBLE_COUNT;
+        let total = sum_below(u64::MAX);
+        self.cutoffs.iter().filter(|entry| entry.cutoff >= LOWEST_USED_CUTOFF).all(|entry| {
+            let wanted = total * f64::from(CUTOFF_SCALE - entry.cutoff) / f64::from(CUTOFF_SCALE);
+            let smallest_above = counts.iter().filter(|&&count| count >= entry.min_count).min();
+            // Equal counts fall on one side together, so the share only has to end among them.
+            smallest_above.is_some_and(|&count| {
+                count / 2 <= entry.min_count
+                    && is_at_most(sum_below(count), wanted)
+                    && is_at_most(wanted, sum_below(count.saturating_add(1)))
+            })
+        })
     }
 
     /// The smallest count that is needed to reach this share of the total.

@@ -8,9 +8,11 @@ use pgokit_cfg::Counts;
 use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
 use pgokit_objfile::names::is_library_copy;
+use pgokit_profdata::name_hash;
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
 use pgokit_protocol::settings::ProfileUseSettings;
+use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
 pub struct ProfileUse {
@@ -60,13 +62,13 @@ impl ProfileUse {
         let Some((variant, totals)) = due.and_then(|due| Some((due, profile.summary(due)?))) else {
             return Ok(None);
         };
-        let mut functions = module.functions();
         // Only `optimize` trains these copies. Otherwise they are neither missing nor stale.
-        functions.retain(|function| {
-            let name = function.name();
-            !is_library_copy(&name)
-                || profile.records_of(&name, variant).is_ok_and(|it| !it.is_empty())
-        });
+        let (functions, untrained_copies): (Vec<_>, _) =
+            module.functions().into_iter().partition(|function| {
+                let name = function.name();
+                !is_library_copy(&name)
+                    || profile.records_of(&name, variant).is_ok_and(|it| !it.is_empty())
+            });
         if must_split_edges_first(&functions, analyses, &settings.plan) {
             return Ok(None);
         }
@@ -115,8 +117,20 @@ impl ProfileUse {
         }
         annotator.name_vtables(module);
         if is_regular {
-            let (profile_id, functions) = (settings.profile_id, plans.len() as u64);
-            let report = ModuleReport { profile_id, functions, records, instruction_mixes };
+            let copies = untrained_copies.iter().map(|copy| name_hash(&copy.name()));
+            let mut missing =
+                BTreeSet::from_iter(plans.iter().map(|plan| name_hash(&plan.name)).chain(copies));
+            records.iter().for_each(|record| _ = missing.remove(&record.name_hash));
+            let mut report = ModuleReport {
+                profile_id: settings.profile_id,
+                records_digest: 0,
+                functions: plans.len() as u64,
+                records,
+                missing: Vec::from_iter(missing),
+                instruction_mixes,
+            };
+            let digest = profile.indexed().digest_of(report.name_hashes());
+            report.records_digest = digest.map_err(|error| error.to_string())?;
             report::deliver(module, &report)?;
         }
         Ok(Some(variant))

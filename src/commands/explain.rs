@@ -3,6 +3,7 @@
 use crate::console;
 use anyhow::{Result, ensure};
 use pgokit_explain::{Report, Subject};
+use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::section;
 use pgokit_report::summary::Summary;
 use pgokit_system::files;
@@ -61,11 +62,15 @@ impl Options {
         let mut applied = None;
         if let Some((profile, program)) = profile.zip(program) {
             let (path, profile_path) = (self.program.display(), profile.path().display());
+            let modules: Vec<ModuleReport> = section::read(&program)?;
+            let mut same_summary =
+                modules.iter().filter(|module| module.profile_id == profile.id());
             ensure!(
-                subject.was_built_from(profile.id()),
+                subject.was_built_from(profile.id())
+                    && same_summary.all(|module| profile.was_applied_in(module)),
                 "{path} was built from another profile than {profile_path}; name that one, or build again"
             );
-            let summary = Summary::new(profile.records(), &section::read(&program)?, true);
+            let summary = Summary::new(profile.records(), &modules, true);
             applied = Some(summary.applied_percent);
         }
         let other = self.against.as_deref().map(load).transpose()?;

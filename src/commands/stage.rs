@@ -88,8 +88,9 @@ pub struct Summary {
 impl Summary {
     pub fn run(&self) -> Result<()> {
         let profile = InputProfile::open(&self.profile)?;
-        let summary =
-            pgokit_report::linked::summary(&self.linked, profile.records(), profile.id())?;
+        let summary = pgokit_report::linked::summary(&self.linked, profile.records(), |module| {
+            profile.was_applied_in(module)
+        })?;
         console::report(&summary, self.json)?;
         summary.check(profile.path(), self.min_applied)
     }

@@ -1,7 +1,8 @@
 //! A second `optimize` reuses what has not changed, and nothing that has.
 
 use crate::{optimize, project};
-use pgokit_testkit::Scratch;
+use pgokit_profdata::{IndexedProfile, Summary};
+use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
 
 /// Returns the names of the sources that were compiled, and of the backends that ran.
@@ -31,6 +32,77 @@ fn only_the_edited_file_is_compiled_again() {
     dir.write("steps.c", format!("// A comment.\n{}", dir.read("steps.c")));
     assert_eq!(compiled_by(&dir, "make"), ["steps.c", "steps.c"]);
     assert_eq!(results(), kept);
+}
+
+/// `steps.c` gets a call that runs once. The counts of `main.c` stay the same, and the summary nearly so.
+fn add_trained_code(dir: &Scratch) {
+    let added =
+        "int started;\n__attribute__((constructor)) void start(void) { started = getpid(); }\n";
+    dir.write("steps.c", format!("#include <unistd.h>\n{}{added}", dir.read("steps.c")));
+}
+
+#[test]
+fn an_object_whose_part_of_the_profile_is_unchanged_is_reused() {
+    let dir = project();
+    compiled_by(&dir, "make");
+    add_trained_code(&dir);
+    assert_eq!(compiled_by(&dir, "make"), ["steps.c", "steps.c", "module.bc"]);
+
+    // The result is what the same profile gives from scratch.
+    let reused = dir.bytes("program");
+    dir.sh("rm -r .pgokit && make clean").run();
+    pgokit!(dir).words("optimize --build make --profile pgokit.profdata").run();
+    assert!(dir.bytes("program") == reused);
+    pgokit!(dir).words("summary --profile pgokit.profdata program").run();
+}
+
+#[test]
+fn an_object_whose_counts_have_changed_is_compiled_again() {
+    let dir = project();
+    dir.write(
+        "main.c",
+        dir.read("main.c").replace("  printf", "  if (sum > 100000) puts(\"large\");\n  printf"),
+    );
+    compiled_by(&dir, "make");
+    dir.sh("cp program old").run();
+    let summary = || IndexedProfile::open(dir.join("pgokit.profdata")).unwrap().summary().clone();
+    let before = summary();
+    dir.write("steps.c", dir.read("steps.c").replace("return count", "return 2 * count"));
+    assert_eq!(compiled_by(&dir, "make"), ["steps.c", "main.c", "steps.c", "module.bc"]);
+    assert_eq!(summary(), before);
+    for command in ["summary", "explain"] {
+        let output = pgokit!(dir).arg(command).words("--profile pgokit.profdata old").output();
+        assert!(output.stderr.contains("another profile"), "{}", output.stderr);
+    }
+}
+
+#[test]
+fn a_summary_that_no_longer_holds_is_replaced() {
+    let dir = project();
+    compiled_by(&dir, "make");
+    dir.write(
+        "steps.c",
+        dir.read("steps.c")
+            .replace("int count = 0;", "int count = 0; for (volatile int i = 0; i < 9000; i++) {}"),
+    );
+    assert_eq!(compiled_by(&dir, "make"), ["steps.c", "main.c", "steps.c", "module.bc"]);
+    let profile = IndexedProfile::open(dir.join("pgokit.profdata")).unwrap();
+    let records = Vec::from_iter(profile.records().map(Result::unwrap));
+    assert_eq!(*profile.summary(), Summary::of(&records));
+}
+
+#[test]
+fn objects_of_the_compilers_own_passes_need_the_whole_profile_unchanged() {
+    let dir = project();
+    let compiles = || {
+        dir.write("calls", "");
+        let run = optimize(&dir, "make", "./program 1000").words("--passes compiler");
+        run.env("PGOKIT_LOG", dir.join("calls")).run();
+        dir.read("calls").matches("main.o comes from the cache").count()
+    };
+    assert_eq!([compiles(), compiles()], [0, 2]);
+    add_trained_code(&dir);
+    assert_eq!(compiles(), 1);
 }
 
 #[rstest]

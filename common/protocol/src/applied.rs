@@ -6,21 +6,33 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ModuleReport {
-    /// A hash of the profile's counts.
+    /// A hash of the profile's summary.
     pub profile_id: u64,
+    /// A hash of the profile's records under [`Self::name_hashes`]. Together with the summary, those
+    /// are the module's part of the profile.
+    pub records_digest: u64,
     /// How many functions the module defines that could have a profile.
     pub functions: u64,
     /// One for each profile record that was considered for a function. The record of an inline
     /// function appears in the report of every module that defines it, and the driver takes the
     /// best of those outcomes.
     pub records: Vec<RecordUse>,
+    /// The name hashes of the functions that have no record under their own name.
+    pub missing: Vec<u64>,
     /// One for each function that ran in training.
     pub instruction_mixes: Vec<InstructionMix>,
 }
 
+impl ModuleReport {
+    /// The names whose records the module depends on, or would if there were any.
+    pub fn name_hashes(&self) -> impl Iterator<Item = u64> {
+        self.records.iter().map(|record| record.name_hash).chain(self.missing.iter().copied())
+    }
+}
+
 impl Payload for ModuleReport {
     const SECTION: &'static str = names::APPLIED;
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

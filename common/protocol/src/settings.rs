@@ -152,7 +152,7 @@ pub struct ProfileUseSettings {
     /// profile would thus have counts for specializations that this build lacks, unless we run it
     /// early too.
     pub trained_without_lto: bool,
-    /// A hash of the profile's counts.
+    /// A hash of the profile's summary.
     pub profile_id: u64,
     /// See [`InstrumentSettings::project`].
     pub project: Option<AnyPath>,

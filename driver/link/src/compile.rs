@@ -18,8 +18,9 @@ const MAGIC: &[u8; 8] = b"PGOKLTO1";
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Compile {
-    /// It covers the profile and the recipe. Only a link whose stage has the same one uses the bitcode.
-    pub objects_key: String,
+    /// It covers the profile's summary and the recipe. Only a link whose stage has the same one uses the
+    /// bitcode.
+    pub results_key: String,
     pub compiler: AnyPath,
     /// The compiler's major version.
     pub llvm: u32,

@@ -20,8 +20,8 @@ use std::path::Path;
 const MAX_SCRIPT_BYTES: usize = 1 << 22;
 
 pub struct ThinLto<'a> {
-    /// Only objects with this [`Compile::objects_key`] take part.
-    pub objects_key: &'a str,
+    /// Only objects with this [`Compile::results_key`] take part.
+    pub results_key: &'a str,
     /// For a compiler call that both compiles and links: the folder of its temporary objects, which
     /// have no trailer, and how they were compiled.
     pub fresh: Option<(&'a Path, &'a Compile)>,
@@ -57,7 +57,7 @@ impl ThinLto<'_> {
             let compile = module
                 .compile
                 .as_ref()
-                .filter(|compile| compile.objects_key == self.objects_key)?;
+                .filter(|compile| compile.results_key == self.results_key)?;
             Some((compile, section::read::<Summary>(module.bytes).ok()?.pop()?))
         }));
         let mut units = BTreeMap::new();

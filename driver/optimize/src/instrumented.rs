@@ -4,6 +4,7 @@ use crate::built::{Built, Trained};
 use crate::run::Run;
 use crate::trained_programs;
 use anyhow::{Result, ensure};
+use pgokit_profdata::IndexedProfile;
 use pgokit_protocol::settings::Counters;
 use pgokit_toolchain::{InputProfile, InstrumentMode, Mode};
 use pgokit_transforms::Transform;
@@ -81,7 +82,10 @@ impl Run<'_> {
         let build_ids = std::mem::take(&mut merged.profile.binary_ids);
         trained.programs =
             trained_programs::programs_for_bolt(instrumented, &build_ids, &self.config.train);
-        merged.profile.write(path, merged.format)?;
+        // Every optimized object holds the summary, so none could be reused if that changed.
+        let previous = IndexedProfile::open(path).map(|profile| profile.summary().clone());
+        let kept = previous.ok().filter(|summary| summary.holds_for(&merged.profile.records));
+        merged.profile.write_with_summary(path, merged.format, kept.as_ref())?;
         Ok(trained)
     }
 }

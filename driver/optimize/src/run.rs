@@ -92,7 +92,7 @@ impl<'a> Run<'a> {
     /// Starts a wrapped build for a command that may compile. Its log is in the work folder, so its
     /// outputs are known even if pgokit is killed.
     pub fn wrap(&self, stage: &Stage) -> Result<WrappedBuild> {
-        let results = self.folder.results().join(&stage.objects_key);
+        let results = self.folder.results().join(&stage.results_key);
         let kept = KeptFiles { log: &self.folder.build_log(), results: &results };
         WrappedBuild::keeping(Some(kept), self.cache, &self.toolchain, stage)
     }

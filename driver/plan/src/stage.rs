@@ -46,6 +46,9 @@ pub struct Stage {
     /// Equal for two stages whose clang objects are the same, so that one needs only to link those of
     /// the other.
     pub objects_key: String,
+    /// Like [`Self::objects_key`], but it covers only the summary of the profile. Two stages with the same
+    /// one compile a source alike if they also have the same records for it.
+    pub results_key: String,
     /// Whether C++ code gets copies of the library's extern templates.
     pub copies_standard_library: bool,
     /// Whether the profile shows that the project defines `malloc` or a global allocator.

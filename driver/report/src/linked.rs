@@ -8,8 +8,12 @@ use pgokit_protocol::section;
 use pgokit_system::files;
 use std::path::PathBuf;
 
-/// `records` and `profile_id` are those of the profile that the build was to apply.
-pub fn summary(linked: &[PathBuf], records: &[Record], profile_id: u64) -> Result<Summary> {
+/// `records` are those of the profile that the build was to apply, and `has_applied` tells if a module has.
+pub fn summary(
+    linked: &[PathBuf],
+    records: &[Record],
+    has_applied: impl Fn(&ModuleReport) -> bool,
+) -> Result<Summary> {
     let mut modules = Vec::new();
     for path in linked {
         let shown = path.display();
@@ -21,7 +25,7 @@ pub fn summary(linked: &[PathBuf], records: &[Record], profile_id: u64) -> Resul
              with the stage, before it is stripped"
         );
         ensure!(
-            reports.iter().all(|report| report.profile_id == profile_id),
+            reports.iter().all(&has_applied),
             "{shown} has code that was built with another profile; name that one, or build again"
         );
         modules.extend(reports);

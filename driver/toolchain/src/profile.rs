@@ -3,7 +3,8 @@
 use crate::stored_recipe::StoredRecipe;
 use anyhow::{Result, anyhow, ensure};
 use pgokit_bolt::Layout;
-use pgokit_profdata::{IndexedProfile, Record};
+use pgokit_profdata::{IndexedProfile, Record, Summary, name_hash};
+use pgokit_protocol::applied::ModuleReport;
 use pgokit_system::files;
 use pgokit_transforms::{Phase, Transform};
 use std::cmp::Reverse;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub struct InputProfile {
     path: PathBuf,
+    indexed: IndexedProfile,
     /// The file's content, without the stored recipe.
     bytes: Vec<u8>,
     digest: String,
@@ -58,6 +60,7 @@ impl InputProfile {
             has_cs_counts: indexed.kind().context_sensitive,
             stored,
             warning,
+            indexed,
         })
     }
 
@@ -107,16 +110,18 @@ impl InputProfile {
         &self.digest
     }
 
-    /// A hash of the counters, which does not depend on the order of the records or the file's
-    /// format.
+    /// A hash of the summary, in which all modules of a program must agree.
     pub fn id(&self) -> u64 {
-        let mix = |hash: u64, word: u64| {
-            (hash.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        };
-        let of_record = |record: &Record| {
-            record.counters.iter().copied().fold(mix(record.name_hash(), record.hash), mix)
-        };
-        self.records.iter().filter(|record| record.ran()).map(of_record).fold(0, u64::wrapping_add)
+        let Summary { num_functions, num_counts, total_count, cutoffs, .. } =
+            self.indexed.summary();
+        let rows = cutoffs.iter().flat_map(|row| [row.min_count, row.num_counts]);
+        let words = [*num_functions, *num_counts, *total_count].into_iter().chain(rows);
+        name_hash(&Vec::from_iter(words.flat_map(u64::to_le_bytes)))
+    }
+
+    /// Whether the module's part of this profile is what it was compiled with.
+    pub fn was_applied_in(&self, module: &ModuleReport) -> bool {
+        module.profile_id == self.id() && has_records_of(&self.indexed, module)
     }
 
     pub fn records(&self) -> &[Record] {
@@ -135,4 +140,8 @@ impl InputProfile {
             ran.iter().filter_map(|record| record.name().rsplit(|&byte| byte == b';').next());
         symbols.flat_map(|symbol| [symbol, b"\n"]).flatten().copied().collect()
     }
+}
+
+pub(crate) fn has_records_of(profile: &IndexedProfile, module: &ModuleReport) -> bool {
+    profile.digest_of(module.name_hashes()).is_ok_and(|digest| digest == module.records_digest)
 }

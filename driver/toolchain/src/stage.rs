@@ -1,11 +1,12 @@
 //! Prepares the folder of a stage in the cache: its profile, and the plugin with its settings.
 
 use crate::cache::{Cache, PRELOAD_FILE};
-use crate::profile::InputProfile;
+use crate::profile::{self, InputProfile};
 use anyhow::{Context, Result};
 use pgokit_bolt::Layout;
 use pgokit_plan::{BoltStep, Passes, Stage};
-use pgokit_profdata::{Format, Profile};
+use pgokit_profdata::{Format, IndexedProfile, Profile};
+use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::settings::{
     self, Counters, InstrumentSettings, PLUGIN_FILE, ProfileUseSettings, Settings,
 };
@@ -98,10 +99,13 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     if let Some(Settings::ProfileUse(settings)) = &mut settings {
         settings.transforms = recipe.without_link_steps().names();
     }
-    let of_objects = (
-        (settings, passes, stage.copies_standard_library, recipe.has_safeguards()),
-        (profile.map(InputProfile::digest), cache.identity()),
-    );
+    let options = (&settings, passes, stage.copies_standard_library, recipe.has_safeguards());
+    let digest = profile.map(InputProfile::digest);
+    let of_objects = (options, (digest, cache.identity()));
+    // A module reports only which of the regular records it has used.
+    let unreported = if stage.has_cs_counts { digest } else { None };
+    stage.results_key =
+        files::digest([serde_json::to_vec(&(options, unreported, cache.identity()))?]);
     stage.objects_key = files::digest([serde_json::to_vec(&of_objects)?]);
     let description =
         serde_json::to_vec(&(of_objects, recipe, &stage.bolt, files::digest([&layouts])))?;
@@ -126,6 +130,12 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
 pub fn files_of(stage: &Stage) -> impl Iterator<Item = PathBuf> {
     let [profile, layouts] = [PROFILE_FILE, LAYOUTS_FILE].map(|name| stage.folder.join(name));
     [profile, layouts, stage.order_file()].into_iter().filter(|file| file.exists())
+}
+
+/// Whether the stage's profile has the records that a module was compiled with.
+pub fn has_records_of(stage: &Stage, module: &ModuleReport) -> bool {
+    let profile = IndexedProfile::open(stage.folder.join(PROFILE_FILE));
+    profile.is_ok_and(|profile| profile::has_records_of(&profile, module))
 }
 
 /// BOLT's counts, for a stage in which BOLT optimizes.

@@ -35,7 +35,7 @@ pub struct KeptFiles<'a> {
     /// The build log, which [`BuildReport::outputs_in`] can read if this process is killed.
     pub log: &'a Path,
     /// A folder for objects and ThinLTO backends, each of which is touched when it is used again.
-    /// Stages with the same `objects_key` may share it.
+    /// Stages with the same `results_key` may share it.
     pub results: &'a Path,
 }
 

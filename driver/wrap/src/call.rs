@@ -209,7 +209,7 @@ impl Call<'_> {
         let must_agree =
             backend_flags::must_agree(&options).into_iter().map(|word| word.as_bytes());
         Ok(Compile {
-            objects_key: self.config.stage.objects_key.clone(),
+            results_key: self.config.stage.results_key.clone(),
             llvm: clang.llvm,
             compiler: clang.path.clone(),
             code_generation: files::digest(identity.into_iter().chain(must_agree)),

@@ -2,7 +2,9 @@
 
 use crate::config::StageConfig;
 use anyhow::{Context, Result};
+use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::build_log::{self, Event};
+use pgokit_protocol::section;
 use pgokit_system::{files, process};
 use serde::{Deserialize, Serialize};
 use std::io::Write;
@@ -29,6 +31,14 @@ impl Compiled {
         }
         let events = build_log::read(log.path());
         Ok(Ok(Self { object: files::read(object)?, diagnostics: output.stderr, events }))
+    }
+
+    /// What the profile-use pass has reported, if it ran.
+    pub fn applied(&self) -> Option<ModuleReport> {
+        self.events.iter().find_map(|event| match event {
+            Event::Applied(report) => section::decode(report).ok()?.pop(),
+            _ => None,
+        })
     }
 
     /// Prints and logs what the compiler did.

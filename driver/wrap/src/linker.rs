@@ -46,7 +46,7 @@ pub fn run(embedded: Embedded, called: &Path, words: &[OsString], notify: Notify
         object.map_err(|cause| Distcc::log_failure(&config, &cause)).ok()
     };
     let lto = ThinLto {
-        objects_key: &config.stage.objects_key,
+        results_key: &config.stage.results_key,
         fresh: job.compile.as_ref().map(|compile| (folder, compile)),
         limit: match config.stage.recipe.has(Transform::FullLto) {
             true => ImportLimit::WHOLE_PROGRAM,

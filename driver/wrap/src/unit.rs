@@ -27,9 +27,11 @@ impl Unit {
     pub fn compile(&self, command: &mut Command, config: &StageConfig) -> Result<Option<Output>> {
         let object = self.call.outputs().remove(0);
         let entry = config.objects.as_ref().and_then(|folder| {
-            Some(folder.join(object_cache::key(self.preprocessor(), &self.clang, &config.cache)?))
+            Some(folder.join(object_cache::key(self.preprocessor(), &self.clang, config)?))
         });
-        if let Some(compiled) = entry.as_deref().and_then(object_cache::load) {
+        if let Some(compiled) =
+            entry.as_deref().and_then(|it| object_cache::load(it, &config.stage))
+        {
             pgokit_protocol::log::line(|| format!("{} comes from the cache", object.display()));
             files::write(&object, &compiled.object)?;
             return compiled.report(config).map(|()| None);
@@ -49,7 +51,7 @@ impl Unit {
             }
             compiled
         };
-        entry.iter().try_for_each(|entry| files::write(entry, &postcard::to_stdvec(&compiled)?))?;
+        entry.iter().try_for_each(|entry| object_cache::store(entry, &compiled, &config.stage))?;
         compiled.report(config).map(|()| None)
     }
 

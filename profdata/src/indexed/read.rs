@@ -12,6 +12,7 @@ use crate::record::{Record, name_hash};
 use crate::sections::{read_binary_ids, read_names, split_names};
 use crate::source::Source;
 use crate::summary::Summary;
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::Path;
 
@@ -90,6 +91,19 @@ impl IndexedProfile {
     /// All records whose name has this [`name_hash`], such as those of a call target.
     pub fn get_by_name_hash(&self, name_hash: u64) -> Result<Vec<Record>> {
         self.find(name_hash, None)
+    }
+
+    /// A hash of all that the regular records with these [`name_hash`]es hold. It does not depend on the
+    /// order of the names, or on the file's format.
+    #[doc(hidden)]
+    pub fn digest_of(&self, name_hashes: impl IntoIterator<Item = u64>) -> Result<u64> {
+        let mut sum = 0_u64;
+        for name_hash in BTreeSet::from_iter(name_hashes) {
+            let records = self.get_by_name_hash(name_hash)?;
+            let regular = records.iter().filter(|record| !record.is_context_sensitive());
+            sum = regular.map(Record::digest).fold(sum, u64::wrapping_add);
+        }
+        Ok(sum)
     }
 
     fn find(&self, name_hash: u64, name: Option<&[u8]>) -> Result<Vec<Record>> {

@@ -14,16 +14,17 @@ use crate::summary::{DEFAULT_CUTOFFS, Summary};
 use std::io::{self, Write};
 
 /// Writes `profile` and its `flat` records front to back, so `out` may be a pipe. What `version`
-/// cannot hold is left out.
+/// cannot hold is left out. A given `summary` takes the place of that of the regular records.
 pub fn write(
     profile: &Profile,
     flat: &FlatRecords,
+    summary: Option<&Summary>,
     version: u32,
     out: &mut impl Write,
 ) -> io::Result<()> {
     let mut kind = profile.kind;
     kind.temporal &= version >= since::TRACES;
-    let summaries = summaries(profile, flat);
+    let summaries = summaries(profile, flat, summary);
     let listed = Table::new(&profile.records, flat, version)?;
     // Readers list the names by walking the first buckets, and look them up through the offsets. Those
     // may lead to a second set of buckets, whose records are in no list and in no sum.
@@ -95,7 +96,7 @@ fn with_unmasked_hashes(
     Some(records)
 }
 
-fn summaries(profile: &Profile, flat: &FlatRecords) -> Vec<u8> {
+fn summaries(profile: &Profile, flat: &FlatRecords, regular: Option<&Summary>) -> Vec<u8> {
     let mut out = Vec::new();
     // As in LLVM, a front-end record whose hash happens to have the context-sensitive bit set is
     // left out of the summary.
@@ -107,7 +108,10 @@ fn summaries(profile: &Profile, flat: &FlatRecords) -> Vec<u8> {
         let counters = all
             .filter(|&(hash, _)| is_context_sensitive(hash) == context_sensitive)
             .map(|(_, counters)| counters);
-        let s = Summary::of_counters(counters, DEFAULT_CUTOFFS);
+        let s = match regular {
+            Some(given) if !context_sensitive => given.clone(),
+            _ => Summary::of_counters(counters, DEFAULT_CUTOFFS),
+        };
         // The number of fields and of cutoffs comes first.
         put(&mut out, [6, s.cutoffs.len() as u64]);
         put(&mut out, [s.num_functions, s.num_counts, s.max_function_count]);

@@ -39,7 +39,7 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
     let (profile, path) = (&merged.profile, options.destination());
     match format(options, &merged) {
         Format::Indexed(version) => {
-            write_output(path, |out| indexed::write(profile, &merged.flat, version, out))?
+            write_output(path, |out| indexed::write(profile, &merged.flat, None, version, out))?
         }
         text => profile.write(path, text)?,
     }
