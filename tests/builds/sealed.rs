@@ -126,6 +126,8 @@ fn bazel() {
     assert!(log.contains("disk cache hit") && !log.contains("-sandbox"), "{log}");
     assert!(other.bytes("bazel-bin/program") == dir.bytes("bazel-bin/program"));
     in_workspace(&other, optimize(&other, "bazel build -c opt :steps", "true")).fails();
+    let stripped = pgokit!(other).words("optimize --profile pgokit.profdata --build");
+    in_workspace(&other, stripped.arg("bazel build :program")).fails().stderr_has("--strip=never");
     in_workspace(&other, other.sh("bazel build -c opt :program && bazel shutdown")).run();
     assert!(!has_section(&other, "bazel-bin/program", ".pgokit"));
     [&dir, &other, &home].iter().for_each(|it| drop(it.sh("chmod -R u+w .").run()));

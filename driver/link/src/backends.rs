@@ -4,7 +4,7 @@
 //! backend, named after a digest of everything that the backend's result depends on.
 
 use crate::compile::Compile;
-use crate::jobserver::{Slots, cores};
+use crate::jobserver::{self, cores};
 use crate::resolution::Module;
 use crate::thin_link::Unit;
 use anyhow::{Context, Result, anyhow, bail};
@@ -89,7 +89,7 @@ pub fn run(
     // second.
     let attempts = [false, true].iter().flat_map(|&waits| order.iter().map(move |it| (it, waits)));
     let width = workers.map_or(0, |workers| workers.slots).max(cores());
-    Slots::of_build(shared, width).run(width, &Vec::from_iter(attempts), |(backend, waits)| {
+    jobserver::run(shared, width, &Vec::from_iter(attempts), |(backend, waits)| {
         if let Err(error) = backend.run_once(*waits, command) {
             // If even this cannot be written, the missing object fails the link's LTO below.
             let _ = files::write(&backend.error_file(), format!("{error:#}").as_bytes());

@@ -15,7 +15,7 @@ use std::time::Duration;
 /// How long a thread without a slot waits before it asks again.
 const RETRY: Duration = Duration::from_millis(20);
 
-pub enum Slots {
+enum Slots {
     Make(File),
     /// A build without a jobserver gets a slot for each core or worker. Links share them by locking these
     /// files.
@@ -37,8 +37,7 @@ impl Drop for Slot<'_> {
 }
 
 impl Slots {
-    /// `folder` is the same for all links of a build. At most `width` tasks can run at once.
-    pub fn of_build(folder: &Path, width: usize) -> Self {
+    fn of_build(folder: &Path, width: usize) -> Self {
         let flags =
             ["MAKEFLAGS", "CARGO_MAKEFLAGS"].map(std::env::var).map(Result::unwrap_or_default);
         // Variables from the command line follow a `--`.
@@ -68,28 +67,28 @@ impl Slots {
             }
         }
     }
+}
 
-    /// Starts the tasks in their order.
-    pub fn run<T: Sync>(&self, width: usize, tasks: &[T], work: impl Fn(&T) + Sync) {
-        let queue = Mutex::new(tasks);
-        let pending = || queue.lock().expect("no thread panics while it holds the queue");
-        let do_one = || {
-            let task = pending().split_off_first();
-            task.map(&work).is_some()
-        };
-        let worker = || {
-            while !pending().is_empty() {
-                match self.try_take() {
-                    Some(_slot) => drop(do_one()),
-                    None => std::thread::sleep(RETRY),
-                }
+/// Starts the tasks in their order, at most `width` at once. `folder` is the same for all links of a build.
+pub fn run<T: Sync>(folder: &Path, width: usize, tasks: &[T], work: impl Fn(&T) + Sync) {
+    let (slots, queue) = (Slots::of_build(folder, width), Mutex::new(tasks));
+    let pending = || queue.lock().expect("no thread panics while it holds the queue");
+    let do_one = || {
+        let task = pending().split_off_first();
+        task.map(&work).is_some()
+    };
+    let worker = || {
+        while !pending().is_empty() {
+            match slots.try_take() {
+                Some(_slot) => drop(do_one()),
+                None => std::thread::sleep(RETRY),
             }
-        };
-        std::thread::scope(|scope| {
-            (1..width.min(tasks.len())).for_each(|_| drop(scope.spawn(worker)));
-            while do_one() {}
-        });
-    }
+        }
+    };
+    std::thread::scope(|scope| {
+        (1..width.min(tasks.len())).for_each(|_| drop(scope.spawn(worker)));
+        while do_one() {}
+    });
 }
 
 pub fn cores() -> usize {

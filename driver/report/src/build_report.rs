@@ -280,6 +280,12 @@ impl BuildReport {
                  $CXX, as in `make CC=cc CXX=c++`, or configure it anew under pgokit"
             );
         }
+        if self.tracks_stage && self.cargo_folders.is_empty() {
+            bail!(
+                "Bazel built no program or shared library that shows pgokit's work; name one among \
+                 its targets, and keep it from being stripped with `--strip=never`"
+            );
+        }
         bail!(
             "the build compiled nothing through pgokit. If it was up to date, clean it first. If \
              it clears the environment and calls the compiler by its full path, give it the \
