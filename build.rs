@@ -108,6 +108,8 @@ impl Builder {
     fn cargo(&self, verb: &str, package: &str, profile: &str) -> Command {
         let mut command = Command::new(env::var_os("CARGO").expect("Cargo sets CARGO"));
         command.args([verb, "--locked", "--package", package, "--profile", profile]);
+        // The Cargo that runs this script has checked the version of Rust, or was told not to.
+        command.arg("--ignore-rust-version");
         command.args(["--target", &self.target, "--target-dir"]).arg(&self.target_dir);
         // Flags meant for the command, such as coverage or a CPU, must not reach code that runs inside
         // other programs. An empty value also overrides flags from configuration files.

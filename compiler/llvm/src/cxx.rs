@@ -8,6 +8,7 @@
 //! test compilation, once for each compiler.
 
 use crate::ffi::Slice;
+use crate::sret::SretFunction;
 use llvm_sys::prelude::*;
 use std::ffi::{CStr, c_char, c_uint, c_void};
 use std::mem::MaybeUninit;
@@ -58,6 +59,14 @@ pub struct Returned {
     _rest: MaybeUninit<[usize; 4]>,
 }
 
+impl Returned {
+    /// Whether an `llvm::Error` holds an error. An LLVM with assertions sets the pointer's lowest bit
+    /// until the result has been checked, even on success.
+    pub fn is_error(&self) -> bool {
+        self.pointer.addr() & !1 != 0
+    }
+}
+
 /// An `AnalysisKey *`, whose address identifies one of LLVM's analyses.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -89,9 +98,9 @@ macro_rules! symbols {
     };
 }
 
-/// `PassBuilder::parsePassPipeline`. It takes the `sret` pointer for its `Error`, the builder, a
-/// pass manager and the pipeline's text.
-pub type ParsePipeline = unsafe extern "C" fn(*mut usize, Object, *mut Opaque, Slice<u8>);
+/// `PassBuilder::parsePassPipeline`. It takes the builder, a pass manager and the pipeline's text,
+/// and returns an `Error`.
+pub type ParsePipeline = unsafe extern "C" fn(Object, *mut Opaque, Slice<u8>) -> Returned;
 
 symbols! {
     required {
@@ -101,8 +110,8 @@ symbols! {
             c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_8FunctionENS_15AnalysisManagerIS2_JEEEJEEENS_9StringRefE";
         parse_loop_pipeline: ParsePipeline =
             c"_ZN4llvm11PassBuilder17parsePassPipelineERNS_11PassManagerINS_4LoopENS_15AnalysisManagerIS2_JRNS_27LoopStandardAnalysisResultsEEEEJS5_RNS_10LPMUpdaterEEEENS_9StringRefE";
-        /// Takes the `sret` pointer for its `PreservedAnalyses`.
-        preserved_by_loop_passes: unsafe extern "C" fn(Object) =
+        /// Returns a `PreservedAnalyses`.
+        preserved_by_loop_passes: SretFunction =
             c"_ZN4llvm28getLoopPassPreservedAnalysesEv";
         /// Takes the message, and whether to ask the user for a bug report.
         fatal_error: unsafe extern "C" fn(*const c_char, bool) -> ! =
@@ -224,7 +233,7 @@ symbols! {
         /// is set on an error.
         read_bitcode_lazily: unsafe extern "C" fn(NamedBytes, LLVMContextRef, bool, bool, *mut Opaque) -> Returned =
             c"_ZN4llvm20getLazyBitcodeModuleENS_15MemoryBufferRefERNS_11LLVMContextEbbNS_15ParserCallbacksE";
-        /// This and `move_globals` return an `Error`, which is null on success.
+        /// This and `move_globals` return an `Error`.
         materialize: unsafe extern "C" fn(Value) -> Returned = c"_ZN4llvm11GlobalValue11materializeEv";
         clear_named_metadata: unsafe extern "C" fn(LLVMNamedMDNodeRef) =
             c"_ZN4llvm11NamedMDNode13clearOperandsEv";
@@ -240,15 +249,20 @@ symbols! {
         /// Before LLVM 22, cases are operands.
         case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
         /// From LLVM 19 on. Takes a block, an iterator and its flags, a name, and whether the new
-        /// block goes before the old one.
+        /// block goes before the old one. With assertions the list tracks its sentinel, which makes
+        /// the first flag of `node_options` true.
         split_block: unsafe extern "C" fn(Block, Object, usize, *const u64, bool) -> Block =
             c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineE"
-            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb";
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb1ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineE"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb1ELb0EvLb1ES0_EELb0ELb0EEERKNS_5TwineEb";
         /// Before LLVM 19, an iterator has no flags, although LLVM 18 already calls its type
         /// `ilist_iterator_w_bits`.
         split_block_before_19: unsafe extern "C" fn(Block, Object, *const u64, bool) -> Block =
             c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb"
-            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb";
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_21ilist_iterator_w_bitsINS_12ilist_detail12node_optionsINS_11InstructionELb1ELb0EvLb1EEELb0ELb0EEERKNS_5TwineEb"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb0ELb0EvEELb0ELb0EEERKNS_5TwineEb"
+            | c"_ZN4llvm10BasicBlock15splitBasicBlockENS_14ilist_iteratorINS_12ilist_detail12node_optionsINS_11InstructionELb1ELb0EvEELb0ELb0EEERKNS_5TwineEb";
     }
 }
 

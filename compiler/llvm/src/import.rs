@@ -30,7 +30,7 @@ impl<'a> Source<'a> {
     pub fn load(self, function: Function<'a>) -> Result<(), String> {
         let materialize = exported(cxx().materialize)?;
         // SAFETY: the function is live. Materializing the first one also loads the named metadata.
-        if !unsafe { materialize(function.raw) }.pointer.is_null() {
+        if unsafe { materialize(function.raw) }.is_error() {
             return Err(format!("LLVM cannot read {}", function.name().escape_ascii()));
         }
         for instruction in function.instructions() {
@@ -107,7 +107,7 @@ pub(crate) unsafe fn run(module: Module, imports: &[Import]) -> Result<(), Strin
         // the source is used once the mover has destroyed it.
         let error =
             unsafe { move_globals(mover, &mut owner, functions[..].into(), &mut [0; _], true) };
-        if !error.pointer.is_null() {
+        if error.is_error() {
             return Err("LLVM cannot import from another module".to_owned());
         }
     }

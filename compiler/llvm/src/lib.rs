@@ -30,6 +30,7 @@ mod module;
 mod pass;
 mod pipeline;
 mod profile;
+mod sret;
 mod symbols;
 mod value;
 

@@ -12,22 +12,20 @@ use crate::cxx::{NAME_SLOT, Object, Opaque, ParsePipeline, RUN_SLOT, cxx};
 use crate::ffi::Slice;
 use crate::handles::{Function, Loop, Module};
 use crate::pass::Preserved;
+use crate::sret::{SretFunction, sret_entry};
 use std::collections::HashMap;
 use std::ffi::CString;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::ptr::null_mut;
 use std::sync::OnceLock;
-
-/// The signature of `run` for any kind of pass: the `sret` pointer for its `PreservedAnalyses`, the
-/// pass, the IR unit, the analysis manager, and two more arguments that only loop passes have.
-type Run = unsafe extern "C" fn(Object, Object, Object, Object, Object, Object) -> Object;
 
 /// An instance of one of LLVM's passes, which is never destroyed.
 #[derive(Clone, Copy)]
 struct Instance {
     address: usize,
     table: usize,
-    run: Run,
+    /// Takes the pass, the IR unit, the analysis manager, and two more arguments that only loop
+    /// passes have. Returns a `PreservedAnalyses`.
+    run: SretFunction,
 }
 
 struct Anchors {
@@ -44,9 +42,9 @@ impl Instance {
     /// # Safety
     /// `builder` is a live `PassBuilder`.
     unsafe fn named(builder: Object, parse: ParsePipeline, name: &str) -> Result<Self, String> {
-        let (mut error, mut manager): (usize, Opaque) = (0, [0; _]);
+        let mut manager: Opaque = [0; _];
         // SAFETY: the builder is live, and zeros are an empty manager of any kind.
-        unsafe { parse(&mut error, builder, &mut manager, name.as_bytes().into()) };
+        unsafe { parse(builder, &mut manager, name.as_bytes().into()) };
         // The manager's layout varies, but it has a `std::vector` of passes. That now has one
         // element, so its begin and end pointers are one pointer's size apart.
         let holds_one = |pair: &&[usize]| pair[1].wrapping_sub(pair[0]) == size_of::<Object>();
@@ -57,7 +55,7 @@ impl Instance {
         unsafe {
             let address = *(passes as *const usize);
             let table = *(address as *const usize);
-            Ok(Self { address, table, run: *(table as *const Run).add(RUN_SLOT) })
+            Ok(Self { address, table, run: *(table as *const SretFunction).add(RUN_SLOT) })
         }
     }
 
@@ -109,7 +107,7 @@ pub unsafe fn install(builder: Object, registry: Registry) -> Result<(), String>
         for (instance, action) in
             &ANCHORS.get_or_init(|| Anchors { patched, repeated, preserves_nothing }).patched
         {
-            instance.overwrite(RUN_SLOT, run as *const ())?;
+            instance.overwrite(RUN_SLOT, run_entry as *const ())?;
             if let Action::Around(Around { instead: Some(_), .. }) = action {
                 instance.overwrite(NAME_SLOT, name as *const ())?;
             }
@@ -140,6 +138,8 @@ unsafe extern "C" fn name(pass: Object) -> Slice<u8> {
     }
 }
 
+sret_entry!(fn run_entry => run);
+
 unsafe extern "C" fn run(
     preserved: Object,
     pass: Object,
@@ -152,7 +152,7 @@ unsafe extern "C" fn run(
     // kind that the place's action was registered for.
     unsafe {
         let (instance, action) = anchor_of(pass);
-        let theirs = || (instance.run)(preserved, pass, unit, manager, loop_analyses, loop_updater);
+        let theirs = || instance.run.call(preserved, [pass, unit, manager, loop_analyses, loop_updater]);
         match action {
             Action::Around(Around { before, instead, after }) => {
                 let module = Module::new(unit.cast());
@@ -192,12 +192,12 @@ unsafe extern "C" fn run(
                 let outcome = guarded(ours, &analyses, |run| run(the_loop, &analyses));
                 theirs();
                 if outcome == Preserved::Nothing {
-                    (cxx().preserved_by_loop_passes)(preserved);
+                    cxx().preserved_by_loop_passes.call(preserved, []);
                 }
             }
             Action::WithOurParameters => {
                 let pass = instance.address as Object;
-                (instance.run)(preserved, pass, unit, manager, null_mut(), null_mut());
+                instance.run.call(preserved, [pass, unit, manager]);
             }
         }
     }
@@ -209,7 +209,7 @@ unsafe extern "C" fn run(
 unsafe fn preserve_nothing(storage: Object) {
     let Instance { address, run, .. } = anchors().preserves_nothing;
     // SAFETY: this pass looks at none of its arguments.
-    unsafe { run(storage, address as Object, null_mut(), null_mut(), null_mut(), null_mut()) };
+    unsafe { run.call(storage, [address as Object]) };
 }
 
 /// # Safety
@@ -224,14 +224,7 @@ unsafe fn run_step(step: &Step, module: Module, manager: Object) {
                 let Instance { address, run, .. } = anchors().repeated[name];
                 let mut storage: Opaque = [0; _];
                 let preserved = (&raw mut storage).cast();
-                run(
-                    preserved,
-                    address as Object,
-                    module.raw.cast(),
-                    manager,
-                    null_mut(),
-                    null_mut(),
-                );
+                run.call(preserved, [address as Object, module.raw.cast(), manager]);
                 (cxx().invalidate_module)(manager, module.raw, preserved);
             }
         }

@@ -3,6 +3,7 @@
 use super::interpose;
 use super::registry::Registry;
 use crate::cxx::{self, Object};
+use crate::sret::sret_entry;
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -38,10 +39,14 @@ struct PluginInfo {
 /// the struct.
 const API_V2_SINCE: u32 = 22;
 
+sret_entry! {
+    #[unsafe(export_name = "llvmGetPassPluginInfo")]
+    fn get_plugin_info => describe
+}
+
 /// # Safety
 /// `info` points to storage for this LLVM's `PassPluginLibraryInfo`. It is the hidden `sret`
 /// argument, which is declared explicitly because the struct's size differs between versions.
-#[unsafe(export_name = "llvmGetPassPluginInfo")]
 unsafe extern "C" fn describe(info: *mut PluginInfo) -> *mut PluginInfo {
     let is_v2 = cxx::llvm_version() >= API_V2_SINCE;
     // SAFETY: the caller's contract.
