@@ -1,8 +1,8 @@
 //! The profile of one function, mapped to its current CFG.
 
-use pgokit_cfg::{BlockId, Counts};
+use pgokit_cfg::{Arc, BlockId, Counts};
 use pgokit_counter_plan::Plan;
-use pgokit_profdata::{Record, Site};
+use pgokit_profdata::{MAX_COUNT, Record, Site};
 use pgokit_raw_format::values::PerKind;
 
 #[derive(Clone)]
@@ -48,6 +48,32 @@ impl FunctionProfile {
             site.sort_by_key(|entry| std::cmp::Reverse(entry.count));
         }
         self
+    }
+
+    /// What the function's counters would hold: those of its arcs, and then those of its selects.
+    pub fn counters(&self, plan: &Plan) -> Vec<u64> {
+        let arcs = plan.layout.counted.iter().map(|&arc| match arc {
+            Arc::Entry => self.counts.blocks[BlockId::ENTRY],
+            Arc::Edge(edge) => self.counts.edges[edge],
+            Arc::Exit(block) => self.counts.blocks[block],
+        });
+        // A select without a count keeps the bias of any `__builtin_expect`.
+        let selects = plan.sites.selects.iter().zip(&self.selects).map(|(site, taken)| {
+            taken.unwrap_or_else(|| {
+                let [yes, no] =
+                    site.instruction.weights().try_into().unwrap_or([1, 1]).map(f64::from);
+                (self.counts.blocks[site.block] as f64 * yes / (yes + no).max(1.0)) as u64
+            })
+        });
+        arcs.chain(selects).map(|count| count.min(MAX_COUNT)).collect()
+    }
+
+    /// Replaces the counts with those that [`Self::counters`] lead to. That changes little, and LLVM's
+    /// pass then arrives at the very same weights from an exported profile.
+    pub fn make_exportable(&mut self, plan: &Plan) {
+        let record = Record::new([], plan.cfg_hash, self.counters(plan));
+        let Self { counts, selects, .. } = Self::of(plan, &record);
+        (self.counts, self.selects) = (counts, selects);
     }
 
     pub fn hottest_block(&self) -> u64 {

@@ -5,10 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod annotate;
+mod export;
 mod function_profile;
 mod identity;
 mod instruction_mix;
-mod name_index;
 mod pass;
 mod reader;
 mod remapping;
@@ -16,6 +16,7 @@ mod report;
 mod resolve;
 mod stale;
 mod summary;
+mod untrained;
 mod weights;
 
 pub use annotate::metadata_for_sizes;

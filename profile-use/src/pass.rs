@@ -3,7 +3,7 @@
 use crate::annotate::{Annotator, Hotness};
 use crate::reader::ProfileReader;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
-use crate::{instruction_mix, report, summary};
+use crate::{export, instruction_mix, report, summary, untrained};
 use pgokit_cfg::Counts;
 use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
@@ -79,13 +79,18 @@ impl ProfileUse {
         let rules = Rules { options: settings.plan, placement: profile.placement(), variant };
         let plans =
             Vec::from_iter(functions.iter().filter_map(|&it| Plan::new(it, analyses, &rules)));
-        let (resolutions, records) = match is_regular {
+        let mut resolved = match is_regular {
             true => resolve(profile, module, &plans, analyses, settings)?,
-            false => (resolve_exactly(profile, &plans, variant)?, Vec::new()),
+            false => resolve_exactly(profile, &plans, variant)?,
         };
+        if is_regular && settings.other_target.is_some() && !settings.exact {
+            untrained::spread(&plans, &mut resolved.resolutions);
+        }
+        let exports = settings.exports && is_regular;
+        let export = exports.then(|| export::of(&plans, &resolved, settings.partial));
         let annotator = Annotator { analyses, settings, keeps_all_sizes: self.keeps_all_sizes };
         let (mut hotnesses, mut instruction_mixes) = (Vec::new(), Vec::new());
-        for (plan, resolution) in plans.iter().zip(resolutions) {
+        for (plan, resolution) in plans.iter().zip(resolved.resolutions) {
             log::line(|| {
                 let (name, cs) =
                     (plan.name.escape_ascii(), if is_regular { "" } else { " (CSPGO)" });
@@ -117,6 +122,7 @@ impl ProfileUse {
         }
         annotator.name_vtables(module);
         if is_regular {
+            let records = resolved.record_uses;
             let copies = untrained_copies.iter().map(|copy| name_hash(&copy.name()));
             let mut missing =
                 BTreeSet::from_iter(plans.iter().map(|plan| name_hash(&plan.name)).chain(copies));
@@ -128,6 +134,8 @@ impl ProfileUse {
                 records,
                 missing: Vec::from_iter(missing),
                 instruction_mixes,
+                other_target: settings.other_target.clone(),
+                export,
             };
             let digest = profile.indexed().digest_of(report.name_hashes());
             report.records_digest = digest.map_err(|error| error.to_string())?;

@@ -1,7 +1,8 @@
 //! Looks up the records of an indexed profile.
 
-use crate::name_index::NameIndex;
-use pgokit_counter_plan::{PgoVariant, symbols};
+use pgokit_counter_plan::PgoVariant;
+use pgokit_names::NameIndex;
+use pgokit_names::symbols;
 use pgokit_profdata::{IndexedProfile, Record, Summary};
 use pgokit_protocol::options::Placement;
 use pgokit_shapes::Store;
@@ -43,7 +44,11 @@ impl ProfileReader {
     }
 
     pub fn name_index(&self) -> Result<&NameIndex, String> {
-        self.name_index.get_or_init(|| NameIndex::of(&self.indexed)).as_ref().map_err(Clone::clone)
+        let build = || {
+            let names = self.indexed.names().collect::<Result<Vec<_>, _>>();
+            names.map(NameIndex::of).map_err(|error| error.to_string())
+        };
+        self.name_index.get_or_init(build).as_ref().map_err(Clone::clone)
     }
 
     /// Whether functions that never ran may have been left out.

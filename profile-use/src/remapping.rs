@@ -1,8 +1,8 @@
 //! Finds records under the names that C++ functions had before a namespace or a type was renamed,
 //! as told by clang's `-fprofile-remapping-file`.
 
-use pgokit_counter_plan::symbols;
 use pgokit_llvm::{Equivalences, Fragment};
+use pgokit_names::symbols;
 use pgokit_profdata::IndexedProfile;
 use std::collections::HashMap;
 use std::path::Path;

@@ -8,10 +8,13 @@ use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::build_log::{self, Event};
 use pgokit_protocol::section::{self, Payload};
 
-/// The object keeps the report too, for later builds that get it from a compiler cache.
+/// The object keeps the report too, for later builds that get it from a compiler cache. For other
+/// targets the wrapper keeps it instead.
 pub fn deliver(module: Module, report: &ModuleReport) -> Result<(), String> {
     let bytes = section::encode(report);
-    module.append_unloaded(ModuleReport::SECTION, &bytes);
+    if report.other_target.is_none() {
+        module.append_unloaded(ModuleReport::SECTION, &bytes);
+    }
     let Some(log) = std::env::var_os(build_log::VARIABLE) else { return Ok(()) };
     match build_log::append(log.as_ref(), &Event::Applied(bytes)) {
         // A compiler cache's server outlives the build whose environment it was started in.

@@ -81,7 +81,7 @@ pub fn apply<'ir>(
     let mut select_pairs = old.selects.iter().zip(&new.selects);
     let is_inverted = select_pairs.any(|(old, new)| old.1.is_negation_of(new.1) == Some(true));
     let is_exact = is_identity && old.cfg_hash == new.cfg_hash && !is_inverted;
-    let profile = FunctionProfile {
+    let mut profile = FunctionProfile {
         selects: sites.selects(old, new, selects),
         values: PerKind::from_fn(|kind| match kind {
             ValueKind::CallTarget => sites.values(&old.calls, &new.calls, record.sites(kind)),
@@ -92,6 +92,7 @@ pub fn apply<'ir>(
         counts,
         is_inferred: !is_identity,
     };
+    profile.make_exportable(plan);
     Ok((profile, if is_exact { Outcome::Exact } else { Outcome::Matched { share } }))
 }
 

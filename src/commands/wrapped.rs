@@ -3,18 +3,18 @@
 use super::values;
 use crate::console;
 use crate::embedded::cache;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use pgokit_optimize::config::Config;
 use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
-use pgokit_report::{BuildReport, summary};
+use pgokit_report::{BuildReport, export, summary};
 use pgokit_toolchain::opt::Opt;
 use pgokit_toolchain::{InputProfile, InstrumentMode, Languages, Mode, Toolchain, stage};
 use pgokit_transforms::recipe::{Allocator, Recipe};
 use pgokit_transforms::{Selection, Transform};
 use pgokit_wrap::WrappedBuild;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 #[derive(clap::Args)]
@@ -34,6 +34,10 @@ pub struct ProfileUse {
     /// An indexed profile
     #[arg(long, value_name = "FILE")]
     profile: PathBuf,
+    /// Also write a profile with this build's own names, hashes and counters, which clang's
+    /// -fprofile-use and rustc's -Cprofile-use apply without pgokit
+    #[arg(long, value_name = "OUT")]
+    export: Option<PathBuf>,
     #[command(flatten)]
     applying: Applying,
     #[command(flatten)]
@@ -188,17 +192,44 @@ impl ProfileUse {
         let config = self.applying.config(&profile, self.subject.input.is_none())?;
         let json = self.applying.json;
         let recipe = config.recipe_for(&profile, &console::note);
-        let mode = Mode::ProfileUse(config.applying(&profile, &recipe, profile.layouts()));
-        let summary = match self.subject.run(&mode, config.passes, !json)? {
+        let mut mode = config.applying(&profile, &recipe, profile.layouts());
+        if let Some(path) = &self.export {
+            self.check_export(path)?;
+            // LLVM's pass names a static function by its source path as the compiler was given it.
+            (mode.exports, mode.relative_names) = (true, false);
+        }
+        let report = match self.subject.run(&Mode::ProfileUse(mode), config.passes, !json)? {
+            Done::Status(status) if self.export.is_some() && status == ExitCode::SUCCESS => {
+                bail!("the command compiled no code, so there is nothing to export; name the build")
+            }
             Done::Status(status) => return Ok(status),
-            Done::Build(report) => report.summary(profile.records()),
+            Done::Build(report) => report,
         };
+        let summary = report.summary(profile.records());
         match &summary {
             _ if json => console::print_json(&summary)?,
             Some(summary) => console::note(&summary.to_string()),
             None => {}
         }
-        summary::check(summary.as_ref(), profile.path(), config.min_applied)
-            .map(|()| ExitCode::SUCCESS)
+        summary::check(summary.as_ref(), profile.path(), config.min_applied)?;
+        if let Some(path) = &self.export {
+            export::write(&report.modules, profile.path(), path)?;
+        }
+        Ok(ExitCode::SUCCESS)
+    }
+
+    /// Fails before the build, if the export could not or should not be written after it.
+    fn check_export(&self, path: &Path) -> Result<()> {
+        let shown = path.display();
+        ensure!(
+            path.canonicalize().ok() != self.profile.canonicalize().ok(),
+            "{shown} is also the --profile, whose shapes an export would destroy; name another file"
+        );
+        let folder = std::path::absolute(path)?.parent().map(Path::to_owned);
+        ensure!(
+            !path.is_dir() && folder.is_some_and(|folder| folder.is_dir()),
+            "{shown} cannot be written; give --export a file in a folder that exists"
+        );
+        Ok(())
     }
 }

@@ -75,6 +75,7 @@ row::table! {
         about: "Context-sensitive PGO (CSPGO): instrument and train again after inlining",
         phase: Phase::ContextSensitive,
         selection: Selection::Bundled,
+        is_portable: true,
         ..Row::EMPTY
     };
     InlineMore = Row {
@@ -82,6 +83,7 @@ row::table! {
         about: "Raise the inliner's threshold for hot call sites",
         selection: Selection::Bundled,
         llvm_options: &["-hot-callsite-threshold=12000", "-inline-enable-cost-benefit-analysis=false"],
+        is_portable: true,
         ..Row::EMPTY
     };
     ExtTsp = Row {
@@ -89,6 +91,7 @@ row::table! {
         about: "Place blocks by the ext-TSP model",
         selection: Selection::Bundled,
         llvm_options: &["-enable-ext-tsp-block-placement"],
+        is_portable: true,
         ..Row::EMPTY
     };
     SplitFunctions = Row {
@@ -107,6 +110,7 @@ row::table! {
         name: "align-branches",
         about: "Keep x86 branches within 32-byte boundaries",
         llvm_options: &["-x86-branches-within-32B-boundaries"],
+        is_portable: true,
         ..Row::EMPTY
     };
     Bolt = Row {
@@ -119,6 +123,7 @@ row::table! {
     ColdForSize = Row {
         name: "cold-for-size",
         about: "Optimize for size what training ran seldom or never, as LLVM's own PGO does",
+        is_portable: true,
         ..Row::EMPTY
     };
     Mimalloc = Row {

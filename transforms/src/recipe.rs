@@ -152,10 +152,16 @@ impl Recipe {
         self.has_safeguards() && !self.has(Transform::ColdForSize)
     }
 
-    pub fn llvm_options(&self) -> impl Iterator<Item = &'static str> {
+    /// The transforms that take effect, on a target that our runtime supports or on another. The
+    /// safeguards go by the whole recipe on either.
+    pub fn suitable(&self, is_other_target: bool) -> impl Iterator<Item = Transform> {
+        self.transforms().filter(move |transform| !is_other_target || transform.row().is_portable)
+    }
+
+    pub fn llvm_options(&self, is_other_target: bool) -> impl Iterator<Item = &'static str> {
         let general = self.has_safeguards().then_some(safeguard_options::GENERAL);
         let for_cold_code = self.keeps_cold_code_fast().then_some(safeguard_options::FOR_COLD_CODE);
-        let own = self.transforms().map(|transform| transform.row().llvm_options);
+        let own = self.suitable(is_other_target).map(|transform| transform.row().llvm_options);
         general.into_iter().chain(for_cold_code).chain(own).flatten().copied()
     }
 

@@ -40,6 +40,9 @@ pub struct Row {
     pub about: &'static str,
     pub phase: Phase,
     pub selection: Selection,
+    /// Whether it suits every target. The others rely on ELF, on the C library or on the processor,
+    /// and are for the targets that our runtime supports.
+    pub is_portable: bool,
     /// Passed to LLVM wherever it generates code: in clang, in rustc or in a linker.
     pub llvm_options: &'static [&'static str],
     pub clang_flags: &'static [&'static str],
@@ -52,6 +55,7 @@ impl Row {
         about: "",
         phase: Phase::Compile,
         selection: Selection::OnlyByName,
+        is_portable: false,
         llvm_options: &[],
         clang_flags: &[],
         rustc_flags: &[],

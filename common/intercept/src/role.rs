@@ -40,7 +40,7 @@ impl Role {
     }
 }
 
-/// The Linux triple that a cross tool's file name starts with.
+/// The triple that a cross tool's file name starts with.
 pub fn triple_in_name(name: &str) -> Option<&str> {
     split_target(name).0
 }
@@ -50,6 +50,10 @@ fn split_target(name: &str) -> (Option<&str>, &str) {
     let name = name.trim_end_matches(|last: char| last.is_ascii_digit() || ".-".contains(last));
     match name.rsplit_once('-') {
         Some((triple, tool)) if triple.contains("-linux") => (Some(triple), tool),
+        // For any other system, only clang can take part in a build.
+        Some((triple, tool @ ("clang" | "clang++"))) if triple.contains('-') => {
+            (Some(triple), tool)
+        }
         _ => (None, name),
     }
 }
@@ -64,11 +68,13 @@ mod tests {
             assert_eq!(Role::named(name), Some(Role::Clang), "{name}");
         }
         assert_eq!(Role::named("x86_64-linux-gnu-g++-12"), Some(Role::Gcc));
+        assert_eq!(Role::named("x86_64-w64-mingw32-clang++"), Some(Role::Clang));
         assert_eq!(Role::named("f95"), Some(Role::Gcc));
         assert_eq!(triple_in_name("aarch64-linux-musl-gcc-12"), Some("aarch64-linux-musl"));
         for name in [
             "clang-format-22",
             "clang-cl",
+            "afl-clang",
             "gcc-ar-12",
             "aarch64-linux-gnu-gcc-ar",
             "arm-none-eabi-gcc",

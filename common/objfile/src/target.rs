@@ -75,7 +75,51 @@ impl Target {
     }
 
     pub fn is_elf(&self) -> bool {
-        !matches!(self.os, Os::Windows | Os::Apple)
+        !matches!(self.os, Os::Windows | Os::Apple) && !self.is_wasm()
+    }
+
+    pub fn is_wasm(&self) -> bool {
+        self.triple.starts_with("wasm")
+    }
+
+    /// Whether it has Microsoft's ABI and linker. That is the default on Windows.
+    pub fn is_msvc(&self) -> bool {
+        self.os == Os::Windows
+            && !["gnu", "mingw", "cygnus"].iter().any(|part| self.triple.contains(part))
+    }
+
+    /// Whether its code is a kernel that another program loads, into a GPU or into Linux. Such code
+    /// does other work than that program, even where the two share functions.
+    pub fn runs_kernels(&self) -> bool {
+        const PROCESSORS: [&str; 6] = ["amdgcn", "r600", "nvptx", "spir", "dxil", "bpf"];
+        PROCESSORS.iter().any(|name| self.triple.starts_with(name))
+    }
+
+    /// A name for a target that our runtime does not support, on which clang's and rustc's spellings
+    /// of its triple agree.
+    pub fn other_name(&self) -> Option<String> {
+        const FAMILIES: [(&[&str], &str); 6] = [
+            (&["amd64"], "x86_64"),
+            (&["arm64"], "aarch64"),
+            (&["arm", "thumb"], "arm"),
+            (&["i386", "i486", "i586", "i686"], "i686"),
+            (&["riscv32"], "riscv32"),
+            (&["riscv64"], "riscv64"),
+        ];
+        if self.runtime_arch().is_some() {
+            return None;
+        }
+        let spelled = self.triple.split('-').next().unwrap_or_default();
+        let family =
+            FAMILIES.iter().find(|(starts, _)| starts.iter().any(|it| spelled.starts_with(it)));
+        let system = match self.os {
+            Os::Linux => "-linux",
+            Os::Windows if self.is_msvc() => "-windows-msvc",
+            Os::Windows => "-windows-gnu",
+            Os::Apple => "-apple",
+            Os::OtherElf | Os::None => "",
+        };
+        Some(format!("{}{system}", family.map_or(spelled, |(_, name)| name)))
     }
 
     pub fn is_amdgpu(&self) -> bool {
@@ -112,6 +156,21 @@ mod tests {
         ] {
             let target = Target::parse(triple);
             assert_eq!((target.os, target.runtime_arch()), (os, runtime), "{triple}");
+        }
+    }
+
+    #[test]
+    fn both_compilers_triples_have_one_name() {
+        for (triples, name) in [
+            (["arm64-apple-macosx11", "aarch64-apple-darwin"], Some("aarch64-apple")),
+            (["x86_64-w64-mingw32", "x86_64-pc-windows-gnu"], Some("x86_64-windows-gnu")),
+            (["x86_64-windows", "x86_64-pc-windows-msvc"], Some("x86_64-windows-msvc")),
+            (["arm-linux-gnueabihf", "armv7-unknown-linux-gnueabihf"], Some("arm-linux")),
+            (["wasm32-wasi", "wasm32-unknown-unknown"], Some("wasm32")),
+            (["aarch64-linux-gnu", "x86_64-unknown-linux-musl"], None),
+        ] {
+            let names = triples.map(|triple| Target::parse(triple).other_name());
+            assert_eq!(names.each_ref().map(Option::as_deref), [name; 2]);
         }
     }
 }

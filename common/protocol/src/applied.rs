@@ -21,6 +21,27 @@ pub struct ModuleReport {
     pub missing: Vec<u64>,
     /// One for each function that ran in training.
     pub instruction_mixes: Vec<InstructionMix>,
+    /// As in the pass's settings.
+    pub other_target: Option<String>,
+    /// Present if the settings ask for it.
+    pub export: Option<Export>,
+}
+
+/// A module's part of the profile that LLVM's own pass needs to arrive at the same weights.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Export {
+    pub records: Vec<ExportedRecord>,
+    /// The old and the new name hash of each renamed function, for calls from other modules.
+    pub renamed: Vec<(u64, u64)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct ExportedRecord {
+    pub name: Vec<u8>,
+    pub cfg_hash: u64,
+    pub counters: Vec<u64>,
+    /// For each kind of value and each of its sites, the values with their counts.
+    pub sites: Vec<Vec<Vec<(u64, u64)>>>,
 }
 
 impl ModuleReport {
@@ -32,7 +53,7 @@ impl ModuleReport {
 
 impl Payload for ModuleReport {
     const SECTION: &'static str = names::APPLIED;
-    const VERSION: u32 = 4;
+    const VERSION: u32 = 5;
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

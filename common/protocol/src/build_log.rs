@@ -31,11 +31,13 @@ pub enum Event {
         name: String,
         sources: usize,
     },
-    /// A call for a target that our runtime does not support.
+    /// A call for a target that our passes leave alone.
     OtherTarget {
         sources: Vec<AnyPath>,
         links: bool,
     },
+    /// The build applies a profile to the target with this `other_name`.
+    ForTarget(String),
     /// A configure step ran a test compilation, or built a tool that only the build itself uses.
     ConfigureCheck,
     /// The build tool rebuilds by itself when the stage changes, as Cargo and Bazel do.

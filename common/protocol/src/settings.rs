@@ -152,6 +152,11 @@ pub struct ProfileUseSettings {
     /// profile would thus have counts for specializations that this build lacks, unless we run it
     /// early too.
     pub trained_without_lto: bool,
+    /// The target's `other_name`, if our runtime does not support it. The profile is then from
+    /// another target, and the passes add no section to the output.
+    pub other_target: Option<String>,
+    /// Whether each module's report is to have its records, for `--export`.
+    pub exports: bool,
     /// A hash of the profile's summary.
     pub profile_id: u64,
     /// See [`InstrumentSettings::project`].

@@ -12,7 +12,6 @@ mod plan;
 mod rules;
 mod shape;
 mod sites;
-pub mod symbols;
 mod weights;
 
 pub use plan::{Plan, edge_probabilities, graph_of, must_split_edges_first};

@@ -5,9 +5,9 @@
 
 use crate::plan::Plan;
 use crate::sites::Site;
-use crate::symbols;
 use pgokit_cfg::{BlockFingerprint, ConditionHash, FingerprintedCfg};
 use pgokit_llvm::{Block, Instruction, Kind, Value};
+use pgokit_names::symbols;
 use pgokit_raw_format::values::ValueKind;
 use pgokit_shapes::Shape;
 use std::collections::HashMap;
@@ -23,9 +23,16 @@ fn mix(hash: u32, word: u32) -> u32 {
 #[derive(Default)]
 pub struct Fingerprinter<'ir> {
     symbols: HashMap<Value<'ir>, u32>,
+    old_symbols: HashMap<Value<'ir>, Vec<u8>>,
 }
 
 impl<'ir> Fingerprinter<'ir> {
+    /// Hashes these functions by the symbols that they had in training, so that blocks which call them
+    /// keep their fingerprints under another ABI.
+    pub fn with_old_symbols(old_symbols: HashMap<Value<'ir>, Vec<u8>>) -> Self {
+        Self { old_symbols, ..Self::default() }
+    }
+
     /// Call this before the function is changed.
     pub fn shape(&mut self, plan: &Plan<'ir>) -> Shape {
         let first_line = plan.function.value().line();
@@ -84,7 +91,7 @@ impl<'ir> Fingerprinter<'ir> {
 
     fn symbol(&mut self, global: Value<'ir>) -> u32 {
         *self.symbols.entry(global).or_insert_with(|| {
-            let name = global.name();
+            let name = self.old_symbols.get(&global).cloned().unwrap_or_else(|| global.name());
             // rustc's names for anonymous constants contain hashes that change between builds.
             let is_anonymous = name.starts_with(b"alloc_") || name.starts_with(b"anon.");
             let stem = if is_anonymous { &[] } else { symbols::stem(&name) };

@@ -46,7 +46,8 @@ fn register(plugin: &Path) -> Result<Registry, String> {
 
 fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
     let recipe = Recipe::of(settings.transforms.iter().flat_map(|it| Transform::named(it)));
-    let new_pass = || ProfileUse::new(settings.clone(), recipe.has(Transform::Specialize));
+    let suitable = Vec::from_iter(recipe.suitable(settings.other_target.is_some()));
+    let new_pass = || ProfileUse::new(settings.clone(), suitable.contains(&Transform::Specialize));
     let cspgo =
         || Safeguarded { pass: new_pass().context_sensitive_only(), recipe: recipe.clone() };
     if settings.trained_without_lto {
@@ -63,7 +64,7 @@ fn add_profile_use(passes: &mut Registry, settings: ProfileUseSettings) {
         LtoPhase::Linker => passes.instead_of("pgo-instr-use", cspgo()),
     }
     safeguards::register(passes, &recipe);
-    for transform in recipe.transforms() {
+    for transform in &suitable {
         if settings.lto_phase != LtoPhase::Linker
             || transform.row().phase == (Phase::Ir { in_linker: true })
         {
@@ -87,7 +88,9 @@ fn add_regular_use(
 ) {
     let (profile_id, project, recipe) =
         (settings.profile_id, settings.project.clone(), recipe.clone());
-    passes.before("pgo-instr-use", MarkDeepBinding);
+    if settings.other_target.is_none() {
+        passes.before("pgo-instr-use", MarkDeepBinding);
+    }
     if let Some(bitcode) = &settings.standard_library {
         standard_library::register(passes, "pgo-instr-use", bitcode, Calls::Hot);
     }

@@ -3,7 +3,7 @@
 use crate::clang_options::{Goal, Meaning, OPTIONS};
 use crate::llvm::LlvmOptions;
 use crate::table::{self, Argument};
-use pgokit_objfile::Target;
+use pgokit_objfile::{Os, Target};
 use pgokit_system::files;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStrExt;
@@ -224,6 +224,19 @@ impl ClangCall {
             (None, Goal::Assembly) => named_after_inputs("s"),
             (None, Goal::Object) => named_after_inputs("o"),
             (None, _) => vec!["a.out".into()],
+        }
+    }
+
+    /// Like [`Self::outputs`], with the names that programs get on Windows.
+    pub fn outputs_for(&self, target: &Target) -> Vec<PathBuf> {
+        match &self.output {
+            _ if target.os != Os::Windows || !self.links() => self.outputs(),
+            None => vec!["a.exe".into()],
+            // Like GCC, clang's driver for MinGW adds the extension.
+            Some(output) if output.extension().is_none() && !target.is_msvc() => {
+                vec![output.with_extension("exe")]
+            }
+            Some(output) => vec![output.clone()],
         }
     }
 }

@@ -3,7 +3,7 @@
 use crate::llvm::LlvmOptions;
 use crate::table::Syntax::*;
 use crate::table::{self, Argument, Row};
-use pgokit_objfile::Target;
+use pgokit_objfile::{Os, Target};
 use pgokit_system::files;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,7 @@ enum Meaning {
     Codegen,
     Unstable,
     Library,
+    Extern,
     Optimize,
     CrateName,
     CrateTypes,
@@ -35,6 +36,7 @@ const OPTIONS: &[Row<Meaning>] = &[
     (Codegen, EqualsOrSeparate, &["--codegen"]),
     (Unstable, JoinedOrSeparate, &["-Z"]),
     (Library, JoinedOrSeparate, &["-l"]),
+    (Extern, EqualsOrSeparate, &["--extern"]),
     (Optimize, Flag, &["-O"]),
     (CrateName, EqualsOrSeparate, &["--crate-name"]),
     (CrateTypes, EqualsOrSeparate, &["--crate-type"]),
@@ -47,7 +49,7 @@ const OPTIONS: &[Row<Meaning>] = &[
     (Ignored, Separate, &[
         "-A", "-D", "-F", "-L", "-W", "--allow", "--cap-lints", "--cfg", "--check-cfg",
         "--color", "--deny", "--diagnostic-width", "--edition", "--error-format", "--explain",
-        "--extern", "--forbid", "--force-warn", "--json", "--remap-path-prefix",
+        "--forbid", "--force-warn", "--json", "--remap-path-prefix",
         "--remap-path-scope", "--sysroot", "--warn",
     ]),
 ];
@@ -76,6 +78,23 @@ impl CrateType {
 
     pub fn is_linked(self) -> bool {
         !matches!(self, Self::Rlib | Self::Staticlib)
+    }
+
+    /// What rustc puts before and after the crate's name, in the name of its file.
+    fn affixes(self, target: &Target) -> (&'static str, &'static str) {
+        match (self, target.os) {
+            (Self::Rlib, _) => ("lib", ".rlib"),
+            (Self::Staticlib, _) if target.is_msvc() => ("", ".lib"),
+            (Self::Staticlib, _) => ("lib", ".a"),
+            (Self::Bin, _) if target.triple.ends_with("emscripten") => ("", ".js"),
+            (Self::Bin, _) if target.triple.ends_with("uefi") => ("", ".efi"),
+            _ if target.is_wasm() => ("", ".wasm"),
+            (Self::Bin, Os::Windows) => ("", ".exe"),
+            (Self::Bin, _) => ("", ""),
+            (_, Os::Windows) => ("", ".dll"),
+            (_, Os::Apple) => ("lib", ".dylib"),
+            _ => ("lib", ".so"),
+        }
     }
 }
 
@@ -137,6 +156,11 @@ impl RustcCall {
     /// Those arguments, its `-l` libraries, and its `-Z` options, among which are the sanitizers.
     pub fn link_options(&self) -> impl Iterator<Item = &str> {
         self.link_arguments().chain(self.values(Library)).chain(self.values(Unstable))
+    }
+
+    /// The files of the crates that it depends on directly.
+    pub fn dependencies(&self) -> impl Iterator<Item = &Path> {
+        self.values(Extern).filter_map(|it| Some(Path::new(it.split_once('=')?.1)))
     }
 
     pub fn crate_name(&self) -> Option<&str> {
@@ -211,15 +235,14 @@ impl RustcCall {
         let stem = self.input.as_deref().and_then(Path::file_stem).and_then(|stem| stem.to_str());
         let name = self.crate_name().or(stem).unwrap_or_default();
         let extra = self.codegen("extra-filename").unwrap_or_default();
-        let library = |extension| format!("lib{}{extra}.{extension}", name.replace('-', "_"));
+        let target = self.explicit_target().unwrap_or_else(Target::host);
         let folder = Path::new(self.values(OutDir).last().unwrap_or_default());
         let emitted = self.listed(Emit).into_iter().find_map(|kind| kind.strip_prefix("link="));
-        let file = |kind| match (emitted.or(self.values(Output).last()), kind) {
-            (Some(output), _) => PathBuf::from(output),
-            (None, CrateType::Bin) => folder.join(format!("{name}{extra}")),
-            (None, CrateType::Staticlib) => folder.join(library("a")),
-            (None, CrateType::Rlib) => folder.join(library("rlib")),
-            (None, _) => folder.join(library("so")),
+        let file = |kind: CrateType| {
+            let (prefix, suffix) = kind.affixes(&target);
+            let name = if kind == CrateType::Bin { name.into() } else { name.replace('-', "_") };
+            let usual = || folder.join(format!("{prefix}{name}{extra}{suffix}"));
+            emitted.or(self.values(Output).last()).map_or_else(usual, PathBuf::from)
         };
         self.crate_types().into_iter().map(|kind| (kind, file(kind))).collect()
     }

@@ -62,6 +62,7 @@ impl Config {
             exact: self.exact == Some(true),
             partial: self.partial == Some(true),
             explain: self.explain != Some(false),
+            exports: false,
             recipe,
             cs_instrumentation: None,
             relative_names: profile.takes_relative_names(),

@@ -12,7 +12,6 @@ use pgokit_cmdline::{ClangCall, Goal, Role};
 use pgokit_protocol::build_log::Event;
 use pgokit_protocol::settings::{Destination, InstrumentSettings, LtoPhase, Settings};
 use pgokit_system::files::{self, AnyPath};
-use pgokit_transforms::Phase;
 
 /// Parts of the paths that autoconf, CMake, Meson and the cc crate use for configure checks.
 const CONFIGURE_PATHS: &[&str] = &[
@@ -75,7 +74,7 @@ impl<'a> Planner<'a> {
             || call.stock_pgo_flag.is_some()
             || self.disables_pgo()
             || self.is_build_tool()
-            || !cx.facts.has_our_runtime && cx.fallback_for_other_target(&mut self.plan).is_none()
+            || !cx.supports_target() && cx.fallback_for_other_target(&mut self.plan).is_none()
         {
             return;
         }
@@ -95,8 +94,8 @@ impl<'a> Planner<'a> {
             if cx.facts.has_our_runtime && !call.is_verbose {
                 self.add_runtime_archive();
             }
-        } else if !cx.facts.has_our_runtime {
-            self.for_other_target();
+        } else if !cx.supports_target() {
+            self.for_unsupported_target();
         } else if let Some(compiler) = cx.compiler {
             self.for_clang(compiler)?;
         } else {
@@ -148,7 +147,8 @@ impl<'a> Planner<'a> {
             false => self.add_stock_passes(compiler, &settings),
         }
         self.add_recipe();
-        if call.links() && !call.has_special_output {
+        cx.note_other_target(&mut self.plan, compiler);
+        if call.links() && !call.has_special_output && !cx.is_other_target() {
             self.plan.optional.extend(link_flags::function_order(cx.stage, ""));
         }
         if let Some(lto) = linker_lto {
@@ -160,7 +160,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn for_other_target(&mut self) {
+    fn for_unsupported_target(&mut self) {
         let (call, cx) = (self.call, self.cx);
         let sources = cx.all_absolute(&call.sources);
         self.plan.events.push(Event::OtherTarget { sources, links: call.links() });
@@ -234,7 +234,7 @@ impl<'a> Planner<'a> {
             };
         }
         settings.set_paths(cx.facts.project.clone(), cx.facts.standard_library.clone());
-        cx.stage.adjust(&mut settings, &call.llvm_options);
+        cx.stage.adjust(&mut settings, &call.llvm_options, cx.target);
         Some(settings)
     }
 
@@ -313,10 +313,11 @@ impl<'a> Planner<'a> {
 
     fn add_recipe(&mut self) {
         let (call, stage) = (self.call, self.cx.stage);
-        let flags = stage.recipe.in_phase(Phase::Compile).flat_map(|it| it.row().clang_flags);
+        let suitable = stage.recipe.suitable(self.cx.is_other_target());
+        let flags = suitable.flat_map(|it| it.row().clang_flags);
         if call.compiles() {
             let options = stage
-                .llvm_options(&call.llvm_options)
+                .llvm_options(&call.llvm_options, self.cx.target)
                 .into_iter()
                 .flat_map(|option| ["-mllvm", option]);
             self.add_codegen_flags(options.chain(flags.copied()));
@@ -335,7 +336,8 @@ impl<'a> Planner<'a> {
             _ => OutputKind::Object,
         };
         let uses_gold = call.uses_linker("gold");
-        if call.links() && self.can_hook_link {
+        let can_change_link = call.links() && !cx.is_other_target();
+        if can_change_link && self.can_hook_link {
             let program = &call.outputs()[0];
             let hook = LinkHook {
                 does_lto: clang_lto::is_ours(call, cx),
@@ -345,8 +347,8 @@ impl<'a> Planner<'a> {
             let has_work = hook.does_lto || hook.allocator.is_some() || hook.renames_block_maps;
             self.plan.link_hook = has_work.then_some(hook);
         }
-        for path in cx.all_absolute(call.outputs()) {
-            if call.links() && !call.strips && !call.has_special_output {
+        for path in cx.all_absolute(call.outputs_for(cx.target)) {
+            if can_change_link && !call.strips && !call.has_special_output {
                 let flags =
                     link_flags::for_bolt(cx.stage, &path, uses_gold, |it| format!("-Wl,{it}"));
                 self.plan.optional.extend(flags);
@@ -370,7 +372,7 @@ impl<'a> Planner<'a> {
     }
 
     fn log_without_passes(&mut self) {
-        let (cx, outputs) = (self.cx, self.cx.all_absolute(self.call.outputs()));
+        let (cx, outputs) = (self.cx, self.cx.all_absolute(self.call.outputs_for(self.cx.target)));
         self.plan.events.push(match self.call.links() {
             true => Event::Link {
                 output: outputs[0].clone(),

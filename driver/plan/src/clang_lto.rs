@@ -6,6 +6,7 @@ use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
 use crate::plan::{Argument, CacheFile, Optional, Plan};
 use pgokit_cmdline::{ClangCall, Goal, backend_flags};
+use pgokit_objfile::Target;
 use pgokit_protocol::settings::{PLUGIN_FILE, Settings};
 use pgokit_transforms::Phase;
 
@@ -16,6 +17,7 @@ pub fn is_ours(call: &ClangCall, cx: &Context) -> bool {
         && call.lto.is_none()
         && (call.goal == Goal::Object || call.links())
         && !cx.facts.cargo.in_build_script
+        && !cx.is_other_target()
 }
 
 /// Whether the call's objects are to keep their bitcode for our LTO.
@@ -25,6 +27,21 @@ pub fn keeps_bitcode(call: &ClangCall, cx: &Context) -> bool {
         && call.optimizes
         && !call.has_special_output
         && backend_flags::can_be_repeated(call)
+}
+
+/// Passes LLVM `options` to the LTO of another system's linker. Only running that shows whether it
+/// takes them.
+fn for_other_linker(options: &[&str], target: &Target) -> Option<Optional> {
+    let flag = match target {
+        _ if target.is_elf() => "-Wl,-plugin-opt=",
+        _ if target.is_msvc() => "-Wl,-mllvm:",
+        _ => "-Wl,-mllvm,",
+    };
+    (!options.is_empty()).then(|| Optional {
+        arguments: options.iter().map(|it| Argument::Text(format!("{flag}{it}").into())).collect(),
+        named_in_errors: None,
+        loss: "a link under -flto refused the recipe's LLVM options, and was made without".into(),
+    })
 }
 
 /// A link with the build's own `-flto`. Inlining ends in the linker, so that is where slow-path
@@ -47,12 +64,11 @@ impl<'a> LinkerLto<'a> {
     /// `own_passes` are the settings of a call that takes our passes.
     pub fn add_to(&self, plan: &mut Plan, own_passes: Option<Settings>) {
         let stage = self.cx.stage;
-        plan.add(
-            stage
-                .llvm_options(&self.call.llvm_options)
-                .iter()
-                .map(|option| format!("-Wl,-plugin-opt={option}")),
-        );
+        let options = stage.llvm_options(&self.call.llvm_options, self.cx.target);
+        if self.cx.is_other_target() {
+            return plan.optional.extend(for_other_linker(&options, self.cx.target));
+        }
+        plan.add(options.iter().map(|option| format!("-Wl,-plugin-opt={option}")));
         if own_passes.is_some() && self.cx.wants_block_maps(self.compiler) {
             if self.loads_plugins() {
                 // `-Wl,` would split the second option at its commas.

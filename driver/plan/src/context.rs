@@ -6,6 +6,7 @@ use crate::plan::{AllocatorFiles, Plan};
 use crate::stage::{Passes, Stage};
 use anyhow::{Result, bail};
 use pgokit_objfile::{Os, Target};
+use pgokit_protocol::build_log::Event;
 use pgokit_system::files::AnyPath;
 use std::path::{Path, PathBuf};
 
@@ -114,8 +115,32 @@ impl Context<'_> {
         Ok(false)
     }
 
-    /// For a target that our runtime does not support. Returns the compiler if its own passes are
-    /// to be used, or `None` if the call is to be left unchanged. A remark tells the user which.
+    /// Whether our passes can do the stage's work for this target.
+    pub fn supports_target(&self) -> bool {
+        self.facts.has_our_runtime || self.stage.needs_no_runtime_for(self.target)
+    }
+
+    /// Whether the target is not one of those that all our transforms and tools are made for.
+    pub fn is_other_target(&self) -> bool {
+        self.target.runtime_arch().is_none()
+    }
+
+    /// Logs that the call is for another target, if it is, and which transforms are left out there.
+    pub(crate) fn note_other_target(&self, plan: &mut Plan, compiler: &Compiler) {
+        let Some(name) = self.target.other_name() else { return };
+        // LTO in rustc is the compiler's own, which works on every target.
+        let left_out = self.stage.recipe.transforms().filter(|transform| {
+            !(transform.row().is_portable || transform.is_lto() && compiler.is_rustc())
+        });
+        let left_out = Vec::from_iter(left_out.map(|transform| transform.name())).join(", ");
+        if !left_out.is_empty() && !self.facts.cargo.in_build_script {
+            plan.remark(format!("left out for {name}, which they do not suit: {left_out}"));
+        }
+        plan.events.push(Event::ForTarget(name));
+    }
+
+    /// For a target that our passes do not support in this stage. Returns the compiler if its own
+    /// passes are to be used, or `None` if the call is to be left unchanged. A remark tells the user which.
     pub(crate) fn fallback_for_other_target(&self, plan: &mut Plan) -> Option<&Compiler> {
         self.stage.settings.as_ref()?;
         let triple = &self.target.triple;
@@ -141,7 +166,7 @@ impl Context<'_> {
 
     /// Whether to record block address maps for `pgokit explain`.
     pub(crate) fn wants_block_maps(&self, compiler: &Compiler) -> bool {
-        self.stage.keeps_explain_data() && compiler.has_block_maps()
+        self.stage.keeps_explain_data() && compiler.has_block_maps() && !self.is_other_target()
     }
 
     pub(crate) fn refuse_stock_pgo(&self, flag: Option<&str>) -> Result<()> {

@@ -19,7 +19,7 @@ pub const HOST_CODEGEN_UNITS: &str = "251";
 /// For a call that generates code, outside a build script.
 pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result<Plan> {
     let (stage, mut plan) = (cx.stage, Plan::default());
-    if !cx.facts.has_our_runtime {
+    if !cx.supports_target() {
         let sources = cx.all_absolute(&call.input);
         plan.events.push(Event::OtherTarget { sources, links: call.links() });
         if let (Some(_), Some(settings)) =
@@ -56,6 +56,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
     // not blamed when the linker rejects them.
     add_outputs(&mut plan, call, cx, own_passes);
     add_recipe(&mut plan, call, cx);
+    cx.note_other_target(&mut plan, compiler);
     log(&mut plan, call, cx, own_passes);
     Ok(plan)
 }
@@ -95,7 +96,7 @@ fn add_own_passes(
             && !rustc_lto::is_optimized_again(call, cx);
         settings.trained_without_lto = rustc_lto::is_only_ours(call, cx);
     }
-    stage.adjust(&mut settings, &call.llvm_options());
+    stage.adjust(&mut settings, &call.llvm_options(), cx.target);
     plan.add_own_passes(compiler, settings, false);
     if stage.instruments() && (call.links() || types.contains(&CrateType::Staticlib)) {
         plan.replace_rustcs_runtime();
@@ -126,14 +127,16 @@ fn add_recipe(plan: &mut Plan, call: &RustcCall, cx: &Context) {
     let recipe = &cx.stage.recipe;
     plan.add(
         cx.stage
-            .llvm_options(&call.llvm_options())
+            .llvm_options(&call.llvm_options(), cx.target)
             .iter()
             .map(|option| format!("-Cllvm-args={option}")),
     );
     plan.add(recipe.in_phase(Phase::Compile).flat_map(|it| it.row().rustc_flags));
     plan.add(rustc_lto::added(call, cx).and(Some("-Cembed-bitcode=yes")));
     if call.links() && call.can_run_twice() {
-        plan.optional.extend(link_flags::function_order(cx.stage, "-Clink-arg="));
+        if !cx.is_other_target() {
+            plan.optional.extend(link_flags::function_order(cx.stage, "-Clink-arg="));
+        }
         plan.optional.extend(rustc_lto::at_link(call, cx));
     }
 }
@@ -141,7 +144,8 @@ fn add_recipe(plan: &mut Plan, call: &RustcCall, cx: &Context) {
 fn add_outputs(plan: &mut Plan, call: &RustcCall, cx: &Context, expects_mark: bool) {
     for (crate_type, path) in call.outputs() {
         let kind = if crate_type.is_linked() && call.links() {
-            if call.can_run_twice() && call.codegen("strip") != Some("symbols") {
+            let is_stripped = call.codegen("strip") == Some("symbols");
+            if call.can_run_twice() && !is_stripped && !cx.is_other_target() {
                 let for_driver = |flag: &str| call.for_linker(flag);
                 let flags = link_flags::for_bolt(cx.stage, &path, call.uses_gold(), for_driver);
                 plan.optional.extend(flags);

@@ -1,6 +1,7 @@
 //! What the compilers are to do in one build: nothing, instrument, or apply a profile.
 
 use pgokit_cmdline::LlvmOptions;
+use pgokit_objfile::Target;
 use pgokit_protocol::settings::Settings;
 use pgokit_system::files::{self, AnyPath};
 use pgokit_transforms::Transform;
@@ -80,16 +81,25 @@ impl Stage {
     }
 
     /// The LLVM options that the recipe adds to a call. The call's `own` take precedence.
-    pub(crate) fn llvm_options(&self, own: &LlvmOptions) -> Vec<&'static str> {
-        self.recipe_for(own).llvm_options().filter(|option| !own.mentions(option)).collect()
+    pub(crate) fn llvm_options(&self, own: &LlvmOptions, target: &Target) -> Vec<&'static str> {
+        let recipe = self.recipe_for(own);
+        let options = recipe.llvm_options(target.other_name().is_some());
+        options.filter(|option| !own.mentions(option)).collect()
     }
 
-    /// Makes the plugin's settings follow the call's `own` LLVM options.
-    pub(crate) fn adjust(&self, settings: &mut Settings, own: &LlvmOptions) {
+    /// Makes the plugin's settings follow the call's `own` LLVM options, and its target.
+    pub(crate) fn adjust(&self, settings: &mut Settings, own: &LlvmOptions, target: &Target) {
         own.apply_to(settings);
         if let Settings::ProfileUse(settings) = settings {
             settings.transforms = self.recipe_for(own).names();
+            settings.other_target = target.other_name();
+            settings.explain &= settings.other_target.is_none();
         }
+    }
+
+    /// Whether our passes can do this stage's work for a target without a runtime of ours.
+    pub fn needs_no_runtime_for(&self, target: &Target) -> bool {
+        self.applies_a_profile() && !self.has_counters() && !target.runs_kernels()
     }
 
     pub fn applies_a_profile(&self) -> bool {

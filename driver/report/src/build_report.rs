@@ -59,6 +59,10 @@ pub struct BuildReport {
     unsupported: BTreeMap<String, usize>,
     other_targets_sources: Vec<AnyPath>,
     linked_for_other_target: bool,
+    /// The targets without a runtime of ours to which the build applies its profile.
+    targets: BTreeSet<String>,
+    /// The `other_target` of the modules in programs and shared libraries.
+    linked_targets: BTreeSet<Option<String>>,
     /// Each `build-dir` of Cargo, with its target folder.
     cargo_folders: BTreeMap<AnyPath, AnyPath>,
     ran_configure_checks: bool,
@@ -98,10 +102,14 @@ impl BuildReport {
         if let Some(project) = project {
             report.add_earlier_links(stage, project)?;
         }
-        let distinct =
-            BTreeSet::from_iter(std::mem::take(&mut report.output_reports).into_values());
-        for reports in distinct {
-            report.modules.extend(section::decode(&reports).unwrap_or_default());
+        let outputs = std::mem::take(&mut report.output_reports).into_iter();
+        let distinct = outputs.map(|(path, reports)| (report.linked.contains_key(&path), reports));
+        for (is_linked, reports) in BTreeSet::from_iter(distinct) {
+            let modules: Vec<ModuleReport> = section::decode(&reports).unwrap_or_default();
+            if is_linked {
+                report.linked_targets.extend(modules.iter().map(|it| it.other_target.clone()));
+            }
+            report.modules.extend(modules);
         }
         if report.compiled > 0 {
             for (compiler, count) in &report.unsupported {
@@ -150,6 +158,7 @@ impl BuildReport {
                 self.other_targets_sources.extend(sources);
                 self.linked_for_other_target |= links;
             }
+            Event::ForTarget(name) => drop(self.targets.insert(name)),
             Event::ConfigureCheck => self.ran_configure_checks = true,
             Event::TracksStage => self.tracks_stage = true,
             Event::CalledByPath => self.calls_by_path = true,
@@ -211,12 +220,14 @@ impl BuildReport {
     }
 
     /// A partial rebuild links only some programs, and a Cargo with nothing to do links none. So
-    /// the stage remembers what earlier builds in this project have linked, with the reports in it.
+    /// the stage remembers what earlier builds in this project and for these targets have linked,
+    /// with the reports in it.
     fn add_earlier_links(&mut self, stage: &Stage, project: &Path) -> Result<()> {
         if self.linked.is_empty() && !self.tracks_stage {
             return Ok(());
         }
-        let key = files::digest([project.as_os_str().as_bytes()]);
+        let targets = self.targets.iter().map(String::as_bytes);
+        let key = files::digest([project.as_os_str().as_bytes()].into_iter().chain(targets));
         let file = stage.folder.join(format!("linked-{key}"));
         let stored = std::fs::read(&file).unwrap_or_default();
         let earlier: Vec<(AnyPath, Stamp, &[u8])> =
@@ -272,7 +283,11 @@ impl BuildReport {
             return Ok(());
         }
         if self.is_cross_build() {
-            bail!("the build compiled only for other targets; build for x86-64 or AArch64 Linux");
+            let fix = match stage.has_counters() {
+                true => "train on x86-64 or AArch64 Linux, and use that profile for them",
+                false => "a profile applies to programs, and not to kernels for a GPU or BPF",
+            };
+            bail!("the build compiled only for other targets; {fix}");
         }
         if let Some(compiler) = self.unsupported.keys().next() {
             bail!(
@@ -308,12 +323,28 @@ impl BuildReport {
         paths
     }
 
-    /// There is no summary where the compiler's own passes applied the profile.
+    /// There is no summary where the compiler's own passes applied the profile. A build for several
+    /// targets gets that of the target to which the least applies, so that no other can hide it.
+    /// Targets that only have code which was not trained, such as a build tool, are passed over.
     pub fn summary(&self, records: &[Record]) -> Option<Summary> {
         let cross_build = self.is_cross_build();
-        let summary = || Summary::new(records, &self.modules, !self.linked.is_empty());
-        (!self.modules.is_empty() || cross_build && self.compiled == 0)
-            .then(|| Summary { cross_build, ..summary() })
+        if self.modules.is_empty() && !(cross_build && self.compiled == 0) {
+            return None;
+        }
+        let mut by_target: BTreeMap<&Option<String>, Vec<&ModuleReport>> = BTreeMap::new();
+        self.modules.iter().for_each(|it| by_target.entry(&it.other_target).or_default().push(it));
+        let has_several = by_target.len() > 1;
+        let summaries = by_target.into_iter().map(|(target, modules)| {
+            let is_linked = match has_several {
+                true => self.linked_targets.contains(target),
+                false => !self.linked.is_empty(),
+            };
+            Summary { target: target.clone(), ..Summary::new(records, modules, is_linked) }
+        });
+        let rank = |it: &Summary| (it.is_foreign || it.counts == 0, it.applied_percent.to_bits());
+        let least = summaries.min_by_key(rank);
+        let none = || Summary::new(records, [], !self.linked.is_empty());
+        Some(Summary { cross_build, ..least.unwrap_or_else(none) })
     }
 }
 

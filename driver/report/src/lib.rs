@@ -8,6 +8,7 @@
 
 mod build_report;
 mod estimates;
+pub mod export;
 pub mod linked;
 mod stale_objects;
 pub mod summary;

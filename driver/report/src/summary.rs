@@ -29,6 +29,9 @@ pub struct Summary {
     pub whole_program: bool,
     /// The hottest functions whose counts were dropped.
     pub missed: Vec<Miss>,
+    /// The target that this is about, unless that is x86-64 or AArch64 Linux.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub target: Option<String>,
     /// Whether some code was built for a target that our passes do not support, and so has no
     /// report.
     pub(crate) cross_build: bool,
@@ -54,7 +57,7 @@ fn applied_share(outcome: Outcome) -> f64 {
 }
 
 /// The best outcome of each record in any module, keyed by name hash and CFG hash.
-fn best_outcomes(reports: &[ModuleReport]) -> HashMap<(u64, u64), Outcome> {
+fn best_outcomes(reports: &[&ModuleReport]) -> HashMap<(u64, u64), Outcome> {
     let rank = |outcome| (outcome == Outcome::Exact, applied_share(outcome));
     let mut best = HashMap::new();
     for used in reports.iter().flat_map(|report| &report.records) {
@@ -67,7 +70,12 @@ fn best_outcomes(reports: &[ModuleReport]) -> HashMap<(u64, u64), Outcome> {
 }
 
 impl Summary {
-    pub fn new(records: &[Record], reports: &[ModuleReport], whole_program: bool) -> Self {
+    pub fn new<'a>(
+        records: &[Record],
+        reports: impl IntoIterator<Item = &'a ModuleReport>,
+        whole_program: bool,
+    ) -> Self {
+        let reports = &Vec::from_iter(reports);
         let outcomes = best_outcomes(reports);
         let (mut counts, mut exact, mut matched, mut missed) = (0_u64, 0.0, 0.0, Vec::new());
         // Whether a build has these copies depends on its recipe, and not on the program's source.
@@ -102,6 +110,7 @@ impl Summary {
             counts,
             whole_program,
             missed: missed.collect(),
+            target: None,
             cross_build: false,
             is_foreign: whole_program && is_foreign(records, reports, applied_percent),
         }
@@ -146,7 +155,7 @@ const MIN_SHARE_OF_COUNTS_KNOWN: f64 = 0.1;
 /// and the share of the build's functions that it has.
 const MIN_SHARE_OF_FUNCTIONS_KNOWN: f64 = 0.5;
 
-fn is_foreign(records: &[Record], reports: &[ModuleReport], applied_percent: f64) -> bool {
+fn is_foreign(records: &[Record], reports: &[&ModuleReport], applied_percent: f64) -> bool {
     let main = pgokit_profdata::name_hash(b"main");
     let (mut largest_module, mut known, mut known_names) = (0, 0, HashSet::new());
     for report in reports {
@@ -184,6 +193,7 @@ impl fmt::Display for Summary {
         let total = if self.whole_program { "the profile's" } else { "the compiled functions'" };
         let Self { exact_percent: exact, matched_percent: matched, .. } = self;
         write!(f, "applied {:.1}% of {total} counts ", self.applied_percent)?;
+        self.target.iter().try_for_each(|target| write!(f, "on {target} "))?;
         write!(f, "({exact:.1}% exactly, {matched:.1}% matched, ")?;
         write!(f, "{:.1}% dropped)", self.dropped_percent)?;
         self.missed.iter().take(MISSES_PRINTED).try_for_each(

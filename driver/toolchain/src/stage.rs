@@ -47,6 +47,8 @@ pub struct ProfileUseMode<'a> {
     pub exact: bool,
     pub partial: bool,
     pub explain: bool,
+    /// Whether the build's reports are to have what `--export` writes.
+    pub exports: bool,
     pub recipe: &'a Recipe,
     /// Makes this the instrumented build of context-sensitive PGO.
     pub cs_instrumentation: Option<InstrumentMode<'a>>,
@@ -186,6 +188,7 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
             exact: mode.exact,
             partial: mode.partial,
             explain: mode.explain,
+            exports: mode.exports,
             transforms: mode.recipe.names(),
             profile_id: mode.profile.id(),
             cs_instrumentation: mode.cs_instrumentation.map(instrument_cs).transpose()?,

@@ -4,6 +4,7 @@ use crate::bundle::named_file;
 use crate::config::StageConfig;
 use crate::launch::Launch;
 use crate::remote::Distcc;
+use crate::side_reports::{self, SideReports};
 use crate::unit::Unit;
 use crate::{cargo, facts, libraries, link_hook, recorded_flags, wrapper_paths};
 use anyhow::Result;
@@ -58,7 +59,10 @@ impl Call<'_> {
         }
         let (rustc, target) =
             (self.identify(program)?, call.explicit_target().unwrap_or_else(Target::host));
-        let facts = facts::gather(self.cache, self.config, Some(&rustc), &target)?;
+        let mut facts = facts::gather(self.cache, self.config, Some(&rustc), &target)?;
+        if target.other_name().is_some() {
+            facts.static_inputs = side_reports::libraries_of(&call);
+        }
         let (stage, compiler) = (&self.config.stage, Some(&rustc));
         let cx = Context { stage, program, compiler, target: &target, facts: &facts };
         let clang = self.config.clang.as_ref().filter(|clang| clang.llvm <= rustc.llvm);
@@ -141,6 +145,7 @@ impl Call<'_> {
         let is_cached = self.config.objects.is_some() && launch.command.get_program() == program;
         if let Some(clang) = clang
             && is_compile
+            && launch.side_reports.is_none()
             && (is_cached || distcc.is_some())
             && unit_flags::is_unit(&call)
         {
@@ -183,6 +188,10 @@ impl Call<'_> {
         if plan.settings.is_some() {
             launch.command.envs(resolver.preload()?);
             launch.command.env(build_log::VARIABLE, &*self.config.build_log);
+        }
+        if cx.is_other_target() && cx.supports_target() {
+            let inputs = cx.facts.static_inputs.clone();
+            launch.side_reports = Some(SideReports::collect_from(&mut launch.command, inputs)?);
         }
         let added = resolver.arguments(&plan.arguments)?;
         let optional = plan.optional.iter().map(|optional| resolver.arguments(&optional.arguments));

@@ -27,7 +27,7 @@ pub fn gather(
         ..Facts::default()
     };
     let (Some(compiler), Some(_)) = (compiler, &stage.settings) else { return Ok(facts) };
-    if !facts.has_our_runtime {
+    if !facts.has_our_runtime && !stage.needs_no_runtime_for(target) {
         facts.has_stock_runtime = stage.has_counters()
             && target.os != Os::None
             && compiler::has_profile_runtime(compiler, target, &config.folder)?;
@@ -103,7 +103,8 @@ fn static_inputs(call: &ClangCall) -> Vec<PathBuf> {
         call.library_folders.iter().map(|folder| folder.join(&name)).find(|path| path.is_file())
     });
     let is_static = |path: &&PathBuf| {
-        path.extension().is_some_and(|end| end == "o" || end == "a" || end == "lo")
+        path.extension()
+            .is_some_and(|end| ["o", "a", "lo", "obj", "lib"].iter().any(|it| end == *it))
     };
     call.link_inputs.iter().filter(is_static).cloned().chain(libraries).collect()
 }

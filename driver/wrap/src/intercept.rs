@@ -99,6 +99,9 @@ pub(crate) fn rewrite(
     match Role::of(&program) {
         Some(Role::Cargo) => {
             config.log(&Event::TracksStage)?;
+            for name in cargo::other_targets(&arguments) {
+                config.log(&Event::ForTarget(name))?;
+            }
             if let Some([build, target]) = cargo::separate_folders(&arguments) {
                 config.log(&Event::CargoFolders { build, target })?;
             }

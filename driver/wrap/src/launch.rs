@@ -2,6 +2,7 @@
 //! post-processes the outputs.
 
 use crate::config::StageConfig;
+use crate::side_reports::SideReports;
 use crate::unit::Unit;
 use crate::{bazel_events, output};
 use anyhow::{Context, Result};
@@ -29,6 +30,8 @@ pub struct Launch {
     pub without_allocator: Option<(PathBuf, Box<Launch>)>,
     /// Set if the object may come from the cache or from a worker.
     pub unit: Option<Unit>,
+    /// Set if the call applies a profile to another target, whose outputs are left as they are.
+    pub side_reports: Option<SideReports>,
     /// For a call of Bazel, the file in which it tells what it built.
     pub bazel_events: Option<PathBuf>,
     /// Whether the command's standard output goes to standard error, because pgokit prints its own
@@ -45,6 +48,7 @@ impl Launch {
             compiles: Vec::new(),
             without_allocator: None,
             unit: None,
+            side_reports: None,
             bazel_events: None,
             stdout_to_stderr: false,
         }
@@ -56,6 +60,7 @@ impl Launch {
         let has_more_to_do = !self.optional.is_empty()
             || !self.outputs.is_empty()
             || self.unit.is_some()
+            || self.side_reports.is_some()
             || self.bazel_events.is_some();
         match config {
             Some(config) if has_more_to_do => self.run(config, notify),
@@ -90,6 +95,11 @@ impl Launch {
         if code == 0 {
             remarks.into_iter().try_for_each(|remark| config.log(&Event::Remark(remark)))?;
             // The compiler's output is usable as it is, so a failure here is only a warning.
+            if let Some(reports) = &self.side_reports {
+                let failure = reports.finish(&self.outputs, config).err();
+                failure.iter().for_each(|failure| notify(&format!("{failure:#}")));
+                return Ok(code);
+            }
             let outputs = self.outputs.iter().enumerate();
             let failures = outputs.filter_map(|(index, it)| {
                 output::finish(it, self.compiles.get(index), config).err()

@@ -35,6 +35,7 @@ mod remote;
 mod running;
 mod sealed;
 mod shims;
+mod side_reports;
 mod unit;
 mod wrapper_paths;
 

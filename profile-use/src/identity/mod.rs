@@ -2,7 +2,9 @@
 //! shape.
 
 mod names;
+mod other_abi;
 mod renames;
 
 pub use names::{Candidates, Identities, identify};
+pub use other_abi::OldSymbols;
 pub use renames::find_renamed;

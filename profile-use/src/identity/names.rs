@@ -1,11 +1,12 @@
 //! Finds each function's records by name. If the exact name is not in the profile, it tries the
-//! name without the parts that change between builds: the source path of a local function, and the
-//! hash of a Rust symbol.
+//! name without the parts that change between builds: the source path of a local function, the hash
+//! of a Rust symbol, and what the ABI adds to a C++ symbol.
 
-use crate::name_index::{Entry, NameIndex};
+use super::other_abi::OldSymbols;
 use crate::reader::ProfileReader;
-use pgokit_counter_plan::{PgoVariant, Plan, symbols};
-use pgokit_llvm::Linkage;
+use pgokit_counter_plan::{PgoVariant, Plan};
+use pgokit_llvm::{Linkage, Module};
+use pgokit_names::{Entry, NameIndex, symbols};
 use pgokit_profdata::Record;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -17,18 +18,21 @@ pub struct Candidates {
     pub is_same_name: bool,
 }
 
-pub struct Identities {
+pub struct Identities<'ir> {
     pub candidates: Vec<Candidates>,
+    pub old_symbols: OldSymbols<'ir>,
     /// The old and the new directory of this module's source, if it has moved since training.
     pub moved: Option<(Vec<u8>, Vec<u8>)>,
 }
 
 /// `remapped` maps current names to old ones, according to the user's remapping file.
-pub fn identify(
+pub fn identify<'ir>(
     profile: &ProfileReader,
-    plans: &[Plan],
+    module: Module<'ir>,
+    plans: &[Plan<'ir>],
     remapped: &HashMap<Vec<u8>, Vec<u8>>,
-) -> Result<Identities, String> {
+    is_other_target: bool,
+) -> Result<Identities<'ir>, String> {
     let mut candidates = Vec::new();
     for plan in plans {
         let mut records = profile.records_of(&plan.name, PgoVariant::Regular)?;
@@ -40,26 +44,35 @@ pub fn identify(
         candidates.push(Candidates { is_same_name: !records.is_empty(), records });
     }
     let is_missing = |index: &usize| !candidates[*index].is_same_name;
-    // Only a path or a Rust hash can have changed in a name.
-    let can_move = |plan: &Plan| {
-        symbols::split(&plan.name).0.is_some() || symbols::rust_path(&plan.name).is_some()
-    };
     let missing: Vec<usize> = (0..plans.len()).filter(is_missing).collect();
+    let lacks_cxx = missing.iter().any(|&index| symbols::is_cxx(&plans[index].function.name()));
+    let old_symbols = OldSymbols::of(module, profile, is_other_target, lacks_cxx)?;
+    // Only a path, a Rust hash or the ABI can have changed a name.
+    let can_move = |plan: &Plan<'ir>| {
+        symbols::split(&plan.name).0.is_some()
+            || symbols::rust_path(&plan.name).is_some()
+            || old_symbols.get(plan.function).is_some()
+    };
     if !missing.iter().any(|&index| can_move(&plans[index])) {
-        return Ok(Identities { candidates, moved: None });
+        return Ok(Identities { candidates, old_symbols, moved: None });
     }
-    let search = Search::new(profile, plans, &candidates)?;
+    let search = Search::new(profile, plans, &candidates, &old_symbols)?;
     let old_path = search.old_path(&missing);
     for index in missing {
         for entry in search.with_same_symbol(&plans[index], old_path) {
             candidates[index].records.extend(profile.records_by_hash(entry.name_hash)?);
+        }
+        // Matching its blocks shows whether a record with other types is of this function. One that
+        // never ran has no blocks to match.
+        if old_symbols.get(plans[index].function).is_some_and(|old| !old.is_same_declaration) {
+            candidates[index].records.retain(Record::ran);
         }
     }
     let moved = old_path.zip(search.own_path).map(|(old, new)| {
         let common = common_suffix(old, new);
         (old[..old.len() - common].to_vec(), new[..new.len() - common].to_vec())
     });
-    Ok(Identities { candidates, moved })
+    Ok(Identities { candidates, old_symbols, moved })
 }
 
 /// The length in bytes of the longest common suffix of whole path components.
@@ -69,10 +82,11 @@ fn common_suffix(a: &[u8], b: &[u8]) -> usize {
     common.map(|(part, _)| part.len() + 1).sum::<usize>().saturating_sub(1)
 }
 
-struct Search<'a> {
+struct Search<'a, 'ir> {
     profile: &'a ProfileReader,
     index: &'a NameIndex,
-    plans: &'a [Plan<'a>],
+    plans: &'a [Plan<'ir>],
+    old_symbols: &'a OldSymbols<'ir>,
     own_path: Option<&'a [u8]>,
     /// The name hashes of the records that functions of this module have already claimed.
     own_names: HashSet<u64>,
@@ -84,26 +98,41 @@ struct Search<'a> {
     has_known_rust: bool,
 }
 
-impl<'a> Search<'a> {
+impl<'a, 'ir> Search<'a, 'ir> {
     fn new(
         profile: &'a ProfileReader,
-        plans: &'a [Plan<'a>],
+        plans: &'a [Plan<'ir>],
         found: &[Candidates],
+        old_symbols: &'a OldSymbols<'ir>,
     ) -> Result<Self, String> {
         let known = || {
             plans.iter().zip(found).filter(|(_, found)| found.is_same_name).map(|(plan, _)| plan)
         };
         let is_exported = |plan: &Plan| plan.function.linkage() == Linkage::External;
+        let has_other_symbol = |plan: &Plan<'ir>| old_symbols.get(plan.function).is_some();
         Ok(Self {
             profile,
             index: profile.name_index()?,
             plans,
+            old_symbols,
             own_path: plans.iter().find_map(|plan| symbols::split(&plan.name).0),
             own_names: found.iter().flat_map(|it| &it.records).map(Record::name_hash).collect(),
-            was_trained: known().any(is_exported) || !plans.iter().any(is_exported),
+            was_trained: known().any(is_exported)
+                || plans.iter().any(|plan| is_exported(plan) && has_other_symbol(plan))
+                || !plans.iter().any(is_exported),
             has_known_local: known().any(|plan| plan.function.linkage() == Linkage::Local),
             has_known_rust: known().any(|plan| symbols::is_rust(&plan.name)),
         })
+    }
+
+    /// The entries of a function's symbol, or of those that it had under another ABI.
+    fn entries(&self, plan: &Plan<'ir>) -> Vec<&'a Entry> {
+        match self.old_symbols.get(plan.function) {
+            Some(old) => {
+                old.symbols.iter().flat_map(|it| self.index.with_same_symbol(it)).collect()
+            }
+            None => self.index.with_same_symbol(symbols::split(&plan.name).1),
+        }
     }
 
     /// The source path that this module had in training. Each missing local function votes for the
@@ -122,7 +151,7 @@ impl<'a> Search<'a> {
             let symbol = symbols::split(&plan.name).1;
             is_rust |= symbols::rust_path(symbol).is_some();
             let mut seen = BTreeMap::new();
-            for entry in self.index.with_same_symbol(symbol) {
+            for entry in self.entries(plan) {
                 let Some(path) = self.index.path_of(entry) else { continue };
                 let records = self.profile.records_by_hash(entry.name_hash).unwrap_or_default();
                 *seen.entry(path).or_insert(false) |=
@@ -149,10 +178,13 @@ impl<'a> Search<'a> {
 
     /// The old names that a function may have had. A sparse profile omits the functions that never
     /// ran, so there a missing name is not enough evidence that the function has moved.
-    fn with_same_symbol(&self, plan: &Plan, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
+    fn with_same_symbol(&self, plan: &Plan<'ir>, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
         let (path, symbol) = symbols::split(&plan.name);
-        let mut entries = self.index.with_same_symbol(symbol);
+        let mut entries = self.entries(plan);
         entries.retain(|entry| !self.own_names.contains(&entry.name_hash));
+        // A function under another ABI has a new symbol even if its source has not moved.
+        let has_new_symbol = self.old_symbols.get(plan.function).is_some();
+        let old_path = old_path.or(if has_new_symbol { path } else { None });
         let is_at_old_path = |entry: &&Entry| self.index.path_of(entry) == path.and(old_path);
         if (path.is_none() || old_path.is_some()) && entries.iter().any(is_at_old_path) {
             entries.retain(is_at_old_path);

@@ -4,8 +4,9 @@
 use super::names::Candidates;
 use crate::reader::ProfileReader;
 use crate::stale::similarity;
-use pgokit_counter_plan::{Plan, symbols};
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::{Linkage, Module};
+use pgokit_names::symbols;
 use pgokit_profdata::{Record, name_hash};
 use pgokit_shapes::{Shape, Store};
 use std::collections::{BTreeSet, HashSet};

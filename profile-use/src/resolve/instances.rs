@@ -1,10 +1,11 @@
-//! Tells apart the instances of a generic Rust function, whose names differ only in a hash.
+//! Tells apart the instances of a generic Rust function, whose names differ only in a hash. The same
+//! goes for C++ lambdas and templates whose names another ABI makes alike.
 
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::function_profile::FunctionProfile;
 use pgokit_cfg::{BlockId, Cfg};
-use pgokit_counter_plan::symbols;
 use pgokit_llvm::{Function, Module};
+use pgokit_names::symbols;
 use pgokit_profdata::Record;
 use pgokit_protocol::applied::{DropReason, Outcome};
 use pgokit_shapes::{is_same_crate, module_key};
@@ -22,8 +23,15 @@ type Undecided = (usize, Vec<Record>);
 
 impl<'ir> Resolver<'_, 'ir> {
     pub(super) fn assign_instances(&mut self, undecided: Vec<Undecided>, module: Module) {
-        let is_rust = |(index, _): &Undecided| symbols::is_rust(&self.plans[*index].name);
-        let (mut instances, mut left): (Vec<_>, Vec<_>) = undecided.into_iter().partition(is_rust);
+        let is_instance = |(index, records): &Undecided| {
+            let name = &self.plans[*index].name;
+            let has_other_symbol = |old: &Record| {
+                symbols::stem(symbols::split(old.name()).1) != symbols::stem(symbols::split(name).1)
+            };
+            symbols::is_rust(name) || records.iter().all(has_other_symbol)
+        };
+        let (mut instances, mut left): (Vec<_>, Vec<_>) =
+            undecided.into_iter().partition(is_instance);
         for _ in 0..MAX_ROUNDS {
             if instances.is_empty() || !self.assign_by_callers(&mut instances) {
                 break;
@@ -104,8 +112,10 @@ impl<'ir> Resolver<'_, 'ir> {
     /// branches mostly agree. Returns whether it did.
     fn assign_sum(&mut self, index: usize, records: &[Record], unit: u32) -> bool {
         let mut members = self.unassigned(records);
+        let is_rust = symbols::is_rust(&self.plans[index].name);
         members.retain(|record| {
-            record.ran() && self.old_unit(record).is_none_or(|old| is_same_crate(old, unit))
+            let is_own = || self.old_unit(record).is_none_or(|old| is_same_crate(old, unit));
+            record.ran() && (!is_rust || is_own())
         });
         let (mut profiles, mut outcomes) = (Vec::new(), Vec::new());
         for record in members {

@@ -17,6 +17,15 @@ use resolver::Resolver;
 use std::collections::HashMap;
 use test_builds::TestCopies;
 
+#[derive(Default)]
+pub struct Resolved {
+    /// One for each plan.
+    pub resolutions: Vec<Resolution>,
+    pub record_uses: Vec<RecordUse>,
+    /// Maps the old name hash of each renamed function to its current one.
+    pub renamed: HashMap<u64, u64>,
+}
+
 /// Resolves the regular profile, whose records are matched even after moves and edits.
 pub fn resolve<'ir>(
     profile: &ProfileReader,
@@ -24,7 +33,7 @@ pub fn resolve<'ir>(
     plans: &[Plan<'ir>],
     analyses: &Analyses<'ir>,
     settings: &ProfileUseSettings,
-) -> Result<(Vec<Resolution>, Vec<RecordUse>), String> {
+) -> Result<Resolved, String> {
     let exact = settings.exact;
     let names = plans.iter().map(|plan| plan.name.clone());
     let remapped = match &settings.remapping {
@@ -32,11 +41,13 @@ pub fn resolve<'ir>(
         None => HashMap::new(),
     };
     let store = if exact { Store::default() } else { profile.shapes() };
-    let mut fingerprinter = Fingerprinter::default();
+    let is_other_target = settings.other_target.is_some();
+    let identity::Identities { mut candidates, old_symbols, moved } =
+        identity::identify(profile, module, plans, &remapped, is_other_target)?;
+    let renamed = old_symbols.iter().map(|(function, old)| (function.value(), old.clone()));
+    let mut fingerprinter = Fingerprinter::with_old_symbols(renamed.collect());
     let compared = if store.is_empty() { &[] } else { plans };
     let shapes: Vec<Shape> = compared.iter().map(|plan| fingerprinter.shape(plan)).collect();
-    let identity::Identities { mut candidates, moved } =
-        identity::identify(profile, plans, &remapped)?;
     if !store.is_empty() {
         identity::find_renamed(profile, &store, module, plans, &shapes, &mut candidates)?;
     }
@@ -71,8 +82,12 @@ pub fn resolve<'ir>(
     }
     resolver.assign_instances(undecided, module);
     with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
-    resolver.rename_call_targets(module, if exact { None } else { moved })?;
-    Ok((resolver.resolutions, resolver.record_uses))
+    if !exact {
+        resolver.rename_declarations(module, &old_symbols)?;
+    }
+    resolver.rename_call_targets(if exact { None } else { moved });
+    let Resolver { resolutions, record_uses, renamed, .. } = resolver;
+    Ok(Resolved { resolutions, record_uses, renamed })
 }
 
 /// Resolves a context-sensitive profile. It has no shapes, so the name and the CFG hash must both
@@ -81,11 +96,12 @@ pub fn resolve_exactly(
     profile: &ProfileReader,
     plans: &[Plan],
     variant: PgoVariant,
-) -> Result<Vec<Resolution>, String> {
+) -> Result<Resolved, String> {
     let resolve = |plan: &Plan| {
         let records = profile.records_of(&plan.name, variant)?;
         let fitting = records.iter().find_map(|record| Resolution::of_unchanged(plan, record).ok());
         Ok(fitting.unwrap_or(Resolution::Unknown))
     };
-    plans.iter().map(resolve).collect()
+    let resolutions = plans.iter().map(resolve).collect::<Result<_, String>>()?;
+    Ok(Resolved { resolutions, ..Resolved::default() })
 }

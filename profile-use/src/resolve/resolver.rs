@@ -1,10 +1,12 @@
 //! Assigns records to functions, and keeps track of the outcome for each record.
 
 use crate::function_profile::FunctionProfile;
+use crate::identity::OldSymbols;
 use crate::reader::ProfileReader;
 use crate::stale;
-use pgokit_counter_plan::{Plan, symbols};
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::{Analyses, Module};
+use pgokit_names::symbols;
 use pgokit_profdata::{Record, ValueKind, name_hash};
 use pgokit_protocol::applied::{DropReason, Outcome, RecordUse};
 use pgokit_shapes::{Shape, Store};
@@ -131,23 +133,32 @@ impl<'ir> Resolver<'_, 'ir> {
         }
     }
 
-    /// Updates the name hashes of indirect call targets that were renamed or moved, so that the
-    /// calls are still promoted.
-    pub fn rename_call_targets(
+    /// Notes the old names of the functions that the module only declares, which may be call targets.
+    pub fn rename_declarations(
         &mut self,
-        module: Module,
-        moved: Option<(Vec<u8>, Vec<u8>)>,
+        module: Module<'ir>,
+        old_symbols: &OldSymbols<'ir>,
     ) -> Result<(), String> {
-        if self.renamed.is_empty() {
-            return Ok(());
-        }
-        let declared = module.functions().into_iter().filter(|it| it.is_declaration());
-        for name in declared.map(|function| function.name()) {
-            if let (Some(_), [old]) =
-                (symbols::rust_path(&name), &self.profile.name_index()?.with_same_symbol(&name)[..])
-            {
+        let has_new_hashes = !self.renamed.is_empty();
+        for function in module.functions().into_iter().filter(|it| it.is_declaration()) {
+            let name = function.name();
+            let symbol = match old_symbols.get(function).map(|old| &old.symbols[..]) {
+                Some([old]) => old,
+                None if has_new_hashes && symbols::rust_path(&name).is_some() => &name,
+                _ => continue,
+            };
+            if let [old] = self.profile.name_index()?.with_same_symbol(symbol)[..] {
                 self.renamed.entry(old.name_hash).or_insert(name_hash(&name));
             }
+        }
+        Ok(())
+    }
+
+    /// Updates the name hashes of indirect call targets that were renamed or moved, so that the
+    /// calls are still promoted.
+    pub fn rename_call_targets(&mut self, moved: Option<(Vec<u8>, Vec<u8>)>) {
+        if self.renamed.is_empty() {
+            return;
         }
         let profiles = self.resolutions.iter_mut().filter_map(|resolution| {
             if let Resolution::Ran(profile) = resolution { Some(profile) } else { None }
@@ -166,6 +177,5 @@ impl<'ir> Resolver<'_, 'ir> {
             target.value =
                 self.renamed.get(&target.value).copied().or_else(elsewhere).unwrap_or(target.value);
         }
-        Ok(())
     }
 }

@@ -5,8 +5,9 @@
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::identity::Candidates;
 use crate::reader::ProfileReader;
-use pgokit_counter_plan::{Plan, symbols};
+use pgokit_counter_plan::Plan;
 use pgokit_llvm::Module;
+use pgokit_names::symbols;
 use pgokit_profdata::{Record, name_hash};
 use pgokit_shapes::{Store, test_build_key};
 use std::collections::HashMap;

@@ -152,7 +152,8 @@ unsafe extern "C" fn run(
     // kind that the place's action was registered for.
     unsafe {
         let (instance, action) = anchor_of(pass);
-        let theirs = || instance.run.call(preserved, [pass, unit, manager, loop_analyses, loop_updater]);
+        let theirs =
+            || instance.run.call(preserved, [pass, unit, manager, loop_analyses, loop_updater]);
         match action {
             Action::Around(Around { before, instead, after }) => {
                 let module = Module::new(unit.cast());

@@ -168,6 +168,7 @@ impl Trial<'_> {
             exact: true,
             partial: false,
             explain: false,
+            exports: false,
             recipe: &Recipe::default(),
             cs_instrumentation: None,
             relative_names: false,

@@ -86,6 +86,13 @@ pub(crate) fn redirect(
     Ok((environment, call.with_settings(overrides)))
 }
 
+/// The `other_name` of each target of this call that has one.
+pub(crate) fn other_targets(arguments: &[OsString]) -> Vec<String> {
+    let (call, variables) = (CargoCall::new(arguments), users_variables());
+    let triples = UserSettings::read(&call, &variables).triples();
+    triples.iter().filter_map(|triple| Target::parse(triple).other_name()).collect()
+}
+
 /// Whether Cargo is building a package that only runs during the build.
 pub(crate) fn is_host_package() -> bool {
     let (list, folder) = (std::env::var(HOST_PACKAGES), std::env::var_os("CARGO_MANIFEST_DIR"));

@@ -1,9 +1,9 @@
 //! An index of a profile's names by their bare symbols, without source paths and Rust hashes. It is
 //! built only when a lookup by the exact name has failed.
 
+use crate::cxx_index::{Counterparts, CxxIndex};
+use crate::symbols;
 use foldhash::HashMap;
-use pgokit_counter_plan::symbols;
-use pgokit_profdata::IndexedProfile;
 use std::sync::OnceLock;
 
 type BySpelling = HashMap<String, Vec<Box<[u8]>>>;
@@ -23,13 +23,16 @@ pub struct NameIndex {
     /// Rust symbols by their demangled path, and by the form of that path that both manglings
     /// share.
     by_rust_path: OnceLock<[BySpelling; 2]>,
+    cxx: OnceLock<CxxIndex>,
+    /// Whether any symbol shows each of libc++ and libstdc++.
+    cxx_libraries: OnceLock<[bool; 2]>,
 }
 
 impl NameIndex {
-    pub fn of(profile: &IndexedProfile) -> Result<Self, String> {
+    /// Takes each name with its hash.
+    pub fn of<'a>(names: impl IntoIterator<Item = (&'a [u8], u64)>) -> Self {
         let mut index = Self::default();
-        for name in profile.names() {
-            let (name, name_hash) = name.map_err(|error| error.to_string())?;
+        for (name, name_hash) in names {
             let (path, symbol) = symbols::split(name);
             let path = path.map(|path| {
                 let (number, functions) = index.by_path.entry(path.into()).or_insert_with(|| {
@@ -42,7 +45,7 @@ impl NameIndex {
             let entries = index.by_symbol.entry(symbols::stem(symbol).into()).or_default();
             entries.push(Entry { name_hash, path });
         }
-        Ok(index)
+        index
     }
 
     pub fn path_of(&self, entry: &Entry) -> Option<&[u8]> {
@@ -75,6 +78,22 @@ impl NameIndex {
             found.into_iter().flat_map(|symbol| &self.by_symbol[symbol]).collect();
         entries.sort_unstable_by_key(|entry| entry.name_hash);
         entries
+    }
+
+    /// Whether a module with these symbols uses another C++ library than the trained program did.
+    pub fn has_other_cxx_library<'a>(&self, own: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
+        let old = self
+            .cxx_libraries
+            .get_or_init(|| symbols::cxx_libraries(self.by_symbol.keys().map(|symbol| &**symbol)));
+        let ([had_libcxx, had_libstdcxx], [has_libcxx, has_libstdcxx]) =
+            (*old, symbols::cxx_libraries(own));
+        has_libcxx && !had_libcxx || had_libcxx && !had_libstdcxx && has_libstdcxx
+    }
+
+    /// The symbols that a C++ function may have had under another ABI or library.
+    pub fn cxx_counterparts(&self, symbol: &[u8]) -> Counterparts<'_> {
+        let index = self.cxx.get_or_init(|| CxxIndex::of(self.by_symbol.keys().cloned()));
+        index.counterparts(symbols::stem(symbol))
     }
 
     fn demangle_all(&self) -> [BySpelling; 2] {

@@ -33,13 +33,19 @@ pub fn stem(symbol: &[u8]) -> &[u8] {
     stem
 }
 
+/// The name in C of a function whose symbol has its calling convention, as on Windows: `_f@8`, `@f@8`
+/// or `f@@8`.
+pub fn undecorated(symbol: &[u8]) -> Option<&[u8]> {
+    let symbol = symbol.strip_prefix(b"\x01").unwrap_or(symbol);
+    let (name, bytes) = str::from_utf8(symbol).ok()?.rsplit_once('@')?;
+    bytes.parse::<u32>().ok()?;
+    Some(name.strip_suffix('@').or(name.strip_prefix(['_', '@']))?.as_bytes())
+}
+
 /// The demangled path of a Rust symbol, without hashes. It is `None` for any other symbol.
 pub fn rust_path(symbol: &[u8]) -> Option<String> {
     let symbol = std::str::from_utf8(stem(symbol)).ok()?;
-    let has_hash = symbol.len() > 20
-        && symbol.as_bytes()[symbol.len() - 20..].starts_with(b"17h")
-        && symbol.ends_with('E');
-    if !has_hash && !symbol.starts_with("_R") {
+    if !has_rust_hash(symbol.as_bytes()) && !symbol.starts_with("_R") {
         return None;
     }
     Some(format!("{:#}", rustc_demangle::try_demangle(symbol).ok()?))
@@ -48,6 +54,30 @@ pub fn rust_path(symbol: &[u8]) -> Option<String> {
 /// Whether a profile name is that of a Rust function.
 pub fn is_rust(name: &[u8]) -> bool {
     rust_path(split(name).1).is_some()
+}
+
+/// Whether the symbol has one of C++'s two manglings. Rust's legacy mangling looks like Itanium's.
+pub fn is_cxx(symbol: &[u8]) -> bool {
+    symbol.starts_with(b"?") || symbol.starts_with(b"_Z") && !has_rust_hash(stem(symbol))
+}
+
+/// Whether any of the symbols names something of libc++, and of libstdc++. libc++ keeps all its
+/// functions in a namespace such as `std::__1`.
+pub(crate) fn cxx_libraries<'a>(symbols: impl Iterator<Item = &'a [u8]>) -> [bool; 2] {
+    let mut found = [false; 2];
+    for symbol in symbols.filter(|symbol| symbol.starts_with(b"_Z") && is_cxx(symbol)) {
+        let has = |part: &[u8]| symbol.windows(part.len()).any(|it| it == part);
+        if [&b"St3__1"[..], b"St3__2", b"St6__ndk1"].into_iter().any(has) {
+            found[0] = true;
+        } else if !found[1] {
+            found[1] = [&b"St7__cxx11"[..], b"St6vector", b"SaI"].into_iter().any(has);
+        }
+    }
+    found
+}
+
+fn has_rust_hash(symbol: &[u8]) -> bool {
+    symbol.len() > 20 && symbol[symbol.len() - 20..].starts_with(b"17h") && symbol.ends_with(b"E")
 }
 
 /// Reduces a path to what Rust's legacy and v0 manglings have in common, by dropping generic
