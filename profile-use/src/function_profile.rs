@@ -28,6 +28,14 @@ impl FunctionProfile {
         }
     }
 
+    /// A profile of these counts alone.
+    pub fn estimated(plan: &Plan, counts: Counts) -> Self {
+        let selects = vec![None; plan.sites.selects.len()];
+        let mut profile = Self { counts, is_inferred: true, selects, values: PerKind::default() };
+        profile.make_exportable(plan);
+        profile
+    }
+
     /// Adds up two profiles of the same CFG.
     pub fn plus(mut self, other: Self) -> Self {
         self.is_inferred = true;

@@ -5,17 +5,21 @@
 #![forbid(unsafe_code)]
 
 mod annotate;
+mod codegen_units;
+mod estimate;
 mod export;
 mod function_profile;
 mod identity;
 mod instruction_mix;
 mod pass;
+mod priors;
 mod reader;
 mod remapping;
 mod report;
 mod resolve;
 mod stale;
 mod summary;
+mod trained;
 mod untrained;
 mod weights;
 

@@ -1,27 +1,26 @@
 //! Plans each function of a module, finds its record, and annotates it.
 
 use crate::annotate::{Annotator, Hotness};
-use crate::reader::ProfileReader;
+use crate::codegen_units::{self, ImportHotCallees, KeepTrainedCalls};
+use crate::reader::SharedProfile;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
-use crate::{export, instruction_mix, report, summary, untrained};
+use crate::{estimate, export, instruction_mix, report, summary, untrained};
 use pgokit_cfg::Counts;
 use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
-use pgokit_llvm::{Analyses, Module, ModulePass, Preserved};
+use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_objfile::names::is_library_copy;
 use pgokit_profdata::name_hash;
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_protocol::log;
 use pgokit_protocol::settings::ProfileUseSettings;
 use std::collections::BTreeSet;
-use std::sync::OnceLock;
 
 pub struct ProfileUse {
     settings: ProfileUseSettings,
     /// Whether to attach all sizes of memory operations, and not only those that LLVM looks at.
     keeps_all_sizes: bool,
     variants: &'static [PgoVariant],
-    /// Opened once for all the modules of one compiler run.
-    profile: OnceLock<Result<ProfileReader, String>>,
+    profile: SharedProfile,
 }
 
 impl ModulePass for ProfileUse {
@@ -35,7 +34,19 @@ impl ModulePass for ProfileUse {
 impl ProfileUse {
     pub fn new(settings: ProfileUseSettings, keeps_all_sizes: bool) -> Self {
         let variants = &[PgoVariant::Regular, PgoVariant::ContextSensitive];
-        Self { settings, keeps_all_sizes, variants, profile: OnceLock::new() }
+        Self { profile: SharedProfile::at(&settings.profile), settings, keeps_all_sizes, variants }
+    }
+
+    /// Registers the passes that prepare for this one and follow it up, where the profile is stale.
+    pub fn register_helpers(&self, passes: &mut Registry) {
+        if self.settings.exact {
+            return;
+        }
+        // A compiler without pgokit inlines as it likes, and an export must fit that.
+        if !self.settings.exports {
+            passes.before("inliner-wrapper", KeepTrainedCalls(self.profile.clone()));
+        }
+        passes.at_end(ImportHotCallees(self.profile.clone()));
     }
 
     /// For a pipeline after a link, which may also see modules that never got the regular profile.
@@ -55,8 +66,8 @@ impl ProfileUse {
         mut observe: impl FnMut(&Plan<'ir>, &Counts, bool),
     ) -> Result<Option<PgoVariant>, String> {
         let settings = &self.settings;
-        let profile =
-            self.profile.get_or_init(|| ProfileReader::open(&settings.profile)).as_ref()?;
+        let profile = self.profile.get()?;
+        codegen_units::release_kept(module);
         // IR that was saved with a profile may be compiled again, and is then left alone.
         let due = self.variants.iter().copied().find(|&it| !module.has_flag(summary::flag(it)));
         let Some((variant, totals)) = due.and_then(|due| Some((due, profile.summary(due)?))) else {
@@ -85,6 +96,9 @@ impl ProfileUse {
         };
         if is_regular && settings.other_target.is_some() && !settings.exact {
             untrained::spread(&plans, &mut resolved.resolutions);
+        }
+        if !settings.exact && resolved.is_stale {
+            estimate::from_callers(&plans, &mut resolved.resolutions, analyses);
         }
         let exports = settings.exports && is_regular;
         let export = exports.then(|| export::of(&plans, &resolved, settings.partial));
@@ -135,6 +149,7 @@ impl ProfileUse {
                 missing: Vec::from_iter(missing),
                 instruction_mixes,
                 other_target: settings.other_target.clone(),
+                has_other_cxx_library: resolved.has_other_cxx_library,
                 export,
             };
             let digest = profile.indexed().digest_of(report.name_hashes());

@@ -6,8 +6,23 @@ use pgokit_names::symbols;
 use pgokit_profdata::{IndexedProfile, Record, Summary};
 use pgokit_protocol::options::Placement;
 use pgokit_shapes::Store;
-use std::path::Path;
-use std::sync::OnceLock;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+/// A profile that is opened at its first use, once for all passes and modules of one compiler run.
+#[derive(Clone)]
+pub struct SharedProfile(Arc<(PathBuf, OnceLock<Result<ProfileReader, String>>)>);
+
+impl SharedProfile {
+    pub fn at(path: &Path) -> Self {
+        Self(Arc::new((path.to_owned(), OnceLock::new())))
+    }
+
+    pub(crate) fn get(&self) -> Result<&ProfileReader, String> {
+        let (path, reader) = &*self.0;
+        reader.get_or_init(|| ProfileReader::open(path)).as_ref().map_err(Clone::clone)
+    }
+}
 
 pub struct ProfileReader {
     indexed: IndexedProfile,
@@ -16,7 +31,7 @@ pub struct ProfileReader {
 }
 
 impl ProfileReader {
-    pub fn open(path: &Path) -> Result<Self, String> {
+    fn open(path: &Path) -> Result<Self, String> {
         let indexed = IndexedProfile::open_for_pgo(path).map_err(|error| error.to_string())?;
         Ok(Self { indexed, name_index: OnceLock::new(), is_sparse: OnceLock::new() })
     }

@@ -14,13 +14,12 @@ pub fn spread(plans: &[Plan], resolutions: &mut [Resolution]) {
     let mut pending = Vec::from_iter(0..plans.len());
     while let Some(caller) = pending.pop() {
         let plan = &plans[caller];
-        let may_run = plan.cfg.blocks().filter(|&block| match &resolutions[caller] {
+        let may_run = plan.calls().filter(|&(block, _)| match &resolutions[caller] {
             Resolution::Ran(profile) => profile.counts.blocks[block] > 0,
             Resolution::Unknown | Resolution::Marked(_) => true,
             Resolution::NeverRan => false,
         });
-        let calls = may_run.flat_map(|block| plan.blocks[block].instructions());
-        let callees = calls.filter_map(|call| indices.get(&call.called_function()?).copied());
+        let callees = may_run.filter_map(|(_, callee)| indices.get(&callee).copied());
         for callee in Vec::<usize>::from_iter(callees) {
             if matches!(resolutions[callee], Resolution::NeverRan) {
                 resolutions[callee] = Resolution::Unknown;

@@ -11,6 +11,7 @@ mod generated_samples;
 mod merging;
 mod random;
 mod raw_versions;
+mod rename;
 mod reports;
 mod samples;
 mod shapes;

@@ -125,7 +125,23 @@ fn new_code_in_a_hot_function_is_not_cold() {
 }
 
 #[test]
-fn a_function_written_anew_gets_nothing() {
+fn a_new_helper_is_entered_as_often_as_hot_code_calls_it() {
+    let (dir, compile) = (Scratch::new(), "clang-22 -O1 a.c");
+    dir.write("a.c", ORIGINAL);
+    train(&dir, compile, "--program program");
+    let helpers = "STEP(extra)\nSTEP(leaf)\nSTEP(uncalled)
+        __attribute__((noinline)) void helper(int x) { leaf(x); sink = 5; }";
+    dir.write("a.c", ORIGINAL.replace("STEP(extra)", helpers).replace("/* first */", "helper(x);"));
+    let entered = |options| {
+        let log = profile_use(&dir, options).words(compile).env("PGOKIT_LOG", "1").run().stderr;
+        ["helper", "leaf", "uncalled"].map(|name| log.contains(&format!("{name}: entered 10000 ")))
+    };
+    assert_eq!(entered(""), [true, true, false]);
+    assert_eq!(entered("--exact"), [false; 3]);
+}
+
+#[test]
+fn a_function_written_anew_counts_as_dropped() {
     let (dir, compile) = (Scratch::new(), "clang-22 -O1 a.c");
     dir.write("a.c", ORIGINAL);
     train(&dir, compile, "--program program");

@@ -5,6 +5,7 @@ mod common;
 mod edits;
 mod identity;
 mod storage;
+mod units;
 
 use common::{instrument, profile_use};
 use pgokit_testkit::{Scratch, profdata};

@@ -1,10 +1,14 @@
-//! AArch64, musl and cross builds. AArch64 programs run under qemu-user.
+//! AArch64, musl, and cross builds for any system. AArch64 programs run under qemu-user.
 
+mod assertions;
 #[path = "../common/mod.rs"]
 mod common;
 mod counting;
+mod export;
 mod fallback;
+mod other_systems;
 mod portable;
+mod projects;
 mod rust;
 mod training;
 

@@ -60,7 +60,7 @@ fn a_gate_fails_the_loop_after_its_report() {
 }
 
 #[test]
-fn code_for_another_target_does_not_meet_min_applied() {
+fn code_that_is_left_as_it_is_does_not_meet_min_applied() {
     let dir = Scratch::new();
     let source = "int main(int argc, char **argv) { while (argc % 77) argc += *argv[0]; }";
     dir.write("app.c", source);
@@ -70,21 +70,12 @@ fn code_for_another_target_does_not_meet_min_applied() {
         pgokit!(dir)
             .words(&format!("profile-use --profile pgokit.profdata --min-applied {least} --"))
     };
-    let cross = "clang-22 --target=riscv64-linux-gnu -O2 -c app.c";
     let build = |script: &str| apply(90).args(["sh", "-c", script]);
-    for call in [cross, "clang-22 -m32 -O2 -S app.c"] {
-        apply(90)
-            .words(call)
-            .fails()
-            .stderr_has("using clang-22's own passes for")
-            .stderr_has("--min-applied cannot be checked");
-        build(call).fails().stderr_has("--min-applied cannot be checked");
-    }
-    let bare = "clang-22 --target=thumbv7m-none-eabi -O2 -c app.c";
-    apply(0).words(bare).run().stderr_has("applied nothing");
-    apply(90).words(bare).fails().stderr_has("another target, below --min-applied 90");
-    build(bare).fails().stderr_has("only for other targets");
+    let kernel = "clang-22 --target=bpf -O2 -c app.c";
+    apply(0).words(kernel).run().stderr_has("applied nothing");
+    apply(90).words(kernel).fails().stderr_has("another target, below --min-applied 90");
+    build(kernel).fails().stderr_has("only for other targets");
     // The host's copy of the program takes all counts, and must not hide the other.
-    build(&format!("cc -O2 app.c -o host && {cross}")).fails().stderr_has("another target");
+    build(&format!("cc -O2 app.c -o host && {kernel}")).fails().stderr_has("another target");
     build("cc -O2 app.c -o app && clang-22 --target=bpf -O2 -c kernel.c").run();
 }

@@ -9,8 +9,8 @@ use pgokit_bench::{
 use pgokit_testkit::{Input, Scratch, Workload};
 use serde_json::Value;
 
-/// The earlier and the later release. Nothing was tuned on the last pair.
-const PAIRS: [(&str, Workload, Workload); 4] = [
+/// The earlier and the later release. Nothing was tuned on the last two pairs.
+const PAIRS: [(&str, Workload, Workload); 5] = [
     (
         "SQLite 3.46 → 3.50",
         Workload::SQLITE.using("libsqlite3-sys", "0.30.1", "sqlite3"),
@@ -23,6 +23,7 @@ const PAIRS: [(&str, Workload, Workload); 4] = [
         Workload::ZSTD.using("zstd-sys", "2.0.9+zstd.1.5.5", "zstd/lib"),
         Workload::ZSTD,
     ),
+    ("jaq 2.1 → 2.3 (held out)", Workload::JAQ.using("jaq", "2.1.0", ""), Workload::JAQ),
 ];
 
 fn percent(share: f64) -> String {
@@ -88,7 +89,7 @@ fn agreement(bench: &Bench, fresh: &Build, stale: &Build) -> f64 {
 
 fn main() {
     let bench = Bench::from_args();
-    let selected = bench.options.selected();
+    let selected = bench.options.selected_with_large();
     let pairs: Vec<_> = PAIRS.into_iter().filter(|(.., new)| selected.contains(new)).collect();
     let rows = in_parallel(&pairs, |&(name, old, new)| {
         let ([shaped, unshaped], fresh) = (profiles(&bench, old), bench.optimized(new));

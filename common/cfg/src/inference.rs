@@ -255,6 +255,16 @@ impl CountTransfer<'_> {
     }
 }
 
+impl Counts {
+    /// The counts of a function about which nothing is known but how often it is entered.
+    pub fn estimated(cfg: &Cfg, entries: u64, priors: &PerEdge<f64>) -> Self {
+        let (entries, frequencies) = (entries as f64, frequencies(cfg, priors));
+        // A count of zero would mark a block as cold.
+        let flow = |edge| (entries * frequencies[cfg.source(edge)] * priors[edge]).max(1.0);
+        Self::conserving(cfg, entries, &cfg.edges().map(flow).collect())
+    }
+}
+
 fn normalized(weights: Vec<f64>) -> Option<Vec<f64>> {
     let total: f64 = weights.iter().sum();
     (total > 0.0).then(|| weights.iter().map(|weight| weight / total).collect())

@@ -14,6 +14,7 @@ mod recovery;
 mod spanning_tree;
 #[cfg(test)]
 mod testing;
+mod unwinding;
 mod weights;
 
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
@@ -24,4 +25,5 @@ pub use matching::{BlockFingerprint, ConditionHash, FingerprintedCfg, Matching, 
 pub use placement::{place, taken_flow};
 pub use probabilities::{Expectation, Probability, dead_blocks, probabilities};
 pub use spanning_tree::{Candidate, CounterLayout, CounterSite, Preference};
+pub use unwinding::WithoutUnwinding;
 pub use weights::branch_weights;

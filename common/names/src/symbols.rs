@@ -11,6 +11,13 @@ pub fn split(name: &[u8]) -> (Option<&[u8]>, &[u8]) {
     }
 }
 
+/// The length in bytes of the longest common suffix of whole path components, on Unix or on Windows.
+pub fn common_suffix(a: &[u8], b: &[u8]) -> usize {
+    let [a, b] = [a, b].map(|path| path.rsplit(|byte| b"/\\".contains(byte)));
+    let common = a.zip(b).take_while(|(a, b)| a == b);
+    common.map(|(part, _)| part.len() + 1).sum::<usize>().saturating_sub(1)
+}
+
 /// Swaps the separator in a local function's profile name between `;` (LLVM 18 and later) and `:`
 /// (earlier versions).
 pub fn with_other_separator(name: &[u8]) -> Option<Vec<u8>> {

@@ -23,6 +23,8 @@ pub struct ModuleReport {
     pub instruction_mixes: Vec<InstructionMix>,
     /// As in the pass's settings.
     pub other_target: Option<String>,
+    /// Whether the module uses libc++ and training used libstdc++, or the reverse.
+    pub has_other_cxx_library: bool,
     /// Present if the settings ask for it.
     pub export: Option<Export>,
 }

@@ -16,7 +16,7 @@ mod wire;
 
 pub use collection::Collection;
 pub use error::Error;
-pub use module_key::{is_same_crate, module_key, test_build_key};
+pub use module_key::{is_codegen_unit, is_same_crate, module_key, test_build_key};
 pub use shape::{NamedShape, Shape};
 pub use store::{Store, encode_module};
 

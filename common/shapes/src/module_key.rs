@@ -21,7 +21,12 @@ pub fn module_key(source: &[u8]) -> u32 {
 /// The key that all codegen units of a crate share when it is compiled with `--test`. It is `None`
 /// if the module is not from rustc.
 pub fn test_build_key(source: &[u8]) -> Option<u32> {
-    source.windows(5).any(|part| part == b"-cgu.").then(|| module_key(source) | UNIT_BITS)
+    is_codegen_unit(source).then(|| module_key(source) | UNIT_BITS)
+}
+
+/// Whether a module with this source name is from rustc.
+pub fn is_codegen_unit(source: &[u8]) -> bool {
+    source.windows(5).any(|part| part == b"-cgu.")
 }
 
 /// Whether two keys are of codegen units of one crate.

@@ -42,6 +42,14 @@ impl<'ir> Plan<'ir> {
         self.layout.counted.len() + self.sites.selects.len()
     }
 
+    /// Each direct call, by its block and its callee.
+    pub fn calls(&self) -> impl Iterator<Item = (BlockId, Function<'ir>)> {
+        self.cfg.blocks().flat_map(|block| {
+            let instructions = self.blocks[block].instructions();
+            instructions.filter_map(move |call| Some((block, call.called_function()?)))
+        })
+    }
+
     /// Splits the critical edges that are counted, and returns the block of each arc's counter.
     pub fn split_counted_edges(&self) -> Result<Vec<Block<'ir>>, String> {
         let place = |&arc| match CounterSite::of(&self.cfg, arc) {

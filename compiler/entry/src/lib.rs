@@ -88,6 +88,7 @@ fn add_regular_use(
 ) {
     let (profile_id, project, recipe) =
         (settings.profile_id, settings.project.clone(), recipe.clone());
+    profile_use.register_helpers(passes);
     if settings.other_target.is_none() {
         passes.before("pgo-instr-use", MarkDeepBinding);
     }

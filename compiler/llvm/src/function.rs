@@ -145,6 +145,10 @@ impl<'ir> Function<'ir> {
         }
     }
 
+    pub fn has_metadata(self, kind: &str) -> bool {
+        self.value().attached_to_global(kind).is_some()
+    }
+
     pub fn remove_metadata(self, kind: &str) {
         // SAFETY: the function is live.
         unsafe { LLVMGlobalEraseMetadata(self.raw, kind_number(self.value().context(), kind)) }

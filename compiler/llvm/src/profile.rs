@@ -75,7 +75,9 @@ impl Instruction<'_> {
 impl Function<'_> {
     pub fn entry_count(self) -> Option<u64> {
         let tuple = self.value().attached_to_global(KIND)?;
-        numbers(items_tagged(tuple, b"function_entry_count")).first().copied()
+        let count = *numbers(items_tagged(tuple, b"function_entry_count")).first()?;
+        // LLVM takes the largest number for an unknown count.
+        (count != u64::MAX).then_some(count)
     }
 
     /// The profile name in its `PGOFuncName` metadata, if any. Indirect-call promotion finds a

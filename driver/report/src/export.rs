@@ -37,8 +37,11 @@ pub fn write(modules: &[ModuleReport], source: &Path, output: &Path) -> Result<(
     profile.vtable_names = source.vtable_names;
     profile.records = functions.into_values().map(|it| record_of(it, &renamed)).collect();
     // What counts as hot and cold must stay as it was in our build.
-    profile.summary = Some(summary);
-    Ok(profile.write(output, Format::Indexed(version_needed(&profile)))?)
+    Ok(profile.write_with_summary(
+        output,
+        Format::Indexed(version_needed(&profile)),
+        Some(&summary),
+    )?)
 }
 
 fn record_of(exported: &ExportedRecord, renamed: &HashMap<u64, u64>) -> Record {

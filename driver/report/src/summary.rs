@@ -14,6 +14,8 @@ use std::path::Path;
 /// How many of the functions with dropped counts are listed, in JSON and in text.
 const MISSES_KEPT: usize = 50;
 const MISSES_PRINTED: usize = 5;
+const OTHER_CXX_LIBRARY: &str = "\n  training used another C++ library, whose own code has no \
+    counterpart here; train with the same -stdlib as this build";
 const NOT_IN_BUILD: &str = "the build has no such function";
 
 /// Shares are percentages of the profile's counts.
@@ -37,6 +39,8 @@ pub struct Summary {
     pub(crate) cross_build: bool,
     #[serde(skip)]
     pub(crate) is_foreign: bool,
+    #[serde(skip)]
+    pub(crate) has_other_cxx_library: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -112,6 +116,7 @@ impl Summary {
             missed: missed.collect(),
             target: None,
             cross_build: false,
+            has_other_cxx_library: reports.iter().any(|report| report.has_other_cxx_library),
             is_foreign: whole_program && is_foreign(records, reports, applied_percent),
         }
     }
@@ -196,6 +201,9 @@ impl fmt::Display for Summary {
         self.target.iter().try_for_each(|target| write!(f, "on {target} "))?;
         write!(f, "({exact:.1}% exactly, {matched:.1}% matched, ")?;
         write!(f, "{:.1}% dropped)", self.dropped_percent)?;
+        if self.has_other_cxx_library {
+            f.write_str(OTHER_CXX_LIBRARY)?;
+        }
         self.missed.iter().take(MISSES_PRINTED).try_for_each(
             |Miss { name, percent, reason, .. }| {
                 write!(f, "\n  {percent:5.1}% {}: {reason}", printable(name.as_bytes()))

@@ -3,7 +3,7 @@
 use super::destination::Destination;
 use super::messages::{report, usage_error, warn};
 use super::subcommand::Subcommand;
-use super::{arguments, diff, merge, order, overlap, show};
+use super::{arguments, diff, merge, order, overlap, rename, show};
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser};
 use pgokit_profdata::Result;
@@ -23,6 +23,8 @@ enum Command {
     Order(order::Options),
     /// Tell whether a profile has gone stale: which hot functions and branches changed
     Diff(diff::Options),
+    /// Give a profile the function names of another build of the same code, as on another host
+    Rename(rename::Options),
 }
 
 /// The command's flags, for completions and manuals.
@@ -61,6 +63,7 @@ fn try_run(mut command: clap::Command, words: Vec<OsString>) -> Result<u8> {
         Command::Overlap(options) => options,
         Command::Order(options) => options,
         Command::Diff(options) => options,
+        Command::Rename(options) => options,
     };
     let destination = Destination::of(subcommand.output());
     destination.check_not_among(response_files)?;

@@ -17,6 +17,8 @@ mod names;
 mod order;
 mod overlap;
 mod partitioning;
+mod rename;
+mod renaming;
 mod show;
 mod subcommand;
 

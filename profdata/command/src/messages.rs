@@ -1,11 +1,12 @@
 //! Prints warnings and errors to standard error.
 
 use pgokit_profdata::{Error, ErrorKind};
+use std::fmt::Display;
 use std::io::Write;
 
-pub(super) fn report(level: &str, error: &Error) {
+pub(super) fn report(level: &str, message: &impl Display) {
     // With standard error closed there is nobody to tell.
-    let _ = writeln!(std::io::stderr(), "{level}: {error}");
+    let _ = writeln!(std::io::stderr(), "{level}: {message}");
 }
 
 pub(super) fn warn_of(warnings: &[Error]) {

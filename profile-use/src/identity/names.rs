@@ -8,6 +8,7 @@ use pgokit_counter_plan::{PgoVariant, Plan};
 use pgokit_llvm::{Linkage, Module};
 use pgokit_names::{Entry, NameIndex, symbols};
 use pgokit_profdata::Record;
+use pgokit_shapes::{is_same_crate, module_key};
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 /// The records that may belong to a function.
@@ -59,9 +60,13 @@ pub fn identify<'ir>(
     let search = Search::new(profile, plans, &candidates, &old_symbols)?;
     let old_path = search.old_path(&missing);
     for index in missing {
-        for entry in search.with_same_symbol(&plans[index], old_path) {
-            candidates[index].records.extend(profile.records_by_hash(entry.name_hash)?);
+        let plan = &plans[index];
+        let mut records = search.records(search.with_same_symbol(plan, old_path))?;
+        // rustc moves functions between units, and from one that many units call into its only caller's.
+        if !records.is_empty() && !records.iter().any(Record::ran) && symbols::is_rust(&plan.name) {
+            records = search.records(search.unclaimed_entries(plan))?;
         }
+        candidates[index].records = records;
         // Matching its blocks shows whether a record with other types is of this function. One that
         // never ran has no blocks to match.
         if old_symbols.get(plans[index].function).is_some_and(|old| !old.is_same_declaration) {
@@ -69,17 +74,10 @@ pub fn identify<'ir>(
         }
     }
     let moved = old_path.zip(search.own_path).map(|(old, new)| {
-        let common = common_suffix(old, new);
+        let common = symbols::common_suffix(old, new);
         (old[..old.len() - common].to_vec(), new[..new.len() - common].to_vec())
     });
     Ok(Identities { candidates, old_symbols, moved })
-}
-
-/// The length in bytes of the longest common suffix of whole path components.
-fn common_suffix(a: &[u8], b: &[u8]) -> usize {
-    let [a, b] = [a, b].map(|path| path.rsplit(|&byte| byte == b'/'));
-    let common = a.zip(b).take_while(|(a, b)| a == b);
-    common.map(|(part, _)| part.len() + 1).sum::<usize>().saturating_sub(1)
 }
 
 struct Search<'a, 'ir> {
@@ -135,6 +133,17 @@ impl<'a, 'ir> Search<'a, 'ir> {
         }
     }
 
+    fn unclaimed_entries(&self, plan: &Plan<'ir>) -> Vec<&'a Entry> {
+        let mut entries = self.entries(plan);
+        entries.retain(|entry| !self.own_names.contains(&entry.name_hash));
+        entries
+    }
+
+    fn records(&self, entries: Vec<&Entry>) -> Result<Vec<Record>, String> {
+        let records = entries.iter().map(|entry| self.profile.records_by_hash(entry.name_hash));
+        Ok(records.collect::<Result<Vec<_>, _>>()?.concat())
+    }
+
     /// The source path that this module had in training. Each missing local function votes for the
     /// paths under which the profile has its symbol. Returns `None` unless there is a single
     /// winner.
@@ -162,9 +171,14 @@ impl<'a, 'ir> Search<'a, 'ir> {
                 (*names, *hashes) = (*names + 1, *hashes + usize::from(fits));
             }
         }
+        // Every crate has a unit with the same few generic functions of the standard library.
+        let is_own_crate = |path: &[u8]| is_same_crate(module_key(path), module_key(own));
+        if is_rust && votes.keys().any(|path| is_own_crate(path)) {
+            votes.retain(|path, _| is_own_crate(path));
+        }
         let (own, mut ranked) = (symbols::unit_without_hash(own), Vec::new());
         for (path, (names, hashes)) in votes {
-            let ending = common_suffix(&symbols::unit_without_hash(path), &own);
+            let ending = symbols::common_suffix(&symbols::unit_without_hash(path), &own);
             // A file with another name is plausible only if most of its functions are ours.
             let is_plausible = ending > 0 || 2 * names > self.index.functions_at(path);
             let score = if is_rust { (names + hashes, ending) } else { (ending, names + hashes) };
@@ -180,8 +194,7 @@ impl<'a, 'ir> Search<'a, 'ir> {
     /// ran, so there a missing name is not enough evidence that the function has moved.
     fn with_same_symbol(&self, plan: &Plan<'ir>, old_path: Option<&[u8]>) -> Vec<&'a Entry> {
         let (path, symbol) = symbols::split(&plan.name);
-        let mut entries = self.entries(plan);
-        entries.retain(|entry| !self.own_names.contains(&entry.name_hash));
+        let mut entries = self.unclaimed_entries(plan);
         // A function under another ABI has a new symbol even if its source has not moved.
         let has_new_symbol = self.old_symbols.get(plan.function).is_some();
         let old_path = old_path.or(if has_new_symbol { path } else { None });

@@ -18,7 +18,10 @@ const ON_64_BIT_LINUX: &[(&[&str], &str)] = &[
 ];
 
 #[derive(Default)]
-pub struct OldSymbols<'ir>(HashMap<Function<'ir>, Found>);
+pub struct OldSymbols<'ir> {
+    found: HashMap<Function<'ir>, Found>,
+    pub has_other_cxx_library: bool,
+}
 
 #[derive(Clone)]
 pub struct Found {
@@ -43,7 +46,8 @@ impl<'ir> OldSymbols<'ir> {
         let index = profile.name_index()?;
         let functions = Vec::from_iter(module.functions().into_iter().map(|it| (it, it.name())));
         let own = functions.iter().map(|(_, symbol)| &symbol[..]);
-        if !is_other_target && !index.has_other_cxx_library(own) {
+        let has_other_cxx_library = lacks_cxx_records && index.has_other_cxx_library(own);
+        if !is_other_target && !has_other_cxx_library {
             return Ok(Self::default());
         }
         let find = |symbol: &[u8]| {
@@ -67,15 +71,17 @@ impl<'ir> OldSymbols<'ir> {
                 is_same_declaration: found.is_same_declaration,
             })
         };
-        Ok(Self(functions.iter().filter_map(|(it, symbol)| Some((*it, find(symbol)?))).collect()))
+        let found =
+            functions.iter().filter_map(|(it, symbol)| Some((*it, find(symbol)?))).collect();
+        Ok(Self { found, has_other_cxx_library })
     }
 
     pub fn get(&self, function: Function<'ir>) -> Option<&Found> {
-        self.0.get(&function)
+        self.found.get(&function)
     }
 
     /// Each function that had another symbol, with the first of those that fit.
     pub fn iter(&self) -> impl Iterator<Item = (Function<'ir>, &Vec<u8>)> {
-        self.0.iter().map(|(function, found)| (*function, &found.symbols[0]))
+        self.found.iter().map(|(function, found)| (*function, &found.symbols[0]))
     }
 }

@@ -3,12 +3,13 @@
 
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::function_profile::FunctionProfile;
+use crate::trained::Trained;
 use pgokit_cfg::{BlockId, Cfg};
-use pgokit_llvm::{Function, Module};
+use pgokit_llvm::Function;
 use pgokit_names::symbols;
 use pgokit_profdata::Record;
 use pgokit_protocol::applied::{DropReason, Outcome};
-use pgokit_shapes::{is_same_crate, module_key};
+use pgokit_shapes::is_same_crate;
 use std::collections::HashMap;
 
 /// The profiles of several instances are summed only if the sum changes the hottest successor for
@@ -22,7 +23,37 @@ const MAX_ROUNDS: usize = 8;
 type Undecided = (usize, Vec<Record>);
 
 impl<'ir> Resolver<'_, 'ir> {
-    pub(super) fn assign_instances(&mut self, undecided: Vec<Undecided>, module: Module) {
+    /// Each crate has its own instances, so those of other crates are ruled out. And where an edit has
+    /// changed the graph of an instance that ran, another that never ran must not win by its CFG hash:
+    /// a hot function that is taken for cold costs far more than the reverse.
+    pub(super) fn narrow_instances(&self, index: usize, records: &mut Vec<Record>) {
+        let plan = &self.plans[index];
+        if records.len() < 2 || !symbols::is_rust(&plan.name) {
+            return;
+        }
+        if !records.iter().any(|record| record.ran() && self.is_own_instance(record)) {
+            return;
+        }
+        records.retain(|record| self.is_own_instance(record) || self.old_unit(record).is_none());
+        if records.iter().any(|record| record.ran() && record.hash == plan.cfg_hash) {
+            return;
+        }
+        let is_edited = |record: &Record| {
+            self.old_shape(record).is_some() && self.siblings(index, record.hash).next().is_none()
+        };
+        if !records.iter().any(is_edited) {
+            return;
+        }
+        records.retain(is_edited);
+        // Nothing tells siblings with one graph apart, so each must have the chance of any record.
+        let has_twin = self.siblings(index, plan.cfg_hash).count() > 1;
+        let is_unclaimed = |record: &Record| !self.renamed.contains_key(&record.name_hash());
+        if !has_twin && records.iter().any(is_unclaimed) {
+            records.retain(is_unclaimed);
+        }
+    }
+
+    pub(super) fn assign_instances(&mut self, undecided: Vec<Undecided>) {
         let is_instance = |(index, records): &Undecided| {
             let name = &self.plans[*index].name;
             let has_other_symbol = |old: &Record| {
@@ -37,8 +68,7 @@ impl<'ir> Resolver<'_, 'ir> {
                 break;
             }
         }
-        let unit = module_key(&module.source_name());
-        instances.retain(|(index, records)| !self.assign_sum(*index, records, unit));
+        instances.retain(|(index, records)| !self.assign_sum(*index, records));
         left.extend(instances);
         left.iter().for_each(|(_, records)| self.drop_all(records, DropReason::Ambiguous));
     }
@@ -52,18 +82,14 @@ impl<'ir> Resolver<'_, 'ir> {
     fn calls(&self) -> HashMap<Function<'ir>, (u64, bool)> {
         let mut calls = HashMap::new();
         for (plan, resolution) in self.plans.iter().zip(&self.resolutions) {
-            for block in plan.cfg.blocks() {
-                for callee in
-                    plan.blocks[block].instructions().filter_map(|call| call.called_function())
-                {
-                    let (count, is_whole) = calls.entry(callee).or_insert((0_u64, true));
-                    match resolution {
-                        Resolution::Ran(profile) => {
-                            *count = count.saturating_add(profile.counts.blocks[block])
-                        }
-                        Resolution::NeverRan => {}
-                        _ => *is_whole = false,
+            for (block, callee) in plan.calls() {
+                let (count, is_whole) = calls.entry(callee).or_insert((0_u64, true));
+                match resolution {
+                    Resolution::Ran(profile) => {
+                        *count = count.saturating_add(profile.counts.blocks[block])
                     }
+                    Resolution::NeverRan => {}
+                    _ => *is_whole = false,
                 }
             }
         }
@@ -72,8 +98,13 @@ impl<'ir> Resolver<'_, 'ir> {
 
     fn entries(&self, index: usize, record: &Record) -> Option<u64> {
         let plan = &self.plans[index];
-        (record.hash == plan.cfg_hash && record.counters.len() == plan.counter_count())
-            .then(|| FunctionProfile::of(plan, record).counts.blocks[BlockId::ENTRY])
+        let counts =
+            if record.hash == plan.cfg_hash && record.counters.len() == plan.counter_count() {
+                FunctionProfile::of(plan, record).counts
+            } else {
+                Trained::of(self.old_shape(record)?, record)?.counts
+            };
+        Some(counts.blocks[BlockId::ENTRY])
     }
 
     /// Gives each instance the record whose entry count equals the count of its call sites. Returns
@@ -102,19 +133,13 @@ impl<'ir> Resolver<'_, 'ir> {
         instances.len() < before
     }
 
-    /// The key of the codegen unit that held a function in training, if that is known.
-    fn old_unit(&self, record: &Record) -> Option<u32> {
-        let named = symbols::split(record.name()).0.map(module_key);
-        named.or_else(|| self.store.module_of(record.name_hash(), record.hash))
-    }
-
     /// Gives a function the sum of the records of the instances that ran in its crate, if their
     /// branches mostly agree. Returns whether it did.
-    fn assign_sum(&mut self, index: usize, records: &[Record], unit: u32) -> bool {
+    fn assign_sum(&mut self, index: usize, records: &[Record]) -> bool {
         let mut members = self.unassigned(records);
         let is_rust = symbols::is_rust(&self.plans[index].name);
         members.retain(|record| {
-            let is_own = || self.old_unit(record).is_none_or(|old| is_same_crate(old, unit));
+            let is_own = || self.old_unit(record).is_none_or(|old| is_same_crate(old, self.unit));
             record.ran() && (!is_rust || is_own())
         });
         let (mut profiles, mut outcomes) = (Vec::new(), Vec::new());

@@ -10,10 +10,12 @@ use crate::reader::ProfileReader;
 use crate::{identity, remapping};
 use pgokit_counter_plan::{Fingerprinter, PgoVariant, Plan};
 use pgokit_llvm::{Analyses, Module};
-use pgokit_protocol::applied::{DropReason, RecordUse};
+use pgokit_names::symbols;
+use pgokit_protocol::applied::{DropReason, Outcome, RecordUse};
 use pgokit_protocol::settings::ProfileUseSettings;
-use pgokit_shapes::{Shape, Store};
+use pgokit_shapes::{Shape, Store, module_key};
 use resolver::Resolver;
+use std::cell::Cell;
 use std::collections::HashMap;
 use test_builds::TestCopies;
 
@@ -24,6 +26,9 @@ pub struct Resolved {
     pub record_uses: Vec<RecordUse>,
     /// Maps the old name hash of each renamed function to its current one.
     pub renamed: HashMap<u64, u64>,
+    pub has_other_cxx_library: bool,
+    /// Whether the module is known not to be the very one that was trained.
+    pub is_stale: bool,
 }
 
 /// Resolves the regular profile, whose records are matched even after moves and edits.
@@ -53,13 +58,28 @@ pub fn resolve<'ir>(
     }
     let test_copies = TestCopies::of(module, profile, &store)?;
     let resolutions = plans.iter().map(|_| Resolution::Unknown).collect();
+    let paths = Vec::from_iter(plans.iter().zip(&candidates).map(|(plan, found)| {
+        if found.records.len() > 1 {
+            symbols::rust_path(symbols::split(&plan.name).1)
+        } else {
+            None
+        }
+    }));
+    let mut instances: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, path) in paths.iter().enumerate() {
+        path.iter().for_each(|path| instances.entry(path.clone()).or_default().push(index));
+    }
     let mut resolver = Resolver {
+        unit: module_key(&module.source_name()),
+        paths,
+        instances,
         profile,
         store,
         plans,
         shapes,
         analyses,
         resolutions,
+        has_edits: Cell::new(false),
         record_uses: Vec::new(),
         renamed: HashMap::new(),
     };
@@ -70,6 +90,9 @@ pub fn resolve<'ir>(
             continue;
         }
         with_test_copies.extend(test_copies.separate(&plans[index], &mut found).then_some(index));
+        if !found.is_same_name {
+            resolver.narrow_instances(index, &mut found.records);
+        }
         resolver.narrow(index, &mut found.records);
         match &found.records[..] {
             [] => {}
@@ -80,14 +103,16 @@ pub fn resolve<'ir>(
             _ => undecided.push((index, found.records)),
         }
     }
-    resolver.assign_instances(undecided, module);
+    resolver.assign_instances(undecided);
     with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
     if !exact {
         resolver.rename_declarations(module, &old_symbols)?;
     }
     resolver.rename_call_targets(if exact { None } else { moved });
-    let Resolver { resolutions, record_uses, renamed, .. } = resolver;
-    Ok(Resolved { resolutions, record_uses, renamed })
+    let Resolver { resolutions, record_uses, renamed, has_edits, .. } = resolver;
+    let is_stale = has_edits.get() || record_uses.iter().any(|used| used.outcome != Outcome::Exact);
+    let has_other_cxx_library = old_symbols.has_other_cxx_library;
+    Ok(Resolved { resolutions, record_uses, renamed, has_other_cxx_library, is_stale })
 }
 
 /// Resolves a context-sensitive profile. It has no shapes, so the name and the CFG hash must both

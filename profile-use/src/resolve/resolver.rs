@@ -9,9 +9,13 @@ use pgokit_llvm::{Analyses, Module};
 use pgokit_names::symbols;
 use pgokit_profdata::{Record, ValueKind, name_hash};
 use pgokit_protocol::applied::{DropReason, Outcome, RecordUse};
-use pgokit_shapes::{Shape, Store};
+use pgokit_shapes::{Shape, Store, is_same_crate, module_key};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::fmt;
+
+/// An instance is compared with no more siblings than this, since all pairs would take too long.
+const MAX_SIBLINGS: usize = 32;
 
 pub enum Resolution {
     Unknown,
@@ -55,11 +59,19 @@ pub struct Resolver<'a, 'ir> {
     pub profile: &'a ProfileReader,
     pub store: Store<'a>,
     pub plans: &'a [Plan<'ir>],
+    /// The module's key, as shapes have it.
+    pub unit: u32,
+    /// The demangled path of each Rust function that has several candidates.
+    pub paths: Vec<Option<String>>,
+    /// The indices of the plans with each of those paths.
+    pub instances: HashMap<String, Vec<usize>>,
     /// The current shape of each plan. It is empty if the profile has no shapes to compare them
     /// with.
     pub shapes: Vec<Shape>,
     pub analyses: &'a Analyses<'ir>,
     pub resolutions: Vec<Resolution>,
+    /// Whether any function's blocks have changed. Its record may still fit exactly.
+    pub has_edits: Cell<bool>,
     pub record_uses: Vec<RecordUse>,
     /// Maps the old name hash of each renamed function to its current one.
     pub renamed: HashMap<u64, u64>,
@@ -71,8 +83,7 @@ pub fn as_matched(outcome: Outcome) -> Outcome {
 }
 
 /// Keeps the records with the highest score.
-fn keep_best(records: &mut Vec<Record>, score: impl Fn(&Record) -> f64) {
-    let scores: Vec<f64> = records.iter().map(score).collect();
+fn keep_best(records: &mut Vec<Record>, scores: Vec<f64>) {
     let (best, mut scores) = (scores.iter().copied().fold(f64::MIN, f64::max), scores.into_iter());
     records.retain(|_| scores.next() == Some(best));
 }
@@ -95,17 +106,51 @@ impl<'ir> Resolver<'_, 'ir> {
     /// most similar blocks.
     pub fn narrow(&self, index: usize, records: &mut Vec<Record>) {
         if records.len() > 1 {
-            keep_best(records, |record| f64::from(record.hash == self.plans[index].cfg_hash));
+            let has_same_hash =
+                |record: &Record| f64::from(record.hash == self.plans[index].cfg_hash);
+            keep_best(records, records.iter().map(has_same_hash).collect());
         }
         if records.len() > 1
             && let Some(new) = self.shapes.get(index)
         {
             // A function that never ran has no shape, and may well be this one.
             let unseen = if records[0].hash == new.cfg_hash { 1.0 } else { 0.5 };
-            keep_best(records, |record| {
-                self.old_shape(record).map_or(unseen, |old| stale::similarity(&old, new))
-            });
+            let shapes = Vec::from_iter(records.iter().map(|record| self.old_shape(record)));
+            let similarity = |old: &Shape| stale::similarity(old, new);
+            // Another size of pointers changes every block a little. An instance that ran is then still
+            // as good a candidate, unless a sibling is more like it.
+            let ran =
+                records.iter().zip(&shapes).filter(|(record, _)| self.is_own_instance(record));
+            let fitting =
+                ran.filter_map(|(_, old)| old.as_ref()).filter(|old| self.fits_best(index, old));
+            let unseen = fitting.map(similarity).reduce(f64::max).unwrap_or(unseen);
+            let scores = shapes.iter().map(|old| old.as_ref().map_or(unseen, similarity));
+            keep_best(records, scores.collect());
         }
+    }
+
+    /// The key of the codegen unit that held a function in training, if that is known.
+    pub fn old_unit(&self, record: &Record) -> Option<u32> {
+        let named = symbols::split(record.name()).0.map(module_key);
+        named.or_else(|| self.store.module_of(record.name_hash(), record.hash))
+    }
+
+    /// Whether the record is known to be of a Rust function in this crate.
+    pub fn is_own_instance(&self, record: &Record) -> bool {
+        symbols::is_rust(record.name())
+            && self.old_unit(record).is_some_and(|old| is_same_crate(old, self.unit))
+    }
+
+    /// The module's instances of the same generic function as this one that have a certain CFG hash.
+    pub fn siblings(&self, index: usize, cfg_hash: u64) -> impl Iterator<Item = usize> {
+        let all = self.paths[index].iter().flat_map(|path| &self.instances[path]);
+        all.copied().filter(move |&other| self.plans[other].cfg_hash == cfg_hash)
+    }
+
+    fn fits_best(&self, index: usize, old: &Shape) -> bool {
+        let own = stale::similarity(old, &self.shapes[index]);
+        let mut siblings = self.siblings(index, old.cfg_hash).take(MAX_SIBLINGS);
+        own == 1.0 || siblings.all(|other| stale::similarity(old, &self.shapes[other]) <= own)
     }
 
     /// Maps a record to the function with this index, without assigning it.
@@ -114,7 +159,8 @@ impl<'ir> Resolver<'_, 'ir> {
         if let Some((old, new)) = self.old_shape(record).zip(self.shapes.get(index))
             && !stale::is_unchanged(&old, new)
         {
-            let (profile, outcome) = stale::apply(plan, new, &old, record, self.analyses)?;
+            self.has_edits.set(true);
+            let (profile, outcome) = stale::apply(plan, new, old, record, self.analyses)?;
             return Ok((Resolution::Ran(profile), outcome));
         }
         Ok((Resolution::of_unchanged(plan, record)?, Outcome::Exact))

@@ -151,6 +151,13 @@ fn main() -> ExitCode {
     ExitCode::SUCCESS
 }
 
+/// The entry point for WebAssembly, which has no arguments or output without a system interface.
+#[cfg(target_family = "wasm")]
+#[unsafe(no_mangle)]
+extern "C" fn run(training: bool, size: u32) -> u64 {
+    scan(training, size)
+}
+
 /// Takes the place of the C library's function, from which every `HashMap` gets its keys, those
 /// inside `regex` too. With fixed keys, every run takes the same branches.
 ///
