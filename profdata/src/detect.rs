@@ -42,9 +42,7 @@ pub(crate) fn detect(bytes: &[u8]) -> Result<Family> {
         return Ok(Family::Indexed);
     }
     let head = &bytes[..bytes.len().min(4096)];
-    if let Some(what) = foreign_profile(head) {
-        return Err(unsupported(what));
-    }
+    check_not_foreign(head)?;
     if is_sample_profile(head) {
         let cause = "this is a sample profile, and an instrumentation profile is needed";
         return Err(Error::new(ErrorKind::WrongFormat, cause)
@@ -73,7 +71,7 @@ fn empty() -> Error {
 
 /// If `head` starts a kind of profile that pgokit does not read, its description for an error
 /// message.
-pub fn foreign_profile(head: &[u8]) -> Option<&'static str> {
+fn foreign_profile(head: &[u8]) -> Option<&'static str> {
     let [first, second] = first_lines(head);
     if head.starts_with(&MEMPROF_MAGIC.to_le_bytes()) {
         Some("MemProf profiles")
@@ -81,11 +79,29 @@ pub fn foreign_profile(head: &[u8]) -> Option<&'static str> {
         Some("MemProf profiles in YAML")
     } else if head.starts_with(b"adcg*704") {
         Some("sample profiles in GCC's format")
-    } else if head.starts_with(b"PERFILE2") {
-        Some("perf recordings, which llvm-profgen turns into sample profiles,")
     } else {
         None
     }
+}
+
+/// `perf` or `pprof`, if the file starts like a recording of that profiler.
+pub fn recording_format(file: &[u8]) -> Option<&'static str> {
+    match file {
+        [b'P', b'E', b'R', b'F', b'I', b'L', b'E', b'2', ..] => Some("perf"),
+        // pprof files are gzipped, or else begin with the type of their first value.
+        [0x1f, 0x8b, ..] | [0x0a, 4..=6, 0x08, ..] => Some("pprof"),
+        _ => None,
+    }
+}
+
+/// Fails for the start of a file that is no profile yet, or one that pgokit does not read.
+pub fn check_not_foreign(head: &[u8]) -> Result<()> {
+    if let Some(format) = recording_format(head) {
+        let cause = format!("this looks like a {format} recording, which has only addresses");
+        return Err(Error::new(ErrorKind::WrongFormat, cause)
+            .fix("make a profile of it with `profdata merge FILE --program PROGRAM -o OUT`"));
+    }
+    foreign_profile(head).map_or(Ok(()), |what| Err(unsupported(what)))
 }
 
 fn first_lines(head: &[u8]) -> [Vec<u8>; 2] {
@@ -94,7 +110,9 @@ fn first_lines(head: &[u8]) -> [Vec<u8>; 2] {
     std::array::from_fn(|_| lines.next().unwrap_or_default())
 }
 
-fn is_sample_profile(head: &[u8]) -> bool {
+/// Whether the file starts like a sample profile of any encoding.
+pub fn is_sample_profile(file: &[u8]) -> bool {
+    let head = &file[..file.len().min(4096)];
     if head.get(2..).is_some_and(|rest| rest.starts_with(SAMPLE_MAGIC_TAIL)) {
         return true;
     }

@@ -1,6 +1,7 @@
 //! Expands input directories into the files below them.
 
 use crate::error::{Error, ErrorKind, Result};
+use crate::weight::Weight;
 use pgokit_io::output::is_temporary;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -9,7 +10,7 @@ use walkdir::WalkDir;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Input {
     pub path: PathBuf,
-    pub weight: u64,
+    pub weight: Weight,
 }
 
 pub fn expand(inputs: &[Input]) -> Result<Vec<Input>> {

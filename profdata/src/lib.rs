@@ -55,6 +55,8 @@ pub mod summary;
 #[doc(hidden)]
 pub mod text;
 #[doc(hidden)]
+pub mod weight;
+#[doc(hidden)]
 pub use output::write_output;
 
 pub use error::{Error, ErrorKind, Result};

@@ -1,5 +1,6 @@
 //! The counts of one function.
 
+use crate::weight::Weight;
 use md5::{Digest, Md5};
 use pgokit_raw_format::values::PerKind;
 pub(crate) use pgokit_raw_format::values::VALUE_KINDS;
@@ -153,17 +154,18 @@ impl Record {
 
     /// Multiplies all counts by `weight`, drops values with a zero count and merges duplicate
     /// values. Returns whether a count saturated.
-    pub(crate) fn scale_and_normalize(&mut self, weight: u64) -> bool {
+    pub(crate) fn scale_and_normalize(&mut self, weight: Weight) -> bool {
         let mut overflowed = false;
-        if weight != 1 && !self.is_pseudo() {
+        let times = |count| weight.saturating_times(count);
+        if weight != Weight::ONE && !self.is_pseudo() {
             for counter in &mut self.counters {
-                let scaled = std::mem::take(counter).saturating_mul(weight);
+                let scaled = times(std::mem::take(counter));
                 overflowed |= add_count(counter, scaled);
             }
         }
         for site in self.sites.iter_mut().flat_map(|kinds| kinds.0.iter_mut()).flatten() {
-            for entry in std::mem::take(site).into_iter().filter(|entry| entry.count > 0) {
-                overflowed |= add_value(site, entry.value, entry.count.saturating_mul(weight));
+            for entry in std::mem::take(site).into_iter().filter(|it| times(it.count) > 0) {
+                overflowed |= add_value(site, entry.value, times(entry.count));
             }
         }
         overflowed

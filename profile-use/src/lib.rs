@@ -17,6 +17,7 @@ mod reader;
 mod remapping;
 mod report;
 mod resolve;
+mod samples;
 mod stale;
 mod summary;
 mod trained;

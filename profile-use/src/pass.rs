@@ -4,7 +4,7 @@ use crate::annotate::{Annotator, Hotness};
 use crate::codegen_units::{self, ImportHotCallees, KeepTrainedCalls};
 use crate::reader::SharedProfile;
 use crate::resolve::{Resolution, resolve, resolve_exactly};
-use crate::{estimate, export, instruction_mix, report, summary, untrained};
+use crate::{estimate, export, instruction_mix, report, samples, summary, untrained};
 use pgokit_cfg::Counts;
 use pgokit_counter_plan::{PgoVariant, Plan, Rules, must_split_edges_first};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
@@ -90,9 +90,10 @@ impl ProfileUse {
         let rules = Rules { options: settings.plan, placement: profile.placement(), variant };
         let plans =
             Vec::from_iter(functions.iter().filter_map(|&it| Plan::new(it, analyses, &rules)));
-        let mut resolved = match is_regular {
-            true => resolve(profile, module, &plans, analyses, settings)?,
-            false => resolve_exactly(profile, &plans, variant)?,
+        let mut resolved = match (is_regular, &settings.samples) {
+            (true, None) => resolve(profile, module, &plans, analyses, settings)?,
+            (true, Some(file)) => samples::resolve(file, module, &plans, analyses, settings)?,
+            (false, _) => resolve_exactly(profile, &plans, variant)?,
         };
         if is_regular && settings.other_target.is_some() && !settings.exact {
             untrained::spread(&plans, &mut resolved.resolutions);

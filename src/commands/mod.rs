@@ -6,6 +6,7 @@ mod explain;
 mod manual;
 mod measuring;
 mod optimize;
+mod record;
 mod resources;
 mod stage;
 mod values;
@@ -33,6 +34,8 @@ enum Command {
     Instrument(wrapped::Instrument),
     /// Run a compiler or a build with a profile applied
     ProfileUse(wrapped::ProfileUse),
+    /// Sample an ordinary program with the kernel's timer, and write a profile
+    Record(record::Options),
     /// Write a folder with compilers that need no environment, for any other build system
     Stage(stage::Options),
     /// Show how much of a profile was applied, from the files that a build linked
@@ -91,6 +94,7 @@ pub fn run() -> Result<ExitCode> {
         Command::Optimize(options) => options.run(options.config(own)?)?,
         Command::Instrument(options) => return options.run(),
         Command::ProfileUse(options) => return options.run(),
+        Command::Record(options) => return options.run(),
         Command::Stage(options) => options.run()?,
         Command::Summary(options) => options.run()?,
         Command::Profdata { arguments } => {

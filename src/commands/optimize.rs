@@ -60,6 +60,9 @@ pub struct Options {
     /// Search for the fastest tuning, and record it in pgokit.toml
     #[arg(long)]
     tune: bool,
+    /// Sample the training with a timer, and make no instrumented build
+    #[arg(long, conflicts_with_all = ["counters", "profile"])]
+    sample: bool,
     /// How threads update counters [default: per-thread]
     #[arg(long, value_parser = values::counters())]
     counters: Option<Counters>,
@@ -91,6 +94,7 @@ impl Options {
             rerun: self.no_rerun.then_some(false).or(file.rerun),
             passes: self.passes.or(file.passes),
             counters: self.counters.or(file.counters),
+            sample: self.sample.then_some(true).or(file.sample),
             train: flags_or(&train, file.train),
             ..file
         })

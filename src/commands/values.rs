@@ -6,6 +6,7 @@ use pgokit_plan::Passes;
 use pgokit_protocol::settings::Counters;
 use pgokit_transforms::Transform;
 use serde::de::{DeserializeOwned, IntoDeserializer, value};
+use std::time::Duration;
 
 pub use config::parse_seconds as seconds;
 
@@ -36,4 +37,10 @@ pub fn tuning() -> impl TypedValueParser<Value = Option<Transform>> {
 
 pub fn percent(text: &str) -> Result<f64, &'static str> {
     config::check_percent(text.trim_end_matches('%').parse().unwrap_or(f64::NAN))
+}
+
+/// Seconds, or a time with units such as `90s` or `1h 30m`.
+pub fn duration(text: &str) -> Result<Duration, &'static str> {
+    let parsed = seconds(text).map(Duration::from_secs_f64).ok().or(humantime::parse_duration(text).ok());
+    parsed.filter(|it| !it.is_zero()).ok_or("expected a time such as 30s or 5m")
 }

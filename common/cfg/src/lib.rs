@@ -5,8 +5,10 @@
 mod cfg;
 mod conservation;
 mod counts;
+mod fitting;
 mod frequencies;
 mod inference;
+mod laplacian;
 mod matching;
 mod placement;
 mod probabilities;
@@ -19,6 +21,7 @@ mod weights;
 
 pub use cfg::{Arc, BlockId, Cfg, EdgeId, PerBlock, PerEdge};
 pub use counts::Counts;
+pub use fitting::{Flows, Observation, Prior, fit};
 pub use frequencies::frequencies;
 pub use inference::CountTransfer;
 pub use matching::{BlockFingerprint, ConditionHash, FingerprintedCfg, Matching, match_blocks};

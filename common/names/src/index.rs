@@ -80,6 +80,16 @@ impl NameIndex {
         entries
     }
 
+    /// The entries with this symbol under any source path, or with its Rust path under any hash.
+    pub fn in_any_version(&self, symbol: &[u8]) -> Vec<&Entry> {
+        let Some(path) = symbols::rust_path(symbol) else { return self.with_same_symbol(symbol) };
+        let [precise, _] = self.by_rust_path.get_or_init(|| self.demangle_all());
+        let found = precise.get(&path).into_iter().flatten();
+        let mut entries = Vec::from_iter(found.flat_map(|symbol| &self.by_symbol[symbol]));
+        entries.sort_unstable_by_key(|entry| entry.name_hash);
+        entries
+    }
+
     /// Whether a module with these symbols uses another C++ library than the trained program did.
     pub fn has_other_cxx_library<'a>(&self, own: impl Iterator<Item = &'a [u8]> + Clone) -> bool {
         let old = self

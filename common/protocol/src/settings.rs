@@ -54,7 +54,7 @@ impl Settings {
             Self::ProfileUse(it) => {
                 let allocator = it.allocator.as_mut().map(|it| &mut it.bitcode);
                 let optional = [it.standard_library.as_mut(), it.remapping.as_mut(), allocator];
-                optional.into_iter().flatten().chain([&mut it.profile]).collect()
+                optional.into_iter().flatten().chain(&mut it.samples).chain([&mut it.profile]).collect()
             }
         }
     }
@@ -139,6 +139,8 @@ pub enum Counters {
 pub struct ProfileUseSettings {
     /// An indexed profile.
     pub profile: AnyPath,
+    /// The functions of a sample profile, for which `profile` only stands in.
+    pub samples: Option<AnyPath>,
     /// Use a record only if its name and its CFG hash both match.
     pub exact: bool,
     /// Treat functions that training never reached as having no profile.

@@ -15,6 +15,8 @@ pub mod build;
 mod calls;
 mod cxx;
 mod debug_info;
+mod debug_scopes;
+pub use debug_scopes::{DebugLocation, DebugScope};
 mod ffi;
 mod function;
 mod globals;

@@ -17,6 +17,7 @@ enum Meaning {
     Library,
     Extern,
     Optimize,
+    DebugInfo,
     CrateName,
     CrateTypes,
     Emit,
@@ -38,6 +39,7 @@ const OPTIONS: &[Row<Meaning>] = &[
     (Library, JoinedOrSeparate, &["-l"]),
     (Extern, EqualsOrSeparate, &["--extern"]),
     (Optimize, Flag, &["-O"]),
+    (DebugInfo, Flag, &["-g"]),
     (CrateName, EqualsOrSeparate, &["--crate-name"]),
     (CrateTypes, EqualsOrSeparate, &["--crate-type"]),
     (Emit, EqualsOrSeparate, &["--emit"]),
@@ -141,6 +143,10 @@ impl RustcCall {
     /// The last value that `-C` gives to this key, which is the one that rustc uses.
     pub fn codegen(&self, key: &str) -> Option<&str> {
         self.codegen_values(key).last()
+    }
+
+    pub fn has_debug_info(&self) -> bool {
+        self.has(DebugInfo) || self.codegen("debuginfo").is_some_and(|it| it != "0" && it != "none")
     }
 
     pub fn llvm_options(&self) -> LlvmOptions {

@@ -55,6 +55,8 @@ pub struct Config {
     pub min_applied: Option<f64>,
     pub passes: Option<Passes>,
     pub counters: Option<Counters>,
+    /// Whether training is sampled, and nothing is instrumented.
+    pub sample: Option<bool>,
     pub exact: Option<bool>,
     pub partial: Option<bool>,
     pub explain: Option<bool>,
@@ -239,6 +241,10 @@ impl Config {
     pub(crate) fn extras(&self) -> Extras {
         let allocator = self.allocator.filter(|&allocator| allocator != Allocator::System);
         Extras { allocator, cpu_clones: self.cpu_clones == Some(true) }
+    }
+
+    pub(crate) fn samples(&self) -> bool {
+        self.sample == Some(true)
     }
 
     pub fn gate(&self) -> Gate {

@@ -21,7 +21,7 @@ impl Run<'_> {
     /// Falls back to atomic counters if per-thread ones do not suit the program.
     pub fn make_profile(&mut self) -> Result<InputProfile> {
         let error = match self.instrument_and_train() {
-            Err(error) if self.counters == Counters::PerThread => error,
+            Err(error) if self.counters == Counters::PerThread && !self.config.samples() => error,
             outcome => return outcome,
         };
         let message = format!("{error:#}");
@@ -44,7 +44,8 @@ impl Run<'_> {
             relative_names: true,
             copies_standard_library: self.recipe.has(Transform::InlineStd),
         };
-        let stage = self.stage(&Mode::Instrument(mode))?;
+        let samples = self.config.samples();
+        let stage = self.stage(&if samples { Mode::ForSampling } else { Mode::Instrument(mode) })?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
         let path = self.folder.profile("regular");
         let journaled = self.journal.lookup::<(String, Trained)>("merge", &key);
@@ -55,9 +56,12 @@ impl Run<'_> {
                 (profile, trained)
             }
             _ => {
-                let instrumented = self.build("instrumented", &stage, None)?;
-                ensure!(!instrumented.needs_atomic_counters, NeedsAtomicCounters);
-                let trained = self.train_and_merge(&instrumented, &path)?;
+                let built = self.build(if samples { "sampled" } else { "instrumented" }, &stage, None)?;
+                ensure!(!built.needs_atomic_counters, NeedsAtomicCounters);
+                let trained = match samples {
+                    true => self.train_and_sample(&built, &path)?,
+                    false => self.train_and_merge(&built, &path)?,
+                };
                 let profile = InputProfile::open(&path)?;
                 self.journal.record("merge", &key, &(profile.digest(), &trained))?;
                 (profile, trained)

@@ -32,6 +32,7 @@ mod recipe;
 mod report;
 mod run;
 mod runner;
+mod sampled;
 mod shell;
 mod stages;
 mod train;

@@ -49,6 +49,10 @@ pub fn optimize(
     let allocator = if tune && config.allocator_is_tuned { None } else { config.allocator };
     let config = &Config { train: config.served_training(), allocator, ..config.clone() };
     let recipe = if tune { Recipe::default_of_optimize() } else { config.tuning_or_default() };
+    let needs_counters = |it: &Transform| matches!(it, Transform::Cspgo | Transform::Bolt);
+    if let Some(transform) = recipe.transforms().find(|it| config.samples() && needs_counters(it)) {
+        bail!("{} needs an instrumented build; leave it out, or --sample", transform.name());
+    }
     let mut run = Run { budget, ..Run::start(cache, config, observer, recipe)? };
     run.all_stages(tune).inspect_err(|error| {
         if error.is::<Interrupted>() {

@@ -31,12 +31,12 @@ pub struct Ran {
     /// Owns any processes that the command left running in the background.
     job: Job,
     /// `None` if it was stopped.
-    seconds: Option<f64>,
+    pub seconds: Option<f64>,
     report: BuildReport,
 }
 
 impl Ran {
-    fn has_compiled(&self) -> bool {
+    pub fn has_compiled(&self) -> bool {
         self.report.compiled > 0 || !self.report.link_inputs.is_empty()
     }
 }

@@ -76,7 +76,7 @@ impl Run<'_> {
 
     /// The recipes of the second race. The budget may cut off the last ones.
     fn candidates(&self, base: &Recipe) -> Vec<Recipe> {
-        let may_train = self.config.rerun != Some(false);
+        let may_train = self.config.rerun != Some(false) && !self.config.samples();
         let bolt = llvm::bolt()
             .inspect_err(|missing| self.observer.note(&format!("not tried: {missing}")));
         let is_possible = |option: &Transform| match option {

@@ -6,7 +6,7 @@ use crate::compiler::Compiler;
 use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
 use crate::plan::{LinkHook, Output, OutputKind, Plan, RuntimeFile};
-use crate::{allocator, link_flags};
+use crate::{allocator, line_tables, link_flags};
 use anyhow::{Context as _, Result};
 use pgokit_cmdline::{ClangCall, Goal, Role};
 use pgokit_protocol::build_log::Event;
@@ -108,6 +108,7 @@ impl<'a> Planner<'a> {
         let (call, cx) = (self.call, self.cx);
         let clashes = call.cs_profile_generate.is_some() && cx.stage.has_counters();
         cx.refuse_stock_pgo(call.stock_pgo_flag.or(clashes.then_some("-fcs-profile-generate")))?;
+        self.plan.add(line_tables::for_clang(call, cx.stage));
         let Some(mut settings) = self.settings() else {
             self.log_compile(true);
             return Ok(());

@@ -102,6 +102,12 @@ impl Context<'_> {
         let (passes, name) = (self.stage.passes, compiler.name());
         let (takes, warning) =
             choose_passes(compiler, passes, self.facts.trial_failure.as_deref())?;
+        if self.stage.applies_samples() && (!takes || stock_option.is_some()) {
+            bail!(
+                "only pgokit's passes apply a sample profile, and this call of {name} would use its own; \
+                 run `pgokit doctor`, or pass the profile to clang's -fprofile-sample-use"
+            );
+        }
         warning.into_iter().for_each(|warning| plan.remark(warning));
         let (true, Some(option)) = (takes, stock_option) else { return Ok(takes) };
         if passes == Passes::Own {

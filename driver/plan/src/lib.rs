@@ -13,6 +13,7 @@ mod clang;
 mod clang_lto;
 mod compiler;
 mod context;
+mod line_tables;
 mod link_flags;
 mod pgo_flags;
 mod plan;

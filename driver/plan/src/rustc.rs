@@ -4,7 +4,7 @@ use crate::compiler::Compiler;
 use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
 use crate::plan::{Argument, CacheFile, Output, OutputKind, Plan, RuntimeFile};
-use crate::{allocator, link_flags, rustc_lto};
+use crate::{allocator, line_tables, link_flags, rustc_lto};
 use anyhow::Result;
 use pgokit_cmdline::{CrateType, RustcCall};
 use pgokit_protocol::build_log::Event;
@@ -39,6 +39,7 @@ pub fn plan_rustc(call: &RustcCall, cx: &Context, compiler: &Compiler) -> Result
     }
     let stock = ["-Cprofile-generate", "-Cprofile-use", "-Cinstrument-coverage"];
     cx.refuse_stock_pgo(stock.into_iter().find(|flag| call.codegen(&flag[2..]).is_some()))?;
+    plan.add(line_tables::for_rustc(call, stage));
     let Some(settings) = &stage.settings else {
         log(&mut plan, call, cx, true);
         return Ok(plan);
@@ -150,8 +151,7 @@ fn add_outputs(plan: &mut Plan, call: &RustcCall, cx: &Context, expects_mark: bo
                 let flags = link_flags::for_bolt(cx.stage, &path, call.uses_gold(), for_driver);
                 plan.optional.extend(flags);
             }
-            let has_debug_info = call.codegen("debuginfo").is_some_and(|level| level != "0");
-            let has_dwp = has_debug_info && call.codegen("split-debuginfo") == Some("packed");
+            let has_dwp = call.has_debug_info() && call.codegen("split-debuginfo") == Some("packed");
             OutputKind::Linked { has_dwp }
         } else if crate_type == CrateType::Staticlib && call.makes_static_library() {
             OutputKind::StaticLibrary { has_our_bitcode: rustc_lto::added(call, cx).is_some() }

@@ -50,6 +50,8 @@ pub struct Stage {
     /// Like [`Self::objects_key`], but it covers only the summary of the profile. Two stages with the same
     /// one compile a source alike if they also have the same records for it.
     pub results_key: String,
+    /// Whether this build without PGO is to be sampled, and so needs line tables.
+    pub is_for_sampling: bool,
     /// Whether C++ code gets copies of the library's extern templates.
     pub copies_standard_library: bool,
     /// Whether the profile shows that the project defines `malloc` or a global allocator.
@@ -104,6 +106,10 @@ impl Stage {
 
     pub fn applies_a_profile(&self) -> bool {
         matches!(self.settings, Some(Settings::ProfileUse(_)))
+    }
+
+    pub fn applies_samples(&self) -> bool {
+        matches!(&self.settings, Some(Settings::ProfileUse(settings)) if settings.samples.is_some())
     }
 
     /// Whether it is the regular instrumented build.

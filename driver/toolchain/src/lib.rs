@@ -16,6 +16,7 @@ pub mod opt;
 mod profile;
 mod resolver;
 mod runtime;
+mod sample_profile;
 pub mod stage;
 pub mod standard_library;
 mod stored_recipe;

@@ -1,8 +1,11 @@
 //! The profile that a build applies. It is validated in full before any compiler reads it.
 
+use crate::sample_profile::Samples;
 use crate::stored_recipe::StoredRecipe;
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use pgokit_bolt::Layout;
+use pgokit_profdata::detect::is_sample_profile;
+use pgokit_profdata::source::Source;
 use pgokit_profdata::{IndexedProfile, Record, Summary, name_hash};
 use pgokit_protocol::applied::ModuleReport;
 use pgokit_system::files;
@@ -15,6 +18,8 @@ pub struct InputProfile {
     indexed: IndexedProfile,
     /// The file's content, without the stored recipe.
     bytes: Vec<u8>,
+    /// Set for a sample profile. `indexed` and `records` are then those of its stand-in.
+    pub(crate) samples: Option<Samples>,
     digest: String,
     /// The regular records, without the context-sensitive ones.
     records: Vec<Record>,
@@ -30,7 +35,15 @@ pub struct InputProfile {
 
 impl InputProfile {
     pub fn open(path: &Path) -> Result<Self> {
-        let (indexed, shown) = (IndexedProfile::open_for_pgo(path)?, path.display());
+        let (source, shown) = (Source::open(path)?, path.display());
+        let mut bytes = source.checked(Ok(source.bytes().to_vec()))?;
+        let (samples, indexed, samples_end) = match is_sample_profile(&bytes) {
+            true => {
+                let (samples, indexed, end) = Samples::of(&bytes).context(shown.to_string())?;
+                (Some(samples), indexed, end)
+            }
+            false => (None, IndexedProfile::open_for_pgo(path)?, bytes.len()),
+        };
         let mut records = indexed.records().collect::<Result<Vec<_>, _>>()?;
         records.retain(|record| !record.is_context_sensitive());
         ensure!(
@@ -38,7 +51,8 @@ impl InputProfile {
             "{shown}: the profile has no functions; run the instrumented program, and merge again"
         );
         let shapes = pgokit_shapes::Store::split_trailer(indexed.trailer());
-        let rest = shapes.as_ref().map_or(&[][..], |(_, rest)| rest);
+        let after_shapes = shapes.as_ref().map_or(&[][..], |(_, rest)| rest);
+        let rest = if samples.is_some() { &bytes[samples_end..] } else { after_shapes };
         let stored = StoredRecipe::decode(rest).map_err(|cause| {
             anyhow!(
                 "{shown}: {cause:#}; use the pgokit that made it, or run `pgokit optimize` again"
@@ -49,12 +63,12 @@ impl InputProfile {
                 "warning: {shown}: {fault}, so edited functions will not be matched; merge again with --program"
             )
         });
-        let mut bytes = files::read(path)?;
         bytes.truncate(bytes.len().saturating_sub(rest.len()));
         Ok(Self {
             path: path.to_owned(),
             digest: files::digest([&bytes]),
             bytes,
+            samples,
             records,
             version: indexed.version(),
             has_cs_counts: indexed.kind().context_sensitive,
@@ -129,7 +143,7 @@ impl InputProfile {
     }
 
     pub(crate) fn indexed_bytes(&self) -> &[u8] {
-        &self.bytes
+        self.samples.as_ref().map_or(&self.bytes, |samples| &samples.stand_in)
     }
 
     /// The content of a linker's symbol ordering file: the functions that ran, one on each line.

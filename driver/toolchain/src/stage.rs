@@ -22,11 +22,14 @@ const KEPT_UNUSED: Duration = Duration::from_secs(30 * 24 * 60 * 60);
 /// stage was last used.
 pub const DESCRIPTION_FILE: &str = "stage.json";
 const PROFILE_FILE: &str = "profile.profdata";
+const SAMPLES_FILE: &str = "samples.bin";
 const LAYOUTS_FILE: &str = "layouts.json";
 
 pub enum Mode<'a> {
     /// The same compilers with nothing added, for a baseline.
     Plain,
+    /// The same with line tables, to be sampled.
+    ForSampling,
     Instrument(InstrumentMode<'a>),
     ProfileUse(ProfileUseMode<'a>),
 }
@@ -71,6 +74,7 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
         (Stage { passes, ..Stage::default() }, None, &[][..]);
     match mode {
         Mode::Plain => {}
+        Mode::ForSampling => stage.is_for_sampling = true,
         Mode::Instrument(mode) => {
             stage.names_relative_to = mode.relative_names.then_some(here);
             stage.copies_standard_library = mode.copies_standard_library;
@@ -79,7 +83,8 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
             profile = Some(mode.profile);
             stage.names_relative_to = mode.relative_names.then_some(here);
             stage.recipe = mode.recipe.clone();
-            stage.copies_standard_library = mode.recipe.has(Transform::InlineStd);
+            stage.copies_standard_library =
+                mode.recipe.has(Transform::InlineStd) && mode.profile.samples.is_none();
             stage.has_own_allocator = mode.profile.shows_an_allocator();
             stage.profile_version = mode.profile.version;
             stage.has_cs_counts = mode.profile.has_cs_counts;
@@ -101,7 +106,7 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     if let Some(Settings::ProfileUse(settings)) = &mut settings {
         settings.transforms = recipe.without_link_steps().names();
     }
-    let options = (&settings, passes, stage.copies_standard_library, recipe.has_safeguards());
+    let options = (&settings, passes, stage.copies_standard_library, stage.is_for_sampling, recipe.has_safeguards());
     let digest = profile.map(InputProfile::digest);
     let of_objects = (options, (digest, cache.identity()));
     // A module reports only which of the regular records it has used.
@@ -119,6 +124,9 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
         files::write_once(&stage.folder.join(LAYOUTS_FILE), &layouts)?;
         if let Some(profile) = profile {
             files::write_once(&stage.folder.join(PROFILE_FILE), profile.indexed_bytes())?;
+            if let Some(samples) = &profile.samples {
+                files::write_once(&stage.folder.join(SAMPLES_FILE), &samples.functions)?;
+            }
             if stage.recipe.has(Transform::OrderFunctions) {
                 files::write_once(&stage.order_file(), &profile.symbols_hottest_first())?;
             }
@@ -130,8 +138,8 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
 
 /// The files that [`prepare`] has put in the stage's folder.
 pub fn files_of(stage: &Stage) -> impl Iterator<Item = PathBuf> {
-    let [profile, layouts] = [PROFILE_FILE, LAYOUTS_FILE].map(|name| stage.folder.join(name));
-    [profile, layouts, stage.order_file()].into_iter().filter(|file| file.exists())
+    let files = [PROFILE_FILE, SAMPLES_FILE, LAYOUTS_FILE].map(|name| stage.folder.join(name));
+    files.into_iter().chain([stage.order_file()]).filter(|file| file.exists())
 }
 
 /// Whether the stage's profile has the records that a module was compiled with.
@@ -181,10 +189,11 @@ fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
     };
     let instrument_cs = |mode| instrument(mode, true);
     Ok(match *mode {
-        Mode::Plain => None,
+        Mode::Plain | Mode::ForSampling => None,
         Mode::Instrument(mode) => Some(Settings::Instrument(instrument(mode, false)?)),
         Mode::ProfileUse(mode) => Some(Settings::ProfileUse(ProfileUseSettings {
             profile: AnyPath(folder.join(PROFILE_FILE)),
+            samples: mode.profile.samples.is_some().then(|| AnyPath(folder.join(SAMPLES_FILE))),
             exact: mode.exact,
             partial: mode.partial,
             explain: mode.explain,

@@ -42,4 +42,5 @@ mod wrapper_paths;
 pub use build::{KeptFiles, WrappedBuild};
 pub use cargo::{runner as cargo_runner, target_folder};
 pub use intercept::{compiler_called, intercept};
+pub use launch::exit_code;
 pub use sealed::{SealedStage, seal};

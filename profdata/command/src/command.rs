@@ -53,10 +53,13 @@ fn try_run(mut command: clap::Command, words: Vec<OsString>) -> Result<u8> {
     let parsed = command
         .try_get_matches_from_mut(words)
         .and_then(|matches| Ok((Command::from_arg_matches(&matches)?, matches)));
-    let (parsed, matches) = match parsed {
+    let (mut parsed, matches) = match parsed {
         Ok(parsed) => parsed,
         Err(usage) => return Ok(u8::from(usage.print().is_err() || usage.use_stderr())),
     };
+    if let Command::Merge(options) = &mut parsed {
+        options.choose_kind();
+    }
     let subcommand: &dyn Subcommand = match &parsed {
         Command::Merge(options) => &**options,
         Command::Show(options) => options,

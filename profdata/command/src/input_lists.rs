@@ -5,20 +5,19 @@ use pgokit_profdata::inputs::Input;
 use pgokit_profdata::lines::content_lines;
 use pgokit_profdata::source::Source;
 use pgokit_profdata::{Error, ErrorKind, Result};
-use std::num::NonZeroU64;
+use pgokit_profdata::weight::Weight;
 use std::path::{Path, PathBuf};
 
 /// Reads `WEIGHT,PATH`.
 pub(crate) fn weighted(text: &[u8]) -> Result<Input> {
     let parsed = text.iter().position(|&byte| byte == b',').and_then(|comma| {
-        let weight: NonZeroU64 =
-            std::str::from_utf8(text[..comma].trim_ascii()).ok()?.parse().ok()?;
-        Some(Input { path: path_of(&text[comma + 1..]), weight: weight.get() })
+        let weight = Weight::parse(std::str::from_utf8(text[..comma].trim_ascii()).ok()?)?;
+        Some(Input { path: path_of(&text[comma + 1..]), weight })
     });
     parsed.ok_or_else(|| {
         let shown = Printable(&text[..text.len().min(200)]);
         Error::new(ErrorKind::WrongFormat, format!("`{shown}` does not start with a weight"))
-            .fix("write WEIGHT,FILE with a positive integer as the weight")
+            .fix("write WEIGHT,FILE with a positive number as the weight, such as 3 or 0.9")
     })
 }
 
@@ -29,7 +28,7 @@ pub(crate) fn read_list(list: &Path) -> Result<Vec<Input>> {
             let error = Error::new(ErrorKind::WrongFormat, "this is not a list of files");
             return Err(error.fix("name a profile without -f"));
         }
-        let plain = Input { path: path_of(line), weight: 1 };
+        let plain = Input { path: path_of(line), weight: Weight::ONE };
         // A path may have a comma of its own.
         if !line.contains(&b',') || plain.path.exists() { Ok(plain) } else { weighted(line) }
     })

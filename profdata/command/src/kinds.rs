@@ -11,7 +11,7 @@ use std::path::Path;
 pub(super) struct KindOptions {
     /// The inputs are instrumentation profiles (the default)
     #[arg(long)]
-    instr: bool,
+    pub instr: bool,
     /// The inputs are sample profiles
     #[arg(long, overrides_with = "instr")]
     pub sample: bool,

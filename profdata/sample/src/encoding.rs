@@ -2,7 +2,7 @@
 
 use pgokit_io::decoded;
 use pgokit_profdata::cursor::{Cursor, Endian};
-use pgokit_profdata::detect::{INDEXED_MAGIC, foreign_profile, raw_target};
+use pgokit_profdata::detect::{INDEXED_MAGIC, check_not_foreign, raw_target};
 use pgokit_profdata::kind::unsupported;
 use pgokit_profdata::lines::{content_lines, decimal, looks_like_text};
 use pgokit_profdata::{Error, ErrorKind, Result};
@@ -33,9 +33,7 @@ impl Encoding {
             }
             _ => {}
         }
-        if let Some(what) = foreign_profile(head) {
-            return Err(unsupported(what));
-        }
+        check_not_foreign(head)?;
         if file.is_empty() {
             let error = Error::new(ErrorKind::Empty, "the file is empty");
             return Err(error.fix("check that the profiler took samples in this program"));
@@ -50,7 +48,7 @@ impl Encoding {
         } else {
             (
                 "not a sample profile: it begins like no text or binary one",
-                "name what llvm-profgen or create_llvm_prof wrote",
+                "name what `pgokit record`, llvm-profgen or create_llvm_prof wrote",
             )
         };
         Err(Error::new(ErrorKind::WrongFormat, cause).fix(fix))

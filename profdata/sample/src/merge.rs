@@ -6,6 +6,8 @@ use super::samples::Losses;
 use pgokit_io::Printable;
 use pgokit_profdata::error::truncate_warnings;
 use pgokit_profdata::inputs::Input;
+use pgokit_profdata::source::Source;
+use pgokit_profdata::weight::Weight;
 use pgokit_profdata::{Error, FailureMode, Result};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -31,6 +33,8 @@ impl Default for SampleMerge {
     }
 }
 
+pub type Convert<'a> = dyn FnMut(&Source) -> Result<Option<Vec<u8>>> + 'a;
+
 pub struct MergedSamples {
     pub profile: SampleProfile,
     /// Sorted.
@@ -41,12 +45,13 @@ pub struct MergedSamples {
 }
 
 impl SampleMerge {
-    pub fn run(&self, files: &[Input]) -> Result<MergedSamples> {
+    /// `convert` turns a profiler's recording into a sample profile, and returns `None` for any other file.
+    pub fn run(&self, files: &[Input], convert: &mut Convert) -> Result<MergedSamples> {
         let (mut sum, mut names) = (SampleProfile::default(), Names::default());
         let (mut failures, mut warnings, mut conflicts) = (Vec::new(), Vec::new(), Vec::new());
-        let mut first: Option<&PathBuf> = None;
+        let (mut first, mut heaviest): (Option<&PathBuf>, _) = (None, None);
         for Input { path, weight } in files {
-            let mut profile = match self.read(path, &mut names, &mut warnings) {
+            let mut profile = match self.read(path, convert, &mut names, &mut warnings) {
                 Ok(profile) => profile,
                 Err(failure) => {
                     failures.push(failure);
@@ -67,6 +72,16 @@ impl SampleMerge {
             }
             sum.kind.preinlined |= profile.kind.preinlined;
             sum.kind.partial |= profile.kind.partial;
+            // Old profiles fade, so the heaviest input is taken for the newest, and of equals the last.
+            heaviest = heaviest.max(Some(weight));
+            // Only columns match lines well enough. Other profiles are added as LLVM adds them.
+            if sum.has_columns() && profile.has_columns() {
+                let losses = &mut Losses::default();
+                match heaviest == Some(weight) {
+                    true => sum.match_onto(&profile, &names, losses),
+                    false => profile.match_onto(&sum, &names, losses),
+                }
+            }
             let lost = add_weighted(&mut sum, profile, *weight, &names);
             conflicts.extend(lost.into_iter().map(|conflict| conflict.in_file(path)));
         }
@@ -86,7 +101,7 @@ impl SampleMerge {
         let (mut names, mut warnings) = (Names::default(), Vec::new());
         let mut profiles = std::array::from_fn(|_| SampleProfile::default());
         for (profile, path) in profiles.iter_mut().zip(paths) {
-            *profile = self.read(path, &mut names, &mut warnings)?;
+            *profile = self.read(path, &mut |_| Ok(None), &mut names, &mut warnings)?;
         }
         warnings.extend(self.sort_names(profiles.each_mut(), &mut names));
         Ok((profiles, names, warnings))
@@ -103,12 +118,16 @@ impl SampleMerge {
     fn read(
         &self,
         path: &Path,
+        convert: &mut Convert,
         names: &mut Names,
         warnings: &mut Vec<Error>,
     ) -> Result<SampleProfile> {
-        let (mut profile, found) = SampleProfile::read(path, names)?;
+        let source = Source::open(path)?;
+        let converted = source.checked(convert(&source))?;
+        let file = converted.as_deref().unwrap_or(source.bytes());
+        let (mut profile, found) = source.checked(SampleProfile::from_bytes(file, names))?;
         profile.kind.flow_sensitive |= self.flow_sensitive;
-        warnings.extend(found);
+        warnings.extend(found.into_iter().map(|warning| warning.in_file(path)));
         Ok(profile)
     }
 
@@ -130,18 +149,21 @@ impl SampleMerge {
 fn add_weighted(
     sum: &mut SampleProfile,
     profile: SampleProfile,
-    weight: u64,
+    weight: Weight,
     names: &Names,
 ) -> Vec<Error> {
-    if sum.functions.is_empty() && weight == 1 {
+    if sum.functions.is_empty() && weight == Weight::ONE {
         sum.functions = profile.functions;
         return Vec::new();
     }
     let mut warnings = Vec::new();
     for (context, mut samples) in profile.functions {
         let mut losses = Losses::default();
-        if weight != 1 {
+        if weight != Weight::ONE {
             samples.scale(weight, &mut losses);
+        }
+        if weight < Weight::ONE && samples.largest_line() == 0 {
+            continue;
         }
         let place = add(&mut sum.functions, context, samples, &mut losses);
         if losses.overflow || losses.checksum {

@@ -3,8 +3,15 @@
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+use pgokit_names::symbols;
 use pgokit_profdata::name_hash;
 use std::hash::BuildHasher;
+
+/// A hash of a symbol that stays the same when a build changes its suffix or its Rust hash.
+pub fn loose_hash(symbol: &[u8]) -> u64 {
+    let path = symbols::rust_path(symbol);
+    name_hash(path.as_ref().map_or(symbols::stem(symbol), String::as_bytes))
+}
 
 /// An index into [`Names`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -71,6 +78,17 @@ impl Names {
     pub(crate) fn hash(&self, name: Name) -> u64 {
         let entry = &self.entries[name.index()];
         entry.only_hash.unwrap_or_else(|| name_hash(&entry.text))
+    }
+
+    /// The hash of the name without the suffix that makes a local symbol unique.
+    pub(crate) fn stem_hash(&self, name: Name) -> u64 {
+        let entry = &self.entries[name.index()];
+        entry.only_hash.unwrap_or_else(|| name_hash(symbols::stem(&entry.text)))
+    }
+
+    pub(crate) fn loose_hash(&self, name: Name) -> u64 {
+        let entry = &self.entries[name.index()];
+        entry.only_hash.unwrap_or_else(|| loose_hash(&entry.text))
     }
 
     pub(crate) fn is_only_hash(&self, name: Name) -> bool {

@@ -137,6 +137,16 @@ impl SampleProfile {
         names.all().filter(|name| is_used[name.index()]).collect()
     }
 
+    /// Calls `visit` with the samples of each function, and again wherever that was inlined.
+    pub(crate) fn for_each_instance(&self, visit: &mut impl FnMut(Name, &Samples)) {
+        for (context, samples) in &self.functions {
+            visit(context.function(), samples);
+            samples.for_each(&mut |caller| {
+                caller.inlined.iter().for_each(|(call, callee)| visit(call.target, callee));
+            });
+        }
+    }
+
     /// The entry count of a top-level function. Head samples are reliable only in context-sensitive
     /// profiles.
     pub fn entries(&self, samples: &Samples) -> u64 {

@@ -6,9 +6,7 @@ use super::profile::SampleProfile;
 use super::samples::{Losses, Samples};
 use super::{binary, text};
 use pgokit_profdata::impossible::{self, CountRange};
-use pgokit_profdata::source::Source;
 use pgokit_profdata::{Error, Result};
-use std::path::Path;
 
 impl SampleProfile {
     /// Also returns warnings.
@@ -22,12 +20,6 @@ impl SampleProfile {
         let mut warnings = losses.warnings("a function that the file lists twice");
         warnings.extend(profile.drop_impossible(names));
         Ok((profile, warnings))
-    }
-
-    pub(crate) fn read(path: &Path, names: &mut Names) -> Result<(Self, Vec<Error>)> {
-        let source = Source::open(path)?;
-        let (profile, warnings) = source.checked(Self::from_bytes(source.bytes(), names))?;
-        Ok((profile, warnings.into_iter().map(|warning| warning.in_file(path)).collect()))
     }
 
     fn drop_impossible(&mut self, names: &Names) -> Vec<Error> {

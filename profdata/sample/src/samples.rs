@@ -1,6 +1,7 @@
 //! The samples of one function, with those of the functions inlined into it.
 
 use super::names::Name;
+use pgokit_profdata::weight::Weight;
 use pgokit_profdata::{Error, ErrorKind};
 use std::cmp::{Ordering, Reverse};
 use std::fmt;
@@ -114,12 +115,12 @@ impl Samples {
         normalize(&mut self.inlined, |sum, callee| sum.add(callee, losses));
     }
 
-    pub(super) fn scale(&mut self, weight: u64, losses: &mut Losses) {
+    pub(super) fn scale(&mut self, weight: Weight, losses: &mut Losses) {
         let targets = self.calls.iter_mut().chain(&mut self.vtables).map(|(_, count)| count);
         let lines = self.lines.iter_mut().map(|(_, count)| count);
         for count in targets.chain(lines).chain([&mut self.total, &mut self.head]) {
-            losses.overflow |= count.checked_mul(weight).is_none();
-            *count = count.saturating_mul(weight);
+            losses.overflow |= weight.times(*count).is_none();
+            *count = weight.saturating_times(*count);
         }
         self.inlined.iter_mut().for_each(|(_, callee)| callee.scale(weight, losses));
     }

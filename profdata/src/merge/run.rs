@@ -74,7 +74,14 @@ impl Merge {
 
     /// Adds a file, or all files below a folder. Each count is multiplied by `weight`.
     pub fn input(&mut self, path: impl AsRef<Path>, weight: u64) -> &mut Self {
-        self.inputs.push(Input { path: path.as_ref().to_owned(), weight });
+        self.inputs.push(Input { path: path.as_ref().to_owned(), weight: weight.into() });
+        self
+    }
+
+    /// Adds inputs whose weights may be fractions.
+    #[doc(hidden)]
+    pub fn inputs(&mut self, inputs: &[Input]) -> &mut Self {
+        self.inputs.extend_from_slice(inputs);
         self
     }
 
@@ -117,6 +124,7 @@ impl Merge {
         };
         let work = || {
             let mut worker = Worker::new(&self.options, &binaries, share);
+            worker.drops_faded = files.iter().any(|input| input.weight >= 1.into());
             loop {
                 let rank = next.fetch_add(1, Relaxed);
                 let Some(input) = files.get(rank) else { break };
@@ -183,7 +191,7 @@ pub fn version_needed(profile: &Profile) -> u32 {
 pub fn sum_of(profile: Profile, path: &Path) -> Result<Profile> {
     let (options, binaries) = (ReadOptions::default(), SharedBinaries::default());
     let mut worker = Worker::new(&options, &binaries, Share::TheOnlyFile);
-    worker.add_profile(0, profile, 1, crate::impossible::CountRange::of([]));
-    let files = [Input { path: path.to_owned(), weight: 1 }];
+    worker.add_profile(0, profile, 1.into(), crate::impossible::CountRange::of([]));
+    let files = [Input { path: path.to_owned(), weight: 1.into() }];
     Ok(worker.finish().into_profile(&files, options.trace_limits)?.0)
 }

@@ -3,6 +3,7 @@
 use super::single::read_flat;
 use super::totals::{Entry, Totals};
 use super::traces::TraceLimits;
+use crate::weight::Weight;
 use crate::detect::{Family, detect};
 use crate::error::{Error, Result};
 use crate::format::Format;
@@ -101,6 +102,9 @@ pub(super) struct Worker<'a> {
     options: &'a ReadOptions,
     shared: &'a SharedBinaries,
     share: Share,
+    /// Whether an input with a weight below 1 keeps only the functions that still have counts. Otherwise
+    /// a profile that is merged every night would keep those of all versions for ever.
+    pub drops_faded: bool,
     /// The binaries whose raw profiles are being accumulated, the most recently used first.
     open: Vec<OpenBinary>,
     totals: Totals,
@@ -110,7 +114,8 @@ pub(super) struct Worker<'a> {
 
 impl<'a> Worker<'a> {
     pub fn new(options: &'a ReadOptions, shared: &'a SharedBinaries, share: Share) -> Self {
-        Self { options, shared, share, open: Vec::new(), totals: Totals::default(), snapshot: None }
+        let (open, totals) = (Vec::new(), Totals::default());
+        Self { options, shared, share, drops_faded: false, open, totals, snapshot: None }
     }
 
     pub fn add(&mut self, rank: usize, input: &Input) {
@@ -136,11 +141,11 @@ impl<'a> Worker<'a> {
             Family::Indexed
                 if self.share == Share::TheOnlyFile
                     && self.may_stay_flat()
-                    && input.weight == 1 =>
+                    && input.weight == Weight::ONE =>
             {
                 let (profile, flat, count_range) = source.checked(read_flat(source.bytes()))?;
                 self.totals.flat = flat;
-                self.add_profile(rank, profile, 1, count_range);
+                self.add_profile(rank, profile, Weight::ONE, count_range);
                 Ok(())
             }
             Family::Indexed => self.add_indexed(rank, input.weight, &source),
@@ -151,7 +156,7 @@ impl<'a> Worker<'a> {
     }
 
     /// Counters of functions that are known already need no record of their own.
-    fn add_indexed(&mut self, rank: usize, weight: u64, source: &Source) -> Result<()> {
+    fn add_indexed(&mut self, rank: usize, weight: Weight, source: &Source) -> Result<()> {
         let (mut entries, mut counters) = (Vec::new(), Vec::new());
         let mut count_range = CountRange::of([]);
         let profile = source.checked(crate::indexed::read(source.bytes(), |plain| {
@@ -162,7 +167,7 @@ impl<'a> Worker<'a> {
             let Some(entry) = self.totals.find_plain(plain) else { return false };
             entries.push(entry);
             counts().for_each(|count| count_range.add(count));
-            counters.extend(counts().map(|count| count.saturating_mul(weight)));
+            counters.extend(counts().map(|count| weight.saturating_times(count)));
             true
         }))?;
         self.totals.note_kind(profile.kind, entries.is_empty(), rank);
@@ -189,7 +194,7 @@ impl<'a> Worker<'a> {
         }
         totals.version = totals.version.max(extras.version);
         totals.binary_ids.extend(extras.binary_ids);
-        let traces = Vec::from_iter(extras.timestamps.into_trace(input.weight));
+        let traces = Vec::from_iter(extras.timestamps.into_trace(input.weight.saturating_times(1).max(1)));
         totals.traces.add(rank, traces, 0, self.options.trace_limits);
         Ok(())
     }
@@ -258,7 +263,7 @@ impl<'a> Worker<'a> {
         &mut self,
         rank: usize,
         mut profile: Profile,
-        weight: u64,
+        weight: Weight,
         others: CountRange,
     ) {
         let totals = &mut self.totals;
@@ -277,7 +282,9 @@ impl<'a> Worker<'a> {
         totals.reserve(profile.records.len());
         for (place, mut record) in profile.records.into_iter().enumerate() {
             self.totals.overflowed |= record.scale_and_normalize(weight);
-            self.add_record(record, (rank, place), false);
+            if record.ran() || weight >= Weight::ONE || !self.drops_faded {
+                self.add_record(record, (rank, place), false);
+            }
         }
     }
 

@@ -5,6 +5,7 @@
 
 use super::binary::{Binary, Symbols};
 use super::header::RawProfile;
+use crate::weight::Weight;
 use crate::error::{Error, Result};
 use crate::flat::{DuplicateFilter, FlatRecords, Row};
 use crate::impossible::{self, MAX_RUN_COUNT};
@@ -201,26 +202,26 @@ impl Accumulator {
         warnings
     }
 
-    pub fn commit(&mut self, weight: u64) {
+    pub fn commit(&mut self, weight: Weight) {
         let Sums { counters, bound, bitmaps, profiles } = &self.staged;
         let profiles = self.total.profiles + profiles;
         self.overflowed |= self.staged_overflow
             | match weight {
-                1 if self.total.profiles == 0 => {
+                Weight::ONE if self.total.profiles == 0 => {
                     std::mem::swap(&mut self.total, &mut self.staged);
                     false
                 }
-                1 => self.total.add(counters.iter().copied(), bitmaps, *bound),
+                Weight::ONE => self.total.add(counters.iter().copied(), bitmaps, *bound),
                 _ => self.total.add(
-                    counters.iter().map(|count| count.saturating_mul(weight)),
+                    counters.iter().map(|count| weight.saturating_times(*count)),
                     bitmaps,
-                    bound.saturating_mul(weight),
+                    weight.saturating_times(*bound),
                 ),
             };
         self.total.profiles = profiles;
         for &(site, ValueCount { value, count }) in &self.staged_values {
             self.overflowed |=
-                add_value(&mut self.sites[site], value, count.saturating_mul(weight));
+                add_value(&mut self.sites[site], value, weight.saturating_times(count));
         }
         self.discard();
     }

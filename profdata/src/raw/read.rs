@@ -27,7 +27,7 @@ pub(crate) fn read(file: &[u8]) -> Result<Profile> {
         let binary = Binary::decode(raw, None)?;
         let mut accumulator = Accumulator::new(&binary);
         accumulator.stage(&binary, &binary.own_symbols(raw), raw, &mut timestamps)?;
-        accumulator.commit(1);
+        accumulator.commit(1.into());
         profile.records.extend(accumulator.into_records(&binary));
         profile.vtable_names.extend(binary.vtable_names());
         Ok(())

@@ -3,6 +3,7 @@
 mod instances;
 mod resolver;
 mod test_builds;
+mod versions;
 
 pub use resolver::Resolution;
 
@@ -105,6 +106,9 @@ pub fn resolve<'ir>(
     }
     resolver.assign_instances(undecided);
     with_test_copies.into_iter().for_each(|index| resolver.add_test_copy(index, &test_copies));
+    if !resolver.store.is_empty() {
+        resolver.add_other_versions(module)?;
+    }
     if !exact {
         resolver.rename_declarations(module, &old_symbols)?;
     }

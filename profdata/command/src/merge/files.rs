@@ -2,14 +2,17 @@
 
 use super::options::Options;
 use crate::input_lists::{read_lines, read_list, weighted};
+use pgokit_profdata::detect::is_sample_profile;
 use pgokit_profdata::inputs::Input;
+use pgokit_profdata::source::Source;
+use pgokit_recording::is_recording;
 use pgokit_profdata::{Error, ErrorKind, Result};
 use std::collections::BTreeMap;
 
 /// The files and folders that the command line and its lists name.
 pub(super) fn named(options: &Options) -> Result<Vec<Input>> {
     let mut named =
-        Vec::from_iter(options.inputs.iter().map(|path| Input { path: path.clone(), weight: 1 }));
+        Vec::from_iter(options.inputs.iter().map(|path| Input { path: path.clone(), weight: 1.into() }));
     for text in &options.weighted_input {
         named.push(weighted(text.as_encoded_bytes())?);
     }
@@ -17,6 +20,21 @@ pub(super) fn named(options: &Options) -> Result<Vec<Input>> {
         named.extend(read_list(list)?);
     }
     Ok(named)
+}
+
+/// Whether the first input on the command line is a sample profile or a recording. A pipe can be read only
+/// once, so it is not looked at.
+pub(super) fn first_has_samples(options: &Options) -> bool {
+    let weighted = options.weighted_input.iter().flat_map(|it| weighted(it.as_encoded_bytes()));
+    let lists = options.input_files.iter().filter(|list| list.is_file());
+    let listed = lists.flat_map(|list| read_list(list)).flatten();
+    let first = options.inputs.iter().cloned().chain(weighted.chain(listed).map(|it| it.path)).next();
+    let file = first.and_then(|path| match path.read_dir() {
+        Ok(entries) => entries.flatten().map(|entry| entry.path()).min(),
+        Err(_) => Some(path),
+    });
+    let source = file.filter(|path| path.is_file()).and_then(|path| Source::open(&path).ok());
+    source.is_some_and(|it| is_sample_profile(it.bytes()) || is_recording(it.bytes()))
 }
 
 pub(super) fn symbols(options: &Options) -> Result<Vec<Vec<u8>>> {

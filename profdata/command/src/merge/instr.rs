@@ -65,8 +65,8 @@ fn correlator(options: &CorrelationOptions) -> Result<Option<Correlator>> {
 
 fn plan(options: &Options, files: &[Input]) -> Result<Merge> {
     let (instr, mut merge) = (&options.instr_options, Merge::new());
-    files.iter().for_each(|input| _ = merge.input(&input.path, input.weight));
-    instr.program.iter().for_each(|path| _ = merge.program(path));
+    merge.inputs(files);
+    options.program.iter().for_each(|path| _ = merge.program(path));
     merge.threads(instr.num_threads.unwrap_or(0)).failure_mode(options.failure_mode());
     merge.options.trace_limits = TraceLimits {
         traces: instr.temporal_profile_trace_reservoir_size,

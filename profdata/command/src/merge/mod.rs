@@ -24,7 +24,7 @@ impl Subcommand for Options {
     fn protected(&self) -> Vec<&Path> {
         let (instr, correlation) = (&self.instr_options, &self.correlation);
         let lists =
-            [&self.input_files, &instr.program, &correlation.debug_info, &correlation.binary_file];
+            [&self.input_files, &self.program, &correlation.debug_info, &correlation.binary_file];
         let single = [
             &self.remapping_file,
             &self.sample_options.prof_sym_list,
@@ -75,6 +75,11 @@ impl Subcommand for Options {
 }
 
 impl Options {
+    /// Unless a flag has chosen the kind of profile, the first input does.
+    pub(super) fn choose_kind(&mut self) {
+        self.kind.sample |= !self.kind.instr && files::first_has_samples(self);
+    }
+
     fn reject_unsupported(&self) -> Result<()> {
         let unsupported_options = &self.unsupported_options;
         if unsupported_options.profiled_binary.is_some() {

@@ -23,9 +23,13 @@ pub(crate) struct Options {
     /// A file with a [WEIGHT,]PATH on each line, or - for standard input
     #[arg(short = 'f', long, value_name = "LIST")]
     pub(super) input_files: Vec<PathBuf>,
-    /// An input whose counts are multiplied
+    /// An input whose counts are multiplied, by a whole number or by a fraction such as 0.9
     #[arg(long, value_name = "WEIGHT,PATH")]
     pub(super) weighted_input: Vec<OsString>,
+    /// A program or library that ran; may be repeated. An instrumented one has the shapes that let the
+    /// profile survive edits, and a recording by perf or pprof cannot be read without it
+    #[arg(long, value_name = "BINARY")]
+    pub(super) program: Vec<PathBuf>,
     /// Fail if any input is bad, if all are, or never
     #[arg(long, value_parser = ["any", "all", "warn"], default_value = "any")]
     failure_mode: String,
@@ -69,10 +73,6 @@ pub(crate) struct Options {
 #[derive(clap::Args)]
 #[command(next_help_heading = INSTR)]
 pub(super) struct InstrOptions {
-    /// An instrumented program or library, whose shapes let the profile survive edits; may be
-    /// repeated
-    #[arg(long, value_name = "BINARY")]
-    pub program: Vec<PathBuf>,
     /// Write the indexed version of this LLVM [default: the oldest that could have made the inputs]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(12..))]
     pub llvm_version: Option<u32>,
@@ -109,7 +109,7 @@ pub(super) struct CorrelationOptions {
     #[arg(long, value_name = "FILE")]
     pub binary_file: Vec<PathBuf>,
     /// A folder in which to find programs as .build-id/AB/CDEF.debug; may be repeated
-    #[arg(long, value_name = "FOLDER", requires = "correlate")]
+    #[arg(long, value_name = "FOLDER")]
     pub debug_file_directory: Vec<PathBuf>,
     /// How the programs in those folders were built
     #[arg(long, value_parser = ["debug-info", "binary"])]
@@ -239,6 +239,9 @@ impl Options {
         let unless = |has_effect: bool, reason| (!has_effect).then_some(reason);
         let by_heading = match option.get_help_heading() {
             Some(MEMPROF) => Some("on anything but MemProf profiles, which are not supported"),
+            Some(CORRELATION) if option.get_long() == Some("debug-file-directory") => {
+                unless(is_sample || correlation.correlate.is_some(), "without --correlate")
+            }
             Some(CORRELATION | SUPPLEMENT) if is_sample => Some("on sample profiles"),
             Some(SUPPLEMENT) => unless(
                 self.instr_options.supplement_instr_with_sample.is_some(),

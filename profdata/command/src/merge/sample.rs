@@ -6,6 +6,8 @@ use crate::destination::Destination;
 use crate::messages::{usage_error, warn, warn_of};
 use pgokit_profdata::inputs::Input;
 use pgokit_profdata::{Error, Result, write_output};
+use pgokit_profdata::source::Source;
+use pgokit_recording::{Converted, Importer, is_recording};
 use pgokit_sample_profile::{
     BinaryOptions, ColdContexts, Encoding, MergedSamples, SampleMerge, SampleProfile, SampleWriter,
 };
@@ -19,7 +21,19 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
         ..options.kind.sample_merge()
     };
     let symbols = files::symbols(options)?;
-    let MergedSamples { mut profile, names, warnings, left_out } = merge.run(files)?;
+    let importer = Importer {
+        programs: &options.program,
+        debug_folders: &options.correlation.debug_file_directory,
+    };
+    let mut convert = |source: &Source| {
+        if !is_recording(source.bytes()) {
+            return Ok(None);
+        }
+        let Converted { file, warnings, .. } = importer.import(source.bytes())?;
+        warn_of(&Vec::from_iter(warnings.into_iter().map(|it| it.in_file(source.path()))));
+        Ok(Some(file))
+    };
+    let MergedSamples { mut profile, names, warnings, left_out } = merge.run(files, &mut convert)?;
     warn_of(&warnings);
     Destination::of(path).check_not_among(left_out)?;
 
@@ -113,8 +127,10 @@ fn fit_to(encoding: Encoding, options: &Options, profile: &mut SampleProfile) ->
     if !is_extensible && kind.flow_sensitive {
         lost("that the discriminators are flow-sensitive", "--extbinary");
     }
-    profile.kind.partial = is_extensible && extensible.gen_partial_profile;
-    if kind.partial && !profile.kind.partial {
+    // A profile of timer samples is always partial, and our pass needs no flag to know that.
+    let is_ours = profile.has_columns();
+    profile.kind.partial = is_extensible && (extensible.gen_partial_profile || is_ours);
+    if kind.partial && !profile.kind.partial && !is_ours {
         lost("that an input is a partial profile", "--extbinary --gen-partial-profile");
     }
     let holds_vtables =

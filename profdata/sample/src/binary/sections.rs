@@ -146,6 +146,12 @@ impl SectionTable {
         }
         Ok(Self { sections, header_size: cursor.offset(), file_size: file.len() })
     }
+
+    /// The offset after the last section. LLVM ignores what follows.
+    pub fn end(&self) -> usize {
+        let ends = self.sections.iter().map(|section| (section.offset + section.size) as usize);
+        ends.fold(self.header_size, usize::max)
+    }
 }
 
 impl fmt::Display for SectionTable {

@@ -1,0 +1,12 @@
+//! Samples running programs with the kernel's timer, through `perf_event_open`. No hardware counter is
+//! used, and the program is neither stopped nor signalled.
+
+#![deny(unsafe_code)]
+
+mod mapped_files;
+mod recorder;
+mod session;
+mod timers;
+
+pub use recorder::{DEFAULT_RATE, Recorder};
+pub use session::{of_command, of_process};
