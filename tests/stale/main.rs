@@ -6,6 +6,7 @@ mod edits;
 mod identity;
 mod storage;
 mod units;
+mod versions;
 
 use common::{instrument, profile_use};
 use pgokit_testkit::{Scratch, profdata};

@@ -2,6 +2,7 @@
 
 use crate::correlation::Program;
 use pgokit_profdata::raw::Correlation;
+use pgokit_recording::Importer;
 use pgokit_sample_profile::{BinaryOptions, Encoding, SampleMerge, SampleWriter};
 use std::path::Path;
 
@@ -29,4 +30,14 @@ pub fn read_and_write_samples(file: &[u8]) -> bool {
 pub fn read_program(file: &[u8]) -> bool {
     let read = |how| Program::from_bytes(file, Path::new("program"), how).is_ok();
     read(Correlation::DebugInfo) | read(Correlation::Binary)
+}
+
+/// Returns whether `file` is a recording of `program` that can be made into a profile.
+///
+/// # Panics
+///
+/// If that profile cannot be read.
+pub fn import_recording(file: &[u8], program: &Path) -> bool {
+    let imported = Importer { programs: &[program.to_owned()], debug_folders: &[] }.import(file);
+    imported.inspect(|it| assert!(read_and_write_samples(&it.file))).is_ok()
 }

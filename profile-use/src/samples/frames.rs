@@ -39,6 +39,13 @@ pub struct Frame {
     pub blocks: BTreeMap<Point, BTreeSet<BlockId>>,
     /// The index of each frame that is inlined here.
     pub inlined: Vec<(Point, usize)>,
+    has_indirect_calls: bool,
+}
+
+impl Frame {
+    pub fn may_call(&self, callee: Symbol) -> bool {
+        self.has_indirect_calls || self.outline.calls(callee.loose_hash)
+    }
 }
 
 /// The function's own frame is the first.
@@ -69,7 +76,7 @@ impl<'ir> FrameFinder<'ir> {
 
     fn new_frame(&mut self, subprogram: DebugScope<'ir>) -> Frame {
         let (names, first_line) = (self.names_of(subprogram), subprogram.line());
-        Frame { names, first_line, outline: <_>::default(), blocks: <_>::default(), inlined: Vec::new() }
+        Frame { names, first_line, outline: <_>::default(), blocks: <_>::default(), inlined: Vec::new(), has_indirect_calls: false }
     }
 
     pub fn frames_of(&mut self, plan: &Plan<'ir>, subprogram: DebugScope<'ir>) -> Frames<'ir> {
@@ -87,6 +94,7 @@ impl<'ir> FrameFinder<'ir> {
                 if let Some(callee) = instruction.called_function().filter(|it| !it.is_intrinsic()) {
                     frame.outline.add_call(at.line, symbol_of(&callee.name()).loose_hash);
                 } else if instruction.indirect_callee().is_some() {
+                    frame.has_indirect_calls = true;
                     frames.indirect_calls.insert(instruction, (index, at));
                 }
                 // A jump mostly becomes a fall-through, and neither it nor a phi is code that runs where it

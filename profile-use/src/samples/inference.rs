@@ -2,13 +2,15 @@
 
 use super::frames::Frames;
 use super::lookup::Seen;
-use pgokit_cfg::{BlockId, Cfg, Counts, Observation, PerBlock, PerEdge, Prior, fit};
+use pgokit_cfg::{BlockId, Cfg, Counts, EdgeId, Observation, PerBlock, PerEdge, Prior, fit};
 use pgokit_sample_profile::Point;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// The counts are estimates, and not numbers of samples. They are scaled so that the hottest is this many
 /// samples, and then only their ratios matter.
 const SAMPLES_OF_HOTTEST: f64 = 1e5;
+/// An edge may have the count zero only if LLVM would expect less than this of it.
+const MIN_EXPECTED: f64 = 2.0;
 
 fn knob(name: &str, default: f64) -> f64 {
     std::env::var(name).map_or(default, |it| it.parse().unwrap())
@@ -50,5 +52,10 @@ pub fn infer(cfg: &Cfg, frames: &Frames, seen: &[Seen], priors: &PerEdge<f64>) -
     };
     let observed = counts.iter_mut().map(observe).collect();
     let flows = fit(cfg, &observed, &Prior { probabilities: priors, weight: alpha })?;
-    Some(Counts::conserving(cfg, flows.entry * unit, &flows.edges.iter().map(|it| it * unit).collect()))
+    // A count of zero would mark code as cold, although it only lacks samples.
+    let count = |edge: EdgeId| {
+        let has_room = flows.blocks[cfg.source(edge)] * unit * priors[edge] >= MIN_EXPECTED;
+        (flows.edges[edge] * unit).max(f64::from(has_room))
+    };
+    Some(Counts::conserving(cfg, flows.entry * unit, &cfg.edges().map(count).collect()))
 }

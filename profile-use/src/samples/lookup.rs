@@ -80,6 +80,9 @@ impl Lookup<'_, '_> {
             moves.of(at).into_iter().for_each(|at| seen.calls.entry(at).or_default().push((callee, weight * count as f64)));
         }
         for (at, callee, inlined) in &body.inlined {
+            if !frame.may_call(*callee) {
+                self.report_folded(*callee, inlined, outcome);
+            }
             let Some(at) = moves.of(*at) else { continue };
             let fits = |&&(own, child): &&(Point, usize)| {
                 let own = self.seen[index].coarse(own);
@@ -91,6 +94,14 @@ impl Lookup<'_, '_> {
             for &child in &children {
                 self.add(child, *callee, inlined, weight / children.len() as f64);
             }
+        }
+    }
+
+    /// An inlined body of which the IR has no trace was folded into the code around it, and shares its outcome.
+    fn report_folded(&mut self, symbol: Symbol, body: &Body, outcome: Outcome) {
+        if outcome == Outcome::Exact {
+            self.outcomes.push((symbol, outcome));
+            body.inlined.iter().for_each(|(_, callee, it)| self.report_folded(*callee, it, outcome));
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Gives the counts of machine blocks to the source lines of their instructions.
 
-use super::call_targets::CallTargets;
+use super::calls::Calls;
 use super::sampled::{SampledFunction, SampledProgram};
 use crate::program::{Flow, Row};
 use crate::recording::Place;
@@ -11,9 +11,12 @@ use std::collections::BTreeMap;
 
 pub(super) struct Attribution<'a> {
     pub builder: &'a mut ProfileBuilder,
-    pub program: &'a SampledProgram,
-    pub program_index: usize,
-    pub targets: &'a CallTargets<'a>,
+    pub programs: &'a [SampledProgram],
+    /// The index of the program whose functions are added.
+    pub index: usize,
+    pub calls: &'a Calls,
+    /// The count that one unit of flow stands for.
+    pub unit: f64,
 }
 
 /// A scope as the profile has it, and its first line.
@@ -23,9 +26,17 @@ fn point_of(row: Row, (_, first_line): Owner) -> Point {
     Point::new(first_line, row.line, row.column, row.discriminator)
 }
 
-impl Attribution<'_> {
+impl<'a> Attribution<'a> {
+    fn program(&self) -> &'a SampledProgram {
+        &self.programs[self.index]
+    }
+
+    fn count(&self, flow: f64) -> u64 {
+        (flow * self.unit) as u64
+    }
+
     pub fn add(&mut self, function: &SampledFunction) {
-        let (program, mut owners) = (self.program, HashMap::default());
+        let (program, mut owners) = (self.program(), HashMap::default());
         // The blocks that have each point of each scope, with the factor by which each was unrolled.
         let mut points: BTreeMap<(Option<usize>, Point), BTreeMap<BlockId, u16>> = BTreeMap::new();
         // The blocks that have code of each inlined scope, each with whether it ends in such code.
@@ -50,17 +61,17 @@ impl Attribution<'_> {
                 let known = points.entry((found.scope, at)).or_default().entry(block).or_default();
                 *known = factor.max(*known);
                 for (callee, count) in self.callees(instruction.address, instruction.flow, function, block) {
-                    self.builder.add_call(owner.0, at, callee, count as u64);
+                    self.builder.add_call(owner.0, at, callee, self.count(count));
                 }
             }
         }
         for ((scope, at), blocks) in points {
-            self.builder.add_count(owners[&scope].0, at, count_of(function, &blocks) as u64);
+            self.builder.add_count(owners[&scope].0, at, self.count(count_of(function, &blocks)));
         }
         for (scope, blocks) in regions {
             let Some((caller, row)) = program.lines.scopes[scope].inlined_at else { continue };
             let (caller, callee) = (owners[&Some(caller)], owners[&Some(scope)].0);
-            let count = entries_of(function, &blocks) as u64;
+            let count = self.count(entries_of(function, &blocks));
             self.builder.add_inlined_call(caller.0, point_of(row, caller), callee, count);
         }
     }
@@ -73,7 +84,7 @@ impl Attribution<'_> {
         file: usize,
         owners: &mut HashMap<Option<usize>, Owner>,
     ) -> Owner {
-        let (lines, symbol) = (&self.program.lines, &self.program.symbols[function.symbol].name);
+        let (lines, symbol) = (&self.program().lines, &self.program().symbols[function.symbol].name);
         let (mut missing, mut next) = (Vec::new(), Some((scope, file)));
         while let Some((scope, file)) = next.filter(|(scope, _)| !owners.contains_key(scope)) {
             missing.push((scope, file));
@@ -93,37 +104,34 @@ impl Attribution<'_> {
             };
             let instance = self.builder.instance(&name, call);
             if call.is_none() {
-                self.builder.add_entries(instance, function.counts.entry as u64);
+                self.builder.add_entries(instance, self.count(function.counts.entry));
             }
             owners.insert(index, (instance, scope.map_or(0, |it| it.first_line)));
         }
         owners[&scope]
     }
-}
 
-impl<'a> Attribution<'a> {
     fn callees(&self, address: u64, flow: Flow, function: &SampledFunction, block: BlockId) -> Vec<(&'a [u8], f64)> {
         let count = function.counts.blocks[block];
         match flow {
             Flow::Call(Some(target)) | Flow::Jump(Some(target)) => {
-                let callee = self.program.symbol_at(target).filter(|it| it.addresses.start == target);
+                let callee = self.program().symbol_at(target).filter(|it| it.addresses.start == target);
                 Vec::from_iter(callee.map(|it| (&it.name[..], count)))
             }
             Flow::Call(None) => {
-                let call = Place { program: self.program_index, address };
-                let targets = self.targets.get(&call).map_or(&[][..], Vec::as_slice);
-                let all: f64 = targets.iter().map(|(_, count)| count).sum();
-                // The call's own count is the better estimate of their sum, unless it is far higher. Most
-                // calls then went to code that has no samples here.
-                let scale = (count / all).min(MAX_SCALE);
-                targets.iter().map(|&(name, count)| (name, count * scale)).collect()
+                let call = Place { program: self.index, address };
+                // The call's own count is the better estimate of the sum.
+                let scale = count / self.calls.targets(call).map(|(_, flow)| flow).sum::<f64>();
+                let named = |(target, flow): (Place, f64)| {
+                    let symbol = self.programs.get(target.program)?.symbol_at(target.address)?;
+                    Some((&symbol.name[..], flow * scale))
+                };
+                self.calls.targets(call).filter_map(named).collect()
             }
             _ => Vec::new(),
         }
     }
 }
-
-const MAX_SCALE: f64 = 8.0;
 
 /// Copies of a source construct add up. But one construct may also span several blocks, so the flow that
 /// goes straight from one of its blocks to another is counted only once.

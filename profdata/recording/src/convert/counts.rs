@@ -1,55 +1,63 @@
 //! Estimates how often the blocks of a machine function ran, from the time that was spent in them.
+//!
+//! A timer interrupt lets the oldest instruction finish, so a sample shows the instruction after the one
+//! that took the time. An instruction's *exposure*, the samples that it gets for one execution, thus
+//! depends on what precedes it. The figures here are from comparing samples with exact counts.
 
 use crate::program::{Flow, MachineFunction};
-use pgokit_cfg::{BlockId, EdgeId, Flows, Observation, Prior, fit};
+use pgokit_cfg::{BlockId, EdgeId, Flows, Observation, PerBlock, Prior, fit};
 
-/// Only the ratios of counts matter to a compiler. This gives them about their true size.
-const INSTRUCTIONS_PER_NANOSECOND: f64 = 8.0;
+const AFTER_LOAD: f64 = 1.7;
+/// A branch that is not taken mostly retires together with what follows.
+const AFTER_FALL_THROUGH: f64 = 0.4;
+const AT_TARGET: f64 = 1.5;
+/// A long block is the better witness, since its slow and fast instructions even out.
+pub(super) const TRUST_PER_EXPOSURE: f64 = 2.0;
 
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
+/// The compiler lets the likelier side of a branch fall through, unless the other closes a loop. It has
+/// often guessed, so this says little.
+const LIKELIER_SIDE: f64 = 0.55;
+const PRIOR_WEIGHT: f64 = 0.15;
 
-/// `samples` has a figure for each instruction, and one sample stands for `period` nanoseconds.
-pub(super) fn estimate(function: &MachineFunction, samples: &[f64], period: f64) -> Option<Flows> {
-    let cfg = &function.cfg;
-    let (first, trust, trust0, weight, fall, cap, cfirst, ccall) = (knob("FIRST", 1.0), knob("TRUST", 1.0), knob("TRUST0", 0.0), knob("ALPHA", 0.3), knob("FALL", 0.65), knob("CAP", 1e9), knob("CFIRST", 1.0), knob("CCALL", 0.0));
+/// `samples` has a figure for each instruction.
+pub(super) fn observe(function: &MachineFunction, samples: &[f64]) -> PerBlock<Observation> {
+    let (cfg, code) = (&function.cfg, &function.instructions);
+    let after = |index: usize| match code[index].flow {
+        Flow::Branch(_) => AFTER_FALL_THROUGH,
+        Flow::Next if code[index].reads_memory => AFTER_LOAD,
+        _ => 1.0,
+    };
     let observe = |block: BlockId| {
         let own = function.blocks[block].clone();
-        let (mut seen, mut exposure) = (0.0, 0.0);
-        let mut sorted = samples[own.clone()].to_vec();
-        sorted.sort_by(|a, b| b.total_cmp(a));
-        let limit = if sorted.len() > 1 { cap * (sorted[1] + 1.0) } else { 1e18 };
-        for index in own.clone() {
-            let is_first = index == own.start;
-            seen += samples[index].min(limit) * if is_first { first } else { 1.0 };
-            exposure += if is_first { cfirst } else { 1.0 };
-            if matches!(function.instructions[index].flow, Flow::Call(_)) { exposure += ccall; }
+        if own.is_empty() {
+            return Observation::default();
         }
-        if exposure == 0.0 { return Observation::default(); }
-        Observation { samples: seen, exposure, trust: trust0 + trust * exposure }
+        let arrival = |&edge: &EdgeId| {
+            let source = &function.blocks[cfg.source(edge)];
+            if source.end == own.start && !source.is_empty() { after(source.end - 1) } else { AT_TARGET }
+        };
+        let arrivals = cfg.incoming(block);
+        let first = match arrivals.len() {
+            0 => AT_TARGET,
+            ways => arrivals.iter().map(arrival).sum::<f64>() / ways as f64,
+        };
+        let exposure = first + (own.start..own.end - 1).map(after).sum::<f64>();
+        Observation { samples: samples[own].iter().sum(), exposure, trust: TRUST_PER_EXPOSURE * exposure }
     };
+    cfg.blocks().map(observe).collect()
+}
+
+/// The flows are in samples for each unit of exposure.
+pub(super) fn estimate(function: &MachineFunction, observed: &PerBlock<Observation>) -> Option<Flows> {
+    let cfg = &function.cfg;
     let probability = |edge: EdgeId| {
         let (source, ways) = (cfg.source(edge), cfg.outgoing(cfg.source(edge)).len());
         let closes_loop = cfg.successors(source).any(|target| target <= source);
         match (ways, (cfg.slot(edge) == 0) != closes_loop) {
-            (2, true) => fall,
-            (2, false) => 1.0 - fall,
+            (2, true) => LIKELIER_SIDE,
+            (2, false) => 1.0 - LIKELIER_SIDE,
             _ => 1.0 / ways as f64,
         }
     };
-    let prior = Prior { probabilities: &cfg.edges().map(probability).collect(), weight };
-    let mut flows = fit(cfg, &cfg.blocks().map(observe).collect(), &prior)?;
-    let all = flows.blocks.iter_mut().chain(flows.edges.iter_mut()).chain([&mut flows.entry]);
-    all.for_each(|flow| *flow *= period * INSTRUCTIONS_PER_NANOSECOND);
-    if let Ok(path) = std::env::var("DUMP") {
-        use std::io::Write;
-        let mut out = std::io::BufWriter::new(std::fs::OpenOptions::new().append(true).create(true).open(path).unwrap());
-        for block in cfg.blocks().filter(|&it| !function.blocks[it].is_empty()) {
-            let own = function.blocks[block].clone();
-            let p = if cfg.outgoing(block).len() == 2 && own.end < samples.len() { flows.edges[cfg.outgoing(block).next().unwrap()] / flows.blocks[block] } else { -1.0 };
-            writeln!(out, "{} {} {} {}", function.instructions[own.end - 1].address, own.len(), flows.blocks[block], p).unwrap();
-        }
-    }
-    Some(flows)
+    fit(cfg, observed, &Prior { probabilities: &cfg.edges().map(probability).collect(), weight: PRIOR_WEIGHT })
 }

@@ -1,7 +1,7 @@
 //! Converts all programs of a recording, and says which samples could not be used.
 
 use super::attribute::Attribution;
-use super::call_targets;
+use super::calls::Calls;
 use super::sampled::SampledProgram;
 use crate::recording::Recording;
 use pgokit_profdata::{Error, ErrorKind, Result};
@@ -10,6 +10,8 @@ use std::path::PathBuf;
 
 /// A program is named if its code without line tables has this share of all samples.
 const NOTABLE_SHARE: f64 = 0.05;
+/// Only the ratios of counts matter to a compiler. This gives them about their true size.
+const EXECUTIONS_PER_NANOSECOND: f64 = 10.0;
 /// With fewer samples, even the hottest branches are uncertain.
 const FEW_SAMPLES: f64 = 2000.0;
 const ADD_LINE_TABLES: &str = "build it with `-g -fdebug-info-for-profiling`, or with `debug = 1` in \
@@ -52,9 +54,13 @@ pub fn convert(recording: &Recording, debug_folders: &[PathBuf]) -> Result<Conve
         (share, Error::new(ErrorKind::Unsupported, cause).fix(ADD_LINE_TABLES).in_file(&program.path))
     });
 
-    let (mut builder, targets) = (ProfileBuilder::default(), call_targets::estimate(recording, &programs));
-    for (program_index, program) in programs.iter().enumerate() {
-        let mut attribution = Attribution { builder: &mut builder, program, program_index, targets: &targets };
+    let (mut builder, calls) = (ProfileBuilder::default(), Calls::of(recording, &programs, period));
+    for (index, program) in programs.iter_mut().enumerate() {
+        program.functions.iter_mut().for_each(|function| calls.refine(function, index));
+    }
+    let (programs, calls, unit) = (&programs[..], &calls, period * EXECUTIONS_PER_NANOSECOND);
+    for (index, program) in programs.iter().enumerate() {
+        let mut attribution = Attribution { builder: &mut builder, programs, index, calls, unit };
         program.functions.iter().for_each(|function| attribution.add(function));
     }
     let (profile, names) = builder.finish();

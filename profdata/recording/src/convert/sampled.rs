@@ -3,7 +3,7 @@
 use super::counts;
 use crate::program::{Lines, MachineFunction, Program, find_debug_file};
 use object::{Object, ObjectSymbol, SymbolKind};
-use pgokit_cfg::Flows;
+use pgokit_cfg::{Flows, Observation, PerBlock};
 use pgokit_names::symbols;
 use pgokit_profdata::{Error, ErrorKind, Result};
 use std::ops::Range;
@@ -21,6 +21,7 @@ pub(super) struct SampledFunction {
     /// An index into the program's symbols.
     pub symbol: usize,
     pub code: MachineFunction,
+    pub observed: PerBlock<Observation>,
     pub counts: Flows,
     /// The index of its first instruction in the program's [`Lines`].
     pub first_index: usize,
@@ -89,10 +90,11 @@ impl SampledProgram {
                     None => misplaced += time,
                 }
             }
-            let Some(counts) = counts::estimate(&code, &samples, period) else { continue };
+            let observed = counts::observe(&code, &samples);
+            let Some(counts) = counts::estimate(&code, &observed) else { continue };
             let first_index = addresses.len();
             addresses.extend(code.instructions.iter().map(|it| it.address));
-            sampled.functions.push(SampledFunction { symbol, code, counts, first_index });
+            sampled.functions.push(SampledFunction { symbol, code, observed, counts, first_index });
         }
         if misplaced > MAX_MISPLACED * decoded {
             let cause = "the samples do not fit its instructions, so they are of another build";

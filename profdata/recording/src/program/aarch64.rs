@@ -31,7 +31,10 @@ fn flow_of(word: u32, address: u64) -> Flow {
 pub(super) fn decode(code: &[u8], start: u64) -> Vec<Instruction> {
     let describe = |(&word, index): (&[u8; 4], u64)| {
         let address = start.wrapping_add(4 * index);
-        Instruction { address, flow: flow_of(u32::from_le_bytes(word), address), table: None }
+        let word = u32::from_le_bytes(word);
+        // In the group of loads and stores, this bit is set for nearly all loads.
+        let reads_memory = word & 0x0a40_0000 == 0x0840_0000;
+        Instruction { address, flow: flow_of(word, address), reads_memory, table: None }
     };
     code.as_chunks().0.iter().zip(0..).map(describe).collect()
 }

@@ -18,6 +18,7 @@ pub(crate) enum Flow {
 pub(crate) struct Instruction {
     pub address: u64,
     pub flow: Flow,
+    pub reads_memory: bool,
     /// An address that it computes, which may be that of a jump table.
     pub table: Option<u64>,
 }
