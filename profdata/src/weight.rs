@@ -62,7 +62,8 @@ mod tests {
 
     #[test]
     fn weights_are_read_printed_and_applied() {
-        for (text, shown, product) in [("10", "10", 990), (".25", "0.25", 24), ("1.50", "1.5", 148)] {
+        for (text, shown, product) in [("10", "10", 990), (".25", "0.25", 24), ("1.50", "1.5", 148)]
+        {
             let weight = Weight::parse(text).unwrap();
             assert_eq!((&*weight.to_string(), weight.times(99)), (shown, Some(product)));
         }

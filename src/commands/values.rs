@@ -41,6 +41,7 @@ pub fn percent(text: &str) -> Result<f64, &'static str> {
 
 /// Seconds, or a time with units such as `90s` or `1h 30m`.
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let parsed = seconds(text).map(Duration::from_secs_f64).ok().or(humantime::parse_duration(text).ok());
+    let parsed =
+        seconds(text).map(Duration::from_secs_f64).ok().or(humantime::parse_duration(text).ok());
     parsed.filter(|it| !it.is_zero()).ok_or("expected a time such as 30s or 5m")
 }

@@ -1,18 +1,25 @@
 //! Builds from sample profiles.
 
 use crate::common::profile_use;
-use crate::{CLANG, annotated, as_text, assert_guides_work, built, probabilities, record, total_of};
+use crate::{
+    CLANG, annotated, as_text, assert_guides_work, built, probabilities, record, total_of,
+};
 use pgokit_testkit::{Scratch, pgokit, profdata};
 
 fn edit(dir: &Scratch) {
-    let source = dir.read("work.c").replace("  // EDIT\n", "  if (sink == 1) {\n    puts(\"new\");\n\n  }\n");
-    let source = source.replace("step(unsigned x) {\n", "step(unsigned x) {\n  // More.\n  sink = 0;\n");
+    let source = dir
+        .read("work.c")
+        .replace("  // EDIT\n", "  if (sink == 1) {\n    puts(\"new\");\n\n  }\n");
+    let source =
+        source.replace("step(unsigned x) {\n", "step(unsigned x) {\n  // More.\n  sink = 0;\n");
     dir.write("work.c", format!("// A new first line.\n{}", source.replace("\n  ", "\n    ")));
 }
 
 /// Whether the indirect call of `step` has become a test for `common`.
 fn is_promoted(dir: &Scratch) -> bool {
-    annotated(&dir.read("work.ll"), "@step(").lines().any(|it| it.contains("icmp") && it.contains("@common"))
+    annotated(&dir.read("work.ll"), "@step(")
+        .lines()
+        .any(|it| it.contains("icmp") && it.contains("@common"))
 }
 
 #[test]
@@ -65,7 +72,10 @@ fn autofdo_profiles_apply_in_each_encoding_and_clang_reads_ours() {
     let lines = " 1: 6400\n 2: 100\n 3: 100 seldom:100\n 5: 6300\n 6: 6300 common:5900 seldom:400\n 9: 6400\n 10: 0\n 12: 6400\n";
     dir.write("autofdo", format!("step:40000:6400\n{lines}common:5900:5900\n 0: 5900\n"));
     for encoding in ["--text", "--binary", "--extbinary --use-md5"] {
-        dir.llvm("llvm-profdata", 22).words("merge --sample autofdo -o p.profdata").words(encoding).run();
+        dir.llvm("llvm-profdata", 22)
+            .words("merge --sample autofdo -o p.profdata")
+            .words(encoding)
+            .run();
         assert_guides_work(&dir);
         let first = probabilities(&annotated(&dir.read("work.ll"), "@step("))[0];
         assert!((0.01..0.02).contains(&first) && is_promoted(&dir), "{first}");
@@ -91,7 +101,10 @@ fn rust_takes_samples_also_with_other_hashes() {
 #[test]
 fn optimize_samples_instead_of_instrumenting_and_its_profile_builds_again() {
     let dir = built("work.c", "clang-22");
-    dir.write("Makefile", "app: work.o\n\tclang-22 $^ -o $@\nwork.o: work.c\n\tclang-22 -O2 -c $<\n");
+    dir.write(
+        "Makefile",
+        "app: work.o\n\tclang-22 $^ -o $@\nwork.o: work.c\n\tclang-22 -O2 -c $<\n",
+    );
     dir.sh("rm app").run();
     let optimize = |options| pgokit!(dir).words("optimize --json --build make").words(options);
     let report = optimize("--sample --train").arg("./app 60").run().json();

@@ -64,7 +64,10 @@ fn a_recording_of_another_build_is_refused(#[case] link: &str, #[case] message: 
 fn damage_to_recordings_and_programs_causes_no_panic() {
     let (dir, mut random) = (built("work.c", CLANG), Random(35));
     let (app, mut files) = (dir.join("app"), Vec::new());
-    for options in ["-o recording ./app 5", "--buildid-mmap --call-graph dwarf,64 -o - sh -c './app 5 >&2' >recording"] {
+    for options in [
+        "-o recording ./app 5",
+        "--buildid-mmap --call-graph dwarf,64 -o - sh -c './app 5 >&2' >recording",
+    ] {
         dir.sh(&format!("{PERF} -F 2000 {options}")).run();
         files.push(dir.bytes("recording"));
     }
@@ -77,6 +80,7 @@ fn damage_to_recordings_and_programs_causes_no_panic() {
         assert!((10..250).contains(&refused), "{refused}");
     }
     let program = dir.bytes("app");
-    let imports = |_: &u32| import_recording(&files[1], &dir.write("app", random.damaged(&program)));
+    let imports =
+        |_: &u32| import_recording(&files[1], &dir.write("app", random.damaged(&program)));
     assert!((1..250).contains(&(0..250).filter(imports).count()));
 }

@@ -35,7 +35,9 @@ fn as_text(dir: &Scratch) -> String {
 
 /// The sum of the function's counts, or zero.
 fn total_of(profile: &str, function: &str) -> u64 {
-    let total = |line: &str| line.strip_prefix(function)?.strip_prefix(':')?.split(':').next()?.parse().ok();
+    let total = |line: &str| {
+        line.strip_prefix(function)?.strip_prefix(':')?.split(':').next()?.parse().ok()
+    };
     profile.lines().find_map(total).unwrap_or(0)
 }
 
@@ -65,7 +67,10 @@ fn probabilities(function: &str) -> Vec<f64> {
 #[track_caller]
 fn assert_guides_work(dir: &Scratch) -> serde_json::Value {
     let compile = "clang-22 -O2 -Werror -S -emit-llvm work.c";
-    let summary = common::profile_use(dir, "--json --tuning none --min-applied 85").words(compile).run().json();
+    let summary = common::profile_use(dir, "--json --tuning none --min-applied 85")
+        .words(compile)
+        .run()
+        .json();
     let step = annotated(&dir.read("work.ll"), "@step(");
     let all = probabilities(&step);
     // Both are seldom true. The second never is, but that must not make it impossible.

@@ -34,7 +34,10 @@ fn a_running_process_is_sampled_after_its_file_was_replaced_and_runs_on() {
     let mut server = command.start(command.to_command().stdout(Stdio::piped()));
     BufReader::new(server.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
     dir.sh("rm app && cp /bin/true app").run();
-    let recorded = pgokit!(dir).words("record -o p.profdata --duration 2s --pid").arg(server.id().to_string()).output();
+    let recorded = pgokit!(dir)
+        .words("record -o p.profdata --duration 2s --pid")
+        .arg(server.id().to_string())
+        .output();
     let has_ended = server.try_wait().unwrap().is_some();
     server.kill().and_then(|()| server.wait()).unwrap();
     assert!(recorded.status.success() && !has_ended, "{}", recorded.stderr);
@@ -59,7 +62,8 @@ fn a_debug_file_is_found_by_build_id_and_a_message_says_what_is_missing() {
     let dir = built("work.c", &format!("{CLANG} -Wl,--build-id=0xabcdef0123456789"));
     let split = "objcopy --only-keep-debug app d/.build-id/ab/cdef0123456789.debug && strip app";
     dir.sh(&format!("mkdir -p d/.build-id/ab && {split}")).run();
-    let record = |options| pgokit!(dir).words("record -o p.profdata").words(options).words("-- ./app 30");
+    let record =
+        |options| pgokit!(dir).words("record -o p.profdata").words(options).words("-- ./app 30");
     record("").fails().stderr_has("/app: ").stderr_has("without line tables").stderr_has("-g");
     assert!(!dir.join("p.profdata").exists());
     record("--debug-file-directory d").run();

@@ -47,7 +47,9 @@ fn the_counts_of_all_versions_add_up(#[case] old: &str, #[case] new: &str) {
     train(&dir, &format!("clang-22 -O2 {new}"), 100, "new");
     profdata!(dir).words("merge --weighted-input 0.5,old new -o p.profdata").run();
     // The third version has no record of its own.
-    for edit in ["if (s == 54321) puts(\"new\");", "if (s == 54321) puts(\"new\"); if (x == 0) rand();"] {
+    for edit in
+        ["if (s == 54321) puts(\"new\");", "if (s == 54321) puts(\"new\"); if (x == 0) rand();"]
+    {
         dir.write(new, c_source(edit));
         assert!(percent(&summary(&dir, "", &format!("clang-22 -O2 {new}")), "applied") > 95.0);
         profile_use(&dir, "").words("clang-22 -O2 -S -emit-llvm").arg(new).run();

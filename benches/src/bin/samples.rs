@@ -45,7 +45,8 @@ fn main() {
 
 fn with_line_tables(bench: &Bench, workload: Workload, variant: Variant) -> Build {
     let is_rust = workload.language == Language::Rust;
-    let flags = if is_rust { "-Cdebuginfo=1 -Cstrip=none" } else { "-g -fdebug-info-for-profiling" };
+    let flags =
+        if is_rust { "-Cdebuginfo=1 -Cstrip=none" } else { "-g -fdebug-info-for-profiling" };
     bench.build(workload, variant.flags(flags))
 }
 
@@ -89,9 +90,16 @@ fn gain(bench: &Bench, workloads: &[Workload]) -> Table {
     );
     let share = |stock: Ratio, ours: Ratio| (1.0 - ours.value) / (1.0 - stock.value);
     for (workload, &[_, stock, ours]) in workloads.iter().zip(&measured) {
-        table.row(&[&workload.name, &stock, &ours, &ratio(share(stock, ours)), &OVER_PLAIN.judge(ours.value)]);
+        table.row(&[
+            &workload.name,
+            &stock,
+            &ours,
+            &ratio(share(stock, ours)),
+            &OVER_PLAIN.judge(ours.value),
+        ]);
     }
-    let [stock, ours] = [1, 2].map(|at| Ratio::mean(&Vec::from_iter(measured.iter().map(|it| it[at]))));
+    let [stock, ours] =
+        [1, 2].map(|at| Ratio::mean(&Vec::from_iter(measured.iter().map(|it| it[at]))));
     let mean = share(stock, ours);
     table.row(&[&"geometric mean", &stock, &ours, &ratio(mean), &SHARE_OF_GAIN.judge(mean)]);
     table
@@ -135,7 +143,8 @@ fn recording(bench: &Bench, workloads: &[Workload]) -> Table {
         time_rounds(|_| vec![timed("usual"), recorded.clone()], bench.options.rounds);
         let [usual, recorded] = ["usual.times", "recorded.times"].map(|name| {
             let text = std::fs::read_to_string(build.dir.join(name)).expect("bash wrote the times");
-            let seconds = |line: &str| line.split(' ').map(str::parse::<f64>).sum::<Result<f64, _>>();
+            let seconds =
+                |line: &str| line.split(' ').map(str::parse::<f64>).sum::<Result<f64, _>>();
             Vec::from_iter(text.lines().flat_map(seconds))
         });
         let time = Ratio::of(&recorded, &usual);
@@ -153,18 +162,32 @@ fn conversion(bench: &Bench) -> Table {
     );
     for wanted in [100_000, 1_100_000] {
         let folder = cached("python-perf", (&build.dir, wanted), |folder| {
-            let perf = Cmd::new("perf").words(&format!("record --no-buildid-cache -e cpu-clock:u -F {RATE} -o"));
-            let run = perf.arg(folder.join("perf.data")).wrap(training_for(&build, f64::from(wanted) / RATE)).run();
+            let perf = Cmd::new("perf")
+                .words(&format!("record --no-buildid-cache -e cpu-clock:u -F {RATE} -o"));
+            let run = perf
+                .arg(folder.join("perf.data"))
+                .wrap(training_for(&build, f64::from(wanted) / RATE))
+                .run();
             let samples = run.stderr.rsplit('(').next().and_then(|it| it.split(' ').next());
-            std::fs::write(folder.join("samples"), samples.expect("perf says how many")).expect("the folder is ours");
+            std::fs::write(folder.join("samples"), samples.expect("perf says how many"))
+                .expect("the folder is ours");
         });
-        let merge = bench.pgokit().words("profdata merge perf.data -o profile --program").arg(build.program());
+        let merge = bench
+            .pgokit()
+            .words("profdata merge perf.data -o profile --program")
+            .arg(build.program());
         let runs = Vec::from_iter((0..3).map(|_| usage(&merge.clone().dir(&folder))));
         let seconds = median(&Vec::from_iter(runs.iter().map(|run| run.wall_seconds)));
         let bytes = folder.join("perf.data").metadata().expect("perf wrote it").len();
         let [file, peak] = [bytes, runs[0].peak_bytes].map(|bytes| bytes / 1_000_000);
         let samples = std::fs::read_to_string(folder.join("samples")).expect("it was written");
-        table.row(&[&samples, &file, &format!("{seconds:.2}"), &peak, &SECONDS_TO_CONVERT.judge(seconds)]);
+        table.row(&[
+            &samples,
+            &file,
+            &format!("{seconds:.2}"),
+            &peak,
+            &SECONDS_TO_CONVERT.judge(seconds),
+        ]);
     }
     table
 }
@@ -179,7 +202,8 @@ impl Server {
     fn start(program: &Path) -> Self {
         let socket = program.with_extension("sock");
         let options = ["--port", "0", "--save", "", "--logfile", "/dev/null", "--unixsocket"];
-        let process = Cmd::new("taskset").words("-c 0").arg(program).args(options).arg(&socket).spawn();
+        let process =
+            Cmd::new("taskset").words("-c 0").arg(program).args(options).arg(&socket).spawn();
         let server = Self { process, socket };
         while !server.client("redis-cli").arg("ping").output().status.success() {
             std::thread::sleep(std::time::Duration::from_millis(50));
@@ -198,7 +222,8 @@ impl Server {
 
     fn cpu_seconds(&self) -> f64 {
         let info = self.client("redis-cli").words("info cpu").run().stdout;
-        let value = |key| info.lines().find_map(|it| it.strip_prefix(key)?.trim().parse::<f64>().ok());
+        let value =
+            |key| info.lines().find_map(|it| it.strip_prefix(key)?.trim().parse::<f64>().ok());
         ["used_cpu_sys:", "used_cpu_user:"].into_iter().filter_map(value).sum()
     }
 }
@@ -212,7 +237,9 @@ impl Drop for Server {
 fn redis(bench: &Bench) -> Table {
     let folder = cached("redis", bench.pgokit().to_string(), |folder| {
         Cmd::new(repository().join("scripts/debian-source")).arg("redis").arg(folder).run();
-        let make = Cmd::new("make").words("-j2 CC=clang-22 MALLOC=libc REDIS_CFLAGS=-fdebug-info-for-profiling").dir(folder);
+        let make = Cmd::new("make")
+            .words("-j2 CC=clang-22 MALLOC=libc REDIS_CFLAGS=-fdebug-info-for-profiling")
+            .dir(folder);
         make.run();
         Cmd::sh("cp src/redis-server plain").dir(folder).run();
         let server = Server::start(&folder.join("plain"));
@@ -230,12 +257,17 @@ fn redis(bench: &Bench) -> Table {
         // Both serve at once on one core, so that they share the machine's noise.
         let servers = ["plain", "sampled"].map(|name| Server::start(&folder.join(name)));
         std::thread::scope(|scope| {
-            servers.iter().for_each(|it| drop(scope.spawn(|| it.load("-r 50000 -d 20 -n 150000").run())));
+            servers
+                .iter()
+                .for_each(|it| drop(scope.spawn(|| it.load("-r 50000 -d 20 -n 150000").run())));
         });
         seconds.iter_mut().zip(&servers).for_each(|(all, server)| all.push(server.cpu_seconds()));
     }
     let time = Ratio::of(&seconds[1], &seconds[0]);
-    let mut table = Table::new("Redis, sampled while it serves redis-benchmark", &["server's CPU time over plain", "target"]);
+    let mut table = Table::new(
+        "Redis, sampled while it serves redis-benchmark",
+        &["server's CPU time over plain", "target"],
+    );
     table.row(&[&time, &OVER_PLAIN.judge(time.value + time.margin)]);
     table
 }

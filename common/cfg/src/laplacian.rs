@@ -86,7 +86,8 @@ impl Laplacian {
         }
         let mut potentials = vec![0.0; fed.len()];
         for step in self.steps.iter().rev() {
-            let pull: f64 = step.star.iter().map(|&(at, slot)| of_slot[slot] * potentials[at]).sum();
+            let pull: f64 =
+                step.star.iter().map(|&(at, slot)| of_slot[slot] * potentials[at]).sum();
             potentials[step.node] = (fed[step.node] + pull) / total(&of_slot, step);
         }
         potentials

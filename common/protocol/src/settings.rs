@@ -54,7 +54,12 @@ impl Settings {
             Self::ProfileUse(it) => {
                 let allocator = it.allocator.as_mut().map(|it| &mut it.bitcode);
                 let optional = [it.standard_library.as_mut(), it.remapping.as_mut(), allocator];
-                optional.into_iter().flatten().chain(&mut it.samples).chain([&mut it.profile]).collect()
+                optional
+                    .into_iter()
+                    .flatten()
+                    .chain(&mut it.samples)
+                    .chain([&mut it.profile])
+                    .collect()
             }
         }
     }

@@ -45,7 +45,8 @@ impl Run<'_> {
             copies_standard_library: self.recipe.has(Transform::InlineStd),
         };
         let samples = self.config.samples();
-        let stage = self.stage(&if samples { Mode::ForSampling } else { Mode::Instrument(mode) })?;
+        let stage =
+            self.stage(&if samples { Mode::ForSampling } else { Mode::Instrument(mode) })?;
         let key = serde_json::to_string(&(stage.key(), &self.config.train))?;
         let path = self.folder.profile("regular");
         let journaled = self.journal.lookup::<(String, Trained)>("merge", &key);
@@ -56,7 +57,8 @@ impl Run<'_> {
                 (profile, trained)
             }
             _ => {
-                let built = self.build(if samples { "sampled" } else { "instrumented" }, &stage, None)?;
+                let built =
+                    self.build(if samples { "sampled" } else { "instrumented" }, &stage, None)?;
                 ensure!(!built.needs_atomic_counters, NeedsAtomicCounters);
                 let trained = match samples {
                     true => self.train_and_sample(&built, &path)?,

@@ -16,7 +16,8 @@ impl Run<'_> {
     pub fn train_and_sample(&mut self, built: &Built, path: &Path) -> Result<Trained> {
         let (began, raw) = (Instant::now(), self.folder.raw("sampled"));
         // A background process that one command starts may serve the next ones, so all runs are kept.
-        let (recorder, mut trained, mut runs) = (Recorder::of_children(RATE)?, Trained::new(built), Vec::new());
+        let (recorder, mut trained, mut runs) =
+            (Recorder::of_children(RATE)?, Trained::new(built), Vec::new());
         for (number, training) in (1..).zip(&self.config.train) {
             self.observer.begin(&format!("training ({number} of {})", self.config.train.len()));
             recorder.set_weight(training.weight.map_or(1, u64::from));
@@ -31,10 +32,12 @@ impl Run<'_> {
         self.budget.training = self.budget.training.max(began.elapsed());
 
         self.observer.begin("converting the samples");
-        let products = Vec::from_iter(built.products.iter().flat_map(|(it, _)| Program::open(it, it)));
+        let products =
+            Vec::from_iter(built.products.iter().flat_map(|(it, _)| Program::open(it, it)));
         // Training may also run a copy of a product, or a program that it has linked itself.
         recording.retain(|program| {
-            program.path.starts_with(self.folder.project()) || products.iter().any(|it| it.is_same_build(program))
+            program.path.starts_with(self.folder.project())
+                || products.iter().any(|it| it.is_same_build(program))
         });
         ensure!(
             recording.has_samples(),

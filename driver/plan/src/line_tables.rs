@@ -8,7 +8,8 @@ use pgokit_cmdline::{ClangCall, RustcCall};
 const FOR_PROFILING: &str = "-fdebug-info-for-profiling";
 
 pub(crate) fn for_clang(call: &ClangCall, stage: &Stage) -> Vec<&'static str> {
-    let has_remarks = || call.options.iter().any(|it| it[0].as_encoded_bytes().starts_with(b"-Rpass"));
+    let has_remarks =
+        || call.options.iter().any(|it| it[0].as_encoded_bytes().starts_with(b"-Rpass"));
     match call.compiles() {
         true if stage.is_for_sampling => vec![FOR_PROFILING, "-gline-tables-only"],
         true if stage.applies_samples() && has_remarks() => vec![FOR_PROFILING],
@@ -22,7 +23,9 @@ pub(crate) fn for_clang(call: &ClangCall, stage: &Stage) -> Vec<&'static str> {
 pub(crate) fn for_rustc(call: &RustcCall, stage: &Stage) -> Vec<&'static str> {
     match stage.is_for_sampling {
         true => vec!["-Cdebuginfo=1", "-Cstrip=none", "-Csplit-debuginfo=off"],
-        false if stage.applies_samples() && !call.has_debug_info() => vec!["-Cdebuginfo=line-tables-only"],
+        false if stage.applies_samples() && !call.has_debug_info() => {
+            vec!["-Cdebuginfo=line-tables-only"]
+        }
         false => Vec::new(),
     }
 }

@@ -151,7 +151,8 @@ fn add_outputs(plan: &mut Plan, call: &RustcCall, cx: &Context, expects_mark: bo
                 let flags = link_flags::for_bolt(cx.stage, &path, call.uses_gold(), for_driver);
                 plan.optional.extend(flags);
             }
-            let has_dwp = call.has_debug_info() && call.codegen("split-debuginfo") == Some("packed");
+            let has_dwp =
+                call.has_debug_info() && call.codegen("split-debuginfo") == Some("packed");
             OutputKind::Linked { has_dwp }
         } else if crate_type == CrateType::Staticlib && call.makes_static_library() {
             OutputKind::StaticLibrary { has_our_bitcode: rustc_lto::added(call, cx).is_some() }

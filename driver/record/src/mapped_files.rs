@@ -28,7 +28,8 @@ impl Locate for MappedFiles {
 
 fn open(pid: i32, mapped: &[u8]) -> Option<Program> {
     let as_path = |bytes| Path::new(OsStr::from_bytes(bytes));
-    let (process, name) = (PathBuf::from(format!("/proc/{pid}")), mapped.strip_suffix(b" (deleted)"));
+    let (process, name) =
+        (PathBuf::from(format!("/proc/{pid}")), mapped.strip_suffix(b" (deleted)"));
     let path = as_path(name.unwrap_or(mapped));
     // These links lead to the mapped file itself, even after a new version has taken its name.
     let others = std::fs::read_dir(process.join("map_files")).into_iter().flatten().flatten();
@@ -37,5 +38,8 @@ fn open(pid: i32, mapped: &[u8]) -> Option<Program> {
     // The process may have a root of its own, or it may have ended.
     let by_name = [process.join("root").join(path.strip_prefix("/").ok()?), path.to_owned()];
     let by_name = name.is_none().then_some(by_name).into_iter().flatten();
-    links.chain(by_name).filter(|file| file.is_file()).find_map(|file| Program::open(&file, path).ok())
+    links
+        .chain(by_name)
+        .filter(|file| file.is_file())
+        .find_map(|file| Program::open(&file, path).ok())
 }

@@ -52,7 +52,8 @@ impl Recorder {
         let mut reader = Reader::new(rate);
         for process in family_of(pid)? {
             for thread in process.tasks().into_iter().flatten().flatten() {
-                let opened = reader.timers.open(reader.builder().observe_pid(thread.tid).enabled(true));
+                let opened =
+                    reader.timers.open(reader.builder().observe_pid(thread.tid).enabled(true));
                 // A child may run as another user, and the rest is still worth recording.
                 if process.pid == pid {
                     opened.with_context(|| format!("cannot sample process {pid}"))?;
@@ -104,8 +105,15 @@ impl Reader {
     /// The kernel reports only what is mapped after the events were opened.
     fn add_mappings(&mut self, process: &Process) {
         for map in process.maps().into_iter().flatten() {
-            if let (MMapPath::Path(path), true) = (&map.pathname, map.perms.contains(MMPermissions::EXECUTE)) {
-                let id = Mmap2InodeAndVersion { major: 0, minor: 0, inode: map.inode, inode_generation: 0 };
+            if let (MMapPath::Path(path), true) =
+                (&map.pathname, map.perms.contains(MMPermissions::EXECUTE))
+            {
+                let id = Mmap2InodeAndVersion {
+                    major: 0,
+                    minor: 0,
+                    inode: map.inode,
+                    inode_generation: 0,
+                };
                 let ((start, end), id) = (map.address, Mmap2FileId::InodeAndVersion(id));
                 let place = [start, end - start, map.offset];
                 self.events.map(process.pid, place, path.as_os_str().as_bytes(), Some(&id));
@@ -138,8 +146,10 @@ impl Reader {
         let layout = timers::parse_info();
         for buffer in self.timers.buffers.values_mut() {
             while let Some(record) = buffer.next_record() {
-                let (kind, flags, bytes) = (RecordType(record.ty()), record.misc(), record.to_vec());
-                let time = RawEventRecord::new(kind, flags, RawData::Single(&bytes), layout).timestamp();
+                let (kind, flags, bytes) =
+                    (RecordType(record.ty()), record.misc(), record.to_vec());
+                let time =
+                    RawEventRecord::new(kind, flags, RawData::Single(&bytes), layout).timestamp();
                 self.pending.push((time.unwrap_or(0), kind, flags, bytes));
             }
         }
@@ -147,8 +157,11 @@ impl Reader {
         let latest = self.pending.last().map_or(0, |&(time, ..)| time);
         let due = self.pending.partition_point(|&(time, ..)| time <= settled);
         for (_, kind, flags, bytes) in self.pending.drain(..due) {
-            if let Ok(event) = RawEventRecord::new(kind, flags, RawData::Single(&bytes), layout).parse() {
-                self.events.add(&event, |_| Some(self.period.as_nanos() as f64 * self.weight as f64));
+            if let Ok(event) =
+                RawEventRecord::new(kind, flags, RawData::Single(&bytes), layout).parse()
+            {
+                self.events
+                    .add(&event, |_| Some(self.period.as_nanos() as f64 * self.weight as f64));
             }
         }
         latest

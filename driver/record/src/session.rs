@@ -17,7 +17,10 @@ pub fn of_process(pid: i32, rate: u32, duration: Option<Duration>) -> Result<Rec
     let mut signals = Signals::new([SIGINT, SIGTERM, SIGHUP])?;
     let (recorder, started) = (Recorder::of_process(pid, rate)?, Instant::now());
     let is_alive = || Process::new(pid).is_ok_and(|process| process.is_alive());
-    while duration.is_none_or(|it| started.elapsed() < it) && is_alive() && signals.pending().count() == 0 {
+    while duration.is_none_or(|it| started.elapsed() < it)
+        && is_alive()
+        && signals.pending().count() == 0
+    {
         std::thread::sleep(PAUSE);
     }
     Ok(recorder.finish())

@@ -115,7 +115,9 @@ fn fix_for(error: &io::Error, paranoid: Option<i32>) -> &'static str {
         (Some(libc::EPERM), _) => {
             "let the container or the service call perf_event_open, as `docker run --cap-add PERFMON` does"
         }
-        (Some(libc::EMFILE), _) => "raise `ulimit -Hn` above the number of threads times that of CPUs",
+        (Some(libc::EMFILE), _) => {
+            "raise `ulimit -Hn` above the number of threads times that of CPUs"
+        }
         _ => "use a kernel with CONFIG_PERF_EVENTS, and a sandbox that allows perf_event_open",
     }
 }

@@ -106,7 +106,13 @@ pub fn prepare(cache: &Cache, mode: &Mode, passes: Passes) -> Result<Stage> {
     if let Some(Settings::ProfileUse(settings)) = &mut settings {
         settings.transforms = recipe.without_link_steps().names();
     }
-    let options = (&settings, passes, stage.copies_standard_library, stage.is_for_sampling, recipe.has_safeguards());
+    let options = (
+        &settings,
+        passes,
+        stage.copies_standard_library,
+        stage.is_for_sampling,
+        recipe.has_safeguards(),
+    );
     let digest = profile.map(InputProfile::digest);
     let of_objects = (options, (digest, cache.identity()));
     // A module reports only which of the regular records it has used.

@@ -4,8 +4,8 @@ use pgokit_io::{Printable, decoded};
 use pgokit_profdata::inputs::Input;
 use pgokit_profdata::lines::content_lines;
 use pgokit_profdata::source::Source;
-use pgokit_profdata::{Error, ErrorKind, Result};
 use pgokit_profdata::weight::Weight;
+use pgokit_profdata::{Error, ErrorKind, Result};
 use std::path::{Path, PathBuf};
 
 /// Reads `WEIGHT,PATH`.

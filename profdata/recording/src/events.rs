@@ -53,10 +53,17 @@ impl<Files: Locate> Events<Files> {
     pub fn add(&mut self, event: &EventRecord, nanoseconds: impl Fn(Option<u64>) -> Option<f64>) {
         match event {
             EventRecord::Sample(sample) => {
-                nanoseconds(sample.period).into_iter().for_each(|time| self.add_sample(sample, time));
+                nanoseconds(sample.period)
+                    .into_iter()
+                    .for_each(|time| self.add_sample(sample, time));
             }
             EventRecord::Mmap(it) if it.is_executable => {
-                self.map(it.pid, [it.address, it.length, it.page_offset], &it.path.as_slice(), None);
+                self.map(
+                    it.pid,
+                    [it.address, it.length, it.page_offset],
+                    &it.path.as_slice(),
+                    None,
+                );
             }
             EventRecord::Mmap2(it) if it.protection & PROT_EXEC != 0 => {
                 let place = [it.address, it.length, it.page_offset];
@@ -97,13 +104,15 @@ impl<Files: Locate> Events<Files> {
 
     /// Unwinds one frame of the sampled stack, or else takes the kernel's walk of the frame pointers.
     fn return_address(&mut self, sample: &SampleRecord, at: Place) -> Option<u64> {
-        let (Some(registers), Some((stack, length))) = (&sample.user_regs, sample.user_stack) else {
+        let (Some(registers), Some((stack, length))) = (&sample.user_regs, sample.user_stack)
+        else {
             let chain = sample.callchain?;
             let entries = (0..chain.len()).filter_map(|index| chain.get(index));
             return entries.filter(|&entry| entry < PERF_CONTEXT_MAX).nth(1);
         };
         let program = &self.recording.programs[at.program];
-        let rule = (*self.return_rules.entry(at).or_insert_with(|| program.return_rule(at.address)))?;
+        let rule =
+            (*self.return_rules.entry(at).or_insert_with(|| program.return_rule(at.address)))?;
         let numbers = register_numbers(program.architecture == Architecture::Aarch64);
         let [stack_pointer, frame_pointer, link] = numbers.map(|number| registers.get(number));
         let address = match rule {
@@ -111,8 +120,11 @@ impl<Files: Locate> Events<Files> {
             ReturnRule::At(base, offset) => {
                 let base = if base == Base::Stack { stack_pointer } else { frame_pointer };
                 let start = base?.wrapping_add_signed(offset).checked_sub(stack_pointer?)?;
-                let end = start.checked_add(8).filter(|&end| end <= length.min(stack.len() as u64))?;
-                u64::from_le_bytes((*stack.get(start as usize..end as usize)?.as_slice()).try_into().ok()?)
+                let end =
+                    start.checked_add(8).filter(|&end| end <= length.min(stack.len() as u64))?;
+                u64::from_le_bytes(
+                    (*stack.get(start as usize..end as usize)?.as_slice()).try_into().ok()?,
+                )
             }
         };
         // AArch64 may sign a return address in its top bits.

@@ -40,7 +40,9 @@ impl Importer<'_> {
             _ => pprof::read(file, recording)?,
         };
         files.check(&recording)?;
-        convert(&recording, self.debug_folders)
+        let converted = convert(&recording, self.debug_folders)?;
+        let other_build = converted.warnings.iter().find(|it| it.kind() == ErrorKind::Incompatible);
+        other_build.cloned().map_or(Ok(converted), Err)
     }
 }
 
@@ -55,7 +57,8 @@ pub(crate) struct NamedFiles {
 
 /// perf keeps at most 20 bytes of a build ID, and old versions pad it to that length.
 fn is_same_id(own: &[u8], recorded: &[u8]) -> bool {
-    (0..recorded.len().max(20)).all(|at| own.get(at).unwrap_or(&0) == recorded.get(at).unwrap_or(&0))
+    (0..recorded.len().max(20))
+        .all(|at| own.get(at).unwrap_or(&0) == recorded.get(at).unwrap_or(&0))
 }
 
 impl Locate for NamedFiles {

@@ -38,7 +38,8 @@ impl Mappings {
     }
 
     pub fn place_of(&self, address: u64, programs: &[Program]) -> Option<Place> {
-        let (_, mapping) = self.0.range(..=address).next_back().filter(|(_, it)| address < it.end)?;
+        let (_, mapping) =
+            self.0.range(..=address).next_back().filter(|(_, it)| address < it.end)?;
         let (program, offset) = (mapping.program?, address.wrapping_add(mapping.to_offset));
         Some(Place { program, address: programs[program].address_of(offset)? })
     }

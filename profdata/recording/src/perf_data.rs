@@ -105,7 +105,8 @@ mod sizes {
         if is_pipe(file) {
             return records(&file[PIPE_HEADER as usize..]);
         }
-        let (attr_size, _, event_types) = (number(file, 16, 8)?, section(file, 24)?, section(file, 56)?);
+        let (attr_size, _, event_types) =
+            (number(file, 16, 8)?, section(file, 24)?, section(file, 56)?);
         let data = section(file, 40)?;
         if attr_size < 64 || !event_types.is_empty() || data.is_empty() {
             return None;

@@ -31,7 +31,13 @@ impl Recording {
         self.programs.len() - 1
     }
 
-    pub(crate) fn add(&mut self, at: Option<Place>, caller: Option<Place>, samples: f64, time: f64) {
+    pub(crate) fn add(
+        &mut self,
+        at: Option<Place>,
+        caller: Option<Place>,
+        samples: f64,
+        time: f64,
+    ) {
         self.samples += samples;
         self.nanoseconds += time;
         let Some(at) = at else { return };
@@ -39,6 +45,11 @@ impl Recording {
         if let Some(caller) = caller {
             *self.callers.entry((at, caller)).or_default() += time;
         }
+    }
+
+    /// The nanoseconds that a sample stands for, as a mean.
+    pub(crate) fn period(&self) -> f64 {
+        self.nanoseconds / self.samples
     }
 
     /// Forgets the samples in other programs than those that `is_wanted`.

@@ -48,7 +48,8 @@ impl ProfileBuilder {
     /// The point must have a count too.
     pub fn add_call(&mut self, function: Instance, at: Point, callee: &[u8], count: u64) {
         let target = self.names.add_text(callee);
-        let calls = [at.with_column(), at.without_column()].map(|location| Call { location, target });
+        let calls =
+            [at.with_column(), at.without_column()].map(|location| Call { location, target });
         self.instances[function.index].1.calls.extend(calls.map(|call| (call, count)));
     }
 
@@ -78,7 +79,10 @@ impl ProfileBuilder {
             samples.normalize(losses);
             match caller {
                 Some((caller, location)) => {
-                    self.instances[caller.index].1.inlined.push((Call { location, target }, samples));
+                    self.instances[caller.index]
+                        .1
+                        .inlined
+                        .push((Call { location, target }, samples));
                 }
                 None => _ = profile.functions.insert(Context::of(target), samples),
             }

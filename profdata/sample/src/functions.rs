@@ -67,13 +67,15 @@ fn body_of(samples: &Samples, symbols: &[Symbol]) -> Body {
     let inlined = samples.inlined.iter().map(|(call, callee)| {
         (Point::of(call.location), symbol(call.target), body_of(callee, symbols))
     });
-    let (mut counts, mut calls) = (Vec::from_iter(samples.points()), Vec::from_iter(calls.copied()));
+    let (mut counts, mut calls) =
+        (Vec::from_iter(samples.points()), Vec::from_iter(calls.copied()));
     // Only a profile with columns lists inlined calls among the others.
     for (call, callee) in if has_columns { &[] } else { &samples.inlined[..] } {
         calls.push((*call, callee.entry_estimate()));
         counts.push((Point::of(call.location), 0));
     }
-    let calls = calls.into_iter().map(|(it, count)| (Point::of(it.location), symbol(it.target), count));
+    let calls =
+        calls.into_iter().map(|(it, count)| (Point::of(it.location), symbol(it.target), count));
     Body { counts, calls: calls.collect(), inlined: inlined.collect() }
 }
 
@@ -84,9 +86,12 @@ impl SampleProfile {
     pub fn by_function(&self, names: &Names) -> postcard::Result<(Vec<u8>, Vec<Record>)> {
         let mut sums: BTreeMap<Name, Samples> = BTreeMap::new();
         self.for_each_instance(&mut |name, samples| {
-            sums.entry(name).or_default().add(truncated(samples, MAX_NESTING), &mut Losses::default());
+            sums.entry(name)
+                .or_default()
+                .add(truncated(samples, MAX_NESTING), &mut Losses::default());
         });
-        let symbol = |name| Symbol { hash: names.stem_hash(name), loose_hash: names.loose_hash(name) };
+        let symbol =
+            |name| Symbol { hash: names.stem_hash(name), loose_hash: names.loose_hash(name) };
         let symbols = Vec::from_iter(names.all().map(symbol));
         let (mut bodies, mut records) = (Vec::new(), Vec::new());
         for (name, sum) in sums.into_iter().filter(|(_, sum)| sum.largest_line() > 0) {

@@ -185,9 +185,28 @@ mod tests {
 
     #[test]
     fn lines_are_found_after_an_insertion_and_a_new_indentation() {
-        let old = outline(&[&[3, 9], &[5, 11, 20], &[7, 8], &[4, 30], &[12], &[6, 15], &[2, 6], &[9, 13]]);
-        let new =
-            outline(&[&[3, 9], &[40], &[41], &[5, 11, 20], &[7, 8], &[8, 34], &[16], &[10, 19], &[2, 6], &[9, 13]]);
+        let old = outline(&[
+            &[3, 9],
+            &[5, 11, 20],
+            &[7, 8],
+            &[4, 30],
+            &[12],
+            &[6, 15],
+            &[2, 6],
+            &[9, 13],
+        ]);
+        let new = outline(&[
+            &[3, 9],
+            &[40],
+            &[41],
+            &[5, 11, 20],
+            &[7, 8],
+            &[8, 34],
+            &[16],
+            &[10, 19],
+            &[2, 6],
+            &[9, 13],
+        ]);
         let moves = old.moves_to(&new, 0);
         let found = [point(0, 9), point(1, 11), point(3, 30), point(4, 12), point(6, 2)];
         let expected = [point(0, 9), point(3, 11), point(5, 34), point(6, 16), point(8, 2)];

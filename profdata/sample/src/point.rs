@@ -42,7 +42,8 @@ impl Point {
     }
 
     pub(crate) fn of(Location { line, discriminator }: Location) -> Self {
-        let column = if has_column(discriminator) { discriminator >> DISCRIMINATOR_BITS } else { 0 };
+        let column =
+            if has_column(discriminator) { discriminator >> DISCRIMINATOR_BITS } else { 0 };
         let discriminator = (discriminator & DISCRIMINATOR_MASK) as u16;
         Self { line: line as u16, column: column as u16, discriminator }
     }

@@ -50,7 +50,12 @@ impl SampleProfile {
         }
         for (context, mut samples) in std::mem::take(&mut self.functions) {
             rewrite.apply(context.function(), &mut samples, losses);
-            add(&mut self.functions, Context::of(rewrite.name(context.function())), samples, losses);
+            add(
+                &mut self.functions,
+                Context::of(rewrite.name(context.function())),
+                samples,
+                losses,
+            );
         }
     }
 }
@@ -63,7 +68,9 @@ fn new_names(
 ) -> HashMap<Name, Name> {
     let mut groups: BTreeMap<u64, [Vec<Name>; 2]> = BTreeMap::new();
     for (side, outlines) in [old, new].into_iter().enumerate() {
-        outlines.keys().for_each(|&it| groups.entry(names.loose_hash(it)).or_default()[side].push(it));
+        outlines
+            .keys()
+            .for_each(|&it| groups.entry(names.loose_hash(it)).or_default()[side].push(it));
     }
     let mut pairs = HashMap::default();
     for [before, mut after] in groups.into_values() {
@@ -90,7 +97,8 @@ impl Rewrite {
     fn apply(&self, function: Name, samples: &mut Samples, losses: &mut Losses) {
         let relocate = |location: &mut Location| {
             let Some(moves) = self.moves.get(&function) else { return true };
-            let encode = if location.has_column() { Point::with_column } else { Point::without_column };
+            let encode =
+                if location.has_column() { Point::with_column } else { Point::without_column };
             moves.of(Point::of(*location)).map(|point| *location = encode(point)).is_some()
         };
         let update = |call: &mut Call| {

@@ -3,7 +3,6 @@
 use super::single::read_flat;
 use super::totals::{Entry, Totals};
 use super::traces::TraceLimits;
-use crate::weight::Weight;
 use crate::detect::{Family, detect};
 use crate::error::{Error, Result};
 use crate::format::Format;
@@ -14,6 +13,7 @@ use crate::profile::Profile;
 use crate::raw::{self, Accumulator, Binary, ProgramLookup, RawProfile, Snapshot, Timestamps};
 use crate::record::Record;
 use crate::source::Source;
+use crate::weight::Weight;
 use foldhash::HashMap;
 use pgokit_io::output::folder_of;
 use std::collections::BTreeMap;
@@ -194,7 +194,8 @@ impl<'a> Worker<'a> {
         }
         totals.version = totals.version.max(extras.version);
         totals.binary_ids.extend(extras.binary_ids);
-        let traces = Vec::from_iter(extras.timestamps.into_trace(input.weight.saturating_times(1).max(1)));
+        let traces =
+            Vec::from_iter(extras.timestamps.into_trace(input.weight.saturating_times(1).max(1)));
         totals.traces.add(rank, traces, 0, self.options.trace_limits);
         Ok(())
     }

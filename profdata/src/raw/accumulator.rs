@@ -5,13 +5,13 @@
 
 use super::binary::{Binary, Symbols};
 use super::header::RawProfile;
-use crate::weight::Weight;
 use crate::error::{Error, Result};
 use crate::flat::{DuplicateFilter, FlatRecords, Row};
 use crate::impossible::{self, MAX_RUN_COUNT};
 use crate::profile::Trace;
 use crate::record::{MAX_COUNT, Record, Site, ValueCount, ValueKind, add_value};
 use crate::sections::read_value_data;
+use crate::weight::Weight;
 use std::collections::BTreeMap;
 
 /// When each function first ran, with its name hash.

@@ -21,7 +21,8 @@ const MIN_SHARE_RENAMED: f64 = 0.5;
 impl Resolver<'_, '_> {
     pub(super) fn add_other_versions(&mut self, module: Module) -> Result<(), String> {
         let source = module.source_name();
-        let applied = self.record_uses.iter().filter(|it| !matches!(it.outcome, Outcome::Dropped(_)));
+        let applied =
+            self.record_uses.iter().filter(|it| !matches!(it.outcome, Outcome::Dropped(_)));
         let mut used = HashSet::from_iter(applied.map(|it| (it.name_hash, it.cfg_hash)));
         let renamed = self.renamed_versions(&source, &used)?;
         for (index, plan) in self.plans.iter().enumerate() {
@@ -67,7 +68,9 @@ impl Resolver<'_, '_> {
         let (unit, test_unit) = (module_key(source), test_build_key(source));
         let own = HashSet::<u64>::from_iter(self.plans.iter().map(|plan| name_hash(&plan.name)));
         let mut strangers = self.store.module(unit);
-        strangers.retain(|(name, shape)| !own.contains(name) && !used.contains(&(*name, shape.cfg_hash)));
+        strangers.retain(|(name, shape)| {
+            !own.contains(name) && !used.contains(&(*name, shape.cfg_hash))
+        });
         let mut found = HashMap::new();
         if strangers.is_empty() {
             return Ok(found);
@@ -84,7 +87,9 @@ impl Resolver<'_, '_> {
         for (index, plan) in self.plans.iter().enumerate() {
             let mut records = Vec::new();
             for entry in self.profile.name_index()?.in_any_version(symbols::split(&plan.name).1) {
-                records.extend(self.profile.records_by_hash(entry.name_hash)?.into_iter().filter(is_version));
+                records.extend(
+                    self.profile.records_by_hash(entry.name_hash)?.into_iter().filter(is_version),
+                );
             }
             if !records.is_empty() {
                 found.insert(index, (records, path_of(plan).is_some_and(|it| instances[&it] > 1)));
@@ -103,7 +108,11 @@ impl Resolver<'_, '_> {
     }
 
     /// Of the old instances of a generic function, the one whose counts are spread most like its own.
-    fn most_alike<'r>(&self, index: usize, records: impl Iterator<Item = &'r Record>) -> Option<Record> {
+    fn most_alike<'r>(
+        &self,
+        index: usize,
+        records: impl Iterator<Item = &'r Record>,
+    ) -> Option<Record> {
         let Resolution::Ran(own) = &self.resolutions[index] else { return None };
         let likeness = |record: &'r Record| match self.fit(index, record) {
             Ok((Resolution::Ran(other), _)) => Some((overlap(own, &other), record)),

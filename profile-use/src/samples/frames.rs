@@ -67,7 +67,8 @@ pub struct FrameFinder<'ir> {
 impl<'ir> FrameFinder<'ir> {
     pub fn names_of(&mut self, subprogram: DebugScope<'ir>) -> Names {
         *self.names.entry(subprogram).or_insert_with(|| {
-            let (linkage_name, name, path) = (subprogram.linkage_name(), subprogram.name(), subprogram.file());
+            let (linkage_name, name, path) =
+                (subprogram.linkage_name(), subprogram.name(), subprogram.file());
             let file = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
             let symbol = symbol_of(if linkage_name.is_empty() { &name } else { &linkage_name });
             Names { symbol, short: name_hash(&[file, &name].join(&b';')) }
@@ -76,7 +77,14 @@ impl<'ir> FrameFinder<'ir> {
 
     fn new_frame(&mut self, subprogram: DebugScope<'ir>) -> Frame {
         let (names, first_line) = (self.names_of(subprogram), subprogram.line());
-        Frame { names, first_line, outline: <_>::default(), blocks: <_>::default(), inlined: Vec::new(), has_indirect_calls: false }
+        Frame {
+            names,
+            first_line,
+            outline: <_>::default(),
+            blocks: <_>::default(),
+            inlined: Vec::new(),
+            has_indirect_calls: false,
+        }
     }
 
     pub fn frames_of(&mut self, plan: &Plan<'ir>, subprogram: DebugScope<'ir>) -> Frames<'ir> {
@@ -91,7 +99,8 @@ impl<'ir> FrameFinder<'ir> {
                 }
                 let frame = &mut frames.all[index];
                 frame.outline.add_code(at);
-                if let Some(callee) = instruction.called_function().filter(|it| !it.is_intrinsic()) {
+                if let Some(callee) = instruction.called_function().filter(|it| !it.is_intrinsic())
+                {
                     frame.outline.add_call(at.line, symbol_of(&callee.name()).loose_hash);
                 } else if instruction.indirect_callee().is_some() {
                     frame.has_indirect_calls = true;
@@ -99,7 +108,8 @@ impl<'ir> FrameFinder<'ir> {
                 }
                 // A jump mostly becomes a fall-through, and neither it nor a phi is code that runs where it
                 // stands.
-                let is_jump = instruction.kind() == Kind::Branch && instruction.condition().is_none();
+                let is_jump =
+                    instruction.kind() == Kind::Branch && instruction.condition().is_none();
                 if !is_jump && instruction.kind() != Kind::Phi {
                     frame.blocks.entry(at).or_default().insert(block);
                 }
@@ -128,7 +138,12 @@ impl<'ir> FrameFinder<'ir> {
                     frames.all.push(frame);
                 }
             }
-            at = Point::new(frames.all[index].first_line, location.line(), location.column(), discriminator);
+            at = Point::new(
+                frames.all[index].first_line,
+                location.line(),
+                location.column(),
+                discriminator,
+            );
             call = Some(location);
         }
         (index, at)

@@ -12,16 +12,19 @@ const SAMPLES_OF_HOTTEST: f64 = 1e5;
 /// An edge may have the count zero only if LLVM would expect less than this of it.
 const MIN_EXPECTED: f64 = 2.0;
 
-fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).map_or(default, |it| it.parse().unwrap())
-}
+/// How much a block with one location is trusted, and LLVM's static probabilities, in samples.
+const TRUST: f64 = 2.0;
+const PRIOR_WEIGHT: f64 = 0.3;
 
 /// The counts of each block's locations.
 fn counts_by_block(cfg: &Cfg, frames: &Frames, seen: &[Seen]) -> PerBlock<Vec<f64>> {
     let (mut counts, places) = (cfg.per_block(Vec::new()), cfg.places(&cfg.post_order()));
     for (frame, seen) in frames.all.iter().zip(seen).filter(|(_, seen)| !seen.counts.is_empty()) {
         let mut points: BTreeMap<Point, BTreeSet<BlockId>> = BTreeMap::new();
-        frame.blocks.iter().for_each(|(&at, own)| points.entry(seen.coarse(at)).or_default().extend(own));
+        frame
+            .blocks
+            .iter()
+            .for_each(|(&at, own)| points.entry(seen.coarse(at)).or_default().extend(own));
         for (at, blocks) in points {
             let Some(&count) = seen.counts.get(&at) else { continue };
             // A call that the sampled program had inlined has no instruction of its own there.
@@ -42,16 +45,19 @@ fn counts_by_block(cfg: &Cfg, frames: &Frames, seen: &[Seen]) -> PerBlock<Vec<f6
 pub fn infer(cfg: &Cfg, frames: &Frames, seen: &[Seen], priors: &PerEdge<f64>) -> Option<Counts> {
     let mut counts = counts_by_block(cfg, frames, seen);
     let unit = counts.iter().flatten().copied().fold(0.0, f64::max) / SAMPLES_OF_HOTTEST;
-    let (quantile, trust, alpha) = (knob("QUANTILE", 0.67), knob("ITRUST", 2.0), knob("IALPHA", 0.3));
     let observe = |counts: &mut Vec<f64>| {
         counts.sort_by(f64::total_cmp);
         // An instruction is more often folded away on some paths than it is hoisted into hotter code.
-        let typical = counts.get((counts.len() as f64 * quantile) as usize);
-        let trust = trust * (counts.len() as f64).sqrt();
-        typical.map_or(<_>::default(), |count| Observation { samples: count / unit, exposure: 1.0, trust })
+        let typical = counts.get(counts.len() * 2 / 3);
+        let trust = TRUST * (counts.len() as f64).sqrt();
+        typical.map_or(<_>::default(), |count| Observation {
+            samples: count / unit,
+            exposure: 1.0,
+            trust,
+        })
     };
     let observed = counts.iter_mut().map(observe).collect();
-    let flows = fit(cfg, &observed, &Prior { probabilities: priors, weight: alpha })?;
+    let flows = fit(cfg, &observed, &Prior { probabilities: priors, weight: PRIOR_WEIGHT })?;
     // A count of zero would mark code as cold, although it only lacks samples.
     let count = |edge: EdgeId| {
         let has_room = flows.blocks[cfg.source(edge)] * unit * priors[edge] >= MIN_EXPECTED;

@@ -24,7 +24,11 @@ impl Seen {
     /// The point without what the sampled program's debug information lacked.
     pub fn coarse(&self, at: Point) -> Point {
         let column = if self.has_columns { at.column } else { 0 };
-        Point { column, discriminator: if self.has_discriminators { at.discriminator } else { 0 }, ..at }
+        Point {
+            column,
+            discriminator: if self.has_discriminators { at.discriminator } else { 0 },
+            ..at
+        }
     }
 }
 
@@ -44,7 +48,9 @@ impl Lookup<'_, '_> {
         let has_columns = body.counts.iter().any(|(at, _)| at.column > 0);
         let shift = expected_shift(frame, body);
         // A short name stands for all such functions of one file, which only their lines tell apart.
-        let is_own = |at: Point| symbol.hash != frame.names.short || frame.outline.spans(at.line.wrapping_add(shift));
+        let is_own = |at: Point| {
+            symbol.hash != frame.names.short || frame.outline.spans(at.line.wrapping_add(shift))
+        };
         let mut outline = Outline::default();
         body.counts.iter().filter(|it| is_own(it.0)).for_each(|&(at, _)| outline.add_code(at));
         let callees = body.calls.iter().filter(|it| is_own(it.0));
@@ -52,7 +58,8 @@ impl Lookup<'_, '_> {
         let moves = outline.moves_to(&frame.outline, shift);
 
         // A prologue has no column, and no counterpart in the IR.
-        let weighed = body.counts.iter().filter(|&&(at, _)| is_own(at) && (at.column > 0) == has_columns);
+        let weighed =
+            body.counts.iter().filter(|&&(at, _)| is_own(at) && (at.column > 0) == has_columns);
         let [mut all, mut found] = [0.0; 2];
         for &(at, count) in weighed {
             all += count as f64;
@@ -74,10 +81,15 @@ impl Lookup<'_, '_> {
         seen.has_columns |= has_columns;
         seen.has_discriminators |= body.counts.iter().any(|(at, _)| at.discriminator > 0);
         for &(at, count) in &body.counts {
-            moves.of(at).into_iter().for_each(|at| *seen.counts.entry(at).or_default() += weight * count as f64);
+            moves
+                .of(at)
+                .into_iter()
+                .for_each(|at| *seen.counts.entry(at).or_default() += weight * count as f64);
         }
         for &(at, callee, count) in &body.calls {
-            moves.of(at).into_iter().for_each(|at| seen.calls.entry(at).or_default().push((callee, weight * count as f64)));
+            moves.of(at).into_iter().for_each(|at| {
+                seen.calls.entry(at).or_default().push((callee, weight * count as f64))
+            });
         }
         for (at, callee, inlined) in &body.inlined {
             if !frame.may_call(*callee) {
@@ -90,7 +102,8 @@ impl Lookup<'_, '_> {
                     && self.frames.all[child].names.include(*callee)
             };
             // The profile has one sum for all calls of a function on one line.
-            let children = Vec::from_iter(frame.inlined.iter().filter(fits).map(|&(_, child)| child));
+            let children =
+                Vec::from_iter(frame.inlined.iter().filter(fits).map(|&(_, child)| child));
             for &child in &children {
                 self.add(child, *callee, inlined, weight / children.len() as f64);
             }
@@ -101,7 +114,9 @@ impl Lookup<'_, '_> {
     fn report_folded(&mut self, symbol: Symbol, body: &Body, outcome: Outcome) {
         if outcome == Outcome::Exact {
             self.outcomes.push((symbol, outcome));
-            body.inlined.iter().for_each(|(_, callee, it)| self.report_folded(*callee, it, outcome));
+            body.inlined
+                .iter()
+                .for_each(|(_, callee, it)| self.report_folded(*callee, it, outcome));
         }
     }
 }

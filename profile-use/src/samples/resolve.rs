@@ -30,15 +30,19 @@ struct Index<'a> {
 impl<'a> Index<'a> {
     fn new(functions: &'a [Function<'a>], module: Module, plans: &[Plan]) -> Self {
         let sampled = HashMap::from_iter(functions.iter().map(|it| (it.symbol.hash, it)));
-        let (mut sampled_loosely, mut own) = (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
-        functions.iter().for_each(|it| sampled_loosely.entry(it.symbol.loose_hash).or_default().push(it));
+        let (mut sampled_loosely, mut own) =
+            (HashMap::<_, Vec<_>>::default(), HashMap::<_, Vec<_>>::default());
+        functions
+            .iter()
+            .for_each(|it| sampled_loosely.entry(it.symbol.loose_hash).or_default().push(it));
         let declared = module.functions().into_iter().filter(|it| it.is_declaration());
         let defined = plans.iter().map(|plan| (plan.function, plan.name.clone()));
         let mut has_same_symbols = false;
         for (function, name) in defined.chain(declared.map(|it| (it, it.name()))) {
             let Symbol { hash, loose_hash } = symbol_of(&function.name());
             own.entry(loose_hash).or_default().push((hash, name_hash(&name)));
-            has_same_symbols |= hash != loose_hash && !function.is_declaration() && sampled.contains_key(&hash);
+            has_same_symbols |=
+                hash != loose_hash && !function.is_declaration() && sampled.contains_key(&hash);
         }
         Self { sampled, sampled_loosely, own, has_same_symbols }
     }
@@ -46,7 +50,9 @@ impl<'a> Index<'a> {
     /// Each with the share of its counts that the function gets.
     fn functions_for(&self, names: Names, exact: bool) -> Vec<(&'a Function<'a>, f64)> {
         let Symbol { hash, loose_hash } = names.symbol;
-        let mut found = Vec::from_iter([hash, names.short].iter().filter_map(|it| Some((*self.sampled.get(it)?, 1.0))));
+        let mut found = Vec::from_iter(
+            [hash, names.short].iter().filter_map(|it| Some((*self.sampled.get(it)?, 1.0))),
+        );
         let similar = self.sampled_loosely.get(&loose_hash).map_or(&[][..], Vec::as_slice);
         let instances = self.own.get(&loose_hash).map_or(1, Vec::len);
         // While Rust's hashes are unchanged, an instance that is missing just had no samples.
@@ -68,25 +74,38 @@ impl<'a> Index<'a> {
     /// The targets of a call that ran `count` times.
     fn site(&self, seen: &[(Symbol, f64)], count: u64) -> Site {
         let mut sums: BTreeMap<u64, f64> = BTreeMap::new();
-        seen.iter().for_each(|&(callee, own)| *sums.entry(self.call_target(callee)).or_default() += own);
+        seen.iter()
+            .for_each(|&(callee, own)| *sums.entry(self.call_target(callee)).or_default() += own);
         let scale = count as f64 / sums.values().sum::<f64>().max(count as f64 / 2.0).max(1.0);
-        let scaled = sums.into_iter().map(|(value, own)| ValueCount { value, count: (own * scale) as u64 });
+        let scaled =
+            sums.into_iter().map(|(value, own)| ValueCount { value, count: (own * scale) as u64 });
         let mut site = Site::from_iter(scaled.filter(|it| it.count > 0));
         site.sort_by_key(|it| std::cmp::Reverse(it.count));
         // If the known targets had far fewer calls, the rest went elsewhere. Zero stands for that.
         let rest = count.saturating_sub(site.iter().map(|it| it.count).sum());
-        site.extend((!site.is_empty() && rest > count / 64).then_some(ValueCount { value: 0, count: rest }));
+        site.extend(
+            (!site.is_empty() && rest > count / 64).then_some(ValueCount { value: 0, count: rest }),
+        );
         site
     }
 
-    fn profile_of<'ir>(&self, plan: &Plan<'ir>, frames: &Frames<'ir>, seen: &[Seen], analyses: &Analyses<'ir>) -> Option<FunctionProfile> {
-        let counts = infer(&plan.cfg, frames, seen, &edge_probabilities(&plan.cfg, &plan.blocks, analyses))?;
+    fn profile_of<'ir>(
+        &self,
+        plan: &Plan<'ir>,
+        frames: &Frames<'ir>,
+        seen: &[Seen],
+        analyses: &Analyses<'ir>,
+    ) -> Option<FunctionProfile> {
+        let counts =
+            infer(&plan.cfg, frames, seen, &edge_probabilities(&plan.cfg, &plan.blocks, analyses))?;
         let mut values = PerKind::from_fn(|_| Vec::new());
-        values[ValueKind::CallTarget] = Vec::from_iter(plan.sites.values[ValueKind::CallTarget].iter().map(|site| {
-            let place = frames.indirect_calls.get(&site.instruction);
-            let calls = place.and_then(|&(frame, at)| seen[frame].calls.get(&seen[frame].coarse(at)));
-            self.site(calls.map_or(&[], Vec::as_slice), counts.blocks[site.block])
-        }));
+        values[ValueKind::CallTarget] =
+            Vec::from_iter(plan.sites.values[ValueKind::CallTarget].iter().map(|site| {
+                let place = frames.indirect_calls.get(&site.instruction);
+                let calls =
+                    place.and_then(|&(frame, at)| seen[frame].calls.get(&seen[frame].coarse(at)));
+                self.site(calls.map_or(&[], Vec::as_slice), counts.blocks[site.block])
+            }));
         let selects = vec![None; plan.sites.selects.len()];
         Some(FunctionProfile { counts, is_inferred: true, selects, values })
     }
@@ -101,7 +120,8 @@ pub fn resolve<'ir>(
     settings: &ProfileUseSettings,
 ) -> Result<Resolved, String> {
     let exact = settings.exact;
-    let damaged = |cause| format!("{}: {cause}; delete its folder and run pgokit again", path.display());
+    let damaged =
+        |cause| format!("{}: {cause}; delete its folder and run pgokit again", path.display());
     let source = Source::open(path).map_err(|error| error.to_string())?;
     let functions = Function::read_all(source.bytes()).map_err(damaged)?;
     let (index, mut finder) = (Index::new(&functions, module, plans), FrameFinder::default());
@@ -120,7 +140,11 @@ pub fn resolve<'ir>(
             lookup.add(0, function.symbol, &function.body().map_err(damaged)?, weight);
         }
         for (symbol, outcome) in lookup.outcomes {
-            let Some(&&Function { record: (name_hash, cfg_hash), .. }) = index.sampled.get(&symbol.hash) else { continue };
+            let Some(&&Function { record: (name_hash, cfg_hash), .. }) =
+                index.sampled.get(&symbol.hash)
+            else {
+                continue;
+            };
             resolved.record_uses.push(RecordUse { name_hash, cfg_hash, outcome });
         }
         if let Some(mut profile) = index.profile_of(plan, &frames, &lookup.seen, analyses) {

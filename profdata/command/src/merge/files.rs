@@ -5,14 +5,15 @@ use crate::input_lists::{read_lines, read_list, weighted};
 use pgokit_profdata::detect::is_sample_profile;
 use pgokit_profdata::inputs::Input;
 use pgokit_profdata::source::Source;
-use pgokit_recording::is_recording;
 use pgokit_profdata::{Error, ErrorKind, Result};
+use pgokit_recording::is_recording;
 use std::collections::BTreeMap;
 
 /// The files and folders that the command line and its lists name.
 pub(super) fn named(options: &Options) -> Result<Vec<Input>> {
-    let mut named =
-        Vec::from_iter(options.inputs.iter().map(|path| Input { path: path.clone(), weight: 1.into() }));
+    let mut named = Vec::from_iter(
+        options.inputs.iter().map(|path| Input { path: path.clone(), weight: 1.into() }),
+    );
     for text in &options.weighted_input {
         named.push(weighted(text.as_encoded_bytes())?);
     }
@@ -28,7 +29,8 @@ pub(super) fn first_has_samples(options: &Options) -> bool {
     let weighted = options.weighted_input.iter().flat_map(|it| weighted(it.as_encoded_bytes()));
     let lists = options.input_files.iter().filter(|list| list.is_file());
     let listed = lists.flat_map(|list| read_list(list)).flatten();
-    let first = options.inputs.iter().cloned().chain(weighted.chain(listed).map(|it| it.path)).next();
+    let first =
+        options.inputs.iter().cloned().chain(weighted.chain(listed).map(|it| it.path)).next();
     let file = first.and_then(|path| match path.read_dir() {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).min(),
         Err(_) => Some(path),

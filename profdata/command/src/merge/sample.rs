@@ -5,8 +5,8 @@ use super::options::{Options, SampleOptions};
 use crate::destination::Destination;
 use crate::messages::{usage_error, warn, warn_of};
 use pgokit_profdata::inputs::Input;
-use pgokit_profdata::{Error, Result, write_output};
 use pgokit_profdata::source::Source;
+use pgokit_profdata::{Error, Result, write_output};
 use pgokit_recording::{Converted, Importer, is_recording};
 use pgokit_sample_profile::{
     BinaryOptions, ColdContexts, Encoding, MergedSamples, SampleMerge, SampleProfile, SampleWriter,
@@ -33,7 +33,8 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
         warn_of(&Vec::from_iter(warnings.into_iter().map(|it| it.in_file(source.path()))));
         Ok(Some(file))
     };
-    let MergedSamples { mut profile, names, warnings, left_out } = merge.run(files, &mut convert)?;
+    let MergedSamples { mut profile, names, warnings, left_out } =
+        merge.run(files, &mut convert)?;
     warn_of(&warnings);
     Destination::of(path).check_not_among(left_out)?;
 

@@ -43,24 +43,31 @@ impl<'a> Attribution<'a> {
         let mut regions: BTreeMap<usize, BTreeMap<BlockId, bool>> = BTreeMap::new();
         for block in function.code.cfg.blocks() {
             for index in function.code.blocks[block].clone() {
-                let (instruction, found) =
-                    (function.code.instructions[index], &program.lines.found[function.first_index + index]);
+                let (instruction, found) = (
+                    function.code.instructions[index],
+                    &program.lines.found[function.first_index + index],
+                );
                 // Padding has the line of whatever came before it.
-                if found.row.line == 0 || found.is_precompiled || instruction.flow == Flow::Padding {
+                if found.row.line == 0 || found.is_precompiled || instruction.flow == Flow::Padding
+                {
                     continue;
                 }
                 let owner = self.owner(function, found.scope, found.file, &mut owners);
                 let at = point_of(found.row, owner);
                 let is_last = index + 1 == function.code.blocks[block].end;
                 let mut scope = found.scope;
-                while let Some((own, (caller, _))) = scope.and_then(|it| Some((it, program.lines.scopes[it].inlined_at?))) {
+                while let Some((own, (caller, _))) =
+                    scope.and_then(|it| Some((it, program.lines.scopes[it].inlined_at?)))
+                {
                     regions.entry(own).or_default().insert(block, is_last);
                     scope = Some(caller);
                 }
                 let factor = unpack_discriminator(found.row.discriminator).1;
                 let known = points.entry((found.scope, at)).or_default().entry(block).or_default();
                 *known = factor.max(*known);
-                for (callee, count) in self.callees(instruction.address, instruction.flow, function, block) {
+                for (callee, count) in
+                    self.callees(instruction.address, instruction.flow, function, block)
+                {
                     self.builder.add_call(owner.0, at, callee, self.count(count));
                 }
             }
@@ -84,11 +91,13 @@ impl<'a> Attribution<'a> {
         file: usize,
         owners: &mut HashMap<Option<usize>, Owner>,
     ) -> Owner {
-        let (lines, symbol) = (&self.program().lines, &self.program().symbols[function.symbol].name);
+        let (lines, symbol) =
+            (&self.program().lines, &self.program().symbols[function.symbol].name);
         let (mut missing, mut next) = (Vec::new(), Some((scope, file)));
         while let Some((scope, file)) = next.filter(|(scope, _)| !owners.contains_key(scope)) {
             missing.push((scope, file));
-            next = scope.and_then(|it| Some((Some(lines.scopes[it].inlined_at?.0), lines.call_files[it])));
+            next = scope
+                .and_then(|it| Some((Some(lines.scopes[it].inlined_at?.0), lines.call_files[it])));
         }
         for (index, file) in missing.into_iter().rev() {
             let scope = index.map(|index| &lines.scopes[index]);
@@ -111,11 +120,18 @@ impl<'a> Attribution<'a> {
         owners[&scope]
     }
 
-    fn callees(&self, address: u64, flow: Flow, function: &SampledFunction, block: BlockId) -> Vec<(&'a [u8], f64)> {
+    fn callees(
+        &self,
+        address: u64,
+        flow: Flow,
+        function: &SampledFunction,
+        block: BlockId,
+    ) -> Vec<(&'a [u8], f64)> {
         let count = function.counts.blocks[block];
         match flow {
             Flow::Call(Some(target)) | Flow::Jump(Some(target)) => {
-                let callee = self.program().symbol_at(target).filter(|it| it.addresses.start == target);
+                let callee =
+                    self.program().symbol_at(target).filter(|it| it.addresses.start == target);
                 Vec::from_iter(callee.map(|it| (&it.name[..], count)))
             }
             Flow::Call(None) => {
@@ -153,7 +169,9 @@ fn count_of(function: &SampledFunction, blocks: &BTreeMap<BlockId, u16>) -> f64 
 fn entries_of(function: &SampledFunction, blocks: &BTreeMap<BlockId, bool>) -> f64 {
     let (cfg, counts) = (&function.code.cfg, &function.counts);
     let arrivals = |&block: &BlockId| {
-        let is_inner = |source| blocks.get(&source).is_some_and(|&ends_in_body| ends_in_body || source < block);
+        let is_inner = |source| {
+            blocks.get(&source).is_some_and(|&ends_in_body| ends_in_body || source < block)
+        };
         let inner = cfg.incoming(block).iter().filter(|&&edge| is_inner(cfg.source(edge)));
         counts.blocks[block] - inner.map(|&edge| counts.edges[edge]).sum::<f64>()
     };

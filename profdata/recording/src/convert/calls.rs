@@ -24,12 +24,11 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    /// One sample stands for `period` nanoseconds.
-    pub fn of(recording: &Recording, programs: &[SampledProgram], period: f64) -> Self {
+    pub fn of(recording: &Recording, programs: &[SampledProgram]) -> Self {
         let mut calls = Self::default();
         // Sums of floating-point numbers depend on their order.
         for (&(at, returns_to), time) in BTreeMap::from_iter(&recording.callers) {
-            let (samples, mut function) = (time / period, UNKNOWN);
+            let (samples, mut function) = (time / recording.period(), UNKNOWN);
             if let Some(callee) = programs[at.program].function_at(at.address) {
                 function = Place { address: callee.code.instructions[0].address, ..at };
                 *calls.exposures.entry(function).or_default() += samples / callee.counts.entry;

@@ -34,7 +34,11 @@ pub(super) fn observe(function: &MachineFunction, samples: &[f64]) -> PerBlock<O
         }
         let arrival = |&edge: &EdgeId| {
             let source = &function.blocks[cfg.source(edge)];
-            if source.end == own.start && !source.is_empty() { after(source.end - 1) } else { AT_TARGET }
+            if source.end == own.start && !source.is_empty() {
+                after(source.end - 1)
+            } else {
+                AT_TARGET
+            }
         };
         let arrivals = cfg.incoming(block);
         let first = match arrivals.len() {
@@ -42,13 +46,20 @@ pub(super) fn observe(function: &MachineFunction, samples: &[f64]) -> PerBlock<O
             ways => arrivals.iter().map(arrival).sum::<f64>() / ways as f64,
         };
         let exposure = first + (own.start..own.end - 1).map(after).sum::<f64>();
-        Observation { samples: samples[own].iter().sum(), exposure, trust: TRUST_PER_EXPOSURE * exposure }
+        Observation {
+            samples: samples[own].iter().sum(),
+            exposure,
+            trust: TRUST_PER_EXPOSURE * exposure,
+        }
     };
     cfg.blocks().map(observe).collect()
 }
 
 /// The flows are in samples for each unit of exposure.
-pub(super) fn estimate(function: &MachineFunction, observed: &PerBlock<Observation>) -> Option<Flows> {
+pub(super) fn estimate(
+    function: &MachineFunction,
+    observed: &PerBlock<Observation>,
+) -> Option<Flows> {
     let cfg = &function.cfg;
     let probability = |edge: EdgeId| {
         let (source, ways) = (cfg.source(edge), cfg.outgoing(cfg.source(edge)).len());
@@ -59,5 +70,9 @@ pub(super) fn estimate(function: &MachineFunction, observed: &PerBlock<Observati
             _ => 1.0 / ways as f64,
         }
     };
-    fit(cfg, observed, &Prior { probabilities: &cfg.edges().map(probability).collect(), weight: PRIOR_WEIGHT })
+    fit(
+        cfg,
+        observed,
+        &Prior { probabilities: &cfg.edges().map(probability).collect(), weight: PRIOR_WEIGHT },
+    )
 }

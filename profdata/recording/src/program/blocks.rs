@@ -30,10 +30,13 @@ fn cases(program: &Program, instructions: &[Instruction]) -> BTreeSet<usize> {
         let bytes = program.bytes_from(table).unwrap_or_default();
         let room = tables.range(table..).nth(1).map_or(usize::MAX, |next| (next - table) as usize);
         let bytes = &bytes[..bytes.len().min(room)];
-        let relative = |&entry: &[u8; 4]| table.wrapping_add_signed(i32::from_le_bytes(entry).into());
+        let relative =
+            |&entry: &[u8; 4]| table.wrapping_add_signed(i32::from_le_bytes(entry).into());
         let (relative, absolute) = (bytes.as_chunks().0.iter().map(relative), bytes.as_chunks().0);
         cases.extend(relative.map_while(|target| index_at(instructions, target)));
-        cases.extend(absolute.iter().map_while(|&it| index_at(instructions, u64::from_le_bytes(it))));
+        cases.extend(
+            absolute.iter().map_while(|&it| index_at(instructions, u64::from_le_bytes(it))),
+        );
     }
     cases
 }
@@ -47,7 +50,8 @@ impl MachineFunction {
             _ => x86_64::decode(code, addresses.start),
         };
         let has_indirect_jump = instructions.iter().any(|it| it.flow == Flow::Jump(None));
-        let mut cases = if has_indirect_jump { cases(program, &instructions) } else { <_>::default() };
+        let mut cases =
+            if has_indirect_jump { cases(program, &instructions) } else { <_>::default() };
         let (mut targets, mut starts) = (BTreeSet::new(), BTreeSet::from([0]));
         let mut after_jumps = Vec::new();
         for (index, instruction) in instructions.iter().enumerate() {
@@ -68,13 +72,17 @@ impl MachineFunction {
         starts.extend(targets.into_iter().chain(after_jumps).chain(cases.iter().copied()));
         let starts = Vec::from_iter(starts);
 
-        let block_at = |index: usize| BlockId(starts.partition_point(|&start| start < index) as u32);
+        let block_at =
+            |index: usize| BlockId(starts.partition_point(|&start| start < index) as u32);
         let (outside, hub) = (BlockId(starts.len() as u32), BlockId(starts.len() as u32 + 1));
         let to = |address| index_at(&instructions, address).map_or(outside, block_at);
         let (mut blocks, mut successors) = (Vec::new(), Vec::new());
-        for (&start, end) in starts.iter().zip(starts[1..].iter().copied().chain([instructions.len()])) {
+        for (&start, end) in
+            starts.iter().zip(starts[1..].iter().copied().chain([instructions.len()]))
+        {
             let mut own = instructions[start..end].iter().map(|it| it.flow).zip(start..);
-            let last = own.find(|(flow, _)| matches!(flow, Flow::Branch(_) | Flow::Jump(_) | Flow::End));
+            let last =
+                own.find(|(flow, _)| matches!(flow, Flow::Branch(_) | Flow::Jump(_) | Flow::End));
             blocks.push(start..last.map_or(end, |(_, index)| index + 1));
             successors.push(match last.map(|(flow, _)| flow) {
                 Some(Flow::Branch(target)) => vec![block_at(end), to(target)],

@@ -77,7 +77,19 @@ impl Program {
     /// Whether this comes with the system or the compiler, so that no build of the user's has its code.
     pub(crate) fn is_system_library(&self) -> bool {
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let stems = ["libc", "libm", "libmvec", "libpthread", "libgcc_s", "libstdc++", "libc++", "libc++abi", "libunwind", "libstd", "ld"];
+        let stems = [
+            "libc",
+            "libm",
+            "libmvec",
+            "libpthread",
+            "libgcc_s",
+            "libstdc++",
+            "libc++",
+            "libc++abi",
+            "libunwind",
+            "libstd",
+            "ld",
+        ];
         name.contains(".so") && name.split(['.', '-']).next().is_some_and(|it| stems.contains(&it))
     }
 

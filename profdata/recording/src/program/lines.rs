@@ -140,7 +140,8 @@ fn number(entry: &DebuggingInformationEntry<Reader>, name: gimli::DwAt) -> u32 {
 impl Search<'_> {
     /// The linker gives the address zero to code that it has discarded.
     fn indices(&self, start: u64, end: u64) -> std::ops::Range<usize> {
-        let [first, last] = [start, end].map(|bound| self.addresses.partition_point(|&it| it < bound));
+        let [first, last] =
+            [start, end].map(|bound| self.addresses.partition_point(|&it| it < bound));
         if start == 0 || first > last { 0..0 } else { first..last }
     }
 
@@ -178,9 +179,11 @@ impl Search<'_> {
             if is_discarded || indices.is_empty() {
                 continue;
             }
-            let column = if let gimli::ColumnType::Column(it) = row.column() { it.get() } else { 0 };
+            let column =
+                if let gimli::ColumnType::Column(it) = row.column() { it.get() } else { 0 };
             let (line, file) = (row.line().map_or(0, u64::from), self.file(unit, row.file_index()));
-            let [line, column, discriminator] = [line, column, row.discriminator()].map(|it| it as u32);
+            let [line, column, discriminator] =
+                [line, column, row.discriminator()].map(|it| it as u32);
             let row = Row { line, column, discriminator };
             self.lines.found[indices].fill(Found { row, scope: None, file, is_precompiled });
         }
@@ -207,7 +210,8 @@ impl Search<'_> {
             if indices.is_empty() {
                 continue;
             }
-            let attributes = [dw::DW_AT_call_line, dw::DW_AT_call_column, dw::DW_AT_GNU_discriminator];
+            let attributes =
+                [dw::DW_AT_call_line, dw::DW_AT_call_column, dw::DW_AT_GNU_discriminator];
             let [line, column, discriminator] = attributes.map(|name| number(entry, name));
             let inlined_at = caller.map(|caller| (caller, Row { line, column, discriminator }));
             let scope = self.lines.scopes.len();

@@ -31,7 +31,8 @@ impl Program {
         frames.set_vendor(gimli::Vendor::AArch64);
         let (table, mut context) = (header.table()?, UnwindContext::new());
         let cie = EhFrame::cie_from_offset;
-        let row = table.unwind_info_for_address(&frames, &bases, &mut context, address, cie).ok()?;
+        let row =
+            table.unwind_info_for_address(&frames, &bases, &mut context, address, cie).ok()?;
         let is_aarch64 = self.architecture == Architecture::Aarch64;
         let [stack, frame, link] = match is_aarch64 {
             true => [AArch64::SP, AArch64::X29, AArch64::X30],

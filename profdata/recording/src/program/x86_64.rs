@@ -10,7 +10,9 @@ pub(super) fn decode(code: &[u8], start: u64) -> Vec<Instruction> {
             _ if it.mnemonic() == Mnemonic::Nop => Flow::Padding,
             _ if it.mnemonic() == Mnemonic::Call => Flow::Call(direct),
             (FlowControl::ConditionalBranch, Some(target)) => Flow::Branch(target),
-            (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _) => Flow::Jump(direct),
+            (FlowControl::UnconditionalBranch | FlowControl::IndirectBranch, _) => {
+                Flow::Jump(direct)
+            }
             (FlowControl::Return | FlowControl::Exception | FlowControl::Interrupt, _) => Flow::End,
             _ => Flow::Next,
         };
@@ -19,7 +21,8 @@ pub(super) fn decode(code: &[u8], start: u64) -> Vec<Instruction> {
         let table = (is_relative_table || is_absolute_table).then(|| it.memory_displacement64());
         let is_memory = |operand| it.op_kind(operand) == OpKind::Memory;
         let is_store = is_memory(0) && it.op_count() == 2 && it.rflags_modified() == 0;
-        let reads_memory = (0..it.op_count()).any(is_memory) && !is_store && it.mnemonic() != Mnemonic::Lea;
+        let reads_memory =
+            (0..it.op_count()).any(is_memory) && !is_store && it.mnemonic() != Mnemonic::Lea;
         Instruction { address: it.ip(), flow, reads_memory, table }
     };
     Decoder::with_ip(64, code, start, DecoderOptions::NONE).into_iter().map(describe).collect()
