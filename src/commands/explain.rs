@@ -63,11 +63,11 @@ impl Options {
         if let Some((profile, program)) = profile.zip(program) {
             let (path, profile_path) = (self.program.display(), profile.path().display());
             let modules: Vec<ModuleReport> = section::read(&program)?;
-            let mut same_summary =
-                modules.iter().filter(|module| module.profile_id == profile.id());
+            let same_summary =
+                Vec::from_iter(modules.iter().filter(|module| module.profile_id == profile.id()));
             ensure!(
-                subject.was_built_from(profile.id())
-                    && same_summary.all(|module| profile.was_applied_in(module)),
+                !same_summary.is_empty()
+                    && same_summary.into_iter().all(|module| profile.was_applied_in(module)),
                 "{path} was built from another profile than {profile_path}; name that one, or build again"
             );
             let summary = Summary::new(profile.records(), &modules, true);

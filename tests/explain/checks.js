@@ -69,11 +69,15 @@ function overlaps() {
 /** Every side of a branch has a name and a figure, and a branch's figures add up to 100. */
 function sides() {
   const labels = texts("#graph .label");
-  const { arrows } = /** @type {Part} */ (panes.detail.parts[all("#parts")[0].selectedIndex]);
+  const { arrows, boxes } = /** @type {Part} */ (panes.detail.parts[all("#parts")[0].selectedIndex]);
   return [...Map.groupBy(arrows, ({ from }) => from).values()].flatMap((ways) => {
     if (ways.length === 1) return [];
     const shown = ways.map(({ label }) => label?.text ?? "");
-    const form = /^(true|false|returns|throws|default|goto|case -?\d|\d+ (case|label)).*: ~?([<>]?)([\d.]+)%$/;
+    if (shown.every((text) => labels.includes(text) && text.endsWith("?"))) return [];
+    // The ways out of an inlined call, and out of the end of a scope, may have no names.
+    const isNamed = !/^(in \S+\(\)|the \? operator|drop check|end of scope)$/.test(panes.detail.blocks[boxes[ways[0].from].block].condition);
+    if (isNamed && !shown.some((text) => text.includes(": "))) return [`${shown.join(" and ")} have no names`];
+    const form = /^(.+: )?(~?)([<>]?)([\d.]+)%$/;
     const matches = shown.map((text) => (labels.includes(text) ? form.exec(text) : null));
     const tenths = matches.map((match) => (!match ? NaN : { "<": 0, ">": 1000 }[match[3]] ?? Math.round(10 * Number(match[4]))));
     return tenths.reduce((sum, part) => sum + part) === 1000 ? [] : [shown.join(" and ")];
@@ -87,22 +91,36 @@ function crushedPanes() {
   return document.documentElement.scrollWidth > innerWidth ? ["the page is too wide"] : faults;
 }
 
-/** Every block of the strip leads to a line, and says where inlined code was written. */
+/** Every block of the strip that has a line leads there, and says where inlined code was written. */
 function deadBlocks() {
   return all("#order > div").flatMap((block) => {
     press(block);
     const isInlined = block.title.includes("\ninlined");
-    const isTold = !isInlined || /Inlined from \S.* at \S+:\d+: \S/.test(byId("selection").textContent ?? "");
-    return block.matches(".chosen") && all("#source .chosen").length === 1 && isTold ? [] : [block.title];
+    const isTold = !isInlined || /Inlined from \S.* at \S+:\d+/.test(byId("selection").textContent ?? "");
+    const lines = /\n\S+:\d+/.test(block.title) ? 1 : 0;
+    return block.matches(".chosen") && all("#source .chosen").length === lines && isTold ? [] : [block.title];
   });
 }
 
-/** A block of the strip has at most the count of its lines, unless the source tells of an inlined loop. */
+/** A block of the strip has at most the count of its line, unless it is inlined code. */
 function blocksAboveTheirLines() {
   const { rows, order } = panes.detail;
-  return (order?.blocks ?? []).flatMap(({ name, runs, rows: own, hasLine }) => {
-    const most = Math.max(...own.map((row) => (rows[row].inlined?.runs ?? rows[row].runs)?.times ?? Infinity));
-    return hasLine && runs.times > 1.05 * most + 1 ? [`${name} has ${runs.times}, and its lines ${most}`] : [];
+  return (order?.blocks ?? []).flatMap(({ name, runs, rows: [own], chain }) => {
+    const most = rows[own]?.runs?.most ?? Infinity;
+    const isInlined = chain.length > 0 || list.current?.is_library;
+    return !isInlined && runs.times > 1.05 * most + 1 ? [`${name} has ${runs.times}, and its line ${most}`] : [];
+  });
+}
+
+/** For each function but the copies, its calls and its lines as they are drawn, where they are exact. */
+function exactFigures() {
+  /** @type {(text: string) => number | null} */
+  const exact = (text) => (/^[\d,]+ times?/.test(text) ? Number(text.split(" ")[0].replaceAll(",", "")) : null);
+  return summary.functions.flatMap((entry) => {
+    showFunction(entry);
+    const lines = all("#source .line").map(({ children }) => [Number(children[0].textContent), exact(children[1].title)]);
+    const known = lines.filter(([, count]) => count !== null).sort((a, b) => Number(a[0]) - Number(b[0]) || Number(a[1]) - Number(b[1]));
+    return panes.detail.copy ? [] : [[exact(texts("#facts")[0].split("called ")[1]), known]];
   });
 }
 

@@ -2,7 +2,7 @@
 
 use crate::common::{profile_use, stage};
 use crate::optimized;
-use crate::page::{open, text};
+use crate::page::{open, search, text};
 use crate::programs::LUA;
 use pgokit_testkit::{Cmd, Input, Scratch, in_each_clang, pgokit, profdata};
 use serde_json::{Value, json};
@@ -56,10 +56,13 @@ fn source_graph_and_strip_have_the_counts_of_an_interpreter() {
     assert!(!items(&jumps).is_empty());
     assert!(items(&jumps).iter().all(|jump| times(jump).0 <= DISPATCHES), "{jumps}");
 
-    // The call keeps its own count, and the loop that was inlined there is told of.
+    // The call keeps its own count, and the loop that was inlined there has its own function.
     page.click(&format!("sourceLine({})", line_of("sum(rounds);")));
-    assert_eq!(text(&mut page, "#source .chosen .inlined"), "↳ 1.8M in a loop inlined from sum");
-    assert!(text(&mut page, "#selection").contains("Inlined from sum at interpreter.c:"));
+    assert!(text(&mut page, "#selection").starts_with("interpreter.c:25 ran 300,000 times."));
+    search(&mut page, "sum");
+    assert!(text(&mut page, "#facts").contains("called 300,000 times"));
+    page.click("byId('hottest')");
+    assert!(text(&mut page, "#selection").starts_with("interpreter.c:7 ran 1,800,000 times."));
 }
 
 /// How often each instruction of a program ran, by its address in the file.
@@ -101,7 +104,7 @@ in_each_clang!(in_each_clang_with_block_maps_unmarked_counts_are_what_the_proces
 fn in_each_clang_with_block_maps_unmarked_counts_are_what_the_processor_ran(version: u32) {
     let dir = interpreter(&format!("clang-{version}"));
     let output = pgokit!(dir).words("explain a --json").run();
-    assert_eq!(output.json()["functions"][0]["entry_count"], 3);
+    assert_eq!(output.json()["functions"][0]["calls"]["count"], 300_000);
     if version < 19 {
         output.stderr_has("no block map");
         return;

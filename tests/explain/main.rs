@@ -3,9 +3,13 @@
 #[path = "../common/mod.rs"]
 mod common;
 mod counts;
+mod coverage;
+mod coverage_map;
+mod keyboard;
 mod oracle;
 mod page;
 mod programs;
+mod source;
 mod text;
 
 use common::{instrument, merge, profile_use, stage};

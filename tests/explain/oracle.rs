@@ -1,8 +1,9 @@
 //! Probabilities, frequencies and orders of real programs and generated ones.
 
 use crate::common::profile_use;
-use crate::programs::{CPP, LUA, Program};
+use crate::programs::{CPP, LUA, Program, build};
 use pgokit_testkit::{Scratch, pgokit};
+use rstest::rstest;
 use serde_json::Value;
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -151,7 +152,7 @@ fn check_workload(program: &Program) -> Value {
     let (dir, workload) = (program.staged(), program.workload);
     // Under full LTO, the linker keeps all of the program's optimized IR in one file.
     profile_use(&dir, "")
-        .wrap(workload.build(&dir, "-flto").env("LDFLAGS", "-fuse-ld=lld-22 -Wl,--save-temps"))
+        .wrap(build(workload, &dir, "-flto").env("LDFLAGS", "-fuse-ld=lld-22 -Wl,--save-temps"))
         .run();
     let [branches, frequencies] =
         check_ir(&dir, &format!("{}.0.2.internalize.bc", workload.program));
@@ -193,7 +194,8 @@ fn generated_weights_with_overflow_zeros_repeats_and_unreachable_successors() {
                 .unwrap();
                 continue;
             }
-            // Half of the functions have no loop, where huge weights would outrun LLVM's frequencies.
+            // Half of the functions have no loop, where huge weights would outrun LLVM's
+            // frequencies.
             let has_loops = function % 2 == 0;
             let cases: String = (0..1 + below(4))
                 .map(|case| {
@@ -233,12 +235,14 @@ fn generated_weights_with_overflow_zeros_repeats_and_unreachable_successors() {
     assert!(check_ir(&dir, "a.bc")[0] > 5000);
 }
 
-#[test]
-fn what_a_build_keeps_does_not_change_its_code() {
+#[rstest]
+#[case("clang-22 -O2", "tests/passes/cases/branches.c")]
+#[case("clang-22 -O2 -g", "tests/passes/cases/branches.c")]
+#[case("rustc -O -g -Ccodegen-units=1", "tests/explain/programs/shapes.rs")]
+fn what_a_build_keeps_does_not_change_its_code(#[case] compiler: &str, #[case] source: &str) {
     let dir = Scratch::new();
-    let compile =
-        format!("clang-22 -O2 {}", crate::common::stage(&dir, "tests/passes/cases/branches.c"));
-    crate::optimized(&dir, &compile, "./program", "kept");
+    let compile = format!("{compiler} {}", crate::common::stage(&dir, source));
+    crate::optimized(&dir, &compile, "./program 1000", "kept");
     profile_use(&dir, "--no-explain").words(&compile).words("-o bare").run();
     let [kept, bare] = ["kept", "bare"].map(|name| {
         dir.llvm("llvm-objcopy", 22)

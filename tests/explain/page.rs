@@ -1,7 +1,7 @@
 //! The page in a real browser, at 1280 by 720 pixels.
 
-use crate::programs::{CPP, LUA, Program};
-use pgokit_testkit::Browser;
+use crate::programs::{CPP, LUA, Program, RUST};
+use pgokit_testkit::{Browser, pgokit};
 use rstest::rstest;
 use serde_json::json;
 use std::path::Path;
@@ -21,8 +21,16 @@ pub fn text(browser: &mut Browser, selector: &str) -> String {
 }
 
 #[track_caller]
-fn holds(browser: &mut Browser, condition: &str) {
+pub fn holds(browser: &mut Browser, condition: &str) {
     assert_eq!(browser.eval(condition), true, "{condition}");
+}
+
+/// Opens the first function that the search finds.
+pub fn search(browser: &mut Browser, query: &str) {
+    browser.eval("byId('search').select()");
+    browser.type_text(query);
+    browser.press("Enter");
+    holds(browser, "byId('no-match').hidden");
 }
 
 #[track_caller]
@@ -34,7 +42,7 @@ fn holds_in_every_function(browser: &mut Browser, check: &str) {
 
 #[rstest]
 fn in_every_function_nothing_overlaps_and_each_side_has_its_name_and_figure(
-    #[values(&LUA, &CPP)] program: &Program,
+    #[values(&LUA, &CPP, &RUST)] program: &Program,
 ) {
     let check = "[...crushedPanes(), ...inEveryPart(() => [...overlaps(), ...sides()])]";
     holds_in_every_function(&mut open(&program.page(), ""), check);
@@ -43,6 +51,7 @@ fn in_every_function_nothing_overlaps_and_each_side_has_its_name_and_figure(
 #[rstest]
 #[case(&LUA, "#luaV_execute")]
 #[case(&CPP, "#lexer::scan")]
+#[case(&RUST, "#PikeVM::search")]
 fn the_strip_agrees_with_the_source_and_each_block_leads_there(
     #[case] program: &Program,
     #[case] function: &str,
@@ -52,6 +61,47 @@ fn the_strip_agrees_with_the_source_and_each_block_leads_there(
     holds(&mut page, "all('#order > div').some((block) => block.title.includes('inlined'))");
     assert_eq!(page.eval("deadBlocks()"), json!([]));
     holds_in_every_function(&mut page, "blocksAboveTheirLines()");
+}
+
+#[rstest]
+fn the_page_has_the_calls_and_lines_of_the_json(#[values(&LUA, &CPP, &RUST)] program: &Program) {
+    let report =
+        pgokit!(program.built()).args(["explain", program.workload.program, "--json"]).run().json();
+    let exact = |figure: &serde_json::Value| {
+        json!(figure["count"].as_u64().filter(|_| figure["is_estimate"] == false))
+    };
+    let functions =
+        report["functions"].as_array().unwrap().iter().filter(|it| it["copy"].is_null()).map(
+            |function| {
+                let lines = function["source"]["lines"].as_array().unwrap().iter();
+                let mut lines = Vec::from_iter(
+                    lines.filter_map(|line| Some((line["line"].as_u64()?, exact(line).as_u64()?))),
+                );
+                lines.sort_unstable();
+                json!([exact(&function["calls"]), lines])
+            },
+        );
+    let shown = open(&program.page(), "").eval("exactFigures()");
+    assert!(shown.as_array().unwrap().iter().cloned().eq(functions));
+}
+
+#[test]
+fn the_dispatch_of_an_interpreter_belongs_to_no_line() {
+    let mut page = open(&LUA.page(), "#luaV_execute");
+    assert!(text(&mut page, "#jumps > div > :last-child").starts_with("shared dispatch"));
+    page.click("all('#order > div').find((block) => block.title.includes('shared dispatch'))");
+    assert!(text(&mut page, "#selection").contains("it belongs to none of them"));
+    holds(&mut page, "all('#source .chosen').length === 0");
+    pgokit!(LUA.built()).words("explain lua").run().stdout_has("  shared dispatch\n");
+}
+
+#[test]
+fn the_words_below_a_name_narrow_the_search() {
+    let mut page = open(&CPP.page(), "");
+    search(&mut page, "handle_value");
+    holds(&mut page, "all('#functions > div').length > 3");
+    search(&mut page, "handle_value double");
+    assert_eq!(page.eval("texts('#functions .difference')"), json!(["double&"]));
 }
 
 #[test]

@@ -16,7 +16,6 @@ thread_local! {
 /// back from the IR, since branch weights and entry counts are both scaled.
 pub struct UseAndRecord {
     pub profile_use: ProfileUse,
-    pub profile_id: u64,
 }
 
 impl ModulePass for UseAndRecord {
@@ -28,7 +27,7 @@ impl ModulePass for UseAndRecord {
             recorded.add(plan, counts, are_inferred);
         })?;
         if variant == Some(PgoVariant::Regular) {
-            record_weights(module, analyses, self.profile_id, &recorded);
+            record_weights(module, analyses, &recorded);
             PROFILE_IS_FRESH.set(true);
         }
         Ok(Preserved::Nothing)
@@ -37,16 +36,14 @@ impl ModulePass for UseAndRecord {
 
 /// Records promoted calls only right after the profile was applied. Promotion runs again after a
 /// link, where the same calls would be recorded a second time.
-pub struct RecordFirstPromotions {
-    pub profile_id: u64,
-}
+pub struct RecordFirstPromotions;
 
 impl ModulePass for RecordFirstPromotions {
     const NAME: &'static str = RecordPromotions::NAME;
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         match PROFILE_IS_FRESH.take() {
-            true => RecordPromotions { profile_id: self.profile_id }.run(module, analyses),
+            true => RecordPromotions.run(module, analyses),
             false => Ok(Preserved::All),
         }
     }

@@ -12,7 +12,7 @@ mod source_name;
 use cspgo::{ANCHOR_IN_RUSTC, add_cspgo};
 use explain_passes::{RecordFirstPromotions, UseAndRecord};
 use instrumentation::add_instrumentation;
-use pgokit_explain_data::Describe;
+use pgokit_explain_data::{Describe, ForgetSources, RememberSources};
 use pgokit_llvm::{Analyses, Module, ModulePass, Preserved, Registry};
 use pgokit_lto::{
     BindImports, DetectAssembly, EmbedBitcode, FinishBackend, ImportFunctions, MarkDeepBinding,
@@ -86,8 +86,7 @@ fn add_regular_use(
     settings: &ProfileUseSettings,
     recipe: &Recipe,
 ) {
-    let (profile_id, project, recipe) =
-        (settings.profile_id, settings.project.clone(), recipe.clone());
+    let (project, recipe) = (settings.project.clone(), recipe.clone());
     profile_use.register_helpers(passes);
     if settings.other_target.is_none() {
         passes.before("pgo-instr-use", MarkDeepBinding);
@@ -96,9 +95,12 @@ fn add_regular_use(
         standard_library::register(passes, "pgo-instr-use", bitcode, Calls::Hot);
     }
     if settings.explain {
-        let pass = Safeguarded { pass: UseAndRecord { profile_use, profile_id }, recipe };
+        let pass = Safeguarded { pass: UseAndRecord { profile_use }, recipe };
+        // By now the library's functions have their attributes, and no code has changed yet.
+        passes.after("inferattrs", RememberSources);
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });
-        passes.after("pgo-icall-prom", RecordFirstPromotions { profile_id });
+        passes.after("pgo-instr-use", ForgetSources);
+        passes.after("pgo-icall-prom", RecordFirstPromotions);
     } else {
         let pass = Safeguarded { pass: profile_use, recipe };
         passes.instead_of("pgo-instr-use", WithRelativeName { project, pass });

@@ -1,24 +1,44 @@
 //! Collects a module's explain data.
 
-use crate::choice::choice;
-use crate::files::Files;
+use crate::body::{describe_blocks, signature_hash};
 use crate::recorded::RecordedCounts;
-use pgokit_llvm::{Analyses, Block, Function, Instruction, Kind, Module};
-use pgokit_protocol::explain_data::{self, BranchProbabilities, ExplainData, Origin, Promotion};
-use std::collections::BTreeSet;
+use crate::sources::Survivors;
+use crate::tables::Sites;
+use pgokit_llvm::{Analyses, Block, Function, Instruction, Kind, Linkage, Module};
+use pgokit_protocol::explain_data::{
+    self, Annotation, Body, BranchProbabilities, ExplainData, Promotion,
+};
+use std::collections::HashSet;
 
-#[derive(Default)]
-pub struct Collector {
+pub struct Collector<'ir> {
+    module: Module<'ir>,
     data: ExplainData,
-    files: Files,
+    sites: Sites<'ir>,
+    survivors: Survivors<'ir>,
+    /// The symbols of the functions whose blocks were described.
+    described: HashSet<Vec<u8>>,
 }
 
-impl Collector {
-    pub fn finish(self, profile_id: u64) -> ExplainData {
-        ExplainData { profile_id, files: self.files.into_paths(), ..self.data }
+impl<'ir> Collector<'ir> {
+    pub fn new(module: Module<'ir>, mut survivors: Survivors<'ir>) -> Self {
+        let sites = Sites::new(survivors.take_tables());
+        Self { module, data: ExplainData::default(), sites, survivors, described: HashSet::new() }
     }
 
-    pub fn add_function<'ir>(
+    pub fn finish(self) -> ExplainData {
+        let blocks = self.data.functions.iter().flat_map(|function| &function.body.blocks);
+        let marks = blocks.flat_map(|block| &block.steps).flat_map(|step| &step.marks);
+        let (used, tables) = (marks.map(|mark| mark.source).collect(), self.sites.tables);
+        ExplainData {
+            source_name: self.module.source_name(),
+            sources: self.survivors.into_functions(self.module, &tables, used, &self.described),
+            texts: tables.texts,
+            subprograms: tables.subprograms,
+            ..self.data
+        }
+    }
+
+    pub fn add_function(
         &mut self,
         function: Function<'ir>,
         with_blocks: bool,
@@ -28,57 +48,35 @@ impl Collector {
         let mut described = explain_data::Function {
             name: function.profile_name(),
             entry_count: function.entry_count(),
-            location: self.files.locate(function.value().source_location()),
-            blocks: Vec::new(),
+            signature: None,
+            is_coroutine: function.has_attribute("presplitcoroutine"),
+            body: Body { subprogram: self.sites.subprogram_of(function), ..Body::default() },
+            annotations: Vec::new(),
             counts: None,
         };
         if with_blocks && let Some((blocks, cfg)) = pgokit_counter_plan::graph_of(function) {
-            described.counts = recorded.counts(function, &blocks, &cfg);
-            for id in cfg.blocks() {
-                let (block, terminator) = (blocks[id], blocks[id].terminator());
-                let origins =
-                    if described.location.is_some() { self.origins(block) } else { Vec::new() };
-                described.blocks.push(explain_data::Block {
-                    name: block.name(),
-                    successors: cfg.successors(id).map(|next| next.0).collect(),
-                    odds: match (cfg.outgoing(id).len(), terminator.weights()) {
-                        (0 | 1, _) => BranchProbabilities::Plain,
-                        (count, weights) if weights.len() == count => {
-                            BranchProbabilities::Weights(weights)
-                        }
-                        (count, _) => BranchProbabilities::Guessed(
-                            (0..count).map(|slot| analyses.slot_probability(block, slot)).collect(),
-                        ),
-                    },
-                    rarity: rarity(block),
-                    location: self.files.locate(terminator.value().source_location()),
-                    choice: choice(block, &mut self.files),
-                    origins,
-                });
+            // Another module may take the address of a function that is not local.
+            if function.linkage() != Linkage::Local || function.address_is_taken() {
+                described.signature = Some(signature_hash(&function.signature()));
             }
+            described.counts = recorded.counts(function, &blocks, &cfg);
+            described.annotations = blocks.iter().map(|&it| annotation(it, analyses)).collect();
+            described.body.blocks = describe_blocks(function, &mut self.sites, |code, _, sites| {
+                self.survivors.mark(code, sites)
+            });
+            described.body.sites = self.sites.take();
+            self.described.insert(function.name());
         }
         self.data.functions.push(described);
     }
 
-    /// The distinct source lines of the block's instructions, sorted.
-    fn origins(&mut self, block: Block) -> Vec<Origin> {
-        // A phi has the line of its variable's first value, which may lie outside the loop.
-        let code = block.instructions().filter(|instruction| instruction.kind() != Kind::Phi);
-        let origins = code.filter_map(|instruction| {
-            let location = self.files.locate(instruction.value().source_location())?;
-            let own_line = instruction.own_line();
-            (own_line > 0).then_some(Origin { own_line, file: location.file, line: location.line })
-        });
-        BTreeSet::from_iter(origins).into_iter().collect()
-    }
-
-    pub fn add_promotions(&mut self, module: Module) {
-        for function in module.functions() {
+    pub fn add_promotions(&mut self) {
+        for function in self.module.functions() {
             for branch in function.blocks().into_iter().map(Block::terminator) {
                 if let Some((target, call)) = promoted_target(branch)
                     && let Ok(weights) = branch.weights().try_into()
                 {
-                    let location = self.files.locate(call.value().source_location());
+                    let location = call.debug_location().map(|at| self.sites.location(at));
                     let (caller, target) = (function.name(), target.name());
                     self.data.promotions.push(Promotion { caller, target, weights, location });
                 }
@@ -87,7 +85,18 @@ impl Collector {
     }
 }
 
-/// See [`explain_data::Block::rarity`]. This follows `getInitialEstimatedBlockWeight` in LLVM's
+fn annotation<'ir>(block: Block<'ir>, analyses: &Analyses<'ir>) -> Annotation {
+    let odds = match (block.successors().len(), block.terminator().weights()) {
+        (0 | 1, _) => BranchProbabilities::Plain,
+        (count, weights) if weights.len() == count => BranchProbabilities::Weights(weights),
+        (count, _) => BranchProbabilities::Guessed(
+            (0..count).map(|slot| analyses.slot_probability(block, slot)).collect(),
+        ),
+    };
+    Annotation { name: block.name(), odds, rarity: rarity(block) }
+}
+
+/// See [`Annotation::rarity`]. This follows `getInitialEstimatedBlockWeight` in LLVM's
 /// `BranchProbabilityInfo.cpp`.
 fn rarity(block: Block) -> u8 {
     let calls = |attribute| {

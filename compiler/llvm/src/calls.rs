@@ -8,7 +8,6 @@ use llvm_sys::LLVMAttributeFunctionIndex;
 use llvm_sys::core::*;
 use petgraph::graph::DiGraph;
 use std::collections::HashMap;
-use std::ffi::CStr;
 
 impl<'ir> Instruction<'ir> {
     /// What a call, an invoke or an `asm goto` calls.
@@ -40,13 +39,7 @@ impl<'ir> Instruction<'ir> {
     /// The inline assembly that this runs, as IR spells it.
     pub fn assembly(self) -> Option<Vec<u8>> {
         let callee = self.called_value().filter(|callee| callee.is(LLVMIsAInlineAsm))?;
-        // SAFETY: the value is live, and the text is ours to free.
-        unsafe {
-            let text = LLVMPrintValueToString(callee.raw);
-            let copy = CStr::from_ptr(text).to_bytes().to_vec();
-            LLVMDisposeMessage(text);
-            Some(copy)
-        }
+        Some(callee.printed())
     }
 
     /// For a virtual call, the instruction that produces the vtable pointer. A call counts as

@@ -246,6 +246,16 @@ symbols! {
             c"_ZN4llvm7IRMover4moveESt10unique_ptrINS_6ModuleESt14default_deleteIS2_EENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS7_St8functionIFvSB_EEEEEb"
             | c"_ZN4llvm7IRMover4moveENSt3__110unique_ptrINS_6ModuleENS1_14default_deleteIS3_EEEENS_8ArrayRefIPNS_11GlobalValueEEENS_15unique_functionIFvRS8_NS1_8functionIFvSC_EEEEEEb";
 
+        /// This and the next seven read the variables in debug information. LLVM 22 has them all.
+        first_record: unsafe extern "C" fn(Value) -> Object = c"LLVMGetFirstDbgRecord";
+        next_record: unsafe extern "C" fn(Object) -> Object = c"LLVMGetNextDbgRecord";
+        record_kind: unsafe extern "C" fn(Object) -> u32 = c"LLVMDbgRecordGetKind";
+        record_location: unsafe extern "C" fn(Object) -> LLVMMetadataRef = c"LLVMDbgRecordGetDebugLoc";
+        record_value: unsafe extern "C" fn(Object, c_uint) -> Value = c"LLVMDbgVariableRecordGetValue";
+        record_variable: unsafe extern "C" fn(Object) -> LLVMMetadataRef = c"LLVMDbgVariableRecordGetVariable";
+        record_expression: unsafe extern "C" fn(Object) -> LLVMMetadataRef = c"LLVMDbgVariableRecordGetExpression";
+        node_tag: unsafe extern "C" fn(LLVMMetadataRef) -> u16 = c"LLVMGetDINodeTag";
+
         /// Before LLVM 22, cases are operands.
         case_value: unsafe extern "C" fn(Value, c_uint) -> Value = c"LLVMGetSwitchCaseValue";
         /// From LLVM 19 on. Takes a block, an iterator and its flags, a name, and whether the new

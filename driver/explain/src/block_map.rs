@@ -4,10 +4,17 @@
 use anyhow::{Context, Result, ensure};
 use object::read::elf::SectionHeader;
 use object::{Object, ObjectKind, ObjectSection};
+use pgokit_cfg::Probability;
 use pgokit_objfile::names::BLOCK_MAP_TYPE;
 use std::ops::Range;
 
 const VERSIONS: std::ops::RangeInclusive<u8> = 2..=5;
+
+/// One of the flags of a block.
+const HAS_TAIL_CALL: u64 = 1 << 1;
+
+/// Rounding never takes more than this from the probability of a block's only edge.
+const MAX_ROUNDING: u32 = 1 << 16;
 
 mod feature {
     pub const ENTRY_COUNT: u16 = 1;
@@ -31,9 +38,21 @@ pub struct MachineBlock {
     pub id: u64,
     pub address: u64,
     pub size: u64,
+    pub has_tail_call: bool,
     pub frequency: u64,
     /// The id of each successor, and its branch probability as a fraction of 2^31.
     pub successors: Vec<(u64, u32)>,
+}
+
+impl MachineBlock {
+    /// The probability that it leaves its function by a conditional jump, if it has one. LLVM drops
+    /// the edge of such a jump, and leaves the probability of the other edge as it was.
+    pub fn conditional_tail_call(&self) -> Option<Probability> {
+        let &[(_, stays)] = &self.successors[..] else { return None };
+        let leaves = Probability::CERTAIN.0.saturating_sub(stays);
+        // The flag is not set if an unconditional jump follows.
+        (self.has_tail_call || leaves > MAX_ROUNDING).then_some(Probability(leaves))
+    }
 }
 
 impl MachineFunction {
@@ -69,10 +88,16 @@ impl Reader<'_> {
                 let call_sites = self.uleb128_if(has(feature::CALL_SITES), 0)?;
                 end = (0..=call_sites)
                     .try_fold(address, |end, _| end.checked_add(self.uleb128()?))?;
-                let _flags = self.uleb128()?;
+                let has_tail_call = self.uleb128()? & HAS_TAIL_CALL != 0;
                 self.0.split_off(..if has(feature::HASHES) { 8 } else { 0 })?;
                 let size = end - address;
-                blocks.push(MachineBlock { id, address, size, ..MachineBlock::default() });
+                blocks.push(MachineBlock {
+                    id,
+                    address,
+                    size,
+                    has_tail_call,
+                    ..MachineBlock::default()
+                });
             }
         }
         let entry_count = self.uleb128_if(has(feature::ENTRY_COUNT), 0)?;

@@ -13,7 +13,7 @@ pub struct DebugInfo {
     loader: addr2line::Loader,
     files: RefCell<FileNames>,
     /// A cache of the short name of each symbol.
-    names: RefCell<HashMap<String, Arc<str>>>,
+    names: RefCell<HashMap<Arc<str>, Arc<str>>>,
 }
 
 /// The source locations of a range of machine code.
@@ -63,18 +63,21 @@ impl DebugInfo {
         innermost_first.first()?.1.as_ref()?;
         let own = innermost_first.pop()?.1?;
         let inlined = innermost_first.into_iter().rev().filter_map(|(function, line)| {
-            let symbol = function.as_ref().and_then(|function| function.raw_name().ok());
-            Some(Inlined { line: line?, function: symbol.map(|symbol| self.short_name(&symbol)) })
+            let (function, symbol) = self.names(&function?.raw_name().ok()?);
+            Some(Inlined { function, symbol, line: line? })
         });
         Some(Origin { own, inlined: inlined.collect() })
     }
 
-    fn short_name(&self, symbol: &str) -> Arc<str> {
+    /// The short name of a symbol, and the symbol itself.
+    fn names(&self, symbol: &str) -> (Arc<str>, Arc<str>) {
         let mut names = self.names.borrow_mut();
-        if let Some(name) = names.get(symbol) {
-            return name.clone();
+        if let Some((symbol, name)) = names.get_key_value(symbol) {
+            return (name.clone(), symbol.clone());
         }
-        let name = Name::parse(&demangle(symbol.as_bytes())).short();
-        names.entry(symbol.to_owned()).or_insert(name.into()).clone()
+        let name: Arc<str> = Name::parse(&demangle(symbol.as_bytes())).short().into();
+        let symbol: Arc<str> = symbol.into();
+        names.insert(symbol.clone(), name.clone());
+        (name, symbol)
     }
 }

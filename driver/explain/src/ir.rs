@@ -1,13 +1,14 @@
 //! A function's IR-level CFG, probabilities and counts at the time when the profile was applied.
 
-use crate::function_report::{Block, Branch, Edge, Predicate, Terminator};
-use crate::place::{Inlined, Line, Origin};
+use crate::counting::BodyCounts;
+use crate::function_report::{Block, Branch, Edge};
+use crate::place::Origin;
 use crate::subject::Description;
 use pgokit_cfg::{
     BlockId, Cfg, Counts, Expectation, PerBlock, PerEdge, Probability, dead_blocks, frequencies,
     probabilities,
 };
-use pgokit_protocol::explain_data::{self, BranchProbabilities, Choice};
+use pgokit_protocol::explain_data::{self, Annotation, BranchProbabilities};
 use std::collections::BTreeSet;
 
 pub struct Ir<'a> {
@@ -24,10 +25,10 @@ pub struct Ir<'a> {
 impl<'a> Ir<'a> {
     /// Returns `None` if the explain data has no blocks for the function.
     pub fn of(description: Description<'a>) -> Option<Self> {
-        let blocks = &description.function.blocks;
+        let blocks = &description.function.body.blocks;
         let cfg =
             Cfg::new(blocks.iter().map(|block| block.successors.iter().copied().map(BlockId)))?;
-        let probabilities = edge_probabilities(&cfg, blocks)?;
+        let probabilities = edge_probabilities(&cfg, &description.function.annotations)?;
         // As in LLVM's block frequency analysis, every edge gets a nonzero probability.
         let nonzero = probabilities.iter().map(|&it| it.max(Probability(1)).as_f64());
         let implied = frequencies(&cfg, &nonzero.collect());
@@ -62,22 +63,26 @@ impl<'a> Ir<'a> {
     }
 
     pub fn blocks(&self) -> Vec<Block> {
-        let entries = self.entry_count().unwrap_or(0) as f64;
-        let block = |(id, block): (BlockId, &explain_data::Block)| Block {
-            name: match &block.name[..] {
-                [] => format!("b{}", id.0),
-                name => String::from_utf8_lossy(name).into_owned(),
-            },
-            count: self.counts.blocks[id],
-            frequency: match self.is_counted {
-                true => self.counts.blocks[id] as f64 / entries,
-                false => self.implied[id],
-            },
-            successors: block.successors.clone(),
-            lines: Vec::from_iter(BTreeSet::from_iter(block.origins.iter().map(|it| it.own_line))),
-            origins: self.origins(id).unwrap_or_default(),
+        let (function, entries) =
+            (self.description.function, self.entry_count().unwrap_or(0) as f64);
+        let block = |(id, block): (BlockId, &explain_data::Block)| {
+            let origins = self.origins(block);
+            Block {
+                name: match &function.annotations[id.index()].name[..] {
+                    [] => format!("b{}", id.0),
+                    name => String::from_utf8_lossy(name).into_owned(),
+                },
+                count: self.counts.blocks[id],
+                frequency: match self.is_counted {
+                    true => self.counts.blocks[id] as f64 / entries,
+                    false => self.implied[id],
+                },
+                successors: block.successors.clone(),
+                lines: Vec::from_iter(BTreeSet::from_iter(origins.iter().map(|it| it.own.number))),
+                origins,
+            }
         };
-        self.cfg.blocks().zip(&self.description.function.blocks).map(block).collect()
+        self.cfg.blocks().zip(&function.body.blocks).map(block).collect()
     }
 
     pub fn branches(&self) -> Vec<Branch> {
@@ -85,7 +90,7 @@ impl<'a> Ir<'a> {
             let edge = |edge| Edge {
                 to: self.cfg.target(edge).0,
                 count: self.counts.edges[edge],
-                weight: match &block.odds {
+                weight: match &self.description.function.annotations[id.index()].odds {
                     BranchProbabilities::Weights(weights) => {
                         weights.get(self.cfg.slot(edge)).copied()
                     }
@@ -95,73 +100,46 @@ impl<'a> Ir<'a> {
             };
             Branch {
                 block: id.0,
-                place: self.description.place(block.location),
+                place: self.description.place(block.site),
                 count: self.counts.blocks[id],
                 edges: self.cfg.outgoing(id).map(edge).collect(),
-                terminator: self.terminator(id),
             }
         };
-        let blocks = self.cfg.blocks().zip(&self.description.function.blocks);
+        let blocks = self.cfg.blocks().zip(&self.description.function.body.blocks);
         blocks.filter(|(_, block)| block.successors.len() > 1).map(branch).collect()
     }
 
-    fn terminator(&self, block: BlockId) -> Terminator {
-        let test = |test: &explain_data::Test| Predicate {
-            left: test.left.clone(),
-            comparison: test.comparison.clone(),
-            place: self.description.place(test.location),
-        };
-        match &self.description.function.blocks[block.index()].choice {
-            Choice::Tests { tests, needs_all } => {
-                let predicates = tests.iter().map(test).collect();
-                Terminator::Conditional { predicates, needs_all: *needs_all }
-            }
-            Choice::Cases { values, .. } => Terminator::Switch(values.clone()),
-            Choice::Call => Terminator::Invoke,
-            Choice::Goto => Terminator::Goto,
-            Choice::None => Terminator::Unknown,
-        }
+    /// Its counts, for a function that is not known as the front end emitted it.
+    pub fn body_counts(&self) -> BodyCounts {
+        let guesses = self.probabilities.iter().map(|probability| probability.0.into()).collect();
+        BodyCounts::as_counted(
+            &self.description.function.body,
+            &self.counts,
+            guesses,
+            self.is_estimate(),
+        )
     }
 
-    fn origins(&self, block: BlockId) -> Option<Vec<Origin>> {
-        let Description { function, files } = self.description;
-        let function_file = function.location?.file;
-        let line =
-            |file: u32, number| Some(Line { file: files.get(file as usize)?.clone(), number });
-        let stored = &function.blocks[block.index()].origins;
-        // The explain data has the line of an inlined call, but not its file. That is the
-        // function's own file, unless this part of its body comes from an `#include`.
-        let own_code = || stored.iter().filter(|origin| origin.line == origin.own_line);
-        let own_file = match own_code().any(|origin| origin.file == function_file) {
-            true => function_file,
-            false => own_code().next().map_or(function_file, |origin| origin.file),
-        };
-        let origin = |origin: &explain_data::Origin| {
-            let innermost = line(origin.file, origin.line)?;
-            Some(match origin.line == origin.own_line {
-                true => Origin { own: innermost, inlined: Vec::new() },
-                false => Origin {
-                    own: line(own_file, origin.own_line)?,
-                    inlined: vec![Inlined { function: None, line: innermost }],
-                },
-            })
-        };
-        stored.iter().map(origin).collect()
+    fn origins(&self, block: &explain_data::Block) -> Vec<Origin> {
+        let Description { module, function } = self.description;
+        let sites = block.steps.iter().flat_map(|step| &step.sites).chain(&block.site);
+        let origins = sites.filter_map(|&site| module.origin(&function.body, site));
+        Vec::from_iter(BTreeSet::from_iter(origins))
     }
 }
 
-fn edge_probabilities(cfg: &Cfg, blocks: &[explain_data::Block]) -> Option<PerEdge<Probability>> {
-    let expectation = |block: &explain_data::Block| {
+fn edge_probabilities(cfg: &Cfg, blocks: &[Annotation]) -> Option<PerEdge<Probability>> {
+    let expectation = |block: &Annotation| {
         [Expectation::Ordinary, Expectation::Rare, Expectation::Never]
             [usize::from(block.rarity).min(2)]
     };
     let is_dead = dead_blocks(cfg, &blocks.iter().map(expectation).collect());
-    let of_block = |(id, block): (BlockId, &explain_data::Block)| match &block.odds {
+    let of_block = |(id, block): (BlockId, &Annotation)| match &block.odds {
         BranchProbabilities::Weights(weights) => {
             probabilities(weights, &Vec::from_iter(cfg.successors(id).map(|next| is_dead[next])))
         }
         BranchProbabilities::Guessed(guesses) => guesses.iter().copied().map(Probability).collect(),
-        BranchProbabilities::Plain => vec![Probability::CERTAIN; block.successors.len()],
+        BranchProbabilities::Plain => vec![Probability::CERTAIN; cfg.outgoing(id).len()],
     };
     let found: PerEdge<Probability> = cfg.blocks().zip(blocks).flat_map(of_block).collect();
     (found.len() == cfg.edge_count()).then_some(found)
@@ -178,7 +156,7 @@ fn estimate(
     // Probabilities cannot give the iteration count of a loop that never exited. Branch weights
     // can, because they are the branch's counts unless they were scaled down to fit in 32 bits.
     let (mut from_weights, mut expected) = (0.0, 0.0);
-    for (id, block) in cfg.blocks().zip(&function.blocks) {
+    for (id, block) in cfg.blocks().zip(&function.annotations) {
         if let BranchProbabilities::Weights(weights) = &block.odds {
             let is_scaled = weights.iter().any(|&weight| weight >= u32::MAX / 2);
             let sum: f64 = weights.iter().copied().map(f64::from).sum();

@@ -8,8 +8,8 @@ use crate::subject::Description;
 use pgokit_cfg::{BlockId, PerBlock};
 use std::collections::HashMap;
 
-/// The total count of each source line's IR blocks over all functions. It is an upper bound on the
-/// count of any copy of that line.
+/// The total count of each source line over all its copies in the IR. No machine block with that
+/// line is given a higher count.
 pub struct LineTotals(HashMap<Line, u64>);
 
 impl LineTotals {
@@ -17,13 +17,20 @@ impl LineTotals {
         let mut totals: HashMap<Line, u64> = HashMap::new();
         for function in functions {
             let Some(counts) = function.counts() else { continue };
-            for (block, &count) in function.function.blocks.iter().zip(&counts.blocks) {
-                for origin in &block.origins {
-                    let Some(file) = function.files.get(origin.file as usize) else { continue };
-                    let total =
-                        totals.entry(Line { file: file.clone(), number: origin.line }).or_default();
-                    *total = total.saturating_add(count);
+            // A line that was inlined at two calls has two copies, and each has a hottest block.
+            let (body, mut copies) = (&function.function.body, HashMap::new());
+            for (block, &count) in body.blocks.iter().zip(&counts.blocks) {
+                for &site in block.steps.iter().flat_map(|step| &step.sites).chain(&block.site) {
+                    let Some(place) = function.place(Some(site)) else { continue };
+                    let most = copies
+                        .entry((place.whole_line(), body.sites[site.0 as usize].inlined_at))
+                        .or_default();
+                    *most = count.max(*most);
                 }
+            }
+            for ((line, _), count) in copies {
+                let total = totals.entry(line).or_default();
+                *total = total.saturating_add(count);
             }
         }
         Self(totals)

@@ -5,8 +5,12 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+/// Parts of the paths of the Rust and C++ standard libraries.
+const LIBRARY_FOLDERS: [&str; 5] =
+    ["/rustc/", "/rust/deps/", "/rustlib/src/", "/include/c++/", "-linux-gnu/c++/"];
+
 /// A source location. It is called `place` in the JSON output.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 pub struct Place {
     pub file: Arc<str>,
     pub line: u32,
@@ -15,6 +19,18 @@ pub struct Place {
 }
 
 impl Place {
+    pub fn is_rust(&self) -> bool {
+        self.file.ends_with(".rs")
+    }
+
+    /// The byte offset of its column in the text of its line. rustc counts characters, and clang
+    /// bytes.
+    pub fn offset_in(&self, line: &str) -> Option<usize> {
+        let column = self.column.checked_sub(1)? as usize;
+        let offset = if self.is_rust() { line.char_indices().nth(column)?.0 } else { column };
+        (offset < line.len() && line.is_char_boundary(offset)).then_some(offset)
+    }
+
     pub fn whole_line(&self) -> Line {
         Line { file: self.file.clone(), number: self.line }
     }
@@ -37,8 +53,17 @@ pub struct Origin {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Inlined {
-    pub function: Option<Arc<str>>,
+    /// Its short name.
+    pub function: Arc<str>,
+    pub symbol: Arc<str>,
     pub line: Line,
+}
+
+impl Line {
+    /// Whether it is in the standard library of Rust or C++.
+    pub fn is_in_library(&self) -> bool {
+        LIBRARY_FOLDERS.iter().any(|folder| self.file.contains(folder))
+    }
 }
 
 impl Origin {

@@ -7,11 +7,13 @@ use crate::function_report::FunctionReport;
 use crate::lookup;
 use crate::names::plain_symbol;
 use crate::place::Place;
+use crate::source::SourceFiles;
 use crate::subject::Subject;
 use anyhow::Result;
 use serde::Serialize;
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::sync::Arc;
 
 /// The hottest blocks that together have this share of all block executions are the hot code.
 const HOT_SHARE: f64 = 0.99;
@@ -33,6 +35,8 @@ pub struct Report {
     pub differences: Vec<Difference>,
     #[serde(skip)]
     pub(crate) is_overview: bool,
+    #[serde(skip)]
+    pub(crate) files: Arc<SourceFiles>,
 }
 
 #[derive(Default, Serialize)]
@@ -47,9 +51,11 @@ pub struct CodeSize {
 pub struct TakenBranch {
     pub function: String,
     pub from: u64,
-    pub to: u64,
+    /// `None` for a conditional tail call.
+    pub to: Option<u64>,
     pub count: u64,
     pub is_estimate: bool,
+    pub is_shared_dispatch: bool,
     pub place: Option<Place>,
 }
 
@@ -89,7 +95,7 @@ impl Subject {
     /// code size of the whole executable.
     fn explain(&self, name: Option<&str>) -> Result<(Vec<FunctionReport>, CodeSize)> {
         let asked = name.map(|name| lookup::named(self, name)).transpose()?;
-        let all = explain_all(self, asked.as_deref().unwrap_or_default());
+        let all = explain_all(self, asked.as_deref());
         let size = CodeSize::of(&all);
         let is_chosen = |&(index, _): &(usize, _)| match &asked {
             Some(asked) => asked.contains(&index),
@@ -97,13 +103,13 @@ impl Subject {
         };
         let mut chosen: Vec<FunctionReport> =
             all.into_iter().enumerate().filter(is_chosen).map(|(_, function)| function).collect();
-        chosen.sort_by_cached_key(|function| Reverse(function.total_count().to_bits()));
+        chosen.sort_by_cached_key(|function| Reverse(function.work.to_bits()));
         Ok((chosen, size))
     }
 
     fn promoted_calls(&self) -> Vec<PromotedCall> {
-        let promotions = self.modules.iter().enumerate().flat_map(|(module, data)| {
-            data.promotions.iter().map(move |promotion| (module, promotion))
+        let promotions = self.modules.iter().flat_map(|module| {
+            module.data.promotions.iter().map(move |promotion| (module, promotion))
         });
         let names: HashMap<&[u8], &String> =
             self.functions.iter().map(|it| (plain_symbol(&it.symbol), &it.name)).collect();
@@ -116,7 +122,7 @@ impl Subject {
                 target: name(&call.target),
                 weight: call.weights[0],
                 other_weight: call.weights[1],
-                place: self.place(module, call.location),
+                place: call.location.and_then(|location| module.place(location)),
             })
             .collect();
         let key = |call: &PromotedCall| {
@@ -132,16 +138,17 @@ fn taken_branches(functions: &[FunctionReport]) -> Vec<TakenBranch> {
     let mut jumps = Vec::new();
     for function in functions {
         let taken = function.order.iter().flat_map(|order| order.taken_jumps());
-        jumps.extend(taken.map(|(block, jump)| (function, block, jump)));
+        jumps.extend(taken.map(|jump| (function, jump)));
     }
     jumps.sort_by_key(|(.., jump)| Reverse(jump.count));
-    let taken = jumps.into_iter().take(JUMPS_LISTED).map(|(function, block, jump)| TakenBranch {
+    let taken = jumps.into_iter().take(JUMPS_LISTED).map(|(function, jump)| TakenBranch {
         function: function.name.clone(),
-        from: block.id,
+        from: jump.from.id,
         to: jump.to,
         count: jump.count,
         is_estimate: jump.is_estimate,
-        place: block.end_place.clone(),
+        is_shared_dispatch: jump.from.is_shared_dispatch,
+        place: jump.from.end_place.clone(),
     });
     taken.collect()
 }
@@ -178,6 +185,7 @@ impl Report {
             differences: functions.iter().filter_map(compare).collect(),
             functions,
             is_overview: function.is_none(),
+            files: subject.files.clone(),
         })
     }
 }

@@ -4,6 +4,7 @@ use crate::against::{Difference, HotSuccessor};
 use crate::function_report::{FunctionReport, Order};
 use crate::place::Place;
 use crate::report::{CodeSize, Report};
+use crate::sides::{GroupedSides, grouped};
 use pgokit_cfg::Probability;
 use pgokit_io::printable;
 use std::fmt::{Display, Formatter, Result};
@@ -26,6 +27,10 @@ fn at(place: &Option<Place>) -> String {
     place.as_ref().map_or(String::new(), |place| {
         format!("  {}:{}", escaped(place.file.rsplit('/').next().unwrap_or_default()), place.line)
     })
+}
+
+fn at_code(place: &Option<Place>, is_shared_dispatch: bool) -> String {
+    if is_shared_dispatch { "  shared dispatch".to_owned() } else { at(place) }
 }
 
 impl Display for Report {
@@ -79,9 +84,9 @@ impl Report {
         }
         writeln!(
             f,
-            "\nhottest functions, by their part of all blocks that ran (~ marks an estimate):\n    work       entries     bytes  name"
+            "\nhottest functions, by their part of all blocks that ran (~ marks an estimate):\n    work         calls     bytes  name"
         )?;
-        let total: f64 = self.functions.iter().map(FunctionReport::total_count).sum();
+        let total: f64 = self.functions.iter().map(|function| function.work).sum();
         for function in self.functions.iter().take(LISTED) {
             let bytes = match function.code_bytes {
                 0 if self.code.is_some() => "inlined".to_owned(),
@@ -89,20 +94,21 @@ impl Report {
                 bytes => bytes.to_string(),
             };
             let tilde = if function.is_estimate { "~" } else { "" };
-            let work = match 100.0 * function.total_count() / total.max(1.0) {
+            let work = match 100.0 * function.work / total.max(1.0) {
                 ..0.05 => "<0.1%".to_owned(),
                 percent => format!("{tilde}{percent:.1}%"),
             };
-            let entries = count_text(function.entry_count.unwrap_or(0), function.is_estimate);
-            writeln!(f, " {work:>7}  {entries:>12}  {bytes:>8}  {}", escaped(&function.name))?;
+            let calls = function.calls;
+            writeln!(f, " {work:>7}  {calls:>12}  {bytes:>8}  {}", escaped(&function.name))?;
         }
         let none = if self.taken_branches.is_empty() { " none" } else { "" };
         writeln!(f, "\nhottest branches that do not fall through:{none}")?;
         for branch in self.taken_branches.iter().take(LISTED) {
             let (count, name) =
                 (count_text(branch.count, branch.is_estimate), escaped(&branch.function));
-            let place = at(&branch.place);
-            writeln!(f, "  {count:>12}  {name}, #{} -> #{}{place}", branch.from, branch.to)?;
+            let place = at_code(&branch.place, branch.is_shared_dispatch);
+            let to = branch.to.map_or("a tail call".to_owned(), |to| format!("#{to}"));
+            writeln!(f, "  {count:>12}  {name}, #{} -> {to}{place}", branch.from)?;
         }
         writeln!(f)
     }
@@ -111,6 +117,19 @@ impl Report {
 impl Display for FunctionReport {
     fn fmt(&self, f: &mut Formatter<'_>) -> Result {
         writeln!(f, "{}{}", escaped(&self.name), at(&self.place))?;
+        if let Some(copy) = &self.copy {
+            writeln!(f, "{}", copy.kind.explanation())?;
+        }
+        if !self.source.lines.is_empty() {
+            self.write_source(f)?;
+            if self.blocks.is_empty() && self.order.is_none() {
+                return writeln!(
+                    f,
+                    "\nit has no code of its own: it was inlined into all its callers"
+                );
+            }
+            writeln!(f, "\nin the IR that was counted, where some calls are already inlined:")?;
+        }
         match self.entry_count {
             Some(count) => writeln!(f, "entry count: {}", count_text(count, self.is_estimate))?,
             None => writeln!(f, "entry count: none, as the profile has nothing that fits it")?,
@@ -136,6 +155,28 @@ impl Display for FunctionReport {
 }
 
 impl FunctionReport {
+    fn write_source(&self, f: &mut Formatter<'_>) -> Result {
+        writeln!(f, "calls: {}\n\nlines:", self.calls)?;
+        for line in &self.source.lines {
+            let Some(count) = line.count else { continue };
+            let place = Place { file: line.file.clone(), line: line.line, column: 0 };
+            writeln!(f, "  {count:>12}{}", at(&Some(place)))?;
+        }
+        let mut branches =
+            Vec::from_iter(self.source.blocks.iter().filter(|it| it.sides.len() > 1));
+        branches.sort_by_key(|block| &block.place);
+        for block in branches.into_iter().filter(|block| block.count.may_have_run()) {
+            let condition = if block.condition.is_empty() { "call" } else { &block.condition };
+            writeln!(f, "\n{}{}", escaped(condition), at(&block.place))?;
+            for GroupedSides { name, count, percent, targets, .. } in grouped(block, |to| to) {
+                let first = self.source.blocks[targets[0]].first_line.as_ref();
+                let to = first.map_or(String::new(), |line| format!("  to line {}", line.number));
+                writeln!(f, "  {:<12} {count:>12} {percent:>7}{to}", escaped(&name))?;
+            }
+        }
+        Ok(())
+    }
+
     fn write_order(&self, order: &Order, f: &mut Formatter<'_>) -> Result {
         let source = match order.is_real {
             true => "in the binary",
@@ -151,13 +192,22 @@ impl FunctionReport {
             if let Some(address) = block.address {
                 write!(f, " {address:#x} {:>4} bytes", block.bytes)?;
             }
-            let jumps = Vec::from_iter(block.jumps.iter().map(|jump| {
+            let mut jumps = Vec::from_iter(block.jumps.iter().map(|jump| {
                 let verb = if jump.falls_through { "falls through to" } else { "jumps to" };
                 format!("{verb} {} ({})", name(jump.to), count_text(jump.count, jump.is_estimate))
             }));
+            jumps.extend(
+                block
+                    .tail_call
+                    .map(|it| format!("tail-calls ({})", count_text(it.count, it.is_estimate))),
+            );
             let jumps = if jumps.is_empty() { "leaves".to_owned() } else { jumps.join(", ") };
             let count = count_text(block.count, block.is_estimate);
-            writeln!(f, " {count:>10} times  {jumps}{}", at(&block.place))?;
+            writeln!(
+                f,
+                " {count:>10} times  {jumps}{}",
+                at_code(&block.place, block.is_shared_dispatch)
+            )?;
         }
         let taken = |count| count_text(count, order.is_taken_estimated());
         write!(f, "taken branches: {}", taken(order.taken))?;

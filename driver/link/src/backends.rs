@@ -29,8 +29,8 @@ pub struct Workers<'a> {
     pub compile: RemoteCompile<'a>,
 }
 
-/// Runs the command on the first of these files, whose paths start at the shared folder. Returns the
-/// object, or `None` if the backend has to run here.
+/// Runs the command on the first of these files, whose paths start at the shared folder. Returns
+/// the object, or `None` if the backend has to run here.
 pub type RemoteCompile<'a> = &'a (dyn Fn(&Command, &[PathBuf]) -> Option<Vec<u8>> + Sync);
 
 const ERROR_FILE: &str = "error";

@@ -17,8 +17,8 @@ const RETRY: Duration = Duration::from_millis(20);
 
 enum Slots {
     Make(File),
-    /// A build without a jobserver gets a slot for each core or worker. Links share them by locking these
-    /// files.
+    /// A build without a jobserver gets a slot for each core or worker. Links share them by locking
+    /// these files.
     Locks(Vec<PathBuf>),
 }
 

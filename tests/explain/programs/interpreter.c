@@ -22,7 +22,7 @@ odd:
     sink = sink * 3 + sink; // runs 1500
   goto *handlers[*next++];
 sum:
-  sum(rounds); // runs 300000
+  sum(rounds);
   goto *handlers[*next++];
 loop:
   if (--left) // runs 300000

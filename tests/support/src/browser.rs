@@ -131,7 +131,12 @@ impl Browser {
     /// Presses a key that has a name, such as `Tab` or `ArrowDown`.
     pub fn press(&mut self, key: &str) {
         for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({"type": kind, "key": key, "code": key}));
+            // Only a key that types something activates a button.
+            let text = if (kind, key) == ("keyDown", "Enter") { "\r" } else { "" };
+            self.call(
+                "Input.dispatchKeyEvent",
+                json!({"type": kind, "key": key, "code": key, "text": text}),
+            );
         }
     }
 

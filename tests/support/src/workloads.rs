@@ -97,6 +97,14 @@ impl Workload {
         sized("", 1, 170),
     );
 
+    /// regex-lite, semver and strsim, which build in seconds. It has one kind of work.
+    pub const PATTERNS: Self = Self::new(
+        "patterns",
+        Language::Rust,
+        "target/x86_64-unknown-linux-gnu/release/patterns",
+        sized("", 1, 100),
+    );
+
     /// CPython 3.11. It trains on its own tests, as its own PGO build does, and then runs a tool.
     pub const PYTHON: Self = Self::new("python", Language::C, "package/python", Arguments::Listed {
         short: "-B -m tokenize package/Lib/argparse.py",

@@ -1,6 +1,6 @@
 //! Finds the parts that distinguish similar long names, such as the instantiations of a template.
 
-use super::expression::is_identifier_char;
+use crate::source::is_identifier_char;
 use std::collections::HashMap;
 use std::ops::Range;
 

@@ -1,16 +1,16 @@
-//! Builds the nodes and edges that the page draws for a function's IR-level CFG, with their labels.
+//! Builds the nodes and edges that the page draws for a function's source blocks, with their
+//! labels.
 
-use super::condition::Condition;
 use super::diagram::{Diagram, Edge, Kind, Node, truncated};
-use super::listing::{Listing, MAX_STEPS_BACK};
+use super::listing::Listing;
 use super::parts::Partition;
-use super::sources::Sources;
-use crate::function_report::{Block, Branch, FunctionReport};
-use crate::percent::percentages;
-use crate::place::Line;
+use super::runs;
+use crate::function_report::{FunctionReport, SourceBlock};
+use crate::place::Place;
+use crate::sides::{GroupedSides, grouped};
 use pgokit_cfg::{BlockId, PerBlock};
 use serde_json::{Value, json};
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::hash::Hash;
 
 /// Outgoing edges of one block that are drawn as a single arrow.
@@ -20,105 +20,56 @@ struct EdgeGroup {
     probability: f64,
 }
 
-/// A function's graph before layout. Layout is the slowest step and needs no shared state, so it is
-/// done later, in parallel.
-pub struct Graph {
-    diagrams: Vec<Diagram>,
-    blocks: Vec<Value>,
-}
-
 struct GraphBuilder<'a> {
     function: &'a FunctionReport,
     parts: Partition,
-    conditions: HashMap<BlockId, (&'a Branch, Condition<'a>)>,
     /// Each block's outgoing edges, grouped by successor, with the likeliest first.
     ranked_edges: PerBlock<Vec<EdgeGroup>>,
     /// The part and the node that show each block.
     shown_at: Vec<Option<(usize, usize)>>,
 }
 
-impl Graph {
-    pub fn of(function: &FunctionReport, listing: &Listing, sources: &mut Sources) -> Option<Self> {
-        let parts = Partition::of(function)?;
-        let branches = function.branches.iter().map(|branch| (BlockId(branch.block), branch));
-        let drawn = branches.filter(|&(id, _)| parts.part_of[id].is_some());
-        let conditions = drawn.map(|(id, it)| (id, (it, Condition::of(it, sources)))).collect();
-        let (ranked_edges, shown_at) = (PerBlock(Vec::new()), vec![None; function.blocks.len()]);
-        let mut builder = GraphBuilder { function, parts, conditions, ranked_edges, shown_at };
-        builder.ranked_edges =
-            builder.parts.cfg.blocks().map(|id| builder.rank_edges(id)).collect();
-        let diagrams = (0..builder.parts.members.len()).map(|part| builder.diagram(part)).collect();
-        builder.collapse_cold_blocks();
-        let blocks = builder.parts.cfg.blocks().map(|id| builder.describe(id, listing)).collect();
-        Some(Self { diagrams, blocks })
-    }
-
-    /// See `readDetail` in `data.js`.
-    pub fn draw(self) -> Value {
-        json!({"parts": Vec::from_iter(self.diagrams.iter().map(Diagram::draw)), "blocks": self.blocks})
-    }
+/// See `readDetail` in `data.js`.
+pub fn draw(function: &FunctionReport, listing: &Listing) -> Option<Value> {
+    let parts = Partition::of(&function.source.blocks)?;
+    let (ranked_edges, shown_at) = (PerBlock(Vec::new()), vec![None; parts.cfg.block_count()]);
+    let mut builder = GraphBuilder { function, parts, ranked_edges, shown_at };
+    builder.ranked_edges = builder.parts.cfg.blocks().map(|id| builder.rank_edges(id)).collect();
+    let parts =
+        Vec::from_iter((0..builder.parts.members.len()).map(|part| builder.diagram(part).draw()));
+    builder.collapse_cold_blocks();
+    let blocks = builder.parts.cfg.blocks().map(|id| builder.describe(id, listing));
+    Some(json!({"parts": parts, "blocks": Value::from_iter(blocks)}))
 }
 
 impl GraphBuilder<'_> {
-    fn block(&self, id: BlockId) -> &Block {
-        &self.function.blocks[id.index()]
-    }
-
-    /// The source line that represents a block: that of its branch, or else its last line,
-    /// preferring lines in the function's own file.
-    fn line(&self, id: BlockId) -> Option<&Line> {
-        let origins = &self.block(id).origins;
-        let place = self.function.branch_at(id.0).and_then(|branch| branch.place.as_ref());
-        let of_branch = place.and_then(|place| {
-            origins.iter().find(|origin| *origin.innermost() == place.whole_line())
-        });
-        let in_own_file = || origins.iter().rfind(|origin| self.is_in_own_file(&origin.own));
-        Some(&of_branch.or_else(in_own_file).or(origins.last())?.own)
-    }
-
-    fn is_in_own_file(&self, line: &Line) -> bool {
-        self.function.place.as_ref().is_none_or(|declaration| declaration.file == line.file)
+    fn block(&self, id: BlockId) -> &SourceBlock {
+        &self.function.source.blocks[id.index()]
     }
 
     fn title(&self, id: BlockId) -> String {
-        match self.line(id) {
-            Some(line) if self.is_in_own_file(line) => format!("line {}", line.number),
-            Some(Line { file, number }) => {
-                format!("{}:{number}", truncated(file.rsplit('/').next().unwrap_or_default()))
+        let declaration = self.function.place.as_ref();
+        match self.block(id).place.as_ref().or(declaration.filter(|_| id == BlockId::ENTRY)) {
+            Some(Place { file, line, .. }) if declaration.is_some_and(|it| it.file != *file) => {
+                format!("{}:{line}", truncated(file.rsplit('/').next().unwrap_or_default()))
             }
+            Some(place) => format!("line {}", place.line),
             None => truncated(&self.block(id).name),
         }
     }
 
     /// Groups the block's outgoing edges by the `key` of their targets.
-    fn groups<K: Eq + Hash>(&self, block: BlockId, key: impl Fn(BlockId) -> K) -> Vec<EdgeGroup> {
-        let targets: Vec<BlockId> = self.parts.cfg.successors(block).collect();
-        let Some((branch, condition)) = self.conditions.get(&block) else {
-            let unlabelled =
-                |to| EdgeGroup { targets: vec![to], label: String::new(), probability: 1.0 };
-            return targets.into_iter().map(unlabelled).collect();
+    fn groups<K: Eq + Hash>(&self, id: BlockId, key: impl Fn(BlockId) -> K) -> Vec<EdgeGroup> {
+        let (block, id_of) = (self.block(id), |index: usize| BlockId(index as u32));
+        let group = |GroupedSides { name, percent, probability, targets, .. }| {
+            let (label, probability) = match &*name {
+                _ if block.sides.len() == 1 => (String::new(), 1.0),
+                "" => (percent, probability),
+                name => (format!("{}: {percent}", truncated(name)), probability),
+            };
+            EdgeGroup { targets: targets.into_iter().map(id_of).collect(), label, probability }
         };
-        let (mut groups, mut group_by_key) = (Vec::<Vec<usize>>::new(), HashMap::new());
-        for (slot, &target) in targets.iter().enumerate() {
-            let group = *group_by_key.entry(key(target)).or_insert(groups.len());
-            groups.resize_with(groups.len().max(group + 1), Vec::new);
-            groups[group].push(slot);
-        }
-        let shares = branch.edge_shares();
-        let sum = |slots: &Vec<usize>| {
-            slots.iter().fold(0, |sum: u64, &slot| sum.saturating_add(shares[slot]))
-        };
-        let sums: Vec<u64> = groups.iter().map(sum).collect();
-        let total = sums.iter().map(|&sum| sum as f64).sum::<f64>().max(1.0);
-        let tilde = if branch.edges[0].weight.is_none() { "~" } else { "" };
-        let group_of = |((slots, &sum), percent): ((&Vec<usize>, &u64), String)| {
-            let mut targets: Vec<BlockId> = slots.iter().map(|&slot| targets[slot]).collect();
-            targets.sort_by_key(|&target| (std::cmp::Reverse(self.block(target).count), target));
-            targets.dedup();
-            let label = format!("{}: {tilde}{percent}", condition.edge_label(slots));
-            EdgeGroup { targets, label, probability: sum as f64 / total }
-        };
-        groups.iter().zip(&sums).zip(percentages(&sums)).map(group_of).collect()
+        grouped(block, |to| key(id_of(to))).into_iter().map(group).collect()
     }
 
     fn rank_edges(&self, block: BlockId) -> Vec<EdgeGroup> {
@@ -131,8 +82,8 @@ impl GraphBuilder<'_> {
         let (mut diagram, members) = (Diagram::default(), self.parts.members[part].clone());
         for (index, &block) in members.iter().enumerate() {
             self.shown_at[block.index()] = Some((part, index));
-            let condition = self.conditions.get(&block).map(|(_, condition)| &*condition.text);
-            let (title, subtitle) = (self.title(block), truncated(condition.unwrap_or_default()));
+
+            let (title, subtitle) = (self.title(block), truncated(&self.block(block).condition));
             diagram.nodes.push(Node { kind: Kind::Block, block, title, subtitle });
         }
         for (index, &block) in members.iter().enumerate() {
@@ -169,7 +120,7 @@ impl GraphBuilder<'_> {
     fn entry_node(&self, block: BlockId, part: usize) -> Option<Node> {
         let earlier = |from| Some((from, self.parts.part_of[from].filter(|&other| other < part)?));
         let predecessors = self.parts.cfg.predecessors(block).filter_map(earlier);
-        let (from, other) = predecessors.max_by_key(|&(from, _)| self.block(from).count)?;
+        let (from, other) = predecessors.max_by_key(|&(from, _)| self.block(from).count.rank())?;
         let subtitle = format!("in part {}", other + 1);
         Some(Node { kind: Kind::Link, block: from, title: self.title(from), subtitle })
     }
@@ -178,7 +129,7 @@ impl GraphBuilder<'_> {
     fn exit_node(&self, targets: &[BlockId]) -> Node {
         let (kind, subtitle) = match self.parts.part_of[targets[0]] {
             Some(part) => (Kind::Link, format!("in part {}", part + 1)),
-            None if self.function.is_estimate => (Kind::Cold, "cold".to_owned()),
+            None if self.block(targets[0]).count.is_approximate => (Kind::Cold, "cold".to_owned()),
             None => (Kind::Cold, "never ran".to_owned()),
         };
         let title = match targets {
@@ -204,32 +155,26 @@ impl GraphBuilder<'_> {
         }
     }
 
-    /// The line to show for a compiler-generated block, which has none: the nearest one on the
-    /// hottest path to it.
-    fn line_before(&self, id: BlockId) -> Option<&Line> {
-        let cfg = &self.parts.cfg;
-        let hottest_before = |&block: &BlockId| {
-            let before = cfg.incoming(block).iter().map(|&edge| cfg.source(edge));
-            before.max_by_key(|&before| self.block(before).count)
-        };
-        let path_back = std::iter::successors(Some(id), hottest_before);
-        path_back.take(MAX_STEPS_BACK).find_map(|block| self.line(block))
-    }
-
+    /// See `readBlock` in `data.js`.
     fn describe(&self, id: BlockId, listing: &Listing) -> Value {
         let block = self.block(id);
-        let mut rows = listing.rows_of(self.line(id), &block.origins);
-        if rows.is_empty() {
-            rows.extend(self.line_before(id).and_then(|line| listing.row(line)));
-        }
-        if id == BlockId::ENTRY || rows.is_empty() {
+        let main = block.place.as_ref().map(Place::whole_line);
+        let mut rows = listing.rows_of(main.as_ref(), block.lines.iter());
+        if id == BlockId::ENTRY {
             rows.extend(listing.head().filter(|declaration| !rows.contains(declaration)));
         }
-        let shown_at = self.shown_at[id.index()];
-        let Some((_, condition)) = self.conditions.get(&id) else {
-            return json!([block.name, block.count, rows, shown_at]);
-        };
-        let edges = self.ranked_edges[id].iter().map(|it| json!([it.label, it.targets[0].0]));
-        json!([block.name, block.count, rows, shown_at, condition.text, Value::from_iter(edges)])
+        let name = if rows.is_empty() { &*block.name } else { "" };
+        let mut fields = vec![
+            json!(name),
+            runs::embed(block.count),
+            json!(rows),
+            json!(self.shown_at[id.index()]),
+        ];
+        // The percentages of a branch that never ran say nothing.
+        if block.sides.len() > 1 && self.parts.part_of[id].is_some() {
+            let edges = self.ranked_edges[id].iter().map(|it| json!([it.label, it.targets[0].0]));
+            fields.extend([json!(block.condition), edges.collect()]);
+        }
+        fields.into()
     }
 }

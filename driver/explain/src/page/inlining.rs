@@ -1,39 +1,110 @@
-//! The table of inlined source lines that the page refers to by index.
+//! What was inlined where in the machine code, and the table of inlined lines that the page refers
+//! to by index.
 
-use super::sources::Sources;
+use super::excerpts::Excerpts;
 use crate::function_report::FunctionReport;
-use crate::place::{Inlined, Line};
+use crate::names::{Name, plain_symbol};
+use crate::place::{Inlined, Line, Origin};
 use serde_json::{Value, json};
-use std::collections::HashMap;
-use std::sync::Arc;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
 
-pub struct Inlinings {
-    /// The IR does not say which function a line is in, but the machine code does.
-    names: HashMap<Line, Arc<str>>,
-    indices: HashMap<(Option<Arc<str>>, Line), usize>,
+const HOSTS_LISTED: usize = 6;
+
+pub struct Inlinings<'a> {
+    functions: &'a [FunctionReport],
+    /// The functions that have code on each line.
+    by_line: HashMap<Line, Vec<usize>>,
+    /// A cache for [`Self::function_of`].
+    found: HashMap<&'a Inlined, Option<usize>>,
+    indices: HashMap<&'a Inlined, usize>,
     entries: Vec<Value>,
 }
 
-impl Inlinings {
-    pub fn of(functions: &[FunctionReport]) -> Self {
-        let orders = functions.iter().filter_map(|function| function.order.as_ref());
-        let origins = orders.flat_map(|order| &order.blocks).flat_map(|block| &block.origins);
-        let names = origins
-            .flat_map(|origin| &origin.inlined)
-            .filter_map(|inlined| Some((inlined.line.clone(), inlined.function.clone()?)));
-        Self { names: names.collect(), indices: HashMap::new(), entries: Vec::new() }
+impl<'a> Inlinings<'a> {
+    pub fn of(functions: &'a [FunctionReport]) -> Self {
+        let mut by_line: HashMap<Line, Vec<usize>> = HashMap::new();
+        for (index, function) in functions.iter().enumerate() {
+            function
+                .source
+                .lines
+                .iter()
+                .for_each(|it| by_line.entry(it.whole_line()).or_default().push(index));
+        }
+        Self {
+            functions,
+            by_line,
+            found: HashMap::new(),
+            indices: HashMap::new(),
+            entries: Vec::new(),
+        }
     }
 
-    /// Adds each frame of an inlining chain to the table, and returns their indices.
-    pub fn embed(&mut self, chain: &[Inlined], sources: &mut Sources) -> Vec<usize> {
-        let index = |Inlined { function, line }: &Inlined| {
-            let name = function.as_ref().or_else(|| self.names.get(line));
-            *self.indices.entry((name.cloned(), line.clone())).or_insert_with(|| {
-                self.entries.push(json!([name, sources.embed(line), line.number]));
+    /// The index of the function that was inlined. Rust has several symbols for one function.
+    fn function_of(&mut self, inlined: &'a Inlined) -> Option<usize> {
+        *self.found.entry(inlined).or_insert_with(|| {
+            let on_line = self.by_line.get(&inlined.line)?.iter().copied();
+            let has_symbol = |&it: &usize| {
+                plain_symbol(self.functions[it].symbol.as_bytes()) == inlined.symbol.as_bytes()
+            };
+            let mut named = on_line
+                .clone()
+                .filter(|&it| Name::parse(&self.functions[it].name).short() == *inlined.function);
+            on_line
+                .clone()
+                .find(has_symbol)
+                .or_else(|| named.next().filter(|_| named.next().is_none()))
+        })
+    }
+
+    /// For each function, those whose machine code has run the most of its inlined code.
+    pub fn hosts(&mut self) -> Vec<Vec<usize>> {
+        let mut heat = vec![BTreeMap::<usize, u64>::new(); self.functions.len()];
+        for (host, function) in self.functions.iter().enumerate() {
+            for block in
+                function.order.iter().flat_map(|order| &order.blocks).filter(|it| it.count > 0)
+            {
+                for inlined in block.origins.iter().flat_map(|origin| &origin.inlined) {
+                    if let Some(guest) = self.function_of(inlined).filter(|&guest| guest != host) {
+                        let most = heat[guest].entry(host).or_default();
+                        *most = block.count.max(*most);
+                    }
+                }
+            }
+        }
+        let hottest = |heat: BTreeMap<usize, u64>| {
+            let mut hosts = Vec::from_iter(heat.keys().copied());
+            hosts.sort_by_key(|host| Reverse(heat[host]));
+            hosts.truncate(HOSTS_LISTED);
+            hosts
+        };
+        heat.into_iter().map(hottest).collect()
+    }
+
+    /// Adds the frames of an inlining chain to the table, and returns their indices. Calls within
+    /// the standard library are left out.
+    pub fn embed(&mut self, origin: &'a Origin, excerpts: &mut Excerpts) -> Vec<usize> {
+        let callers = [&origin.own].into_iter().chain(origin.inlined.iter().map(|it| &it.line));
+        let shown = origin
+            .inlined
+            .iter()
+            .zip(callers)
+            .filter(|(it, caller)| !it.line.is_in_library() || !caller.is_in_library());
+        let index = |(inlined, _): (&'a Inlined, _)| {
+            let (function, line) = (self.function_of(inlined), &inlined.line);
+            *self.indices.entry(inlined).or_insert_with(|| {
+                let is_library = u8::from(line.is_in_library());
+                self.entries.push(json!([
+                    inlined.function,
+                    excerpts.embed(line),
+                    line.number,
+                    is_library,
+                    function
+                ]));
                 self.entries.len() - 1
             })
         };
-        chain.iter().map(index).collect()
+        shown.map(index).collect()
     }
 
     /// See `Inlined` in `data.js`.

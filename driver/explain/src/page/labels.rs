@@ -1,8 +1,10 @@
 //! Short names for the page's function list, which are still unique.
 
 use super::differences::{differences, groups, tokenize};
+use crate::copies;
+use crate::demangle::demangle;
 use crate::function_report::FunctionReport;
-use crate::names::{Name, without_return_type};
+use crate::names::{Name, plain_symbol, without_return_type};
 
 pub struct Label {
     /// Such as `lexer::scan`.
@@ -16,21 +18,33 @@ pub struct Label {
 }
 
 pub fn labels(functions: &[FunctionReport]) -> Vec<Label> {
-    let label = |function: &FunctionReport| {
-        let name = Name::parse(&function.name);
+    let names = Vec::from_iter(functions.iter().map(name_of_original));
+    let label = |name: &String| {
+        let name = Name::parse(name);
         let (short, path) = (name.short(), name.path());
         Label { short, path, difference: String::new(), id: String::new() }
     };
-    let mut labels: Vec<Label> = functions.iter().map(label).collect();
-    for group in groups(labels.iter().map(|label| label.short.clone())) {
-        let tokens: Vec<Vec<&str>> = group.iter().map(|&index| tokens(&functions[index])).collect();
-        for (&index, difference) in group.iter().zip(differences(&tokens)) {
-            labels[index].difference = difference;
+    let mut labels: Vec<Label> = names.iter().map(label).collect();
+    let places = Vec::from_iter(functions.iter().map(place_tokens));
+    let is_copy = |index: usize| functions[index].copy.is_some();
+    let kind = |index: usize| functions[index].copy.as_ref().map(|copy| copy.kind.label());
+    for group in groups((0..).zip(&labels).map(|(index, label)| (label.short.clone(), kind(index))))
+    {
+        let tokens = |&index: &usize| {
+            let mut tokens = tokenize(without_return_type(&names[index]));
+            tokens.extend(places[index].iter().map(String::as_str));
+            tokens
+        };
+        for (&index, difference) in
+            group.iter().zip(differences(&Vec::from_iter(group.iter().map(tokens))))
+        {
+            let parts = kind(index).into_iter().chain([&*difference]).filter(|it| !it.is_empty());
+            labels[index].difference = Vec::from_iter(parts).join(", ");
         }
     }
     for group in groups(labels.iter().map(|label| (label.short.clone(), label.difference.clone())))
     {
-        // Number what is still ambiguous, such as Rust instantiations that differ only in a hash.
+        // Number what is still ambiguous, such as Rust instances without debug information.
         if group.len() > 1 {
             for (number, &index) in (1..).zip(&group) {
                 let difference = &mut labels[index].difference;
@@ -38,9 +52,15 @@ pub fn labels(functions: &[FunctionReport]) -> Vec<Label> {
             }
         }
     }
-    for group in groups(labels.iter().map(|label| label.path.clone())) {
+    for group in
+        groups((0..).zip(&labels).map(|(index, label)| (label.path.clone(), is_copy(index))))
+    {
         for &index in &group {
-            let id = if group.len() == 1 { &labels[index].path } else { &functions[index].symbol };
+            let id = if group.len() == 1 && !is_copy(index) {
+                &labels[index].path
+            } else {
+                &functions[index].symbol
+            };
             labels[index].id = id.clone();
         }
     }
@@ -52,18 +72,29 @@ pub fn labels(functions: &[FunctionReport]) -> Vec<Label> {
     labels
 }
 
-/// The tokens of a function's name, followed by its file name, which distinguishes local functions.
-fn tokens(function: &FunctionReport) -> Vec<&str> {
+/// A copy is listed under the name of the function that it was made from.
+fn name_of_original(function: &FunctionReport) -> String {
+    match copies::original(plain_symbol(function.symbol.as_bytes())) {
+        Some((symbol, _)) => demangle(symbol),
+        None => function.name.clone(),
+    }
+}
+
+/// What follows the tokens of a name: the file tells local functions apart, and the line closures.
+fn place_tokens(function: &FunctionReport) -> Vec<String> {
     let local_file = function.symbol.rsplit_once(';').map(|(file, _)| file);
     let file = function.place.as_ref().map(|place| &*place.file).or(local_file);
-    let mut tokens = tokenize(without_return_type(&function.name));
-    tokens.extend(file.and_then(|file| file.rsplit('/').next()));
-    tokens
+    let file = file.and_then(|file| file.rsplit('/').next()).map(str::to_owned);
+    file.into_iter()
+        .chain(function.place.as_ref().map(|place| format!("line {}", place.line)))
+        .collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::copies::CopyKind;
+    use crate::function_report::CopyOf;
 
     fn function(symbol: &str, name: &str) -> FunctionReport {
         FunctionReport {
@@ -84,6 +115,11 @@ mod tests {
             function("b.c;step", "step"),
             function("_ZN1", "core::mem::drop"),
             function("_ZN2", "core::mem::drop"),
+            function("_Z1fi", "f(int)"),
+            FunctionReport {
+                copy: Some(CopyOf { kind: CopyKind::SlowPath, original: None }),
+                ..function("_Z1fi.whole", "f(int) [clone .whole]")
+            },
         ];
         let found = labels(&functions);
         let shown = found
@@ -100,6 +136,8 @@ mod tests {
                 "step [b.c] b.c;step",
                 "mem::drop [#1] _ZN1",
                 "mem::drop [#2] _ZN2",
+                "f [] f",
+                "f [slow path] _Z1fi.whole",
             ]
         );
     }

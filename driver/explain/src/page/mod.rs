@@ -5,26 +5,27 @@
 //! shown.
 
 mod block_order;
-mod condition;
+
 mod diagram;
 mod differences;
-mod expression;
+mod excerpts;
 mod graph;
 mod inlining;
 mod labels;
 mod layout;
 mod listing;
 mod parts;
-mod sources;
+mod runs;
 
 use crate::function_report::FunctionReport;
 use crate::report::Report;
-use graph::Graph;
+use excerpts::Excerpts;
+
 use inlining::Inlinings;
 use listing::Listing;
 use rayon::prelude::*;
 use serde_json::{Value, json};
-use sources::Sources;
+use std::collections::HashMap;
 
 /// Functions get their graph, block order and source, hottest first, until their total number of
 /// blocks exceeds this.
@@ -50,45 +51,51 @@ fn data_element(id: &str, data: &Value) -> String {
 }
 
 fn block_count(function: &FunctionReport) -> usize {
-    function.blocks.len() + function.order.as_ref().map_or(0, |order| order.blocks.len())
+    function.source.blocks.len() + function.order.as_ref().map_or(0, |order| order.blocks.len())
 }
 
 /// See `Detail` in `data.js`.
-fn details(
-    functions: &[FunctionReport],
-    sources: &mut Sources,
-    inlinings: &mut Inlinings,
+fn details<'a>(
+    functions: &'a [FunctionReport],
+    excerpts: &mut Excerpts,
+    inlinings: &mut Inlinings<'a>,
 ) -> String {
+    let ranks: HashMap<&str, usize> = functions.iter().map(|it| &*it.symbol).zip(0..).collect();
     let (mut blocks, mut prepared) = (0, Vec::new());
-    for function in functions {
-        let listing = Listing::of(function);
+    for (function, hosts) in functions.iter().zip(inlinings.hosts()) {
+        let original = function.copy.as_ref().and_then(|copy| ranks.get(copy.original.as_deref()?));
+        let listing = Listing::of(function, original.map_or(function, |&rank| &functions[rank]));
         let order = function.order.as_ref();
-        let order = order.map(|it| block_order::embed(function, it, &listing, sources, inlinings));
-        let rows = listing.embed(sources, inlinings);
-        prepared.push((rows, order, Graph::of(function, &listing, sources)));
+        let order = order.map(|it| block_order::embed(function, it, &listing, excerpts, inlinings));
+        let copy = function.copy.as_ref().map(|copy| json!([copy.kind.explanation(), original]));
+        let detail =
+            json!({"rows": listing.embed(excerpts), "order": order, "hosts": hosts, "copy": copy});
+        prepared.push((function, listing, detail));
         blocks += block_count(function);
         if blocks > MAX_BLOCKS {
             break;
         }
     }
-    let elements = prepared.into_par_iter().enumerate().map(|(rank, (rows, order, graph))| {
-        let detail = json!({"rows": rows, "order": order, "graph": graph.map(Graph::draw)});
-        data_element(&format!("function-{rank}"), &detail)
-    });
+    let elements =
+        prepared.into_par_iter().enumerate().map(|(rank, (function, listing, mut detail))| {
+            detail["graph"] = graph::draw(function, &listing).into();
+            data_element(&format!("function-{rank}"), &detail)
+        });
     elements.collect()
 }
 
 impl Report {
     pub fn to_html(&self) -> String {
-        let (mut sources, mut inlinings) = (Sources::default(), Inlinings::of(&self.functions));
-        let details = details(&self.functions, &mut sources, &mut inlinings);
+        let (mut excerpts, mut inlinings) =
+            (Excerpts::of(&self.files), Inlinings::of(&self.functions));
+        let details = details(&self.functions, &mut excerpts, &mut inlinings);
         let summary = json!({
             "subject": self.subject,
             "applied": self.applied_percent,
             "code": self.code,
             "functions": self.entries(),
             "inlined": inlinings.into_list(),
-            "files": sources.into_files(),
+            "files": excerpts.into_files(),
         });
         let (head, tail) =
             include_str!("web/page.html").split_once("<!--DATA-->").unwrap_or_default();
@@ -99,7 +106,7 @@ impl Report {
 
     /// See `Entry` in `data.js`.
     fn entries(&self) -> Value {
-        let total = self.functions.iter().map(FunctionReport::total_count).sum::<f64>().max(1.0);
+        let total = self.functions.iter().map(|function| function.work).sum::<f64>().max(1.0);
         let entry = |(function, label): (&FunctionReport, labels::Label)| {
             json!({
                 "id": label.id,
@@ -108,8 +115,9 @@ impl Report {
                 "path": label.path,
                 "short": label.short,
                 "difference": label.difference,
-                "work": 100.0 * function.total_count() / total,
-                "entries": function.entry_count.unwrap_or(0),
+                "work": 100.0 * function.work / total,
+                "calls": runs::embed(function.calls),
+                "is_library": function.is_library,
                 "is_estimate": function.is_estimate,
                 "bytes": function.code_bytes,
             })

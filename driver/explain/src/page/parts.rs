@@ -1,6 +1,6 @@
 //! Partitions a function's CFG into parts that are small enough to read.
 
-use crate::function_report::FunctionReport;
+use crate::function_report::SourceBlock;
 use pgokit_cfg::{BlockId, Cfg, PerBlock};
 use std::collections::HashSet;
 
@@ -10,31 +10,11 @@ const MAX_BLOCKS: usize = 30;
 const MAX_SUCCESSORS: usize = 4;
 
 pub struct Partition {
-    /// The function's CFG, with edges redirected past empty blocks.
     pub cfg: Cfg,
     /// The blocks of each part, in reverse post-order.
     pub members: Vec<Vec<BlockId>>,
     /// `None` for a block that never ran.
     pub part_of: PerBlock<Option<usize>>,
-}
-
-/// The CFG with edges redirected past blocks that have no source line and one successor, such as
-/// those that split critical edges.
-fn without_empty_blocks(function: &FunctionReport) -> Option<Cfg> {
-    /// Empty blocks may form a loop.
-    const MAX_CHAIN: usize = 8;
-    let has_lines = function.blocks.iter().any(|block| !block.origins.is_empty());
-    let skip_empty = |block: &u32| match function.blocks.get(*block as usize)? {
-        empty if has_lines && empty.origins.is_empty() && empty.successors.len() == 1 => {
-            Some(empty.successors[0])
-        }
-        _ => None,
-    };
-    let end = |&block: &u32| {
-        let chain = std::iter::successors(Some(block), skip_empty).take(MAX_CHAIN);
-        BlockId(chain.last().unwrap_or(block))
-    };
-    Cfg::new(function.blocks.iter().map(|block| block.successors.iter().map(end)))
 }
 
 /// Splits `order` into parts. A part ends after a hub, and otherwise preferably just before a
@@ -72,19 +52,20 @@ fn cut(cfg: &Cfg, order: &[BlockId]) -> Vec<Vec<BlockId>> {
 }
 
 impl Partition {
-    pub fn of(function: &FunctionReport) -> Option<Self> {
-        let cfg = without_empty_blocks(function)?;
-        let count = |block: &BlockId| function.blocks[block.index()].count;
+    pub fn of(blocks: &[SourceBlock]) -> Option<Self> {
+        let cfg =
+            Cfg::new(blocks.iter().map(|it| it.sides.iter().map(|side| BlockId(side.to as u32))))?;
+        let count = |block: &BlockId| blocks[block.index()].count;
         // A DFS that visits the hottest successor last puts it first in reverse post-order.
         let coldest_first = |block| {
             let mut successors: Vec<BlockId> = cfg.successors(block).collect();
-            successors.sort_by_key(count);
+            successors.sort_by_key(|block| count(block).rank());
             successors
         };
         let mut order = Cfg::new(cfg.blocks().map(coldest_first))?.post_order();
         order.reverse();
-        if function.total_count() > 0.0 {
-            order.retain(|block| *block == BlockId::ENTRY || count(block) > 0);
+        if blocks.iter().any(|block| block.count.may_have_run()) {
+            order.retain(|block| *block == BlockId::ENTRY || count(block).may_have_run());
         }
         let members = cut(&cfg, &order);
         let mut part_of = cfg.per_block(None);

@@ -31,10 +31,24 @@ const grouped = new Intl.NumberFormat("en").format;
 const counted = (count, noun) => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 /** @type {(runs: Runs) => string} */
-const briefly = ({ times, isEstimate }) => `${isEstimate ? "~" : ""}${compact(times)}`;
+function briefly({ times, most, isEstimate }) {
+  if (times === most) return `${isEstimate ? "~" : ""}${compact(times)}`;
+  if (times > 0) return `≥${compact(times)}`;
+  return most < Infinity ? `≤${compact(most)}` : "?";
+}
 
 /** @type {(runs: Runs) => string} */
-const exactly = ({ times, isEstimate }) => `${isEstimate ? "~" : ""}${counted(times, "time")}`;
+function exactly({ times, most, isEstimate }) {
+  if (times === most) return `${isEstimate ? "~" : ""}${counted(times, "time")}`;
+  if (most < Infinity) return `${times > 0 ? `${grouped(times)} to` : "at most"} ${counted(most, "time")}`;
+  return times > 0 ? `at least ${counted(times, "time")}` : "an unknown number of times";
+}
+
+/** @type {(entry: Entry) => string} */
+const addressOf = ({ id }) => `#${encodeURIComponent(id).replaceAll("%3A", ":")}`;
+
+/** @type {(parent: Element, entry: Entry, text?: string) => Element} */
+const addFunctionLink = (parent, entry, text = entry.short) => add(parent, "a", { href: addressOf(entry), title: entry.name }, text);
 
 /** @type {(file: SourceFile) => string} */
 const fileName = (file) => file.path.slice(file.path.lastIndexOf("/") + 1);
@@ -46,7 +60,7 @@ const placeOf = ({ file, number }) => `${fileName(file)}:${number}`;
 const textOf = ({ file, number }) => file.lines[number] ?? "";
 
 /** @type {(inlined: Inlined) => string} */
-const inlinedPlace = ({ name, line }) => `${name ?? "code"} at ${placeOf(line)}`;
+const inlinedPlace = ({ name, line }) => `${name} at ${placeOf(line)}`;
 
 /**
  * The index of the first maximum, or -1 if there are no counts.
@@ -56,10 +70,10 @@ const hottestOf = (counts) => counts.reduce((best, count, index) => (best < 0 ||
 
 /**
  * The heat map colour for a count. The darkest still has a contrast of 6:1 with the text.
- * @type {(times: number, max: number) => string}
+ * @type {(runs: Runs, max: number) => string}
  */
-function heat(times, max) {
-  if (times === 0) return "var(--never)";
+function heat({ times, most }, max) {
+  if (times === 0) return most === 0 ? "var(--never)" : "#fff";
   const warmth = Math.min(1, times / max) ** 0.4;
   return `hsl(${48 - 36 * warmth} 100% ${90 - 22 * warmth}%)`;
 }

@@ -2,7 +2,10 @@
 // to objects with named fields. The layouts must match the Rust code in `page/`.
 
 /**
- * @typedef {{times: number, isEstimate: boolean}} Runs
+ * @typedef {object} Runs How often something ran.
+ * @property {number} times The count, or its lower bound.
+ * @property {number} most Its upper bound, which equals `times` if there is one figure for it.
+ * @property {boolean} isEstimate
  *
  * @typedef {object} Entry A function in the list.
  * @property {string} id Its name in the URL fragment.
@@ -12,29 +15,29 @@
  * @property {string} short
  * @property {string} difference What distinguishes it from others with the same short name.
  * @property {number} work Its share of all block executions, in percent.
- * @property {number} entries
+ * @property {Runs} calls
+ * @property {boolean} is_library
  * @property {boolean} is_estimate
  * @property {number} bytes
  *
  * @typedef {{path: string, is_found: boolean, lines: Record<number, string>}} SourceFile
  * @typedef {{file: SourceFile, number: number}} Line
- * @typedef {{name: string | null, line: Line}} Inlined A line of a function that was inlined.
+ * @typedef {{name: string, line: Line, isLibrary: boolean, entry: Entry | undefined}} Inlined A line of a function that was inlined.
  *
  * @typedef {object} Summary
  * @property {string} subject
  * @property {number | null} applied
  * @property {{hot_bytes: number, warm_bytes: number, cold_bytes: number} | null} code
  * @property {Entry[]} functions
- * @property {[name: string | null, file: number, line: number][]} inlined
+ * @property {[name: string, file: number, line: number, isLibrary: number, entry: number | null][]} inlined
  * @property {SourceFile[]} files
  *
  * @typedef {object} Row A line of the function's source.
  * @property {Line} line
  * @property {Runs | null} runs
- * @property {{runs: Runs, chain: Inlined[]} | null} inlined Code that ran more often than the line.
  *
- * @typedef {object} Block A block of the IR.
- * @property {string} name
+ * @typedef {object} Block A block of the source.
+ * @property {string} name Empty if it has rows.
  * @property {Runs} runs
  * @property {number[]} rows The rows that it has code from, with the main one first.
  * @property {{part: number, node: number} | null} shownAt
@@ -51,10 +54,10 @@
  * @property {number} bytes
  * @property {Runs} runs
  * @property {number[]} rows The rows that it has code from, with the main one first.
- * @property {boolean} hasLine If false, its only row is borrowed from a predecessor.
+ * @property {boolean} isSharedDispatch
  * @property {Inlined[]} chain What was inlined at the main row, outermost first.
  *
- * @typedef {{from: number, to: number, runs: Runs, row: number | null}} Jump
+ * @typedef {{from: number, to: number | null, runs: Runs}} Jump A tail call leads to no block.
  *
  * @typedef {object} Order
  * @property {boolean} isReal Whether these are the program's machine blocks.
@@ -65,36 +68,48 @@
  * @property {Jump[]} jumps The most frequently taken jumps.
  * @property {number} jumpCount
  *
- * @typedef {{rows: Row[], blocks: Block[], parts: (Part | null)[], order: Order | null}} Detail
+ * @typedef {object} Detail
+ * @property {Row[]} rows
+ * @property {Block[]} blocks
+ * @property {(Part | null)[]} parts
+ * @property {Order | null} order
+ * @property {Entry[]} hosts The functions that it was inlined into.
+ * @property {{explanation: string, original: Entry | undefined} | null} copy
  */
 
 /** @type {(id: string) => any} */
 const stored = (id) => JSON.parse(document.getElementById(id)?.textContent ?? "null");
 
+/** @type {(runs: number | [figure: number] | [least: number, most: number | null]) => Runs} */
+function readRuns(runs) {
+  if (typeof runs === "number") return { times: runs, most: runs, isEstimate: false };
+  return { times: runs[0], most: runs.at(-1) ?? Infinity, isEstimate: true };
+}
+
 /** @type {Summary} */
 const summary = stored("summary");
+for (const entry of summary.functions) entry.calls = readRuns(/** @type {any} */ (entry.calls));
 
-/** @type {(times: number, isEstimate: number | boolean) => Runs} */
-const runsOf = (times, isEstimate) => ({ times, isEstimate: Boolean(isEstimate) });
+/** @type {Detail} */
+const NO_DETAIL = { rows: [], blocks: [], parts: [], order: null, hosts: [], copy: null };
 
 /** @type {(indices: number[]) => Inlined[]} */
 const readChain = (indices) =>
   indices.map((index) => {
-    const [name, file, number] = summary.inlined[index];
-    return { name, line: { file: summary.files[file], number } };
+    const [name, file, number, isLibrary, entry] = summary.inlined[index];
+    return { name, line: { file: summary.files[file], number }, isLibrary: Boolean(isLibrary), entry: summary.functions[entry ?? -1] };
   });
 
 /** @type {(row: any[]) => Row} */
-const readRow = ([file, number, times, isEstimate, inlined]) => ({
+const readRow = ([file, number, runs]) => ({
   line: { file: summary.files[file], number },
-  runs: times === undefined ? null : runsOf(times, isEstimate),
-  inlined: inlined ? { runs: runsOf(inlined[0], inlined[1]), chain: readChain(inlined[2]) } : null,
+  runs: runs === undefined ? null : readRuns(runs),
 });
 
-/** @type {(block: any[], isEstimate: boolean) => Block} */
-const readBlock = ([name, times, rows, shownAt, condition = "", successors = []], isEstimate) => ({
+/** @type {(block: any[]) => Block} */
+const readBlock = ([name, runs, rows, shownAt, condition = "", successors = []]) => ({
   name,
-  runs: runsOf(times, isEstimate),
+  runs: readRuns(runs),
   rows,
   shownAt: shownAt && { part: shownAt[0], node: shownAt[1] },
   condition,
@@ -120,20 +135,20 @@ const readPart = (part) => part && { ...part, boxes: part.boxes.map(readBox), ar
 /** @type {(order: any) => Order} */
 function readOrder(order) {
   /** @type {(block: any[]) => OrderedBlock} */
-  const readOrderedBlock = ([name, bytes, times, isEstimate, rows, chain]) => ({
+  const readOrderedBlock = ([name, bytes, runs, rows, chain = [], isSharedDispatch]) => ({
     name,
     bytes,
-    runs: runsOf(times, isEstimate),
+    runs: readRuns(runs),
     rows,
-    hasLine: chain !== null,
-    chain: readChain(chain ?? []),
+    isSharedDispatch: Boolean(isSharedDispatch),
+    chain: readChain(chain),
   });
   /** @type {(jump: any[]) => Jump} */
-  const readJump = ([from, to, times, isEstimate, row]) => ({ from, to, runs: runsOf(times, isEstimate), row });
+  const readJump = ([from, to, runs]) => ({ from, to, runs: readRuns(runs) });
   return {
     isReal: order.is_real,
-    taken: runsOf(order.taken, order.is_estimate),
-    takenIfSimple: runsOf(order.taken_if_simple, order.is_estimate),
+    taken: readRuns(order.taken),
+    takenIfSimple: readRuns(order.taken_if_simple),
     entriesLeft: order.entries_left,
     blocks: order.blocks.map(readOrderedBlock),
     jumps: order.jumps.map(readJump),
@@ -152,8 +167,10 @@ function readDetail(entry) {
   const graph = detail.graph ?? { blocks: [], parts: [] };
   return {
     rows: detail.rows.map(readRow),
-    blocks: graph.blocks.map((block) => readBlock(block, entry.is_estimate)),
+    blocks: graph.blocks.map(readBlock),
     parts: graph.parts.map(readPart),
     order: detail.order && readOrder(detail.order),
+    hosts: detail.hosts.map((/** @type {number} */ host) => summary.functions[host]),
+    copy: detail.copy && { explanation: detail.copy[0], original: summary.functions[detail.copy[1] ?? -1] },
   };
 }

@@ -1,5 +1,4 @@
-// Draws the function's IR-level CFG, one part at a time. The layout is precomputed in the page's
-// data.
+// Draws the function's CFG, one part at a time. The layout is precomputed in the page's data.
 
 const BOX_HEIGHT = 34;
 const LABEL_HEIGHT = 14;
@@ -7,8 +6,7 @@ const LABEL_HEIGHT = 14;
 class GraphPane {
   pane = byId("graph");
   picker = /** @type {HTMLSelectElement} */ (byId("parts"));
-  /** @type {Detail} */
-  detail = { rows: [], blocks: [], parts: [], order: null };
+  detail = NO_DETAIL;
   part = -1;
   /** @type {Element[]} One for each box of the part that is shown. */
   elements = [];
@@ -29,7 +27,7 @@ class GraphPane {
       if (buttons === 1 && target instanceof SVGElement) this.pane.scrollBy(-movementX, -movementY);
     };
     const drawn = () => this.detail.parts.flatMap((part) => this.blocksOf(part));
-    onArrows(this.pane, () => [drawn().indexOf(this.chosen ?? -1), drawn().length], (index) => select(drawn()[index]));
+    onArrows(this.pane, () => [drawn().indexOf(this.chosen ?? this.related[0] ?? -1), drawn().length], (index) => select(drawn()[index]));
   }
 
   /** @type {(button: string, element: Element, name: string) => void} */
@@ -66,8 +64,10 @@ class GraphPane {
     [this.part, this.picker.selectedIndex, this.elements, this.paths] = [index, index, [], []];
     this.pane.replaceChildren();
     if (!part) {
-      const why = "The profile has no blocks for it: it never ran, or the optimizer made it from other code.";
+      const { copy } = this.detail;
+      const why = copy?.explanation ?? "It has no blocks: it never ran, or the optimizer left none of its own.";
       add(this.pane, "p", { class: "note" }, part === null ? "This part could not be laid out." : why);
+      if (copy?.original) addFunctionLink(add(this.pane, "p", { class: "note" }, "The counts of its lines and branches are included in those of "), copy.original);
       return;
     }
     const { left, width, height } = part;
@@ -96,14 +96,14 @@ class GraphPane {
 
   /** @type {(svg: Element, box: Box, max: number) => Element} */
   addBox(svg, { kind, block, title, subtitle, x, y, width }, max) {
-    const { name, runs, condition } = this.detail.blocks[block];
+    const { runs, condition } = this.detail.blocks[block];
     const group = add(svg, "g", { class: `node ${kind}` });
-    const fill = kind === "link" ? "#fff" : heat(runs.times, max);
+    const fill = kind === "link" ? "#fff" : heat(runs, max);
     add(group, "rect", { x: x - width / 2, y: y - BOX_HEIGHT / 2, width, height: BOX_HEIGHT, rx: 4, fill });
     const first = add(group, "text", { x, y: subtitle ? y - 3 : y + 4 }, title);
     if (kind === "block") add(first, "tspan", { class: "count" }, ` ${briefly(runs)}`);
     if (subtitle) add(group, "text", { x, y: y + 11 }, subtitle);
-    add(group, "title", {}, `${name} ran ${exactly(runs)}${condition ? `\n${condition}` : ""}`);
+    add(group, "title", {}, `${title} ran ${exactly(runs)}${condition ? `\n${condition}` : ""}`);
     group.onclick = () => this.select(block);
     return group;
   }

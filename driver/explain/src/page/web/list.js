@@ -1,6 +1,6 @@
 // The searchable and sortable list of functions.
 
-/** @typedef {"short" | "work" | "entries" | "bytes"} Column */
+/** @typedef {"short" | "work" | "calls" | "bytes"} Column */
 
 /** Rows are created lazily as the list is scrolled, this many at a time. */
 const ROWS_AT_A_TIME = 400;
@@ -29,13 +29,15 @@ function withAllWords(query, textOf) {
 }
 
 /**
- * Full names contain many other names as template arguments, so they are searched only if no path
- * matches.
+ * Full names contain many other names as template arguments, so they are searched only if neither a
+ * path nor the words below a name match.
  * @type {(query: string) => Entry[]}
  */
 function search(query) {
   const byPath = withAllWords(query, ({ path }) => path);
   if (byPath.length > 0) return byPath;
+  const byDifference = withAllWords(query, ({ path, difference }) => `${path} ${difference}`);
+  if (byDifference.length > 0) return byDifference;
   const byFullName = withAllWords(query, ({ path, name, symbol }) => `${path} ${name} ${symbol}`);
   const bare = withoutArguments(query).trim();
   return byFullName.length > 0 || bare === "" ? byFullName : withAllWords(bare, ({ path }) => path);
@@ -86,14 +88,16 @@ class FunctionList {
   fill() {
     const [query, { column, isAscending }] = [this.input.value.trim(), this];
     const collator = new Intl.Collator("en");
+    /** @type {(entry: Entry) => number} */
+    const figure = (entry) => (column === "calls" ? entry.calls.times : Number(entry[column]));
     /** @type {(a: Entry, b: Entry) => number} */
-    const compare = (a, b) => (column === "short" ? collator.compare(a.short, b.short) : a[column] - b[column]);
+    const compare = (a, b) => (column === "short" ? collator.compare(a.short, b.short) : figure(a) - figure(b));
     this.found = search(query).sort((a, b) => (isAscending ? compare(a, b) : compare(b, a)));
     for (const button of byId("columns").querySelectorAll("button")) {
       button.dataset.order = button.dataset.key !== column ? "" : isAscending ? "ascending" : "descending";
     }
     byId("no-match").hidden = this.found.length > 0 || query === "";
-    byId("no-match").textContent = `No function matches “${query}”. The page lists only those that ran in training.`;
+    byId("no-match").textContent = `No function matches “${query}”. The page lists those that ran in training, except inlined ones of the standard library and those that left no trace.`;
     this.pane.replaceChildren();
     this.pane.scrollTop = 0;
     this.growTo(ROWS_AT_A_TIME);
@@ -105,11 +109,11 @@ class FunctionList {
     for (let index = this.pane.childElementCount; index < Math.min(count, this.found.length); index++) {
       const entry = this.found[index];
       const row = add(this.pane, "div", { id: `row-${index}`, role: "option", title: entry.name });
-      const name = add(row, "span", { class: "name" });
+      const name = add(row, "span", { class: entry.is_library ? "name library" : "name" });
       // A long name breaks after a scope or an underscore.
       for (const piece of entry.short.split(/(?<=::|_)/)) name.append(piece, document.createElement("wbr"));
       add(row, "span", {}, workOf(entry));
-      add(row, "span", {}, briefly(runsOf(entry.entries, entry.is_estimate)));
+      add(row, "span", {}, briefly(entry.calls));
       add(row, "span", {}, entry.bytes > 0 ? compact(entry.bytes) : "–");
       if (entry.difference) add(row, "span", { class: "difference" }, entry.difference);
       row.onclick = () => this.open(entry);

@@ -12,7 +12,7 @@ function showHeading(entry) {
   byId("name").textContent = entry.short;
   byId("name").title = entry.path;
   if (entry.difference) add(byId("name"), "small", {}, entry.difference);
-  const facts = [`${workOf(entry)} of the work`, `called ${exactly(runsOf(entry.entries, entry.is_estimate))}`];
+  const facts = [`${workOf(entry)} of the work`, `called ${exactly(entry.calls)}`];
   if (entry.bytes > 0) facts.push(counted(entry.bytes, "byte"));
   setText("facts", facts.join(" · "));
   byId("full").hidden = entry.name === entry.short;
@@ -39,7 +39,7 @@ function showFunction(entry) {
   list.show(entry);
   showHeading(entry);
   showMessage(detail ? "" : "The page had no room for this function’s blocks. Write one for it with --function.");
-  if (detail) panes.show(detail);
+  if (detail) panes.show(entry, detail);
 }
 
 function followFragment() {
@@ -61,6 +61,15 @@ function showTotals() {
   setText("totals", totals.join(" · "));
 }
 
+/** @param {KeyboardEvent} event */
+function closeFullName({ key }) {
+  const full = /** @type {HTMLDetailsElement} */ (byId("full"));
+  if (key !== "Escape" || !full.open) return;
+  if (full.contains(document.activeElement)) byId("full-summary").focus();
+  full.open = false;
+}
+
 showTotals();
+addEventListener("keydown", closeFullName);
 addEventListener("hashchange", followFragment);
 followFragment();

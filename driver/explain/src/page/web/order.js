@@ -13,7 +13,9 @@ class OrderPane {
   rows = [];
   /** @type {(HTMLElement | SVGElement)[]} One for each block. */
   elements = [];
-  chosenBlock = -1;
+  isLibrary = false;
+  /** The chosen block, or else the first related one. */
+  currentBlock = -1;
   chosenJump = -1;
 
   /**
@@ -23,21 +25,26 @@ class OrderPane {
   constructor(selectBlock, selectJump) {
     this.selectBlock = selectBlock;
     this.selectJump = selectJump;
-    onArrows(this.strip, () => [this.chosenBlock, this.elements.length], selectBlock, true);
+    onArrows(this.strip, () => [this.currentBlock, this.elements.length], selectBlock, true);
     onArrows(this.list, () => [this.chosenJump, this.order?.jumps.length ?? 0], selectJump);
     // Observe the enclosing bar, because `fit` changes the size of the strip itself.
     new ResizeObserver(() => this.fit()).observe(byId("order-title").parentElement ?? document.body);
   }
 
-  /** @param {Detail} detail */
-  show({ order, rows }) {
-    [this.order, this.rows, this.elements, this.chosenBlock, this.chosenJump] = [order, rows, [], -1, -1];
+  /** @type {(entry: Entry, detail: Detail) => void} */
+  show({ is_library }, { order, rows, hosts }) {
+    this.isLibrary = is_library;
+    [this.order, this.rows, this.elements, this.currentBlock, this.chosenJump] = [order, rows, [], -1, -1];
     this.strip.replaceChildren();
     this.list.replaceChildren();
     byId("order-title").textContent = order?.isReal === false ? "Blocks with the likeliest successor first" : "Block order in the binary";
     setText("order-facts", order ? this.facts(order) : "");
     if (order) this.fillStrip(order);
-    else add(this.strip, "p", { class: "note" }, "It has no code of its own: it was inlined into all its callers.");
+    const why = order ? "It was also inlined" : "It has no code of its own: it was inlined";
+    byId("hosts").hidden = Boolean(order) && hosts.length === 0;
+    byId("hosts").textContent = `${why} into ${hosts.length > 0 ? "" : "its callers."}`;
+    for (const host of hosts) addFunctionLink(byId("hosts"), host);
+    this.strip.hidden = !order;
     this.fillList(order);
   }
 
@@ -51,13 +58,14 @@ class OrderPane {
   /** @param {Order} order */
   fillStrip({ blocks }) {
     const max = blocks.reduce((max, { runs }) => Math.max(max, runs.times), 0);
-    this.elements = blocks.map(({ name, bytes, runs, rows, chain }, position) => {
+    this.elements = blocks.map(({ name, bytes, runs, rows, isSharedDispatch, chain }, position) => {
       const tooltip = [`${name} ran ${exactly(runs)}`];
       if (bytes > 0) tooltip.push(counted(bytes, "byte"));
       if (rows.length > 0) tooltip.push(placeOf(this.rows[rows[0]].line));
+      if (isSharedDispatch) tooltip.push("shared dispatch");
       tooltip.push(...chain.map((inlined) => `inlined ${inlinedPlace(inlined)}`));
       const element = add(this.strip, "div", { class: runs.isEstimate ? "estimate" : "", title: tooltip.join("\n") });
-      element.style.backgroundColor = heat(runs.times, max);
+      element.style.backgroundColor = heat(runs, max);
       element.onclick = () => this.selectBlock(position);
       return element;
     });
@@ -89,13 +97,13 @@ class OrderPane {
     const { jumps = [], blocks = [], jumpCount = 0 } = order ?? {};
     byId("jumps-title").textContent = `Most taken jumps${jumpCount > jumps.length ? `: ${jumps.length} of ${grouped(jumpCount)}` : ""}`;
     this.list.scrollTop = 0;
-    if (jumps.length === 0) add(this.list, "p", { class: "note" }, order ? "None: all that ran fell through." : "None.");
-    jumps.forEach(({ from, to, runs, row }, rank) => {
-      const ends = `${blocks[from].name} ${to > from ? "on" : "back"} to ${blocks[to].name}`;
+    if (jumps.length === 0) add(this.list, "p", { class: "note" }, order ? "None: all that ran fell through." : "None of its own.");
+    jumps.forEach(({ from, to, runs }, rank) => {
+      const ends = `${blocks[from].name} ${to === null ? "tail call" : `${to > from ? "on" : "back"} to ${blocks[to].name}`}`;
       const element = add(this.list, "div", { title: `${ends}, taken ${exactly(runs)}` });
       add(element, "span", { class: "count" }, briefly(runs));
       add(element, "span", {}, ends);
-      add(element, "span", {}, this.linesOf(blocks[from], row, blocks[to]));
+      add(element, "span", {}, this.linesOf(blocks[from], blocks[to ?? from]));
       element.onclick = () => this.selectJump(rank);
     });
     if (!order?.isReal || jumps.length === 0) return;
@@ -103,24 +111,33 @@ class OrderPane {
     add(this.list, "p", { class: "note" }, `This order takes ${briefly(order.taken)} in all. ${simple}`);
   }
 
-  /** @type {(from: OrderedBlock, row: number | null, to: OrderedBlock) => string} */
-  linesOf(from, row, to) {
-    const [start, end] = [row, to.rows[0]].map((index) => this.rows[index ?? -1]?.line.number);
-    if (!start || !end) return "";
-    const inlined = from.chain.at(-1)?.name;
-    const source = `${from.hasLine ? "" : "after "}line ${start}`;
-    return `${source}${to.hasLine && end !== start ? ` to line ${end}` : ""}${inlined ? `, in ${inlined}` : ""}`;
+  /**
+   * Names the innermost of the user's lines that a block has code from.
+   * @type {(block: OrderedBlock) => string}
+   */
+  lineOf({ rows, isSharedDispatch, chain }) {
+    const inlined = chain.findLast(({ isLibrary }) => !isLibrary);
+    if (inlined) return `line ${inlined.line.number} of ${inlined.name}`;
+    if (rows.length === 0) return isSharedDispatch ? "shared dispatch" : "no line";
+    return this.isLibrary ? placeOf(this.rows[rows[0]].line) : `line ${this.rows[rows[0]].line.number}`;
+  }
+
+  /** @type {(from: OrderedBlock, to: OrderedBlock) => string} */
+  linesOf(from, to) {
+    if (this.rows.length === 0) return "";
+    const [start, end] = [this.lineOf(from), this.lineOf(to)];
+    return start === end ? start : `${start} to ${end}`;
   }
 
   /** @param {{chosen?: number, related?: number[], jump?: number}} marks */
   mark({ chosen = -1, related = [], jump = -1 }) {
-    [this.chosenBlock, this.chosenJump] = [chosen, jump];
+    [this.currentBlock, this.chosenJump] = [chosen >= 0 ? chosen : (related[0] ?? -1), jump];
     const [target, listed] = [this.order?.jumps[jump]?.to ?? -1, this.list.children[jump]];
     mark(this.strip, "chosen", [this.elements[chosen]]);
     mark(this.strip, "target", [this.elements[target]]);
     mark(this.strip, "related", related.map((position) => this.elements[position]));
     mark(this.list, "chosen", [listed]);
-    reveal(this.strip, this.elements[chosen] ?? this.elements[related[0]]);
+    reveal(this.strip, this.elements[this.currentBlock]);
     reveal(this.list, listed);
   }
 }

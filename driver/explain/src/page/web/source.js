@@ -20,9 +20,8 @@ class SourcePane {
     onArrows(this.pane, () => [this.current, this.rows.length], select);
   }
 
-  /** The index of the hottest row, taking loops that were inlined at a line into account. */
   hottest() {
-    return hottestOf(this.rows.map(({ runs, inlined }) => (inlined?.runs ?? runs)?.times ?? 0));
+    return hottestOf(this.rows.map(({ runs }) => runs?.times ?? 0));
   }
 
   /** @param {Row[]} rows */
@@ -39,28 +38,22 @@ class SourcePane {
       add(this.pane, "p", { class: "note" }, `${file.path} could not be read when this page was written.`);
     }
     const listing = add(this.pane, "div");
-    const hottest = rows[this.hottest()];
-    const max = (hottest?.inlined?.runs ?? hottest?.runs)?.times ?? 0;
+    const max = rows[this.hottest()]?.runs?.times ?? 0;
     this.elements = rows.map((_, index) => this.addRow(listing, index, max));
   }
 
   /** @type {(listing: Element, index: number, max: number) => Element} */
   addRow(listing, index, max) {
-    const [{ line, runs, inlined }, before] = [this.rows[index], this.rows[index - 1]?.line];
+    const [{ line, runs }, before] = [this.rows[index], this.rows[index - 1]?.line];
     if (before && before.file !== line.file) add(listing, "div", { class: "file", title: line.file.path }, fileName(line.file));
     const element = add(listing, "div", { class: "line" });
     element.classList.toggle("gap", before?.file === line.file && before.number + 1 !== line.number);
-    if (runs) element.style.background = heat(runs.times, max);
+    if (runs) element.style.background = heat(runs, max);
     add(element, "span", { class: "number" }, String(line.number));
     add(element, "span", { class: "count", title: runs ? exactly(runs) : "" }, runs ? briefly(runs) : "");
     // Indentation gets half its width, since the pane is narrow.
     const depth = Math.min(MAX_INDENTATION, indentation(textOf(line)));
     add(element, "span", { class: "text" }, textOf(line).trimStart()).style.paddingLeft = `${depth / 2}ch`;
-    if (inlined) {
-      const names = inlined.chain.flatMap(({ name }) => name ?? []);
-      const text = `↳ ${briefly(inlined.runs)} in a loop inlined from ${names[0] ?? placeOf(inlined.chain[0].line)}`;
-      add(element, "div", { class: "inlined", title: exactly(inlined.runs) }, text).style.background = heat(inlined.runs.times, max);
-    }
     element.onclick = () => this.select(index);
     return element;
   }

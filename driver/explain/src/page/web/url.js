@@ -37,9 +37,9 @@ class UrlFragment {
   }
 
   /** @type {(entry: Entry, key?: KeyboardEvent) => void} */
-  record({ id }, key) {
+  record(entry, key) {
     const write = () => {
-      const hash = `#${encodeURIComponent(id).replaceAll("%3A", ":")}`;
+      const hash = addressOf(entry);
       if (hash === location.hash) return;
       if (key && this.isTransient) history.replaceState(null, "", hash);
       else history.pushState(null, "", hash);
