@@ -21,6 +21,8 @@ pub struct Branch {
     pub start: Position,
     pub end: Position,
     pub is_in_macro: bool,
+    /// clang does not say where a macro is used if that is the whole condition of a `for`.
+    pub is_unplaced: bool,
     pub counts: [u64; 2],
 }
 
@@ -57,7 +59,9 @@ impl Covered {
         let branch = |row: &Vec<u64>| {
             let outer = outermost(row[6]).map_or(row, |used| used);
             let (start, end) = ((outer[0], outer[1]), (outer[2], outer[3]));
-            Branch { start, end, is_in_macro: row[6] > 0, counts: [row[4], row[5]] }
+            let (is_in_macro, is_unplaced) = (row[6] > 0, outer[5] > 0 || row == outer);
+            let is_unplaced = is_in_macro && is_unplaced;
+            Branch { start, end, is_in_macro, is_unplaced, counts: [row[4], row[5]] }
         };
         let region = |row: &Vec<u64>| Region {
             start: (row[0], row[1]),
@@ -114,7 +118,7 @@ impl Covered {
         let tests = self
             .branches
             .iter()
-            .filter(|it| it.is_in_macro && it.start.0 == line)
+            .filter(|it| it.is_in_macro && it.start.0 == line || it.is_unplaced)
             .map(|it| it.counts[0] + it.counts[1]);
         let ends = self
             .regions

@@ -107,7 +107,9 @@ fn the_words_below_a_name_narrow_the_search() {
 #[test]
 fn templates_are_told_apart_and_found_without_their_arguments() {
     let mut page = open(&CPP.page(), "");
-    page.eval("var rows = texts('#functions > div :is(.name, .difference)')");
+    page.eval(
+        "list.growTo(Infinity); var rows = texts('#functions > div :is(.name, .difference)')",
+    );
     holds(&mut page, "summary.functions.every(({ name }) => !name.startsWith('_Z'))");
     holds(&mut page, "rows.every((row) => !row.startsWith('nlohmann') && row.length < 100)");
     page.eval(

@@ -64,7 +64,7 @@ fn what_is_not_ir_leaves_the_output_as_it_was() {
 }
 
 #[test]
-fn a_function_that_no_longer_fits_is_left_alone_and_reported() {
+fn a_function_that_no_longer_fits_loses_its_record_and_is_reported() {
     let dir = Scratch::new();
     let source = |body| {
         format!(
@@ -76,7 +76,10 @@ fn a_function_that_no_longer_fits_is_left_alone_and_reported() {
     dir.cmd("./program").run();
     merge(&dir);
     dir.write("a.c", source("while (x--) if (v) v++;"));
-    let output = profile_use(&dir, "").words("clang-22 -Werror -S -emit-llvm a.c -o -").run();
-    let output = output.stderr_has("f: its control flow changed");
-    assert_eq!(output.stdout.matches("function_entry_count").count(), 1);
+    // By default it gets estimated counts, from those of its caller.
+    for (options, with_counts) in [("--exact", 1), ("", 2)] {
+        let build = profile_use(&dir, options).words("clang-22 -Werror -S -emit-llvm a.c -o -");
+        let output = build.run().stderr_has("f: its control flow changed");
+        assert_eq!(output.stdout.matches("function_entry_count").count(), with_counts);
+    }
 }

@@ -47,6 +47,12 @@ pub fn explain_all(subject: &Subject, asked: Option<&[usize]>) -> Vec<FunctionRe
             (None, _) => None,
         };
     }
+    let library = all.iter().filter(|function| function.is_library);
+    let library = HashSet::<String>::from_iter(library.map(|function| function.symbol.clone()));
+    for function in &mut all {
+        let original = function.copy.as_ref().and_then(|copy| copy.original.as_ref());
+        function.is_library |= original.is_some_and(|symbol| library.contains(symbol));
+    }
     // LLVM subtracts inlined calls from a function's entry count only within one module, so the
     // machine counts of a function that was inlined elsewhere are only estimates.
     let inlined: HashSet<Arc<str>> = all.iter().flat_map(inlined_late).collect();

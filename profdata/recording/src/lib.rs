@@ -10,6 +10,7 @@ mod convert;
 mod events;
 mod import;
 mod mappings;
+mod named_files;
 mod perf_data;
 mod pprof;
 mod program;

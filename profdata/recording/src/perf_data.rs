@@ -1,7 +1,7 @@
 //! Reads what `perf record` wrote, to a file or to a pipe.
 
 use crate::events::Events;
-use crate::import::NamedFiles;
+use crate::named_files::NamedFiles;
 use crate::recording::Recording;
 use linux_perf_data::linux_perf_event_reader::{
     HardwareEventId, PerfEventAttr, PerfEventType, RawEventRecord, RecordType, SamplingPolicy,

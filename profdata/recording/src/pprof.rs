@@ -3,7 +3,7 @@
 //! The file is decoded one top-level field at a time, and only the first two frames of a stack are kept.
 
 use crate::events::Locate;
-use crate::import::NamedFiles;
+use crate::named_files::NamedFiles;
 use crate::recording::{Place, Recording};
 use foldhash::HashMap;
 use linux_perf_data::linux_perf_event_reader::Mmap2FileId;

@@ -248,7 +248,7 @@ impl Replay<'_> {
                 self.add_flows(&departures, &arrivals, &[], Barrier::None);
                 continue;
             }
-            // With one way in or one way out, the count of each pair is known.
+            // With a single departure or a single arrival, the count of each pair is known.
             for (departure, before) in &departures {
                 for (arrival, after) in &arrivals {
                     let count = departure.count.min(arrival.count);

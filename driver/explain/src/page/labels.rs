@@ -81,12 +81,14 @@ fn name_of_original(function: &FunctionReport) -> String {
 }
 
 /// What follows the tokens of a name: the file tells local functions apart, and the line closures.
+/// The destructor that `delete` calls differs from the ordinary one only in its symbol.
 fn place_tokens(function: &FunctionReport) -> Vec<String> {
     let local_file = function.symbol.rsplit_once(';').map(|(file, _)| file);
     let file = function.place.as_ref().map(|place| &*place.file).or(local_file);
     let file = file.and_then(|file| file.rsplit('/').next()).map(str::to_owned);
     file.into_iter()
         .chain(function.place.as_ref().map(|place| format!("line {}", place.line)))
+        .chain(function.symbol.ends_with("D0Ev").then(|| "deleting".to_owned()))
         .collect()
 }
 
@@ -115,6 +117,8 @@ mod tests {
             function("b.c;step", "step"),
             function("_ZN1", "core::mem::drop"),
             function("_ZN2", "core::mem::drop"),
+            function("_ZN1aD2Ev", "a::~a()"),
+            function("_ZN1aD0Ev", "a::~a()"),
             function("_Z1fi", "f(int)"),
             FunctionReport {
                 copy: Some(CopyOf { kind: CopyKind::SlowPath, original: None }),
@@ -136,6 +140,8 @@ mod tests {
                 "step [b.c] b.c;step",
                 "mem::drop [#1] _ZN1",
                 "mem::drop [#2] _ZN2",
+                "a::~a [] _ZN1aD2Ev",
+                "a::~a [deleting] _ZN1aD0Ev",
                 "f [] f",
                 "f [slow path] _Z1fi.whole",
             ]

@@ -22,7 +22,7 @@ fn keyed_branches(
 
 /// Instances may differ in shape. The one with the most branches is shown, with the counts of all.
 pub fn merged(mut graphs: Vec<Vec<SourceBlock>>, calls: Tally) -> Vec<SourceBlock> {
-    graphs.sort_by_key(|graph| graph.iter().filter(|block| block.sides.len() > 1).count());
+    graphs.sort_by_key(|graph| (graph.iter().filter(|it| it.sides.len() > 1).count(), graph.len()));
     let mut shown = graphs.pop().unwrap_or_default();
     let (alike, mut unlike): (Vec<_>, Vec<_>) =
         graphs.into_iter().partition(|graph| has_same_shape(graph, &shown));
