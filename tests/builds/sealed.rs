@@ -126,8 +126,9 @@ fn bazel() {
     assert!(log.contains("disk cache hit") && !log.contains("-sandbox"), "{log}");
     assert!(other.bytes("bazel-bin/program") == dir.bytes("bazel-bin/program"));
     in_workspace(&other, optimize(&other, "bazel build -c opt :steps", "true")).fails();
-    let stripped = pgokit!(other).words("optimize --profile pgokit.profdata --build");
-    in_workspace(&other, stripped.arg("bazel build :program")).fails().stderr_has("--strip=never");
+    // `fastbuild` strips the debug information, and leaves what the summary is read from.
+    let stripped = pgokit!(other).words("optimize --profile pgokit.profdata --min-applied 100");
+    in_workspace(&other, stripped.args(["--build", "bazel build :program"])).run();
     in_workspace(&other, other.sh("bazel build -c opt :program && bazel shutdown")).run();
     assert!(!has_section(&other, "bazel-bin/program", ".pgokit"));
     [&dir, &other, &home].iter().for_each(|it| drop(it.sh("chmod -R u+w .").run()));

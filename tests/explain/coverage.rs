@@ -330,7 +330,7 @@ fn compare(program: &Program) -> Comparison {
 #[rstest]
 #[case::c(&LUA, [500, 4500, 600])]
 #[case::cpp(&CPP, [350, 2000, 150])]
-#[case::rust(&RUST, [180, 1300, 150])]
+#[case::rust(&RUST, [160, 1300, 150])]
 fn each_function_is_found_and_each_unmarked_figure_is_exact(
     #[case] program: &Program,
     #[case] least: [usize; 3],

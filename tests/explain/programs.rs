@@ -58,7 +58,9 @@ impl Program {
     /// Where it was built with `-g`.
     pub fn built(&self) -> &PathBuf {
         self.built.get_or_init(|| {
-            let build = build(self.workload, &self.folder, "-g");
+            let is_rust = self.workload.language == Language::Rust;
+            let flags = if is_rust { "-g -Cstrip=none" } else { "-g" };
+            let build = build(self.workload, &self.folder, flags);
             profile_use(&Scratch::new(), "").dir(&self.folder).wrap(build).run();
             let explain = pgokit!(self.folder).args(["explain", self.workload.program]);
             explain.words("--profile p.profdata --html page.html").run();

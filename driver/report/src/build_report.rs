@@ -298,7 +298,7 @@ impl BuildReport {
         if self.tracks_stage && self.cargo_folders.is_empty() {
             bail!(
                 "Bazel built no program or shared library that shows pgokit's work; name one among \
-                 its targets, and keep it from being stripped with `--strip=never`"
+                 its targets"
             );
         }
         bail!(

@@ -90,7 +90,7 @@ impl Report {
             (Excerpts::of(&self.files), Inlinings::of(&self.functions));
         let details = details(&self.functions, &mut excerpts, &mut inlinings);
         let summary = json!({
-            "subject": self.subject,
+            "subject": self.subject.rsplit('/').next(),
             "applied": self.applied_percent,
             "code": self.code,
             "functions": self.entries(),
