@@ -68,7 +68,7 @@ fn the_page_has_the_calls_and_lines_of_the_json(#[values(&LUA, &CPP, &RUST)] pro
     let report =
         pgokit!(program.built()).args(["explain", program.workload.program, "--json"]).run().json();
     let exact = |figure: &serde_json::Value| {
-        json!(figure["count"].as_u64().filter(|_| figure["is_estimate"] == false))
+        if figure["is_estimate"] == false { figure["count"].clone() } else { json!(null) }
     };
     let functions =
         report["functions"].as_array().unwrap().iter().filter(|it| it["copy"].is_null()).map(

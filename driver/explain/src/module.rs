@@ -174,7 +174,8 @@ impl Module {
         let (name, symbol) =
             (self.name_of(subprogram), self.data.subprograms[subprogram as usize].symbol);
         let is_legacy = self.text(symbol).starts_with(b"_ZN") && is_rust_symbol(self.text(symbol));
-        Some(name[name.find('<').filter(|_| is_legacy)?..].to_owned())
+        let start = name.find('<')?;
+        is_legacy.then(|| name[start..].to_owned())
     }
 
     fn identity(&self, symbol: &[u8], is_local: bool, subprogram: Option<u32>) -> Identity {

@@ -3,10 +3,10 @@
 
 #![deny(unsafe_code)]
 
+mod duration;
 mod mapped_files;
 mod recorder;
-mod session;
 mod timers;
 
+pub use duration::{of_command, of_process};
 pub use recorder::{DEFAULT_RATE, Recorder};
-pub use session::{of_command, of_process};

@@ -49,7 +49,8 @@ impl GraphBuilder<'_> {
 
     fn title(&self, id: BlockId) -> String {
         let declaration = self.function.place.as_ref();
-        match self.block(id).place.as_ref().or(declaration.filter(|_| id == BlockId::ENTRY)) {
+        let fallback = if id == BlockId::ENTRY { declaration } else { None };
+        match self.block(id).place.as_ref().or(fallback) {
             Some(Place { file, line, .. }) if declaration.is_some_and(|it| it.file != *file) => {
                 format!("{}:{line}", truncated(file.rsplit('/').next().unwrap_or_default()))
             }

@@ -50,10 +50,10 @@ impl<'a> Inlinings<'a> {
             let mut named = on_line
                 .clone()
                 .filter(|&it| Name::parse(&self.functions[it].name).short() == *inlined.function);
-            on_line
-                .clone()
-                .find(has_symbol)
-                .or_else(|| named.next().filter(|_| named.next().is_none()))
+            on_line.clone().find(has_symbol).or_else(|| match (named.next(), named.next()) {
+                (only, None) => only,
+                _ => None,
+            })
         })
     }
 

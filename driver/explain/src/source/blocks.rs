@@ -117,7 +117,8 @@ fn block(view: &View, folded: &Folded, returned: usize, files: &SourceFiles) -> 
                 (sides.into_iter().filter(|side| side.to != returned).collect(), String::new());
         }
     }
-    let place = place.filter(|_| sides.len() > 1).or(places.first().cloned());
+    let of_branch = if sides.len() > 1 { place } else { None };
+    let place = of_branch.or(places.first().cloned());
     let mut lines = Vec::from_iter(places.iter().chain(&place).map(Place::whole_line));
     lines.sort_unstable();
     lines.dedup();

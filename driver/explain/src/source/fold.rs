@@ -124,8 +124,8 @@ impl Folder<'_> {
     fn add(&mut self, block: BlockId, may_join: bool) {
         let (view, decision) = (self.view, self.decision(block));
         let call_of = |site| view.position(site).filter(|position| position.callee.is_some());
-        let call = view.sites(block).next().and_then(call_of);
-        let call = call.filter(|_| view.sites(block).all(|site| call_of(site) == call));
+        let first = view.sites(block).next().and_then(call_of);
+        let call = first.filter(|&call| view.sites(block).all(|site| call_of(site) == Some(call)));
         // A loop within an inlined call is folded along with it.
         let is_inner_back_edge = |&edge: &EdgeId| {
             let latch = view.cfg.source(edge);

@@ -177,7 +177,7 @@ impl<'a> View<'a> {
                 if it.is_rust() { is_threaded } else { is_first_jump && is_written(it) }
             });
             for (index, (sites, count)) in self.steps(block).enumerate() {
-                let jump = jump.clone().filter(|_| index + 1 == described.steps.len());
+                let jump = if index + 1 == described.steps.len() { jump.clone() } else { None };
                 for place in sites.iter().filter_map(|&site| self.place(Some(site))).chain(jump) {
                     let blocks = blocks_of.entry(place).or_default();
                     if blocks.last().is_none_or(|&(last, _)| last != block) {
