@@ -17,6 +17,9 @@ const MAX_DEPTH: usize = 8;
 /// An offset in bytes within a value of a type.
 type Place<'ir> = (DebugType<'ir>, u64);
 
+/// The index of a successor, and the value that leads to it.
+type Case = (usize, i64);
+
 #[derive(Default)]
 pub struct Variables<'ir> {
     /// The type of the variable at each address.
@@ -70,11 +73,7 @@ impl<'ir> Variables<'ir> {
     }
 
     /// The enum, the successors that have a value of their own, and the one for all other values.
-    fn tested_enum(
-        &self,
-        block: Block<'ir>,
-        choice: &Choice,
-    ) -> Option<(Enum, Vec<(usize, i64)>, usize)> {
+    fn tested_enum(&self, block: Block<'ir>, choice: &Choice) -> Option<(Enum, Vec<Case>, usize)> {
         if self.addresses.is_empty() && self.values.is_empty() {
             return None;
         }
@@ -107,7 +106,7 @@ impl<'ir> Variables<'ir> {
             });
         }
         enums.retain(|it: &Enum| {
-            let is_variant = |&(_, case): &(usize, i64)| {
+            let is_variant = |&(_, case): &Case| {
                 it.variants.iter().any(|(_, value)| it.is_same_tag(case, *value))
             };
             it.has_niche == has_niche && cases.iter().all(is_variant)

@@ -67,7 +67,7 @@ impl std::ops::AddAssign for Tally {
     fn add_assign(&mut self, other: Self) {
         self.least = self.least.saturating_add(other.least);
         self.most = self.most.saturating_add(other.most);
-        self.is_approximate |= other.is_approximate;
+        *self = self.approximate_if(other.is_approximate);
     }
 }
 

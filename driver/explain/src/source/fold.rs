@@ -216,11 +216,11 @@ impl Folder<'_> {
                 .scan(0, |next, &kept| Some(std::mem::replace(next, *next + usize::from(kept)))),
         );
         let kept = self.groups.into_iter().zip(exits).zip(is_kept).filter(|(_, is_kept)| *is_kept);
-        let folded = |((group, exits), _): ((Group, Vec<(EdgeId, Option<usize>)>), bool)| Folded {
+        kept.map(|((group, exits), _)| Folded {
             blocks: group.blocks,
             exits: exits.into_iter().map(|(edge, to)| (edge, to.map(|to| numbers[to]))).collect(),
             decision: group.threaded.map_or(group.decision, Decision::Threaded),
-        };
-        kept.map(folded).collect()
+        })
+        .collect()
     }
 }
