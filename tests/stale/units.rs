@@ -95,3 +95,35 @@ fn a_function_that_no_longer_unwinds_keeps_its_weights() {
     assert!(percent(&report, "applied") > 99.0, "{report}");
     assert!(ir(&dir, "-Cpanic=abort").contains("i32 700, i32 9300}"));
 }
+
+#[test]
+fn a_rewritten_instance_is_not_taken_for_a_sibling_that_hardly_ran() {
+    let source = |rare: String, usual: String| {
+        format!(
+            "use std::hint::black_box;
+            use scanner::scan;
+            mod scanner {{
+                use super::black_box;
+                #[inline(never)]
+                pub fn scan<const PRETTY: bool>(n: u64) {{ if PRETTY {{ {rare} }} else {{ {usual} }} }}
+            }}
+            fn main() {{
+                for n in 0..black_box(100_000) {{ scan::<false>(n); }}
+                scan::<true>(black_box(1));
+            }}"
+        )
+    };
+    let tests = |operator: &str, count: u64| {
+        let test = |it| format!("if n {operator} {} == 1 {{ black_box(n + {it}); }}", it + 3);
+        String::from_iter((0..count).map(test))
+    };
+    let dir = trained(&source(tests("%", 5), tests("%", 2)));
+    // Each instance is now more like the other one was, but the hot one is not much like either.
+    let rewritten = tests("%", 4) + &tests("/", 6).replace("n +", "black_box(n) *");
+    dir.write("a.rs", source(tests("%", 1), rewritten));
+    let ir = ir(&dir, "-Cmetadata=two");
+    let mut bodies = ir.split("\ndefine ");
+    let header = bodies.find(|it| it.contains(" mul ")).unwrap().lines().next().unwrap();
+    let id = header.rsplit("!prof ").next().unwrap().split(' ').next().unwrap();
+    assert!(ir.contains(&format!("{id} = !{{!\"function_entry_count\", i64 10000")), "{ir}");
+}

@@ -104,7 +104,7 @@ fn main() {
         let size = |path: &Path| path.metadata().map_or(0.0, |file| file.len() as f64);
         let figures = [
             ("counts applied", [applied(&stock), applied(&ours)], 0.9),
-            ("gain kept", [kept(&stock), kept(&ours)], 0.9),
+            ("gain kept", [kept(&stock), kept(&ours)], 0.92),
             (
                 "hot successors right",
                 [&stock, &ours].map(|build| agreement(&bench, &fresh, build)),

@@ -3,6 +3,7 @@
 
 use super::resolver::{Resolution, Resolver, as_matched};
 use crate::function_profile::FunctionProfile;
+use crate::stale;
 use crate::trained::Trained;
 use pgokit_cfg::{BlockId, Cfg};
 use pgokit_llvm::Function;
@@ -16,6 +17,8 @@ use std::collections::HashMap;
 /// at most this share of their branch counts. It then hardly matters which record belongs to which
 /// instance.
 const MAX_DISAGREEMENT: f64 = 0.05;
+/// Below this, which old instance is most like an edited one is chance, and the hottest is taken.
+const MIN_SIMILARITY: f64 = 0.5;
 /// How many levels of callers are followed.
 const MAX_ROUNDS: usize = 8;
 
@@ -45,6 +48,15 @@ impl<'ir> Resolver<'_, 'ir> {
             return;
         }
         records.retain(is_edited);
+        let is_alike = |record: &Record| {
+            let shapes = self.old_shape(record).zip(self.shapes.get(index));
+            shapes.is_some_and(|(old, new)| stale::similarity(&old, new) >= MIN_SIMILARITY)
+        };
+        if !records.iter().any(is_alike) {
+            let hottest = records.drain(..).max_by_key(|it| it.counters.iter().max().copied());
+            records.extend(hottest);
+            return;
+        }
         // Nothing tells siblings with one graph apart, so each must have the chance of any record.
         let has_twin = self.siblings(index, plan.cfg_hash).count() > 1;
         let is_unclaimed = |record: &Record| !self.renamed.contains_key(&record.name_hash());
