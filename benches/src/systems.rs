@@ -68,7 +68,14 @@ impl System {
                 ),
                 format!("{wasm}/setjmp.c {wasi_link}"),
             ],
-            Self::WebAssembly => [wasi, format!("{wasm}/file_streams.cpp {wasi_link}")],
+            // Jsonnet's YAML library refuses systems and processors that it does not know.
+            Self::WebAssembly => [
+                format!(
+                    "{wasi} -D__linux -D_M_IX86 -DDEBUG_BREAK_H -Ddebug_break=__builtin_trap \
+                     -DCLOCK_MONOTONIC_RAW=CLOCK_MONOTONIC"
+                ),
+                format!("{wasm}/file_streams.cpp {wasi_link}"),
+            ],
             Self::Armhf => ["--target=arm-linux-gnueabihf".into(), "-fuse-ld=lld -lm".into()],
         }
     }
