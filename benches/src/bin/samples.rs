@@ -90,11 +90,12 @@ fn gain(bench: &Bench, workloads: &[Workload]) -> Table {
     );
     let share = |stock: Ratio, ours: Ratio| (1.0 - ours.value) / (1.0 - stock.value);
     for (workload, &[_, stock, ours]) in workloads.iter().zip(&measured) {
+        let has_gain = stock.value + stock.margin < 1.0;
         table.row(&[
             &workload.name,
             &stock,
             &ours,
-            &ratio(share(stock, ours)),
+            &if has_gain { ratio(share(stock, ours)) } else { String::new() },
             &OVER_PLAIN.judge(ours.value),
         ]);
     }

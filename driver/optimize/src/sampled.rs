@@ -3,14 +3,14 @@
 use crate::built::{Built, Trained};
 use crate::run::Run;
 use anyhow::{Result, ensure};
-use pgokit_record::{DEFAULT_RATE, Recorder};
+use pgokit_record::Recorder;
 use pgokit_recording::{Program, convert};
 use pgokit_system::files;
 use std::path::Path;
 use std::time::Instant;
 
 /// Training serves no users, so it can be sampled more often than production.
-const RATE: u32 = 4 * DEFAULT_RATE;
+const RATE: u32 = 11_987;
 
 impl Run<'_> {
     pub fn train_and_sample(&mut self, built: &Built, path: &Path) -> Result<Trained> {

@@ -14,8 +14,9 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-/// Samples per second of CPU time. It is prime, so that it falls in step with no periodic work.
-pub const DEFAULT_RATE: u32 = 2999;
+/// Samples per second of CPU time. A timer interrupt takes up to 15 µs in a virtual machine, so this costs
+/// under 1%. It is prime, so that it falls in step with no periodic work.
+pub const DEFAULT_RATE: u32 = 499;
 /// A buffer has room for about 1100 samples. It is emptied when it may have this many, and at least as
 /// often as the limit says, so that the files of short processes are found.
 const SAMPLES_PER_ROUND: u32 = 256;

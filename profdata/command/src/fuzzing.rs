@@ -2,6 +2,7 @@
 
 use crate::correlation::Program;
 use pgokit_profdata::raw::Correlation;
+use pgokit_profdata::source::Source;
 use pgokit_recording::Importer;
 use pgokit_sample_profile::{BinaryOptions, Encoding, SampleMerge, SampleWriter};
 use std::path::Path;
@@ -38,6 +39,7 @@ pub fn read_program(file: &[u8]) -> bool {
 ///
 /// If that profile cannot be read.
 pub fn import_recording(file: &[u8], program: &Path) -> bool {
-    let imported = Importer { programs: &[program.to_owned()], debug_folders: &[] }.import(file);
+    let importer = Importer { programs: &[program.to_owned()], debug_folders: &[] };
+    let imported = importer.import(&Source::from_bytes(file.to_vec()));
     imported.inspect(|it| assert!(read_and_write_samples(&it.file))).is_ok()
 }

@@ -5,6 +5,7 @@ use crate::program::Program;
 use crate::recording::Recording;
 use crate::{perf_data, pprof};
 use pgokit_profdata::detect::recording_format;
+use pgokit_profdata::source::Source;
 use pgokit_profdata::{Error, ErrorKind, Result};
 use std::path::PathBuf;
 
@@ -20,7 +21,7 @@ pub struct Importer<'a> {
 }
 
 impl Importer<'_> {
-    pub fn import(&self, file: &[u8]) -> Result<Converted> {
+    pub fn import(&self, source: &Source) -> Result<Converted> {
         if self.programs.is_empty() {
             let cause = "a recording has only addresses, and needs the program that ran";
             return Err(Error::new(ErrorKind::NoInput, cause)
@@ -30,9 +31,9 @@ impl Importer<'_> {
         for path in self.programs {
             recording.add_program(Program::open(path, path)?);
         }
-        let (recording, files) = match recording_format(file) {
-            Some("perf") => perf_data::read(file, recording)?,
-            _ => pprof::read(file, recording)?,
+        let (recording, files) = match recording_format(source.bytes()) {
+            Some("perf") => perf_data::read(source, recording)?,
+            _ => pprof::read(source.bytes(), recording)?,
         };
         files.check(&recording)?;
         let converted = convert(&recording, self.debug_folders)?;

@@ -8,11 +8,14 @@ use linux_perf_data::linux_perf_event_reader::{
     SoftwareCounterType,
 };
 use linux_perf_data::{PerfFileReader, PerfFileRecord};
+use pgokit_profdata::source::Source;
 use pgokit_profdata::{Error, ErrorKind, Result};
 use std::io::Cursor;
 
 /// Samples of cycles are turned into time at this rate, so that they can be merged with others.
 const CYCLES_PER_NANOSECOND: f64 = 3.0;
+/// Memory for the file is released whenever this much of it has been read.
+const BYTES_KEPT: usize = 8 << 20;
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::new(ErrorKind::Damaged, format!("cannot read this perf recording: {cause}"))
@@ -31,9 +34,17 @@ fn unit_of(attr: &PerfEventAttr) -> Option<f64> {
     }
 }
 
-pub(crate) fn read(file: &[u8], recording: Recording) -> Result<(Recording, NamedFiles)> {
+pub(crate) fn read(source: &Source, recording: Recording) -> Result<(Recording, NamedFiles)> {
+    let (file, mut kept) = (source.bytes(), 0);
+    let mut has_read = |bytes: usize| {
+        kept += bytes;
+        if kept > BYTES_KEPT {
+            source.release_pages();
+            kept = 0;
+        }
+    };
     let is_pipe = sizes::is_pipe(file);
-    sizes::check(file).ok_or_else(|| damaged("it is cut off or damaged"))?;
+    sizes::check(file, &mut has_read).ok_or_else(|| damaged("it is cut off or damaged"))?;
     let parse = if is_pipe { PerfFileReader::parse_pipe } else { PerfFileReader::parse_file };
     let PerfFileReader { mut perf_file, mut record_iter } =
         parse(Cursor::new(file)).map_err(damaged)?;
@@ -48,6 +59,7 @@ pub(crate) fn read(file: &[u8], recording: Recording) -> Result<(Recording, Name
     let mut events = Events::new(recording, files);
     while let Some(record) = record_iter.next_record(&mut perf_file).map_err(damaged)? {
         let PerfFileRecord::EventRecord { attr_index, record } = record else { continue };
+        has_read(record.data.len());
         if has_overlong_build_id(&record) {
             return Err(damaged("a build ID is too long"));
         }
@@ -101,9 +113,9 @@ mod sizes {
         number(file, 8, 8) == Some(PIPE_HEADER)
     }
 
-    pub fn check(file: &[u8]) -> Option<()> {
+    pub fn check(file: &[u8], has_read: impl FnMut(usize)) -> Option<()> {
         if is_pipe(file) {
-            return records(&file[PIPE_HEADER as usize..]);
+            return records(&file[PIPE_HEADER as usize..], has_read);
         }
         let (attr_size, _, event_types) =
             (number(file, 16, 8)?, section(file, 24)?, section(file, 56)?);
@@ -118,7 +130,7 @@ mod sizes {
                 place += 16;
             }
         }
-        records(data)
+        records(data, has_read)
     }
 
     fn check_feature(feature: u64, bytes: &[u8]) -> Option<()> {
@@ -135,7 +147,7 @@ mod sizes {
         (feature < SIMPLEPERF_FEATURES).then_some(())
     }
 
-    fn records(mut rest: &[u8]) -> Option<()> {
+    fn records(mut rest: &[u8], mut has_read: impl FnMut(usize)) -> Option<()> {
         while !rest.is_empty() {
             let record = part(rest, 0, number(rest, 6, 2)?)?;
             match number(record, 0, 4)? {
@@ -144,6 +156,7 @@ mod sizes {
                 HEADER_FEATURE => check_feature(number(record, 8, 4)?, record.get(16..)?)?,
                 _ => {}
             }
+            has_read(record.len());
             rest = &rest[record.len().max(8)..];
         }
         Some(())

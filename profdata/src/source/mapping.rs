@@ -33,6 +33,13 @@ impl Mapping {
         &self.map
     }
 
+    pub fn release_pages(&self) {
+        // SAFETY: Nothing was written through the mapping, so the next access finds the same bytes in
+        // the file. A failure only leaves the pages in memory.
+        #[cfg(unix)]
+        let _ = unsafe { self.map.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
+
     /// The offset from which the mapped bytes are not the file's, if the file was truncated.
     pub fn shrunk_to(&self) -> Option<usize> {
         let len = self.file.metadata().map_or(0, |metadata| metadata.len());

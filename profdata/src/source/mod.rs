@@ -49,6 +49,13 @@ impl Source {
         }
     }
 
+    /// Takes what has been read of a large file out of this process's memory. It can still be read again.
+    pub fn release_pages(&self) {
+        if let Content::Mapped(mapping) = &self.content {
+            mapping.release_pages();
+        }
+    }
+
     /// Checks a `result` that was computed from [`Self::bytes`]. If the file has been truncated
     /// since it was opened, those bytes were partly zeros, and the result is replaced by an error.
     /// Any error gets the file's name.

@@ -29,7 +29,7 @@ pub(super) fn merge(options: &Options, files: &[Input]) -> Result<()> {
         if !is_recording(source.bytes()) {
             return Ok(None);
         }
-        let Converted { file, warnings, .. } = importer.import(source.bytes())?;
+        let Converted { file, warnings, .. } = importer.import(source)?;
         warn_of(&Vec::from_iter(warnings.into_iter().map(|it| it.in_file(source.path()))));
         Ok(Some(file))
     };
