@@ -126,12 +126,18 @@ fn path(from: (Point, f64), lane: &[Point], to: (Point, f64), boxes: &[Point]) -
         Point { x, y: middle.y + side * BOX_HEIGHT / 2.0 }
     };
     let mut here = port(from, lane.first()?, down);
-    let mut path = format!("M{:.0} {:.0}", here.x, here.y);
+    let mut path = format!("M{} {}", here.x.round(), here.y.round());
+    let mut drawn_to = here.y.round();
     let mut go_to = |next: Point| {
-        let between = (here.y + next.y) / 2.0;
-        if (next.x - here.x).abs() >= 0.5 {
-            let (Point { x: x0, y: y0 }, Point { x, y }) = (here, next);
-            _ = write!(path, "V{y0:.0}C{x0:.0} {between:.0} {x:.0} {between:.0} {x:.0} {y:.0}");
+        // Curves are relative, in whole pixels, since they are much of a large page.
+        let (x, y) = (next.x.round() - here.x.round(), next.y.round() - here.y.round());
+        if x != 0.0 {
+            if drawn_to != here.y.round() {
+                _ = write!(path, "V{}", here.y.round());
+            }
+            let half = (y / 2.0).round();
+            _ = write!(path, "c0 {half} {x} {half} {x} {y}");
+            drawn_to = next.y.round();
         }
         here = next;
     };

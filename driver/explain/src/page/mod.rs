@@ -108,19 +108,23 @@ impl Report {
     fn entries(&self) -> Value {
         let total = self.functions.iter().map(|function| function.work).sum::<f64>().max(1.0);
         let entry = |(function, label): (&FunctionReport, labels::Label)| {
-            json!({
-                "id": label.id,
+            let mut entry = json!({
                 "name": function.name,
-                "symbol": function.symbol,
-                "path": label.path,
-                "short": label.short,
                 "difference": label.difference,
                 "work": 100.0 * function.work / total,
                 "calls": runs::embed(function.calls),
                 "is_library": function.is_library,
                 "is_estimate": function.is_estimate,
                 "bytes": function.code_bytes,
-            })
+            });
+            let keys = ["id", "symbol", "path", "short"];
+            let names = [&label.id, &function.symbol, &label.path, &label.short];
+            for (key, name) in keys.into_iter().zip(names) {
+                if *name != function.name {
+                    entry[key] = json!(name);
+                }
+            }
+            entry
         };
         self.functions.iter().zip(labels::labels(&self.functions)).map(entry).collect()
     }

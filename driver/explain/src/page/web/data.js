@@ -88,7 +88,11 @@ function readRuns(runs) {
 
 /** @type {Summary} */
 const summary = stored("summary");
-for (const entry of summary.functions) entry.calls = readRuns(/** @type {any} */ (entry.calls));
+for (const entry of summary.functions) {
+  entry.calls = readRuns(/** @type {any} */ (entry.calls));
+  // These are stored only where they differ from the name.
+  for (const key of /** @type {const} */ (["id", "symbol", "path", "short"])) entry[key] ??= entry.name;
+}
 
 /** @type {Detail} */
 const NO_DETAIL = { rows: [], blocks: [], parts: [], order: null, hosts: [], copy: null };
