@@ -80,8 +80,7 @@ fn over_first<const N: usize>(bench: &Bench, builds: &[Build; N]) -> [Ratio; N] 
 
 fn gain(bench: &Bench, workloads: &[Workload]) -> Table {
     let builds = in_parallel(workloads, |&workload| {
-        let plain = bench.build(workload, Variant::plain());
-        [plain, bench.stock_optimized(workload), first_round(bench, workload)]
+        [bench.plain(workload), bench.stock_optimized(workload), first_round(bench, workload)]
     });
     let measured = in_parallel(&builds, |builds| over_first(bench, builds));
     let mut table = Table::new(

@@ -53,7 +53,7 @@ impl<'ir> Resolver<'_, 'ir> {
             shapes.is_some_and(|(old, new)| stale::similarity(&old, new) >= MIN_SIMILARITY)
         };
         if !records.iter().any(is_alike) {
-            let hottest = records.drain(..).max_by_key(|it| it.counters.iter().max().copied());
+            let hottest = records.drain(..).max_by_key(Record::largest_count);
             records.extend(hottest);
             return;
         }

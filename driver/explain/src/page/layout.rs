@@ -125,19 +125,20 @@ fn path(from: (Point, f64), lane: &[Point], to: (Point, f64), boxes: &[Point]) -
         let x = middle.x + ((towards.x - middle.x) / 2.0).clamp(-reach, reach);
         Point { x, y: middle.y + side * BOX_HEIGHT / 2.0 }
     };
-    let mut here = port(from, lane.first()?, down);
-    let mut path = format!("M{} {}", here.x.round(), here.y.round());
-    let mut drawn_to = here.y.round();
+    // Curves are relative, in whole pixels, since they are much of a large page.
+    let rounded = |Point { x, y }| Point { x: x.round(), y: y.round() };
+    let mut here = rounded(port(from, lane.first()?, down));
+    let (mut path, mut drawn_to) = (format!("M{} {}", here.x, here.y), here.y);
     let mut go_to = |next: Point| {
-        // Curves are relative, in whole pixels, since they are much of a large page.
-        let (x, y) = (next.x.round() - here.x.round(), next.y.round() - here.y.round());
+        let next = rounded(next);
+        let (x, y) = (next.x - here.x, next.y - here.y);
         if x != 0.0 {
-            if drawn_to != here.y.round() {
-                _ = write!(path, "V{}", here.y.round());
+            if drawn_to != here.y {
+                _ = write!(path, "V{}", here.y);
             }
             let half = (y / 2.0).round();
             _ = write!(path, "c0 {half} {x} {half} {x} {y}");
-            drawn_to = next.y.round();
+            drawn_to = next.y;
         }
         here = next;
     };

@@ -117,9 +117,13 @@ impl Report {
                 "is_estimate": function.is_estimate,
                 "bytes": function.code_bytes,
             });
-            let keys = ["id", "symbol", "path", "short"];
-            let names = [&label.id, &function.symbol, &label.path, &label.short];
-            for (key, name) in keys.into_iter().zip(names) {
+            let names = [
+                ("id", &label.id),
+                ("symbol", &function.symbol),
+                ("path", &label.path),
+                ("short", &label.short),
+            ];
+            for (key, name) in names {
                 if *name != function.name {
                     entry[key] = json!(name);
                 }
