@@ -90,7 +90,6 @@ impl ModulePass for Instrument {
                 let (name, counters) = (plan.name.escape_ascii(), plan.counter_count());
                 format!("counting {name}: hash {:#x}, {counters} counters", plan.cfg_hash)
             });
-            thread_checks::note_address_taken(function);
             plans.push((plan.split_counted_edges()?, plan));
         }
         if !shapes.is_empty() {

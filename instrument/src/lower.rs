@@ -33,11 +33,9 @@ impl ModulePass for LowerMarkers {
         let their_callees: HashSet<_> =
             uncounted_code.flat_map(Instruction::called_function).collect();
         for (function, found) in counted {
-            if addressing.needs_executable() {
-                let is_entry_point =
-                    thread_checks::is_exposed(function) || their_callees.contains(&function);
-                add_thread_checks(function, is_entry_point, &markers, analyses);
-            }
+            let is_entry_point =
+                thread_checks::is_exposed(function) || their_callees.contains(&function);
+            add_thread_checks(function, is_entry_point, addressing, &markers, analyses);
             lower_function(function, &found, addressing);
             preserved = Preserved::Nothing;
         }
@@ -102,22 +100,33 @@ fn combined<'ir>(
 fn add_thread_checks<'ir>(
     function: Function<'ir>,
     is_entry_point: bool,
+    addressing: CounterAddressing<'ir>,
     markers: &Markers<'ir>,
     analyses: &Analyses<'ir>,
 ) {
-    let entry = function.blocks()[0];
-    let first_call = entry.instructions().find(|it| it.is_real_call());
-    let start = first_call.unwrap_or_else(|| entry.terminator());
-    let mut places = thread_checks::after_bare_forks(function);
-    if thread_checks::may_start_thread(function) {
-        places.push(start);
-    } else {
-        places.extend(thread_checks::before_long_loops(function, markers, analyses));
-        if is_entry_point {
-            thread_checks::insert_dormancy_check(start);
+    let after_calls = |starts_checked, calls: Vec<Instruction<'ir>>| {
+        let mut places = thread_checks::before_loops(function, starts_checked, markers, analyses);
+        places.extend(calls.into_iter().filter_map(thread_checks::after));
+        places
+    };
+    let (forks, switches) =
+        (thread_checks::bare_forks(function), thread_checks::fiber_switches(function));
+    match addressing {
+        CounterAddressing::Register(_) => {
+            let entry = function.blocks()[0];
+            let first_call = entry.instructions().find(|it| it.is_real_call());
+            let start = is_entry_point.then(|| first_call.unwrap_or_else(|| entry.terminator()));
+            let places = after_calls(is_entry_point, [forks, switches].concat());
+            places.into_iter().chain(start).for_each(thread_checks::insert_adoption_check);
         }
+        // Each function begins with a lookup. A forked child's counters keep their addresses, so
+        // later lookups only have to make the runtime notice the fork.
+        CounterAddressing::Directory(arch) => {
+            after_calls(true, forks).into_iter().for_each(|place| _ = load_bias(arch, place));
+            switches.into_iter().for_each(|it| thread_checks::insert_migration_check(arch, it));
+        }
+        _ => {}
     }
-    places.into_iter().for_each(thread_checks::insert_adoption_check);
 }
 
 fn lower_function<'ir>(
@@ -126,10 +135,6 @@ fn lower_function<'ir>(
     mut addressing: CounterAddressing<'ir>,
 ) {
     if let CounterAddressing::Directory(arch) = addressing {
-        // The child's counters keep their addresses, so the runtime only has to hear of the fork.
-        for place in thread_checks::after_bare_forks(function) {
-            load_bias(arch, place);
-        }
         // A coroutine may be resumed by another thread, so it looks its bias up for each count.
         if !function.has_attribute("presplitcoroutine") {
             let entry = function.blocks()[0];

@@ -1,13 +1,14 @@
-//! Defines the two variables that configure the runtime: the raw profile's version with its variant
-//! flags, and the default pattern for its file name.
+//! Defines the variables that configure the runtime: the raw profile's version with its variant
+//! flags, the default pattern for its file name, and the file for messages.
 
 use crate::data::add_setting;
 use pgokit_llvm::Module;
 use pgokit_llvm::build::Constant;
 use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
 use pgokit_raw_format::flag;
-use std::ffi::CStr;
-use std::os::unix::ffi::OsStringExt;
+use pgokit_runtime::abi::symbol;
+use std::ffi::{CStr, OsStr};
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub const VERSION: &CStr = c"__llvm_profile_raw_version";
@@ -31,11 +32,16 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
         Some(theirs) => module.set_initializer(theirs, &version),
         None => added.push(add_setting(module, VERSION.to_bytes(), version)),
     }
+    let mut add_text = |name: &CStr, text: &OsStr| {
+        let text = Constant::Bytes([text.as_bytes(), &[0]].concat());
+        added.push(add_setting(module, name.to_bytes(), text));
+    };
     // A program may define the file name itself.
     if !module.defines_variable(FILE_PATTERN) {
-        let pattern = raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new("")));
-        let pattern = Constant::Bytes([pattern.into_vec(), vec![0]].concat());
-        added.push(add_setting(module, FILE_PATTERN.to_bytes(), pattern));
+        add_text(FILE_PATTERN, &raw_pattern(settings.raw_dir.as_deref().unwrap_or(Path::new(""))));
+    }
+    if let Some(path) = &settings.message_file {
+        add_text(symbol::MESSAGE_FILE, path.as_os_str());
     }
     module.mark_used(&added, false);
 }

@@ -1,106 +1,91 @@
-//! Decides where code that counts through the bias register checks that the runtime has adopted its
-//! thread, and inserts those checks. There are two kinds.
+//! Decides where code checks that it has counters of its own, and inserts those checks.
 //!
-//! A thread from `pthread_create` starts with counters of its own, but *dormant* ones in memory, which
-//! a kill would lose. Each function that code without counters can call tests a flag beside those
-//! counters, which takes one comparison.
-//!
-//! Other threads inherit their creator's counters, and so does a child whose fork ran no handlers. To
-//! tell that takes a thread-local variable, after a test that there is a thread pointer yet. In every
-//! function that would add 4% to the time, so it is done only where such a thread may begin.
+//! A new thread inherits its creator's bias register, and the child of a fork that runs no handlers
+//! inherits its parent's segments. Neither can be seen to start if code without counters starts it. So
+//! the check is made where control may arrive from such code: on entry to a function, and before the
+//! loops that follow a call. A check after every call would add another 3% to the time.
 
-use crate::addressing::load_id_offset;
-use crate::arch::x86_64;
+use crate::addressing::{load_bias, load_id_offset};
+use crate::arch::{ThreadAccess, x86_64};
 use crate::marker::Markers;
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Kind, Linkage, Value};
 use pgokit_objfile::marks::mentions;
+use pgokit_objfile::names;
 use pgokit_runtime::abi::symbol;
+use std::collections::HashSet;
 use std::ffi::CStr;
 
 /// A thread-local flag. Linkers refuse it in a shared library, and its name then tells the fix.
 const IS_ADOPTED: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC.is_adopted";
 
-const ADDRESS_TAKEN: &str = "pgokit-address-taken";
-
-/// Parts of the names of the functions that `std::thread`, Rust's threads and OpenMP run.
-const THREAD_BODIES: [&str; 3] = ["6_M_runEv", "call_once", "omp_outlined"];
-
 /// `clone` and `fork` on x86-64, `clone` on AArch64, and `clone3`.
 const FORKING_CALLS: [i64; 4] = [56, 57, 220, 435];
 
-/// Must run before the profile's records are added, since they take the address of most functions.
-pub fn note_address_taken(function: Function) {
-    if function.address_is_taken() {
-        function.set_string_attribute(ADDRESS_TAKEN, b"");
-    }
-}
-
-fn is_address_taken(function: Function) -> bool {
-    function.string_attribute(ADDRESS_TAKEN).is_some()
-}
+/// Parts of the names of the functions that switch fibers in the C library, in Boost.Context, and in
+/// the libraries that derive from those.
+const FIBER_SWITCHES: [&str; 3] = ["swapcontext", "jump_fcontext", "ontop_fcontext"];
 
 /// Whether code in other modules can call it, by name or through a pointer.
 pub fn is_exposed(function: Function) -> bool {
-    function.linkage() != Linkage::Local || is_address_taken(function)
+    function.linkage() != Linkage::Local || function.address_is_taken_outside(names::PROFILE_DATA)
 }
 
-/// Whether a thread, or the child of `clone`, may begin with this function.
-pub fn may_start_thread(function: Function) -> bool {
-    let (name, is_taken) = (function.name(), is_address_taken(function));
-    if is_taken && THREAD_BODIES.iter().any(|part| mentions(&name, part)) {
-        return true;
-    }
-    let [parameter] = Vec::from_iter(function.parameters())[..] else { return false };
-    let result =
-        function.instructions().find(|it| it.kind() == Kind::Return).map(|it| it.operand(0));
-    // The C library's own threads call a function of a `union sigval`, and unions may be undefined.
-    let takes_sigval = (parameter.is_pointer() || parameter.integer_width() == Some(64))
-        && !function.parameter_has_attribute(0, "noundef")
-        && is_exposed(function);
-    let takes_void_pointer =
-        parameter.is_pointer() && !function.parameter_has_attribute(0, "dereferenceable");
-    match result {
-        Some(None) => takes_sigval,
-        // The child of `clone` starts in one that returns an `int`, as many hot callbacks do.
-        Some(Some(result)) => {
-            let may_clone = function.module().function(c"clone").is_some();
-            is_taken && takes_void_pointer && (result.is_pointer() || may_clone)
-        }
-        None => takes_sigval || is_taken && takes_void_pointer,
-    }
-}
-
-/// For a function that code without counters is likely to call: the places before its outermost loops
-/// that call something or count in an inner loop. If its address is taken, any loop will do.
-pub fn before_long_loops<'ir>(
+/// The places before a function's outermost loops, if a call may have returned in another process or
+/// thread since the last check. `starts_checked` tells whether there is a check on entry.
+pub fn before_loops<'ir>(
     function: Function<'ir>,
+    starts_checked: bool,
     markers: &Markers<'ir>,
     analyses: &Analyses<'ir>,
 ) -> Vec<Instruction<'ir>> {
-    let is_long = |header: Block<'ir>| {
-        let body = analyses.loop_headed_by(header).unwrap_or_default();
-        let inner = body.iter().skip(1).flat_map(|&block| analyses.loop_headed_by(block)).flatten();
-        let mut code = body.iter().flat_map(|block| block.instructions());
-        code.any(|it| it.is_real_call() && markers.read(it).is_none())
-            || inner.flat_map(Block::instructions).any(|it| markers.read(it).is_some())
+    // LLVM gives these attributes to the library functions that it knows, and infers them only for
+    // functions that call nothing unknown.
+    let is_opaque = |call: Instruction<'ir>| {
+        let is_known = ["willreturn", "nosync"].iter().any(|it| call.call_has_attribute(it));
+        call.is_real_call() && !is_known && markers.read(call).is_none()
     };
-    let is_taken = is_address_taken(function);
-    let is_public =
-        function.global().has_default_visibility() && function.linkage() != Linkage::Local;
-    if !is_taken && (!is_public || function.has_comdat()) {
-        return Vec::new();
+    let blocks = function.blocks();
+    let mut pending =
+        Vec::from_iter(blocks.iter().copied().filter(|block| block.instructions().any(is_opaque)));
+    pending.extend((!starts_checked).then_some(blocks[0]));
+    let mut unchecked = HashSet::new();
+    while let Some(block) = pending.pop() {
+        if unchecked.insert(block) {
+            pending.extend(block.successors());
+        }
     }
-    let enters_loop = |block: &Block<'ir>| {
-        let mut headers = block.successors().filter(|&next| analyses.heads_loop(next));
-        !analyses.is_in_loop(*block) && headers.any(|header| is_taken || is_long(header))
-    };
-    let ends = function.blocks().into_iter().filter(enters_loop).map(Block::terminator);
-    ends.filter(|end| matches!(end.kind(), Kind::Branch | Kind::Switch | Kind::Invoke)).collect()
+    let outside =
+        blocks.into_iter().filter(|it| unchecked.contains(it) && !analyses.is_in_loop(*it));
+    let entries = outside.flat_map(|block| {
+        let slots = block.successors().enumerate().filter(|&(_, to)| analyses.heads_loop(to));
+        slots.map(move |(slot, _)| (block, slot))
+    });
+    // Splitting an edge outdates the analysis of loops, so all edges are found first.
+    Vec::from_iter(entries).into_iter().filter_map(|(block, slot)| on_edge(block, slot)).collect()
 }
 
-/// The places after the calls that may fork without running the fork handlers.
-pub fn after_bare_forks(function: Function<'_>) -> Vec<Instruction<'_>> {
+fn on_edge(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
+    let end = block.terminator();
+    match end.kind() {
+        Kind::Branch | Kind::Switch if block.successors().len() == 1 => Some(end),
+        Kind::Branch | Kind::Switch => block.insertion_point_on_edge(slot),
+        Kind::Invoke if slot == 0 => block.insertion_point_on_edge(slot),
+        _ => None,
+    }
+}
+
+/// The place that is reached when a call or an invoke returns.
+pub fn after(call: Instruction<'_>) -> Option<Instruction<'_>> {
+    match call.kind() {
+        Kind::Invoke => on_edge(call.block(), 0),
+        _ if call.must_be_tail_call() => None,
+        _ => call.next_insertion_point(),
+    }
+}
+
+/// The calls that may fork without running the fork handlers.
+pub fn bare_forks(function: Function<'_>) -> Vec<Instruction<'_>> {
     let module = function.module();
     let [fork, syscall] = [c"_Fork", c"syscall"].map(|name| module.function(name));
     let may_fork = |call: &Instruction| {
@@ -108,25 +93,25 @@ pub fn after_bare_forks(function: Function<'_>) -> Vec<Instruction<'_>> {
             (call.called_function(), call.operand(0).and_then(Value::as_integer));
         let forks = callee == fork
             || callee == syscall && number.is_none_or(|it| FORKING_CALLS.contains(&it));
-        forks && callee.is_some() && !call.must_be_tail_call()
+        forks && callee.is_some()
     };
     if fork.or(syscall).is_none() {
         return Vec::new();
     }
-    function.instructions().filter(may_fork).filter_map(Instruction::next_insertion_point).collect()
+    function.instructions().filter(may_fork).collect()
 }
 
-pub fn insert_dormancy_check(place: Instruction) {
-    let builder = Builder::before(place);
-    let flag = builder.module().hidden_variable(symbol::IS_DORMANT);
-    let check = builder.fast_path();
-    check.require(|builder| {
-        let own_flag = builder.load(x86_64::biased_by_register(builder, flag), 8);
-        builder.is_equal(own_flag, builder.word(0))
-    });
-    x86_64::call_slow_path(&check.slow_path(), symbol::ADOPT_THREAD);
+/// The calls after which a fiber may be on another thread.
+pub fn fiber_switches(function: Function<'_>) -> Vec<Instruction<'_>> {
+    let switches = |callee: Function| {
+        let name = callee.name();
+        FIBER_SWITCHES.iter().any(|part| mentions(&name, part))
+    };
+    function.instructions().filter(|call| call.called_function().is_some_and(switches)).collect()
 }
 
+/// For code that counts through the bias register. The first test fails in a forked child, and while
+/// there may be no thread pointer, which the second one needs.
 pub fn insert_adoption_check(place: Instruction) {
     let builder = Builder::before(place);
     let flag = builder.module().executables_thread_flag(IS_ADOPTED);
@@ -139,4 +124,14 @@ pub fn insert_adoption_check(place: Instruction) {
     let has_thread_pointer = slow.is_not_zero(is_adopted);
     let [adopted, _too_early] = slow.branch(has_thread_pointer);
     adopted.store_byte(flag, is_adopted);
+}
+
+/// For code that looks its bias up. All the frames of a fiber keep the bias of the thread that they
+/// began on, so the runtime is told if `switch` returns on another one.
+pub fn insert_migration_check(arch: ThreadAccess, switch: Instruction) {
+    let Some(place) = after(switch) else { return };
+    let [earlier, present] = [switch, place].map(|at| load_bias(arch, at));
+    let check = Builder::before(place).fast_path();
+    check.require(|builder| builder.is_equal(earlier, present));
+    (arch.call_slow_path)(&check.slow_path(), symbol::REPORT_MIGRATION);
 }

@@ -25,6 +25,9 @@ pub const PGOKIT_RECORD_TAG: u32 = u32::from_le_bytes(*b"pgo2");
 /// writing of the profile.
 pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"pgok");
 
+/// How a message ends if threads have shared counters. `pgokit optimize` follows this advice by itself.
+pub const ATOMIC_ADVICE: &str = "instrument with --counters atomic";
+
 /// A site that sees call targets or vtables.
 #[repr(C, align(16))]
 pub struct AddressSite {
@@ -112,9 +115,10 @@ pub mod symbol {
     /// Gives this thread counters in the file, and puts their bias in the register. Returns zero
     /// if it is too early for that.
     pub const ADOPT_THREAD: &CStr = c"__pgokit_adopt_thread";
-    /// A word whose copy at a thread's bias is not zero while that thread's counters are only in
-    /// memory. Code that finds it so calls [`ADOPT_THREAD`].
-    pub const IS_DORMANT: &CStr = c"__pgokit_is_dormant";
+    /// Says that a fiber has taken one thread's bias to another thread.
+    pub const REPORT_MIGRATION: &CStr = c"__pgokit_report_migration";
+    /// A C string, if the build defines it: the path of a file that gets a copy of each message.
+    pub const MESSAGE_FILE: &CStr = c"__pgokit_message_file";
     /// Present in objects whose code counts through the bias register. It holds the address of
     /// [`ONLY_IN_EXECUTABLES`]. It is a section because a symbol would not survive rustc's LTO.
     pub const REGISTER_SECTION: &str = "__pgokit_register";

@@ -37,13 +37,18 @@ fn only_this_runs_training_counts_each_with_its_weight() {
         .stderr_has("pgokit.toml:2: unknown key `biuld`; did you mean `build`?");
 }
 
-#[test]
-fn what_the_runtime_reports_in_training_is_shown_and_is_no_difference_in_output() {
+#[rstest]
+#[case::on_standard_error("LLVM_PROFILE_FILE=Makefile/lost ./program 9")]
+#[case::discarded("env -i LLVM_PROFILE_FILE=Makefile/lost ./program 9 2>/dev/null")]
+#[case::closed("LLVM_PROFILE_FILE=Makefile/lost ./program 9 2>&-")]
+fn what_the_runtime_reports_in_training_is_shown_and_is_no_difference_in_output(
+    #[case] failing: &str,
+) {
     let dir = project();
-    optimize(&dir, "make", "./program 9; LLVM_PROFILE_FILE=Makefile/lost ./program 9")
-        .run()
-        .stderr_has("in training: cannot write the profile")
-        .stdout_has("with the same output;");
+    let output = optimize(&dir, "make", &format!("./program 9; {failing}")).run();
+    assert_eq!(output.stderr.matches("in training: cannot write the profile").count(), 1);
+    output.stdout_has("with the same output;");
+    assert!(!dir.join(".pgokit/messages").exists());
 }
 
 #[test]

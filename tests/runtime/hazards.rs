@@ -56,9 +56,10 @@ fn an_inherited_sandbox_or_an_old_kernel_costs_nothing() {
 #[rstest]
 fn resolvers_count_before_the_c_library_is_ready(
     #[values("-static", "-static-pie", "-pie")] link: &str,
+    #[values("-fPIC", "-fPIE")] model: &str,
 ) {
     let dir = Scratch::new();
-    build_in(&dir, "resolver.c", "-fPIC -c");
+    build_in(&dir, "resolver.c", &format!("{model} -c"));
     instrument(&dir).words("clang-22 resolver.o -o program").arg(link).run();
     dir.sh("rm -rf raw; ./program").run();
     let profile = counts(&dir);

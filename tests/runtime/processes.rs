@@ -45,13 +45,53 @@ fn a_child_of_clone_that_starts_in_another_file_loses_nothing() {
     dir.write("main.c", "#define _GNU_SOURCE\n#include <sched.h>\n#include <sys/wait.h>
         int start(void *);
         int main(void) { static char stack[65536]; clone(start, stack + 65536, SIGCHLD, 0); start(0); wait(0); }");
-    let build = |options| {
-        pgokit!(dir).words(&format!("instrument {options} -- clang-22 -O2 main.c work.c")).run()
-    };
-    build("").stderr_has("needs --counters atomic");
-    build("--counters atomic");
-    dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/%m.profraw").run();
+    assert_eq!(instrument(&dir).words("clang-22 -O2 main.c work.c").run().stderr, "");
+    dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/%p.profraw").run();
+    assert_eq!(dir.files(".profraw").len(), 2);
     assert_eq!(merge(&dir).function("step").counters, [40_000_000]);
+}
+
+/// `split` has no counters. A child that shared its parent's would make no file of its own.
+#[rstest]
+fn children_of_uninstrumented_code_lose_nothing(
+    #[values("_Fork()", "syscall(SYS_fork)")] fork: &str,
+    #[values(
+        "split(); REPEAT step();",
+        "split(); loop();",
+        "split(); exposed();",
+        "split_and_call(exposed);"
+    )]
+    body: &str,
+    #[values("", "-static", "-fPIC")] flags: &str,
+) {
+    let dir = Scratch::new();
+    dir.write(
+        "split.c",
+        format!(
+            "#define _GNU_SOURCE\n#include <sys/syscall.h>\n#include <unistd.h>
+            void split(void) {{ {fork}; }}
+            void split_and_call(void (*call)(void)) {{ split(), call(); }}"
+        ),
+    );
+    dir.write(
+        "main.c",
+        format!(
+            "#include <sys/wait.h>
+            #define REPEAT for (int i = 0; i < 5000000; i++)
+            void split(void), split_and_call(void (*)(void));
+            volatile int sink;
+            static void step(void) {{ sink++; }}
+            __attribute__((noinline)) static void loop(void) {{ REPEAT step(); }}
+            __attribute__((noinline)) void exposed(void) {{ REPEAT step(); }}
+            int main(void) {{ {body} wait(0); }}"
+        ),
+    );
+    dir.sh("clang-22 -c split.c").run();
+    instrument(&dir).words("clang-22 -O2 main.c split.o").words(flags).run();
+    assert_eq!(dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/%p.profraw").run().stderr, "");
+    assert_eq!(dir.files(".profraw").len(), 2);
+    let counts = merge(&dir).records.into_iter().flat_map(|record| record.counters);
+    assert_eq!(counts.max(), Some(10_000_000));
 }
 
 #[test]

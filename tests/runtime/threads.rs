@@ -2,7 +2,7 @@
 
 use crate::common::{counts, instrument, remarks, stage};
 use crate::{built, raw_bytes, take_steps};
-use pgokit_testkit::{Scratch, pgokit};
+use pgokit_testkit::{Scratch, TextProfile, pgokit};
 use rstest::rstest;
 use std::os::unix::process::ExitStatusExt;
 
@@ -68,9 +68,11 @@ fn threads_of_uninstrumented_code_are_exact(
     #[case] body: &str,
     #[case] ending: &str,
     #[case] counted: &str,
+    #[values("PTHREAD", "TIMER", "HIDDEN")] start: &str,
 ) {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/work.h");
+    stage(&dir, "tests/runtime/programs/pool.c");
     dir.write(
         "work.c",
         r#"#include "work.h"
@@ -80,25 +82,91 @@ fn threads_of_uninstrumented_code_are_exact(
         __attribute__((noinline)) static void inner(void) { __asm__ volatile("nop"); }
         __attribute__((no_profile_instrument_function)) void bare(void) { inner(); }"#,
     );
-    dir.write(
-        "pool.c",
-        format!(
-            "#include <pthread.h>
-            #include <signal.h>
-            extern void target(void), step(char *), repeat(long), (*callback)(void), bare(void);
-            static void *run(void *p) {{ {body}; return p; }}
-            int main(void) {{
-              pthread_t threads[4];
-              for (int i = 0; i < 4; i++) pthread_create(threads + i, 0, run, 0);
-              for (int i = 0; i < 4; i++) pthread_join(threads[i], 0);
-              {ending};
-            }}"
-        ),
-    );
-    dir.sh("clang-22 -c pool.c").run();
+    let macros = [start.to_owned(), format!("BODY={body}"), format!("ENDING={ending}")];
+    dir.cmd("clang-22").words("-c pool.c").args(macros.map(|it| format!("-D{it}"))).run();
     instrument(&dir).words("clang-22 -O2 work.c pool.o -o program").run();
     assert_eq!(dir.cmd("./program").output().stderr, "");
     assert_eq!(counts(&dir).function(counted).counters, [4_000_000]);
+    // Shared counters can be exact by luck, but would all be in one segment.
+    assert_eq!(segments(&dir), 5);
+}
+
+/// The number of segments in the raw file, without the empty one that it starts with.
+fn segments(dir: &Scratch) -> usize {
+    let bytes = std::fs::read(&dir.files(".profraw")[0]).unwrap();
+    bytes.chunks(4096).skip(1).filter(|page| page[128..].starts_with(b"pgokit\0\x01")).count()
+}
+
+/// Only the compiler takes the address of the function that resumes a coroutine.
+#[rstest]
+fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2")] level: &str) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/pool.c");
+    dir.write(
+        "work.cpp",
+        r#"#include <coroutine>
+        struct Task {
+          struct promise_type {
+            Task get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this).address()}; }
+            std::suspend_always initial_suspend() { return {}; }
+            std::suspend_always final_suspend() noexcept { return {}; }
+            void unhandled_exception() {}
+          };
+          void *frame;
+        };
+        static Task endless() { for (;;) co_await std::suspend_always(); }
+        void *frames[4] = {endless().frame, endless().frame, endless().frame, endless().frame};"#,
+    );
+    let body = "extern void *frames[]; void (**frame)(void *) = frames[index]; \
+                for (int i = 0; i < 1000000; i++) (*frame)(frame)";
+    dir.cmd("clang-22")
+        .words("-c pool.c -DTIMER -DENDING=raise(9)")
+        .arg(format!("-DBODY={body}"))
+        .run();
+    let [atomic, ours] = ["atomic", "per-thread"].map(|counters| {
+        let build = format!("clang++-22 -std=c++20 {level} work.cpp pool.o");
+        pgokit!(dir)
+            .words(&format!("instrument --raw-dir raw --counters {counters} -- {build}"))
+            .run();
+        assert_eq!(dir.sh("rm -rf raw; exec ./a.out").output().stderr, "");
+        counts(&dir).function("work.cpp;_ZL7endlessv").counters.clone()
+    });
+    assert!(ours.iter().any(|&count| count > 3_000_000), "{ours:?}");
+    assert_eq!((ours, segments(&dir)), (atomic, 5));
+}
+
+#[rstest]
+#[case::in_an_executable("", true)]
+#[case::in_library_code("-fPIC", false)]
+fn optimize_counts_fibers_that_change_threads_exactly(#[case] flags: &str, #[case] at_once: bool) {
+    let dir = Scratch::new();
+    stage(&dir, "tests/runtime/programs/fibers.c");
+    let build = format!("clang-22 -O2 {flags} -c fibers.c && clang-22 fibers.o -o program");
+    let train = "./program 2>/dev/null";
+    let said = pgokit!(dir).args(["optimize", "--build", &build, "--train", train]).run().stderr;
+    for part in ["a fiber moved to another thread", "instrumenting again, with atomic counters"] {
+        assert_eq!(said.contains(part), !at_once, "{said}");
+    }
+    let profile = TextProfile::read(dir.join("pgokit.profdata"));
+    assert_eq!(profile.function("fibers.c;wander").counters.iter().max(), Some(&8_000_000));
+}
+
+#[test]
+fn fibers_that_stay_on_their_thread_get_no_message() {
+    let dir = built("fibers.c", "-fPIC");
+    assert_eq!(dir.cmd("./program").arg("stay").run().stderr, "");
+    assert_eq!(counts(&dir).function("fibers.c;wander").counters.iter().max(), Some(&8_000_000));
+}
+
+#[rstest]
+#[case::gs("syscall(SYS_arch_prctl, 0x1001, 0)")]
+#[case::fs("syscall(SYS_arch_prctl, 0x1002, 0)")]
+#[case::fs_in_assembly(r#"__asm__ volatile("wrfsbase %rax")"#)]
+fn code_that_sets_a_segment_base_gets_atomic_counters(#[case] code: &str) {
+    let dir = Scratch::new();
+    let includes = "#include <sys/syscall.h>\n#include <unistd.h>\n";
+    dir.write("a.c", format!("{includes}int main(void) {{ {code}; }}"));
+    instrument(&dir).words("clang-22 -O2 a.c").run().stderr_has("needs --counters atomic");
 }
 
 #[rstest]

@@ -93,6 +93,8 @@ pub enum LtoPhase {
 pub struct InstrumentSettings {
     /// The absolute folder for raw files when `LLVM_PROFILE_FILE` is not set.
     pub raw_dir: Option<AnyPath>,
+    /// The absolute path of a file to which the runtime appends its messages, while it exists.
+    pub message_file: Option<AnyPath>,
     pub counters: Counters,
     pub destination: Destination,
     /// Whether the ThinLTO backend runs in the same compiler process, and so is sure to have the

@@ -65,6 +65,26 @@ impl<'ir> Function<'ir> {
         unsafe { (cxx().has_address_taken)(self.raw, offender, false, true, false, false, false) }
     }
 
+    /// Whether it is used other than by being called, apart from the variables of `section`.
+    pub fn address_is_taken_outside(self, section: &str) -> bool {
+        let only_calls = |user: Instruction<'ir>| {
+            user.called_function() == Some(self)
+                && user.operands().filter(|&operand| operand == self.value()).count() == 1
+        };
+        let mut pending = vec![self.value()];
+        while let Some(value) = pending.pop() {
+            for user in value.all_users() {
+                match user.as_instruction() {
+                    Some(code) if value == self.value() && only_calls(code) => {}
+                    None if !user.is_global() => pending.push(user),
+                    None if user.is_in_section(section) => {}
+                    _ => return true,
+                }
+            }
+        }
+        false
+    }
+
     /// The blocks as they are now, the entry first.
     pub fn blocks(self) -> Vec<Block<'ir>> {
         // SAFETY: the function is live.

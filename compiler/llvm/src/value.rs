@@ -6,6 +6,7 @@ use llvm_sys::LLVMTypeKind;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
 use llvm_sys::target::{LLVMABISizeOfType, LLVMGetModuleDataLayout};
+use std::ffi::CStr;
 
 unsafe extern "C" {
     fn LLVMGetTypeKind(of: LLVMTypeRef) -> u32;
@@ -45,11 +46,26 @@ impl<'ir> Value<'ir> {
 
     /// The instructions that use it.
     pub fn users(self) -> impl Iterator<Item = Instruction<'ir>> {
+        self.all_users().filter_map(Self::as_instruction)
+    }
+
+    /// The instructions, constants and globals that use it.
+    pub(crate) fn all_users(self) -> impl Iterator<Item = Self> {
         // SAFETY: the value is live, and so are its uses and their users.
         unsafe {
             let uses = walk(LLVMGetFirstUse(self.raw), |raw| LLVMGetNextUse(raw));
-            uses.filter_map(|raw| Value::new(LLVMGetUser(raw)).as_instruction())
+            uses.map(|raw| Value::new(LLVMGetUser(raw)))
         }
+    }
+
+    /// Whether this is a variable that is placed in that section.
+    pub(crate) fn is_in_section(self, section: &str) -> bool {
+        // SAFETY: the value is a live variable, and LLVM gives null or a C string.
+        self.is(LLVMIsAGlobalVariable)
+            && unsafe {
+                let name = LLVMGetSection(self.raw);
+                !name.is_null() && CStr::from_ptr(name).to_bytes() == section.as_bytes()
+            }
     }
 
     pub fn is_constant(self) -> bool {

@@ -71,6 +71,11 @@ impl WorkFolder {
         files::write(&path, b"").map(|()| path)
     }
 
+    /// Where instrumented programs copy the runtime's messages.
+    pub fn messages(&self) -> PathBuf {
+        self.path.join("messages")
+    }
+
     pub fn raw(&self, name: &str) -> PathBuf {
         self.path.join("raw").join(name)
     }

@@ -1,6 +1,7 @@
 //! Makes the profile: builds the instrumented program, trains it, and merges the raw files.
 
 use crate::built::{Built, Trained};
+use crate::messages::NeedsAtomicCounters;
 use crate::run::Run;
 use crate::trained_programs;
 use anyhow::{Result, ensure};
@@ -12,10 +13,6 @@ use std::path::Path;
 
 /// How the system, a shell or a test harness says that a program has made an invalid access.
 const CRASHES: [&str; 3] = ["SIGSEGV", "Segmentation fault", "exit status: 139"];
-
-#[derive(Debug, thiserror::Error)]
-#[error("per-thread counters cannot work in this program")]
-struct NeedsAtomicCounters;
 
 impl Run<'_> {
     /// Falls back to atomic counters if per-thread ones do not suit the program.
@@ -37,9 +34,10 @@ impl Run<'_> {
     }
 
     fn instrument_and_train(&mut self) -> Result<InputProfile> {
-        let raw_dir = self.folder.raw("default");
+        let (raw_dir, message_file) = (self.folder.raw("default"), self.folder.messages());
         let mode = InstrumentMode {
             raw_dir: Some(&raw_dir),
+            message_file: Some(&message_file),
             counters: self.counters,
             relative_names: true,
             copies_standard_library: self.recipe.has(Transform::InlineStd),

@@ -25,6 +25,7 @@ mod invalidate;
 mod journal;
 mod measure;
 mod measurement;
+mod messages;
 mod objects;
 mod optimized;
 mod own_builds;

@@ -62,8 +62,10 @@ impl Run<'_> {
     fn train_cspgo(&mut self, profile: &InputProfile, recipe: &Recipe) -> Result<InputProfile> {
         let (path, name) = (self.cs_profile_file(recipe), self.name_for("cspgo", recipe));
         let (recipe, raw_dir) = (without_bolt(recipe), self.folder.raw("cspgo-default"));
+        let message_file = self.folder.messages();
         let counters = InstrumentMode {
             raw_dir: Some(&raw_dir),
+            message_file: Some(&message_file),
             counters: self.counters,
             ..InstrumentMode::default()
         };

@@ -2,13 +2,14 @@
 
 use crate::built::{Built, Trained};
 use crate::config::Training;
+use crate::messages::Messages;
 use crate::run::Run;
 use crate::runner::{self, Runner};
-use crate::transcript::{self, Transcript};
+use crate::transcript::Transcript;
 use anyhow::Result;
 use pgokit_measure::{Job, Line, Server};
 use pgokit_profdata::Merge;
-use pgokit_protocol::settings::raw_pattern;
+use pgokit_protocol::settings::{Counters, raw_pattern};
 use pgokit_report::BuildReport;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -18,9 +19,6 @@ use std::time::{Duration, Instant};
 // training, plus the margin.
 const TIMEOUT_FACTOR: f64 = 5.0;
 const TIMEOUT_MARGIN_SECONDS: f64 = 60.0;
-
-/// Each process of a test suite may report the same fault with another file name.
-const MAX_MESSAGES: usize = 10;
 
 fn has_files(folder: &Path) -> bool {
     std::fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_some())
@@ -66,6 +64,9 @@ impl Run<'_> {
         let mut key = format!("{:?}", instrumented.products);
         let mut may_resume = !has_files(&default);
         self.folder.recreate(&default)?;
+        // Context-sensitive training keeps the counters with which the regular one has succeeded.
+        let may_change_counters = prefix.is_empty() && self.counters == Counters::PerThread;
+        let mut messages = Messages::open(self.folder.messages(), may_change_counters)?;
         for (number, training) in (1..).zip(&self.config.train) {
             let name = format!("{prefix}train-{number}");
             let raw = self.folder.raw(&format!("{prefix}{number}"));
@@ -81,7 +82,9 @@ impl Run<'_> {
                 self.folder.recreate(&raw)?;
                 let ran =
                     self.run_command("training", training, &name, &raw, instrumented, None)?;
-                self.repeat_messages(&name, training)?;
+                let server_log = training.server.as_ref().map(|_| format!("{name}-server"));
+                let logs = server_log.iter().chain([&name]).map(|log| self.folder.log(log));
+                messages.repeat(logs, self.observer)?;
                 programs.extend(ran.report.instrumented());
                 let ending = (ran.seconds, ran.has_compiled());
                 if ran.seconds.is_none() {
@@ -107,23 +110,11 @@ impl Run<'_> {
             }
         }
         drop(background);
+        messages.repeat([], self.observer)?;
         self.budget.training = self.budget.training.max(began.elapsed());
         merge.input(&default, 1);
         programs.iter().filter(|path| path.exists()).for_each(|path| _ = merge.program(path));
         Ok((merge, trained))
-    }
-
-    /// Passes on what the runtime said in a training command or its server, such as that counts are
-    /// lost.
-    fn repeat_messages(&self, name: &str, training: &Training) -> Result<()> {
-        let mut messages = transcript::own_messages(&self.folder.log(name))?;
-        if training.server.is_some() {
-            messages.extend(transcript::own_messages(&self.folder.log(&format!("{name}-server")))?);
-        }
-        for message in messages.iter().take(MAX_MESSAGES) {
-            self.observer.note(&format!("in training: {message}"));
-        }
-        Ok(())
     }
 
     /// Runs the training commands again without merging raw profiles: to check a build, or to

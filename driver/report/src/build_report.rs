@@ -173,7 +173,7 @@ impl BuildReport {
             Event::NeedsAtomicCounters(output) => {
                 if !std::mem::replace(&mut self.needs_atomic_counters, true) {
                     self.remarks.insert(format!(
-                        "{} uses the GS segment or calls clone, so all of its program \
+                        "{} uses GS, sets FS or starts a thread with clone, so all of its program \
                          needs --counters atomic",
                         output.display()
                     ));

@@ -37,6 +37,7 @@ pub enum Mode<'a> {
 #[derive(Clone, Copy, Default)]
 pub struct InstrumentMode<'a> {
     pub raw_dir: Option<&'a Path>,
+    pub message_file: Option<&'a Path>,
     pub counters: Counters,
     /// Whether sources within the project are named by paths relative to the project's folder.
     pub relative_names: bool,
@@ -189,9 +190,15 @@ pub(crate) fn plugin_folder(cache: &Cache, stage: &Stage, settings: &Settings) -
 }
 
 fn settings_in(folder: &Path, mode: &Mode) -> Result<Option<Settings>> {
-    let instrument = |InstrumentMode { raw_dir, counters, .. }, context_sensitive| -> Result<_> {
-        let raw_dir = raw_dir.map(std::path::absolute).transpose()?.map(AnyPath);
-        Ok(InstrumentSettings { raw_dir, counters, context_sensitive, ..Default::default() })
+    let absolute = |path: Option<&Path>| path.map(std::path::absolute).transpose();
+    let instrument = |mode: InstrumentMode, context_sensitive| -> Result<_> {
+        Ok(InstrumentSettings {
+            raw_dir: absolute(mode.raw_dir)?.map(AnyPath),
+            message_file: absolute(mode.message_file)?.map(AnyPath),
+            counters: mode.counters,
+            context_sensitive,
+            ..Default::default()
+        })
     };
     let instrument_cs = |mode| instrument(mode, true);
     Ok(match *mode {

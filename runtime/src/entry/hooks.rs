@@ -57,6 +57,13 @@ pub(super) extern "C" fn adopt_thread() -> usize {
     (has_started && process::with(Process::adopt_this_thread).is_some()).into()
 }
 
+pub(super) extern "C" fn report_migration() {
+    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
+    if !IS_REPORTED.swap(true, Relaxed) {
+        process::with(Process::report_migration);
+    }
+}
+
 /// Allocates the tables of `record`'s function, and returns the address of the one for the site
 /// whose field is `table`.
 #[cold]

@@ -1,5 +1,5 @@
-//! Interposes `pthread_create` and `thrd_create`, so that a new thread's bias register is set before
-//! it runs any instrumented code.
+//! Interposes `pthread_create` and `thrd_create`, so that a new thread's bias register is set even if
+//! it enters instrumented code past the checks, as it does when it resumes a fiber.
 
 use super::lifecycle;
 use crate::process::{self, Start};

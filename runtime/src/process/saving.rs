@@ -59,7 +59,7 @@ impl Process {
             return;
         }
         for index in 0..self.slots.len() {
-            if !self.slots[index].is_used || self.slots[index].storage.is_dormant() {
+            if !self.slots[index].is_used || self.slots[index].storage.is_dormant {
                 continue;
             }
             match self.bind(index) {
@@ -160,7 +160,7 @@ impl Process {
     fn save_memory(&mut self) -> Result<()> {
         let has_unsaved = |slot: &ThreadSlot| {
             let is_in_memory = slot.is_used && slot.storage.backing == Backing::Memory;
-            is_in_memory && !(slot.storage.is_dormant() && slot.storage.counts.are_blank())
+            is_in_memory && !(slot.storage.is_dormant && slot.storage.counts.are_blank())
         };
         if !self.slots.iter().any(has_unsaved) {
             return Ok(());

@@ -1,14 +1,15 @@
 //! Gives each live thread a storage of its own.
 //!
 //! A thread is *adopted* when instrumented code first calls the runtime in it, and its storage is
-//! then mapped onto the file. Code for an executable does not look its thread up, so `pthread_create`
-//! gives each new thread a *dormant* storage in memory, which costs nothing while it is untouched.
-//! A flag in that storage makes the code call the runtime.
+//! then mapped onto the file. A thread that resumes a fiber in an executable may count before that,
+//! so `pthread_create` gives each new thread a *dormant* storage in memory, which costs nothing while
+//! it is untouched.
 //!
 //! A slot can be reused once its thread no longer exists, so no hook is needed at thread exit.
 
 use super::directory;
 use super::state::{Process, SlotOwner, ThreadSlot, Warning};
+use crate::abi::ATOMIC_ADVICE;
 use crate::storage::{Backing, Storage};
 use crate::sys::arch::BiasRegister;
 use crate::sys::startup::{self, ThreadIds};
@@ -74,7 +75,13 @@ impl Process {
                 Some(index)
             }
             Err(error) => {
-                self.warn_shared_counters(error);
+                match error {
+                    TOO_MANY_MAPPINGS => self.warn_sharing(
+                        "the process has too many mappings",
+                        Some("; raise vm.max_map_count, or "),
+                    ),
+                    _ => self.warn_sharing(error.text(), None),
+                }
                 // The storage that it has inherited may be dormant, and would stay so.
                 let _best_effort = self.register().map(|register| self.set_bias(register, 0));
                 None
@@ -85,8 +92,7 @@ impl Process {
     /// Moves this thread's storage to the file if it is dormant, and returns its bias.
     fn wake(&mut self, index: usize) -> usize {
         let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
-        let was_dormant = self.slots[index].storage.is_dormant();
-        self.slots[index].storage.set_dormant(false);
+        let was_dormant = core::mem::take(&mut self.slots[index].storage.is_dormant);
         if was_dormant
             && wants_file
             && let Err(error) = self.bind(index)
@@ -111,7 +117,7 @@ impl Process {
         let bias = slot.storage.bias;
         if register.is_some_and(|register| register.get() != bias && !self.set_bias(register, bias))
         {
-            self.warn_shared_counters(Errno::EPERM);
+            self.warn_sharing("the GS base cannot be set", None);
         }
     }
 
@@ -122,15 +128,6 @@ impl Process {
         !may_be_forbidden && register.can_hold(bias) && register.set(bias)
     }
 
-    fn warn_shared_counters(&mut self, error: Errno) {
-        let (cause, fix) = match error {
-            TOO_MANY_MAPPINGS => ("the process has too many mappings", "raise vm.max_map_count"),
-            _ => (error.text(), "instrument with --counters atomic"),
-        };
-        let before = "some counts may be lost, since a thread got no counters of its own in ";
-        self.warn_once(Warning::Sharing, before, &[": ", cause, "; ", fix]);
-    }
-
     fn take_slot(&mut self) -> Result<usize> {
         let index = self.free_slot().map_or_else(|| self.add_slot(), Ok)?;
         let slot = &mut self.slots[index];
@@ -139,7 +136,7 @@ impl Process {
         }
         if !slot.is_used {
             slot.storage.restart_in_memory()?;
-            slot.storage.set_dormant(true);
+            slot.storage.is_dormant = true;
             slot.is_used = true;
         }
         Ok(index)
@@ -174,7 +171,7 @@ impl Process {
     pub fn open_tables(&mut self, record: &ProfileData, site: Option<usize>) {
         let holds_site = |slot: &ThreadSlot| site.is_none_or(|site| slot.storage.holds(site));
         let Some(index) = self.slots.iter().position(holds_site) else { return };
-        if self.slots[index].storage.is_dormant() && self.own_slot() == Some(index) {
+        if self.slots[index].storage.is_dormant && self.own_slot() == Some(index) {
             self.wake(index);
         }
         if let Err(error) = self.slots[index].storage.open_tables(record) {
@@ -186,9 +183,21 @@ impl Process {
     /// Warns if there were threads that could not be told apart.
     pub fn report_unknown_threads(&mut self) {
         if startup::has_had_threads() && self.thread_ids().is_none() {
-            let message = "threads shared counters, so some counts may be lost: this C library is \
-                           unknown; instrument with --counters atomic";
-            self.warn_once(Warning::Sharing, message, &[]);
+            self.warn_sharing("this C library is unknown", None);
         }
+    }
+
+    pub fn report_migration(&mut self) {
+        self.warn_sharing("a fiber moved to another thread", None);
+    }
+
+    /// `other_fix` is the text between the cause and the advice to use atomic counters.
+    fn warn_sharing(&mut self, cause: &str, other_fix: Option<&str>) {
+        let before = "some counts may be lost, since threads shared counters in ";
+        self.warn_once(
+            Warning::Sharing,
+            before,
+            &[": ", cause, other_fix.unwrap_or("; "), ATOMIC_ADVICE],
+        );
     }
 }

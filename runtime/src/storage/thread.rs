@@ -40,6 +40,8 @@ pub struct Storage {
     /// The mapping that holds `opened`, and a thread's copies of the counters and the sites.
     region: &'static Words,
     pub backing: Backing,
+    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
+    pub is_dormant: bool,
     /// The committed counts, which stay where they are even if the program resets its counters or
     /// renames its file.
     committed: Checkpoint,
@@ -78,9 +80,7 @@ impl Storage {
             [counters, sites].map(memory::address),
             [low, high].map(|it| it.wrapping_add(bias))
         );
-        let storage = Self::of(module, bias, region, [counters, &[], sites])?;
-        storage.set_dormant(true);
-        Ok(storage)
+        Self::of(module, bias, region, [counters, &[], sites])
     }
 
     fn opened_words(module: &Module) -> usize {
@@ -104,6 +104,7 @@ impl Storage {
             opened,
             region,
             backing,
+            is_dormant: bias != 0,
             committed,
             origin: None,
             repeats_committed: false,
@@ -112,19 +113,6 @@ impl Storage {
 
     pub fn is_in_file(&self) -> bool {
         matches!(self.backing, Backing::File { .. })
-    }
-
-    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
-    pub fn is_dormant(&self) -> bool {
-        self.dormant_flag().get() != 0
-    }
-
-    pub fn set_dormant(&self, is_dormant: bool) {
-        self.dormant_flag().set(is_dormant.into());
-    }
-
-    fn dormant_flag(&self) -> &AtomicU64 {
-        &self.sites[(sections::is_dormant_address() - memory::address(sections::sites())) / 8]
     }
 
     pub fn holds(&self, site: usize) -> bool {

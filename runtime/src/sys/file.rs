@@ -14,12 +14,6 @@ use zerocopy::{FromBytes, IntoBytes};
 /// program may expect to get. From 64 on, the kernel would have to grow the descriptor table.
 const MIN_DESCRIPTOR: usize = 60;
 
-pub fn write_to_standard_error(text: &[u8]) {
-    // SAFETY: the text has that length.
-    let written = unsafe { call(Sysno::write, [2, text.as_ptr() as usize, text.len()]) };
-    let _ = written.inspect_err(signals::discard_pending_for);
-}
-
 /// An open file. The runtime closes every file before it returns to the program.
 pub struct File(usize);
 
@@ -54,6 +48,10 @@ impl File {
 
     pub fn open_to_read(path: &CStr) -> Result<Self> {
         Self::open_aside(path, libc::O_RDONLY)
+    }
+
+    pub fn open_to_append(path: &CStr) -> Result<Self> {
+        Self::open_aside(path, libc::O_WRONLY | libc::O_APPEND)
     }
 
     /// Opens with a descriptor that the program is unlikely to use.
@@ -161,6 +159,13 @@ impl File {
             0 => Ok(()),
             _ => Err(Errno::ENOSPC),
         }
+    }
+
+    /// Makes one `write`. There is nobody to tell if it fails.
+    pub fn print(&self, text: &[u8]) {
+        // SAFETY: the text has that length.
+        let written = unsafe { call(Sysno::write, [self.0, text.as_ptr() as usize, text.len()]) };
+        let _ = written.inspect_err(signals::discard_pending_for);
     }
 
     pub fn set_length(&self, length: usize) -> Result<()> {

@@ -20,12 +20,10 @@ core::arch::global_asm!(
     .endr
     .section __pgokit_sites, "awR", %progbits
     .balign 16
-    .irp name, __pgokit_own_bias, __pgokit_is_dormant
-    .weak \name
-    .hidden \name
-\name:
+    .weak __pgokit_own_bias
+    .hidden __pgokit_own_bias
+__pgokit_own_bias:
     .zero 8
-    .endr
     .text
     "#,
     page = const LARGEST_PAGE,
@@ -91,11 +89,6 @@ pub fn own_bias_address() -> usize {
     address_of!("__pgokit_own_bias")
 }
 
-/// The word among [`sites`] that [`crate::abi::symbol::IS_DORMANT`] names.
-pub fn is_dormant_address() -> usize {
-    address_of!("__pgokit_is_dormant")
-}
-
 /// Padding shows up as records of zeros. `None` if the section cannot hold records of this size.
 pub fn records() -> Option<&'static [ProfileData]> {
     let bounds = bounds!("__llvm_prf_data");
@@ -142,10 +135,26 @@ pub fn counter_bytes() -> usize {
 
 /// The file pattern that was set at compile time.
 pub fn built_in_pattern() -> Option<&'static [u8]> {
-    let text = address_of!("__llvm_profile_filename");
+    let address = address_of!("__llvm_profile_filename");
     // SAFETY: the symbol is missing or a constant C string.
-    let pattern = (text != 0).then(|| unsafe { CStr::from_ptr(text as *const _) }.to_bytes());
-    pattern.filter(|pattern| !pattern.is_empty())
+    unsafe { constant_text(address) }.map(CStr::to_bytes)
+}
+
+/// See [`crate::abi::symbol::MESSAGE_FILE`].
+pub fn message_file() -> Option<&'static CStr> {
+    let address = address_of!("__pgokit_message_file");
+    // SAFETY: the symbol is missing or a constant C string.
+    unsafe { constant_text(address) }
+}
+
+/// `None` if it is missing or empty.
+///
+/// # Safety
+/// The address is zero, or that of a C string which lasts as long as the module is loaded.
+unsafe fn constant_text(address: usize) -> Option<&'static CStr> {
+    // SAFETY: the caller's contract.
+    let text = (address != 0).then(|| unsafe { CStr::from_ptr(address as *const _) });
+    text.filter(|text| !text.is_empty())
 }
 
 /// Whether code of this module adds its thread's bias through the register.

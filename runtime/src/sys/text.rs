@@ -1,7 +1,8 @@
 //! File names and messages, without allocation.
 
 use super::call::{Errno, Result};
-use super::{arena, file, paths};
+use super::file::File;
+use super::{arena, paths, sections};
 use core::ffi::CStr;
 
 /// The longest path that Linux takes, with its final zero.
@@ -98,9 +99,11 @@ pub fn folder_of(mut path: &[u8]) -> &[u8] {
 }
 
 /// Writes one line to standard error, with a single `write` unless it is long. Control characters
-/// are replaced, so that a file name cannot send escape sequences to the terminal.
+/// are replaced, so that a file name cannot send escape sequences to the terminal. The module's
+/// message file gets a copy, if it exists.
 #[inline(never)] // Keeps the buffer out of the caller's stack frame.
 pub fn warn(parts: &[&[u8]]) {
+    let copy = sections::message_file().and_then(|path| File::open_to_append(path).ok());
     let (mut buffer, mut length) = ([0; 400], 0);
     let text = parts.iter().copied().flatten();
     let shown = text.map(|&byte| if byte.is_ascii_control() { b'?' } else { byte });
@@ -108,7 +111,8 @@ pub fn warn(parts: &[&[u8]]) {
         buffer[length] = byte;
         length += 1;
         if length == buffer.len() || byte == b'\n' {
-            file::write_to_standard_error(&buffer[..length]);
+            copy.iter().for_each(|file| file.print(&buffer[..length]));
+            File::borrowed(2).print(&buffer[..length]);
             length = 0;
         }
     }

@@ -116,13 +116,16 @@ pgokit_hook __pgokit_open_table
     ret
     .cfi_endproc
 
-    // These two are called from inline assembly, so that their callers need no stack frame. The
+    // These are called from inline assembly, so that their callers need no stack frame. The
     // caller has stepped over its red zone, the stack may be unaligned, and only rax may change.
     .cfi_startproc
     .cfi_def_cfa_offset 136
     .cfi_offset rip, -136
 pgokit_hook __pgokit_adopt_thread
     lea rax, [rip + {adopt_thread}]
+    jmp .Lsave_all_and_call
+pgokit_hook __pgokit_report_migration
+    lea rax, [rip + {report_migration}]
     jmp .Lsave_all_and_call
 pgokit_hook __pgokit_find_thread_bias
     lea rax, [rip + {find_bias}]
@@ -156,6 +159,7 @@ pgokit_hook __pgokit_find_thread_bias
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
     adopt_thread = sym hooks::adopt_thread,
+    report_migration = sym hooks::report_migration,
     find_bias = sym hooks::find_bias,
 );
 
