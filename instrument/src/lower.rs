@@ -35,8 +35,8 @@ impl ModulePass for LowerMarkers {
         for (function, found) in counted {
             let is_entry_point =
                 thread_checks::is_exposed(function) || their_callees.contains(&function);
-            add_thread_checks(function, is_entry_point, addressing, &markers, analyses);
-            lower_function(function, &found, addressing);
+            let own = add_thread_checks(function, is_entry_point, addressing, &markers, analyses);
+            lower_markers(&found, own);
             preserved = Preserved::Nothing;
         }
         if addressing.needs_executable()
@@ -96,6 +96,7 @@ fn combined<'ir>(
     found.into_iter().flatten().collect()
 }
 
+/// Inserts the code that finds the thread's counters, and returns how the function then reaches them.
 /// `is_entry_point` tells whether code without counters may call the function.
 fn add_thread_checks<'ir>(
     function: Function<'ir>,
@@ -103,46 +104,32 @@ fn add_thread_checks<'ir>(
     addressing: CounterAddressing<'ir>,
     markers: &Markers<'ir>,
     analyses: &Analyses<'ir>,
-) {
-    let after_calls = |starts_checked, calls: Vec<Instruction<'ir>>| {
-        let mut places = thread_checks::before_loops(function, starts_checked, markers, analyses);
-        places.extend(calls.into_iter().filter_map(thread_checks::after));
-        places
-    };
-    let (forks, switches) =
-        (thread_checks::bare_forks(function), thread_checks::fiber_switches(function));
+) -> CounterAddressing<'ir> {
+    let entry = function.blocks()[0];
+    let start =
+        entry.instructions().find(|it| it.is_real_call()).unwrap_or_else(|| entry.terminator());
+    let later =
+        |starts_checked| thread_checks::after_calls(function, starts_checked, markers, analyses);
     match addressing {
         CounterAddressing::Register(_) => {
-            let entry = function.blocks()[0];
-            let first_call = entry.instructions().find(|it| it.is_real_call());
-            let start = is_entry_point.then(|| first_call.unwrap_or_else(|| entry.terminator()));
-            let places = after_calls(is_entry_point, [forks, switches].concat());
-            places.into_iter().chain(start).for_each(thread_checks::insert_adoption_check);
+            let places = later(is_entry_point).into_iter().chain(is_entry_point.then_some(start));
+            places.for_each(thread_checks::insert_adoption_check);
+            addressing
         }
-        // Each function begins with a lookup. A forked child's counters keep their addresses, so
-        // later lookups only have to make the runtime notice the fork.
-        CounterAddressing::Directory(arch) => {
-            after_calls(true, forks).into_iter().for_each(|place| _ = load_bias(arch, place));
-            switches.into_iter().for_each(|it| thread_checks::insert_migration_check(arch, it));
+        // A coroutine may be resumed by another thread, so it looks its bias up for each count.
+        CounterAddressing::Directory(arch) if !function.has_attribute("presplitcoroutine") => {
+            let (places, bias) = (later(true), load_bias(arch, start));
+            places.into_iter().for_each(|it| thread_checks::insert_bias_check(arch, bias, it));
+            CounterAddressing::Biased(bias)
         }
-        _ => {}
+        _ => addressing,
     }
 }
 
-fn lower_function<'ir>(
-    function: Function<'ir>,
+fn lower_markers<'ir>(
     markers: &[(Instruction<'ir>, Marker<'ir>)],
-    mut addressing: CounterAddressing<'ir>,
+    addressing: CounterAddressing<'ir>,
 ) {
-    if let CounterAddressing::Directory(arch) = addressing {
-        // A coroutine may be resumed by another thread, so it looks its bias up for each count.
-        if !function.has_attribute("presplitcoroutine") {
-            let entry = function.blocks()[0];
-            let first = markers.first().map(|&(call, _)| call).filter(|call| call.block() == entry);
-            let place = first.unwrap_or_else(|| entry.terminator());
-            addressing = CounterAddressing::Biased(load_bias(arch, place));
-        }
-    }
     for &(call, marker) in markers {
         let addressing = match addressing {
             CounterAddressing::Directory(arch) => CounterAddressing::Biased(load_bias(arch, call)),

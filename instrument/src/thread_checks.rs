@@ -23,17 +23,30 @@ const IS_ADOPTED: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC.is_adopt
 const FORKING_CALLS: [i64; 4] = [56, 57, 220, 435];
 
 /// Parts of the names of the functions that switch fibers in the C library, in Boost.Context, and in
-/// the libraries that derive from those.
-const FIBER_SWITCHES: [&str; 3] = ["swapcontext", "jump_fcontext", "ontop_fcontext"];
+/// libraries such as Boost.Fiber. A needless match costs only a check.
+const FIBER_SWITCHES: [&str; 4] = ["swapcontext", "jump_fcontext", "ontop_fcontext", "fiber"];
 
 /// Whether code in other modules can call it, by name or through a pointer.
 pub fn is_exposed(function: Function) -> bool {
     function.linkage() != Linkage::Local || function.address_is_taken_outside(names::PROFILE_DATA)
 }
 
-/// The places before a function's outermost loops, if a call may have returned in another process or
-/// thread since the last check. `starts_checked` tells whether there is a check on entry.
-pub fn before_loops<'ir>(
+/// Where to check again, since a call may have returned in another process or thread. `starts_checked`
+/// tells whether there is a check on entry.
+pub fn after_calls<'ir>(
+    function: Function<'ir>,
+    starts_checked: bool,
+    markers: &Markers<'ir>,
+    analyses: &Analyses<'ir>,
+) -> Vec<Instruction<'ir>> {
+    let calls = Vec::from_iter(function.instructions().filter(|&call| forks_or_switches(call)));
+    let mut places = before_loops(function, starts_checked, markers, analyses);
+    places.extend(calls.into_iter().filter_map(after));
+    places
+}
+
+/// The entries of the outermost loops that may come after an unknown call.
+fn before_loops<'ir>(
     function: Function<'ir>,
     starts_checked: bool,
     markers: &Markers<'ir>,
@@ -76,7 +89,7 @@ fn on_edge(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
 }
 
 /// The place that is reached when a call or an invoke returns.
-pub fn after(call: Instruction<'_>) -> Option<Instruction<'_>> {
+fn after(call: Instruction<'_>) -> Option<Instruction<'_>> {
     match call.kind() {
         Kind::Invoke => on_edge(call.block(), 0),
         _ if call.must_be_tail_call() => None,
@@ -84,30 +97,17 @@ pub fn after(call: Instruction<'_>) -> Option<Instruction<'_>> {
     }
 }
 
-/// The calls that may fork without running the fork handlers.
-pub fn bare_forks(function: Function<'_>) -> Vec<Instruction<'_>> {
-    let module = function.module();
-    let [fork, syscall] = [c"_Fork", c"syscall"].map(|name| module.function(name));
-    let may_fork = |call: &Instruction| {
-        let (callee, number) =
-            (call.called_function(), call.operand(0).and_then(Value::as_integer));
-        let forks = callee == fork
-            || callee == syscall && number.is_none_or(|it| FORKING_CALLS.contains(&it));
-        forks && callee.is_some()
+/// Whether this may fork without running the fork handlers, or return on another thread.
+fn forks_or_switches(call: Instruction) -> bool {
+    let Some(callee) = call.called_function().filter(|callee| callee.is_declaration()) else {
+        return false;
     };
-    if fork.or(syscall).is_none() {
-        return Vec::new();
+    let number = || call.operand(0).and_then(Value::as_integer);
+    match &callee.name()[..] {
+        b"_Fork" => true,
+        b"syscall" => number().is_none_or(|it| FORKING_CALLS.contains(&it)),
+        name => FIBER_SWITCHES.iter().any(|part| mentions(name, part)),
     }
-    function.instructions().filter(may_fork).collect()
-}
-
-/// The calls after which a fiber may be on another thread.
-pub fn fiber_switches(function: Function<'_>) -> Vec<Instruction<'_>> {
-    let switches = |callee: Function| {
-        let name = callee.name();
-        FIBER_SWITCHES.iter().any(|part| mentions(&name, part))
-    };
-    function.instructions().filter(|call| call.called_function().is_some_and(switches)).collect()
 }
 
 /// For code that counts through the bias register. The first test fails in a forked child, and while
@@ -126,12 +126,12 @@ pub fn insert_adoption_check(place: Instruction) {
     adopted.store_byte(flag, is_adopted);
 }
 
-/// For code that looks its bias up. All the frames of a fiber keep the bias of the thread that they
-/// began on, so the runtime is told if `switch` returns on another one.
-pub fn insert_migration_check(arch: ThreadAccess, switch: Instruction) {
-    let Some(place) = after(switch) else { return };
-    let [earlier, present] = [switch, place].map(|at| load_bias(arch, at));
+/// For code that has looked up `bias`. Another lookup makes the runtime notice a fork, after which the
+/// child's counters have the same addresses. A different result means that a fiber has moved. All its
+/// frames hold the old bias, so that can only be reported.
+pub fn insert_bias_check<'ir>(arch: ThreadAccess, bias: Value<'ir>, place: Instruction<'ir>) {
+    let present = load_bias(arch, place);
     let check = Builder::before(place).fast_path();
-    check.require(|builder| builder.is_equal(earlier, present));
+    check.require(|builder| builder.is_equal(bias, present));
     (arch.call_slow_path)(&check.slow_path(), symbol::REPORT_MIGRATION);
 }

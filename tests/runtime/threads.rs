@@ -138,6 +138,7 @@ fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2"
 #[rstest]
 #[case::in_an_executable("", true)]
 #[case::in_library_code("-fPIC", false)]
+#[case::by_an_unknown_switch("-fPIC -DINDIRECT", false)]
 fn optimize_counts_fibers_that_change_threads_exactly(#[case] flags: &str, #[case] at_once: bool) {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/fibers.c");

@@ -3,6 +3,11 @@
 #include <pthread.h>
 #include <ucontext.h>
 
+#if INDIRECT
+static __typeof__(swapcontext) *volatile pointer_to_switch = swapcontext;
+#define swapcontext pointer_to_switch
+#endif
+
 static struct fiber { ucontext_t own, host; char stack[1 << 16]; } fibers[2];
 static volatile int sink;
 
