@@ -1,8 +1,8 @@
 //! Value tables.
 
-use crate::built;
-use crate::common::counts;
-use pgokit_testkit::{ValueSite, profdata};
+use crate::common::{counts, instrument};
+use crate::{build_in, built};
+use pgokit_testkit::{Scratch, ValueSite, profdata};
 use rstest::rstest;
 
 fn targets(runs: &str) -> ValueSite {
@@ -57,6 +57,22 @@ fn a_late_value_is_found_and_the_total_is_kept(
     let site = targets(&format!("./program {arguments}"));
     assert_eq!(site.values().sum::<u64>(), total);
     assert!(site["late"].abs_diff(late) <= total / 32 + 1, "{arguments}: {site:?}");
+}
+
+/// Such code has a hook of its own.
+#[test]
+fn library_code_counts_many_targets_exactly() {
+    let dir = Scratch::new();
+    build_in(&dir, "values.c", "-fPIC -c");
+    instrument(&dir).words("clang-22 values.o -o program").run();
+    dir.cmd("./program").words("20 1000 0 and-libc").run();
+    assert_eq!(
+        counts(&dir).function("call").call_sites[0],
+        targets("./program 20 1000 0 and-libc")
+    );
+    dir.sh("rm -r raw; ./program 0 3000 2").run();
+    let site = counts(&dir).function("call").call_sites[0].clone();
+    assert_eq!((site.values().sum::<u64>(), site["late"]), (9000, 3000));
 }
 
 #[test]

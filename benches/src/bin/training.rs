@@ -6,7 +6,7 @@ use pgokit_bench::{
     usage,
 };
 use pgokit_profdata::{Merge, Summary};
-use pgokit_testkit::{Cmd, Input, Scratch, Workload, repository};
+use pgokit_testkit::{Cmd, Input, Language, Scratch, Workload, repository};
 
 const OVERHEAD: Target = Target::AtMost(0.45);
 const SCALING: Target = Target::AtMost(1.05);
@@ -16,6 +16,7 @@ const KERNELS: [&str; 5] = ["bodies", "products", "stencil", "escapes", "clamps"
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Figure {
     Overhead,
+    LibraryCode,
     Kernels,
     Threads,
     ManyThreads,
@@ -26,7 +27,12 @@ fn main() {
     let workloads = arguments.options.selected();
     let bench = Bench::new(arguments.options.clone());
     if arguments.wants(Figure::Overhead) {
-        println!("{}", overheads(&bench, &workloads));
+        println!("{}", overheads(&bench, &workloads, ""));
+    }
+    let for_clang =
+        Vec::from_iter(workloads.iter().copied().filter(|it| it.language != Language::Rust));
+    if arguments.wants(Figure::LibraryCode) && !for_clang.is_empty() {
+        println!("{}", overheads(&bench, &for_clang, "-fPIC"));
     }
     if arguments.wants(Figure::Kernels) {
         println!("{}", kernels(&bench));
@@ -40,16 +46,17 @@ fn main() {
 }
 
 /// The plain build, stock's instrumented one, ours, and that of `--against` if there is one.
-fn builds_of(bench: &Bench, workload: Workload) -> Vec<Build> {
-    let variants = [Variant::plain(), Variant::stock_instrumented(), Variant::instrumented()];
-    let other = bench.against().map(|other| other.build(workload, Variant::instrumented()));
+fn builds_of(bench: &Bench, workload: Workload, flags: &str) -> Vec<Build> {
+    let variants = [Variant::plain(), Variant::stock_instrumented(), Variant::instrumented()]
+        .map(|variant| variant.flags(flags));
+    let other = bench.against().map(|other| other.build(workload, variants[2].clone()));
     variants.map(|variant| bench.build(workload, variant)).into_iter().chain(other).collect()
 }
 
-fn overheads(bench: &Bench, workloads: &[Workload]) -> Table {
-    let builds = in_parallel(workloads, |&workload| builds_of(bench, workload));
+fn overheads(bench: &Bench, workloads: &[Workload], flags: &str) -> Table {
+    let builds = in_parallel(workloads, |&workload| builds_of(bench, workload, flags));
     let mut table = Table::new(
-        &format!("CPU time of instrumented programs, {} rounds", bench.options.rounds),
+        &format!("CPU time of instrumented programs, {} rounds {flags}", bench.options.rounds),
         &[
             "workload",
             "stock / plain",
@@ -161,7 +168,7 @@ fn two_threads(bench: &Bench) -> Table {
 
 /// Each thread gets one file. Every run makes a new raw file, and so pays for its threads' segments.
 fn many_threads(bench: &Bench) -> Table {
-    let builds = builds_of(bench, Workload::ZSTD);
+    let builds = builds_of(bench, Workload::ZSTD, "");
     let mut seconds = vec![Vec::new(); builds.len()];
     for _ in 0..bench.options.rounds {
         for (build, seconds) in builds.iter().zip(&mut seconds) {

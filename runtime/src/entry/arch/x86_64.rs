@@ -34,14 +34,14 @@ global_asm!(
     .p2align 4
     .cfi_startproc
 
-    // The fast path counts an address that is already in its table, by far the most common case. It
-    // duplicates the lookup in `layout::site`: rax is the address as an offset in the module, and
-    // r11 is the byte offset of the entry.
-pgokit_hook __pgokit_count_address_by_register
+    // Counts an address that is already in its table, by far the most common case, and otherwise goes
+    // on after the macro with rax and rcx pushed. It duplicates the lookup in `layout::site`: rax is
+    // the address as an offset in the module, and r11 is the byte offset of the entry.
+    .macro pgokit_count_known_address table:vararg
     pgokit_push rax, rcx
-    mov rcx, gs:[rsi + {table}]
+    mov rcx, \table
     test rcx, rcx
-    jz .Lin_rust
+    jz 6f
     lea r11, [rip + __ehdr_start]
     mov rax, rdi
     sub rax, r11
@@ -49,32 +49,34 @@ pgokit_hook __pgokit_count_address_by_register
     shr r11d, 32 - {target_bits}
     shl r11d, 4
     cmp [rcx + r11], rax
-    jne .Lsearch
-.Lfound:
+    jne 3f
     // Every 256th count takes the slow path, which updates the site's cached value.
-    cmp byte ptr [rcx + r11 + 8], 0
-    je .Lin_rust
+2:  cmp byte ptr [rcx + r11 + 8], 0
+    je 6f
     inc qword ptr [rcx + r11 + 8]
     .cfi_remember_state
     pgokit_pop rcx, rax
     ret
     .cfi_restore_state
-.Lsearch:
     // Linear probing, up to an empty entry or back to the first one, whose offset is in edx.
-    pgokit_push rdx
+3:  pgokit_push rdx
     mov edx, r11d
-1:  cmp qword ptr [rcx + r11], 0
-    je 2f
+4:  cmp qword ptr [rcx + r11], 0
+    je 5f
     add r11d, 16
     and r11d, (16 << {target_bits}) - 1
     cmp [rcx + r11], rax
-    je 2f
+    je 5f
     cmp r11d, edx
-    jne 1b
-2:  pgokit_pop rdx
+    jne 4b
+5:  pgokit_pop rdx
     cmp [rcx + r11], rax
-    je .Lfound
-.Lin_rust:
+    je 2b
+6:
+    .endm
+
+pgokit_hook __pgokit_count_address_by_register
+    pgokit_count_known_address gs:[rsi + {table}]
     pgokit_push rsi
     add rsi, gs:[rip + __pgokit_own_bias]
     lea r11, [rip + {count_address}]
@@ -82,11 +84,14 @@ pgokit_hook __pgokit_count_address_by_register
     pgokit_pop rsi, rcx, rax
     ret
 
+    .p2align 4
+pgokit_hook __pgokit_count_address
+    pgokit_count_known_address [rsi + {table}]
+    pgokit_pop rcx, rax
+    lea r11, [rip + {count_address}]
+    jmp .Lwithout_result
 pgokit_hook __pgokit_count_address_atomically
     lea r11, [rip + {count_address_atomically}]
-    jmp .Lwithout_result
-pgokit_hook __pgokit_count_address
-    lea r11, [rip + {count_address}]
 .Lwithout_result:
     pgokit_push rax
     call .Lsave_and_call
