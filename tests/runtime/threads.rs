@@ -285,3 +285,12 @@ fn rust_threads_and_c_share_one_profile() {
     assert_eq!(counts(&dir).function("in_rust").counters, [4_000_000]);
     assert_eq!(take_steps(&dir), 4_000_000);
 }
+
+#[test]
+fn a_thread_with_a_reused_id_keeps_its_counters() {
+    let dir = Scratch::new();
+    crate::build_in(&dir, "reuse.c", "-fPIC -c");
+    instrument(&dir).words("clang-22 reuse.o -o program").run();
+    assert_eq!(dir.cmd("./program").run().stderr, "");
+    assert_eq!((segments(&dir), take_steps(&dir)), (3, 4_000_001));
+}

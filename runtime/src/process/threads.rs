@@ -35,13 +35,18 @@ impl Process {
         self.thread_ids().map_or_else(task::thread_id, ThreadIds::current)
     }
 
+    /// Returns `true` if it cannot be determined.
     pub fn is_alive(&self, owner: SlotOwner) -> bool {
+        self.liveness(owner).unwrap_or(true)
+    }
+
+    fn liveness(&self, owner: SlotOwner) -> Option<bool> {
         match owner {
-            SlotOwner::Nobody => false,
-            SlotOwner::Thread(thread) => {
-                self.forking_thread == Some(thread) || task::is_thread_alive(self.id, thread)
+            SlotOwner::Nobody => Some(false),
+            SlotOwner::Thread(thread) if self.forking_thread != Some(thread) => {
+                task::is_thread_alive(self.id, thread)
             }
-            SlotOwner::Inherited => true,
+            SlotOwner::Thread(_) | SlotOwner::Inherited => Some(true),
         }
     }
 
@@ -143,10 +148,11 @@ impl Process {
     }
 
     fn free_slot(&mut self) -> Option<usize> {
-        // An earlier thread with this control block has ended, though the kernel may still list it.
+        // An earlier thread with this control block has ended. But if its id is in use, a later thread
+        // may have got that id, and with it the slot's entry in the directory.
         let pointer = self.thread_ids()?.pointer();
         let is_succeeded = |slot: &ThreadSlot| {
-            slot.thread_pointer == pointer && slot.owner != SlotOwner::Inherited
+            slot.thread_pointer == pointer && self.liveness(slot.owner) != Some(true)
         };
         self.slots.iter().position(is_succeeded).or_else(|| {
             (0..self.slots.len().min(MAX_PROBES)).find_map(|_| {

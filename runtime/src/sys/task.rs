@@ -18,11 +18,16 @@ pub fn thread_id() -> u32 {
     unsafe { call(Sysno::gettid, []) }.map_or(UNKNOWN_ID, |id| id as u32)
 }
 
-/// Returns `true` if it cannot be determined.
-pub fn is_thread_alive(process: u32, thread: u32) -> bool {
+/// `None` if it cannot be determined.
+pub fn is_thread_alive(process: u32, thread: u32) -> Option<bool> {
+    if process == UNKNOWN_ID || thread == UNKNOWN_ID {
+        return None;
+    }
     // SAFETY: signal zero is never delivered.
-    let probe = || unsafe { call(Sysno::tgkill, [process as usize, thread as usize, 0]) };
-    process == UNKNOWN_ID || thread == UNKNOWN_ID || probe() != Err(Errno::ESRCH)
+    match unsafe { call(Sysno::tgkill, [process as usize, thread as usize, 0]) } {
+        Ok(_) => Some(true),
+        Err(error) => (error == Errno::ESRCH).then_some(false),
+    }
 }
 
 /// Returns `false` if it cannot be determined.
