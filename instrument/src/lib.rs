@@ -10,6 +10,7 @@
 mod addressing;
 mod arch;
 mod atomic_fallback;
+mod check_places;
 mod counter_promotion;
 mod data;
 mod lower;

@@ -5,7 +5,7 @@
 
 use crate::addressing::{CounterAddressing, load_bias};
 use crate::marker::{Marker, Markers, may_leave};
-use crate::{thread_checks, values};
+use crate::{check_places, thread_checks, values};
 use pgokit_llvm::build::{Builder, Comdat, Constant, Variable};
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
@@ -34,8 +34,8 @@ impl ModulePass for LowerMarkers {
             uncounted_code.flat_map(Instruction::called_function).collect();
         for (function, found) in counted {
             let is_entry_point =
-                thread_checks::is_exposed(function) || their_callees.contains(&function);
-            let own = add_thread_checks(function, is_entry_point, addressing, &markers, analyses);
+                check_places::is_exposed(function) || their_callees.contains(&function);
+            let own = thread_checks::add(function, is_entry_point, addressing, &markers, analyses);
             lower_markers(&found, own);
             preserved = Preserved::Nothing;
         }
@@ -94,36 +94,6 @@ fn combined<'ir>(
         found.push(Some((call, marker)));
     }
     found.into_iter().flatten().collect()
-}
-
-/// Inserts the code that finds the thread's counters, and returns how the function then reaches them.
-/// `is_entry_point` tells whether code without counters may call the function.
-fn add_thread_checks<'ir>(
-    function: Function<'ir>,
-    is_entry_point: bool,
-    addressing: CounterAddressing<'ir>,
-    markers: &Markers<'ir>,
-    analyses: &Analyses<'ir>,
-) -> CounterAddressing<'ir> {
-    let entry = function.blocks()[0];
-    let start =
-        entry.instructions().find(|it| it.is_real_call()).unwrap_or_else(|| entry.terminator());
-    let later =
-        |starts_checked| thread_checks::after_calls(function, starts_checked, markers, analyses);
-    match addressing {
-        CounterAddressing::Register(_) => {
-            let places = later(is_entry_point).into_iter().chain(is_entry_point.then_some(start));
-            places.for_each(thread_checks::insert_adoption_check);
-            addressing
-        }
-        // A coroutine may be resumed by another thread, so it looks its bias up for each count.
-        CounterAddressing::Directory(arch) if !function.has_attribute("presplitcoroutine") => {
-            let (places, bias) = (later(true), load_bias(arch, start));
-            places.into_iter().for_each(|it| thread_checks::insert_bias_check(arch, bias, it));
-            CounterAddressing::Biased(bias)
-        }
-        _ => addressing,
-    }
 }
 
 fn lower_markers<'ir>(

@@ -57,7 +57,9 @@ fn children_of_uninstrumented_code_lose_nothing(
     #[values("_Fork()", "syscall(SYS_fork)")] fork: &str,
     #[values(
         "split(); REPEAT step();",
+        "REPEAT { if (!done) done = 1, split(); step(); }",
         "split(); loop();",
+        "split(); recurse(5000000);",
         "split(); exposed();",
         "split_and_call(exposed);"
     )]
@@ -79,9 +81,12 @@ fn children_of_uninstrumented_code_lose_nothing(
             "#include <sys/wait.h>
             #define REPEAT for (int i = 0; i < 5000000; i++)
             void split(void), split_and_call(void (*)(void));
-            volatile int sink;
-            static void step(void) {{ sink++; }}
+            volatile int sink, done;
+            __attribute__((noinline)) static void step(void) {{ sink++; }}
             __attribute__((noinline)) static void loop(void) {{ REPEAT step(); }}
+            __attribute__((noinline)) static void recurse(int n) {{
+              if (n == 1) step(); else recurse(n / 2), recurse(n - n / 2), sink = 0;
+            }}
             __attribute__((noinline)) void exposed(void) {{ REPEAT step(); }}
             int main(void) {{ {body} wait(0); }}"
         ),
@@ -90,8 +95,24 @@ fn children_of_uninstrumented_code_lose_nothing(
     instrument(&dir).words("clang-22 -O2 main.c split.o").words(flags).run();
     assert_eq!(dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/%p.profraw").run().stderr, "");
     assert_eq!(dir.files(".profraw").len(), 2);
-    let counts = merge(&dir).records.into_iter().flat_map(|record| record.counters);
-    assert_eq!(counts.max(), Some(10_000_000));
+    assert_eq!(merge(&dir).function("main.c;step").counters, [10_000_000]);
+}
+
+#[test]
+fn checks_for_forks_leave_tail_calls_alone() {
+    let dir = Scratch::new();
+    dir.write("ping.c", "int pong(long);\nint ping(long n) { return pong(n); }");
+    dir.write(
+        "pong.c",
+        "int ping(long);\nint pong(long n) { return n ? ping(n - 1) : 0; }
+        int main(void) { return ping(50000000); }",
+    );
+    for model in ["-fPIE", "-fPIC"] {
+        instrument(&dir).words("clang-22 -O2 -c ping.c pong.c").arg(model).run();
+        instrument(&dir).words("clang-22 ping.o pong.o").run();
+        dir.sh("rm -rf raw; ./a.out").run();
+        assert_eq!(merge(&dir).function("ping").counters, [50_000_001]);
+    }
 }
 
 #[test]
