@@ -11,10 +11,6 @@ use crate::marker::Markers;
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Function, Instruction, Value};
 use pgokit_runtime::abi::symbol;
-use std::ffi::CStr;
-
-/// A thread-local flag. Linkers refuse it in a shared library, and its name then tells the fix.
-const IS_ADOPTED: &CStr = c"__pgokit_compile_shared_libraries_with_fPIC.is_adopted";
 
 /// Inserts a function's checks, and returns how it then reaches its counters. `is_entry_point` tells
 /// whether code without counters may call the function.
@@ -56,18 +52,20 @@ fn insert_fork_check(arch: ThreadAccess, place: Instruction) {
 
 /// For code that counts through the bias register. The first test fails in a forked child, and while
 /// there may be no thread pointer, which the second one needs.
+///
+/// A thread-local flag would save a load, but rustc may link this code into a procedural macro, which is
+/// a shared library.
 fn insert_adoption_check(place: Instruction) {
     let builder = Builder::before(place);
-    let flag = builder.module().executables_thread_flag(IS_ADOPTED);
+    let (id_offset, owner) =
+        (load_id_offset(&builder), builder.module().hidden_variable(symbol::OWNER));
     let check = builder.fast_path();
-    check.require(|builder| builder.is_not_zero(load_id_offset(builder)));
-    check.require(|builder| builder.is_not_zero(builder.load(flag, 8)));
-
-    let slow = check.slow_path();
-    let is_adopted = x86_64::call_slow_path(&slow, symbol::ADOPT_THREAD);
-    let has_thread_pointer = slow.is_not_zero(is_adopted);
-    let [adopted, _too_early] = slow.branch(has_thread_pointer);
-    adopted.store_byte(flag, is_adopted);
+    check.require(|builder| builder.is_not_zero(id_offset));
+    check.require(|builder| {
+        let id = builder.load(x86_64::thread_local(builder, id_offset), 32);
+        builder.is_equal(id, builder.load(x86_64::biased_by_register(builder, owner), 32))
+    });
+    x86_64::call_slow_path(&check.slow_path(), symbol::ADOPT_THREAD);
 }
 
 /// For code that has looked up `bias`. If another lookup has a different result, a fiber has moved.

@@ -112,9 +112,12 @@ pub mod symbol {
     pub const THREAD_DIRECTORY: &CStr = c"__pgokit_thread_directory";
     /// Returns the bias of a thread that is not found in its home slot of the directory.
     pub const FIND_BIAS: &CStr = c"__pgokit_find_thread_bias";
-    /// Gives this thread counters in the file, and puts their bias in the register. Returns zero
-    /// if it is too early for that.
+    /// Gives this thread counters in the file, and puts their bias in the register, unless it
+    /// is too early for that.
     pub const ADOPT_THREAD: &CStr = c"__pgokit_adopt_thread";
+    /// A word whose copy at a bias holds the id of the thread that was adopted with that bias. Any
+    /// other thread that has the bias in its register calls [`ADOPT_THREAD`].
+    pub const OWNER: &CStr = c"__pgokit_owner";
     /// Says that a fiber has taken one thread's bias to another thread.
     pub const REPORT_MIGRATION: &CStr = c"__pgokit_report_migration";
     /// A C string, if the build defines it: the path of a file that gets a copy of each message.

@@ -45,16 +45,25 @@ static DUMMY_TABLE: [AtomicU64; site::table_words(ValueKind::CallTarget)] =
 
 /// Returns the bias of a thread that is not found in its home slot of the directory.
 pub(super) extern "C" fn find_bias() -> usize {
-    let Some(offset) = directory::id_offset() else { return 0 };
-    // SAFETY: the offset is known only once the C library has set up its first thread.
-    let thread = unsafe { startup::id_at(offset) };
+    let Some(thread) = this_thread() else { return 0 };
     directory::bias_of(thread).or_else(|| process::with(Process::adopt_this_thread)).unwrap_or(0)
 }
 
+/// `None` until the runtime has started.
+fn this_thread() -> Option<u32> {
+    // SAFETY: the offset is known only once the C library has set up its first thread.
+    directory::id_offset().map(|offset| unsafe { startup::id_at(offset) })
+}
+
+/// A thread that has to share counters comes here from every check, and must not take the lock each time.
 #[cfg(target_arch = "x86_64")]
-pub(super) extern "C" fn adopt_thread() -> usize {
-    let has_started = directory::id_offset().is_some();
-    (has_started && process::with(Process::adopt_this_thread).is_some()).into()
+pub(super) extern "C" fn adopt_thread() {
+    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    let Some(thread) = this_thread() else { return };
+    if !HAS_FAILED.load(Relaxed) || directory::bias_of(thread).is_none() {
+        process::with(Process::adopt_this_thread);
+        HAS_FAILED.fetch_or(crate::sys::arch::owner_of_counters() != thread, Relaxed);
+    }
 }
 
 pub(super) extern "C" fn report_migration() {

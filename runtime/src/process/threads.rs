@@ -97,6 +97,7 @@ impl Process {
     /// Moves this thread's storage to the file if it is dormant, and returns its bias.
     fn wake(&mut self, index: usize) -> usize {
         let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
+        self.slots[index].storage.set_owner(self.this_thread());
         let was_dormant = core::mem::take(&mut self.slots[index].storage.is_dormant);
         if was_dormant
             && wants_file
@@ -138,6 +139,7 @@ impl Process {
         let slot = &mut self.slots[index];
         if let SlotOwner::Thread(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody) {
             directory::remove(ended);
+            slot.storage.set_owner(0);
         }
         if !slot.is_used {
             slot.storage.restart_in_memory()?;

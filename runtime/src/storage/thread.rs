@@ -115,6 +115,12 @@ impl Storage {
         matches!(self.backing, Backing::File { .. })
     }
 
+    /// Lets the thread with this id pass the checks in instrumented code. Zero lets none pass.
+    pub fn set_owner(&self, thread: u32) {
+        let index = (sections::owner_address() - memory::address(sections::sites())) / 8;
+        self.sites[index].set(thread.into());
+    }
+
     pub fn holds(&self, site: usize) -> bool {
         site.wrapping_sub(memory::address(self.sites)) < size_of_val(self.sites)
     }

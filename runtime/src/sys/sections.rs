@@ -20,10 +20,12 @@ core::arch::global_asm!(
     .endr
     .section __pgokit_sites, "awR", %progbits
     .balign 16
-    .weak __pgokit_own_bias
-    .hidden __pgokit_own_bias
-__pgokit_own_bias:
+    .irp name, __pgokit_own_bias, __pgokit_owner
+    .weak \name
+    .hidden \name
+\name:
     .zero 8
+    .endr
     .text
     "#,
     page = const LARGEST_PAGE,
@@ -87,6 +89,11 @@ pub fn sites() -> &'static Words {
 /// The word among [`sites`] whose copy in a thread's storage holds that storage's bias.
 pub fn own_bias_address() -> usize {
     address_of!("__pgokit_own_bias")
+}
+
+/// The word among [`sites`] that [`crate::abi::symbol::OWNER`] names.
+pub fn owner_address() -> usize {
+    address_of!("__pgokit_owner")
 }
 
 /// Padding shows up as records of zeros. `None` if the section cannot hold records of this size.

@@ -180,16 +180,6 @@ impl<'ir> Builder<'ir> {
         self.make_volatile(unsafe { LLVMBuildStore(self.raw, word.raw, pointer.raw) });
     }
 
-    /// Stores the low byte of a word.
-    pub fn store_byte(&self, pointer: Value<'ir>, word: Value<'ir>) {
-        // SAFETY: the builder and the value are live.
-        let byte = unsafe {
-            let byte = LLVMInt8TypeInContext(self.module.context());
-            LLVMBuildTrunc(self.raw, word.raw, byte, UNNAMED)
-        };
-        self.store(pointer, Value::new(byte));
-    }
-
     pub fn add_atomically(&self, pointer: Value<'ir>, step: Value<'ir>) {
         let add = LLVMAtomicRMWBinOp::LLVMAtomicRMWBinOpAdd;
         let order = LLVMAtomicOrdering::LLVMAtomicOrderingMonotonic;

@@ -5,7 +5,7 @@ use crate::handles::{Module, Value};
 use llvm_sys::comdat::*;
 use llvm_sys::core::*;
 use llvm_sys::prelude::*;
-use llvm_sys::{LLVMLinkage, LLVMThreadLocalMode, LLVMVisibility};
+use llvm_sys::{LLVMLinkage, LLVMVisibility};
 use std::ffi::{CStr, CString};
 
 /// A constant as plain data.
@@ -105,25 +105,6 @@ impl<'ir> Module<'ir> {
             unsafe { LLVMSetLinkage(variable.raw, LLVMLinkage::LLVMExternalWeakLinkage) }
         }
         variable
-    }
-
-    /// Defines a thread-local byte that starts as zero, and that all objects of an executable share.
-    /// Its address is a constant offset from the thread pointer, which no shared library can have.
-    pub fn executables_thread_flag(self, name: &CStr) -> Value<'ir> {
-        self.variable(name).unwrap_or_else(|| {
-            let flag = self.add_variable(&Variable {
-                name: name.to_bytes(),
-                initializer: Constant::Integer { bits: 8, value: 0 },
-                read_only: false,
-                shared: true,
-                section: None,
-                alignment: 1,
-                group: Comdat::Any(name.to_bytes()),
-            });
-            // SAFETY: the value is a live variable.
-            unsafe { LLVMSetThreadLocalMode(flag.raw, LLVMThreadLocalMode::LLVMLocalExecTLSModel) };
-            flag
-        })
     }
 
     pub fn add_variable(self, variable: &Variable<'_, 'ir>) -> Value<'ir> {

@@ -100,6 +100,14 @@ pub unsafe fn thread_pointer() -> usize {
     pointer
 }
 
+/// The id of the thread that owns the counters to which GS leads.
+pub fn owner_of_counters() -> u32 {
+    let id;
+    // SAFETY: code that counts through GS has a base that leads to a copy of the sites.
+    unsafe { asm!("mov {:e}, gs:[rip + __pgokit_owner]", out(reg) id, options(nostack)) };
+    id
+}
+
 /// The base of the GS segment, through which an executable's code adds its thread's bias.
 #[derive(Clone, Copy)]
 pub struct BiasRegister {
