@@ -102,8 +102,11 @@ fn bazel() {
     let installed = Cmd::new(repository().join("scripts/install-bazel")).arg("7").run().stdout;
     let path = format!("{}:{}", installed.trim(), std::env::var("PATH").unwrap());
     let (home, dir, other) = (Scratch::new(), workspace(), workspace());
-    let startup =
-        format!("startup --max_idle_secs=20 --output_user_root={}\n", home.join("out").display());
+    // Bazel takes `~` from Java, which ignores HOME. In the real one, an earlier run's cache would serve this one.
+    let startup = format!(
+        "startup --max_idle_secs=20 --output_user_root={0}/out --host_jvm_args=-Duser.home={0}\n",
+        home.path().display()
+    );
     let in_workspace = |dir: &Scratch, command: Cmd| {
         dir.write(".bazelrc", &startup);
         command.env("PATH", &path).env("HOME", home.path())
@@ -112,7 +115,8 @@ fn bazel() {
     let train =
         ["optimize", "--train", "bazel test -c opt :test", "--train", "bazel-bin/program 1000"];
     assert_optimized(&dir, in_workspace(&dir, pgokit!(dir).args(train)), "bazel-bin/program");
-    assert!(dir.read(".pgokit/logs/optimized.log").contains("-sandbox"));
+    let log = dir.read(".pgokit/logs/optimized.log");
+    assert!(log.contains("-sandbox") && home.join(".cache/bazel-disk").is_dir(), "{log}");
     // Both training commands have counted, and the tool has not.
     assert_eq!(crate::entries(&dir, "main"), 3000);
     in_workspace(&dir, dir.sh("bazel shutdown")).run();
