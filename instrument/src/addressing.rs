@@ -96,17 +96,21 @@ pub fn load_bias<'ir>(arch: ThreadAccess, place: Instruction<'ir>) -> Value<'ir>
     lookup.require(|builder| builder.is_not_zero(id_offset));
 
     let builder = lookup.builder();
-    let id = builder.load((arch.thread_local)(&builder, id_offset), 32);
-    let slot = builder.apply(Operation::And, id, builder.word(ThreadDirectory::SLOTS as u64 - 1));
-    let load_slot = |builder: &Builder<'ir>, array: usize, bits: u32| {
+    let id = builder.load_unextended((arch.thread_local)(&builder, id_offset), 32);
+    let slot = builder.apply(
+        Operation::And,
+        builder.to_word(id),
+        builder.word(ThreadDirectory::SLOTS as u64 - 1),
+    );
+    let load_slot = |array: usize, bits: u32| {
         let offset = builder.multiply(slot, builder.word((bits / 8).into()));
-        builder.load(builder.offset(directory_field(builder, array), offset), bits)
+        builder.load_unextended(builder.offset(directory_field(&builder, array), offset), bits)
     };
-    lookup.require(|builder| {
-        builder.is_equal(load_slot(builder, offset_of!(ThreadDirectory, ids), 32), id)
-    });
+    // The id is read first, because a signal handler may fill the slot between the two loads.
+    let is_own = builder.is_equal(id, load_slot(offset_of!(ThreadDirectory, ids), 32));
+    let stored = load_slot(offset_of!(ThreadDirectory, biases), 64);
+    lookup.require(|_| is_own);
 
     let (hit, miss) = (lookup.builder(), lookup.slow_path());
-    let stored = load_slot(&hit, offset_of!(ThreadDirectory, biases), 64);
     phi_of(place, [(&hit, stored), (&miss, (arch.call_slow_path)(&miss, symbol::FIND_BIAS))])
 }

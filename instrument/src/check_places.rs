@@ -1,125 +1,161 @@
-//! Finds where control may reach a function's counters in a thread or a process that the runtime has
-//! not seen yet: on entry from code without counters, and on return from a call that has forked or
-//! switched fibers. [`crate::thread_checks`] has the checks that go there.
+//! Chooses the places for the checks of [`crate::thread_checks`].
+//!
+//! Control may be in another thread or process whenever it comes from unknown code: on entry, and
+//! after a call that has forked or switched fibers. Each path from there to a count needs a check.
+//!
+//! Hot paths have few counters, so each check is sunk towards its counts, as in lazy code motion.
+//! Then no path runs more checks than if each unknown call had one, and many run fewer.
 
+use crate::escapes::Escapes;
 use crate::marker::Markers;
-use pgokit_llvm::{Analyses, Block, Function, Instruction, Kind, Linkage};
-use pgokit_objfile::marks::mentions;
+use pgokit_cfg::{BlockId, Cfg, PerBlock};
+use pgokit_counter_plan::graph_of;
+use pgokit_llvm::{Block, Function, Instruction, Kind, Linkage, Module};
 use pgokit_objfile::names;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-/// Parts of the names of the functions that switch fibers in the C library, in Boost.Context, and in
-/// libraries such as Boost.Fiber. A needless match costs only a check.
-const FIBER_SWITCHES: [&str; 4] = ["swapcontext", "jump_fcontext", "ontop_fcontext", "fiber"];
+/// A check is not copied into the cases of a larger switch. A coroutine's suspend point has this many
+/// successors, and LLVM needs the one that returns to stay empty.
+const MAX_SUCCESSORS: usize = 3;
 
-/// The instructions for a system call on x86-64 and on AArch64.
-const SYSTEM_CALLS: [&str; 2] = ["syscall", "svc"];
-
-/// Whether code in other modules can call it, by name or through a pointer.
-pub fn is_exposed(function: Function) -> bool {
-    function.linkage() != Linkage::Local || function.address_is_taken_outside(names::PROFILE_DATA)
+#[derive(Clone, Copy, PartialEq)]
+enum Event {
+    /// A check must have been made since the last `Escape`.
+    Count,
+    /// Unknown code runs.
+    Escape,
 }
 
-/// The last place that comes before all counts and calls.
-pub fn start(function: Function<'_>) -> Instruction<'_> {
-    let entry = function.blocks()[0];
-    entry.instructions().find(|it| it.is_real_call()).unwrap_or_else(|| entry.terminator())
+/// What each block does, in order.
+type Events<'ir> = PerBlock<Vec<(Instruction<'ir>, Event)>>;
+
+pub struct CheckPlaces<'ir> {
+    module: Module<'ir>,
+    markers: Markers<'ir>,
+    escapes: Escapes<'ir>,
+    /// The functions that make no check on entry, and so rely on their callers.
+    unchecked: HashSet<Function<'ir>>,
 }
 
-/// The place that is reached when a call or an invoke returns. An edge may be split for it.
-pub fn after(call: Instruction<'_>) -> Option<Instruction<'_>> {
-    match call.kind() {
-        Kind::Invoke => on_edge(call.block(), 0),
-        _ if call.must_be_tail_call() => None,
-        _ => call.next_insertion_point(),
+impl<'ir> CheckPlaces<'ir> {
+    pub fn new(module: Module<'ir>, markers: Markers<'ir>) -> Self {
+        Self { module, markers, escapes: Escapes::of(module, markers), unchecked: HashSet::new() }
+    }
+
+    /// For code whose checks also hold in its callees. It applies to the functions that only this module
+    /// can call, and none of its `uncounted` ones does.
+    pub fn leave_entry_checks_to_callers(
+        &mut self,
+        uncounted: impl Iterator<Item = Function<'ir>>,
+    ) {
+        self.unchecked.extend(self.module.functions().into_iter().filter(|it| {
+            it.linkage() == Linkage::Local && !it.address_is_taken_outside(names::PROFILE_DATA)
+        }));
+        for caller in uncounted {
+            for function in caller.instructions().filter_map(Instruction::called_function) {
+                self.unchecked.remove(&function);
+            }
+            self.unchecked.remove(&caller);
+        }
+    }
+
+    /// Returns the instructions that need a check before them. Edges may be split for those.
+    pub fn of(&self, function: Function<'ir>) -> Vec<Instruction<'ir>> {
+        let Some((blocks, cfg)) = graph_of(function) else { return Vec::new() };
+        let events: Events = blocks.iter().map(|&block| self.events_of(block)).collect();
+        let order = cfg.post_order();
+        let (may_count, must_count) = (may_count(&cfg, &events), must_count(&cfg, &order, &events));
+
+        let mut places = Vec::new();
+        // Whether a check is still due at the start of each block, and at its end.
+        let (mut due_at_start, mut due_at_end) = (cfg.per_block(false), cfg.per_block(false));
+        for &block in order.iter().rev() {
+            let mut is_due = match block {
+                BlockId::ENTRY => !self.unchecked.contains(&function),
+                _ if has_unsplittable_edges(&cfg, &blocks, block) => true,
+                // A back edge has not been visited yet, so no check sinks into a loop.
+                _ => cfg.predecessors(block).all(|from| due_at_end[from]),
+            };
+            due_at_start[block] = is_due;
+            for &(instruction, event) in &events[block] {
+                places.extend((is_due && event == Event::Count).then_some(instruction));
+                is_due = event == Event::Escape;
+            }
+            let (end, mut next) = (blocks[block].terminator(), cfg.successors(block));
+            let stops_sinking = match end.kind() {
+                Kind::Invoke | Kind::CallBranch => false,
+                Kind::IndirectBranch => true,
+                _ if next.len() > MAX_SUCCESSORS => true,
+                _ => next.len() > 1 && next.clone().all(|to| must_count[to]),
+            };
+            if is_due && stops_sinking && next.any(|to| may_count[to]) {
+                places.push(end);
+                is_due = false;
+            }
+            due_at_end[block] = is_due;
+        }
+        for edge in cfg.edges() {
+            let (from, to) = (cfg.source(edge), cfg.target(edge));
+            if due_at_end[from] && !due_at_start[to] && may_count[to] {
+                places.extend(on_edge(blocks[from], cfg.slot(edge)));
+            }
+        }
+        places
+    }
+
+    fn events_of(&self, block: Block<'ir>) -> Vec<(Instruction<'ir>, Event)> {
+        let mut events = Vec::new();
+        for call in block.instructions().filter(|it| it.called_value().is_some()) {
+            let is_unchecked =
+                call.called_function().is_some_and(|it| self.unchecked.contains(&it));
+            if is_unchecked || self.markers.read(call).is_some() {
+                events.push((call, Event::Count));
+            }
+            if self.escapes.contains(call) {
+                events.push((call, Event::Escape));
+            }
+        }
+        events
     }
 }
 
-/// The calls that may fork, and after which something may be counted without another check. No tail
-/// call is among them, so none is turned into a call that grows the stack.
-pub fn possible_forks<'ir>(
-    function: Function<'ir>,
-    markers: &Markers<'ir>,
-) -> Vec<Instruction<'ir>> {
-    let blocks = function.blocks();
-    let mut predecessors: HashMap<Block, Vec<Block>> = HashMap::new();
-    for &block in &blocks {
-        block.successors().for_each(|to| predecessors.entry(to).or_default().push(block));
-    }
-    // Markers are calls too.
-    let with_calls = blocks.iter().filter(|it| it.instructions().any(Instruction::is_real_call));
-    let may_count =
-        reachable(with_calls.copied(), |it| predecessors.get(&it).into_iter().flatten().copied());
-    let mut found = Vec::new();
-    for block in blocks {
-        let mut counts_next = block.successors().any(|next| may_count.contains(&next));
-        let calls = Vec::from_iter(block.instructions().filter(|it| it.is_real_call()));
-        for call in calls.into_iter().rev() {
-            let is_opaque = is_opaque(call, markers);
-            found.extend((is_opaque && counts_next).then_some(call));
-            // Any function but a local one makes a check of its own before it counts.
-            let is_local = call.called_function().is_some_and(|it| it.linkage() == Linkage::Local);
-            counts_next = !is_opaque || is_local;
+/// Whether some path from each block's start meets a count before it meets unknown code.
+fn may_count(cfg: &Cfg, events: &Events) -> PerBlock<bool> {
+    let mut found = cfg.per_block(false);
+    let mut pending = Vec::from_iter(
+        cfg.blocks().filter(|&block| matches!(events[block][..], [(_, Event::Count), ..])),
+    );
+    while let Some(block) = pending.pop() {
+        if !std::mem::replace(&mut found[block], true) {
+            pending.extend(cfg.predecessors(block).filter(|&from| events[from].is_empty()));
         }
     }
     found
 }
 
-/// The places where a fiber is likely to be on another thread: after the switches that are known by
-/// name, and before the outermost loops that follow any other unknown call. The checks for that are too long
-/// to follow every call.
-pub fn after_fiber_switches<'ir>(
-    function: Function<'ir>,
-    markers: &Markers<'ir>,
-    analyses: &Analyses<'ir>,
-) -> Vec<Instruction<'ir>> {
-    let calls = Vec::from_iter(function.instructions().filter(|&it| is_opaque(it, markers)));
-    let later = reachable(calls.iter().map(|call| call.block()), Block::successors);
-    let blocks = function.blocks().into_iter();
-    let outside = blocks.filter(|block| later.contains(block) && !analyses.is_in_loop(*block));
-    // Splitting an edge outdates the analysis of loops, so all edges are found first.
-    let loop_entries = Vec::from_iter(outside.flat_map(|block| {
-        let slots = block.successors().enumerate().filter(|&(_, to)| analyses.heads_loop(to));
-        slots.map(move |(slot, _)| (block, slot))
-    }));
-    let is_switch = |callee: Function| {
-        callee.is_declaration() && FIBER_SWITCHES.iter().any(|part| mentions(&callee.name(), part))
-    };
-    let switches = calls.into_iter().filter(|call| call.called_function().is_some_and(is_switch));
-    let before_loops = loop_entries.into_iter().filter_map(|(block, slot)| on_edge(block, slot));
-    before_loops.chain(switches.filter_map(after)).collect()
+/// Whether all paths do. Those that first take a back edge are assumed not to.
+fn must_count(cfg: &Cfg, post_order: &[BlockId], events: &Events) -> PerBlock<bool> {
+    let mut found = cfg.per_block(false);
+    for &block in post_order {
+        found[block] = match events[block].first() {
+            Some(&(_, event)) => event == Event::Count,
+            None => !cfg.is_exit(block) && cfg.successors(block).all(|to| found[to]),
+        };
+    }
+    found
 }
 
-/// Whether this runs code that may fork or switch fibers.
-fn is_opaque<'ir>(call: Instruction<'ir>, markers: &Markers<'ir>) -> bool {
-    if let Some(text) = call.assembly() {
-        return SYSTEM_CALLS.iter().any(|it| mentions(&text, it));
-    }
-    // LLVM gives these attributes to the library functions that it knows, and infers them only for
-    // functions that call nothing unknown.
-    let is_known = || ["willreturn", "nosync"].iter().any(|it| call.call_has_attribute(it));
-    call.is_real_call() && markers.read(call).is_none() && !is_known()
-}
-
-fn reachable<'ir, Next: Iterator<Item = Block<'ir>>>(
-    starts: impl Iterator<Item = Block<'ir>>,
-    next: impl Fn(Block<'ir>) -> Next,
-) -> HashSet<Block<'ir>> {
-    let (mut pending, mut reached) = (Vec::from_iter(starts), HashSet::new());
-    while let Some(block) = pending.pop() {
-        if reached.insert(block) {
-            pending.extend(next(block));
-        }
-    }
-    reached
+/// Whether an exception or `asm goto` leads to the block.
+fn has_unsplittable_edges(cfg: &Cfg, blocks: &PerBlock<Block>, block: BlockId) -> bool {
+    cfg.incoming(block).iter().any(|&edge| match blocks[cfg.source(edge)].terminator().kind() {
+        Kind::Invoke => cfg.slot(edge) != 0,
+        kind => kind == Kind::CallBranch,
+    })
 }
 
 fn on_edge(block: Block<'_>, slot: usize) -> Option<Instruction<'_>> {
-    let end = block.terminator();
-    match end.kind() {
-        Kind::Branch | Kind::Switch if block.successors().len() == 1 => Some(end),
-        Kind::Branch | Kind::Switch => block.insertion_point_on_edge(slot),
-        Kind::Invoke if slot == 0 => block.insertion_point_on_edge(slot),
-        _ => None,
+    match block.successors().len() {
+        1 => Some(block.terminator()),
+        _ => block.insertion_point_on_edge(slot),
     }
 }

@@ -13,6 +13,7 @@ mod atomic_fallback;
 mod check_places;
 mod counter_promotion;
 mod data;
+mod escapes;
 mod lower;
 mod marker;
 mod runtime_config;

@@ -3,16 +3,14 @@
 //! Every access is volatile. Callers were optimized on the assumption that markers touch no visible
 //! memory, so a counter must never be held in a register across a call.
 
-use crate::addressing::{CounterAddressing, load_bias};
+use crate::addressing::CounterAddressing;
+use crate::check_places::CheckPlaces;
 use crate::marker::{Marker, Markers, may_leave};
-use crate::{check_places, thread_checks, values};
-use pgokit_llvm::build::{Builder, Comdat, Constant, Variable};
+use crate::{runtime_config, thread_checks, values};
+use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
-use pgokit_runtime::abi::symbol;
-use std::collections::{HashMap, HashSet};
-
-const USES_REGISTER: &std::ffi::CStr = c"__pgokit_uses_register";
+use std::collections::HashMap;
 
 pub struct LowerMarkers(pub InstrumentSettings);
 
@@ -21,47 +19,48 @@ impl ModulePass for LowerMarkers {
 
     fn run<'ir>(&self, module: Module<'ir>, analyses: &Analyses<'ir>) -> Result<Preserved, String> {
         let Some(markers) = Markers::of(module) else { return Ok(Preserved::All) };
-        let addressing = CounterAddressing::of(&self.0, module);
-        let mut preserved = Preserved::All;
         let with_markers = |function: Function<'ir>| {
             let blocks = function.blocks().into_iter();
             (function, Vec::from_iter(blocks.flat_map(|block| combined(block, &markers, analyses))))
         };
         let (uncounted, counted): (Vec<_>, Vec<_>) =
             module.functions().into_iter().map(with_markers).partition(|(_, it)| it.is_empty());
-        let uncounted_code = uncounted.iter().flat_map(|(function, _)| function.instructions());
-        let their_callees: HashSet<_> =
-            uncounted_code.flat_map(Instruction::called_function).collect();
-        for (function, found) in counted {
-            let is_entry_point =
-                check_places::is_exposed(function) || their_callees.contains(&function);
-            let own = thread_checks::add(function, is_entry_point, addressing, &markers, analyses);
-            lower_markers(&found, own);
-            preserved = Preserved::Nothing;
+        if counted.is_empty() {
+            return Ok(Preserved::All);
         }
-        if addressing.needs_executable()
-            && preserved == Preserved::Nothing
-            && !module.defines_variable(USES_REGISTER)
-        {
-            mark_uses_register(module);
+        match CounterAddressing::of(&self.0, module) {
+            CounterAddressing::Directory(arch) => {
+                let places = CheckPlaces::new(module, markers);
+                for (function, found) in counted {
+                    let biases =
+                        thread_checks::insert_lookups(function, arch, &places.of(function));
+                    // Lowering splits blocks, so all biases are read first.
+                    let own = Vec::from_iter(found.iter().map(|(call, _)| biases[&call.block()]));
+                    for ((call, marker), bias) in found.into_iter().zip(own) {
+                        lower(call, marker, CounterAddressing::Biased(bias));
+                    }
+                }
+                runtime_config::mark_uses_directory(module);
+            }
+            addressing => {
+                if addressing.needs_executable() {
+                    let mut places = CheckPlaces::new(module, markers);
+                    places.leave_entry_checks_to_callers(uncounted.iter().map(|&(it, _)| it));
+                    for &(function, _) in &counted {
+                        places
+                            .of(function)
+                            .into_iter()
+                            .for_each(thread_checks::insert_adoption_check);
+                    }
+                    runtime_config::mark_uses_register(module);
+                }
+                for (call, marker) in counted.into_iter().flat_map(|(_, found)| found) {
+                    lower(call, marker, addressing);
+                }
+            }
         }
-        Ok(preserved)
+        Ok(Preserved::Nothing)
     }
-}
-
-/// Tells the runtime that this module needs the bias in a register. The reference to
-/// `ONLY_IN_EXECUTABLES` makes linking the module into a shared library fail.
-fn mark_uses_register(module: Module) {
-    let variable = module.add_variable(&Variable {
-        name: USES_REGISTER.to_bytes(),
-        initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
-        read_only: false,
-        shared: false,
-        section: Some(symbol::REGISTER_SECTION),
-        alignment: 8,
-        group: Comdat::None,
-    });
-    module.mark_used(&[variable], true);
 }
 
 /// The markers of a block. Increments of the same counter with no call between them, which
@@ -96,26 +95,17 @@ fn combined<'ir>(
     found.into_iter().flatten().collect()
 }
 
-fn lower_markers<'ir>(
-    markers: &[(Instruction<'ir>, Marker<'ir>)],
-    addressing: CounterAddressing<'ir>,
-) {
-    for &(call, marker) in markers {
-        let addressing = match addressing {
-            CounterAddressing::Directory(arch) => CounterAddressing::Biased(load_bias(arch, call)),
-            settled => settled,
-        };
-        match marker {
-            Marker::Count { counter, step } => {
-                let builder = Builder::before(call);
-                addressing.add(&builder, addressing.thread_copy(&builder, counter), step)
-            }
-            Marker::Size { site, record, size } => {
-                values::count_size(call, addressing, site, record, size)
-            }
-            Marker::Target { site, record, target } => {
-                values::count_address(call, addressing, site, record, target)
-            }
+fn lower<'ir>(call: Instruction<'ir>, marker: Marker<'ir>, addressing: CounterAddressing<'ir>) {
+    match marker {
+        Marker::Count { counter, step } => {
+            let builder = Builder::before(call);
+            addressing.add(&builder, addressing.thread_copy(&builder, counter), step)
+        }
+        Marker::Size { site, record, size } => {
+            values::count_size(call, addressing, site, record, size)
+        }
+        Marker::Target { site, record, target } => {
+            values::count_address(call, addressing, site, record, target)
         }
     }
 }

@@ -43,6 +43,7 @@ impl<'ir> Marker<'ir> {
 }
 
 /// Recognises the markers of one module.
+#[derive(Clone, Copy)]
 pub struct Markers<'ir>([Option<Function<'ir>>; 3]);
 
 impl<'ir> Markers<'ir> {

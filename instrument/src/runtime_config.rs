@@ -1,15 +1,16 @@
 //! Defines the variables that configure the runtime: the raw profile's version with its variant
-//! flags, the default pattern for its file name, and the file for messages.
+//! flags, the default pattern for its file name, the file for messages, and how threads find their counters.
 
 use crate::data::add_setting;
 use pgokit_llvm::Module;
-use pgokit_llvm::build::Constant;
+use pgokit_llvm::build::{Comdat, Constant, Variable};
 use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
 use pgokit_raw_format::flag;
-use pgokit_runtime::abi::symbol;
+use pgokit_runtime::abi::{DIRECTORY_NOTE, symbol};
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
+use zerocopy::IntoBytes;
 
 pub const VERSION: &CStr = c"__llvm_profile_raw_version";
 const FILE_PATTERN: &CStr = c"__llvm_profile_filename";
@@ -44,4 +45,39 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
         add_text(symbol::MESSAGE_FILE, path.as_os_str());
     }
     module.mark_used(&added, false);
+}
+
+/// Tells the runtime that this module needs the bias in a register. The reference to
+/// `ONLY_IN_EXECUTABLES` makes linking the module into a shared library fail.
+pub fn mark_uses_register(module: Module) {
+    const NAME: &CStr = c"__pgokit_uses_register";
+    if !module.defines_variable(NAME) {
+        let variable = module.add_variable(&Variable {
+            name: NAME.to_bytes(),
+            initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
+            read_only: false,
+            shared: false,
+            section: Some(symbol::REGISTER_SECTION),
+            alignment: 8,
+            group: Comdat::None,
+        });
+        module.mark_used(&[variable], true);
+    }
+}
+
+/// It is a note because the executable's runtime must also find it in libraries.
+pub fn mark_uses_directory(module: Module) {
+    const NAME: &CStr = c"__pgokit_uses_directory";
+    if !module.defines_variable(NAME) {
+        let variable = module.add_variable(&Variable {
+            name: NAME.to_bytes(),
+            initializer: Constant::Bytes(DIRECTORY_NOTE.as_bytes().to_vec()),
+            read_only: true,
+            shared: true,
+            section: Some(".note.pgokit"),
+            alignment: 4,
+            group: Comdat::Any(NAME.to_bytes()),
+        });
+        module.mark_used(&[variable], true);
+    }
 }

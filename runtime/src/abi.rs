@@ -3,7 +3,7 @@
 //! Each thread has its own copy of the module's counters and value sites, all at the same offset
 //! from the originals. That offset is the thread's *bias*, as in LLVM's runtime counter relocation.
 //! Code for an x86-64 executable adds the bias through the GS segment base, which the runtime sets.
-//! All other code looks it up in the [`ThreadDirectory`], once per function call.
+//! All other code looks it up in the [`ThreadDirectory`].
 
 use core::mem::offset_of;
 use core::sync::atomic::{AtomicI64, AtomicU32, AtomicU64};
@@ -27,6 +27,10 @@ pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"pgok");
 
 /// How a message ends if threads have shared counters. `pgokit optimize` follows this advice by itself.
 pub const ATOMIC_ADVICE: &str = "instrument with --counters atomic";
+
+/// The words of the ELF note in each module that has code which uses the [`ThreadDirectory`]: the sizes of
+/// the name and of the descriptor, the type, and the name.
+pub const DIRECTORY_NOTE: [u32; 4] = [4, 0, 1, u32::from_le_bytes(*b"PGO\0")];
 
 /// A site that sees call targets or vtables.
 #[repr(C, align(16))]
@@ -80,7 +84,7 @@ pub struct ThreadDirectory {
 }
 
 impl ThreadDirectory {
-    pub const SLOTS: usize = 1 << 15;
+    pub const SLOTS: usize = 1 << 16;
 }
 
 /// The index, in 64-bit words, of the count for `size` in a size site's table.
@@ -118,8 +122,6 @@ pub mod symbol {
     /// A word whose copy at a bias holds the id of the thread that was adopted with that bias. Any
     /// other thread that has the bias in its register calls [`ADOPT_THREAD`].
     pub const OWNER: &CStr = c"__pgokit_owner";
-    /// Says that a fiber has taken one thread's bias to another thread.
-    pub const REPORT_MIGRATION: &CStr = c"__pgokit_report_migration";
     /// A C string, if the build defines it: the path of a file that gets a copy of each message.
     pub const MESSAGE_FILE: &CStr = c"__pgokit_message_file";
     /// Present in objects whose code counts through the bias register. It holds the address of

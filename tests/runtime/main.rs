@@ -1,9 +1,11 @@
 //! The runtime, on programs whose true counts are known.
 
+mod clones;
 #[path = "../common/mod.rs"]
 mod common;
 mod disks;
 mod endings;
+mod fibers;
 mod files;
 mod hazards;
 mod interface;
@@ -42,4 +44,10 @@ fn stage_with_headers(dir: &Scratch, source: &str) {
 
 fn raw_bytes(dir: &Scratch) -> u64 {
     dir.files(".profraw").iter().map(|file| file.metadata().unwrap().len()).sum()
+}
+
+/// The number of segments in the raw file, without the empty one that it starts with.
+fn segments(dir: &Scratch) -> usize {
+    let bytes = std::fs::read(&dir.files(".profraw")[0]).unwrap();
+    bytes.chunks(4096).skip(1).filter(|page| page[128..].starts_with(b"pgokit\0\x01")).count()
 }

@@ -1,8 +1,8 @@
 //! Each thread counts by itself.
 
 use crate::common::{counts, instrument, remarks, stage};
-use crate::{built, raw_bytes, take_steps};
-use pgokit_testkit::{Scratch, TextProfile, pgokit};
+use crate::{built, raw_bytes, segments, take_steps};
+use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
 use std::os::unix::process::ExitStatusExt;
 
@@ -91,12 +91,6 @@ fn threads_of_uninstrumented_code_are_exact(
     assert_eq!(segments(&dir), 5);
 }
 
-/// The number of segments in the raw file, without the empty one that it starts with.
-fn segments(dir: &Scratch) -> usize {
-    let bytes = std::fs::read(&dir.files(".profraw")[0]).unwrap();
-    bytes.chunks(4096).skip(1).filter(|page| page[128..].starts_with(b"pgokit\0\x01")).count()
-}
-
 /// Only the compiler takes the address of the function that resumes a coroutine.
 #[rstest]
 fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2")] level: &str) {
@@ -136,30 +130,6 @@ fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2"
 }
 
 #[rstest]
-#[case::in_an_executable("", true)]
-#[case::in_library_code("-fPIC", false)]
-#[case::by_an_unknown_switch("-fPIC -DINDIRECT", false)]
-fn optimize_counts_fibers_that_change_threads_exactly(#[case] flags: &str, #[case] at_once: bool) {
-    let dir = Scratch::new();
-    stage(&dir, "tests/runtime/programs/fibers.c");
-    let build = format!("clang-22 -O2 {flags} -c fibers.c && clang-22 fibers.o -o program");
-    let train = "./program 2>/dev/null";
-    let said = pgokit!(dir).args(["optimize", "--build", &build, "--train", train]).run().stderr;
-    for part in ["a fiber moved to another thread", "instrumenting again, with atomic counters"] {
-        assert_eq!(said.contains(part), !at_once, "{said}");
-    }
-    let profile = TextProfile::read(dir.join("pgokit.profdata"));
-    assert_eq!(profile.function("fibers.c;wander").counters.iter().max(), Some(&8_000_000));
-}
-
-#[test]
-fn fibers_that_stay_on_their_thread_get_no_message() {
-    let dir = built("fibers.c", "-fPIC");
-    assert_eq!(dir.cmd("./program").arg("stay").run().stderr, "");
-    assert_eq!(counts(&dir).function("fibers.c;wander").counters.iter().max(), Some(&8_000_000));
-}
-
-#[rstest]
 #[case::gs("syscall(SYS_arch_prctl, 0x1001, 0)")]
 #[case::fs("syscall(SYS_arch_prctl, 0x1002, 0)")]
 #[case::fs_in_assembly(r#"__asm__ volatile("wrfsbase %rax")"#)]
@@ -170,32 +140,29 @@ fn code_that_sets_a_segment_base_gets_atomic_counters(#[case] code: &str) {
     instrument(&dir).words("clang-22 -O2 a.c").run().stderr_has("needs --counters atomic");
 }
 
+/// Nothing else in its file is used, so only that name can take it out of an archive.
 #[rstest]
-#[case::in_the_program("own.o")]
-#[case::in_a_static_program("own.o -static")]
-#[case::in_a_static_program_with_lld("own.o -static -fuse-ld=lld-22")]
-#[case::in_an_archive("libown.a -fuse-ld=mold")]
-#[case::in_a_shared_library("./libown.so")]
-fn a_program_keeps_its_own_thrd_create(#[case] link: &str) {
+fn a_program_keeps_its_own_function_of_a_name_that_starts_threads(
+    #[values("thrd_create", "pthread_create", "clone")] name: &str,
+    #[values("own.o", "libown.a", "libown.a -static", "./libown.so")] link: &str,
+) {
     let dir = Scratch::new();
-    dir.write(
-        "own.c",
-        "#include <pthread.h>
-        int thrd_create(pthread_t *t, void *(*f)(void *), void *p) { return pthread_create(t, 0, f, p) ? 0 : 41; }
-        int thrd_join(pthread_t t, int *result) { return pthread_join(t, 0) ? 0 : 41; }",
-    );
+    dir.write("own.c", format!("double {name}(double x, long flags) {{ return x + flags; }}"));
     dir.write(
         "main.c",
-        "int thrd_create(long *, void *(*)(void *), void *), thrd_join(long, int *);
-        static void *run(void *p) { return p; }
-        int main(void) { long t; return thrd_create(&t, run, 0) != 41 || thrd_join(t, 0) != 41; }",
+        format!(
+            "double {name}(double, long); int main(void) {{ return {name}(0.5, 256) != 256.5; }}"
+        ),
     );
     dir.sh(
-        "clang-22 -fPIC -c own.c && ar rc libown.a own.o && clang-22 -shared own.o -o libown.so",
+        "clang-22 -w -fPIC -c own.c && ar rc libown.a own.o && clang-22 -shared own.o -o libown.so",
     )
     .run();
-    instrument(&dir).words(&format!("clang-22 -O2 main.c {link} -o program")).run();
-    assert_eq!(dir.cmd("./program").run().stderr, "");
+    instrument(&dir).words("clang-22 -w -O2 -c main.c").run();
+    for linker in ["bfd", "gold", "lld-22", "mold"] {
+        instrument(&dir).words(&format!("clang-22 main.o {link} -fuse-ld={linker}")).run();
+        assert_eq!(dir.cmd("./a.out").run().stderr, "", "{linker}");
+    }
 }
 
 #[rstest]

@@ -5,10 +5,11 @@ use crate::clang_lto::{self, LinkerLto};
 use crate::compiler::Compiler;
 use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
-use crate::plan::{LinkHook, Output, OutputKind, Plan, RuntimeFile};
+use crate::plan::{INTERPOSED, LinkHook, Output, OutputKind, Plan, RuntimeFile};
 use crate::{allocator, line_tables, link_flags};
 use anyhow::{Context as _, Result};
 use pgokit_cmdline::{ClangCall, Goal, Role};
+use pgokit_objfile::Arch;
 use pgokit_protocol::build_log::Event;
 use pgokit_protocol::settings::{Destination, InstrumentSettings, LtoPhase, Settings};
 use pgokit_system::files::{self, AnyPath};
@@ -242,7 +243,7 @@ impl<'a> Planner<'a> {
     /// A link that gets no PGO flags may still take in objects that need the runtime.
     fn add_runtime_archive(&mut self) {
         if self.call.links() && self.cx.stage.needs_our_runtime() {
-            self.plan.last_input = Some(RuntimeFile::Archive);
+            self.plan.last_inputs.push(RuntimeFile::Archive);
         }
     }
 
@@ -273,7 +274,12 @@ impl<'a> Planner<'a> {
             self.plan.add(["-noprofilelib"]);
         }
         if call.links() {
-            self.plan.last_input = Some(match call.goal {
+            if call.goal == Goal::Program && cx.target.runtime_arch() == Some(Arch::X86_64) {
+                // A reference from a shared library has a version, and would extract nothing.
+                self.plan.add(INTERPOSED.map(|name| format!("-u{name}")));
+                self.plan.last_inputs.push(RuntimeFile::Interposers);
+            }
+            self.plan.last_inputs.push(match call.goal {
                 Goal::Program => RuntimeFile::ForPrograms,
                 _ => RuntimeFile::ForLibraries,
             });

@@ -11,8 +11,8 @@ use std::path::PathBuf;
 pub struct Plan {
     /// These go after the call's own options.
     pub arguments: Vec<Argument>,
-    /// This goes to the linker after every other input.
-    pub last_input: Option<RuntimeFile>,
+    /// These go to the linker after every other input.
+    pub last_inputs: Vec<RuntimeFile>,
     pub optional: Vec<Optional>,
     /// Set if the call runs our passes.
     pub settings: Option<Settings>,
@@ -67,11 +67,16 @@ pub enum CacheFile {
     Runtime(RuntimeFile),
 }
 
+/// The C library's functions that start threads.
+pub const INTERPOSED: [&str; 3] = ["pthread_create", "thrd_create", "clone"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuntimeFile {
     ForPrograms,
-    /// Unlike the one for programs, it does not interpose `pthread_create`.
     ForLibraries,
+    /// An archive with a member for each of [`INTERPOSED`], which jumps into the runtime for x86-64
+    /// programs. The linker takes none for a name that the program defines itself.
+    Interposers,
     /// For build scripts and configure checks. They are not instrumented, but may use a library
     /// that is. From an archive, the linker takes the runtime only in that case.
     Archive,

@@ -21,7 +21,6 @@ pub struct EmbeddedFile {
 #[derive(Clone, Copy)]
 pub struct EmbeddedRuntime {
     pub for_programs: EmbeddedFile,
-    /// The variant for shared libraries, which does not interpose `pthread_create`.
     pub for_libraries: EmbeddedFile,
 }
 

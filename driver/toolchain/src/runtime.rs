@@ -3,12 +3,15 @@
 use crate::cache::{Cache, EmbeddedRuntime};
 use anyhow::{Context, Result};
 use ar_archive_writer::{
-    ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, ObjectReader, write_archive_to_stream,
+    ArchiveKind, DEFAULT_OBJECT_READER, NewArchiveMember, write_archive_to_stream,
 };
-use object::write::{StandardSection, Symbol, SymbolSection};
-use object::{Object, ObjectSymbol, SectionKind, SymbolFlags, SymbolKind};
+use object::write::{Relocation, StandardSection, Symbol, SymbolSection};
+use object::{
+    Architecture, BinaryFormat, Endianness, Object, ObjectSymbol, RelocationFlags, SectionKind,
+    SymbolFlags, SymbolKind, SymbolScope,
+};
 use pgokit_objfile::{Arch, Target};
-use pgokit_plan::RuntimeFile;
+use pgokit_plan::{INTERPOSED, RuntimeFile};
 use pgokit_runtime::abi::RUNTIME_MARK;
 use pgokit_system::files;
 use std::io;
@@ -45,6 +48,7 @@ impl Runtime {
         let path = self.folder.join(match file {
             RuntimeFile::ForPrograms => "pgokit_runtime.o",
             RuntimeFile::ForLibraries => "pgokit_library_runtime.o",
+            RuntimeFile::Interposers => "libpgokit_interposers.a",
             RuntimeFile::Archive => "libpgokit_runtime.a",
             RuntimeFile::Placeholders => "libpgokit_placeholders.a",
         });
@@ -55,16 +59,15 @@ impl Runtime {
     }
 
     fn content(&self, file: RuntimeFile) -> Result<Vec<u8>> {
-        const INDEXER: ObjectReader =
-            ObjectReader { get_symbols: indexed_symbols, ..DEFAULT_OBJECT_READER };
         let object = self.embedded.for_programs.bytes;
         match file {
             RuntimeFile::ForPrograms => Ok(object.to_vec()),
             RuntimeFile::ForLibraries => Ok(self.embedded.for_libraries.bytes.to_vec()),
-            RuntimeFile::Archive => archive_of(object, &INDEXER),
-            RuntimeFile::Placeholders => {
-                archive_of(&placeholders_for(object)?, &DEFAULT_OBJECT_READER)
+            RuntimeFile::Interposers => {
+                archive_of(&INTERPOSED.into_iter().map(interposer).collect::<Result<Vec<_>>>()?)
             }
+            RuntimeFile::Archive => archive_of(&[object.to_vec()]),
+            RuntimeFile::Placeholders => archive_of(&[placeholders_for(object)?]),
         }
     }
 
@@ -80,23 +83,33 @@ impl Runtime {
     }
 }
 
-/// Whether the symbol goes into the archive's index. The runtime's weak definitions outside its
-/// public interface interpose C library functions, and a reference to one of those must not extract
-/// it.
-fn is_indexed(symbol: &object::Symbol) -> bool {
-    let is_public = symbol.name_bytes().is_ok_and(|name| name.starts_with(PUBLIC_PREFIX));
-    symbol.is_global() && !symbol.is_undefined() && (is_public || !symbol.is_weak())
+fn empty_object(architecture: Architecture) -> object::write::Object<'static> {
+    let mut object =
+        object::write::Object::new(BinaryFormat::Elf, architecture, Endianness::Little);
+    // Without this note, linkers make the stack executable.
+    object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    object
 }
 
-fn indexed_symbols(
-    object: &[u8],
-    list: &mut dyn FnMut(&[u8]) -> io::Result<()>,
-) -> io::Result<bool> {
-    let object = object::File::parse(object).map_err(io::Error::other)?;
-    for symbol in object.symbols().filter(is_indexed) {
-        list(symbol.name_bytes().map_err(io::Error::other)?)?;
-    }
-    Ok(true)
+fn symbol(name: &[u8], kind: SymbolKind, scope: SymbolScope, section: SymbolSection) -> Symbol {
+    let (name, flags) = (name.to_vec(), SymbolFlags::None);
+    Symbol { name, value: 0, size: 0, kind, scope, weak: false, section, flags }
+}
+
+/// An x86-64 object that defines the function `name` as a jump to the runtime's `__pgokit_NAME`.
+fn interposer(name: &str) -> Result<Vec<u8>> {
+    const JUMP: [u8; 5] = [0xe9, 0, 0, 0, 0];
+    let mut object = empty_object(Architecture::X86_64);
+    let text = object.section_id(StandardSection::Text);
+    object.append_section_data(text, &JUMP, 1);
+    let mut add = |name: &str, section| {
+        object.add_symbol(symbol(name.as_bytes(), SymbolKind::Text, SymbolScope::Dynamic, section))
+    };
+    add(name, SymbolSection::Section(text));
+    let symbol = add(&format!("__pgokit_{name}"), SymbolSection::Undefined);
+    let flags = RelocationFlags::Elf { r_type: object::elf::R_X86_64_PLT32 };
+    object.add_relocation(text, Relocation { offset: 1, symbol, addend: -4, flags })?;
+    Ok(object.write()?)
 }
 
 /// rustc puts compiler-rt's runtime before any linker argument of ours, while our runtime must come
@@ -105,33 +118,24 @@ fn indexed_symbols(
 /// placeholders.
 fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     let runtime = object::File::parse(runtime)?;
-    let mut object =
-        object::write::Object::new(runtime.format(), runtime.architecture(), runtime.endianness());
-    // Without this note, linkers make the stack executable.
-    object.add_section(Vec::new(), b".note.GNU-stack".to_vec(), SectionKind::Other);
+    let mut object = empty_object(runtime.architecture());
     let section = object.section_id(StandardSection::ReadOnlyData);
     // The placeholder for `__llvm_profile_runtime` stays, since the runtime's own is weak too.
     object.append_section_data(section, &RUNTIME_MARK.to_le_bytes(), 4);
-    for symbol in runtime.symbols().filter(is_indexed) {
-        let name = symbol.name_bytes()?;
+    for public in runtime.symbols().filter(|it| it.is_global() && !it.is_undefined()) {
+        let (name, section) = (public.name_bytes()?, SymbolSection::Section(section));
         if name.starts_with(PUBLIC_PREFIX) {
-            object.add_symbol(Symbol {
-                name: name.to_vec(),
-                value: 0,
-                size: 0,
-                kind: SymbolKind::Label,
-                scope: symbol.scope(),
-                weak: true,
-                section: SymbolSection::Section(section),
-                flags: SymbolFlags::None,
-            });
+            let placeholder = symbol(name, SymbolKind::Label, public.scope(), section);
+            object.add_symbol(Symbol { weak: true, ..placeholder });
         }
     }
     Ok(object.write()?)
 }
 
-fn archive_of(object: &[u8], reader: &'static ObjectReader) -> Result<Vec<u8>> {
-    let members = [NewArchiveMember::new(object, reader, "pgokit.o".to_owned())];
+fn archive_of(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
+    let members = Vec::from_iter(objects.iter().enumerate().map(|(index, object)| {
+        NewArchiveMember::new(&object[..], &DEFAULT_OBJECT_READER, format!("pgokit{index}.o"))
+    }));
     let mut archive = io::Cursor::new(Vec::new());
     write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)?;
     Ok(archive.into_inner())

@@ -120,8 +120,8 @@ impl Call<'_> {
         if plan.events.iter().any(|event| matches!(event, Event::Link { .. })) {
             wrapper_paths::remove_at_first_link(self.config);
         }
-        let runtime =
-            plan.last_input.map(|it| self.resolver(&plan, &cx).path(CacheFile::Runtime(it)));
+        let path_of = |&file| self.resolver(&plan, &cx).path(CacheFile::Runtime(file));
+        let runtime = Vec::from_iter(plan.last_inputs.iter().map(path_of));
         let hook = plan.link_hook.clone();
         let is_compile = plan.events.iter().any(|event| matches!(event, Event::Compile { .. }));
         let mut added = self.carry_out(plan, &cx, launch)?;
@@ -137,9 +137,9 @@ impl Call<'_> {
             if expanded.iter().any(|word| word == "--") { &expanded } else { arguments };
         let end = arguments.iter().position(|word| word == "--").unwrap_or(arguments.len());
         launch.command.args(&arguments[..end]).args(&added).args(&arguments[end..]);
-        if let Some(runtime) = runtime {
+        for file in runtime {
             // `-Xlinker` keeps an earlier `-x c` from applying to the runtime's object.
-            launch.command.args((end == arguments.len()).then_some("-Xlinker")).arg(runtime?);
+            launch.command.args((end == arguments.len()).then_some("-Xlinker")).arg(file?);
         }
         // Behind a compiler cache, ours would only double the work.
         let is_cached = self.config.objects.is_some() && launch.command.get_program() == program;

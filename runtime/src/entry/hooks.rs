@@ -66,13 +66,6 @@ pub(super) extern "C" fn adopt_thread() {
     }
 }
 
-pub(super) extern "C" fn report_migration() {
-    static IS_REPORTED: AtomicBool = AtomicBool::new(false);
-    if !IS_REPORTED.swap(true, Relaxed) {
-        process::with(Process::report_migration);
-    }
-}
-
 /// Allocates the tables of `record`'s function, and returns the address of the one for the site
 /// whose field is `table`.
 #[cold]

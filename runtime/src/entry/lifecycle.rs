@@ -27,6 +27,13 @@ __llvm_profile_runtime:
     mark = const RUNTIME_MARK,
 );
 
+/// This is [`crate::abi::symbol::ONLY_IN_EXECUTABLES`].
+#[cfg(feature = "executable")]
+#[unsafe(no_mangle)]
+static __pgokit_compile_shared_libraries_with_fPIC: u8 = 0;
+#[cfg(feature = "executable")]
+hide!(__pgokit_compile_shared_libraries_with_fPIC);
+
 #[used]
 #[unsafe(link_section = ".init_array.00000")]
 static BEFORE_CONSTRUCTORS: extern "C" fn() = load;

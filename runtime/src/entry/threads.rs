@@ -1,15 +1,27 @@
-//! Interposes `pthread_create` and `thrd_create`, so that a new thread's bias register is set even if
-//! it enters instrumented code past the checks, as it does when it resumes a fiber.
+//! Stands in for the functions that start threads. Their own names are defined in an archive that the driver
+//! adds to a link, so that a program's functions of those names win with every linker.
+//!
+//! A library's constructor may start a thread that counts in the program, so each of them first runs
+//! the runtime's own constructor. A thread from `clone` also needs to be given its counters, because
+//! it has no id of its own for the checks to see.
 
 use super::lifecycle;
-use crate::process::{self, Start};
-use crate::sys::symbols::{address_of, base, module_at};
+use crate::abi::DIRECTORY_NOTE;
+use crate::process;
+use crate::sys::elf;
+use crate::sys::symbols::address_of;
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::transmute;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 type Create = unsafe extern "C" fn(usize, usize, usize, usize) -> c_int;
-type CreateC11 = unsafe extern "C" fn(usize, usize, usize) -> c_int;
+type Clone = unsafe extern "C" fn(usize, usize, c_int, usize, usize, usize, usize) -> c_int;
+
+hide!(__pgokit_pthread_create, __pgokit_thrd_create, __pgokit_clone);
+
+// In a static link, one of these brings in glibc's or musl's own `pthread_create`, and with it `__clone`.
+// Nothing refers to them, so a linker does not mind that they stay undefined.
+core::arch::global_asm!(".globl __pthread_create_2_1, __pthread_exit");
 
 // The results of `thrd_create`, which are the same in glibc and musl.
 const THRD_SUCCESS: c_int = 0;
@@ -23,7 +35,7 @@ const THRD_NOMEM: c_int = 3;
 static AT_START: extern "C" fn() = {
     extern "C" fn look_up() {
         real_create();
-        foreign_create_c11();
+        next_clone();
     }
     look_up
 };
@@ -63,6 +75,11 @@ fn next_definition(name: &CStr) -> usize {
     [libc::RTLD_NEXT, libc::RTLD_DEFAULT].into_iter().map(look_up).find(|&it| it != 0).unwrap_or(0)
 }
 
+fn next_clone() -> usize {
+    static FOUND: Cached = Cached::new();
+    FOUND.get(|| next_definition(c"clone"))
+}
+
 fn real_create() -> Option<Create> {
     static FOUND: Cached = Cached::new();
     let address = FOUND.get(|| match static_create() {
@@ -73,71 +90,72 @@ fn real_create() -> Option<Create> {
     unsafe { transmute::<usize, Option<Create>>(address) }
 }
 
-/// The `thrd_create` that ours hides, if it is that of a portability library such as TinyCThread. Those
-/// have results of their own, and call our `pthread_create`.
-fn foreign_create_c11() -> Option<CreateC11> {
-    static FOUND: Cached = Cached::new();
-    let address = FOUND.get(|| {
-        let next = next_definition(c"thrd_create");
-        let c_library = module_at(next_definition(c"pthread_create")).dli_fbase as usize;
-        let is_foreign = ![c_library, base()].contains(&(module_at(next).dli_fbase as usize));
-        if is_foreign { next } else { 0 }
-    });
-    // SAFETY: the address is null or that of a `thrd_create`.
-    unsafe { transmute::<usize, Option<CreateC11>>(address) }
-}
-
 /// # Safety
 /// As for `pthread_create`.
-pub(super) unsafe extern "C" fn create(
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __pgokit_pthread_create(
     thread: usize,
     attributes: usize,
     function: usize,
     argument: usize,
 ) -> c_int {
-    unsafe extern "C" {
-        /// Calls [`enter`] with its argument, and jumps to what that returns.
-        fn __pgokit_start_thread();
-    }
     let Some(create) = real_create() else { return libc::ENOSYS };
     lifecycle::load();
-    let start = Start { function, argument };
-    let Some(ticket) = process::with(|process| process.deposit_start(start)).flatten() else {
-        // SAFETY: the caller's contract.
-        return unsafe { create(thread, attributes, function, argument) };
-    };
-    let first_function = __pgokit_start_thread as *const () as usize;
-    // SAFETY: the caller's contract, and our first function takes the ticket.
-    let error = unsafe { create(thread, attributes, first_function, ticket) };
-    if error != 0 {
-        process::with(|process| process.withdraw_start(ticket));
-    }
-    error
+    // SAFETY: the caller's contract.
+    unsafe { create(thread, attributes, function, argument) }
 }
 
 /// The C library's own `thrd_create` does not go through our `pthread_create`.
 ///
 /// # Safety
 /// As for `thrd_create`.
-pub(super) unsafe extern "C" fn create_c11(
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __pgokit_thrd_create(
     thread: usize,
     function: usize,
     argument: usize,
 ) -> c_int {
-    if let Some(foreign) = foreign_create_c11() {
-        // SAFETY: the caller's contract.
-        return unsafe { foreign(thread, function, argument) };
-    }
     // SAFETY: the caller's contract. In glibc and musl a `thrd_t` is a `pthread_t`, and `thrd_join` takes
     // the low half of the thread's result.
-    match unsafe { create(thread, 0, function, argument) } {
+    match unsafe { __pgokit_pthread_create(thread, 0, function, argument) } {
         0 => THRD_SUCCESS,
         libc::ENOMEM => THRD_NOMEM,
         _ => THRD_ERROR,
     }
 }
 
-pub(super) extern "C" fn enter(ticket: usize) -> Start {
-    let start = process::with(|process| process.enter_thread(ticket)).flatten();
-    start.expect("a new thread holds no lock, and its start routine waits for it")
+/// # Safety
+/// As for `clone`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __pgokit_clone(
+    function: usize,
+    stack: usize,
+    flags: c_int,
+    argument: usize,
+    parent_id: usize,
+    tls: usize,
+    child_id: usize,
+) -> c_int {
+    let address = if static_create() == 0 { next_clone() } else { address_of!(anywhere "__clone") };
+    // SAFETY: the address is null or that of the C library's function.
+    let Some(real) = (unsafe { transmute::<usize, Option<Clone>>(address) }) else { return -1 };
+    let runs_beside_caller = flags & (libc::CLONE_VM | libc::CLONE_VFORK) == libc::CLONE_VM;
+    let loan = runs_beside_caller.then(|| {
+        lifecycle::load();
+        let has_lookups = elf::any_module_has_note(DIRECTORY_NOTE);
+        process::with(|process| process.before_clone(flags, has_lookups)).flatten()
+    });
+    // SAFETY: the caller's contract.
+    let result = unsafe { real(function, stack, flags, argument, parent_id, tls, child_id) };
+    if let Some(loan) = loan.flatten() {
+        process::with(|process| process.after_clone(loan, flags, result));
+    }
+    // In a static musl, `__clone` returns the negated error, which this function moves to `errno`.
+    type SetErrno = unsafe extern "C" fn(isize) -> isize;
+    let address = address_of!("__syscall_ret");
+    // SAFETY: the address is null or that of this function.
+    unsafe {
+        let set_errno = transmute::<usize, Option<SetErrno>>(address);
+        set_errno.map_or(result, |set_errno| set_errno(result as isize) as c_int)
+    }
 }

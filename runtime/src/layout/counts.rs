@@ -7,8 +7,8 @@
 use super::module::Module;
 use super::site;
 use super::tables::{self, Tables};
+use crate::sys::Result;
 use crate::sys::memory::{self, Mapping, Source, Word, Words};
-use crate::sys::{Errno, Result};
 use core::sync::atomic::AtomicU64;
 use pgokit_raw_format::values::{SIZE_RANGES, ValueKind};
 
@@ -126,10 +126,6 @@ impl<'a> Counts<'a> {
             }
         }
         Ok(())
-    }
-
-    pub fn are_blank(self) -> bool {
-        self.each(&mut |_| Err(Errno::EINVAL)).is_ok()
     }
 
     pub fn checkpoint(self) -> Result<Checkpoint> {

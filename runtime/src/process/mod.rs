@@ -8,23 +8,21 @@
 //! | `access` | takes the lock, and first handles initialization or a fork |
 //! | `exit` | exit and `dlclose` |
 //! | `forks` | separates a child's counts from its parent's |
-//! | `starts` | what `pthread_create` leaves for the new thread |
+//! | `clones` | gives a thread from a bare `clone` its storage |
 //! | `threads` | gives each thread its storage |
 //! | `saving` | decides whether counts are in a file or in memory |
 //! | `state` | the data, and the warnings |
 //! | `directory` | lets instrumented code find its thread's storage without the lock |
 
 mod access;
+#[cfg(feature = "executable")]
+mod clones;
 pub mod directory;
 mod exit;
 mod forks;
 mod saving;
-#[cfg(feature = "executable")]
-mod starts;
 mod state;
 mod threads;
 
 pub use access::{take, with};
-#[cfg(feature = "executable")]
-pub use state::Start;
 pub use state::{Process, Stream};

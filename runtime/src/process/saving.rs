@@ -2,8 +2,7 @@
 //!
 //! As a rule every storage is mapped onto the file, and there is nothing to save. Counts are in
 //! memory instead where the file cannot be mapped, after a dump, and if the program has taken over
-//! the writing, and while a thread is dormant. They are then added to the file at exit or when the
-//! program asks, as LLVM's are.
+//! the writing. They are then added to the file at exit or when the program asks, as LLVM's are.
 
 use super::state::{Process, Stream, ThreadSlot, Warning};
 use crate::layout::counts::Counts;
@@ -59,7 +58,7 @@ impl Process {
             return;
         }
         for index in 0..self.slots.len() {
-            if !self.slots[index].is_used || self.slots[index].storage.is_dormant {
+            if !self.slots[index].is_used {
                 continue;
             }
             match self.bind(index) {
@@ -158,10 +157,8 @@ impl Process {
     }
 
     fn save_memory(&mut self) -> Result<()> {
-        let has_unsaved = |slot: &ThreadSlot| {
-            let is_in_memory = slot.is_used && slot.storage.backing == Backing::Memory;
-            is_in_memory && !(slot.storage.is_dormant && slot.storage.counts.are_blank())
-        };
+        let has_unsaved =
+            |slot: &ThreadSlot| slot.is_used && slot.storage.backing == Backing::Memory;
         if !self.slots.iter().any(has_unsaved) {
             return Ok(());
         }

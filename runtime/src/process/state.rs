@@ -17,9 +17,6 @@ pub struct Process {
     pub file: RawFile,
     /// The storage of the first slot is the module's own sections.
     pub slots: List<ThreadSlot>,
-    /// The start routines of the threads that are being created.
-    #[cfg(feature = "executable")]
-    pub starts: List<Option<Start>>,
     /// The slot that last claimed a segment.
     pub latest_slot: Option<usize>,
     /// The slot that was last asked whether its thread has ended.
@@ -64,17 +61,14 @@ pub enum SlotOwner {
     Nobody,
     /// A thread with this id, which may have ended.
     Thread(u32),
+    /// A thread from a bare `clone`, by the ids that the kernel has for it. It may be a process of its own.
+    #[cfg(feature = "executable")]
+    Cloned {
+        process: u32,
+        thread: u32,
+    },
     /// A thread of the parent process, which may be the one that forked.
     Inherited,
-}
-
-/// The start routine and argument that the program passed to `pthread_create`.
-#[cfg(feature = "executable")]
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Start {
-    pub function: usize,
-    pub argument: usize,
 }
 
 /// A C stream that the program wants its profile in.
@@ -109,8 +103,6 @@ impl Process {
             startup: None,
             file: RawFile::new(module)?,
             slots: List::new(ThreadSlot::new(Storage::first(module)?))?,
-            #[cfg(feature = "executable")]
-            starts: List::new(None)?,
             latest_slot: None,
             probed_slot: 0,
             slot_allowance: Some(64),

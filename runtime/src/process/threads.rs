@@ -1,9 +1,7 @@
 //! Gives each live thread a storage of its own.
 //!
-//! A thread is *adopted* when instrumented code first calls the runtime in it, and its storage is
-//! then mapped onto the file. A thread that resumes a fiber in an executable may count before that,
-//! so `pthread_create` gives each new thread a *dormant* storage in memory, which costs nothing while
-//! it is untouched.
+//! A thread is *adopted* when instrumented code first calls the runtime in it, which it does before its
+//! first count.
 //!
 //! A slot can be reused once its thread no longer exists, so no hook is needed at thread exit.
 
@@ -46,6 +44,8 @@ impl Process {
             SlotOwner::Thread(thread) if self.forking_thread != Some(thread) => {
                 task::is_thread_alive(self.id, thread)
             }
+            #[cfg(feature = "executable")]
+            SlotOwner::Cloned { process, thread } => task::is_thread_alive(process, thread),
             SlotOwner::Thread(_) | SlotOwner::Inherited => Some(true),
         }
     }
@@ -67,86 +67,70 @@ impl Process {
 
     /// Returns this thread's bias, after finding it a slot and entering it in the directory.
     pub fn adopt_this_thread(&mut self) -> usize {
-        let bias = self.give_slot().map_or(0, |index| self.wake(index));
+        let slot = self.own_slot().or_else(|| self.take_slot());
+        let bias = slot.map_or(0, |index| self.assign_slot(index));
+        self.use_bias(bias);
         directory::enter(self.this_thread(), bias, |other| self.is_alive(SlotOwner::Thread(other)));
         bias
     }
 
-    /// The index of this thread's slot, which it may get only now.
-    pub fn give_slot(&mut self) -> Option<usize> {
-        match self.own_slot().map_or_else(|| self.take_slot(), Ok) {
-            Ok(index) => {
-                self.assign_slot(index);
-                Some(index)
-            }
-            Err(error) => {
-                match error {
-                    TOO_MANY_MAPPINGS => self.warn_sharing(
-                        "the process has too many mappings",
-                        Some("; raise vm.max_map_count, or "),
-                    ),
-                    _ => self.warn_sharing(error.text(), None),
-                }
-                // The storage that it has inherited may be dormant, and would stay so.
-                let _best_effort = self.register().map(|register| self.set_bias(register, 0));
-                None
-            }
-        }
-    }
-
-    /// Moves this thread's storage to the file if it is dormant, and returns its bias.
-    fn wake(&mut self, index: usize) -> usize {
-        let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
-        self.slots[index].storage.set_owner(self.this_thread());
-        let was_dormant = core::mem::take(&mut self.slots[index].storage.is_dormant);
-        if was_dormant
-            && wants_file
-            && let Err(error) = self.bind(index)
-        {
-            let before =
-                "a thread's counts are saved only at a normal exit, since it got no room in ";
-            self.warn_once(Warning::OnlyAtExit, before, &[": ", error.text()]);
-        }
-        self.slots[index].storage.bias
-    }
-
-    /// Makes a slot this thread's.
-    fn assign_slot(&mut self, index: usize) {
+    /// Makes a slot this thread's, and returns its bias.
+    fn assign_slot(&mut self, index: usize) -> usize {
         let pointer = self.thread_ids().map_or(0, ThreadIds::pointer);
         // The C library reuses the control blocks of threads that have exited.
         for slot in self.slots.iter_mut().filter(|slot| slot.thread_pointer == pointer) {
             slot.thread_pointer = 0;
         }
-        let (thread, register) = (self.this_thread(), self.register());
+        let thread = self.this_thread();
         let slot = &mut self.slots[index];
         (slot.owner, slot.thread_pointer) = (SlotOwner::Thread(thread), pointer);
-        let bias = slot.storage.bias;
-        if register.is_some_and(|register| register.get() != bias && !self.set_bias(register, bias))
-        {
+        slot.storage.set_owner(thread);
+        slot.storage.bias
+    }
+
+    /// Puts the bias in this thread's register, if the module counts through that.
+    pub fn use_bias(&mut self, bias: usize) {
+        let Some(register) = self.register().filter(|it| it.get() != bias) else { return };
+        let may_be_forbidden = register.needs_system_call()
+            && self.startup.is_some_and(|start| !start.was_sandboxed)
+            && task::is_sandboxed();
+        if may_be_forbidden || !register.can_hold(bias) || !register.set(bias) {
             self.warn_sharing("the GS base cannot be set", None);
         }
     }
 
-    fn set_bias(&self, register: BiasRegister, bias: usize) -> bool {
-        let may_be_forbidden = register.needs_system_call()
-            && self.startup.is_some_and(|start| !start.was_sandboxed)
-            && task::is_sandboxed();
-        !may_be_forbidden && register.can_hold(bias) && register.set(bias)
+    /// The index of a slot that nobody owns. Warns if there is none.
+    pub fn take_slot(&mut self) -> Option<usize> {
+        let found = self.free_slot().map_or_else(|| self.add_slot(), Ok);
+        match found.and_then(|index| self.prepare_slot(index).map(|()| index)) {
+            Ok(index) => return Some(index),
+            Err(TOO_MANY_MAPPINGS) => self.warn_sharing(
+                "the process has too many mappings",
+                Some("; raise vm.max_map_count, or "),
+            ),
+            Err(error) => self.warn_sharing(error.text(), None),
+        }
+        None
     }
 
-    fn take_slot(&mut self) -> Result<usize> {
-        let index = self.free_slot().map_or_else(|| self.add_slot(), Ok)?;
+    /// Takes the slot from the thread that had it, or else maps it onto the file.
+    fn prepare_slot(&mut self, index: usize) -> Result<()> {
+        let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
         let slot = &mut self.slots[index];
         if let SlotOwner::Thread(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody) {
             directory::remove(ended);
-            slot.storage.set_owner(0);
         }
-        if !slot.is_used {
-            slot.storage.restart_in_memory()?;
-            slot.storage.is_dormant = true;
-            slot.is_used = true;
+        if slot.is_used {
+            return Ok(());
         }
-        Ok(index)
+        slot.storage.restart_in_memory()?;
+        slot.is_used = true;
+        if wants_file && let Err(error) = self.bind(index) {
+            let before =
+                "a thread's counts are saved only at a normal exit, since it got no room in ";
+            self.warn_once(Warning::OnlyAtExit, before, &[": ", error.text()]);
+        }
+        Ok(())
     }
 
     fn free_slot(&mut self) -> Option<usize> {
@@ -170,7 +154,8 @@ impl Process {
             self.slot_allowance = limits::has_spare_mappings().then_some(count + count / 8);
         }
         self.slot_allowance.ok_or(TOO_MANY_MAPPINGS)?;
-        self.slots.push(ThreadSlot::new(Storage::for_thread(self.module)?))?;
+        let slot = ThreadSlot::new(Storage::for_thread(self.module)?);
+        self.slots.push(ThreadSlot { is_used: false, ..slot })?;
         Ok(count)
     }
 
@@ -179,9 +164,6 @@ impl Process {
     pub fn open_tables(&mut self, record: &ProfileData, site: Option<usize>) {
         let holds_site = |slot: &ThreadSlot| site.is_none_or(|site| slot.storage.holds(site));
         let Some(index) = self.slots.iter().position(holds_site) else { return };
-        if self.slots[index].storage.is_dormant && self.own_slot() == Some(index) {
-            self.wake(index);
-        }
         if let Err(error) = self.slots[index].storage.open_tables(record) {
             let (before, fix) = ("some call targets and sizes are not counted in ", "; make room");
             self.warn_once(Warning::ValuesLost, before, &[": ", error.text(), fix]);
@@ -195,12 +177,8 @@ impl Process {
         }
     }
 
-    pub fn report_migration(&mut self) {
-        self.warn_sharing("a fiber moved to another thread", None);
-    }
-
     /// `other_fix` is the text between the cause and the advice to use atomic counters.
-    fn warn_sharing(&mut self, cause: &str, other_fix: Option<&str>) {
+    pub fn warn_sharing(&mut self, cause: &str, other_fix: Option<&str>) {
         let before = "some counts may be lost, since threads shared counters in ";
         self.warn_once(
             Warning::Sharing,

@@ -40,8 +40,6 @@ pub struct Storage {
     /// The mapping that holds `opened`, and a thread's copies of the counters and the sites.
     region: &'static Words,
     pub backing: Backing,
-    /// Whether its thread is not known to have counted yet. The storage then needs no segment.
-    pub is_dormant: bool,
     /// The committed counts, which stay where they are even if the program resets its counters or
     /// renames its file.
     committed: Checkpoint,
@@ -104,7 +102,6 @@ impl Storage {
             opened,
             region,
             backing,
-            is_dormant: bias != 0,
             committed,
             origin: None,
             repeats_committed: false,
@@ -115,7 +112,7 @@ impl Storage {
         matches!(self.backing, Backing::File { .. })
     }
 
-    /// Lets the thread with this id pass the checks in instrumented code. Zero lets none pass.
+    /// Lets the thread with this id pass the checks in instrumented code.
     pub fn set_owner(&self, thread: u32) {
         let index = (sections::owner_address() - memory::address(sections::sites())) / 8;
         self.sites[index].set(thread.into());

@@ -136,11 +136,16 @@ impl<'ir> Builder<'ir> {
     /// Loads an unsigned integer of this many bits, as a word. Like all accesses here, it is
     /// volatile.
     pub fn load(&self, pointer: Value<'ir>, bits: u32) -> Value<'ir> {
+        self.to_word(self.load_unextended(pointer, bits))
+    }
+
+    /// Like [`Self::load`], but the result has only those bits. LLVM can fold such a load into a comparison.
+    pub fn load_unextended(&self, pointer: Value<'ir>, bits: u32) -> Value<'ir> {
         // SAFETY: the builder and the value are live.
-        self.to_word(self.make_volatile(unsafe {
+        self.make_volatile(unsafe {
             let integer = LLVMIntTypeInContext(self.module.context(), bits);
             LLVMBuildLoad2(self.raw, integer, pointer.raw, UNNAMED)
-        }))
+        })
     }
 
     /// Gives `load` acquire ordering. It must be the result of a 64-bit [`Self::load`].

@@ -38,12 +38,10 @@ global_asm!(
     pgokit_hook __pgokit_count_address, {count_address}
     pgokit_hook __pgokit_count_address_atomically, {count_address_atomically}
     pgokit_hook __pgokit_open_table, {open_table}
-    pgokit_hook __pgokit_report_migration, {report_migration}
     pgokit_hook __pgokit_find_thread_bias, {find_bias}
     "#,
     count_address = sym hooks::count_address,
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
-    report_migration = sym hooks::report_migration,
     find_bias = sym hooks::find_bias,
 );

@@ -3,8 +3,6 @@
 
 use crate::abi::AddressSite;
 use crate::entry::hooks;
-#[cfg(feature = "executable")]
-use crate::entry::threads;
 use crate::layout::site::{HASH_MULTIPLIER, TARGETS};
 use core::arch::global_asm;
 use core::mem::offset_of;
@@ -129,9 +127,6 @@ pgokit_hook __pgokit_open_table
 pgokit_hook __pgokit_adopt_thread
     lea rax, [rip + {adopt_thread}]
     jmp .Lsave_all_and_call
-pgokit_hook __pgokit_report_migration
-    lea rax, [rip + {report_migration}]
-    jmp .Lsave_all_and_call
 pgokit_hook __pgokit_find_thread_bias
     lea rax, [rip + {find_bias}]
 .Lsave_all_and_call:
@@ -164,49 +159,5 @@ pgokit_hook __pgokit_find_thread_bias
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
     adopt_thread = sym hooks::adopt_thread,
-    report_migration = sym hooks::report_migration,
     find_bias = sym hooks::find_bias,
-);
-
-#[cfg(feature = "executable")]
-global_asm!(
-    r#"
-    .text
-    .cfi_startproc
-    // A new thread's start routine. It tail-calls the program's, so that unwinding meets no frame
-    // of ours.
-    .globl __pgokit_start_thread
-    .hidden __pgokit_start_thread
-    .type __pgokit_start_thread, @function
-__pgokit_start_thread:
-    push rax
-    .cfi_adjust_cfa_offset 8
-    call {enter}
-    pop rcx
-    .cfi_adjust_cfa_offset -8
-    mov rdi, rdx
-    jmp rax
-
-    // Weak, so that a program's or a sanitizer's own definition wins.
-    .weak pthread_create
-    .type pthread_create, @function
-    .globl __pgokit_compile_shared_libraries_with_fPIC
-    .hidden __pgokit_compile_shared_libraries_with_fPIC
-__pgokit_compile_shared_libraries_with_fPIC:
-pthread_create:
-    jmp {create}
-
-    .weak thrd_create
-    .type thrd_create, @function
-thrd_create:
-    jmp {create_c11}
-    .cfi_endproc
-
-    // In a static link, one of these brings in glibc's or musl's own `pthread_create`. Nothing refers
-    // to them, so a linker does not mind that they stay undefined.
-    .globl __pthread_create_2_1, __pthread_exit
-    "#,
-    create = sym threads::create,
-    create_c11 = sym threads::create_c11,
-    enter = sym threads::enter,
 );
