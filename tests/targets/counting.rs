@@ -62,6 +62,31 @@ fn x86_64_with_musl(#[values("-static", "-static-pie", "")] form: &str) {
     assert_exact(&format!("{} {form}", musl("x86_64", "")), &[""]);
 }
 
+/// Without a bias register, such threads can only be reported. qemu-user takes no other flags for them.
+#[rstest]
+#[case(format!("{} -static", musl("x86_64", "")), "", true)]
+#[case(musl("x86_64", ""), "", true)]
+#[case(format!("{AARCH64} -static"), QEMU, false)]
+#[case(AARCH64.to_owned(), QEMU, false)]
+fn threads_from_clone_are_noticed_on_each_target(
+    #[case] flags: String,
+    #[case] runner: &str,
+    #[case] is_exact: bool,
+) {
+    let dir = staged();
+    stage(&dir, "tests/runtime/programs/cloner.c");
+    dir.write(
+        "main.c",
+        "#include \"work.h\"\nvoid run_in_clones(void (*)(long));\nint main(void) { run_in_clones(work); }",
+    );
+    let thread = "-DFLAGS=CLONE_FS|CLONE_FILES|CLONE_SIGHAND|CLONE_THREAD|CLONE_SYSVSEM";
+    dir.cmd("clang-22").words("-c cloner.c").arg(thread).words(&flags).run();
+    instrument(&dir).words("clang-22 -O2 main.c cloner.o").words(&flags).run();
+    let said = dir.sh(&format!("exec {runner} ./a.out")).output().stderr;
+    assert_eq!(said.contains("started with clone"), !is_exact, "{said}");
+    assert!(!is_exact || take_steps(&dir) == 4_000_000);
+}
+
 #[rstest]
 #[case(AARCH64.to_owned(), QEMU, 2)]
 #[case(musl("x86_64", ""), "", 1)]

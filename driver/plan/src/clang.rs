@@ -9,7 +9,6 @@ use crate::plan::{INTERPOSED, LinkHook, Output, OutputKind, Plan, RuntimeFile};
 use crate::{allocator, line_tables, link_flags};
 use anyhow::{Context as _, Result};
 use pgokit_cmdline::{ClangCall, Goal, Role};
-use pgokit_objfile::Arch;
 use pgokit_protocol::build_log::Event;
 use pgokit_protocol::settings::{Destination, InstrumentSettings, LtoPhase, Settings};
 use pgokit_system::files::{self, AnyPath};
@@ -274,7 +273,7 @@ impl<'a> Planner<'a> {
             self.plan.add(["-noprofilelib"]);
         }
         if call.links() {
-            if call.goal == Goal::Program && cx.target.runtime_arch() == Some(Arch::X86_64) {
+            if call.goal == Goal::Program {
                 // A reference from a shared library has a version, and would extract nothing.
                 self.plan.add(INTERPOSED.map(|name| format!("-u{name}")));
                 self.plan.last_inputs.push(RuntimeFile::Interposers);

@@ -74,8 +74,8 @@ pub const INTERPOSED: [&str; 3] = ["pthread_create", "thrd_create", "clone"];
 pub enum RuntimeFile {
     ForPrograms,
     ForLibraries,
-    /// An archive with a member for each of [`INTERPOSED`], which jumps into the runtime for x86-64
-    /// programs. The linker takes none for a name that the program defines itself.
+    /// An archive with a member for each of [`INTERPOSED`], which jumps into the runtime. The linker
+    /// takes none for a name that the program defines itself.
     Interposers,
     /// For build scripts and configure checks. They are not instrumented, but may use a library
     /// that is. From an archive, the linker takes the runtime only in that case.

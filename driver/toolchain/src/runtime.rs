@@ -64,7 +64,8 @@ impl Runtime {
             RuntimeFile::ForPrograms => Ok(object.to_vec()),
             RuntimeFile::ForLibraries => Ok(self.embedded.for_libraries.bytes.to_vec()),
             RuntimeFile::Interposers => {
-                archive_of(&INTERPOSED.into_iter().map(interposer).collect::<Result<Vec<_>>>()?)
+                let members = INTERPOSED.into_iter().map(|name| interposer(object, name));
+                archive_of(&members.collect::<Result<Vec<_>>>()?)
             }
             RuntimeFile::Archive => archive_of(&[object.to_vec()]),
             RuntimeFile::Placeholders => archive_of(&[placeholders_for(object)?]),
@@ -96,19 +97,29 @@ fn symbol(name: &[u8], kind: SymbolKind, scope: SymbolScope, section: SymbolSect
     Symbol { name, value: 0, size: 0, kind, scope, weak: false, section, flags }
 }
 
-/// An x86-64 object that defines the function `name` as a jump to the runtime's `__pgokit_NAME`.
-fn interposer(name: &str) -> Result<Vec<u8>> {
-    const JUMP: [u8; 5] = [0xe9, 0, 0, 0, 0];
-    let mut object = empty_object(Architecture::X86_64);
+/// An object that defines the function `name` as a jump to the runtime's `__pgokit_NAME`.
+fn interposer(runtime: &[u8], name: &str) -> Result<Vec<u8>> {
+    // In a static link, one of these brings in glibc's or musl's own `pthread_create`, and with it
+    // `__clone`. Nothing refers to them, so a linker does not mind that they stay undefined.
+    const BESIDE_THE_REAL_ONES: [&str; 2] = ["__pthread_create_2_1", "__pthread_exit"];
+    let architecture = object::File::parse(runtime)?.architecture();
+    let (jump, offset, addend, r_type): (&[u8], _, _, _) = match architecture {
+        Architecture::Aarch64 => (&[0, 0, 0, 0x14], 0, 0, object::elf::R_AARCH64_JUMP26),
+        _ => (&[0xe9, 0, 0, 0, 0], 1, -4, object::elf::R_X86_64_PLT32),
+    };
+    let mut object = empty_object(architecture);
     let text = object.section_id(StandardSection::Text);
-    object.append_section_data(text, &JUMP, 1);
+    object.append_section_data(text, jump, 4);
     let mut add = |name: &str, section| {
         object.add_symbol(symbol(name.as_bytes(), SymbolKind::Text, SymbolScope::Dynamic, section))
     };
     add(name, SymbolSection::Section(text));
+    for name in BESIDE_THE_REAL_ONES {
+        add(name, SymbolSection::Undefined);
+    }
     let symbol = add(&format!("__pgokit_{name}"), SymbolSection::Undefined);
-    let flags = RelocationFlags::Elf { r_type: object::elf::R_X86_64_PLT32 };
-    object.add_relocation(text, Relocation { offset: 1, symbol, addend: -4, flags })?;
+    let flags = RelocationFlags::Elf { r_type };
+    object.add_relocation(text, Relocation { offset, symbol, addend, flags })?;
     Ok(object.write()?)
 }
 

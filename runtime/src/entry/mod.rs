@@ -27,5 +27,4 @@ mod interface;
 mod lifecycle;
 mod queries;
 mod stream;
-#[cfg(feature = "executable")]
 mod threads;

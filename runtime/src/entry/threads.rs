@@ -1,5 +1,5 @@
-//! Stands in for the functions that start threads. Their own names are defined in an archive that the driver
-//! adds to a link, so that a program's functions of those names win with every linker.
+//! Stands in for the functions that start threads. The driver links an archive that defines their own
+//! names. A weak definition here would make mold ignore a program's own function in an archive.
 //!
 //! A library's constructor may start a thread that counts in the program, so each of them first runs
 //! the runtime's own constructor. A thread from `clone` also needs to be given its counters, because
@@ -8,8 +8,8 @@
 use super::lifecycle;
 use crate::abi::DIRECTORY_NOTE;
 use crate::process;
-use crate::sys::elf;
 use crate::sys::symbols::address_of;
+use crate::sys::{elf, startup};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::transmute;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -19,23 +19,22 @@ type Clone = unsafe extern "C" fn(usize, usize, c_int, usize, usize, usize, usiz
 
 hide!(__pgokit_pthread_create, __pgokit_thrd_create, __pgokit_clone);
 
-// In a static link, one of these brings in glibc's or musl's own `pthread_create`, and with it `__clone`.
-// Nothing refers to them, so a linker does not mind that they stay undefined.
-core::arch::global_asm!(".globl __pthread_create_2_1, __pthread_exit");
-
 // The results of `thrd_create`, which are the same in glibc and musl.
 const THRD_SUCCESS: c_int = 0;
 const THRD_ERROR: c_int = 2;
 const THRD_NOMEM: c_int = 3;
 
 /// `dlsym` waits for the loader's lock, which a thread in `dlopen` may hold while it waits for us.
-/// So the real functions are looked up as the program starts.
+/// So the real functions are looked up as a program starts.
 #[used]
 #[unsafe(link_section = ".init_array.00000")]
 static AT_START: extern "C" fn() = {
     extern "C" fn look_up() {
-        real_create();
-        next_clone();
+        // SAFETY: constructors are running, so the C library is ready.
+        if unsafe { startup::is_program() } {
+            real_create();
+            next_clone();
+        }
     }
     look_up
 };

@@ -15,7 +15,6 @@
 //! | `directory` | lets instrumented code find its thread's storage without the lock |
 
 mod access;
-#[cfg(feature = "executable")]
 mod clones;
 pub mod directory;
 mod exit;

@@ -62,7 +62,6 @@ pub enum SlotOwner {
     /// A thread with this id, which may have ended.
     Thread(u32),
     /// A thread from a bare `clone`, by the ids that the kernel has for it. It may be a process of its own.
-    #[cfg(feature = "executable")]
     Cloned {
         process: u32,
         thread: u32,

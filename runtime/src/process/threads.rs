@@ -44,7 +44,6 @@ impl Process {
             SlotOwner::Thread(thread) if self.forking_thread != Some(thread) => {
                 task::is_thread_alive(self.id, thread)
             }
-            #[cfg(feature = "executable")]
             SlotOwner::Cloned { process, thread } => task::is_thread_alive(process, thread),
             SlotOwner::Thread(_) | SlotOwner::Inherited => Some(true),
         }

@@ -61,7 +61,6 @@ pub fn build_id() -> &'static [u8] {
 }
 
 /// Whether any loaded module has a note that starts with these words. It takes a lock of the loader.
-#[cfg(feature = "executable")]
 pub fn any_module_has_note(start: [u32; 4]) -> bool {
     type Visit = extern "C" fn(&libc::dl_phdr_info, usize, &[u32; 4]) -> i32;
     type Iterate = unsafe extern "C" fn(Visit, &[u32; 4]) -> i32;
