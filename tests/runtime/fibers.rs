@@ -20,6 +20,7 @@ use rstest::rstest;
 #[case::in_recursion("recurses(sink + 3); LOOP")]
 #[case::before_an_exception("try { throws(); } catch (int) { LOOP; }")]
 #[case::before_a_caught_exception("catches(); LOOP")]
+#[case::before_a_jump("void *to[5]; if (!__builtin_setjmp(to)) jumps(to); LOOP")]
 #[case::in_a_naked_function("naked(); LOOP")]
 #[case::in_assembly("in_assembly(); LOOP")]
 fn fibers_that_change_threads_are_exact(

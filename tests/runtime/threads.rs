@@ -93,7 +93,9 @@ fn threads_of_uninstrumented_code_are_exact(
 
 /// Only the compiler takes the address of the function that resumes a coroutine.
 #[rstest]
-fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2")] level: &str) {
+fn a_coroutine_that_uninstrumented_threads_resume_is_exact(
+    #[values("-O0", "-O2", "-O2 -fPIC", "-O2 -flto=thin -fuse-ld=lld-22")] level: &str,
+) {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/pool.c");
     dir.write(
@@ -102,13 +104,15 @@ fn a_coroutine_that_uninstrumented_threads_resume_is_exact(#[values("-O0", "-O2"
         struct Task {
           struct promise_type {
             Task get_return_object() { return {std::coroutine_handle<promise_type>::from_promise(*this).address()}; }
-            std::suspend_always initial_suspend() { return {}; }
+            std::suspend_never initial_suspend() { return {}; }
             std::suspend_always final_suspend() noexcept { return {}; }
             void unhandled_exception() {}
           };
           void *frame;
         };
-        static Task endless() { for (;;) co_await std::suspend_always(); }
+        volatile int size;
+        char bytes[8];
+        static Task endless() { __builtin_memset(bytes, 0, size); for (;;) co_await std::suspend_always(); }
         void *frames[4] = {endless().frame, endless().frame, endless().frame, endless().frame};"#,
     );
     let body = "extern void *frames[]; void (**frame)(void *) = frames[index]; \

@@ -15,6 +15,7 @@ OWN_FRAME inline void in_header() { hop(), sink = 0; }
 OWN_FRAME static void throws() { hop_and_throw(), __builtin_unreachable(); }
 OWN_FRAME static void catches() { try { throws(); } catch (int) {} }
 OWN_FRAME static void recurses(int depth) { depth ? recurses(depth - 1) : hop(), sink = 0; }
+OWN_FRAME static void jumps(void **to) { hop(), __builtin_longjmp(to, 1); }
 OWN_FRAME static void loops() { LOOP; }
 OWN_FRAME __attribute__((naked)) static void naked() { __asm__("jmp hop"); }
 
@@ -23,4 +24,10 @@ OWN_FRAME static void in_assembly() {
                    ::: "rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r10", "r11", "memory");
 }
 
-void wander() { BODY; }
+char bytes[8];
+
+void wander() {
+  // This counts a size, so that the function's first check cannot sink past the move.
+  __builtin_memset(bytes, 0, sink);
+  BODY;
+}
