@@ -46,12 +46,8 @@ impl ModulePass for LowerMarkers {
                 if addressing.needs_executable() {
                     let mut places = CheckPlaces::new(module, markers);
                     places.leave_entry_checks_to_callers(uncounted.iter().map(|&(it, _)| it));
-                    for &(function, _) in &counted {
-                        places
-                            .of(function)
-                            .into_iter()
-                            .for_each(thread_checks::insert_adoption_check);
-                    }
+                    let all = counted.iter().flat_map(|&(function, _)| places.of(function));
+                    all.for_each(thread_checks::insert_adoption_check);
                     runtime_config::mark_uses_register(module);
                 }
                 for (call, marker) in counted.into_iter().flat_map(|(_, found)| found) {

@@ -122,6 +122,8 @@ pub mod symbol {
     /// A word whose copy at a bias holds the id of the thread that was adopted with that bias. Any
     /// other thread that has the bias in its register calls [`ADOPT_THREAD`].
     pub const OWNER: &CStr = c"__pgokit_owner";
+    /// Defined beside each function that jumps to the runtime in place of the C library's.
+    pub const INTERPOSES: &CStr = c"__pgokit_interposes";
     /// A C string, if the build defines it: the path of a file that gets a copy of each message.
     pub const MESSAGE_FILE: &CStr = c"__pgokit_message_file";
     /// Present in objects whose code counts through the bias register. It holds the address of

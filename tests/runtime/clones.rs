@@ -42,14 +42,17 @@ fn each_has_counters_of_its_own(
     assert_eq!((segments(&dir), take_steps(&dir)), (4, 4_000_000));
 }
 
+fn library(linker: &str) -> String {
+    format!("clang-22 -O2 -fPIC -shared work.c -o work.so -Wl,--gc-sections -fuse-ld={linker}")
+}
+
 #[rstest]
 #[case::in_the_program("clang-22 -O2 -fPIC -c work.c", "work.o")]
 #[case::in_a_static_program("clang-22 -O2 -fPIC -c work.c", "work.o -static -Wl,--gc-sections")]
-#[case::in_a_library("clang-22 -O2 -fPIC -shared work.c -o work.so -Wl,--gc-sections", "./work.so")]
-#[case::in_a_library_from_lld(
-    "clang-22 -O2 -fPIC -shared work.c -o work.so -Wl,--gc-sections -fuse-ld=lld-22",
-    "./work.so"
-)]
+#[case::in_a_library(&library("bfd"), "./work.so")]
+#[case::in_a_library_from_gold(&library("gold"), "./work.so")]
+#[case::in_a_library_from_lld(&library("lld-22"), "./work.so")]
+#[case::in_a_library_from_mold(&library("mold"), "./work.so")]
 fn optimize_gives_library_code_atomic_counters(#[case] compile: &str, #[case] link: &str) {
     let dir = project(THREAD);
     let build = format!("{compile} && clang-22 -O2 main.c {link} cloner.o");

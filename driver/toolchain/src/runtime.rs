@@ -12,7 +12,7 @@ use object::{
 };
 use pgokit_objfile::{Arch, Target};
 use pgokit_plan::{INTERPOSED, RuntimeFile};
-use pgokit_runtime::abi::RUNTIME_MARK;
+use pgokit_runtime::abi::{RUNTIME_MARK, symbol::INTERPOSES};
 use pgokit_system::files;
 use std::io;
 use std::path::PathBuf;
@@ -110,6 +110,13 @@ fn interposer(runtime: &[u8], name: &str) -> Result<Vec<u8>> {
     let mut object = empty_object(architecture);
     let text = object.section_id(StandardSection::Text);
     object.append_section_data(text, jump, 4);
+    let mark = symbol(
+        INTERPOSES.to_bytes(),
+        SymbolKind::Label,
+        SymbolScope::Linkage,
+        SymbolSection::Section(text),
+    );
+    object.add_symbol(Symbol { weak: true, ..mark });
     let mut add = |name: &str, section| {
         object.add_symbol(symbol(name.as_bytes(), SymbolKind::Text, SymbolScope::Dynamic, section))
     };

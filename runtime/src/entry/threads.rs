@@ -8,8 +8,8 @@
 use super::lifecycle;
 use crate::abi::DIRECTORY_NOTE;
 use crate::process;
+use crate::sys::elf;
 use crate::sys::symbols::address_of;
-use crate::sys::{elf, startup};
 use core::ffi::{CStr, c_char, c_int, c_void};
 use core::mem::transmute;
 use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -25,13 +25,12 @@ const THRD_ERROR: c_int = 2;
 const THRD_NOMEM: c_int = 3;
 
 /// `dlsym` waits for the loader's lock, which a thread in `dlopen` may hold while it waits for us.
-/// So the real functions are looked up as a program starts.
+/// So the real functions are looked up as the program starts, if it has [`crate::abi::symbol::INTERPOSES`].
 #[used]
 #[unsafe(link_section = ".init_array.00000")]
 static AT_START: extern "C" fn() = {
     extern "C" fn look_up() {
-        // SAFETY: constructors are running, so the C library is ready.
-        if unsafe { startup::is_program() } {
+        if address_of!("__pgokit_interposes") != 0 {
             real_create();
             next_clone();
         }

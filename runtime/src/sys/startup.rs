@@ -35,8 +35,7 @@ impl StartupInfo {
     pub unsafe fn gather() -> Self {
         // SAFETY: any key is valid.
         let auxiliary = |key| unsafe { libc::getauxval(key) as usize };
-        // SAFETY: the caller's contract.
-        let is_program = unsafe { is_program() };
+        let is_program = elf::program_headers().as_ptr() as usize == auxiliary(libc::AT_PHDR);
         // SAFETY: the kernel puts 16 random bytes at this address.
         let random = unsafe { (auxiliary(libc::AT_RANDOM) as *const [u32; 4]).read_unaligned() };
         Self {
@@ -77,15 +76,6 @@ impl StartupInfo {
         }
         None
     }
-}
-
-/// Whether this module is the executable.
-///
-/// # Safety
-/// The C library is ready.
-pub unsafe fn is_program() -> bool {
-    // SAFETY: the caller's contract.
-    elf::program_headers().as_ptr() as u64 == unsafe { libc::getauxval(libc::AT_PHDR) }
 }
 
 /// # Safety
