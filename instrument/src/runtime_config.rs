@@ -7,7 +7,7 @@ use pgokit_llvm::build::{Comdat, Constant, Variable};
 use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
 use pgokit_raw_format::flag;
 use pgokit_runtime::abi::{DIRECTORY_NOTE, symbol};
-use std::ffi::{CStr, OsStr};
+use std::ffi::{CStr, CString, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use zerocopy::IntoBytes;
@@ -50,34 +50,36 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
 /// Tells the runtime that this module needs the bias in a register. The reference to
 /// `ONLY_IN_EXECUTABLES` makes linking the module into a shared library fail.
 pub fn mark_uses_register(module: Module) {
-    const NAME: &CStr = c"__pgokit_uses_register";
-    if !module.defines_variable(NAME) {
-        let variable = module.add_variable(&Variable {
-            name: NAME.to_bytes(),
-            initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
-            read_only: false,
-            shared: false,
-            section: Some(symbol::REGISTER_SECTION),
-            alignment: 8,
-            group: Comdat::None,
-        });
-        module.mark_used(&[variable], true);
-    }
+    let variable = Variable {
+        name: b"__pgokit_uses_register",
+        initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
+        read_only: false,
+        shared: false,
+        section: Some(symbol::REGISTER_SECTION),
+        alignment: 8,
+        group: Comdat::None,
+    };
+    add_mark(module, &variable);
 }
 
 /// It is a note because the executable's runtime must also find it in libraries.
 pub fn mark_uses_directory(module: Module) {
-    const NAME: &CStr = c"__pgokit_uses_directory";
-    if !module.defines_variable(NAME) {
-        let variable = module.add_variable(&Variable {
-            name: NAME.to_bytes(),
-            initializer: Constant::Bytes(DIRECTORY_NOTE.as_bytes().to_vec()),
-            read_only: true,
-            shared: true,
-            section: Some(".note.pgokit"),
-            alignment: 4,
-            group: Comdat::Any(NAME.to_bytes()),
-        });
-        module.mark_used(&[variable], true);
+    const NAME: &[u8] = b"__pgokit_uses_directory";
+    let variable = Variable {
+        name: NAME,
+        initializer: Constant::Bytes(DIRECTORY_NOTE.as_bytes().to_vec()),
+        read_only: true,
+        shared: true,
+        section: Some(".note.pgokit"),
+        alignment: 4,
+        group: Comdat::Any(NAME),
+    };
+    add_mark(module, &variable);
+}
+
+/// Adds a variable that the linker must keep, unless an earlier lowering has added it.
+fn add_mark<'ir>(module: Module<'ir>, variable: &Variable<'_, 'ir>) {
+    if !CString::new(variable.name).is_ok_and(|name| module.defines_variable(&name)) {
+        module.mark_used(&[module.add_variable(variable)], true);
     }
 }

@@ -32,7 +32,7 @@ static AT_START: extern "C" fn() = {
     extern "C" fn look_up() {
         if address_of!("__pgokit_interposes") != 0 {
             real_create();
-            next_clone();
+            real_clone();
         }
     }
     look_up
@@ -73,9 +73,14 @@ fn next_definition(name: &CStr) -> usize {
     [libc::RTLD_NEXT, libc::RTLD_DEFAULT].into_iter().map(look_up).find(|&it| it != 0).unwrap_or(0)
 }
 
-fn next_clone() -> usize {
+fn real_clone() -> Option<Clone> {
     static FOUND: Cached = Cached::new();
-    FOUND.get(|| next_definition(c"clone"))
+    let address = FOUND.get(|| match static_create() {
+        0 => next_definition(c"clone"),
+        _ => address_of!(anywhere "__clone"),
+    });
+    // SAFETY: the address is null or that of the C library's function.
+    unsafe { transmute::<usize, Option<Clone>>(address) }
 }
 
 fn real_create() -> Option<Create> {
@@ -134,9 +139,7 @@ unsafe extern "C" fn __pgokit_clone(
     tls: usize,
     child_id: usize,
 ) -> c_int {
-    let address = if static_create() == 0 { next_clone() } else { address_of!(anywhere "__clone") };
-    // SAFETY: the address is null or that of the C library's function.
-    let Some(real) = (unsafe { transmute::<usize, Option<Clone>>(address) }) else { return -1 };
+    let Some(real) = real_clone() else { return -1 };
     let runs_beside_caller = flags & (libc::CLONE_VM | libc::CLONE_VFORK) == libc::CLONE_VM;
     let loan = runs_beside_caller.then(|| {
         lifecycle::load();
