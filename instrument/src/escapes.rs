@@ -7,10 +7,11 @@ use pgokit_llvm::{Function, Instruction, Kind, Module};
 use pgokit_objfile::marks::mentions;
 use std::collections::{HashMap, HashSet};
 
-/// Inline assembly needs one of these to make a system call, to run other code or to change stacks, on
-/// x86-64 or AArch64. A needless match costs only a check.
-const LEAVING_ASSEMBLY: [&str; 10] =
-    ["syscall", "svc", "call", "jmp", "ret", "bl ", "blr", "br ", "rsp", " sp"];
+// Inline assembly needs one of these to make a system call, to run other code or to change stacks, on
+// x86-64 or AArch64. A needless match costs only a check.
+pub const SYSTEM_CALLS: [&str; 2] = ["syscall", "svc"];
+pub const JUMPS: [&str; 6] = ["call", "jmp", "ret", "bl ", "blr", "br "];
+const STACK_POINTERS: [&str; 2] = ["rsp", " sp"];
 
 /// Coroutines, and `__builtin_setjmp`.
 const RESUMING_INTRINSICS: [&[u8]; 2] = [b"llvm.coro.", b"llvm.eh.sjlj."];
@@ -55,7 +56,8 @@ impl<'ir> Escapes<'ir> {
 
     fn is_unknown(&self, call: Instruction<'ir>) -> bool {
         if let Some(text) = call.assembly() {
-            return LEAVING_ASSEMBLY.iter().any(|it| mentions(&text, it));
+            let mut signs = SYSTEM_CALLS.iter().chain(&JUMPS).chain(&STACK_POINTERS);
+            return signs.any(|it| mentions(&text, it));
         }
         if let Some(intrinsic) = call.called_function().filter(|callee| callee.is_intrinsic()) {
             return RESUMING_INTRINSICS.iter().any(|start| intrinsic.name().starts_with(start));

@@ -11,6 +11,7 @@ mod addressing;
 mod arch;
 mod atomic_fallback;
 mod check_places;
+mod clones;
 mod counter_promotion;
 mod data;
 mod escapes;
@@ -108,6 +109,10 @@ impl ModulePass for Instrument {
         let storages = data::add(module, plans.iter().map(|(_, plan)| plan), &self.0);
         for ((counted, plan), storage) in plans.iter().zip(storages) {
             add_markers(plan, counted, &storage, analyses);
+        }
+        // These calls come last, so that they are not among the call sites of a shape.
+        if let (Counters::PerThread, Some(arch)) = (settings.counters, arch::of(module)) {
+            clones::announce_all(module, arch);
         }
         Ok(Preserved::Nothing)
     }

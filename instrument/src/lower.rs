@@ -6,7 +6,7 @@
 use crate::addressing::CounterAddressing;
 use crate::check_places::CheckPlaces;
 use crate::marker::{Marker, Markers, may_leave};
-use crate::{runtime_config, thread_checks, values};
+use crate::{arch, runtime_config, thread_checks, values};
 use pgokit_llvm::build::Builder;
 use pgokit_llvm::{Analyses, Block, Function, Instruction, Module, ModulePass, Preserved};
 use pgokit_protocol::settings::InstrumentSettings;
@@ -40,15 +40,22 @@ impl ModulePass for LowerMarkers {
                         lower(call, marker, CounterAddressing::Biased(bias));
                     }
                 }
-                runtime_config::mark_uses_directory(module);
             }
             addressing => {
-                if addressing.needs_executable() {
+                let places = || {
                     let mut places = CheckPlaces::new(module, markers);
                     places.leave_entry_checks_to_callers(uncounted.iter().map(|&(it, _)| it));
-                    let all = counted.iter().flat_map(|&(function, _)| places.of(function));
-                    all.for_each(thread_checks::insert_adoption_check);
-                    runtime_config::mark_uses_register(module);
+                    counted.iter().flat_map(move |&(function, _)| places.of(function))
+                };
+                match (addressing, arch::of(module)) {
+                    (CounterAddressing::Register(_), _) => {
+                        places().for_each(thread_checks::insert_adoption_check);
+                        runtime_config::mark_uses_register(module);
+                    }
+                    (CounterAddressing::Atomic, Some(arch)) => {
+                        places().for_each(|place| thread_checks::insert_start_check(arch, place))
+                    }
+                    _ => {}
                 }
                 for (call, marker) in counted.into_iter().flat_map(|(_, found)| found) {
                     lower(call, marker, addressing);

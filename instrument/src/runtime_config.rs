@@ -6,11 +6,10 @@ use pgokit_llvm::Module;
 use pgokit_llvm::build::{Comdat, Constant, Variable};
 use pgokit_protocol::settings::{InstrumentSettings, raw_pattern};
 use pgokit_raw_format::flag;
-use pgokit_runtime::abi::{DIRECTORY_NOTE, symbol};
-use std::ffi::{CStr, CString, OsStr};
+use pgokit_runtime::abi::symbol;
+use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use zerocopy::IntoBytes;
 
 pub const VERSION: &CStr = c"__llvm_profile_raw_version";
 const FILE_PATTERN: &CStr = c"__llvm_profile_filename";
@@ -50,8 +49,9 @@ pub fn add(module: Module, settings: &InstrumentSettings) {
 /// Tells the runtime that this module needs the bias in a register. The reference to
 /// `ONLY_IN_EXECUTABLES` makes linking the module into a shared library fail.
 pub fn mark_uses_register(module: Module) {
+    const NAME: &CStr = c"__pgokit_uses_register";
     let variable = Variable {
-        name: b"__pgokit_uses_register",
+        name: NAME.to_bytes(),
         initializer: Constant::Address(module.hidden_variable(symbol::ONLY_IN_EXECUTABLES)),
         read_only: false,
         shared: false,
@@ -59,27 +59,8 @@ pub fn mark_uses_register(module: Module) {
         alignment: 8,
         group: Comdat::None,
     };
-    add_mark(module, &variable);
-}
-
-/// It is a note because the executable's runtime must also find it in libraries.
-pub fn mark_uses_directory(module: Module) {
-    const NAME: &[u8] = b"__pgokit_uses_directory";
-    let variable = Variable {
-        name: NAME,
-        initializer: Constant::Bytes(DIRECTORY_NOTE.as_bytes().to_vec()),
-        read_only: true,
-        shared: true,
-        section: Some(".note.pgokit"),
-        alignment: 4,
-        group: Comdat::Any(NAME),
-    };
-    add_mark(module, &variable);
-}
-
-/// Adds a variable that the linker must keep, unless an earlier lowering has added it.
-fn add_mark<'ir>(module: Module<'ir>, variable: &Variable<'_, 'ir>) {
-    if !CString::new(variable.name).is_ok_and(|name| module.defines_variable(&name)) {
-        module.mark_used(&[module.add_variable(variable)], true);
+    // An earlier lowering may have added it.
+    if !module.defines_variable(NAME) {
+        module.mark_used(&[module.add_variable(&variable)], true);
     }
 }

@@ -4,14 +4,15 @@
 //! inherits its parent's segments, and a fiber takes its frames to another thread. None of that can be
 //! seen if code without counters does it. So a check is made before the first count that follows such code.
 
-use crate::addressing::{load_bias, load_id_offset};
+use crate::addressing::{directory_field, load_bias};
 use crate::arch::{ThreadAccess, x86_64};
 use pgokit_cfg::BlockId;
 use pgokit_counter_plan::graph_of;
 use pgokit_llvm::build::{Builder, Phi};
 use pgokit_llvm::{Block, Function, Instruction, Value};
-use pgokit_runtime::abi::symbol;
+use pgokit_runtime::abi::{ThreadDirectory, symbol};
 use std::collections::HashMap;
+use std::mem::offset_of;
 
 /// For code that counts through the bias register. The first test fails in a forked child, and while
 /// there may be no thread pointer, which the second one needs.
@@ -20,8 +21,9 @@ use std::collections::HashMap;
 /// a shared library.
 pub fn insert_adoption_check(place: Instruction) {
     let builder = Builder::before(place);
+    let field = directory_field(&builder, offset_of!(ThreadDirectory, register_id_offset));
     let (id_offset, owner) =
-        (load_id_offset(&builder), builder.module().hidden_variable(symbol::OWNER));
+        (builder.load(field, 64), builder.module().hidden_variable(symbol::OWNER));
     let check = builder.fast_path();
     check.require(|builder| builder.is_not_zero(id_offset));
     check.require(|builder| {
@@ -30,6 +32,15 @@ pub fn insert_adoption_check(place: Instruction) {
         builder.is_equal(id, owner)
     });
     x86_64::call_slow_path(&check.slow_path(), symbol::ADOPT_THREAD);
+}
+
+/// For code with atomic counters, which are safe in any thread once the runtime has moved them to the file.
+pub fn insert_start_check(arch: ThreadAccess, place: Instruction) {
+    let builder = Builder::before(place);
+    let has_started = builder.load(builder.module().hidden_variable(symbol::HAS_STARTED), 8);
+    let check = builder.fast_path();
+    check.require(|builder| builder.is_not_zero(has_started));
+    (arch.call_slow_path)(&check.slow_path(), symbol::START);
 }
 
 /// For all other code, whose check is a new lookup. Inserts one at each of the `places`, and returns the

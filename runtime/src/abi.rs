@@ -28,10 +28,6 @@ pub const RUNTIME_MARK: u32 = u32::from_le_bytes(*b"pgok");
 /// How a message ends if threads have shared counters. `pgokit optimize` follows this advice by itself.
 pub const ATOMIC_ADVICE: &str = "instrument with --counters atomic";
 
-/// The words of the ELF note in each module that has code which uses the [`ThreadDirectory`]: the sizes of
-/// the name and of the descriptor, the type, and the name.
-pub const DIRECTORY_NOTE: [u32; 4] = [4, 0, 1, u32::from_le_bytes(*b"PGO\0")];
-
 /// A site that sees call targets or vtables.
 #[repr(C, align(16))]
 pub struct AddressSite {
@@ -77,8 +73,10 @@ pub fn sites_bytes(sites: SiteCounts) -> usize {
 pub struct ThreadDirectory {
     /// The distance from the thread pointer to where the C library keeps the thread's 32-bit id.
     /// While this is zero, code must ask the runtime and not use the thread pointer. There may be
-    /// none yet, as in the ifunc resolvers of a static program.
+    /// none yet, as in the ifunc resolvers of a static program, or several threads may have the same.
     pub id_offset: AtomicI64,
+    /// The same for code that counts through the bias register.
+    pub register_id_offset: AtomicI64,
     pub ids: [AtomicU32; Self::SLOTS],
     pub biases: [AtomicU64; Self::SLOTS],
 }
@@ -122,7 +120,13 @@ pub mod symbol {
     /// A word whose copy at a bias holds the id of the thread that was adopted with that bias. Any
     /// other thread that has the bias in its register calls [`ADOPT_THREAD`].
     pub const OWNER: &CStr = c"__pgokit_owner";
-    /// Defined beside each function that jumps to the runtime in place of the C library's.
+    /// A byte that is zero until the runtime has started.
+    pub const HAS_STARTED: &CStr = c"__pgokit_has_started";
+    /// Starts the runtime, unless it is too early for that.
+    pub const START: &CStr = c"__pgokit_start";
+    /// `(flags, is_by_name)`, before a call of the function `clone`, or else before its system call.
+    pub const BEFORE_CLONE: &CStr = c"__pgokit_before_clone";
+    /// Defined beside the `clone` that jumps to the runtime in place of the C library's.
     pub const INTERPOSES: &CStr = c"__pgokit_interposes";
     /// A C string, if the build defines it: the path of a file that gets a copy of each message.
     pub const MESSAGE_FILE: &CStr = c"__pgokit_message_file";

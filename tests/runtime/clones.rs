@@ -1,13 +1,16 @@
-//! Threads that code without counters starts with a bare `clone`.
+//! Threads that start with a bare `clone`, so that the C library does not know them.
 
 use crate::common::{instrument, stage, take_steps};
-use crate::segments;
-use pgokit_testkit::{Scratch, TextProfile, pgokit};
+use crate::{segments, segments_of};
+use pgokit_testkit::Scratch;
 use rstest::rstest;
+use std::os::unix::process::ExitStatusExt;
 
-const THREAD: &str = "CLONE_SIGHAND|CLONE_THREAD";
+const THREAD: &str = "-DFLAGS=CLONE_SIGHAND|CLONE_THREAD";
+const PROCESS: &str = "-DFLAGS=SIGCHLD";
 
-/// A folder with `main.c`, `work.c`, and `cloner.o` and `libcloner.so`, which have no counters.
+/// A folder with `main.c`, `work.c` and `cloner.c`, and with `cloner.o` and `libcloner.so`, which have no
+/// counters.
 fn project(flags: &str) -> Scratch {
     let dir = Scratch::new();
     stage(&dir, "tests/runtime/programs/work.h");
@@ -15,51 +18,123 @@ fn project(flags: &str) -> Scratch {
     dir.write("work.c", "#include \"work.h\"\nvoid exported(long steps) { work(steps); }");
     dir.write(
         "main.c",
-        "void exported(long), run_in_clones(void (*)(long));
-        int main(void) { run_in_clones(exported); }",
+        r#"#include <dlfcn.h>
+        void exported(long), run_in_clones(void *(*)(void));
+        #if LOADS
+        static void *prepare(void) { return dlsym(dlopen("./work.so", RTLD_NOW), "exported"); }
+        #else
+        static void *prepare(void) { return exported; }
+        #endif
+        int main(void) { run_in_clones(prepare); }"#,
     );
-    dir.cmd("clang-22").words("-fPIC -c cloner.c").arg(format!("-DFLAGS={flags}")).run();
+    dir.cmd("clang-22").words("-fPIC -c cloner.c").words(flags).run();
     dir.sh("clang-22 -shared cloner.o -o libcloner.so").run();
     dir
 }
 
+#[track_caller]
+fn assert_exact(dir: &Scratch) {
+    let output = dir.cmd("./a.out").output();
+    assert_eq!((output.status.signal(), output.stderr.as_str()), (Some(9), ""));
+    // Shared counters can be exact by luck, but would all be in one segment.
+    assert!(dir.files(".profraw").iter().any(|file| segments_of(file) == 4));
+    assert_eq!(take_steps(dir), 4_000_000);
+}
+
 #[rstest]
 fn each_has_counters_of_its_own(
-    #[values(THREAD, "SIGCHLD")] flags: &str,
+    #[values(THREAD, PROCESS)] flags: &str,
     #[values(
         "cloner.o",
         "cloner.o -static",
         "cloner.o -static-pie -fuse-ld=lld-22",
         "./libcloner.so",
         "./libcloner.so -fuse-ld=gold",
-        "./libcloner.so -fuse-ld=mold"
+        "./libcloner.so -fuse-ld=mold",
+        "cloner.o -fPIC",
+        "cloner.o -fPIC -static -Wl,--gc-sections"
     )]
     link: &str,
 ) {
     let dir = project(flags);
     instrument(&dir).words(&format!("clang-22 -O2 main.c work.c {link}")).run();
-    assert_eq!(dir.cmd("./a.out").output().stderr, "");
-    assert_eq!((segments(&dir), take_steps(&dir)), (4, 4_000_000));
-}
-
-fn library(linker: &str) -> String {
-    format!("clang-22 -O2 -fPIC -shared work.c -o work.so -Wl,--gc-sections -fuse-ld={linker}")
+    assert_exact(&dir);
 }
 
 #[rstest]
-#[case::in_the_program("clang-22 -O2 -fPIC -c work.c", "work.o")]
-#[case::in_a_static_program("clang-22 -O2 -fPIC -c work.c", "work.o -static -Wl,--gc-sections")]
-#[case::in_a_library(&library("bfd"), "./work.so")]
-#[case::in_a_library_from_gold(&library("gold"), "./work.so")]
-#[case::in_a_library_from_lld(&library("lld-22"), "./work.so")]
-#[case::in_a_library_from_mold(&library("mold"), "./work.so")]
-fn optimize_gives_library_code_atomic_counters(#[case] compile: &str, #[case] link: &str) {
+#[case("bfd", "./work.so")]
+#[case("gold", "./work.so")]
+#[case("lld-22", "./work.so")]
+#[case("mold", "./work.so")]
+#[case::loaded_later("bfd", "-DLOADS")]
+fn also_in_a_library(#[case] linker: &str, #[case] link: &str) {
+    let dir = project(PROCESS);
+    let library = "clang-22 -O2 -fPIC -shared work.c -o work.so -Wl,--gc-sections";
+    instrument(&dir).words(&format!("{library} -fuse-ld={linker}")).run();
+    instrument(&dir).words(&format!("clang-22 -O2 main.c {link} cloner.o")).run();
+    assert_exact(&dir);
+}
+
+#[rstest]
+fn also_with_a_thread_pointer_that_leads_nowhere(#[values("-fPIE", "-fPIC")] model: &str) {
+    let dir = project(&format!("{THREAD} -DOWN_STORAGE"));
+    instrument(&dir)
+        .words(&format!("clang-22 -O2 main.c work.c cloner.o -Wl,-z,now {model}"))
+        .run();
+    assert_exact(&dir);
+}
+
+#[rstest]
+fn also_from_a_system_call(
+    #[values("ASSEMBLY", "NAKED", "SYSCALL")] way: &str,
+    #[values("-O0", "-O2", "-O2 -fPIC")] flags: &str,
+) {
     let dir = project(THREAD);
-    let build = format!("{compile} && clang-22 -O2 main.c {link} cloner.o");
-    let train = "./a.out 2>/dev/null || true";
-    let optimize = pgokit!(dir).args(["optimize", "--build", &build, "--train", train]);
-    let said = optimize.words("--clean true").run();
-    said.stderr_has("started with clone").stderr_has("instrumenting again, with atomic counters");
-    let profile = TextProfile::read(dir.join("pgokit.profdata"));
-    assert_eq!(profile.function("step").counters, [4_000_000]);
+    let build = format!("clang-22 main.c work.c cloner.c -mstackrealign {THREAD} -D{way} {flags}");
+    instrument(&dir).words(&build).run();
+    assert_exact(&dir);
+}
+
+#[test]
+fn also_in_a_program_without_counters() {
+    let dir = project(THREAD);
+    instrument(&dir).words("clang-22 -O2 -fPIC -shared work.c -o work.so").run();
+    instrument(&dir).words("clang-22 -O2 -fPIC -shared cloner.c -o libcloner.so").arg(THREAD).run();
+    dir.sh("clang-22 main.c ./work.so ./libcloner.so").run();
+    assert_exact(&dir);
+}
+
+#[test]
+fn also_in_a_program_that_rustc_links() {
+    let dir = project(THREAD);
+    dir.write(
+        "main.rs",
+        r#"unsafe extern "C" { fn exported(steps: i64); fn run_in_clones(prepare: extern "C" fn() -> usize); }
+        extern "C" fn prepare() -> usize { exported as *const () as usize }
+        fn main() { unsafe { run_in_clones(prepare) } }"#,
+    );
+    instrument(&dir).words("clang-22 -O2 -c work.c cloner.c").arg(THREAD).run();
+    instrument(&dir).words("rustc -O main.rs -o a.out -Clink-arg=work.o -Clink-arg=cloner.o").run();
+    assert_exact(&dir);
+}
+
+#[rstest]
+fn short_ones_reuse_their_storage_and_a_later_fork_is_exact(
+    #[values("-fPIE", "-fPIC")] model: &str,
+) {
+    let dir = project(PROCESS);
+    dir.write(
+        "churn.c",
+        r#"#include "work.h"
+        #include <sched.h>
+        static int run(void *unused) { return work(10), 0; }
+        int main(void) {
+          static char stack[65536];
+          for (int i = 0; i < 500; i++) clone(run, stack + sizeof stack, CLONE_VM | SIGCHLD, 0), wait(0);
+          fork(), work(1000000), wait(0);
+        }"#,
+    );
+    instrument(&dir).words("clang-22 -O2 churn.c").arg(model).run();
+    assert_eq!(dir.cmd("./a.out").run().stderr, "");
+    assert_eq!((segments(&dir), take_steps(&dir)), (3, 2_005_000));
 }

@@ -4,6 +4,7 @@ mod clones;
 #[path = "../common/mod.rs"]
 mod common;
 mod disks;
+mod early;
 mod endings;
 mod fibers;
 mod files;
@@ -17,6 +18,7 @@ mod values;
 
 use common::{driver, instrument, stage, steps_in, take_steps};
 use pgokit_testkit::Scratch;
+use std::path::Path;
 
 /// A folder with `program`, built from one of `programs` and the shared `work.h`.
 fn built(source: &str, flags: &str) -> Scratch {
@@ -48,6 +50,10 @@ fn raw_bytes(dir: &Scratch) -> u64 {
 
 /// The number of segments in the raw file, without the empty one that it starts with.
 fn segments(dir: &Scratch) -> usize {
-    let bytes = std::fs::read(&dir.files(".profraw")[0]).unwrap();
+    segments_of(&dir.files(".profraw")[0])
+}
+
+fn segments_of(file: &Path) -> usize {
+    let bytes = std::fs::read(file).unwrap();
     bytes.chunks(4096).skip(1).filter(|page| page[128..].starts_with(b"pgokit\0\x01")).count()
 }

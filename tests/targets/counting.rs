@@ -1,6 +1,6 @@
 //! Counts and values are exact on each target, and stock's tool reads them.
 
-use crate::common::{instrument, stage, take_steps};
+use crate::common::{counts, instrument, stage, take_steps};
 use crate::{AARCH64, QEMU, installed, musl};
 use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
@@ -62,29 +62,66 @@ fn x86_64_with_musl(#[values("-static", "-static-pie", "")] form: &str) {
     assert_exact(&format!("{} {form}", musl("x86_64", "")), &[""]);
 }
 
-/// Without a bias register, such threads can only be reported. qemu-user takes no other flags for them.
+/// qemu-user takes no other flags for such threads.
 #[rstest]
-#[case(format!("{} -static", musl("x86_64", "")), "", true)]
-#[case(musl("x86_64", ""), "", true)]
-#[case(format!("{AARCH64} -static"), QEMU, false)]
-#[case(AARCH64.to_owned(), QEMU, false)]
-fn threads_from_clone_are_noticed_on_each_target(
-    #[case] flags: String,
-    #[case] runner: &str,
-    #[case] is_exact: bool,
-) {
+#[case(format!("{} -static", musl("x86_64", "")), "")]
+#[case(musl("x86_64", ""), "")]
+#[case(format!("{AARCH64} -static"), QEMU)]
+#[case(AARCH64.to_owned(), QEMU)]
+fn threads_from_clone_are_exact_on_each_target(#[case] flags: String, #[case] runner: &str) {
     let dir = staged();
     stage(&dir, "tests/runtime/programs/cloner.c");
     dir.write(
         "main.c",
-        "#include \"work.h\"\nvoid run_in_clones(void (*)(long));\nint main(void) { run_in_clones(work); }",
+        r#"#include "work.h"
+        void run_in_clones(void *(*)(void));
+        static void *prepare(void) { return work; }
+        int main(void) { run_in_clones(prepare); }"#,
     );
     let thread = "-DFLAGS=CLONE_FS|CLONE_FILES|CLONE_SIGHAND|CLONE_THREAD|CLONE_SYSVSEM";
     dir.cmd("clang-22").words("-c cloner.c").arg(thread).words(&flags).run();
     instrument(&dir).words("clang-22 -O2 main.c cloner.o").words(&flags).run();
     let said = dir.sh(&format!("exec {runner} ./a.out")).output().stderr;
-    assert_eq!(said.contains("started with clone"), !is_exact, "{said}");
-    assert!(!is_exact || take_steps(&dir) == 4_000_000);
+    assert_eq!((said.as_str(), take_steps(&dir)), ("", 4_000_000));
+}
+
+#[rstest]
+#[case(AARCH64.to_owned(), QEMU)]
+#[case(musl("x86_64", ""), "")]
+fn threads_of_a_librarys_constructor_are_exact_on_each_target(
+    #[case] flags: String,
+    #[case] runner: &str,
+) {
+    let dir = staged();
+    stage(&dir, "tests/runtime/programs/starter.c");
+    dir.write(
+        "main.c",
+        r#"#include "work.h"
+        void exported(long steps) { work(steps); }
+        void finish(void);
+        int main(void) { finish(); }"#,
+    );
+    let library = r#"-fPIC -shared starter.c -o starter.so -DFIRST=0 -DSECTION=".init_array""#;
+    dir.cmd("clang-22").words(library).words(&flags).run();
+    instrument(&dir).words("clang-22 -O2 main.c ./starter.so").words(&flags).run();
+    let said = dir.sh(&format!("exec {runner} ./a.out")).output().stderr;
+    assert_eq!((said.as_str(), take_steps(&dir)), ("", 8_000_000));
+}
+
+/// The resolver starts the runtime before the loader has filled the library's PLT.
+#[test]
+fn a_resolver_counts_while_aarch64_loads_its_library() {
+    let dir = staged();
+    stage(&dir, "tests/runtime/programs/resolver.c");
+    dir.write(
+        "loader.c",
+        r#"#include <dlfcn.h>
+        int main(void) { ((void (*)(void))dlsym(dlopen("./library.so", RTLD_LAZY), "enter"))(); }"#,
+    );
+    let library = "-O2 -fPIC -shared -fvisibility=hidden -Dmain=enter resolver.c -o library.so";
+    instrument(&dir).arg("clang-22").words(library).words(AARCH64).run();
+    assert_eq!(dir.sh(&format!("clang-22 {AARCH64} loader.c && {QEMU} ./a.out")).run().stderr, "");
+    assert_eq!(counts(&dir).function("target").counters, [11]);
 }
 
 #[rstest]

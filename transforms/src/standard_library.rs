@@ -47,7 +47,7 @@ fn library_calls(module: Module<'_>) -> Vec<(Instruction<'_>, Function<'_>)> {
     let mut calls = Vec::new();
     for callee in module.functions().into_iter().filter(|it| it.is_declaration()) {
         if IN_STD.iter().any(|start| callee.name().starts_with(start)) {
-            let direct = callee.value().users().filter(|it| it.called_function() == Some(callee));
+            let direct = callee.calls();
             calls
                 .extend(direct.filter(|it| may_grow(it.block().function())).map(|it| (it, callee)));
         }

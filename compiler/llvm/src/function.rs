@@ -40,6 +40,11 @@ impl<'ir> Function<'ir> {
         unsafe { LLVMIsDeclaration(self.raw) != 0 }
     }
 
+    /// Its direct calls.
+    pub fn calls(self) -> impl Iterator<Item = Instruction<'ir>> {
+        self.value().users().filter(move |user| user.called_function() == Some(self))
+    }
+
     /// Whether it is a definition that code generation may emit, unlike an `available_externally`
     /// one.
     pub fn is_emitted(self) -> bool {

@@ -1,7 +1,7 @@
 //! A module: one translation unit or codegen unit.
 
 use crate::ffi::{copy_text, walk};
-use crate::handles::{Function, Module, Value};
+use crate::handles::{Function, Instruction, Module, Value};
 use crate::metadata::Metadata;
 use llvm_sys::LLVMModuleFlagBehavior::LLVMModuleFlagBehaviorError;
 use llvm_sys::core::*;
@@ -31,6 +31,14 @@ impl<'ir> Module<'ir> {
     pub fn function(self, name: &CStr) -> Option<Function<'ir>> {
         // SAFETY: the module is live, and the name is a C string.
         Value::unless_null(unsafe { LLVMGetNamedFunction(self.raw, name.as_ptr()) })?.as_function()
+    }
+
+    /// The direct calls of a function that another module defines.
+    pub fn calls_of_declared(
+        self,
+        name: &CStr,
+    ) -> impl Iterator<Item = Instruction<'ir>> + use<'ir> {
+        self.function(name).filter(|it| it.is_declaration()).into_iter().flat_map(Function::calls)
     }
 
     pub fn source_name(self) -> Vec<u8> {

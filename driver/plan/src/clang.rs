@@ -5,7 +5,7 @@ use crate::clang_lto::{self, LinkerLto};
 use crate::compiler::Compiler;
 use crate::context::Context;
 use crate::pgo_flags::ANALYSIS_MAP;
-use crate::plan::{INTERPOSED, LinkHook, Output, OutputKind, Plan, RuntimeFile};
+use crate::plan::{LinkHook, Output, OutputKind, Plan, RuntimeFile};
 use crate::{allocator, line_tables, link_flags};
 use anyhow::{Context as _, Result};
 use pgokit_cmdline::{ClangCall, Goal, Role};
@@ -275,8 +275,8 @@ impl<'a> Planner<'a> {
         if call.links() {
             if call.goal == Goal::Program {
                 // A reference from a shared library has a version, and would extract nothing.
-                self.plan.add(INTERPOSED.map(|name| format!("-u{name}")));
-                self.plan.last_inputs.push(RuntimeFile::Interposers);
+                self.plan.add(["-uclone"]);
+                self.plan.last_inputs.push(RuntimeFile::Interposer);
             }
             self.plan.last_inputs.push(match call.goal {
                 Goal::Program => RuntimeFile::ForPrograms,

@@ -25,8 +25,7 @@ pub use clang::{plan_backend, plan_clang};
 pub use compiler::{Compiler, OLDEST_LLVM};
 pub use context::{CargoFacts, Context, Facts, choose_passes};
 pub use plan::{
-    AllocatorFiles, Argument, CacheFile, INTERPOSED, LinkHook, Optional, Output, OutputKind, Plan,
-    RuntimeFile,
+    AllocatorFiles, Argument, CacheFile, LinkHook, Optional, Output, OutputKind, Plan, RuntimeFile,
 };
 pub use rustc::{HOST_CODEGEN_UNITS, plan_rustc};
 pub use stage::{BoltStep, Passes, Stage};

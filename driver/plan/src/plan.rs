@@ -67,16 +67,13 @@ pub enum CacheFile {
     Runtime(RuntimeFile),
 }
 
-/// The C library's functions that start threads.
-pub const INTERPOSED: [&str; 3] = ["pthread_create", "thrd_create", "clone"];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RuntimeFile {
     ForPrograms,
     ForLibraries,
-    /// An archive with a member for each of [`INTERPOSED`], which jumps into the runtime. The linker
-    /// takes none for a name that the program defines itself.
-    Interposers,
+    /// An archive with a `clone` that jumps into the runtime. The linker does not take it if the program
+    /// has its own function of that name.
+    Interposer,
     /// For build scripts and configure checks. They are not instrumented, but may use a library
     /// that is. From an archive, the linker takes the runtime only in that case.
     Archive,

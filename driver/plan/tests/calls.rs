@@ -59,27 +59,18 @@ fn added(stage: &Stage, line: &str) -> String {
 #[case::compile("clang -c a.c", "-fprofile-generate -fpass-plugin=Plugin")]
 #[case::preprocess("clang -E a.c", "-fprofile-generate")]
 #[case::assemble("clang -c a.s", "")]
-#[case::link("clang a.o", "-upthread_create -uthrd_create -uclone Interposers ForPrograms")]
-#[case::static_link(
-    "clang -static a.o",
-    "-upthread_create -uthrd_create -uclone -upthread_atfork Interposers ForPrograms"
-)]
+#[case::link("clang a.o", "-uclone Interposer ForPrograms")]
+#[case::static_link("clang -static a.o", "-uclone -upthread_atfork Interposer ForPrograms")]
 #[case::shared_library("clang -shared a.o", "ForLibraries")]
 #[case::partial_link("clang -r a.o", "")]
 #[case::both(
     "clang a.c",
-    "-fprofile-generate -fpass-plugin=Plugin -noprofilelib -upthread_create -uthrd_create -uclone Interposers ForPrograms"
+    "-fprofile-generate -fpass-plugin=Plugin -noprofilelib -uclone Interposer ForPrograms"
 )]
-#[case::gcov(
-    "clang --coverage a.o",
-    "-Wl,-z,muldefs -upthread_create -uthrd_create -uclone Interposers ForPrograms"
-)]
+#[case::gcov("clang --coverage a.o", "-Wl,-z,muldefs -uclone Interposer ForPrograms")]
 #[case::configure_check("clang ./conftest.c", "Archive")]
 #[case::opts_out("clang -fno-profile-generate -c a.c", "")]
-#[case::value_like_a_source(
-    "clang -o a.c a.o",
-    "-upthread_create -uthrd_create -uclone Interposers ForPrograms"
-)]
+#[case::value_like_a_source("clang -o a.c a.o", "-uclone Interposer ForPrograms")]
 #[case::bare_metal("clang --target=thumbv7m-none-eabi -c a.c", "")]
 #[case::needs_stock_passes("clang -ftemporal-profile -c a.c", "-fprofile-generate")]
 #[case::rlib("rustc --crate-type=rlib a.rs", "-Cprofile-generate=PluginFolder")]

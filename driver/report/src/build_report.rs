@@ -173,8 +173,7 @@ impl BuildReport {
             Event::NeedsAtomicCounters(output) => {
                 if !std::mem::replace(&mut self.needs_atomic_counters, true) {
                     self.remarks.insert(format!(
-                        "{} uses GS, sets FS or starts a thread with clone, so all of its program \
-                         needs --counters atomic",
+                        "{} uses GS or sets FS, so all of its program needs --counters atomic",
                         output.display()
                     ));
                 }

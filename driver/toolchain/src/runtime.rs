@@ -11,7 +11,7 @@ use object::{
     SymbolFlags, SymbolKind, SymbolScope,
 };
 use pgokit_objfile::{Arch, Target};
-use pgokit_plan::{INTERPOSED, RuntimeFile};
+use pgokit_plan::RuntimeFile;
 use pgokit_runtime::abi::{RUNTIME_MARK, symbol::INTERPOSES};
 use pgokit_system::files;
 use std::io;
@@ -48,7 +48,7 @@ impl Runtime {
         let path = self.folder.join(match file {
             RuntimeFile::ForPrograms => "pgokit_runtime.o",
             RuntimeFile::ForLibraries => "pgokit_library_runtime.o",
-            RuntimeFile::Interposers => "libpgokit_interposers.a",
+            RuntimeFile::Interposer => "libpgokit_interposer.a",
             RuntimeFile::Archive => "libpgokit_runtime.a",
             RuntimeFile::Placeholders => "libpgokit_placeholders.a",
         });
@@ -63,12 +63,9 @@ impl Runtime {
         match file {
             RuntimeFile::ForPrograms => Ok(object.to_vec()),
             RuntimeFile::ForLibraries => Ok(self.embedded.for_libraries.bytes.to_vec()),
-            RuntimeFile::Interposers => {
-                let members = INTERPOSED.into_iter().map(|name| interposer(object, name));
-                archive_of(&members.collect::<Result<Vec<_>>>()?)
-            }
-            RuntimeFile::Archive => archive_of(&[object.to_vec()]),
-            RuntimeFile::Placeholders => archive_of(&[placeholders_for(object)?]),
+            RuntimeFile::Interposer => archive_of(&interposer_for(object)?),
+            RuntimeFile::Archive => archive_of(object),
+            RuntimeFile::Placeholders => archive_of(&placeholders_for(object)?),
         }
     }
 
@@ -97,11 +94,8 @@ fn symbol(name: &[u8], kind: SymbolKind, scope: SymbolScope, section: SymbolSect
     Symbol { name, value: 0, size: 0, kind, scope, weak: false, section, flags }
 }
 
-/// An object that defines the function `name` as a jump to the runtime's `__pgokit_NAME`.
-fn interposer(runtime: &[u8], name: &str) -> Result<Vec<u8>> {
-    // In a static link, one of these brings in glibc's or musl's own `pthread_create`, and with it
-    // `__clone`. Nothing refers to them, so a linker does not mind that they stay undefined.
-    const BESIDE_THE_REAL_ONES: [&str; 2] = ["__pthread_create_2_1", "__pthread_exit"];
+/// An object that defines `clone` as a jump to the runtime.
+fn interposer_for(runtime: &[u8]) -> Result<Vec<u8>> {
     let architecture = object::File::parse(runtime)?.architecture();
     let (jump, offset, addend, r_type): (&[u8], _, _, _) = match architecture {
         Architecture::Aarch64 => (&[0, 0, 0, 0x14], 0, 0, object::elf::R_AARCH64_JUMP26),
@@ -116,15 +110,17 @@ fn interposer(runtime: &[u8], name: &str) -> Result<Vec<u8>> {
         SymbolScope::Linkage,
         SymbolSection::Section(text),
     );
-    object.add_symbol(Symbol { weak: true, ..mark });
+    object.add_symbol(mark);
     let mut add = |name: &str, section| {
         object.add_symbol(symbol(name.as_bytes(), SymbolKind::Text, SymbolScope::Dynamic, section))
     };
-    add(name, SymbolSection::Section(text));
-    for name in BESIDE_THE_REAL_ONES {
+    add("clone", SymbolSection::Section(text));
+    // In a static link, one of these brings in glibc's or musl's `pthread_create`, and with it `__clone`.
+    // Nothing refers to them, so a linker does not mind that they stay undefined.
+    for name in ["__pthread_create_2_1", "__pthread_exit"] {
         add(name, SymbolSection::Undefined);
     }
-    let symbol = add(&format!("__pgokit_{name}"), SymbolSection::Undefined);
+    let symbol = add("__pgokit_clone", SymbolSection::Undefined);
     let flags = RelocationFlags::Elf { r_type };
     object.add_relocation(text, Relocation { offset, symbol, addend, flags })?;
     Ok(object.write()?)
@@ -150,10 +146,8 @@ fn placeholders_for(runtime: &[u8]) -> Result<Vec<u8>> {
     Ok(object.write()?)
 }
 
-fn archive_of(objects: &[Vec<u8>]) -> Result<Vec<u8>> {
-    let members = Vec::from_iter(objects.iter().enumerate().map(|(index, object)| {
-        NewArchiveMember::new(&object[..], &DEFAULT_OBJECT_READER, format!("pgokit{index}.o"))
-    }));
+fn archive_of(object: &[u8]) -> Result<Vec<u8>> {
+    let members = [NewArchiveMember::new(object, &DEFAULT_OBJECT_READER, "pgokit.o".into())];
     let mut archive = io::Cursor::new(Vec::new());
     write_archive_to_stream(&mut archive, &members, ArchiveKind::Gnu, false, None)?;
     Ok(archive.into_inner())

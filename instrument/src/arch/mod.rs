@@ -21,6 +21,8 @@ pub struct ThreadAccess {
     pub call_slow_path: for<'ir> fn(&Builder<'ir>, &'static CStr) -> Value<'ir>,
     /// Whether the memory model lets loads be reordered with each other.
     pub reorders_loads: bool,
+    /// The number of the system call `clone`.
+    pub clone_number: i64,
 }
 
 /// `None` if there is no runtime for the module's target.
@@ -32,12 +34,14 @@ pub fn of(module: Module) -> Option<ThreadAccess> {
             biased_by_register: Some(x86_64::biased_by_register),
             call_slow_path: x86_64::call_slow_path,
             reorders_loads: false,
+            clone_number: 56,
         },
         Arch::Aarch64 => ThreadAccess {
             thread_local: aarch64::thread_local,
             biased_by_register: None,
             call_slow_path: aarch64::call_slow_path,
             reorders_loads: true,
+            clone_number: 220,
         },
     })
 }

@@ -1,12 +1,13 @@
 //! The hooks that instrumented code calls. The lock is taken only for a thread's first count, and
 //! for the first value that it records in each function.
 
+use super::start;
 use crate::abi::{self, AddressSite, SizeSite};
 use crate::layout::{Module, site, tables};
 use crate::process::directory::{self, DIRECTORY};
 use crate::process::{self, Process};
 use crate::sys::memory::{Word, Words};
-use crate::sys::startup;
+use crate::sys::{startup, task};
 use core::ptr::{from_ref, null_mut};
 use core::slice::from_raw_parts;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -49,20 +50,25 @@ pub(super) extern "C" fn find_bias() -> usize {
     directory::bias_of(thread).or_else(|| process::with(Process::adopt_this_thread)).unwrap_or(0)
 }
 
-/// `None` until the runtime has started.
+/// `None` if it is too early to start the runtime, or too late to count.
 fn this_thread() -> Option<u32> {
+    start::start_if_possible();
     // SAFETY: the offset is known only once the C library has set up its first thread.
-    directory::id_offset().map(|offset| unsafe { startup::id_at(offset) })
+    let stored = |offset| unsafe { startup::id_at(offset) };
+    directory::is_open().then(|| directory::id_offset().map_or_else(task::thread_id, stored))
 }
 
-/// A thread that has to share counters comes here from every check, and must not take the lock each time.
+/// Some threads come here from every check, and must not take the lock each time.
 #[cfg(target_arch = "x86_64")]
 pub(super) extern "C" fn adopt_thread() {
-    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    use crate::sys::arch::bias_in_register;
+    static IS_REGISTER_STUCK: AtomicBool = AtomicBool::new(false);
     let Some(thread) = this_thread() else { return };
-    if !HAS_FAILED.load(Relaxed) || directory::bias_of(thread).is_none() {
-        process::with(Process::adopt_this_thread);
-        HAS_FAILED.fetch_or(crate::sys::arch::owner_of_counters() != thread, Relaxed);
+    let is_settled = |bias| bias == bias_in_register() || IS_REGISTER_STUCK.load(Relaxed);
+    if !directory::bias_of(thread).is_some_and(is_settled)
+        && let Some(bias) = process::with(Process::adopt_this_thread)
+    {
+        IS_REGISTER_STUCK.fetch_or(bias != bias_in_register(), Relaxed);
     }
 }
 

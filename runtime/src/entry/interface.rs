@@ -2,10 +2,11 @@
 //! compiler-rt's `instr_prof_interface.h` and `InstrProfiling.h`. `docs/runtime.md` says what each
 //! does here.
 
-use super::{lifecycle, stream};
+use super::{start, stream};
 use crate::layout::{compact, import};
 use crate::process::{self, Process, Stream};
 use crate::sys::Result;
+use crate::sys::imports::preserving_errno;
 use crate::sys::startup::text_at;
 use crate::sys::symbols::address_of;
 use crate::sys::text::{self, folder_of};
@@ -39,7 +40,7 @@ hide!(
 /// Like [`process::with`], but starts the runtime first if need be: a library's constructor may
 /// call into the program before our constructor has run.
 fn with_started<R>(action: impl FnOnce(&mut Process) -> R) -> Option<R> {
-    lifecycle::load();
+    start::start();
     process::with(action)
 }
 
@@ -56,14 +57,9 @@ unsafe extern "C" fn __llvm_profile_set_filename(pattern: *const c_char) {
     with_started(|process| process.set_file_name((!pattern.is_empty()).then_some(pattern)));
 }
 
-/// Reads `LLVM_PROFILE_FILE` again, unless the program has set the name itself.
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_initialize_file() {
-    with_started(|process| {
-        if !process.is_named_by_program {
-            process.set_file_name(None);
-        }
-    });
+    with_started(Process::update_file_name);
 }
 
 #[unsafe(no_mangle)]
@@ -82,8 +78,7 @@ extern "C" fn __llvm_profile_initialize() {
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_get_filename() -> *const c_char {
     // SAFETY: any size may be asked for.
-    let copy =
-        lifecycle::preserving_errno(|| unsafe { libc::calloc(text::CAPACITY + 1, 1) }).cast::<u8>();
+    let copy = unsafe { preserving_errno(|| libc::calloc(text::CAPACITY + 1, 1)) }.cast::<u8>();
     if copy.is_null() {
         return c"".as_ptr();
     }
@@ -152,7 +147,8 @@ extern "C" fn __llvm_profile_reset_counters() {
 
 #[unsafe(no_mangle)]
 extern "C" fn __llvm_profile_write_file() -> c_int {
-    status(lifecycle::preserving_errno(stream::write).or_else(|| with_started(Process::commit)))
+    // SAFETY: the program cannot use this interface before the C library is ready.
+    status(unsafe { preserving_errno(stream::write) }.or_else(|| with_started(Process::commit)))
 }
 
 #[unsafe(no_mangle)]

@@ -1,14 +1,13 @@
 //! The module's constructor and destructor, and the handler for forks.
 
-use super::{hooks, stream};
+use super::{hooks, start, stream};
 use crate::abi::RUNTIME_MARK;
 use crate::process::{self, Process};
-use crate::sys::startup::StartupInfo;
+use crate::sys::imports::preserving_errno;
 use crate::sys::symbols::address_of;
 use crate::sys::{lock, memory};
 use core::ffi::c_int;
 use core::mem::transmute;
-use core::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 // Defining this symbol keeps the linker from pulling in LLVM's runtime as well. It is weak because
 // a program may define it too.
@@ -42,22 +41,25 @@ static BEFORE_CONSTRUCTORS: extern "C" fn() = load;
 #[unsafe(link_section = ".fini_array.00000")]
 static AFTER_DESTRUCTORS: extern "C" fn() = unload;
 
-/// The constructor. Entry points that a library's constructor may reach earlier call it too.
-pub(super) extern "C" fn load() {
-    static HAS_RUN: AtomicBool = AtomicBool::new(false);
-    if HAS_RUN.swap(true, Relaxed) {
-        return;
-    }
-    // SAFETY: constructors are running, so the C library is ready.
-    let startup = preserving_errno(|| unsafe { StartupInfo::gather() });
-    if process::with(|process| process.start(startup)).is_some() {
-        preserving_errno(|| register_fork_handler(startup.is_program));
+extern "C" fn load() {
+    let has_started_early = start::has_started();
+    start::start();
+    let is_program = process::with(|process| {
+        if has_started_early {
+            process.complete_early_start();
+        }
+        process.startup.is_some_and(|it| it.is_program)
+    });
+    if let Some(is_program) = is_program {
+        // SAFETY: constructors are running, so the C library is ready.
+        unsafe { preserving_errno(|| register_fork_handler(is_program)) };
     }
 }
 
 extern "C" fn unload() {
     if process::with(|process| process.is_automatic) == Some(true) {
-        preserving_errno(stream::write);
+        // SAFETY: destructors are running, so the C library is ready.
+        unsafe { preserving_errno(stream::write) };
     }
     process::with(Process::finish);
     if process::with(|process| process.startup.is_some_and(|it| !it.is_program)) == Some(true) {
@@ -66,16 +68,6 @@ extern "C" fn unload() {
             // SAFETY: `release` passes on only what nothing can reach any more.
             process.release(|pages| unsafe { memory::unmap(pages) });
         });
-    }
-}
-
-pub(super) fn preserving_errno<R>(action: impl FnOnce() -> R) -> R {
-    // SAFETY: the C library gives each thread a valid `errno`.
-    unsafe {
-        let before = *libc::__errno_location();
-        let result = action();
-        *libc::__errno_location() = before;
-        result
     }
 }
 

@@ -5,9 +5,9 @@
 //!
 //! | entry | may |
 //! |---|---|
-//! | load (`lifecycle`) | call the C library and the loader, but not under our lock |
+//! | the first one once the C library is ready (`start`), and load (`lifecycle`) | call the C library and the loader, but not under our lock |
 //! | a count (`hooks`), fork and unload or exit (`lifecycle`) | take our lock and make system calls; nothing else |
-//! | `pthread_create`, `thrd_create`, `clone` (`threads`) | the same, and call the loader and the real one |
+//! | `clone` (`clones`) | the same, and call the loader and the real one |
 //! | `__llvm_profile_…` (`interface`, `stream`) | the same, and call `malloc` or stdio where LLVM's does, but not under our lock |
 //!
 //! Under the lock, signals are blocked and only the kernel is called. So the holder waits for
@@ -22,9 +22,10 @@ macro_rules! hide {
 }
 
 mod arch;
+mod clones;
 mod hooks;
 mod interface;
 mod lifecycle;
 mod queries;
+mod start;
 mod stream;
-mod threads;

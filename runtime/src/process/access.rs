@@ -72,12 +72,24 @@ fn initialize(state: &mut State, id: u32) {
 
 impl Process {
     /// Moves the counts to the file, now that the C library is ready and its name can be
-    /// determined.
-    pub fn start(&mut self, startup: StartupInfo) {
+    /// determined. `early_thread` is another thread that has been counting in the first storage.
+    pub fn start(&mut self, startup: StartupInfo, early_thread: Option<u32>) {
+        if self.startup.is_some() {
+            return;
+        }
         self.startup = Some(startup);
         self.is_automatic = !sections::program_writes_its_profile();
         self.file.set_owner(&startup, self.id);
-        self.assign_first_thread();
+        self.assign_first_slots(early_thread);
         self.set_file_name(None);
+    }
+
+    /// For the module's constructor, if that has not started the runtime. The C library may not have had
+    /// its environment then.
+    pub fn complete_early_start(&mut self) {
+        if self.first_slot_lags {
+            self.adopt_this_thread();
+        }
+        self.update_file_name();
     }
 }

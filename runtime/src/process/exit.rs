@@ -2,7 +2,7 @@
 //! threads may go on counting all the while.
 
 use super::directory;
-use super::state::{Process, SlotOwner};
+use super::state::Process;
 use crate::layout::tables;
 use crate::storage::Backing;
 use crate::sys::memory::{self, Source, Words};
@@ -18,7 +18,6 @@ impl Process {
         if self.is_automatic && !self.is_dumped && self.stream.is_none() {
             let _already_warned = self.save();
         }
-        self.report_unknown_threads();
         self.fold_ended_threads();
         if startup.is_program {
             self.lock_until_exit();
@@ -31,8 +30,8 @@ impl Process {
     /// A destructor cannot tell `dlclose` from exit, where other threads may still be counting. So
     /// what they can reach is only emptied, and keeps its addresses.
     pub fn release(mut self, unmap: impl Fn(&'static Words)) {
-        directory::set_id_offset(None);
-        let (this, is_alone) = (SlotOwner::Thread(self.this_thread()), task::is_only_thread());
+        directory::close();
+        let (this, is_alone) = (Some(self.this_thread()), task::is_only_thread());
         let release = |pages, is_reachable: bool| match is_reachable && !is_alone {
             true => _ = memory::replace(pages, Source::Zeros),
             false => unmap(pages),
@@ -40,7 +39,7 @@ impl Process {
         for index in 0..self.slots.len() {
             let owner = self.slots[index].owner;
             // Code without per-thread counters uses the first storage, whichever thread runs it.
-            let is_reachable = index == 0 || owner != this && self.is_alive(owner);
+            let is_reachable = index == 0 || owner.thread() != this && self.is_alive(owner);
             let mappings = self.slots[index].storage.detach();
             mappings.into_iter().for_each(|pages| release(pages, is_reachable));
         }

@@ -22,7 +22,7 @@ impl Process {
             self.file.set_process(id);
         }
         for slot in self.slots.iter_mut() {
-            if let SlotOwner::Thread(thread) = slot.owner {
+            if let Some(thread) = slot.owner.thread() {
                 directory::remove(thread);
             }
             slot.owner = SlotOwner::Inherited;

@@ -8,7 +8,7 @@
 //! | `access` | takes the lock, and first handles initialization or a fork |
 //! | `exit` | exit and `dlclose` |
 //! | `forks` | separates a child's counts from its parent's |
-//! | `clones` | gives a thread from a bare `clone` its storage |
+//! | `clones` | gives a thread from a bare `clone` its bias register |
 //! | `threads` | gives each thread its storage |
 //! | `saving` | decides whether counts are in a file or in memory |
 //! | `state` | the data, and the warnings |

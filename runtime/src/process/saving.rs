@@ -58,7 +58,7 @@ impl Process {
             return;
         }
         for index in 0..self.slots.len() {
-            if !self.slots[index].is_used {
+            if !self.slots[index].is_used || index == 0 && self.first_slot_lags {
                 continue;
             }
             match self.bind(index) {
@@ -84,6 +84,13 @@ impl Process {
         let pattern = pattern.or(default).unwrap_or(b"default.profraw");
         if self.file.set_pattern(pattern, startup) {
             self.move_to_new_name();
+        }
+    }
+
+    /// Reads the environment again, unless the program has set the name itself.
+    pub fn update_file_name(&mut self) {
+        if !self.is_named_by_program {
+            self.set_file_name(None);
         }
     }
 

@@ -12,11 +12,14 @@ const _: () = assert!(size_of::<Module>() + 4 * text::CAPACITY < arena::BYTES);
 pub struct Process {
     pub module: &'static Module,
     pub id: u32,
-    /// `None` until the module's constructor has run. Until then all counts stay in memory.
+    /// `None` until the runtime has started. Until then all counts stay in memory.
     pub startup: Option<StartupInfo>,
     pub file: RawFile,
     /// The storage of the first slot is the module's own sections.
     pub slots: List<ThreadSlot>,
+    /// Whether the first storage is still in memory because its thread was counting as another one
+    /// started the runtime. Only that thread can move it without loss.
+    pub first_slot_lags: bool,
     /// The slot that last claimed a segment.
     pub latest_slot: Option<usize>,
     /// The slot that was last asked whether its thread has ended.
@@ -61,13 +64,24 @@ pub enum SlotOwner {
     Nobody,
     /// A thread with this id, which may have ended.
     Thread(u32),
-    /// A thread from a bare `clone`, by the ids that the kernel has for it. It may be a process of its own.
+    /// A thread by the ids that the kernel has for it. It may be in another process that shares our memory.
     Cloned {
         process: u32,
         thread: u32,
     },
     /// A thread of the parent process, which may be the one that forked.
     Inherited,
+    /// The thread that a call of `clone` is about to start.
+    Unborn,
+}
+
+impl SlotOwner {
+    pub fn thread(self) -> Option<u32> {
+        match self {
+            Self::Thread(thread) | Self::Cloned { thread, .. } => Some(thread),
+            Self::Nobody | Self::Inherited | Self::Unborn => None,
+        }
+    }
 }
 
 /// A C stream that the program wants its profile in.
@@ -102,6 +116,7 @@ impl Process {
             startup: None,
             file: RawFile::new(module)?,
             slots: List::new(ThreadSlot::new(Storage::first(module)?))?,
+            first_slot_lags: false,
             latest_slot: None,
             probed_slot: 0,
             slot_allowance: Some(64),

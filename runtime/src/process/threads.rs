@@ -5,12 +5,12 @@
 //!
 //! A slot can be reused once its thread no longer exists, so no hook is needed at thread exit.
 
-use super::directory;
+use super::directory::{self, BareThreads};
 use super::state::{Process, SlotOwner, ThreadSlot, Warning};
 use crate::abi::ATOMIC_ADVICE;
 use crate::storage::{Backing, Storage};
 use crate::sys::arch::BiasRegister;
-use crate::sys::startup::{self, ThreadIds};
+use crate::sys::startup::ThreadIds;
 use crate::sys::{Errno, Result, limits, task};
 use pgokit_raw_format::ProfileData;
 
@@ -23,14 +23,19 @@ impl Process {
         self.startup?.register
     }
 
+    /// `None` unless each thread has a record of the C library's, if only its creator's.
     pub fn thread_ids(&self) -> Option<ThreadIds> {
-        self.startup?.thread_ids
+        (directory::bare_threads() < BareThreads::Any).then_some(self.startup?.thread_ids?)
     }
 
-    /// The thread id that the C library has stored. In the child of a `vfork`, that is the id of
-    /// the parent's thread.
+    /// As a rule this is the id that the C library has stored. In the child of a `vfork`, that is the
+    /// id of the parent's thread.
     pub fn this_thread(&self) -> u32 {
-        self.thread_ids().map_or_else(task::thread_id, ThreadIds::current)
+        self.stored_id().unwrap_or_else(task::thread_id)
+    }
+
+    fn stored_id(&self) -> Option<u32> {
+        directory::id_offset().and(self.thread_ids()).map(ThreadIds::current)
     }
 
     /// Returns `true` if it cannot be determined.
@@ -45,28 +50,36 @@ impl Process {
                 task::is_thread_alive(self.id, thread)
             }
             SlotOwner::Cloned { process, thread } => task::is_thread_alive(process, thread),
-            SlotOwner::Thread(_) | SlotOwner::Inherited => Some(true),
+            SlotOwner::Thread(_) | SlotOwner::Inherited | SlotOwner::Unborn => Some(true),
         }
     }
 
     pub fn own_slot(&self) -> Option<usize> {
-        let this = SlotOwner::Thread(self.this_thread());
-        self.slots.iter().position(|slot| slot.owner == this)
+        let this = Some(self.this_thread());
+        self.slots.iter().position(|slot| slot.owner.thread() == this)
     }
 
-    /// Gives the thread that runs the module's constructor the module's own counters.
-    pub fn assign_first_thread(&mut self) {
-        self.assign_slot(0);
+    /// Gives the module's own counters to the thread that has used them, or else to this one.
+    pub fn assign_first_slots(&mut self, early_thread: Option<u32>) {
         self.open_directory();
+        if let Some(thread) = early_thread {
+            (self.slots[0].owner, self.first_slot_lags) = (SlotOwner::Thread(thread), true);
+            self.adopt_this_thread();
+        } else {
+            self.assign_slot(0);
+        }
     }
 
     pub fn open_directory(&self) {
-        directory::set_id_offset(self.thread_ids().map(|ids| ids.offset));
+        directory::open(self.startup.and_then(|it| it.thread_ids).map(|ids| ids.offset));
     }
 
     /// Returns this thread's bias, after finding it a slot and entering it in the directory.
     pub fn adopt_this_thread(&mut self) -> usize {
         let slot = self.own_slot().or_else(|| self.take_slot());
+        if slot == Some(0) && core::mem::take(&mut self.first_slot_lags) {
+            self.follow_to_file(0);
+        }
         let bias = slot.map_or(0, |index| self.assign_slot(index));
         self.use_bias(bias);
         directory::enter(self.this_thread(), bias, |other| self.is_alive(SlotOwner::Thread(other)));
@@ -80,10 +93,14 @@ impl Process {
         for slot in self.slots.iter_mut().filter(|slot| slot.thread_pointer == pointer) {
             slot.thread_pointer = 0;
         }
-        let thread = self.this_thread();
+        let owner = self.stored_id().map_or_else(
+            || SlotOwner::Cloned { process: task::process_id(), thread: task::thread_id() },
+            SlotOwner::Thread,
+        );
+        let id_in_checks = self.thread_ids().map_or(0, ThreadIds::current);
         let slot = &mut self.slots[index];
-        (slot.owner, slot.thread_pointer) = (SlotOwner::Thread(thread), pointer);
-        slot.storage.set_owner(thread);
+        (slot.owner, slot.thread_pointer) = (owner, pointer);
+        slot.storage.set_owner(id_in_checks);
         slot.storage.bias
     }
 
@@ -114,30 +131,37 @@ impl Process {
 
     /// Takes the slot from the thread that had it, or else maps it onto the file.
     fn prepare_slot(&mut self, index: usize) -> Result<()> {
-        let wants_file = self.slots[0].storage.backing != Backing::Memory && !self.is_dumped;
         let slot = &mut self.slots[index];
-        if let SlotOwner::Thread(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody) {
+        if let Some(ended) = core::mem::replace(&mut slot.owner, SlotOwner::Nobody).thread() {
             directory::remove(ended);
         }
-        if slot.is_used {
-            return Ok(());
+        if !slot.is_used {
+            slot.storage.restart_in_memory()?;
+            slot.is_used = true;
+            self.follow_to_file(index);
         }
-        slot.storage.restart_in_memory()?;
-        slot.is_used = true;
-        if wants_file && let Err(error) = self.bind(index) {
+        Ok(())
+    }
+
+    /// Maps a slot onto the file if the others are.
+    fn follow_to_file(&mut self, index: usize) {
+        let has_file = self.used_storages().any(|storage| storage.backing != Backing::Memory);
+        if has_file
+            && !self.is_dumped
+            && let Err(error) = self.bind(index)
+        {
             let before =
                 "a thread's counts are saved only at a normal exit, since it got no room in ";
             self.warn_once(Warning::OnlyAtExit, before, &[": ", error.text()]);
         }
-        Ok(())
     }
 
     fn free_slot(&mut self) -> Option<usize> {
         // An earlier thread with this control block has ended. But if its id is in use, a later thread
         // may have got that id, and with it the slot's entry in the directory.
-        let pointer = self.thread_ids()?.pointer();
+        let pointer = self.thread_ids().map(ThreadIds::pointer);
         let is_succeeded = |slot: &ThreadSlot| {
-            slot.thread_pointer == pointer && self.liveness(slot.owner) != Some(true)
+            Some(slot.thread_pointer) == pointer && self.liveness(slot.owner) != Some(true)
         };
         self.slots.iter().position(is_succeeded).or_else(|| {
             (0..self.slots.len().min(MAX_PROBES)).find_map(|_| {
@@ -169,15 +193,8 @@ impl Process {
         }
     }
 
-    /// Warns if there were threads that could not be told apart.
-    pub fn report_unknown_threads(&mut self) {
-        if startup::has_had_threads() && self.thread_ids().is_none() {
-            self.warn_sharing("this C library is unknown", None);
-        }
-    }
-
     /// `other_fix` is the text between the cause and the advice to use atomic counters.
-    pub fn warn_sharing(&mut self, cause: &str, other_fix: Option<&str>) {
+    fn warn_sharing(&mut self, cause: &str, other_fix: Option<&str>) {
         let before = "some counts may be lost, since threads shared counters in ";
         self.warn_once(
             Warning::Sharing,

@@ -1,6 +1,9 @@
 //! What ELF headers say about the loaded modules.
 
+use super::imports;
 use super::symbols::base;
+use core::ffi::c_char;
+use core::ops::ControlFlow;
 use core::slice::from_raw_parts;
 
 pub fn program_headers() -> &'static [libc::Elf64_Phdr] {
@@ -26,32 +29,49 @@ pub fn extent() -> u64 {
     headers_of(libc::PT_LOAD).last().map_or(0, |last| last.p_vaddr + last.p_memsz - linked_base())
 }
 
-/// Each note of a module, with the ones that follow it.
-///
-/// # Safety
-/// The module is loaded, at `shift` from the addresses in its `headers`.
-unsafe fn notes(headers: &[libc::Elf64_Phdr], shift: usize) -> impl Iterator<Item = &[u32]> {
-    headers.iter().filter(|header| header.p_type == libc::PT_NOTE).flat_map(move |header| {
-        let start = shift.wrapping_add(header.p_vaddr as usize);
-        // SAFETY: notes are loaded, and aligned to at least four bytes.
-        let all: &[u32] = unsafe { from_raw_parts(start as *const _, header.p_memsz as usize / 4) };
-        core::iter::successors(Some(all), |&note| {
-            let [name_bytes, bytes, ..] = note else { return None };
-            note.get(3 + name_bytes.div_ceil(4) as usize + bytes.div_ceil(4) as usize..)
-        })
-    })
+/// Whether this module is an executable that needs no dynamic loader.
+pub fn is_static_program() -> bool {
+    cfg!(feature = "executable") && headers_of(libc::PT_INTERP).next().is_none()
 }
 
-fn own_notes() -> impl Iterator<Item = &'static [u32]> {
-    // SAFETY: these are our own headers.
-    unsafe { notes(program_headers(), base().wrapping_sub(linked_base() as usize)) }
+pub struct LoadedModule<'a> {
+    headers: &'a [libc::Elf64_Phdr],
+    /// How far it lies from the addresses in its headers.
+    shift: usize,
+    /// A C string, or null.
+    pub path: *const c_char,
+}
+
+impl<'a> LoadedModule<'a> {
+    fn own() -> Self {
+        let shift = base().wrapping_sub(linked_base() as usize);
+        Self { headers: program_headers(), shift, path: core::ptr::null() }
+    }
+
+    pub fn is_own(&self) -> bool {
+        self.shift == Self::own().shift
+    }
+
+    /// Each note, with the ones that follow it.
+    pub fn notes(&self) -> impl Iterator<Item = &'a [u32]> + use<'a> {
+        let (parts, shift) = (self.headers.iter(), self.shift);
+        parts.filter(|part| part.p_type == libc::PT_NOTE).flat_map(move |part| {
+            let start = shift.wrapping_add(part.p_vaddr as usize) as *const u32;
+            // SAFETY: notes are loaded, and aligned to at least four bytes.
+            let all = unsafe { from_raw_parts(start, part.p_memsz as usize / 4) };
+            core::iter::successors(Some(all), |&note| {
+                let [name_bytes, bytes, ..] = note else { return None };
+                note.get(3 + name_bytes.div_ceil(4) as usize + bytes.div_ceil(4) as usize..)
+            })
+        })
+    }
 }
 
 /// Empty if the module has none.
 pub fn build_id() -> &'static [u8] {
     const NAME: u32 = u32::from_le_bytes(*b"GNU\0");
     const NT_GNU_BUILD_ID: u32 = 3;
-    let found = own_notes().find_map(|note| match note {
+    let found = LoadedModule::own().notes().find_map(|note| match note {
         [_, bytes, NT_GNU_BUILD_ID, NAME, rest @ ..] => {
             zerocopy::IntoBytes::as_bytes(rest).get(..*bytes as usize)
         }
@@ -60,24 +80,23 @@ pub fn build_id() -> &'static [u8] {
     found.unwrap_or_default()
 }
 
-/// Whether any loaded module has a note that starts with these words. It takes a lock of the loader.
-pub fn any_module_has_note(start: [u32; 4]) -> bool {
-    type Visit = extern "C" fn(&libc::dl_phdr_info, usize, &[u32; 4]) -> i32;
-    type Iterate = unsafe extern "C" fn(Visit, &[u32; 4]) -> i32;
-    extern "C" fn has_note(module: &libc::dl_phdr_info, _: usize, start: &[u32; 4]) -> i32 {
+type Visitor<'a> = &'a mut dyn FnMut(LoadedModule) -> ControlFlow<()>;
+
+/// Visits the modules in the order of loading. It takes a lock of the loader, but not the one that is
+/// held while constructors run.
+pub fn for_each_module(mut visit: Visitor) {
+    type Callback = extern "C" fn(&libc::dl_phdr_info, usize, &mut Visitor) -> i32;
+    type Iterate = unsafe extern "C" fn(Callback, &mut Visitor) -> i32;
+    extern "C" fn callback(module: &libc::dl_phdr_info, _: usize, visit: &mut Visitor) -> i32 {
         // SAFETY: the loader describes a module, and keeps it loaded during this call.
-        let mut notes = unsafe {
-            let headers = from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into());
-            notes(headers, module.dlpi_addr as usize)
-        };
-        notes.any(|note| note.starts_with(start)).into()
+        let headers = unsafe { from_raw_parts(module.dlpi_phdr, module.dlpi_phnum.into()) };
+        let (shift, path) = (module.dlpi_addr as usize, module.dlpi_name);
+        visit(LoadedModule { headers, shift, path }).is_break().into()
     }
-    // A static program may lack the function, and has no other module.
-    let address = super::symbols::address_of!(anywhere "dl_iterate_phdr");
     // SAFETY: the address is null or that of this function.
-    match unsafe { core::mem::transmute::<usize, Option<Iterate>>(address) } {
-        // SAFETY: it only passes the words on.
-        Some(iterate) => unsafe { iterate(has_note, &start) != 0 },
-        None => own_notes().any(|note| note.starts_with(&start)),
+    match unsafe { core::mem::transmute::<usize, Option<Iterate>>(imports::module_iterator()) } {
+        // SAFETY: it only passes the visitor on.
+        Some(iterate) => _ = unsafe { iterate(callback, &mut visit) },
+        None => _ = visit(LoadedModule::own()),
     }
 }

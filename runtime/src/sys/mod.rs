@@ -1,8 +1,8 @@
 //! Safe wrappers around system calls, linker-defined symbols and architecture-specific code.
 //!
 //! System calls are made directly. The C library's wrappers change `errno` and act on thread
-//! cancellation, and the program may have replaced or instrumented them. Only `startup` calls the
-//! C library.
+//! cancellation, and the program may have replaced or instrumented them. Only `startup`, `imports`
+//! and `elf` call the C library.
 //!
 //! A program may run under a seccomp filter that kills it for any system call that LLVM's runtime
 //! and the C library do not make. So we use only their calls, which `docs/runtime.md` lists, even
@@ -14,6 +14,7 @@ pub mod arena;
 mod call;
 pub mod elf;
 pub mod file;
+pub mod imports;
 pub mod limits;
 pub mod list;
 pub mod lock;

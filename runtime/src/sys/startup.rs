@@ -1,13 +1,28 @@
 //! Information that only the C library and the dynamic loader can provide.
 //!
-//! [`StartupInfo::gather`] may take the loader's lock, so it runs once, as the module is loaded,
+//! [`StartupInfo::gather`] may take a lock of the loader, so it runs once, as the runtime starts,
 //! and never under our own lock.
 
 use super::arch::{self, BiasRegister};
-use super::symbols::{address_of, module_at};
-use super::{elf, sections, task};
+use super::{elf, imports, sections, task};
 use core::ffi::{CStr, c_char};
+use core::ops::ControlFlow;
 use core::sync::atomic::{AtomicU32, Ordering::Relaxed};
+
+/// Whether [`StartupInfo::gather`] can run. It cannot in the ifunc resolvers that run as a process starts.
+pub fn is_c_library_ready() -> bool {
+    if !imports::are_relocated() {
+        return false;
+    }
+    let is_later_thread = || task::other_than_first_thread(task::process_id());
+    // A static program has its environment before it has a thread pointer.
+    if elf::is_static_program() {
+        return is_later_thread();
+    }
+    // SAFETY: the imports are relocated.
+    let has_environment = !unsafe { imports::environment() }.is_null();
+    imports::module_iterator() != 0 && (has_environment || is_later_thread())
+}
 
 #[derive(Clone, Copy)]
 pub struct StartupInfo {
@@ -33,8 +48,8 @@ impl StartupInfo {
     /// # Safety
     /// The C library is ready, as it is when constructors run.
     pub unsafe fn gather() -> Self {
-        // SAFETY: any key is valid.
-        let auxiliary = |key| unsafe { libc::getauxval(key) as usize };
+        // SAFETY: the caller's contract.
+        let auxiliary = |key| unsafe { imports::auxiliary(key) };
         let is_program = elf::program_headers().as_ptr() as usize == auxiliary(libc::AT_PHDR);
         // SAFETY: the kernel puts 16 random bytes at this address.
         let random = unsafe { (auxiliary(libc::AT_RANDOM) as *const [u32; 4]).read_unaligned() };
@@ -58,15 +73,12 @@ impl StartupInfo {
 
     /// A variable of the environment, unless it is empty. `getenv` might be the program's own.
     pub fn variable(&self, name: &[u8]) -> Option<&'static [u8]> {
-        unsafe extern "C" {
-            static environ: *const *const c_char;
-        }
         if self.is_privileged {
             return None;
         }
-        // SAFETY: `environ` is null or a null-terminated list of C strings.
+        // SAFETY: `gather` has run, and the environment is null or a null-terminated list of C strings.
         unsafe {
-            let mut entry = environ;
+            let mut entry = imports::environment();
             while !entry.is_null() && !(*entry).is_null() {
                 if let Some([b'=', value @ ..]) = text_at(*entry).strip_prefix(name) {
                     return (!value.is_empty()).then_some(value);
@@ -86,8 +98,16 @@ pub unsafe fn text_at<'a>(text: *const c_char) -> &'a [u8] {
 }
 
 fn library_path() -> &'static [u8] {
-    // SAFETY: the name is null, or lasts while we are loaded.
-    unsafe { text_at(module_at(library_path as *const () as usize).dli_fname) }
+    let mut path = core::ptr::null();
+    elf::for_each_module(&mut |module| {
+        if !module.is_own() {
+            return ControlFlow::Continue(());
+        }
+        path = module.path;
+        ControlFlow::Break(())
+    });
+    // SAFETY: the path is null, or lasts while we are loaded.
+    unsafe { text_at(path) }
 }
 
 /// Where the C library stores each thread's id. Reading it there is faster than calling `gettid`.
@@ -129,12 +149,4 @@ pub unsafe fn id_at(offset: isize) -> u32 {
     // SAFETY: the caller's contract.
     unsafe { &*(arch::thread_pointer().wrapping_add_signed(offset) as *const AtomicU32) }
         .load(Relaxed)
-}
-
-/// Whether the process has ever been multi-threaded. Only glibc reports this; elsewhere it is
-/// `false`.
-pub fn has_had_threads() -> bool {
-    let flag = address_of!(anywhere "__libc_single_threaded") as *const u8;
-    // SAFETY: glibc offers this byte for reading.
-    !flag.is_null() && unsafe { flag.read_volatile() } == 0
 }

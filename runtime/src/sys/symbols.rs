@@ -26,17 +26,3 @@ pub fn base() -> usize {
 pub fn zero_if_base(address: usize) -> usize {
     if address == base() { 0 } else { address }
 }
-
-/// Describes the module that has `address`. All is null if none has, or if `dladdr` is in a library that is
-/// not loaded, such as `libdl` before glibc 2.34.
-pub fn module_at(address: usize) -> libc::Dl_info {
-    type Describe = unsafe extern "C" fn(usize, &mut libc::Dl_info) -> i32;
-    let dladdr = address_of!(anywhere "dladdr");
-    // SAFETY: that is null or the address of `dladdr`, and all zeros is a valid `Dl_info`.
-    unsafe {
-        let mut info: libc::Dl_info = core::mem::zeroed();
-        let describe = core::mem::transmute::<usize, Option<Describe>>(dladdr);
-        describe.map(|describe| describe(address, &mut info));
-        info
-    }
-}

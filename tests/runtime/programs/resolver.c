@@ -10,4 +10,4 @@ static void *resolve(void) {
 }
 void function(void) __attribute__((ifunc("resolve")));
 
-int main(void) { function(); }
+__attribute__((visibility("default"))) int main(void) { return function(), 0; }

@@ -1,6 +1,6 @@
 //! The AArch64 hooks. `preserve_most` makes `x9` to `x15` callee-saved, so each hook saves them.
 
-use crate::entry::hooks;
+use crate::entry::{clones, hooks, start};
 use core::arch::global_asm;
 
 global_asm!(
@@ -39,9 +39,13 @@ global_asm!(
     pgokit_hook __pgokit_count_address_atomically, {count_address_atomically}
     pgokit_hook __pgokit_open_table, {open_table}
     pgokit_hook __pgokit_find_thread_bias, {find_bias}
+    pgokit_hook __pgokit_start, {start}
+    pgokit_hook __pgokit_before_clone, {before_clone}
     "#,
     count_address = sym hooks::count_address,
     count_address_atomically = sym hooks::count_address_atomically,
     open_table = sym hooks::open_table,
     find_bias = sym hooks::find_bias,
+    start = sym start::start_if_possible,
+    before_clone = sym clones::before_clone,
 );

@@ -2,7 +2,7 @@
 //! and the one that holds the result.
 
 use crate::abi::AddressSite;
-use crate::entry::hooks;
+use crate::entry::{clones, hooks, start};
 use crate::layout::site::{HASH_MULTIPLIER, TARGETS};
 use core::arch::global_asm;
 use core::mem::offset_of;
@@ -88,6 +88,9 @@ pgokit_hook __pgokit_count_address
     pgokit_pop rcx, rax
     lea r11, [rip + {count_address}]
     jmp .Lwithout_result
+pgokit_hook __pgokit_before_clone
+    lea r11, [rip + {before_clone}]
+    jmp .Lwithout_result
 pgokit_hook __pgokit_count_address_atomically
     lea r11, [rip + {count_address_atomically}]
 .Lwithout_result:
@@ -124,6 +127,9 @@ pgokit_hook __pgokit_open_table
     .cfi_startproc
     .cfi_def_cfa_offset 136
     .cfi_offset rip, -136
+pgokit_hook __pgokit_start
+    lea rax, [rip + {start}]
+    jmp .Lsave_all_and_call
 pgokit_hook __pgokit_adopt_thread
     lea rax, [rip + {adopt_thread}]
     jmp .Lsave_all_and_call
@@ -160,4 +166,6 @@ pgokit_hook __pgokit_find_thread_bias
     open_table = sym hooks::open_table,
     adopt_thread = sym hooks::adopt_thread,
     find_bias = sym hooks::find_bias,
+    start = sym start::start_if_possible,
+    before_clone = sym clones::before_clone,
 );

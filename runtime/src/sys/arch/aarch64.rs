@@ -1,6 +1,7 @@
 //! AArch64. It has no spare register for a bias, so all code finds its thread in the directory.
 
 use core::arch::{asm, global_asm};
+use core::hint::black_box;
 
 pub use syscalls::aarch64::Sysno;
 
@@ -100,8 +101,13 @@ pub fn store_pair(site: &crate::abi::AddressSite, [value, count]: [u64; 2]) {
 /// # Safety
 /// The C library has set the thread up.
 pub unsafe fn thread_control_block() -> usize {
-    // SAFETY: the caller's contract.
-    unsafe { libc::pthread_self() as usize }
+    // SAFETY: the caller's contract. `imports` explains why the call is indirect.
+    unsafe { black_box(libc::pthread_self as unsafe extern "C" fn() -> _)() as usize }
+}
+
+/// Hooks are called as functions, so their callers have saved any such registers.
+pub fn preserving_wide_vectors(action: fn()) {
+    action();
 }
 
 #[derive(Clone, Copy)]

@@ -100,12 +100,35 @@ pub unsafe fn thread_pointer() -> usize {
     pointer
 }
 
-/// The id of the thread that owns the counters to which GS leads.
-pub fn owner_of_counters() -> u32 {
-    let id;
-    // SAFETY: code that counts through GS has a base that leads to a copy of the sites.
-    unsafe { asm!("mov {:e}, gs:[rip + __pgokit_owner]", out(reg) id, options(nostack)) };
-    id
+/// Hooks that inline assembly calls save only the XMM registers, since the runtime uses no others. But
+/// the C library may be compiled for AVX.
+#[inline(never)] // Keeps the area out of the hooks' frames.
+pub fn preserving_wide_vectors(action: fn()) {
+    const OSXSAVE: u32 = 1 << 27;
+    /// The upper halves of YMM, and all that AVX-512 adds.
+    const COMPONENTS: u32 = 0b1110_0100;
+    #[repr(C, align(64))]
+    struct Area([u8; 2688]);
+    if core::arch::x86_64::__cpuid(1).ecx & OSXSAVE == 0 {
+        return action();
+    }
+    let mut area = Area([0; _]);
+    // SAFETY: the area has the size of these components in the standard format, and a clear header.
+    unsafe {
+        asm!("xsave [{}]", in(reg) &mut area, in("eax") COMPONENTS, in("edx") 0, options(nostack));
+        action();
+        asm!("xrstor [{}]", in(reg) &area, in("eax") COMPONENTS, in("edx") 0, options(nostack));
+    }
+}
+
+/// This thread's bias, which it may have inherited from its creator.
+///
+/// Only for a program that counts through GS.
+pub fn bias_in_register() -> usize {
+    let bias;
+    // SAFETY: GS leads to a thread's copy of the sites, which has the bias in this word.
+    unsafe { asm!("mov {}, gs:[rip + __pgokit_own_bias]", out(reg) bias, options(nostack)) };
+    bias
 }
 
 /// The base of the GS segment, through which an executable's code adds its thread's bias.
@@ -134,12 +157,8 @@ impl BiasRegister {
         self.is_writable || bias as isize >= 0
     }
 
-    /// This thread's bias, which it may have inherited from its creator.
     pub fn get(self) -> usize {
-        let bias;
-        // SAFETY: GS leads to a thread's copy of the sites, which has the bias in this word.
-        unsafe { asm!("mov {}, gs:[rip + __pgokit_own_bias]", out(reg) bias, options(nostack)) };
-        bias
+        bias_in_register()
     }
 
     /// `bias` must be that of a thread's storage. Returns whether it was set.
