@@ -118,6 +118,35 @@ fn also_in_a_program_that_rustc_links() {
     assert_exact(&dir);
 }
 
+#[test]
+fn one_may_count_in_a_library_after_its_creator_has_exited() {
+    let dir = project(PROCESS);
+    dir.write(
+        "main.c",
+        r#"#define _GNU_SOURCE
+        #include <sched.h>
+        #include <signal.h>
+        #include <unistd.h>
+        void exported(long);
+        static _Atomic int has_counted;
+        static int run(void *parent) {
+          while (getppid() == (long)parent) exported(1000), has_counted = 1;
+          return write(1, "alive", 5);
+        }
+        int main(void) {
+          static char stack[65536];
+          clone(run, stack + sizeof stack, CLONE_VM | SIGCHLD, (void *)(long)getpid());
+          while (!has_counted) {}
+        }"#,
+    );
+    instrument(&dir).words("clang-22 -O2 -fPIC -shared work.c -o work.so").run();
+    instrument(&dir).words("clang-22 -O2 main.c ./work.so").run();
+    assert_eq!(
+        dir.sh("for run in $(seq 10); do ./a.out | cat; done").run().stdout,
+        "alive".repeat(10)
+    );
+}
+
 #[rstest]
 fn short_ones_reuse_their_storage_and_a_later_fork_is_exact(
     #[values("-fPIE", "-fPIC")] model: &str,

@@ -13,7 +13,8 @@ use crate::sys::{elf, imports};
 use core::ffi::{c_char, c_int, c_void};
 use core::mem::transmute;
 use core::ops::ControlFlow;
-use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 type Clone = unsafe extern "C" fn(usize, usize, c_int, usize, usize, usize, usize) -> c_int;
 
@@ -52,12 +53,17 @@ fn for_each_runtime(mut visit: impl FnMut(Expect) -> ControlFlow<()>) {
 }
 
 fn announce(threads: BareThreads) {
-    // A bare thread may be in no state to call the C library.
+    // A bare thread may be in no state to call the C library, so all of that is done before the first.
+    static ANNOUNCED: AtomicU32 = AtomicU32::new(BareThreads::None as u32);
+    if ANNOUNCED.load(Acquire) >= threads as u32 {
+        return;
+    }
     start::start();
     for_each_runtime(|expect| {
         expect(threads);
         ControlFlow::Continue(())
     });
+    ANNOUNCED.fetch_max(threads as u32, Release);
 }
 
 /// For a library. If any module has been told before, so has the oldest.

@@ -1,7 +1,7 @@
 //! What happens after the module's destructors: at exit, and for a library at `dlclose`. Other
 //! threads may go on counting all the while.
 
-use super::directory;
+use super::directory::{self, BareThreads};
 use super::state::Process;
 use crate::layout::tables;
 use crate::storage::Backing;
@@ -31,7 +31,9 @@ impl Process {
     /// what they can reach is only emptied, and keeps its addresses.
     pub fn release(mut self, unmap: impl Fn(&'static Words)) {
         directory::close();
-        let (this, is_alone) = (Some(self.this_thread()), task::is_only_thread());
+        let this = Some(self.this_thread());
+        // A bare thread may be a process of its own.
+        let is_alone = directory::bare_threads() == BareThreads::None && task::is_only_thread();
         let release = |pages, is_reachable: bool| match is_reachable && !is_alone {
             true => _ = memory::replace(pages, Source::Zeros),
             false => unmap(pages),

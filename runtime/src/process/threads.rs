@@ -47,11 +47,20 @@ impl Process {
         match owner {
             SlotOwner::Nobody => Some(false),
             SlotOwner::Thread(thread) if self.forking_thread != Some(thread) => {
-                task::is_thread_alive(self.id, thread)
+                self.is_id_in_use(self.id, thread)
             }
-            SlotOwner::Cloned { process, thread } => task::is_thread_alive(process, thread),
+            SlotOwner::Cloned { process, thread } => self.is_id_in_use(process, thread),
             SlotOwner::Thread(_) | SlotOwner::Inherited | SlotOwner::Unborn => Some(true),
         }
+    }
+
+    /// A later thread with the same id has the same entry in the directory. If it is a bare one, it may
+    /// be a process of its own.
+    fn is_id_in_use(&self, process: u32, thread: u32) -> Option<bool> {
+        let count = if directory::bare_threads() == BareThreads::None { 1 } else { 3 };
+        let processes = [process, self.id, thread].into_iter().take(count);
+        let mut answers = processes.map(|process| task::is_thread_alive(process, thread));
+        answers.find(|&answer| answer != Some(false)).unwrap_or(Some(false))
     }
 
     pub fn own_slot(&self) -> Option<usize> {
