@@ -59,6 +59,8 @@ fn announce(threads: BareThreads) {
         return;
     }
     start::start();
+    // A linker script may have dropped our own note.
+    directory::expect(threads);
     for_each_runtime(|expect| {
         expect(threads);
         ControlFlow::Continue(())

@@ -23,7 +23,7 @@ impl Process {
         self.startup?.register
     }
 
-    /// `None` unless each thread has a record of the C library's, if only its creator's.
+    /// `None` if some thread may have a thread pointer that the C library has not made.
     pub fn thread_ids(&self) -> Option<ThreadIds> {
         (directory::bare_threads() < BareThreads::Any).then_some(self.startup?.thread_ids?)
     }
@@ -80,7 +80,9 @@ impl Process {
     }
 
     pub fn open_directory(&self) {
-        directory::open(self.startup.and_then(|it| it.thread_ids).map(|ids| ids.offset));
+        if let Some(startup) = &self.startup {
+            directory::open(startup.thread_ids.map(|ids| ids.offset));
+        }
     }
 
     /// Returns this thread's bias, after finding it a slot and entering it in the directory.
