@@ -38,7 +38,7 @@ impl<'ir> Marker<'ir> {
             Self::Size { site, record, size } => (SIZE, vec![site, record, size]),
             Self::Target { site, record, target } => (TARGET, vec![site, record, target]),
         };
-        builder.call(builder.module().marker(prototype), &arguments);
+        builder.hide_from_sanitizers(builder.call(builder.module().marker(prototype), &arguments));
     }
 }
 

@@ -167,3 +167,17 @@ fn a_programs_own_getauxval_may_count_and_use_vectors() {
     assert_eq!(dir.cmd("./a.out").run().stderr, "");
     assert_eq!(counts(&dir).function("twice").counters, [1]);
 }
+
+/// A sanitizer calls this function before it can handle an instrumented one.
+#[rstest]
+fn a_sanitizers_default_options_are_counted(
+    #[values(("address", "asan"), ("thread", "tsan"))] sanitizer: (&str, &str),
+    #[values("-O0", "-O2", "-O2 -fPIC", "-O2 -flto=thin -fuse-ld=lld-22")] flags: &str,
+) {
+    let (dir, name) = (Scratch::new(), format!("__{}_default_options", sanitizer.1));
+    let options = r#"return "detect_leaks=0";"#;
+    dir.write("a.c", format!("const char *{name}(void) {{ {options} }} int main(void) {{}}"));
+    instrument(&dir).words(&format!("clang-22 a.c -fsanitize={} {flags}", sanitizer.0)).run();
+    dir.cmd("./a.out").run();
+    assert_eq!(counts(&dir).function(&name).counters, [1]);
+}

@@ -129,8 +129,15 @@ impl<'ir> Builder<'ir> {
     fn make_volatile(&self, access: LLVMValueRef) -> Value<'ir> {
         // SAFETY: the value is a new load, store or atomic operation.
         unsafe { LLVMSetVolatile(access, 1) };
-        Instruction::new(access).set_metadata("nosanitize", &Metadata::Tuple(Vec::new()));
-        Value::new(access)
+        self.hide_from_sanitizers(Value::new(access))
+    }
+
+    /// On a call, this keeps ThreadSanitizer from instrumenting a function only because of it.
+    pub fn hide_from_sanitizers(&self, code: Value<'ir>) -> Value<'ir> {
+        if let Some(instruction) = code.as_instruction() {
+            instruction.set_metadata("nosanitize", &Metadata::Tuple(Vec::new()));
+        }
+        code
     }
 
     /// Loads an unsigned integer of this many bits, as a word. Like all accesses here, it is
