@@ -75,10 +75,10 @@ pub struct ThreadDirectory {
     /// While this is zero, code must ask the runtime and not use the thread pointer. There may be
     /// none yet, as in the ifunc resolvers of a static program, or several threads may have the same.
     pub id_offset: AtomicI64,
-    /// The same for code that counts through the bias register.
-    pub register_id_offset: AtomicI64,
     pub ids: [AtomicU32; Self::SLOTS],
     pub biases: [AtomicU64; Self::SLOTS],
+    /// Like `id_offset`, for code that counts through the bias register.
+    pub register_id_offset: AtomicI64,
 }
 
 impl ThreadDirectory {

@@ -14,9 +14,9 @@ const MAX_PROBES: usize = 32;
 
 pub static DIRECTORY: WipedOnFork<ThreadDirectory> = WipedOnFork::new(ThreadDirectory {
     id_offset: AtomicI64::new(0),
-    register_id_offset: AtomicI64::new(0),
     ids: [const { AtomicU32::new(0) }; SLOTS],
     biases: [const { AtomicU64::new(0) }; SLOTS],
+    register_id_offset: AtomicI64::new(0),
 });
 
 // Unlike the directory, these survive a fork.
