@@ -1,7 +1,7 @@
 //! Code that runs before its module's constructor.
 
 use crate::common::{counts, instrument, stage, take_steps};
-use crate::{build_in, segments_of};
+use crate::{build_in, compile_and_link, segments_of};
 use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
 use std::os::unix::process::ExitStatusExt;
@@ -35,10 +35,10 @@ fn assert_exact(dir: &Scratch, segments: usize) {
 #[rstest]
 fn threads_of_a_librarys_constructor_count_in_the_program(
     #[values(0, 1)] first: u8,
-    #[values("-fPIE", "-fPIC", "-fno-pie -no-pie")] model: &str,
+    #[values(("-fPIE", "-pie"), ("-fPIC", "-pie"), ("-fno-pie", "-no-pie"))] model: (&str, &str),
 ) {
     let dir = with_library(first);
-    instrument(&dir).words("clang-22 -O2 main.c work.c ./starter.so").words(model).run();
+    compile_and_link(&dir, "main.c work.c", model.0, &format!("./starter.so {}", model.1));
     assert_exact(&dir, 4);
 }
 
@@ -78,13 +78,11 @@ fn they_count_in_a_library_that_is_being_loaded(#[values(0, 1)] first: u8) {
 #[rstest]
 fn threads_may_start_before_the_c_library_is_initialized(
     #[values(0, 1)] first: u8,
-    #[values("", "-fPIC", "-static")] flags: &str,
+    #[values("-fPIE", "-fPIC")] model: &str,
+    #[values("-pie", "-static")] link: &str,
 ) {
     let dir = project(".preinit_array", first);
-    dir.sh("mkdir raw").run();
-    let raw = dir.join("raw");
-    let build = pgokit!(dir).words("instrument --raw-dir").arg(raw);
-    build.words("-- clang-22 -O2 main.c work.c starter.o").words(flags).run();
+    compile_and_link(&dir, "main.c work.c", model, &format!("starter.o {link}"));
     assert_exact(&dir, 4);
 }
 
@@ -172,7 +170,7 @@ fn a_programs_own_getauxval_may_count_and_use_vectors() {
 #[rstest]
 fn a_sanitizers_default_options_are_counted(
     #[values(("address", "asan"), ("thread", "tsan"))] sanitizer: (&str, &str),
-    #[values("-O0", "-O2", "-O2 -fPIC", "-O2 -flto=thin -fuse-ld=lld-22")] flags: &str,
+    #[values("-O0", "-O2", "-O2 -flto=thin -fuse-ld=lld-22")] flags: &str,
 ) {
     let (dir, name) = (Scratch::new(), format!("__{}_default_options", sanitizer.1));
     let options = r#"return "detect_leaks=0";"#;

@@ -32,6 +32,13 @@ fn build_in(dir: &Scratch, source: &str, flags: &str) {
     instrument(dir).args([&driver(source, 22), "-O2", source]).words(flags).run();
 }
 
+/// Builds `a.out` from C files. They are compiled apart from the link, since only then does `-fPIC` give
+/// code for a library.
+fn compile_and_link(dir: &Scratch, sources: &str, flags: &str, link: &str) {
+    instrument(dir).words(&format!("clang-22 -O2 -c {sources} {flags}")).run();
+    instrument(dir).words(&format!("clang-22 {} {link}", sources.replace(".c", ".o"))).run();
+}
+
 /// Builds one of `programs` without counters, to run others with.
 fn build_tool(dir: &Scratch, name: &str) {
     stage_with_headers(dir, &format!("{name}.c"));
