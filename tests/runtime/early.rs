@@ -86,8 +86,18 @@ fn threads_may_start_before_the_c_library_is_initialized(
     assert_exact(&dir, 4);
 }
 
+/// Without optimization, the loop counts in memory and makes no check.
 #[test]
-fn a_librarys_constructor_may_fork_and_exit() {
+fn the_first_thread_may_be_in_a_loop_as_another_one_starts_the_runtime() {
+    let dir = project(".preinit_array", 1);
+    dir.write("work.c", "void exported(long steps) { for (steps *= 20; steps; steps--) {} }");
+    compile_and_link(&dir, "main.c work.c", "-O0", "starter.o");
+    assert_eq!(dir.cmd("./a.out").output().stderr, "");
+    assert_eq!(counts(&dir).function("exported").counters, [160_000_000, 8]);
+}
+
+#[rstest]
+fn a_librarys_constructor_may_fork_and_exit(#[values("per-thread", "atomic")] counters: &str) {
     let dir = project(".init_array", 0);
     dir.write(
         "forker.c",
@@ -98,7 +108,8 @@ fn a_librarys_constructor_may_fork_and_exit() {
         void finish(void) {}"#,
     );
     dir.sh("clang-22 -fPIC -shared forker.c -o forker.so").run();
-    instrument(&dir).words("clang-22 -O2 main.c work.c ./forker.so").run();
+    let build = "clang-22 -O2 main.c work.c ./forker.so";
+    pgokit!(dir).words(&format!("instrument --raw-dir raw --counters {counters} -- {build}")).run();
     assert_eq!((dir.cmd("./a.out").run().stderr.as_str(), take_steps(&dir)), ("", 21));
 }
 
@@ -138,6 +149,24 @@ fn a_resolver_counts_while_its_library_is_being_loaded(
     let resolver = profile.records.iter().find(|it| it.name.ends_with("resolve")).unwrap();
     assert!(resolver.counters[0] > 0);
     assert_eq!(profile.function("target").counters, [10 + resolver.counters[0]]);
+}
+
+#[test]
+fn a_librarys_resolver_may_count_in_a_program_that_is_not_relocated() {
+    let dir = Scratch::new();
+    dir.write(
+        "chooser.c",
+        r#"void exported(void);
+        static void chosen(void) {}
+        static void *resolve(void) { return exported(), chosen; }
+        __attribute__((ifunc("resolve"), visibility("hidden"))) void function(void);
+        void enter(void) { function(); }"#,
+    );
+    dir.write("main.c", "void enter(void); void exported(void) {} int main(void) { enter(); }");
+    dir.sh("clang-22 -fPIC -fno-plt -shared chooser.c -o chooser.so").run();
+    instrument(&dir).words("clang-22 -O2 main.c ./chooser.so").run();
+    assert_eq!(dir.cmd("./a.out").run().stderr, "");
+    assert_eq!(counts(&dir).function("exported").counters, [1]);
 }
 
 /// The runtime calls this function as it starts, which it does in the middle of `twice`.

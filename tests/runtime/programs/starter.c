@@ -8,6 +8,8 @@ void exported(long steps);
 static _Atomic int started, finished;
 
 static void *run(void *unused) {
+  // This lets the first thread get under way.
+  usleep(2000);
   exported(1);
   started++;
   exported(1999999);
