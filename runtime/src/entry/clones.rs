@@ -5,52 +5,19 @@
 //! defines `clone` in a program. A weak definition here would make mold ignore a program's own function
 //! of that name in an archive.
 
-use super::start;
+use super::{runtimes, start};
 use crate::process;
-use crate::process::directory::{self, BareThreads};
+use crate::process::directory::BareThreads;
 use crate::sys::symbols::address_of;
 use crate::sys::{elf, imports};
 use core::ffi::{c_char, c_int, c_void};
 use core::mem::transmute;
-use core::ops::ControlFlow;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU32, AtomicUsize};
 
 type Clone = unsafe extern "C" fn(usize, usize, c_int, usize, usize, usize, usize) -> c_int;
 
-/// A module's [`directory::expect`]. Runtimes of different releases may call each other's.
-type Expect = extern "C" fn(BareThreads) -> BareThreads;
-
 hide!(__pgokit_clone);
-
-/// The sizes of a note's name and descriptor, its type, and its name.
-const NOTE: [u32; 4] = [4, 4, 1, u32::from_le_bytes(*b"PGO\0")];
-
-// Runtimes export nothing, so they find each other by this note. It has the offset of their `Expect`.
-core::arch::global_asm!(
-    r#"
-    .section .note.pgokit, "aR", %note
-    .balign 4
-    .4byte {}, {}, {}, {}, {} - .
-    .text
-    "#,
-    const NOTE[0],
-    const NOTE[1],
-    const NOTE[2],
-    const NOTE[3],
-    sym directory::expect,
-);
-
-/// Visits the runtime of each module, in the order of loading.
-fn for_each_runtime(mut visit: impl FnMut(Expect) -> ControlFlow<()>) {
-    elf::for_each_module(&mut |module| {
-        let found = module.notes().find_map(|note| note.strip_prefix(&NOTE)?.first());
-        let Some(offset) = found else { return ControlFlow::Continue(()) };
-        let address = core::ptr::from_ref(offset).addr().wrapping_add_signed(*offset as i32 as _);
-        // SAFETY: only a runtime has this note, and its module stays loaded during the visit.
-        visit(unsafe { transmute::<usize, Expect>(address) })
-    });
-}
 
 fn announce(threads: BareThreads) {
     // A bare thread may be in no state to call the C library, so all of that is done before the first.
@@ -59,21 +26,8 @@ fn announce(threads: BareThreads) {
         return;
     }
     start::start();
-    // A linker script may have dropped our own note.
-    directory::expect(threads);
-    for_each_runtime(|expect| {
-        expect(threads);
-        ControlFlow::Continue(())
-    });
+    runtimes::tell_all(threads);
     ANNOUNCED.fetch_max(threads as u32, Release);
-}
-
-/// For a library. If any module has been told before, so has the oldest.
-pub(super) fn learn_of_earlier_ones() {
-    for_each_runtime(|expect| {
-        directory::expect(expect(BareThreads::None));
-        ControlFlow::Break(())
-    });
 }
 
 fn runs_beside_caller(flags: c_int) -> bool {

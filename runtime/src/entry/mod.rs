@@ -27,5 +27,6 @@ mod hooks;
 mod interface;
 mod lifecycle;
 mod queries;
+mod runtimes;
 mod start;
 mod stream;

@@ -3,7 +3,7 @@
 //! Another module's constructor may call into this one, also from threads that it starts. Counts can
 //! move to the file without loss only while no other thread makes any, so that happens as early as it can.
 
-use super::clones;
+use super::runtimes;
 use crate::process;
 use crate::sys::startup::{self, StartupInfo};
 use crate::sys::{arch, imports, task};
@@ -63,7 +63,7 @@ pub(super) fn start() {
     // SAFETY: the C library is ready.
     let startup = unsafe { imports::preserving_errno(|| StartupInfo::gather()) };
     if !startup.is_program {
-        clones::learn_of_earlier_ones();
+        runtimes::ask_oldest();
     }
     let early_thread = EARLY_THREAD.load(SeqCst);
     let other = (early_thread != 0 && early_thread != thread).then_some(early_thread);
