@@ -77,7 +77,12 @@ pub fn phi_of<'ir>(place: Instruction<'ir>, arms: [(&Builder<'ir>, Value<'ir>); 
     word.value()
 }
 
-pub fn directory_field<'ir>(builder: &Builder<'ir>, offset: usize) -> Value<'ir> {
+/// One of the directory's two offsets of a thread's id. `field` is its place in the directory.
+pub fn load_id_offset<'ir>(builder: &Builder<'ir>, field: usize) -> Value<'ir> {
+    builder.load(directory_field(builder, field), 64)
+}
+
+fn directory_field<'ir>(builder: &Builder<'ir>, offset: usize) -> Value<'ir> {
     let directory = builder.module().hidden_variable(symbol::THREAD_DIRECTORY);
     builder.offset(directory, builder.word(offset as u64))
 }
@@ -86,8 +91,7 @@ pub fn directory_field<'ir>(builder: &Builder<'ir>, offset: usize) -> Value<'ir>
 /// calls the runtime.
 pub fn load_bias<'ir>(arch: ThreadAccess, place: Instruction<'ir>) -> Value<'ir> {
     let builder = Builder::before(place);
-    let id_offset =
-        builder.load(directory_field(&builder, offset_of!(ThreadDirectory, id_offset)), 64);
+    let id_offset = load_id_offset(&builder, offset_of!(ThreadDirectory, id_offset));
     let lookup = builder.fast_path();
     lookup.require(|builder| builder.is_not_zero(id_offset));
 

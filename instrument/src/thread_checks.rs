@@ -4,7 +4,7 @@
 //! inherits its parent's segments, and a fiber takes its frames to another thread. None of that can be
 //! seen if code without counters does it. So a check is made before the first count that follows such code.
 
-use crate::addressing::{directory_field, load_bias};
+use crate::addressing::{load_bias, load_id_offset};
 use crate::arch::{ThreadAccess, x86_64};
 use pgokit_cfg::BlockId;
 use pgokit_counter_plan::graph_of;
@@ -21,9 +21,8 @@ use std::mem::offset_of;
 /// a shared library.
 pub fn insert_adoption_check(place: Instruction) {
     let builder = Builder::before(place);
-    let field = directory_field(&builder, offset_of!(ThreadDirectory, register_id_offset));
-    let (id_offset, owner) =
-        (builder.load(field, 64), builder.module().hidden_variable(symbol::OWNER));
+    let id_offset = load_id_offset(&builder, offset_of!(ThreadDirectory, register_id_offset));
+    let owner = builder.module().hidden_variable(symbol::OWNER);
     let check = builder.fast_path();
     check.require(|builder| builder.is_not_zero(id_offset));
     check.require(|builder| {

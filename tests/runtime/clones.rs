@@ -1,10 +1,9 @@
 //! Threads that start with a bare `clone`, so that the C library does not know them.
 
 use crate::common::{instrument, stage, take_steps};
-use crate::{compile_and_link, segments, segments_of};
+use crate::{assert_exact_after_kill, compile_and_link, segments};
 use pgokit_testkit::Scratch;
 use rstest::rstest;
-use std::os::unix::process::ExitStatusExt;
 
 const THREAD: &str = "-DFLAGS=CLONE_SIGHAND|CLONE_THREAD";
 const PROCESS: &str = "-DFLAGS=SIGCHLD";
@@ -34,11 +33,7 @@ fn project(flags: &str) -> Scratch {
 
 #[track_caller]
 fn assert_exact(dir: &Scratch) {
-    let output = dir.cmd("./a.out").output();
-    assert_eq!((output.status.signal(), output.stderr.as_str()), (Some(9), ""));
-    // Shared counters can be exact by luck, but would all be in one segment.
-    assert!(dir.files(".profraw").iter().any(|file| segments_of(file) == 4));
-    assert_eq!(take_steps(dir), 4_000_000);
+    assert_exact_after_kill(dir, dir.cmd("./a.out").output(), 4, 4_000_000);
 }
 
 #[rstest]

@@ -1,10 +1,9 @@
 //! Code that runs before its module's constructor.
 
 use crate::common::{counts, instrument, stage, take_steps};
-use crate::{build_in, compile_and_link, segments_of};
+use crate::{assert_exact_after_kill, build_in, compile_and_link};
 use pgokit_testkit::{Scratch, pgokit};
 use rstest::rstest;
-use std::os::unix::process::ExitStatusExt;
 
 /// A folder with `main.c` and `work.c`, and with `starter.o`, which has no counters.
 fn project(section: &str, first: u8) -> Scratch {
@@ -27,9 +26,7 @@ fn with_library(first: u8) -> Scratch {
 #[track_caller]
 fn assert_exact(dir: &Scratch, segments: usize) {
     let output = dir.cmd("./a.out").env("LLVM_PROFILE_FILE", "raw/default_%m.profraw").output();
-    assert_eq!((output.status.signal(), output.stderr.as_str()), (Some(9), ""));
-    assert_eq!(dir.files(".profraw").iter().map(|it| segments_of(it)).max(), Some(segments));
-    assert_eq!(take_steps(dir), 8_000_000);
+    assert_exact_after_kill(dir, output, segments, 8_000_000);
 }
 
 #[rstest]

@@ -17,7 +17,8 @@ mod threads;
 mod values;
 
 use common::{driver, instrument, stage, steps_in, take_steps};
-use pgokit_testkit::Scratch;
+use pgokit_testkit::{Output, Scratch};
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 
 /// A folder with `program`, built from one of `programs` and the shared `work.h`.
@@ -49,6 +50,15 @@ fn stage_with_headers(dir: &Scratch, source: &str) {
     for file in ["work.h", "sandbox.h", source] {
         stage(dir, format!("tests/runtime/programs/{file}"));
     }
+}
+
+/// For a program that has killed itself. Shared counters can be exact by luck, but would all be in one
+/// segment.
+#[track_caller]
+fn assert_exact_after_kill(dir: &Scratch, output: Output, segments: usize, steps: u64) {
+    assert_eq!((output.status.signal(), output.stderr.as_str()), (Some(9), ""));
+    assert_eq!(dir.files(".profraw").iter().map(|it| segments_of(it)).max(), Some(segments));
+    assert_eq!(take_steps(dir), steps);
 }
 
 fn raw_bytes(dir: &Scratch) -> u64 {

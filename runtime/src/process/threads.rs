@@ -35,7 +35,8 @@ impl Process {
     }
 
     fn stored_id(&self) -> Option<u32> {
-        directory::id_offset().and(self.thread_ids()).map(ThreadIds::current)
+        let ids = self.thread_ids()?;
+        (directory::bare_threads() == BareThreads::None).then(|| ids.current())
     }
 
     /// Returns `true` if it cannot be determined.

@@ -1,4 +1,4 @@
-// Runs `function` in this thread and in three that the C library does not know, and then kills the
+// Runs a function in this thread and in three that the C library does not know, and then kills the
 // process. FLAGS are added to those of the call, and a macro says how it is made.
 #define _GNU_SOURCE
 #include <errno.h>
